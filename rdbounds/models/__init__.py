@@ -1,0 +1,1 @@
+"""What is assumed: features, models, profiles and the model file. Validates once and solves nothing."""

@@ -1,0 +1,94 @@
+"""Any additive model with independent features."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rdbounds.errors import InputError
+from rdbounds.models import checks
+from rdbounds.models.base import Bits, Family, IndependentModel, exact_sum
+from rdbounds.models.component import Component, build_feature
+from rdbounds.models.feature import Feature
+from rdbounds.models.linear import ECHOED, MAX_SHAPES
+
+MAX_COMPONENTS = 1_000_000
+
+
+class AdditiveModel(IndependentModel):
+    """f(x) = intercept + Σ φ_j(x_j), with one `Component` per feature.
+
+    List the same component several times for independent copies of it. `sigma2` is the noise variance to use when
+    a call gives none, and `warnings` are shown with every result.
+    """
+
+    kind = "additive"
+
+    def __init__(
+        self,
+        components: Iterable[Component],
+        intercept: float = 0.0,
+        *,
+        sigma2: float | None = None,
+        warnings: Iterable[str] = (),
+    ) -> None:
+        if not isinstance(components, Iterable):
+            raise InputError("components", f"must be a list of Component; got {components!r}")
+        self.components = tuple(components)
+        self.d = len(self.components)
+        if not 1 <= self.d <= MAX_COMPONENTS:
+            raise InputError("components", f"must number 1 to {MAX_COMPONENTS:,}; got {self.d:,}")
+        self.intercept = checks.number("intercept", intercept, -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)
+        self.sigma2 = None if sigma2 is None else checks.noise(sigma2)
+        self.warnings = (warnings,) if isinstance(warnings, str) else tuple(map(str, warnings))
+
+        members: dict[tuple[int, int], list[int]] = {}
+        for j, component in enumerate(self.components):
+            if not isinstance(component, Component):
+                raise InputError("components", f"must all be Component; entry {j + 1} is {component!r}")
+            members.setdefault((id(component.phi), id(component.marginal)), []).append(j)
+        if len(members) > MAX_SHAPES:
+            raise InputError("components", f"must include at most {MAX_SHAPES:,} distinct ones; got {len(members):,}")
+        self.names = _names(self.components)
+        self._groups: list[Family] = []
+        self._group_of = np.empty(self.d, dtype=int)
+        for index in members.values():
+            first = self.components[index[0]]
+            shape = build_feature(first.phi, first.marginal, f"component {self.names[index[0]]!r}")
+            self._group_of[index] = len(self._groups)
+            self._groups.append(Family(shape, np.array(index), np.ones(len(index))))
+
+    def feature(self, j: int) -> Feature:
+        return self._groups[self._group_of[j]].shape
+
+    def bits(self) -> Bits:
+        found = [group.shape.bit() for group in self._groups]
+        beta, pi = np.array([(bit.beta, bit.pi) if bit else (np.nan, np.nan) for bit in found]).T[:, self._group_of]
+        index = np.flatnonzero(~np.isnan(pi))
+        return Bits(index, beta[index], pi[index])
+
+    def families(self) -> list[Family]:
+        return [group for group in self._groups if group.shape.bit() is None]
+
+    @cached_property
+    def mean(self) -> float:
+        return exact_sum(np.array([self.intercept] + [len(group.index) * group.shape.mean for group in self._groups]))
+
+    def describe(self) -> dict[str, Any]:
+        names = [self.name(j) for j in range(min(self.d, ECHOED))]
+        features = {"features": names} if self.d <= ECHOED else {"features_head": names[:10]}
+        return {"kind": self.kind, "d": self.d, **features, "intercept": self.intercept}
+
+
+def _names(components: tuple[Component, ...]) -> tuple[str, ...]:
+    """A name per feature: x1, x2, … where none is given, and name[1], name[2], … for copies."""
+    totals = Counter(component.name for component in components)
+    seen: Counter[str] = Counter()
+    names = []
+    for j, component in enumerate(components):
+        name = component.name or f"x{j + 1}"
+        seen[name] += 1
+        names.append(f"{name}[{seen[name]}]" if totals[name] > 1 else name)
+    return tuple(names)

@@ -1,0 +1,147 @@
+"""What the engines may ask of a model."""
+
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rdbounds.errors import InputError
+from rdbounds.models import checks
+from rdbounds.models.checks import Array
+from rdbounds.models.feature import Feature
+
+
+class Bits(NamedTuple):
+    """Two-level features: feature `index[i]` adds `beta[i]` to f with probability `pi[i]`."""
+
+    index: Array  # type: ignore[assignment]
+    beta: Array
+    pi: Array
+
+
+class Lines(NamedTuple):
+    """Continuous features with straight components: their slopes, and their entropies in nats."""
+
+    index: Array  # type: ignore[assignment]
+    beta: Array
+    entropy: Array
+
+
+class Family(NamedTuple):
+    """Features whose components are multiples of one shape."""
+
+    shape: Feature
+    index: Array  # type: ignore[assignment]
+    factor: Array
+
+
+NO_BITS = Bits(np.zeros(0, dtype=int), np.zeros(0), np.zeros(0))
+NO_LINES = Lines(*NO_BITS)
+
+
+class Model(ABC):
+    """Anything that a bound can be computed for."""
+
+    kind: str
+    d: int
+    #: The noise variance to use when a call gives none.
+    sigma2: float | None = None
+    #: Doubts about the model itself, shown with every result.
+    warnings: tuple[str, ...] = ()
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """A short summary, as plain data."""
+
+    def __repr__(self) -> str:
+        facts = ", ".join(f"{key}={value!r}" for key, value in self.describe().items() if key != "kind")
+        return f"{type(self).__name__}({facts})"
+
+
+class IndependentModel(Model):
+    """f(x) = intercept + Σ φ_j(x_j), with independent features of known laws."""
+
+    intercept: float = 0.0
+    names: tuple[str, ...] | None = None
+
+    @abstractmethod
+    def feature(self, j: int) -> Feature:
+        """Feature j, counted from 0."""
+
+    @abstractmethod
+    def bits(self) -> Bits:
+        """The features with at most two levels."""
+
+    @abstractmethod
+    def families(self) -> list[Family]:
+        """All the other features."""
+
+    def lines(self) -> Lines | None:
+        """The families as straight lines, or None unless f is linear."""
+        parts = []
+        for shape, index, factor in self.families():
+            line = shape.line()
+            if line is None:
+                return None
+            parts.append(Lines(index, factor * line[0], np.full(len(index), line[1])))
+        return Lines(*(np.concatenate(field) for field in zip(NO_LINES, *parts, strict=True)))
+
+    @cached_property
+    def variances(self) -> Array:
+        """Var φ_j for each feature."""
+        result = np.empty(self.d)
+        index, beta, pi = self.bits()
+        result[index] = beta * beta * (pi * (1 - pi))
+        for shape, index, factor in self.families():
+            result[index] = factor * factor * shape.variance
+        result.flags.writeable = False
+        return result
+
+    @property
+    def variance(self) -> float:
+        """Var f."""
+        return float(self.variances.sum())
+
+    @property
+    @abstractmethod
+    def mean(self) -> float:
+        """E f."""
+
+    @property
+    def numerical(self) -> bool:
+        """Whether results for this model rest on quadrature."""
+        return any(family.shape.numerical and family.factor.any() for family in self.families())
+
+    def name(self, j: int) -> str:
+        return self.names[j] if self.names else f"x{j + 1}"
+
+    def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Array:
+        """n rows of features. A text level is given as its position in its table."""
+        n = checks.whole("n", n, 1, 10**9 // self.d)
+        shares = np.random.default_rng(seed).random((self.d, n))
+        return np.column_stack([self.feature(j).quantile(shares[j]) for j in range(self.d)])
+
+    def evaluate(self, X: ArrayLike) -> Array:
+        """f at each row of X, coded as by `sample`."""
+        rows = np.asarray(X, dtype=float)
+        if rows.ndim != 2 or rows.shape[1] != self.d:
+            raise InputError("X", f"must have one column per feature ({self.d}); got shape {rows.shape}")
+        total = np.full(len(rows), self.intercept)
+        for j in range(self.d):
+            total += self.feature(j).evaluate(rows[:, j])
+        return total
+
+
+def independent(model: Any) -> IndependentModel:
+    """Check that the model gives the full law of its features."""
+    if not isinstance(model, IndependentModel):
+        raise InputError("model", f"must be a BooleanModel, LinearModel or AdditiveModel; got {type(model).__name__}")
+    return model
+
+
+def exact_sum(values: Array) -> float:
+    """A sum in which terms of opposite sign cancel exactly."""
+    return math.fsum(values.tolist())

@@ -1,0 +1,112 @@
+"""One term of an additive model, as the user describes it."""
+
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import Polynomial
+from numpy.typing import ArrayLike
+
+from rdbounds.errors import InputError
+from rdbounds.models import checks, marginals
+from rdbounds.models.checks import Array
+from rdbounds.models.curve import Curve, call, not_convergent
+from rdbounds.models.discrete import Discrete
+from rdbounds.models.feature import Feature, Line
+from rdbounds.models.marginals import Levels
+
+
+class PiecewiseLinear:
+    """The function that joins the points (x, y) by straight lines and is flat beyond them."""
+
+    def __init__(self, x: ArrayLike, y: ArrayLike) -> None:
+        self.x, self.y = checks.vector("x", x), checks.vector("y", y)
+        if len(self.x) != len(self.y):
+            raise InputError("y", f"must have one entry per x ({len(self.x)}); got {len(self.y)}")
+        if (np.diff(self.x) <= 0).any():
+            at = int(np.argmax(np.diff(self.x) <= 0))
+            raise InputError("x", f"must increase; got {self.x[at]:g} then {self.x[at + 1]:g}")
+
+    def __call__(self, x: Array) -> Array:
+        return np.interp(x, self.x, self.y)
+
+
+class Component:
+    """A term φ(x) and the law of its feature x.
+
+    `phi` is a vectorised function, or a number for a slope. With a table of levels it may also be a list or a
+    dict that gives each level's effect. `marginal` is a frozen scipy.stats distribution, continuous or discrete,
+    a `Levels`, or a dict from level to probability; None means uniform on [0, 1].
+    """
+
+    def __init__(self, phi: Any, marginal: Any = None, name: str | None = None) -> None:
+        if name is not None and not isinstance(name, str):
+            raise InputError("name", f"must be text; got {name!r}")
+        if isinstance(marginal, Mapping):
+            marginal = Levels(marginal)
+        elif marginal is not None and not isinstance(marginal, Levels):
+            marginals.distribution(marginal)
+        if isinstance(phi, numbers.Real):
+            phi = Polynomial([0.0, checks.number("phi", phi, -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)])
+        if not callable(phi) and not isinstance(marginal, Levels):
+            raise InputError("phi", f"must be a function or a slope, unless the marginal is a table; got {phi!r}")
+        self.phi, self.marginal, self.name = phi, marginal, name
+
+    def __repr__(self) -> str:
+        law = self.marginal or "uniform()"
+        law = law if isinstance(law, str | Levels) else marginals.describe(law)
+        return f"Component({getattr(self.phi, '__name__', type(self.phi).__name__)}, {law}, name={self.name!r})"
+
+
+def build_feature(phi: Any, marginal: Any, name: str) -> Feature:
+    """The feature that a component describes. `name` is how errors refer to it."""
+    if isinstance(marginal, Levels):
+        return _from_table(phi, marginal, name)
+    if marginal is not None and marginals.is_discrete(marginal):
+        return _from_series(phi, marginal, name)
+    slope = None
+    if isinstance(phi, Polynomial) and phi.trim().degree() <= 1:
+        slope = float(phi.deriv()(0.0))
+        if marginal is None or marginals.is_uniform(marginal):
+            low, high = (0.0, 1.0) if marginal is None else map(float, marginal.support())
+            call(phi, np.array([low, high]), name)
+            return Line(low, high, slope, float(phi(0.0)))
+    knots = phi.x if isinstance(phi, PiecewiseLinear) else ()
+    return Curve(phi, marginal or marginals.named("uniform"), name, knots=knots, slope=slope)
+
+
+def _from_table(phi: Any, table: Levels, name: str) -> Feature:
+    if callable(phi):
+        effect = call(phi, np.array(table.values), name)
+    else:
+        if isinstance(phi, Mapping):
+            missing = [value for value in table.values if value not in phi]
+            if missing:
+                raise InputError(name, f"must give an effect for every level; got none for {missing[0]!r}")
+            phi = [phi[value] for value in table.values]
+        effect = checks.vector(name, phi)
+        if len(effect) != len(table.values):
+            raise InputError(name, f"must give one effect per level ({len(table.values)}); got {len(effect)}")
+    x = np.arange(len(effect), dtype=float) if table.is_text else np.array(table.values)
+    order = np.argsort(x)
+    labelled = table.is_text or (not table.ordered and len(x) > 2)
+    labels = tuple(table.values[i] for i in order) if labelled else None
+    return Discrete(x[order], table.probabilities[order], effect[order], labels=labels, ordered=table.ordered)
+
+
+def _from_series(phi: Any, marginal: Any, name: str) -> Feature:
+    try:
+        x, mass, truncated = marginals.enumerate_levels(marginal)
+    except InputError as error:
+        raise InputError(name, f"has a marginal that {error.complaint}") from None
+    feature = Discrete(x, mass, call(phi, x, name), numerical=truncated)
+    if truncated:
+        # A convergent series gets next to nothing from the outer quarter of the levels on an open side.
+        low, high = marginal.support()
+        centre, reach = marginal.ppf(0.5), 0.75
+        outer = (x - centre > reach * (x[-1] - centre)) & (x[-1] < high)
+        outer |= (x - centre < reach * (x[0] - centre)) & (x[0] > low)
+        if (mass * (feature.effect - feature.mean) ** 2)[outer].sum() > 1e-4 * feature.variance:
+            raise not_convergent(name)
+    return feature

@@ -1,0 +1,158 @@
+"""Models given by one coefficient per feature."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import Polynomial
+from numpy.typing import ArrayLike
+
+from rdbounds.errors import InputError
+from rdbounds.models import checks, marginals
+from rdbounds.models.base import NO_BITS, Bits, Family, IndependentModel, Lines, Model, exact_sum
+from rdbounds.models.checks import Array
+from rdbounds.models.component import build_feature
+from rdbounds.models.discrete import Discrete
+from rdbounds.models.feature import Feature, Scaled
+
+ECHOED = 100
+MAX_SHAPES = 2000
+
+
+def _echo(name: str, values: Array) -> dict[str, Any]:
+    """The values in full if they are few, else the first of them under another key."""
+    return {name: values.tolist()} if len(values) <= ECHOED else {f"{name}_head": values[:10].tolist()}
+
+
+def _intercept(value: float) -> float:
+    return checks.number("intercept", value, -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)
+
+
+class BooleanModel(IndependentModel):
+    """f(x) = intercept + Σ β_j x_j for independent bits with P(x_j = 1) = π_j; `pi` is a number or one per bit."""
+
+    kind = "boolean"
+
+    def __init__(self, beta: ArrayLike, pi: ArrayLike = 0.5, *, intercept: float = 0.0) -> None:
+        self.beta = checks.vector("beta", beta)
+        self.d = len(self.beta)
+        given = checks.vector("pi", pi, 0, 1)
+        if np.ndim(pi) and len(given) != self.d:
+            raise InputError("pi", f"must be one number, or one per coefficient ({self.d}); got {len(given)}")
+        self.pi = np.broadcast_to(given, (self.d,))
+        self.intercept = _intercept(intercept)
+
+    def feature(self, j: int) -> Feature:
+        return Discrete(np.array([0.0, 1.0]), np.array([1 - self.pi[j], self.pi[j]]), np.array([0.0, self.beta[j]]))
+
+    def bits(self) -> Bits:
+        return Bits(np.arange(self.d), self.beta, self.pi)
+
+    def families(self) -> list[Family]:
+        return []
+
+    @cached_property
+    def mean(self) -> float:
+        return exact_sum(np.append(self.beta * self.pi, self.intercept))
+
+    def describe(self) -> dict[str, Any]:
+        pi = {"pi": float(self.pi[0])} if (self.pi == self.pi[0]).all() else _echo("pi", self.pi)
+        return {"kind": self.kind, "d": self.d, **_echo("beta", self.beta), **pi, "intercept": self.intercept}
+
+
+class LinearModel(IndependentModel):
+    """f(x) = intercept + Σ β_j x_j for independent continuous features.
+
+    `marginal` is a frozen scipy.stats distribution, or a list with one per feature. None is uniform on [0, 1].
+    """
+
+    kind = "linear"
+
+    def __init__(self, beta: ArrayLike, marginal: Any = None, *, intercept: float = 0.0) -> None:
+        self.beta = checks.vector("beta", beta)
+        self.d = len(self.beta)
+        self.marginal, self.intercept = marginal, _intercept(intercept)
+        self._laws, self._law_of = [marginal], np.broadcast_to(0, (self.d,))
+        if isinstance(marginal, Sequence | np.ndarray) and not isinstance(marginal, str):
+            if len(marginal) != self.d:
+                raise InputError("marginal", f"must be one, or one per coefficient ({self.d}); got {len(marginal)}")
+            self._laws, self._law_of = _distinct(marginal)
+        self._entropies = np.array([_entropy(law) for law in self._laws])
+        reach = np.log(np.abs(self.beta).max() or 1.0) + self._entropies.max()
+        if reach > math.log(checks.MAX_MAGNITUDE):
+            raise InputError("beta", f"times the scale of its feature must stay below {checks.MAX_MAGNITUDE:g}")
+
+    @cached_property
+    def _shapes(self) -> list[Feature]:
+        """Built on first use: Lemma 4.1 needs only the entropies, and holds even where the variance is infinite."""
+        if len(self._laws) > MAX_SHAPES:
+            raise InputError("marginal", f"must hold at most {MAX_SHAPES:,} distinct laws; got {len(self._laws):,}")
+        return [
+            build_feature(Polynomial([0.0, 1.0]), law, f"marginal {marginals.describe(law)}" if law else "marginal")
+            for law in self._laws
+        ]
+
+    def feature(self, j: int) -> Feature:
+        return Scaled(self._shapes[self._law_of[j]], float(self.beta[j]))
+
+    def bits(self) -> Bits:
+        return NO_BITS
+
+    def families(self) -> list[Family]:
+        members = [np.flatnonzero(self._law_of == k) for k in range(len(self._shapes))]
+        return [Family(shape, index, self.beta[index]) for shape, index in zip(self._shapes, members, strict=True)]
+
+    def lines(self) -> Lines:
+        return Lines(np.arange(self.d), self.beta, self._entropies[self._law_of])
+
+    @cached_property
+    def mean(self) -> float:
+        means = np.array([shape.mean for shape in self._shapes])
+        return exact_sum(np.append(self.beta * means[self._law_of], self.intercept))
+
+    def describe(self) -> dict[str, Any]:
+        laws = ["uniform(0, 1)" if law is None else marginals.describe(law) for law in self._laws[:ECHOED]]
+        marginal = {"marginal": laws[0]} if len(laws) == 1 else {"marginals": laws}
+        return {"kind": self.kind, "d": self.d, **_echo("beta", self.beta), **marginal, "intercept": self.intercept}
+
+
+def _distinct(laws: Any) -> tuple[list[Any], Array]:
+    """The distinct laws, and which of them each feature has."""
+    seen: dict[int, int] = {}
+    law_of = np.array([seen.setdefault(id(law), len(seen)) for law in laws])
+    return [laws[j] for j in np.unique(law_of, return_index=True)[1]], law_of
+
+
+def _entropy(law: Any) -> float:
+    if law is None:
+        return 0.0
+    if marginals.is_discrete(marginals.distribution(law)):
+        raise InputError(
+            "marginal", f"must be continuous (AdditiveModel takes discrete ones); got {marginals.describe(law)}"
+        )
+    entropy = float(law.entropy())
+    if not math.isfinite(entropy):
+        raise InputError("marginal", f"must have a finite entropy; {marginals.describe(law)} has {entropy}")
+    return entropy
+
+
+class SlopeModel(Model):
+    """Only what Theorem C.1 assumes, so the features may be dependent.
+
+    The features lie in [0, 1]^d. On some box of this `volume` their density is at least `q_min`, and |φ_j′| ≥ |β_j|.
+    """
+
+    kind = "slopes"
+
+    def __init__(self, beta: ArrayLike, q_min: float = 1.0, volume: float = 1.0) -> None:
+        self.beta = checks.vector("beta", beta)
+        self.d = len(self.beta)
+        self.q_min = checks.number("q_min", q_min, 0)
+        self.volume = checks.number("volume", volume, 0, 1, above=True)
+        if self.q_min * self.volume > 1 + 1e-15:
+            raise InputError("q_min", f"times the volume is a probability, so at most 1; got {q_min} × {volume}")
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": self.kind, "d": self.d, **_echo("beta", self.beta), "q_min": self.q_min, "volume": self.volume}

@@ -1,0 +1,263 @@
+"""The TOML model file. It holds numbers and names only: nothing in it is evaluated."""
+
+import difflib
+import json
+import os
+import textwrap
+import tomllib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import Polynomial
+
+from rdbounds.errors import InputError
+from rdbounds.files import PathLike, read_text, write_text
+from rdbounds.models import checks, marginals
+from rdbounds.models.additive import MAX_COMPONENTS, AdditiveModel
+from rdbounds.models.checks import Array
+from rdbounds.models.component import Component, PiecewiseLinear
+from rdbounds.models.curve import call
+from rdbounds.models.linear import MAX_SHAPES
+from rdbounds.models.marginals import Levels
+
+VERSION = 1
+MAX_BYTES = 16_000_000
+
+_TOP_KEYS = ("version", "intercept", "sigma2", "warnings", "feature")
+_SHAPES = ("slope", "polynomial", "table", "effects")
+_FEATURE_KEYS = ("name", "repeat", *_SHAPES, "marginal", "levels", "probabilities", "ordered")
+Entry = dict[str, Any]
+
+
+def load_model(path: PathLike) -> AdditiveModel:
+    """Read a model file. An unknown key, or a newer format version, is an error that names it."""
+    source = os.fspath(path)
+    if os.path.getsize(path) > MAX_BYTES:
+        raise InputError(source, f"must be at most {MAX_BYTES:,} bytes; it has {os.path.getsize(path):,}")
+    text = read_text(path)
+    try:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(source, f"is not valid TOML: {error}") from None
+    with _inside(source):
+        return _model(document)
+
+
+def save_model(model: AdditiveModel, path: PathLike) -> None:
+    """Write a model file. A component of a continuous feature must be a slope, a polynomial or a table."""
+    if not isinstance(model, AdditiveModel):
+        raise InputError("model", f"must be an AdditiveModel; got {type(model).__name__}")
+    head = {"version": VERSION, "intercept": model.intercept, "sigma2": model.sigma2, "warnings": model.warnings}
+    blocks = [_lines(head), *("[[feature]]\n" + _lines(entry) for entry in _entries(model))]
+    write_text(path, "# An additive model for rdbounds.\n" + "\n".join(blocks))
+
+
+@contextmanager
+def _inside(place: str) -> Iterator[None]:
+    """Say where in the file an error arose."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}:", str(error)) from None
+
+
+def _keys(table: Any, name: str, known: Sequence[str], required: Sequence[str] = ()) -> Entry:
+    if not isinstance(table, dict):
+        raise InputError(name, f"must be a table with keys from {', '.join(known)}; got {table!r:.60}")
+    for key in table:
+        if key not in known:
+            close = difflib.get_close_matches(key.lower(), known, n=1)
+            hint = f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(known)}"
+            if known is _FEATURE_KEYS and key in _TOP_KEYS:
+                hint = "it belongs above the first [[feature]]"
+            raise InputError(name, f"has the unknown key {key!r}; {hint}")
+    for key in required:
+        if key not in table:
+            raise InputError(name, f"needs the key {key!r}")
+    return table
+
+
+def _numbers(name: str, values: Any) -> Array:
+    if not isinstance(values, list):
+        raise InputError(name, f"must be a list of numbers in square brackets; got {values!r:.60}")
+    for value in values:
+        if type(value) not in (int, float):
+            raise InputError(name, f"must hold only numbers; got {value!r:.60}")
+    return checks.vector(name, values)
+
+
+def _model(document: Entry) -> AdditiveModel:
+    if checks.whole("version", document.get("version", VERSION)) > VERSION:
+        raise InputError("version", f"{document['version']} is newer than this rdbounds reads ({VERSION}); upgrade it")
+    entries = _keys(document, "the file", _TOP_KEYS, required=("version", "feature"))["feature"]
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise InputError("each feature", "must start with the line [[feature]], in double brackets")
+    if not 1 <= len(entries) <= MAX_SHAPES:
+        raise InputError("the file", f"must have 1 to {MAX_SHAPES:,} [[feature]] entries; got {len(entries):,}")
+    warnings = document.get("warnings", [])
+    if not isinstance(warnings, list) or not all(isinstance(warning, str) for warning in warnings):
+        raise InputError("warnings", f"must be a list of texts; got {warnings!r:.60}")
+
+    components: list[Component] = []
+    names = set()
+    for position, entry in enumerate(entries, 1):
+        place = f"feature {entry.get('name', position)!r}"
+        _keys(entry, place, _FEATURE_KEYS)
+        with _inside(place):
+            component = Component(_phi(entry), _marginal(entry), entry.get("name"))
+            if component.name in names:
+                raise InputError("name", "is used twice; for independent copies of a feature, set repeat")
+            names.add(component.name or position)
+            components += [component] * checks.whole("repeat", entry.get("repeat", 1), 1, MAX_COMPONENTS)
+        if len(components) > MAX_COMPONENTS:
+            raise InputError("the file", f"must have at most {MAX_COMPONENTS:,} features, counting repeats")
+    return AdditiveModel(components, document.get("intercept", 0.0), sigma2=document.get("sigma2"), warnings=warnings)
+
+
+def _phi(entry: Entry) -> Any:
+    given = [key for key in _SHAPES if key in entry]
+    if len(given) != 1:
+        raise InputError("it", f"needs exactly one of {', '.join(_SHAPES)}; got {' and '.join(given) or 'none'}")
+    (key,) = given
+    if key == "effects":
+        if "levels" not in entry:
+            raise InputError("effects", "needs levels beside it")
+        return _numbers(key, entry[key])
+    if isinstance(entry.get("levels"), list) and any(isinstance(level, str) for level in entry["levels"]):
+        raise InputError(key, "needs levels that are numbers; give text levels their effects")
+    if key == "slope":
+        return checks.number(key, entry[key], -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)
+    if key == "polynomial":
+        return Polynomial(_numbers(key, entry[key]))
+    table = _keys(entry[key], key, ("x", "y"), required=("x", "y"))
+    return PiecewiseLinear(_numbers("table.x", table["x"]), _numbers("table.y", table["y"]))
+
+
+def _marginal(entry: Entry) -> Any:
+    if "levels" in entry:
+        return _levels(entry)
+    for key in ("probabilities", "ordered"):
+        if key in entry:
+            raise InputError(key, "needs levels beside it")
+    law = entry.get("marginal")
+    if law is None:
+        return None
+    if isinstance(law, str):
+        return marginals.named(law)
+    if isinstance(law, dict) and "law" in law:
+        if not isinstance(law["law"], str):
+            raise InputError("marginal.law", f"must be the name of a scipy.stats distribution; got {law['law']!r:.60}")
+        given = {key: checks.number(f"marginal.{key}", value) for key, value in law.items() if key != "law"}
+        with _inside(f"marginal {law['law']!r} with {', '.join(given) or 'no parameters'}"):
+            return marginals.named(law["law"], keywords=given)
+    _keys(law, "marginal", ("law", "quantiles", "edges", "probabilities"))
+    if set(law) == {"quantiles"}:
+        return histogram(_numbers("marginal.quantiles", law["quantiles"]), name="marginal.quantiles")
+    if set(law) == {"edges", "probabilities"}:
+        mass = _numbers("marginal.probabilities", law["probabilities"])
+        return histogram(_numbers("marginal.edges", law["edges"]), mass, name="marginal.edges")
+    raise InputError("marginal", "must have either law, or quantiles, or edges and probabilities")
+
+
+def _levels(entry: Entry) -> Levels:
+    if "marginal" in entry:
+        raise InputError("levels", "and marginal both give the feature's law; keep one")
+    if not isinstance(entry["levels"], list):
+        raise InputError("levels", f"must be a list in square brackets; got {entry['levels']!r:.60}")
+    mass = _numbers("probabilities", entry["probabilities"]) if "probabilities" in entry else None
+    try:
+        return Levels(entry["levels"], mass, ordered=entry.get("ordered"))
+    except InputError as error:
+        raise InputError(error.argument.replace("values", "levels"), error.complaint) from None
+
+
+def histogram(edges: Array, probabilities: Array | None = None, name: str = "edges") -> Any:
+    """The continuous law that is uniform inside each bin. The bins are equally likely unless told otherwise."""
+    from scipy import stats
+
+    if len(edges) < 2 or (np.diff(edges) <= 0).any():
+        raise InputError(name, "must be two or more increasing numbers")
+    if probabilities is not None and len(probabilities) != len(edges) - 1:
+        raise InputError(name, f"must number one more than the probabilities ({len(probabilities)}); got {len(edges)}")
+    mass = Levels(range(len(edges) - 1), probabilities).probabilities
+    return stats.rv_histogram((mass, edges), density=False, name="histogram")
+
+
+def _entries(model: AdditiveModel) -> Iterator[Entry]:
+    """One entry for each run of copies."""
+    totals = Counter(component.name for component in model.components)
+    runs = groupby(enumerate(model.components), lambda item: (id(item[1].phi), id(item[1].marginal), item[1].name))
+    for (_, _, name), run in runs:
+        index = [j for j, _ in run]
+        entry = _entry(model.components[index[0]], f"component {model.name(index[0])!r}")
+        if not name or totals[name] == len(index):
+            yield {"name": name, "repeat": len(index) if len(index) > 1 else None, **entry}
+        else:
+            yield from ({"name": model.name(j), **entry} for j in index)
+
+
+def _entry(component: Component, name: str) -> Entry:
+    phi, law = component.phi, component.marginal
+    if isinstance(law, Levels):
+        if callable(phi):
+            phi = call(phi, np.array(law.values), name)
+        effects = [phi[level] for level in law.values] if hasattr(phi, "keys") else phi
+        mass = _tidy(law.probabilities)
+        return {"levels": law.values, "probabilities": mass, "effects": np.atleast_1d(effects), "ordered": law.ordered}
+    if isinstance(phi, PiecewiseLinear):
+        shape: Entry = {"table.x": phi.x, "table.y": phi.y}
+    elif isinstance(phi, Polynomial):
+        terms = phi.convert().coef
+        shape = {"slope": terms[1]} if len(terms) == 2 and terms[0] == 0 else {"polynomial": terms}
+    else:
+        raise InputError(name, "is a Python function, which a file cannot hold; use a slope or a numpy Polynomial")
+    return shape if law is None else shape | _law_entry(law, name)
+
+
+def _law_entry(law: Any, name: str) -> Entry:
+    from scipy import stats
+
+    generic = getattr(law, "dist", law)
+    if isinstance(generic, stats.rv_histogram):
+        edges = generic._hbins  # scipy has no public way to ask for them.
+        mass = _tidy(generic.pdf(edges[:-1]) * np.diff(edges))
+        if law is not generic:
+            edges = np.interp(edges, generic.support(), law.support())
+        if len(set(mass)) == 1:
+            return {"marginal.quantiles": edges}
+        return {"marginal.edges": edges, "marginal.probabilities": mass}
+    if type(vars(stats).get(marginals.family(law))) is not type(generic):
+        raise InputError(name, "must have a named scipy.stats distribution, a histogram or Levels to be saved")
+    order = [*(generic.shapes or "").replace(",", " ").split(), "loc", "scale"]
+    given = dict(zip(order, getattr(law, "args", ()), strict=False)) | getattr(law, "kwds", {})
+    return {"marginal.law": generic.name} | {f"marginal.{key}": value for key, value in given.items()}
+
+
+def _tidy(mass: Array) -> list[float]:
+    """Probabilities without the last digits' noise from normalising them."""
+    return [float(f"{value:.13g}") for value in mass]
+
+
+def _lines(entry: Entry) -> str:
+    texts = {key: _value(value) for key, value in entry.items()}
+    return "".join(f"{key} = {text}\n" for key, text in texts.items() if text not in ("", "[]"))
+
+
+def _value(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, str | int):
+        # A JSON string is a TOML string, except that TOML also wants DEL escaped.
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    if np.isscalar(value):
+        return repr(float(value))  # type: ignore[arg-type]
+    items = [_value(item) for item in value]
+    line = ", ".join(items)
+    if len(line) <= 90:
+        return f"[{line}]"
+    rows = [f"{item}," for item in items] if line.startswith('"') else textwrap.wrap(line, 110, break_on_hyphens=False)
+    return "[\n" + "".join(f"    {row}\n" for row in rows) + "]"
