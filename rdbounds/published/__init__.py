@@ -1,0 +1,1 @@
+"""The bounds of Tan, Agarwal and Yu: convex programs, KKT closed forms and corollaries."""

@@ -1,0 +1,217 @@
+"""Lemma 4.1, Theorem B.5 and Theorem C.1, and the rate-distortion function behind them."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rdbounds.errors import SolverError
+from rdbounds.models import checks
+from rdbounds.models.base import Model, independent
+from rdbounds.models.checks import Array
+from rdbounds.models.linear import SlopeModel
+from rdbounds.published import convex, kkt
+from rdbounds.published.problem import Problem, linear_problem, slope_problem
+from rdbounds.published.slopes import choose_slopes, cube_slopes
+from rdbounds.results import Result
+
+METHODS = ("auto", "kkt", "cvxpy")
+AUTO_COORDINATES = 1000
+#: The relative gap within which the two methods count as agreeing.
+AGREEMENT = 1e-6
+
+
+@dataclass(frozen=True)
+class Check:
+    """The convex program's value and its relative gap from the closed form, or why it gave none."""
+
+    cvxpy: float | None
+    relative_gap: float | None
+    reason: str | None = None
+
+    @property
+    def agreed(self) -> bool:
+        return self.relative_gap is not None and self.relative_gap <= AGREEMENT
+
+    def to_dict(self) -> dict[str, Any]:
+        data = {**asdict(self), "agreed": self.agreed}
+        return {key: value for key, value in data.items() if key != "reason" or value}
+
+
+@dataclass(frozen=True, repr=False)
+class Bound(Result):
+    """A published lower bound on the oracle risk. With an array of n, the numbers are arrays too."""
+
+    side: ClassVar[str] = "lower"
+
+    theorem: str
+    value: Any
+    #: The optimal total distortion D, and the rate R(D) there.
+    distortion: Any
+    rate_bits: Any
+    n: Any
+    sigma2: float
+    method: str
+    check: Check | None
+    #: Whether the slopes behind it were found numerically.
+    numerical: bool
+    _allocate: Callable[[], Array] = field(compare=False)
+
+    @cached_property
+    def allocation(self) -> Array:
+        """Each coordinate's share D_j of the distortion; with an array of n, a row for each."""
+        return self._allocate()
+
+    def to_dict(self) -> dict[str, Any]:
+        data = {key: np.asarray(getattr(self, key)).tolist() for key in ("value", "distortion", "rate_bits", "n")}
+        if np.isinf(self.rate_bits).any():
+            data |= {"rate_bits": None, "reason": "without noise, a continuous feature's rate is infinite"}
+        check = self.check.to_dict() if self.check else None
+        rest = {"sigma2": self.sigma2, "method": self.method, "check": check, "numerical": self.numerical}
+        return {"theorem": self.theorem, "side": self.side, **data, **rest}
+
+
+def rate_distortion_bound(model: Model, *, n: ArrayLike, sigma2: float | None = None, method: str = "auto") -> Bound:
+    """½ inf_D {D + σ²2^R(D)/n}: Theorem B.5 for bits, and Lemma 4.1 for continuous features or a mix.
+
+    It bounds the excess risk of an honest tree whose leaves each expect a sample and whose empty leaves predict
+    zero, for a linear f of independent features (Tan, Agarwal and Yu). `method` is "kkt" for the closed form,
+    "cvxpy" for the convex program, or "auto": the closed form, checked by the program for one n and up to 1,000
+    distinct coordinates.
+    """
+    sizes, problem = checks.sample_sizes(n), linear_problem(model)
+    return _bound([problem] * len(sizes), sizes, np.ndim(n) == 0, checks.noise(sigma2, model.sigma2), method, False)
+
+
+def slope_bound(model: Model, *, n: ArrayLike, sigma2: float | None = None, method: str = "auto") -> Bound:
+    """inf_D {D + μ(K)σ²2^R(D)/(4n)}: Theorem C.1 of Tan, Agarwal and Yu, with methods as in `rate_distortion_bound`.
+
+    The model is a `SlopeModel`, or has continuous bounded features, for which the box K and the slopes are chosen here.
+    """
+    sizes, slopes = checks.sample_sizes(n), cube_slopes(model)
+    if slopes is not None:
+        noise = checks.noise(sigma2, model.sigma2)
+        return _bound([slope_problem(slopes)] * len(sizes), sizes, np.ndim(n) == 0, noise, method, False)
+    known = independent(model)
+    noise = checks.noise(sigma2, known.sigma2)
+    chosen = (choose_slopes(known, size, noise) for size in sizes)
+    return chosen_slope_bound(chosen, sizes, noise, method, scalar=np.ndim(n) == 0)
+
+
+def chosen_slope_bound(
+    chosen: Iterable[SlopeModel], sizes: list[int], sigma2: float, method: str, *, scalar: bool = False
+) -> Bound:
+    """Theorem C.1 on what `choose_slopes` gave for each size."""
+    return _bound([slope_problem(slopes) for slopes in chosen], sizes, scalar, sigma2, method, True)
+
+
+def _bound(
+    problems: list[Problem], sizes: list[int], scalar: bool, sigma2: float, method: str, numerical: bool
+) -> Bound:
+    method = checks.choice("method", method, METHODS)
+    solved = [_solve(problem, size, sigma2, method) for problem, size in zip(problems, sizes, strict=True)]
+    values, distortions, rates, allocators = zip(*solved, strict=True)
+    check = None
+    if method == "auto" and len(sizes) == 1 and sigma2 > 0 and problems[0].distinct_at_most(AUTO_COORDINATES):
+        check = _check(problems[0], problems[0].log_price(sizes[0], sigma2), values[0])
+
+    def shaped(items: Any) -> Any:
+        return items[0] if scalar else np.array(items)
+
+    return Bound(
+        theorem=problems[0].theorem,
+        value=shaped(values),
+        distortion=shaped(distortions),
+        rate_bits=shaped(rates) / math.log(2),
+        n=shaped(sizes),
+        sigma2=sigma2,
+        method="cvxpy" if method == "cvxpy" else "kkt",
+        check=check,
+        numerical=numerical,
+        _allocate=allocators[0] if scalar else partial(_stacked, allocators),
+    )
+
+
+def _stacked(allocators: Iterable[Callable[[], Array]]) -> Array:
+    return np.array([allocate() for allocate in allocators])
+
+
+def _solve(problem: Problem, n: int, sigma2: float, method: str) -> tuple[float, float, float, Callable[[], Array]]:
+    """The bound, the distortion, the rate in nats, and a way to get the allocation."""
+    if sigma2 == 0:
+        return 0.0, 0.0, problem.full_rate, partial(np.zeros, problem.d)
+    log_price = problem.log_price(n, sigma2)
+    if method == "cvxpy":
+        _, certified, point = _by_program(problem, log_price)
+        return problem.scale * certified, point.distortion, point.rate, point.allocation.copy
+    best = kkt.solve(problem, log_price)
+    return problem.scale * best.value, best.distortion, best.rate, partial(problem.allocation, best.log_slope)
+
+
+def _by_program(problem: Problem, log_price: float) -> tuple[float, float, convex.Feasible]:
+    """The program's objective, the dual value at the program's own multiplier, and its solution.
+
+    The first is at least the infimum and the second at most it, so their gap judges the solve; its status does not.
+    """
+    if not len(problem.bit_index) + len(problem.line_index):
+        point = convex.Feasible(0.0, 0.0, np.zeros(problem.d), log_price)
+        return math.exp(log_price), kkt.certificate(problem, log_price, log_price), point
+    gap, best = math.inf, None
+    for point in convex.minimise_tradeoff(problem, log_price):
+        objective = point.distortion + math.exp(min(log_price + point.rate, 700))
+        certified = kkt.certificate(problem, log_price, min(point.log_slope, 690))
+        if objective > 0 and 1 - certified / objective < gap:
+            gap, best = 1 - certified / objective, (objective, certified, point)
+        if gap <= AGREEMENT / 10:
+            break
+    if best is None or gap > AGREEMENT:
+        detail = f"its duality gap is {gap:.1e}" if best else "the solver returned no solution"
+        raise SolverError(
+            f"the convex program was not solved to {AGREEMENT:g}: {detail}; the kkt method needs no solver"
+        )
+    return best
+
+
+def _check(problem: Problem, log_price: float, value: float) -> Check:
+    try:
+        objective = problem.scale * _by_program(problem, log_price)[0]
+    except SolverError as error:
+        return Check(None, None, str(error))
+    return Check(objective, abs(objective - value) / objective if objective else 0.0)
+
+
+def problem_of(model: Model) -> Problem:
+    """The problem whose R(D) belongs to this model."""
+    return slope_problem(model) if isinstance(model, SlopeModel) else linear_problem(model)
+
+
+def rate(model: Model, distortion: ArrayLike, *, method: str = "kkt") -> Any:
+    """The rate-distortion function R(D) in bits, for one distortion or an array of them.
+
+    For continuous features this is the Shannon lower bound that Lemma 4.1 uses, or Theorem C.1's for a `SlopeModel`.
+    """
+    problem, method = problem_of(model), checks.choice("method", method, METHODS)
+    levels = checks.vector("distortion", distortion, 0, np.finfo(float).max)
+    rates = np.array([_rate(problem, level, method) for level in levels.tolist()]) / math.log(2)
+    return rates if np.ndim(distortion) else float(rates[0])
+
+
+def _rate(problem: Problem, distortion: float, method: str) -> float:
+    if distortion >= problem.cap:
+        return 0.0
+    if distortion == 0:
+        return problem.full_rate
+    if method != "cvxpy":
+        return kkt.rate_at(problem, distortion)
+    for point in convex.minimise_rate(problem, distortion):
+        # The solver meets its constraint only to a tolerance; its multiplier prices the difference.
+        slope = math.exp(point.log_slope)
+        found = point.rate + (point.distortion - distortion) / slope
+        dual = kkt.dual_rate(problem, distortion, point.log_slope)
+        if point.distortion <= distortion * (1 + 1e-4) and abs(found - dual) <= AGREEMENT * max(found, 1e-2):
+            return max(found, 0.0)
+    raise SolverError(f"the convex program for R({distortion:g}) was not solved; the kkt method needs no solver")

@@ -1,0 +1,141 @@
+"""The published bounds as cvxpy programs over per-coordinate distortions.
+
+Posed directly, these programs often come back wrong with the status `optimal`. So they are scaled by an estimate of
+the optimum, and the objective is evaluated here from the clipped solution. Nothing here uses the closed form.
+"""
+
+import math
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rdbounds.errors import InputError
+from rdbounds.models.checks import Array
+from rdbounds.published.problem import Problem
+from rdbounds.published.sources import entropy
+
+MAX_COORDINATES = 20_000
+#: A bit whose weight is this many times the optimum is resolved to within e⁻⁵⁰, so its weight is capped there.
+_HEAVY = 50.0
+#: A coordinate whose cap is this small a part of the optimum stays at its cap.
+_NEGLIGIBLE = 1e-14
+_SETTINGS: tuple[dict[str, Any], ...] = (
+    {"max_step_fraction": 0.8, "tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "max_iter": 400},
+    {"max_step_fraction": 0.8},
+    {"max_step_fraction": 0.6, "equilibrate_enable": False, "max_iter": 600},
+    {"max_step_fraction": 0.95, "min_switch_step_length": 0.01, "max_iter": 600},
+)
+
+
+class Feasible(NamedTuple):
+    """A feasible point, with its distortion and rate evaluated outside the solver."""
+
+    distortion: float
+    rate: float
+    allocation: Array
+    #: The slope α that the solver's multiplier implies, as log α.
+    log_slope: float
+
+
+class _Coordinates:
+    """The distinct coordinates and their counts."""
+
+    def __init__(self, problem: Problem) -> None:
+        if not problem.distinct_at_most(MAX_COORDINATES):
+            raise InputError("method", f"cvxpy takes at most {MAX_COORDINATES:,} distinct coordinates; use kkt")
+        self.problem = problem
+        bits, self.bit_of, self.bit_count = problem.distinct_bits
+        self.weight, self.pi = bits.real, bits.imag
+        self.log_cap, self.line_of, self.line_count = problem.distinct_lines
+
+    def log_estimate(self, log_price: float) -> float:
+        """The best of some feasible points: resolve the strongest bits fully, and the strongest lines to one level."""
+        strength = np.log(self.weight)
+        top = np.concatenate([strength, self.log_cap])
+        levels = np.concatenate([np.unique(top), top.min() - np.geomspace(0.01, 3000, 150)])
+        levels = levels[np.linspace(0, len(levels) - 1, min(len(levels), 600)).astype(int)][:, None]
+        resolved = strength > levels
+        distortion = ~resolved @ (self.bit_count * self.weight * self.pi)
+        distortion += np.exp(np.minimum(self.log_cap, levels)) @ self.line_count
+        rate = (
+            resolved @ (self.bit_count * entropy(self.pi)) + np.maximum(self.log_cap - levels, 0) @ self.line_count / 2
+        )
+        with np.errstate(divide="ignore"):
+            return float(np.logaddexp(np.log(distortion), log_price + rate).min())
+
+
+class _Program:
+    """The distortion in units of e^log_unit and the rate, as cvxpy expressions with their box constraints."""
+
+    def __init__(self, coordinates: _Coordinates, log_unit: float, heavy: float) -> None:
+        import cvxpy as cp
+
+        c = self.coordinates = coordinates
+        self.log_unit = log_unit
+        weight = np.exp(np.minimum(np.log(c.weight) - log_unit, math.log(heavy)))
+        self.heavy = weight >= heavy * (1 - 1e-12)
+        self.bits = np.flatnonzero(c.bit_count * weight * c.pi > _NEGLIGIBLE)
+        self.lines = np.flatnonzero(np.log(c.line_count) + c.log_cap - log_unit > math.log(_NEGLIGIBLE))
+        self.distortion: Any = cp.Constant(0)
+        self.rate: Any = cp.Constant(0)
+        self.box = []
+        if len(self.bits):
+            count, pi = c.bit_count[self.bits], c.pi[self.bits]
+            self.delta = cp.Variable(len(pi))
+            self.distortion += (count * weight[self.bits]) @ self.delta
+            self.rate += count @ (entropy(pi) - cp.entr(self.delta) - cp.entr(1 - self.delta))
+            self.box.append(self.delta <= pi)
+        if len(self.lines):
+            count, log_cap = c.line_count[self.lines], c.log_cap[self.lines] - log_unit
+            self.log_share = cp.Variable(len(count))
+            self.distortion += cp.sum(cp.exp(self.log_share + np.log(count)))
+            self.rate += count @ (log_cap - self.log_share) / 2
+            self.box.append(self.log_share <= log_cap)
+
+    def solutions(self, objective: Any, constraint: Any) -> Iterator[tuple[float, float, Array, float]]:
+        """For each solver setting that gives a point: its distortion, rate and allocation, and the multiplier."""
+        import cvxpy as cp
+
+        c = self.coordinates
+        for settings in _SETTINGS:
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    cp.Problem(cp.Minimize(objective), [constraint, *self.box]).solve(solver=cp.CLARABEL, **settings)
+            except cp.SolverError:
+                continue
+            if constraint.dual_value is None:
+                continue
+            delta, log_distortion = c.pi.copy(), c.log_cap.copy()
+            if len(self.bits):
+                delta[self.bits] = np.clip(np.asarray(self.delta.value), 0, c.pi[self.bits])
+                delta[self.heavy] = 0
+            if len(self.lines):
+                log_distortion[self.lines] = np.minimum(
+                    np.asarray(self.log_share.value) + self.log_unit, c.log_cap[self.lines]
+                )
+            rate = c.bit_count @ (entropy(c.pi) - entropy(delta)) + c.line_count @ (c.log_cap - log_distortion) / 2
+            allocation = c.problem.spread((c.weight * delta)[c.bit_of], np.exp(log_distortion)[c.line_of])
+            if np.isfinite(rate) and float(constraint.dual_value) > 0:
+                yield float(allocation.sum()), max(float(rate), 0.0), allocation, float(constraint.dual_value)
+
+
+def minimise_tradeoff(problem: Problem, log_price: float) -> Iterator[Feasible]:
+    """Candidates for the minimiser of D + A·e^R, one per solver setting. The caller judges them."""
+    import cvxpy as cp
+
+    coordinates = _Coordinates(problem)
+    log_unit = coordinates.log_estimate(log_price)
+    program, exponent = _Program(coordinates, log_unit, _HEAVY), cp.Variable()
+    constraint = exponent >= log_price - log_unit + program.rate
+    for total, rate, allocation, multiplier in program.solutions(program.distortion + cp.exp(exponent), constraint):
+        yield Feasible(total, rate, allocation, log_unit + math.log(multiplier))
+
+
+def minimise_rate(problem: Problem, distortion: float) -> Iterator[Feasible]:
+    """Candidates for the least rate at which the total distortion is at most this."""
+    coordinates, log_unit = _Coordinates(problem), math.log(distortion)
+    program = _Program(coordinates, log_unit, 1e10)
+    for total, rate, allocation, multiplier in program.solutions(program.rate, program.distortion <= 1):
+        yield Feasible(total, rate, allocation, log_unit - math.log(multiplier))

@@ -1,0 +1,121 @@
+"""The paper's explicit corollaries, each for the best number s of leading coefficients."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from rdbounds.models.base import Bits, Lines
+from rdbounds.models.checks import Array
+from rdbounds.models.linear import SlopeModel
+from rdbounds.published.sources import entropy
+from rdbounds.results import Result
+
+_NO_SIGNAL = "every coefficient is 0"
+_NO_NOISE = "it needs a noise variance above 0"
+
+
+@dataclass(frozen=True, repr=False)
+class Corollary(Result):
+    """A closed-form bound, or the reason that there is none."""
+
+    theorem: str
+    side: str
+    value: float | None
+    #: The number of coefficients that it uses.
+    s: int | None = None
+    reason: str | None = None
+    #: True if it applies but says nothing.
+    vacuous: bool = False
+    #: True if it holds only in the limit of large n.
+    asymptotic: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value is not None or key == "value"}
+
+
+def inapplicable(theorem: str, reason: str) -> Corollary:
+    upper = theorem == "proposition_5_2"
+    return Corollary(theorem, "upper" if upper else "lower", None, reason=reason, asymptotic=upper)
+
+
+def _leading(beta: Array) -> tuple[Array, Array]:
+    """Each count s, and log β₀² for the s largest |β|."""
+    size = np.sort(np.abs(beta[beta != 0]))[::-1]
+    return np.arange(1, len(size) + 1), 2 * np.log(size)
+
+
+def _power_law(theorem: str, s: Array, log_signal: Array, log_noise: float, log_factor: float) -> Corollary:
+    """The best over s of  factor · s · signal^(s/(s+2)) · noise^(2/(s+2))."""
+    logs = log_factor + np.log(s) + (s * log_signal + 2 * log_noise) / (s + 2)
+    best = int(np.argmax(logs))
+    value = math.exp(logs[best]) * (1 - 1e-15 * (64 + abs(log_signal[best]) + abs(log_noise) + abs(log_factor)))
+    return Corollary(theorem, "lower", value if value > 1e-300 else 0.0, int(s[best]))
+
+
+def _log(value: float) -> float:
+    return math.log(value) if value else -math.inf
+
+
+def theorem_4_2(lines: Lines, sizes: list[int], sigma2: float) -> list[Corollary]:
+    s, log_square = _leading(lines.beta)
+    entropies = lines.entropy[lines.beta != 0]
+    if not len(s) or np.ptp(entropies) > 0:
+        return [inapplicable("theorem_4_2", "it needs one marginal for all features" if len(s) else _NO_SIGNAL)] * len(
+            sizes
+        )
+    if sigma2 == 0:
+        return [Corollary("theorem_4_2", "lower", 0.0, len(s))] * len(sizes)
+    signal = log_square + 2 * entropies[0] - math.log(math.pi * math.e)
+    return [_power_law("theorem_4_2", s, signal, _log(sigma2) - math.log(n), -math.log(4)) for n in sizes]
+
+
+def theorem_5_1(model: SlopeModel, sizes: list[int], sigma2: float) -> list[Corollary]:
+    s, log_square = _leading(model.beta)
+    if not len(s):
+        return [inapplicable("theorem_5_1", "every slope bound is 0")] * len(sizes)
+    if sigma2 == 0 or model.q_min == 0:
+        return [Corollary("theorem_5_1", "lower", 0.0, len(s))] * len(sizes)
+    signal = log_square + math.log(model.q_min) - math.log(12)
+    return [_power_law("theorem_5_1", s, signal, _log(sigma2) - math.log(4 * n), math.log(model.volume)) for n in sizes]
+
+
+def theorem_5_3(bits: Bits, sizes: list[int], sigma2: float) -> list[Corollary]:
+    s, log_square = (values[1:] for values in _leading(bits.beta))
+    pi = np.minimum(bits.pi, 1 - bits.pi)[bits.beta != 0]
+    reason = None
+    if not len(s):
+        reason = "it needs at least two nonzero coefficients"
+    elif np.ptp(pi) > 1e-15:
+        reason = "it needs one probability for all bits"
+    elif sigma2 == 0:
+        reason = _NO_NOISE
+    if reason:
+        return [inapplicable("theorem_5_3", reason)] * len(sizes)
+    base = math.log(2) + log_square + s * (1 - float(entropy(pi.min()))) - math.log(sigma2)
+    scale, results = s * np.exp(log_square) / 2, []
+    for n in sizes:
+        values = scale * -np.expm1(np.minimum((base + math.log(n)) / (s - 1) + 1e-12, 0))
+        best = int(np.argmax(values))
+        if values[best] > 0:
+            results.append(Corollary("theorem_5_3", "lower", float(values[best]) * (1 - 1e-12), int(s[best])))
+        else:
+            why = "vacuous: its formula is positive only when the noise swamps all n samples"
+            results.append(Corollary("theorem_5_3", "lower", None, reason=why, vacuous=True))
+    return results
+
+
+def proposition_5_2(slopes: Array, sizes: list[int], sigma2: float) -> list[Corollary]:
+    """For a linear f on the uniform cube, with the paper's exponent of σ corrected."""
+    s = int(np.count_nonzero(slopes))
+    if not s or sigma2 == 0:
+        return [inapplicable("proposition_5_2", _NO_NOISE if s else _NO_SIGNAL)] * len(sizes)
+    constant = (168 * s * float(np.abs(slopes).max()) ** 2 + 6) * (1 + 1e-12)
+    logs = (math.log(constant) + (math.log(sigma2) - math.log(n)) * 2 / (s + 2) for n in sizes)
+    return [
+        Corollary("proposition_5_2", "upper", math.exp(log), s, asymptotic=True)
+        if log < 709
+        else inapplicable("proposition_5_2", "it is too large for a float")
+        for log in logs
+    ]
