@@ -1,0 +1,43 @@
+"""Rewriting a tree's splits: copying shared subtrees apart, and dropping splits that nothing reaches."""
+
+import numpy as np
+
+from rdbounds.models.checks import Array
+from rdbounds.trees.tree import LEAF, Tree
+
+
+def unshared(tree: Tree, *, absolute: bool = False) -> Tree:
+    """The same partition with one split per branching. With `absolute`, no threshold is a fraction of a span."""
+    if tree.n_leaves == 1:
+        return tree
+    spanned = sorted(tree.spans) if absolute else []
+    column = np.full(tree.n_features, -1)
+    column[spanned] = np.arange(len(spanned))
+    node, count, layers = np.zeros(1, dtype=int), 1, []
+    box = np.array([tree.spans[j] for j in spanned]).reshape(1, -1, 2)
+    while node.size:
+        cut, k = tree.threshold[node], column[tree.feature[node]]
+        at = np.flatnonzero(k >= 0)
+        low, high = box[at, k[at]].T
+        cut[at] = low + cut[at] * (high - low)
+        box = np.stack([box, box])
+        box[0, at, k[at], 1] = box[1, at, k[at], 0] = cut[at]
+        children = np.stack([tree.left[node], tree.right[node]])
+        inner = children != LEAF
+        left, right = np.where(inner, count + np.cumsum(inner).reshape(inner.shape) - 1, LEAF)
+        layers.append((tree.feature[node], cut, left, right))
+        node, box, count = children[inner], box[inner], count + int(inner.sum())
+    splits = (np.concatenate(field) for field in zip(*layers, strict=True))
+    return tree.with_splits(*splits, spans={} if absolute else tree.spans)
+
+
+def pruned(tree: Tree, keep: Array) -> Tree:
+    """The tree in which each split that is not kept becomes a leaf."""
+    reached = np.zeros(len(keep) + 1, dtype=bool)
+    reached[0] = True
+    for layer in tree.layers:
+        live = layer[reached[layer] & keep[layer]]
+        reached[tree.left[live]] = reached[tree.right[live]] = True
+    kept = reached[:-1] & keep
+    number = np.append(np.where(kept, np.cumsum(kept) - 1, LEAF), LEAF)
+    return tree.with_splits(tree.feature[kept], tree.threshold[kept], number[tree.left[kept]], number[tree.right[kept]])
