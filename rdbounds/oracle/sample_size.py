@@ -1,0 +1,185 @@
+"""How many samples a tree needs to reach a given risk."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rdbounds.errors import InputError, SolverError
+from rdbounds.models import checks
+from rdbounds.models.base import IndependentModel
+from rdbounds.models.checks import MAX_SAMPLES
+from rdbounds.oracle.bracket import rare_levels
+from rdbounds.oracle.ceiling import Ceiling, ceiling
+from rdbounds.oracle.cells import walk
+from rdbounds.oracle.floor import FloorSearch
+from rdbounds.oracle.risk import exact_risk
+from rdbounds.oracle.setting import Setting
+from rdbounds.results import Result
+from rdbounds.trees.tree import Tree
+
+_TOLERANCE = 1.01
+
+
+@dataclass(frozen=True, repr=False)
+class SampleSize(Result):
+    """No permissible honest tree reaches `risk` with fewer than `necessary` samples; `tree` does with `sufficient`.
+
+    Either is None if it lies beyond 1e18, and `reason` then says so.
+    """
+
+    risk: float
+    necessary: int | None
+    sufficient: int | None
+    tree: Tree | None
+    #: The exact risk of `tree` at `sufficient` samples.
+    achieved: float | None
+    #: About how many samples least squares needs; None unless the model is linear.
+    least_squares: int | None
+    reason: str | None
+    sigma2: float
+    empty_leaf: str
+    numerical: bool
+    warnings: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        fitted = {"n": self.least_squares, "approximate": True}
+        return {
+            "risk": self.risk,
+            "necessary": self.necessary,
+            "sufficient": self.sufficient,
+            **({"reason": self.reason} if self.reason else {}),
+            "leaves": self.tree.n_leaves if self.tree else None,
+            "achieved": self.achieved,
+            "least_squares": fitted if self.least_squares else {"n": None, "reason": "the model is not linear"},
+            "sigma2": self.sigma2,
+            "empty_leaf": self.empty_leaf,
+            "numerical": self.numerical,
+            "warnings": list(self.warnings),
+        }
+
+
+def sample_size(
+    model: IndependentModel,
+    *,
+    risk: float | None = None,
+    share: float | None = None,
+    sigma2: float | None = None,
+    empty_leaf: str = "ancestor",
+) -> SampleSize:
+    """The samples that an honest tree needs for an excess risk of `risk`, or of `share` · Var f.
+
+    Both ends are found to 1%, and each is a size at which the claim itself was checked. The samples counted are
+    those for the leaf means; finding the partition takes more.
+    """
+    return sample_size_of(Setting.checked(model, 1, sigma2, empty_leaf), risk, share)
+
+
+def sample_size_of(setting: Setting, risk: float | None, share: float | None) -> SampleSize:
+    model = setting.model
+    if (risk is None) == (share is None):
+        raise InputError("risk", f"or share must be given, but not both; got risk={risk!r} and share={share!r}")
+    if share is not None:
+        risk = checks.number("share", share, 0, 1, above=True) * model.variance
+        if risk == 0:
+            raise InputError("share", "is a share of Var f, which is 0 for this model; give a risk instead")
+    target = checks.number("risk", risk, 0, above=True)
+
+    ruled_out = _crossing(lambda n: _floors(setting, n).quick.value / target, 0, 30.0)[0]
+    found = _sufficient(setting, target, ruled_out) if ruled_out < MAX_SAMPLES else None
+    gap = (found.risk.n if found else MAX_SAMPLES) / (ruled_out + 1)
+    if gap > _TOLERANCE**2:
+        dearer = _crossing(
+            lambda n: _floors(setting, n).best(search=gap > 1.15).value / target, ruled_out, min(gap**0.3, 2)
+        )
+        ruled_out = dearer[0]
+    necessary = ruled_out + 1 if ruled_out < MAX_SAMPLES else None
+    if found and found.risk.n <= ruled_out:
+        raise SolverError("a real tree met the target below the necessary sample size; this is a bug in rdbounds")
+    reason = None
+    if necessary is None:
+        reason = "the target is out of reach: no permissible honest tree meets it with up to 1e18 samples"
+    elif found is None:
+        reason = "no tree that meets the target with up to 1e18 samples was found"
+    elif found.risk.n == 1:
+        reason = "the target is met with a single sample"
+    return SampleSize(
+        risk=target,
+        necessary=necessary,
+        sufficient=found.risk.n if found else None,
+        tree=found.tree if found else None,
+        achieved=found.risk.total if found else None,
+        least_squares=_least_squares(setting, target),
+        reason=reason,
+        sigma2=setting.sigma2,
+        empty_leaf=setting.rule,
+        numerical=model.numerical,
+        warnings=(*model.warnings, *rare_levels(model, max((necessary or MAX_SAMPLES) - 1, 1))),
+    )
+
+
+def _floors(setting: Setting, n: int) -> FloorSearch:
+    """The floors at n, in the form that holds for every smaller size too."""
+    return FloorSearch(replace(setting, n=n, monotone=n > 1))
+
+
+def _sufficient(setting: Setting, target: float, ruled_out: int) -> Ceiling | None:
+    best: list[Ceiling] = []
+
+    def excess(n: int) -> float:
+        at = replace(setting, n=n)
+        found = ceiling(at, FloorSearch(at).quick.value)
+        if best:
+            # The search is a heuristic, so the tree that met the target at a larger n gets its chance too.
+            again = exact_risk(at, best[-1].tree, walk(at.model, best[-1].tree))
+            if again.permissible and again.total < found.risk.total:
+                found = best[-1]._replace(risk=again)
+        if found.risk.total <= target:
+            best.append(found)
+        return found.risk.total / target
+
+    _crossing(excess, ruled_out, 1.1)
+    return best[-1] if best else None
+
+
+def _crossing(excess: Callable[[int], float], low: int, stride: float) -> tuple[int, int | None]:
+    """Sizes within 1% of each other at which `excess` is above 1, and at most 1. `low` is known to be above, or is 0.
+
+    The first step multiplies n by `stride`. The others follow the secant on log axes, with bisection as a safeguard.
+    """
+    high, points = None, []
+    n, widths = min(MAX_SAMPLES, max(low + 1, int(low * stride))), [math.inf, math.inf]
+    while True:
+        value = excess(n)
+        points.append((math.log(n), math.log(min(max(value, 1e-300), 1e300))))
+        low, high = (n, high) if value > 1 else (low, n)
+        if low == MAX_SAMPLES or (high is not None and high <= max(low + 1, low * _TOLERANCE)):
+            return low, high
+        (x0, y0), (x1, y1) = points[-2:] if len(points) > 1 else points * 2
+        guess = x1 - y1 * (x1 - x0) / (y1 - y0) if (y1 - y0) * (x1 - x0) < 0 else None
+        left, nudge = math.log(max(low, 1)), 0.9 * math.log(_TOLERANCE)
+        if high is None:
+            stride = max(stride, 1.1) ** (1 if len(points) == 1 else 2)
+            reach = math.log(stride)
+            step = reach if guess is None else min(max(1.2 * (guess - left), reach / 8, nudge), max(4 * reach, 2))
+            stride = min(stride, 1e9)
+            n = min(MAX_SAMPLES, max(low + 1, int(math.exp(min(left + step, 42)))))
+        else:
+            right = math.log(high)
+            if guess is None or not left < guess < right or right - left > widths[-2] / 2:
+                guess = (left + right) / 2
+            widths.append(right - left)
+            n = min(max(round(math.exp(min(max(guess, left + nudge), right - nudge))), low + 1), high - 1)
+
+
+def _least_squares(setting: Setting, target: float) -> int | None:
+    """With an intercept and d Gaussian features the excess risk is σ²[1 + d(n+1)/(n−d−2)]/n; solve that for n."""
+    model = setting.model
+    if model.lines() is None:
+        return None
+    d = model.d
+    if setting.sigma2 == 0:
+        return d + 1
+    ratio = min(setting.sigma2 / target, 1e140)
+    half = (d + 2 + ratio * (d + 1)) / 2
+    return max(d + 3, math.ceil(half + math.sqrt(half * half - 2 * ratio)))
