@@ -1,0 +1,70 @@
+"""Orders of squared error for one tree, a sum of trees and the best estimator of a sparse additive function."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from rdbounds.errors import InputError
+from rdbounds.models import checks
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """Orders without constants or the trees' log factors: they are not bounds. With a = min(α, 1) and q = `active`:
+
+    - `tree` is n^(−2a/(2a + q)), reached with `leaves` = n^(q/(2a + q))
+    - `additive_forest` is q·n^(−2a/(2a + 1)), for a sum of trees on an additive f
+    - `selection` is q·log(d/q)/n, the cost of finding the active features, which the two above leave out
+    - `minimax` is the larger of `selection` and q·n^(−2α/(2α + 1)), for any estimator of an additive f
+    """
+
+    n: int
+    d: int
+    active: int
+    smoothness: float
+    tree: float
+    leaves: float
+    additive_forest: float
+    minimax: float
+    selection: float
+    warnings: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"schema_version": 1, **asdict(self), "warnings": list(self.warnings)}
+
+    def _repr_html_(self) -> str:
+        from rdbounds.report.smooth import convergence_html
+
+        return convergence_html(self)
+
+
+def convergence(*, n: int, d: int, active: int, smoothness: float = 1.0) -> Convergence:
+    """The orders for an f of Hölder smoothness α that depends on `active` of d features.
+
+    The setting is that of Ročková and van der Pas, *Posterior Concentration for Bayesian Regression Trees and Forests*.
+    """
+    n, d, q = checks.whole("n", n), checks.whole("d", d), checks.whole("active", active)
+    if q > d:
+        raise InputError("active", f"must be at most the number of features ({d:,}); got {q:,}")
+    alpha = checks.number("smoothness", smoothness, 0, checks.MAX_MAGNITUDE, above=True)
+    a = min(alpha, 1.0)
+    tree, leaves = n ** (-2 * a / (2 * a + q)), n ** (q / (2 * a + q))
+    forest, selection = q * n ** (-2 * a / (2 * a + 1)), q * math.log(d / q) / n
+    minimax = max(q * n ** (-2 * alpha / (2 * alpha + 1)), selection)
+    warnings = []
+    if alpha > 1:
+        warnings.append(
+            f"Trees and their sums are step functions, so their orders stay at smoothness 1; only the minimax order "
+            f"uses {alpha:g}."
+        )
+    if selection > min(tree, forest):
+        warnings.append(
+            "Finding the active features costs more than a tree's or a sum's order, which leaves that cost out. "
+            "Neither can beat the minimax order."
+        )
+    if tree < forest:
+        warnings.append(
+            "One tree's order is below the sum's only because its constant, which grows with the number of active "
+            "features, is left out."
+        )
+    return Convergence(n, d, q, alpha, tree, leaves, forest, minimax, selection, tuple(warnings))

@@ -1,0 +1,128 @@
+"""A design's k-d tree depth by depth, and the risk that it guarantees for a Hölder function."""
+
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rdbounds.errors import InputError
+from rdbounds.models import checks
+from rdbounds.trees.cells import Cells, cell_rules, holder_class
+from rdbounds.trees.diameter import diameters
+from rdbounds.trees.kd import Level, kd_levels, kd_tree
+from rdbounds.trees.points import Features, Points, as_points
+from rdbounds.trees.tree import Tree
+
+MAX_DEPTH = 1000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Design:
+    """`cells[k]` describes the k-d tree cut at depth k, which has at most 2^k leaves.
+
+    With a Lipschitz constant, `risk_bounds[k]` is `cells[k].risk_bound(…)`, `risk_bound` is the least of them, `depth`
+    is where it is first reached, and `tree` is cut there. The `sharp_` names are the same for the sharp bound.
+    Without one they are None, and `tree` is the deepest.
+    """
+
+    features: tuple[str, ...]
+    cells: tuple[Cells, ...]
+    tree: Tree
+    lipschitz: float | None = None
+    smoothness: float | None = None
+    sigma2: float | None = None
+    depth: int | None = None
+    risk_bound: float | None = None
+    risk_bounds: tuple[float, ...] | None = None
+    sharp_depth: int | None = None
+    sharp_risk_bound: float | None = None
+    sharp_risk_bounds: tuple[float, ...] | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def n(self) -> int:
+        return int(self.cells[0].counts[0])
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = ("lipschitz", "smoothness", "sigma2", "depth", "risk_bound", "sharp_depth", "sharp_risk_bound")
+        depths = [{"depth": k, **cells.summary()} for k, cells in enumerate(self.cells)]
+        for entry, bound, sharp in zip(depths, self.risk_bounds or (), self.sharp_risk_bounds or (), strict=False):
+            entry.update(risk_bound=bound, sharp_risk_bound=sharp)
+        return {
+            "schema_version": 1,
+            "n": self.n,
+            "features": list(self.features),
+            "min_count": self.cells[0].min_count,
+            "balance": self.cells[0].balance,
+            **{key: getattr(self, key) for key in keys},
+            **({"reason": "a risk bound needs a Lipschitz constant"} if self.depth is None else {}),
+            "depths": depths,
+            "warnings": list(self.warnings),
+        }
+
+    def __repr__(self) -> str:
+        from rdbounds.report.smooth import design_repr
+
+        return design_repr(self)
+
+    def _repr_html_(self) -> str:
+        from rdbounds.report.smooth import design_html
+
+        return design_html(self)
+
+
+def design(
+    X: ArrayLike,
+    *,
+    features: Features = None,
+    lipschitz: float | None = None,
+    smoothness: float | None = None,
+    sigma2: float | None = None,
+    min_count: int = 1,
+    balance: float = 2.0,
+    max_depth: int = 40,
+) -> Design:
+    """Build the k-d tree on `features`, as given and in that order, and measure its cells at every depth.
+
+    No split leaves fewer than `min_count` points in a cell. With `lipschitz`, also find the depth whose guarantee is
+    best; `Cells.risk_bound` says what that assumes. `smoothness` and `sigma2` then default to 1.
+    """
+    min_count, balance = cell_rules(min_count, balance)
+    max_depth = checks.whole("max_depth", max_depth, 0, MAX_DEPTH)
+    if lipschitz is not None:
+        lipschitz, alpha = holder_class(lipschitz, 1.0 if smoothness is None else smoothness)
+        sigma2 = checks.noise(sigma2)
+    elif smoothness is not None or sigma2 is not None:
+        raise InputError("lipschitz", "is needed for a risk bound, which is all that smoothness and sigma2 are for")
+    points = as_points(X, features)
+    growth = kd_levels(points.values, min_count)
+    levels = list(islice(growth, max_depth))
+    warnings = (f"The k-d tree was stopped at the maximum depth, {max_depth}.",) if next(growth, None) else ()
+    cells = _measure(points, levels, min_count, balance)
+    if lipschitz is None:
+        return Design(points.names, cells, kd_tree(points, levels), warnings=warnings)
+
+    guarantee: dict[str, Any] = {}
+    for prefix, sharp in (("", False), ("sharp_", True)):
+        bounds = tuple(each.risk_bound(lipschitz, smoothness=alpha, sigma2=sigma2, sharp=sharp) for each in cells)
+        best = bounds.index(min(bounds))
+        guarantee |= {f"{prefix}depth": best, f"{prefix}risk_bound": bounds[best], f"{prefix}risk_bounds": bounds}
+    tree = kd_tree(points, levels[: guarantee["depth"]])
+    return Design(points.names, cells, tree, lipschitz, alpha, sigma2, **guarantee, warnings=warnings)
+
+
+def _measure(points: Points, levels: list[Level], min_count: int, balance: float) -> tuple[Cells, ...]:
+    """The cells at each depth. Only those that a level makes are measured again."""
+    counts = np.array([len(points.values)])
+    widths, newest = diameters(points.values, counts), np.array([0])
+    depths = [(counts, widths)]
+    for level in levels:
+        copies = np.ones(len(counts), dtype=int)
+        copies[newest[level.parents]] = 2
+        counts, widths = np.repeat(counts, copies), np.repeat(widths, copies)
+        newest = np.flatnonzero(np.repeat(copies, copies) == 2)
+        counts[newest], widths[newest] = level.counts, diameters(points.values[level.rows], level.counts)
+        depths.append((counts, widths))
+    return tuple(Cells(np.arange(len(counts)), counts, widths, 0, min_count, balance) for counts, widths in depths)

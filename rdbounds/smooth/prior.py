@@ -1,0 +1,85 @@
+"""The spike-and-tree prior on regression trees."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rdbounds.errors import InputError
+from rdbounds.models import checks
+from rdbounds.trees.counting import log_choose, log_tree_count
+from rdbounds.trees.points import as_points, as_rows, as_tree
+from rdbounds.trees.tree import Tree
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpikeTreePrior:
+    """A valid tree with K leaves that splits on q of d features has weight
+
+        (c·d^a)^(−q) · 1/C(d, q) · leaf_rate^K/K! · 1/Δ_K,
+
+    and its leaf heights are independent N(0, height_variance). The layers follow Ročková and van der Pas, *Posterior
+    Concentration for Bayesian Regression Trees and Forests*; the formulas are this project's own.
+
+    A tree is valid if each leaf holds `min_count` points. Two trees are the same if they have the same shape and each
+    split divides its points alike on the same feature. Δ_K is `log_tree_count`'s bound, which overcounts, so the
+    marginal of K is not Poisson: it falls faster. With `exact_count`, for data with one feature and no ties, Δ_K is
+    the true number of valid trees, and K given K ≥ 2 is Poisson, cut off where the points run out.
+    """
+
+    c: float = 1.0
+    a: float = 1.0
+    leaf_rate: float = 10.0
+    height_variance: float = 1.0
+    min_count: int = 1
+    exact_count: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("c", "leaf_rate", "height_variance"):
+            object.__setattr__(self, name, checks.number(name, getattr(self, name), 0, above=True))
+        object.__setattr__(self, "a", checks.number("a", self.a, 0, checks.MAX_MAGNITUDE))
+        object.__setattr__(self, "min_count", checks.whole("min_count", self.min_count))
+        if not isinstance(self.exact_count, bool | np.bool_):
+            raise InputError("exact_count", f"must be True or False; got {self.exact_count!r}")
+
+    def log_weight(self, *, n: int, d: int, leaves: int, active: int) -> float:
+        """The log weight of one valid tree with that many leaves, which splits on `active` of d features."""
+        n, d = checks.whole("n", n), checks.whole("d", d, 1, 1 if self.exact_count else checks.MAX_FEATURES)
+        leaves, active = checks.whole("leaves", leaves), checks.whole("active", active, 0)
+        if leaves * self.min_count > n or not min(1, leaves - 1) <= active <= min(d, leaves - 1):
+            return -math.inf
+        kind = "trees" if self.exact_count else "bound"
+        count = log_tree_count(n=n, leaves=leaves, active=max(active, 1), kind=kind, min_count=self.min_count)
+        subset = -active * (math.log(self.c) + self.a * math.log(d)) - log_choose(d, active)
+        return subset + leaves * math.log(self.leaf_rate) - math.lgamma(leaves + 1) - count
+
+    def log_density(self, tree: Tree, X: ArrayLike, heights: ArrayLike | None = None) -> float:
+        """The log density, up to a constant, of a tree on the points X, with its leaf heights if they are given."""
+        tree, rows = as_tree(tree), as_rows(X)
+        self.check_design(rows)
+        n, d = rows.shape
+        _, counts = np.unique(tree.apply(rows), return_counts=True)
+        total = -math.inf
+        if len(counts) == tree.n_leaves and counts.min() >= self.min_count:
+            total = self.log_weight(n=n, d=d, leaves=tree.n_leaves, active=len(tree.features))
+        if heights is None:
+            return total
+        values = checks.vector("heights", heights)
+        if len(values) != tree.n_leaves:
+            raise InputError("heights", f"must have one entry per leaf ({tree.n_leaves}); got {len(values)}")
+        variance = self.height_variance
+        return total - (len(values) * math.log(2 * math.pi * variance) + float(values @ values) / variance) / 2
+
+    def check_design(self, X: ArrayLike) -> None:
+        """Refuse `exact_count` on points for which the count is not known."""
+        if self.exact_count:
+            values = as_points(X).values
+            if values.shape[1] != 1:
+                raise InputError("exact_count", f"needs data with one feature; got {values.shape[1]}")
+            if len(np.unique(values)) < len(values):
+                raise InputError("exact_count", "needs a feature without ties; X repeats a value")
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
