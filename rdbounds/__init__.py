@@ -1,0 +1,73 @@
+"""How well can the best regression tree do on an additive model with n samples?
+
+Only the names exported here are public.
+"""
+
+from rdbounds.analysis import analyze
+from rdbounds.errors import SolverError
+from rdbounds.lab.fit import fit
+from rdbounds.lab.simulate import simulate
+from rdbounds.models import profiles
+from rdbounds.models.additive import AdditiveModel
+from rdbounds.models.component import Component
+from rdbounds.models.linear import BooleanModel, LinearModel, SlopeModel
+from rdbounds.models.marginals import Levels
+from rdbounds.models.model_file import load_model, save_model
+from rdbounds.oracle.bracket import bracket
+from rdbounds.oracle.risk import tree_risk
+from rdbounds.oracle.sample_size import sample_size
+from rdbounds.plotting import plot_allocation, plot_profiles, plot_rate, plot_risk
+from rdbounds.published.bounds import rate, rate_distortion_bound, slope_bound
+from rdbounds.published.tradeoff import minimize_tradeoff
+from rdbounds.smooth.convergence import convergence
+from rdbounds.smooth.design import design
+from rdbounds.smooth.prior import SpikeTreePrior
+from rdbounds.trees.cells import cell_geometry
+from rdbounds.trees.counting import log_tree_count
+from rdbounds.trees.forest import forest_geometry
+from rdbounds.trees.tree import Tree
+from rdbounds.version import __version__
+
+__all__ = [
+    "AdditiveModel",
+    "BooleanModel",
+    "Component",
+    "Levels",
+    "LinearModel",
+    "SlopeModel",
+    "SolverError",
+    "SpikeTreePrior",
+    "Tree",
+    "__version__",
+    "analyze",
+    "bracket",
+    "cell_geometry",
+    "convergence",
+    "design",
+    "fit",
+    "forest_geometry",
+    "load_model",
+    "log_tree_count",
+    "minimize_tradeoff",
+    "plot_allocation",
+    "plot_profiles",
+    "plot_rate",
+    "plot_risk",
+    "profiles",
+    "rate",
+    "rate_distortion_bound",
+    "sample_size",
+    "save_model",
+    "simulate",
+    "slope_bound",
+    "tree_risk",
+]
+
+
+def __getattr__(name: str) -> type:
+    """`SpikeTreeRegressor` is public too. It needs scikit-learn, so it is imported late and left out of `__all__`."""
+    if name == "SpikeTreeRegressor":
+        from rdbounds.lab.spike_tree import SpikeTreeRegressor
+
+        return SpikeTreeRegressor
+    raise AttributeError(f"module 'rdbounds' has no attribute {name!r}")

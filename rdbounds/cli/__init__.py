@@ -1,0 +1,1 @@
+"""The click commands and their option types. Computes nothing."""

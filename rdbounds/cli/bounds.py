@@ -1,0 +1,177 @@
+"""The commands `boolean`, `linear` and `additive`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rdbounds.analysis import Analysis, analyze, widened
+from rdbounds.cli import model_options
+from rdbounds.cli.model_options import BETA_KEYS, beta_options, coefficients
+from rdbounds.cli.numbers import ListCommand, Sizes, real
+from rdbounds.cli.options import FILE, options, refuse
+from rdbounds.errors import InputError
+from rdbounds.models import checks
+from rdbounds.models.base import Model
+from rdbounds.models.linear import SlopeModel
+from rdbounds.models.model_file import load_model
+from rdbounds.oracle.setting import RULES
+from rdbounds.published.bounds import METHODS
+from rdbounds.report import figure
+from rdbounds.report.analysis_csv import analysis_csv
+from rdbounds.report.analysis_text import analysis_text
+from rdbounds.report.formats import json_text
+from rdbounds.report.plots import draw_risk
+from rdbounds.report.text import printable
+
+_shared = options(
+    click.option("--n", type=Sizes(), help="Sample sizes: 1000, 1e6, 100,1000, or a log-spaced range 100:1e6:9."),
+    model_options.sigma2_option,
+    click.option(
+        "--target-risk", metavar="RISK", help="Find the n for this risk, or for a share of Var f such as 10%."
+    ),
+    click.option(
+        "--empty-leaf",
+        type=click.Choice(RULES, case_sensitive=False),
+        help="What a leaf without samples predicts.  [default: show ancestor and zero]",
+    ),
+    click.option("--no-bracket", is_flag=True, help="Print the published bounds only."),
+    click.option(
+        "--method",
+        type=click.Choice(METHODS, case_sensitive=False),
+        default="auto",
+        show_default=True,
+        help="Solve the published bounds by closed form (kkt), by cvxpy, or by both where that is quick.",
+    ),
+    click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+    click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with one row for each n and quantity."),
+    click.option("--plot", type=FILE, help="Draw risk against n in a PNG, SVG or PDF file."),
+    click.option("--tree-out", type=FILE, help="Save the attaining tree as JSON."),
+    click.option(
+        "--rules", type=click.IntRange(1, 12), metavar="LEVELS", help="Print the attaining tree's top levels."
+    ),
+)
+
+
+@click.command(cls=ListCommand, short_help="A linear model on independent 0/1 features.")
+@beta_options
+@model_options.pi_option
+@_shared
+def boolean(pi: list[float] | None, **given: Any) -> None:
+    """The best tree's risk for f(x) = sum of beta_j x_j on independent 0/1 features.
+
+    \b
+    Example:
+      rdbounds boolean --beta 1,0.5,0.25 --n 1000
+    """
+    _check(given)
+    _run(model_options.boolean_model(coefficients(given), pi), given)
+
+
+@click.command(cls=ListCommand, short_help="A linear model on independent continuous features.")
+@beta_options
+@model_options.marginal_option
+@_shared
+def linear(marginal: str | None, **given: Any) -> None:
+    """The best tree's risk for f(x) = sum of beta_j x_j on independent continuous features.
+
+    \b
+    Examples:
+      rdbounds linear --profile sparse:10 --d 50 --sigma2 0.01 --n 100:1e6
+      rdbounds linear --beta 1 -0.5 --marginal norm --target-risk 5%
+    """
+    _check(given)
+    _run(model_options.linear_model(coefficients(given), marginal), given)
+
+
+@click.command(cls=ListCommand, short_help="Any additive model, from a model file or from slope bounds.")
+@click.option("--model", "path", type=FILE, help="A TOML model file.")
+@beta_options
+@click.option("--q-min", type=float, help="With slopes: the least density on the box.  [default: 1]")
+@click.option("--volume", type=float, help="With slopes: the volume of the box.  [default: 1]")
+@_shared
+def additive(path: Path | None, q_min: float | None, volume: float | None, **given: Any) -> None:
+    """The best tree's risk for an additive model.
+
+    A model file gives the bracket. Coefficients give Theorem C.1 alone: they are then lower bounds on the slopes
+    within a box of the unit cube, and the features may be dependent.
+
+    \b
+    Examples:
+      rdbounds additive --model examples/model.toml --n 1000
+      rdbounds additive --beta 1,0.5 --q-min 0.5 --volume 0.8 --n 1000
+    """
+    _check(given)
+    if path is not None:
+        refuse({**given, "q_min": q_min, "volume": volume}, (*BETA_KEYS, "q_min", "volume"), "cannot go with --model")
+        if any(given[key] and given[key].resolve() == path.resolve() for key in ("tree_out", "plot")):
+            raise click.UsageError("--tree-out and --plot must not overwrite the --model file")
+        _run(load_model(path), given)
+        return
+    if all(given[key] is None for key in BETA_KEYS):
+        raise click.UsageError("give --model, or slope bounds with --beta, --beta-file or --profile")
+    refuse(given, ("target_risk", "empty_leaf", "tree_out", "rules"), "needs --model: slope bounds give no bracket")
+    _run(SlopeModel(coefficients(given), 1.0 if q_min is None else q_min, 1.0 if volume is None else volume), given)
+
+
+def _check(given: dict[str, Any]) -> None:
+    """Refuse options that contradict each other, before any work is done."""
+    if given["as_json"] and given["as_csv"]:
+        raise click.UsageError("--json and --csv cannot go together")
+    if given["n"] is None and given["target_risk"] is None:
+        raise click.UsageError("give --n, the sample size, or --target-risk to find it")
+    if given["no_bracket"]:
+        refuse(given, ("empty_leaf", "tree_out", "rules", "target_risk"), "cannot go with --no-bracket")
+    if given["as_json"] or given["as_csv"]:
+        refuse(given, ("rules",), "cannot go with --json or --csv; --tree-out saves the whole tree")
+    if len(given["n"] or ()) + (given["target_risk"] is not None) > 1:
+        refuse(given, ("tree_out", "rules"), "needs one tree: give a single --n, or --target-risk alone")
+    if given["plot"]:
+        figure.check_path(given["plot"])
+    if given["tree_out"]:
+        taken = (getattr(given["beta_file"], "name", None), given["plot"])
+        if given["tree_out"].resolve() in [Path(name).resolve() for name in taken if isinstance(name, str | Path)]:
+            raise click.UsageError("--tree-out must not overwrite the --beta-file or the --plot")
+        if not given["tree_out"].resolve().parent.is_dir():
+            raise InputError("--tree-out", f"must be in a folder that exists; got {str(given['tree_out'])!r}")
+
+
+def _target(text: str | None) -> dict[str, Any]:
+    if text is None:
+        return {}
+    if text.strip().endswith("%"):
+        percent = checks.number("--target-risk", real("--target-risk", text.strip()[:-1]), 0, 100, above=True)
+        return {"target_share": percent / 100}
+    return {"target_risk": real("--target-risk", text)}
+
+
+def _run(model: Model, given: dict[str, Any]) -> None:
+    settings: dict[str, Any] = {key: given[key] for key in ("sigma2", "method", "empty_leaf")} | {
+        "bracket": not given["no_bracket"]
+    }
+    try:
+        analysis = analyze(model, n=given["n"], **settings, **_target(given["target_risk"]))
+    except InputError as error:
+        raise InputError("--target-risk", error.complaint) if error.argument == "target_share" else error from None
+    for warning in analysis.warnings:
+        click.echo(f"Warning: {printable(warning)}", err=True)
+    if given["as_json"] or given["as_csv"]:
+        click.echo((json_text if given["as_json"] else analysis_csv)(analysis.to_dict()))
+    else:
+        click.echo(analysis_text(analysis))
+    if given["rules"]:
+        click.echo("\n" + "\n".join(map(printable, _tree(analysis).rules(given["rules"]).split("\n"))))
+    if given["tree_out"]:
+        _tree(analysis).save(given["tree_out"])
+    if given["plot"]:
+        canvas = figure.new_figure()
+        draw_risk(widened(analysis, **settings), canvas.add_subplot())
+        figure.save(canvas, given["plot"])
+
+
+def _tree(analysis: Analysis) -> Any:
+    trees = [found.tree for at in analysis.results for found in at.brackets.values()]
+    tree = trees[0] if trees else analysis.sample_size and analysis.sample_size.tree
+    if not tree:
+        raise click.UsageError("there is no attaining tree for --tree-out or --rules to show")
+    return tree

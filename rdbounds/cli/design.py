@@ -1,0 +1,54 @@
+"""`rdbounds design`."""
+
+from typing import Any
+
+import click
+
+from rdbounds.cli.table_options import table_options
+from rdbounds.lab.design_table import design_columns
+from rdbounds.lab.table import read_table
+from rdbounds.models import checks
+from rdbounds.report.formats import json_text
+from rdbounds.report.smooth import cells_text, design_text
+from rdbounds.report.text import paragraph
+from rdbounds.smooth.design import design
+
+SETTINGS = ("lipschitz", "smoothness", "sigma2", "min_count", "balance", "max_depth")
+
+
+@click.command("design")
+@click.argument("data", metavar="DATA.csv")
+@click.option("--features", multiple=True, metavar="A,B,...", help="Columns to split on, in turn. [default: numeric]")
+@click.option("--target", metavar="COLUMN", help="The response, which is then not a feature.")
+@click.option("--lipschitz", type=float, metavar="L", help="Bound the risk for |f(x) - f(x')| <= L*|x - x'|^A.")
+@click.option("--smoothness", type=float, metavar="A", help="That exponent, at most 1. [default: 1]")
+@click.option("--sigma2", type=float, metavar="VARIANCE", help="Noise variance. [default: 1]")
+@click.option("--min-count", default=1, show_default=True, help="Fewest points in a valid cell; splits respect it.")
+@click.option("--balance", default=2.0, show_default=True, help="A balanced share is within this factor of 1/K.")
+@click.option("--max-depth", default=40, show_default=True, help="Stop splitting here.")
+@click.option("--cells", type=int, metavar="DEPTH", help="Also list every cell at this depth.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@table_options
+def design_command(
+    data: str, features: tuple[str, ...], target: str | None, cells: int | None, as_json: bool, **options: Any
+) -> None:
+    """The k-d tree of a data set, and the risk that it guarantees.
+
+    Features are used as given, without scaling. The response is not used at all.
+
+    \b
+    Example:
+      rdbounds design data.csv --features age,dose --lipschitz 2 --sigma2 0.25
+    """
+    settings = {key: options.pop(key) for key in SETTINGS}
+    table = design_columns(read_table(data, **options), features, target)
+    result = design(table.frame, **settings)
+    listed = None if cells is None else result.cells[checks.whole("cells", cells, 0, len(result.cells) - 1)]
+    warnings = [*table.notes, *result.warnings]
+    for warning in warnings:
+        click.echo(paragraph(warning, "Warning: "), err=True)
+    if as_json:
+        extra = {} if listed is None else {"cells": listed.to_dict()["cells"]}
+        click.echo(json_text({**result.to_dict(), **extra, "warnings": warnings}))
+    else:
+        click.echo(design_text(result) + ("" if listed is None else f"\n\n{cells_text(listed)}"))

@@ -1,0 +1,73 @@
+"""The `rdbounds` command: its subcommands, and how failures become one line and an exit code."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+import click
+
+from rdbounds.cli.bounds import additive, boolean, linear
+from rdbounds.cli.convergence import convergence_command
+from rdbounds.cli.design import design_command
+from rdbounds.cli.fit import fit_command
+from rdbounds.cli.simulate import simulate_command
+from rdbounds.errors import InputError, MissingExtra, SolverError
+from rdbounds.report.text import printable
+from rdbounds.version import __version__
+
+
+class Commands(click.Group):
+    """Turns the library's errors into one line on standard error: exit 2 for bad input, 1 for a failed solve."""
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            message, code = error.format_message(), 2
+        except InputError as error:
+            message, code = f"{self._option(ctx, error.argument)} {error.complaint}", 2
+        except MissingExtra as error:
+            message, code = str(error), 2
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            message, code = f"{error.filename}: {error.strerror}" if error.filename else str(error), 2
+        except SolverError as error:
+            message, code = str(error), 1
+        click.echo(f"Error: {printable(' '.join(message.split()))}", err=True)
+        ctx.exit(code)
+
+    def _option(self, ctx: click.Context, argument: str) -> str:
+        """The option that stands for a Python argument, where the command has one."""
+        command = self.get_command(ctx, ctx.invoked_subcommand or "")
+        for parameter in command.params if command else ():
+            flag = max(parameter.opts, key=len)
+            if isinstance(parameter, click.Option) and argument in (parameter.name, flag[2:].replace("-", "_")):
+                return flag
+        return argument
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="rdbounds")
+def cli() -> None:
+    """How well can the best regression tree do on an additive model with n samples?
+
+    \b
+    Example:
+      rdbounds boolean --beta 1,0.5,0.25 --n 1000
+    """
+
+
+cli.add_command(boolean)
+cli.add_command(linear)
+cli.add_command(additive)
+cli.add_command(convergence_command)
+cli.add_command(design_command)
+cli.add_command(fit_command)
+cli.add_command(simulate_command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    cli.main(arguments, prog_name="rdbounds")

@@ -1,0 +1,71 @@
+"""The options that describe a model, shared by the commands."""
+
+import re
+from typing import Any
+
+import click
+
+from rdbounds.cli.numbers import Count, Numbers, real, words
+from rdbounds.cli.options import options
+from rdbounds.errors import InputError
+from rdbounds.models import checks, marginals, profiles
+from rdbounds.models.beta_file import read_beta
+from rdbounds.models.checks import Array
+from rdbounds.models.linear import BooleanModel, LinearModel
+
+BETA_KEYS = ("beta", "beta_file", "profile", "d", "norm")
+beta_options = options(
+    click.option("--beta", type=Numbers(), help="The coefficients, as 1,-0.5,0.25 or 1 -0.5 0.25."),
+    click.option("--beta-file", type=click.File("rb"), help="A file with one row or column of them; - for stdin."),
+    click.option("--profile", metavar="KIND:VALUE", help="Or a pattern: power:1, geometric:0.5 or sparse:10."),
+    click.option("--d", type=Count(), help="The number of features of a --profile."),
+    click.option("--norm", type=float, help="Rescale a --profile to this Euclidean norm."),
+)
+pi_option = click.option("--pi", type=Numbers(), help="P(feature = 1): one number or one per feature.  [default: 0.5]")
+marginal_option = click.option(
+    "--marginal",
+    metavar="NAME[:ARGS]",
+    help="The features' scipy.stats distribution, as norm, expon or beta:2,5.  [default: uniform on 0 to 1]",
+)
+sigma2_option = click.option("--sigma2", type=float, help="The noise variance.  [default: the model file's, else 1]")
+
+
+def coefficients(given: dict[str, Any]) -> Array:
+    """The coefficients that `beta_options` describe."""
+    beta, beta_file, profile, d, norm = (given[key] for key in BETA_KEYS)
+    sources = {"--beta": beta, "--beta-file": beta_file, "--profile": profile}
+    flags = [flag for flag, value in sources.items() if value is not None]
+    if len(flags) != 1:
+        got = f"; got {' and '.join(flags)}" if flags else ""
+        raise click.UsageError(f"give the coefficients with exactly one of --beta, --beta-file and --profile{got}")
+    if profile is not None:
+        return _profile(profile, d, norm)
+    if d is not None or norm is not None:
+        raise click.UsageError(f"{'--norm' if d is None else '--d'} goes with --profile, not with {flags[0]}")
+    return read_beta(beta_file) if beta_file is not None else checks.vector("beta", beta or [])
+
+
+def _profile(text: str, d: int | None, norm: float | None) -> Array:
+    kind, _, value = text.lower().partition(":")
+    if kind not in profiles.__all__ or not value:
+        raise InputError("--profile", f"must be power:RATE, geometric:RATIO or sparse:COUNT; got {text!r}")
+    if d is None:
+        raise click.UsageError("--profile needs --d, the number of features")
+    try:
+        return getattr(profiles, kind)(d, real("value", value), norm=norm)
+    except InputError as error:
+        raise error if error.argument in ("d", "norm") else InputError("--profile", f"{text}: {error}") from None
+
+
+def boolean_model(beta: Array, pi: list[float] | None) -> BooleanModel:
+    return BooleanModel(beta, 0.5 if pi is None else pi[0] if len(pi) == 1 else pi)
+
+
+def linear_model(beta: Array, marginal: str | None) -> LinearModel:
+    if marginal is None:
+        return LinearModel(beta)
+    name, rest = re.fullmatch(r"\s*(\w*)\s*:?(.*)", marginal, re.DOTALL).groups()  # type: ignore[union-attr]
+    entries = [word.rpartition("=") for word in words("marginal", rest)] if rest.strip("() ") else []
+    numbers = [(key, checks.number("marginal", real("marginal", value))) for key, _, value in entries]
+    keywords = {key: value for key, value in numbers if key}
+    return LinearModel(beta, marginals.named(name, [value for key, value in numbers if not key], keywords))

@@ -1,0 +1,28 @@
+"""Declaring the options that commands share, and refusing those that do not go together."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Several options as one decorator, in the order given."""
+
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def refuse(given: dict[str, Any], keys: tuple[str, ...], why: str) -> None:
+    for key in keys:
+        if given[key] is not None:
+            raise click.UsageError(f"--{key.replace('_', '-')} {why}")

@@ -1,0 +1,107 @@
+"""`rdbounds simulate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rdbounds.cli import model_options
+from rdbounds.cli.model_options import BETA_KEYS
+from rdbounds.cli.numbers import Count, ListCommand, Numbers, Sizes
+from rdbounds.cli.options import FILE, refuse
+from rdbounds.lab.figures import PaperFigure, paper_figure
+from rdbounds.lab.learners import DEFAULT, LEARNERS
+from rdbounds.lab.simulate import Simulation, simulate
+from rdbounds.models.base import IndependentModel
+from rdbounds.models.model_file import load_model
+from rdbounds.report.figure import check_path, save
+from rdbounds.report.formats import json_text
+from rdbounds.report.simulation import figure_text, simulation_csv, simulation_text
+from rdbounds.report.simulation_plot import picture
+from rdbounds.report.text import printable
+
+INTERRUPTED = 130
+
+
+@click.command("simulate", cls=ListCommand, short_help="Measure real learners on a model, beside the bracket.")
+@click.option("--model", type=FILE, help="A TOML model file.")
+@model_options.beta_options
+@click.option("--pi", type=Numbers(), help="Make the features 0/1, with this P(feature = 1).")
+@model_options.marginal_option
+@click.option("--figure", type=click.IntRange(1, 3), help="Or redraw a figure of Tan, Agarwal and Yu.")
+@click.option("--quick", is_flag=True, help="With --figure: three sizes and three runs.")
+@click.option("--n", type=Sizes(), help="Sample sizes: 1000, 100,1000, or a log-spaced range 100:1e4:5.")
+@model_options.sigma2_option
+@click.option(
+    "--learners",
+    metavar="NAMES",
+    help=f"Any of {', '.join(LEARNERS)}, joined by commas.  [default: the first {len(DEFAULT)}; with --figure, 3]",
+)
+@click.option("--runs", type=Count(), help="Runs at each size.  [default: 25]")
+@click.option("--test-size", type=Count(), help="Noise-free test points in each run.  [default: 500]")
+@click.option("--prune", is_flag=True, help="Prune honest CART and CART by cross-validated cost-complexity.")
+@click.option("--seed", type=int, default=0, show_default=True, help="Seed of the data and the learners.")
+@click.option("--jobs", type=int, help="Worker processes; -1 for one per core.  [default: 1]")
+@click.option("--no-bracket", is_flag=True, help="Measure the learners only.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with one row for each n and quantity.")
+@click.option("--plot", type=FILE, help="Draw risk against n in a PNG, SVG or PDF file.")
+def simulate_command(as_json: bool, as_csv: bool, plot: Path | None, **given: Any) -> None:
+    """Train learners on samples from a model, and show their risk beside the best honest tree's.
+
+    Ctrl-C stops the runs and reports those that have finished.
+
+    \b
+    Examples:
+      rdbounds simulate --beta 1,0.5,0.25 --sigma2 0.1 --n 100,1000
+      rdbounds simulate --model examples/model.toml --n 100:1e4 --runs 5 --jobs -1
+      rdbounds simulate --figure 1 --quick --plot figure1.png
+    """
+    if as_json and as_csv:
+        raise click.UsageError("--json and --csv cannot go together")
+    if plot:
+        check_path(plot)
+        if given["model"] and given["model"].resolve() == plot.resolve():
+            raise click.UsageError("--plot must not overwrite the --model file")
+    result = _result(given)
+    parts = [panel.simulation for panel in result.panels] if isinstance(result, PaperFigure) else [result]
+    for warning in dict.fromkeys(warning for part in parts for warning in part.warnings):
+        click.echo(f"Warning: {printable(warning)}", err=True)
+    if as_json or as_csv:
+        click.echo((json_text if as_json else simulation_csv)(result.to_dict()))
+    else:
+        click.echo(figure_text(result) if isinstance(result, PaperFigure) else simulation_text(result, warnings=False))
+    if plot:
+        save(picture(result), plot)
+    if any(part.interrupted for part in parts):
+        raise SystemExit(INTERRUPTED)
+
+
+def _result(given: dict[str, Any]) -> Simulation | PaperFigure:
+    if given["learners"] is not None:
+        given["learners"] = given["learners"].lower().replace("-", "_").replace(",", " ").split()
+    keys = ("learners", "runs", "test_size", "prune", "seed", "jobs")
+    settings = {key: given[key] for key in keys if given[key] is not None}
+    settings |= {"bracket": not given["no_bracket"], "progress": True}
+    if given["figure"] is not None:
+        refuse(given, ("model", *BETA_KEYS, "pi", "marginal", "n", "sigma2", "test_size"), "cannot go with --figure")
+        return paper_figure(given["figure"], quick=given["quick"], **settings)
+    if given["quick"]:
+        raise click.UsageError("--quick goes with --figure; for a model of your own, lower --runs")
+    model = _model(given)
+    if given["n"] is None:
+        raise click.UsageError("give --n, the sample size")
+    return simulate(model, n=given["n"], sigma2=given["sigma2"], **settings)
+
+
+def _model(given: dict[str, Any]) -> IndependentModel:
+    if given["model"] is not None:
+        refuse(given, (*BETA_KEYS, "pi", "marginal"), "cannot go with --model")
+        return load_model(given["model"])
+    if all(given[key] is None for key in BETA_KEYS):
+        raise click.UsageError("give --figure, --model, or coefficients with --beta, --beta-file or --profile")
+    beta = model_options.coefficients(given)
+    if given["pi"] is None:
+        return model_options.linear_model(beta, given["marginal"])
+    refuse(given, ("marginal",), "cannot go with --pi")
+    return model_options.boolean_model(beta, given["pi"])

@@ -1,0 +1,61 @@
+"""An analysis as CSV, with one row for each n and quantity."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rdbounds.report.formats import csv_text
+
+COLUMNS = (
+    "n",
+    "sigma2",
+    "quantity",
+    "side",
+    "value",
+    "status",
+    "method",
+    "distortion",
+    "rate_bits",
+    "leaves",
+    "reason",
+)
+
+
+def analysis_csv(document: dict[str, Any]) -> str:
+    return csv_text(COLUMNS, ({key: row.get(key) for key in COLUMNS} for row in _rows(document)))
+
+
+def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for at in document["results"]:
+        for key, bound in at["bounds"].items():
+            yield {**at, **bound, "quantity": key, **({"status": "asymptotic"} if bound.get("asymptotic") else {})}
+        for rule, found in at["brackets"].items():
+            for side in ("lower", "upper"):
+                yield {
+                    **at,
+                    "quantity": f"bracket_{rule}_{side}",
+                    "side": side,
+                    "value": found[side],
+                    "status": "numerical" if found["numerical"] else None,
+                    "method": found[f"{side}_method"],
+                    "leaves": found["leaves"] if side == "upper" else None,
+                }
+    size = document.get("sample_size")
+    if size:
+        shared = {"sigma2": size["sigma2"], "reason": size.get("reason")}
+        yield {**shared, "quantity": "target_risk", "value": size["risk"]}
+        yield {**shared, "quantity": "necessary_n", "side": "lower", "value": size["necessary"]}
+        yield {
+            **shared,
+            "quantity": "sufficient_n",
+            "side": "upper",
+            "value": size["sufficient"],
+            "leaves": size["leaves"],
+        }
+        fitted = size["least_squares"]
+        yield {
+            **shared,
+            "quantity": "least_squares_n",
+            "value": fitted["n"],
+            "status": "approximate",
+            "reason": fitted.get("reason"),
+        }

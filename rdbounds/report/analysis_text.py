@@ -1,0 +1,248 @@
+"""An analysis as a page that reads without the paper at hand."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from rdbounds.analysis import Analysis, AtSize
+from rdbounds.listing import listing
+from rdbounds.oracle.bracket import Bracket
+from rdbounds.oracle.sample_size import SampleSize
+from rdbounds.report.formats import html_paragraphs, html_table
+from rdbounds.report.text import number, paragraph, table
+
+THEOREMS = {
+    "theorem_b_5": "Theorem B.5",
+    "theorem_5_3": "Theorem 5.3",
+    "lemma_4_1": "Lemma 4.1",
+    "theorem_4_2": "Theorem 4.2",
+    "theorem_c_1": "Theorem C.1",
+    "theorem_5_1": "Theorem 5.1",
+    "proposition_5_2": "Proposition 5.2",
+}
+_SIGNS = {"lower": ">=", "upper": "<="}
+_RULES = {"ancestor": "ancestor's mean (real trees)", "zero": "zero (the paper)", "cell_mean": "its true mean (ideal)"}
+_FLOORS = {
+    "interval": "interval bound",
+    "toll": "toll bound",
+    "covering": "covering program",
+    "knapsack": "knapsack bound",
+}
+_SCOPE = (
+    "Risk is the expected squared error against f; add the noise variance for test MSE. These figures bound honest "
+    "trees (leaf means from n fresh samples) whose leaves each expect at least one sample. They say nothing of "
+    "forests, boosting, shrinkage, oblique splits or trees that are not honest."
+)
+
+
+class _Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    align: str
+
+
+class _Notes(list[str]):
+    """Short remarks under a table."""
+
+
+def analysis_text(analysis: Analysis) -> str:
+    parts = []
+    for block in _blocks(analysis):
+        if isinstance(block, _Table):
+            parts.append(f"{block.title}\n{table(block.header, block.rows, block.align)}")
+        elif isinstance(block, _Notes):
+            parts[-1] += "".join(f"\n{paragraph(note, '* ')}" for note in block)
+        else:
+            parts.append("\n".join(map(paragraph, block)))
+    return "\n\n".join(parts)
+
+
+def analysis_html(analysis: Analysis) -> str:
+    return "".join(
+        html_table(block.header, block.rows, block.title) if isinstance(block, _Table) else html_paragraphs(block)
+        for block in (*_blocks(analysis), [f"Warning: {warning}" for warning in analysis.warnings])
+    )
+
+
+def _blocks(analysis: Analysis) -> Iterator[_Table | list[str]]:
+    yield _heading(analysis)
+    results = analysis.results
+    if results and results[0].brackets:
+        yield _bracket_table(analysis)
+        yield _Notes(_bracket_notes(results))
+        if len(results) == 1:
+            yield [_tree_summary(next(iter(results[0].brackets.values())))]
+    if any(bound.value is not None for at in results for bound in at.bounds.values()):
+        yield _published_table(analysis) if len(results) == 1 else _published_sweep(results)
+        yield _Notes(_published_notes(results))
+    elif results:
+        yield ["No published bound applies."]
+        yield _Notes(_published_notes(results))
+    if analysis.sample_size:
+        yield [f"Samples needed for a risk of {_with_share(analysis.sample_size.risk, analysis.variance)}"]
+        yield _Notes(_sample_size(analysis.sample_size))
+    yield [_SCOPE]
+
+
+def _values(facts: dict[str, Any], key: str) -> str:
+    values = facts.get(key, facts.get(f"{key}_head"))
+    values = values if isinstance(values, list) else [values]
+    shown = ", ".join(value if isinstance(value, str) else f"{value:.10g}" for value in values[:10])
+    return shown + (", ..." if len(values) > 10 or f"{key}_head" in facts else "")
+
+
+def _heading(analysis: Analysis) -> list[str]:
+    facts = analysis.model.describe()
+    count = f"{facts['d']:,} feature{'s' * (facts['d'] != 1)}"
+    if facts["kind"] == "boolean":
+        lines = [f"Linear model on independent 0/1 features: {count}, P(1) = {_values(facts, 'pi')}"]
+    elif facts["kind"] == "linear":
+        laws = _values(facts, "marginal" if "marginal" in facts else "marginals")
+        lines = [f"Linear model on independent continuous features: {count}, {laws}"]
+    elif facts["kind"] == "slopes":
+        lines = [
+            f"Additive model with slopes at least beta: {count}, "
+            f"q_min = {facts['q_min']:g}, volume = {facts['volume']:g}"
+        ]
+    else:
+        lines = [f"Additive model on independent features: {count} ({_values(facts, 'features')})"]
+    if facts["kind"] != "additive":
+        lines.append(f"beta = {_values(facts, 'beta')}")
+    setting = [f"n = {analysis.results[0].n:,}"] if len(analysis.results) == 1 else []
+    setting.append(f"noise variance = {analysis.sigma2:g}")
+    if analysis.variance is not None:
+        setting.append(f"Var f = {number(analysis.variance)} (the risk of predicting the mean of f)")
+    return [*lines, ", ".join(setting)]
+
+
+def _share(value: float, variance: float | None, side: str | None = None) -> str:
+    return f"{number(100 * value / variance, side, 3)}%" if variance else "-"
+
+
+def _with_share(value: float, variance: float | None) -> str:
+    return number(value) + (f" ({_share(value, variance)} of Var f)" if variance else "")
+
+
+def _bracket_table(analysis: Analysis) -> _Table:
+    header = ["n", "empty leaves predict", "at least", "at most", "of Var f", "leaves", "floor from"]
+    rows = []
+    for rule in analysis.results[0].brackets:
+        for at in analysis.results:
+            found = at.brackets[rule]
+            low, high = _share(found.lower, analysis.variance), _share(found.upper, analysis.variance)
+            ends = [number(found.lower, "lower"), number(found.upper, "upper")]
+            share = low if low == high else f"{low[:-1]}-{high}"
+            rows.append(
+                [f"{at.n:,}", _RULES[rule], *ends, share, f"{found.tree.n_leaves:,}", _FLOORS[found.lower_method]]
+            )
+    skip = int(len(analysis.results) == 1)
+    title = "Risk of the best tree: no tree beats the floor, and a real tree attains the ceiling"
+    return _Table(title, header[skip:], [row[skip:] for row in rows], "><>>>><"[skip:])
+
+
+def _bracket_notes(results: tuple[AtSize, ...]) -> Iterator[str]:
+    sizes: dict[tuple[str, str], list[str]] = {}
+    for at in results:
+        for rule, found in at.brackets.items():
+            for note in found.notes:
+                sizes.setdefault((rule, note), []).append(f"{at.n:,}")
+    for (rule, note), where in sizes.items():
+        yield f"{rule}, n = {'; '.join(where)}: {note}" if len(results) > 1 else f"{rule}: {note}"
+    if any(found.numerical for found in results[0].brackets.values()):
+        yield "Both ends are numerical, not proofs: they rest on quadrature of the components."
+
+
+def _tree_summary(found: Bracket) -> str:
+    risk, tree = found.risk, found.tree
+    if tree.n_leaves == 1:
+        return f"The attaining tree ({found.empty_leaf}) is a single leaf: no split that was tried pays for its noise."
+    low, high = number(risk.min_samples_per_leaf, digits=3), number(risk.max_samples_per_leaf, digits=3)
+    names = listing(tree.features, 12, tree.name)
+    return (
+        f"The attaining tree ({found.empty_leaf}) has {tree.n_leaves:,} leaves of "
+        f"{low if low == high else f'{low} to {high}'} sample{'s' * (high != '1')} each, and splits on {names}."
+    )
+
+
+_PUBLISHED = "Published bounds (Tan, Agarwal and Yu), for trees whose empty leaves predict zero"
+
+
+def _value(bound: Any) -> str:
+    if bound.value is None:
+        return "vacuous" if bound.vacuous else "n/a"
+    return number(bound.value, bound.side)
+
+
+def _how(bound: Any) -> str:
+    if not hasattr(bound, "check"):
+        return "" if bound.value is None else f"formula, s = {bound.s:,}"
+    if bound.check is None:
+        return "cvxpy, certified" if bound.method == "cvxpy" else "closed form alone"
+    if bound.check.agreed:
+        return f"closed form; cvxpy agrees to {max(bound.check.relative_gap, 1e-15):.0e}"
+    return "closed form; cvxpy did NOT agree"
+
+
+def _published_table(analysis: Analysis) -> _Table:
+    at = analysis.results[0]
+    rows = []
+    for key, bound in at.bounds.items():
+        sign = "" if bound.value is None else f"{_SIGNS[bound.side]} "
+        share = "" if bound.value is None else _share(bound.value, analysis.variance)
+        status = at.statuses.get(key, "asymptotic" if sign == "<= " else "")
+        rows.append([THEOREMS[key], sign + _value(bound), share, status, _how(bound)])
+    keep = [k for k in range(5) if any(row[k] not in ("", "-") for row in rows)]
+    header = ["result", "risk", "of Var f", "status", "computed by"]
+    return _Table(
+        _PUBLISHED,
+        [header[k] for k in keep],
+        [[row[k] for k in keep] for row in rows],
+        "".join("<>><<"[k] for k in keep),
+    )
+
+
+def _published_sweep(results: tuple[AtSize, ...]) -> _Table:
+    marks = {"refuted": " (refuted)", "undecided": " (undecided)"}
+    header = [f"{THEOREMS[key]} {_SIGNS[bound.side]}" for key, bound in results[0].bounds.items()]
+    rows = [
+        [f"{at.n:,}", *(_value(bound) + marks.get(at.statuses.get(key, ""), "") for key, bound in at.bounds.items())]
+        for at in results
+    ]
+    return _Table(_PUBLISHED, ["n", *header], rows, ">" * (len(header) + 1))
+
+
+def _published_notes(results: tuple[AtSize, ...]) -> list[str]:
+    notes = []
+    if any(at.statuses for at in results):
+        unmarked = "Unmarked lower bounds are confirmed" if len(results) > 1 else "Confirmed"
+        notes.append(f"{unmarked}: at most the floor for zero. Refuted: above a real tree's risk. Undecided: between.")
+    for at in results:
+        for key, bound in at.bounds.items():
+            if bound.value is None:
+                reason = getattr(bound, "reason", "")
+                notes.append(
+                    f"{THEOREMS[key]} {'is' if getattr(bound, 'vacuous', False) else 'does not apply:'} {reason}."
+                )
+            elif key == "proposition_5_2":
+                notes.append("Proposition 5.2 (corrected) is an asymptotic upper bound: it need not hold at a given n.")
+            elif getattr(bound, "numerical", False):
+                notes.append("The intervals and slopes for Theorems C.1 and 5.1 were chosen numerically.")
+            if len(results) > 1 and hasattr(bound, "check"):
+                notes.append(f"{THEOREMS[key]} is computed by {_how(bound)}.")
+    return list(dict.fromkeys(notes))
+
+
+def _sample_size(size: SampleSize) -> Iterator[str]:
+    if size.reason:
+        yield f"{size.reason[0].upper()}{size.reason[1:]}."
+    if size.necessary and size.necessary > 1:
+        yield f"No permissible honest tree gets there with fewer than {size.necessary:,} samples."
+    if size.tree and size.sufficient:
+        leaves = f"{size.tree.n_leaves:,} {'leaf' if size.tree.n_leaves == 1 else 'leaves'}"
+        yield f"A tree of {leaves} gets there with {size.sufficient:,} (exact risk {number(size.achieved, 'upper')})."
+    if size.least_squares:
+        count = f"{size.least_squares:,}" if size.least_squares < 10**18 else "over 1e18"
+        yield f"Least squares needs about {count} (approximate: exact for Gaussian features)."
+    yield f"Empty leaves predict {_RULES[size.empty_leaf]}. The samples that finding the splits takes are not counted."
+    if size.numerical:
+        yield "Both sizes are numerical, not proofs: they rest on quadrature of the components."

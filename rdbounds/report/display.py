@@ -1,0 +1,41 @@
+"""A result's plain data as a repr, and as a table for notebooks."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rdbounds.report.formats import html_table
+from rdbounds.report.text import number
+
+_SHOWN = 6
+
+
+def _side(key: str, data: Mapping[str, Any]) -> str | None:
+    """The direction in which a field is rounded, if it is a bound."""
+    if key == "value":
+        return data.get("side")
+    return next((side for side in ("lower", "upper") if key.endswith(side)), None)
+
+
+def _text(value: Any, side: str | None) -> str:
+    if isinstance(value, list | tuple):
+        items = [_text(item, side) for item in value[:_SHOWN]]
+        return f"[{', '.join(items)}{', ...' if len(value) > _SHOWN else ''}]"
+    return number(value, side, 6).replace(",", "") if isinstance(value, float) else repr(value)
+
+
+def _fields(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in data.items():
+        if isinstance(value, Mapping):
+            yield from _fields(value, f"{prefix}{key}.")
+        elif value is not None and value != []:
+            yield prefix + key, _text(value, _side(key, data))
+
+
+def as_repr(name: str, data: Mapping[str, Any]) -> str:
+    fields = [f"{key}={text}" for key, text in _fields(data)]
+    line = f"{name}({', '.join(fields)})"
+    return line if len(line) <= 110 else f"{name}(\n" + "".join(f"    {field},\n" for field in fields) + ")"
+
+
+def as_html(name: str, data: Mapping[str, Any]) -> str:
+    return html_table(("field", "value"), _fields(data), name)
