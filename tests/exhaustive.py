@@ -1,0 +1,99 @@
+"""The true oracle risk of small models, by methods that share no code with rdbounds."""
+
+import itertools
+from functools import cache
+
+import numpy as np
+from scipy import optimize, stats
+
+import rdbounds as rd
+
+
+@cache
+def inverse_count(mass, n):
+    k = np.arange(1, n + 1)
+    return float((stats.binom.pmf(k, n, min(mass, 1.0)) / k).sum())
+
+
+def cell_cost(mass, mean, variance, n, sigma2, rule):
+    """A cell's part of the risk."""
+    empty = mean**2 * max(1 - mass, 0) ** n if rule == "zero" else 0.0
+    return mass * (variance + (variance + sigma2) * inverse_count(mass, n) + empty)
+
+
+def subsets(size, ordered):
+    if ordered:
+        return [tuple(range(a, b)) for a in range(size) for b in range(a + 1, size + 1)]
+    return [c for k in range(1, size + 1) for c in itertools.combinations(range(size), k)]
+
+
+def best_partition(features, n, sigma2, rule, intercept=0.0):
+    """The least risk over all permissible partitions into boxes. A feature is (probabilities, effects, ordered)."""
+    features = [(np.array(p)[np.array(p) > 0], np.array(e, float)[np.array(p) > 0], o) for p, e, o in features]
+    shape = [len(p) for p, _, _ in features]
+    columns, costs = [], []
+    for box in itertools.product(*(subsets(len(p), ordered) for p, _, ordered in features)):
+        mass, mean, variance = 1.0, intercept, 0.0
+        for (p, effect, _), levels in zip(features, box, strict=True):
+            weight, value = p[list(levels)], effect[list(levels)]
+            centre = np.average(value, weights=weight) if len(levels) > 1 else value[0]
+            mass, mean = mass * weight.sum(), mean + centre
+            variance += np.average((value - centre) ** 2, weights=weight)
+        if mass * n >= 1 - 1e-12:
+            member = np.zeros(shape)
+            member[np.ix_(*box)] = 1
+            columns.append(member.ravel())
+            costs.append(cell_cost(mass, mean, variance, n, sigma2, rule))
+    costs, cover = np.array(costs), optimize.LinearConstraint(np.transpose(columns), 1, 1)
+    best = max(costs.max(), 1e-300)
+    for _ in range(3):
+        # The solver's tolerances are absolute, so each pass rescales by the best value so far.
+        scaled = np.minimum(costs, 2 * best) / best * 1e5
+        chosen = optimize.milp(scaled, constraints=cover, integrality=1, bounds=(0, 1), options={"mip_rel_gap": 0}).x
+        best, before = costs[chosen > 0.5].sum(), best
+        if best == 0 or best > before / 10:
+            break
+    return best
+
+
+def as_bits(beta, pi):
+    return [([1 - p, p], [0.0, b], True) for b, p in zip(beta, np.broadcast_to(pi, len(beta)), strict=True)]
+
+
+def as_model(features, intercept=0.0):
+    components = [rd.Component(list(e), rd.Levels(range(len(p)), p, ordered=o)) for p, e, o in features]
+    return rd.AdditiveModel(components, intercept)
+
+
+def best_intervals(values, n, sigma2, rule):
+    """The least risk over cuts of one feature between equally likely points at which φ takes these values."""
+    size = len(values)
+    first, second = (np.append(0, np.cumsum(values**k)) for k in (1, 2))
+    length = np.arange(1, size + 1)
+    h = np.array([inverse_count(k / size, n) for k in length])
+    best = np.zeros(size + 1)
+    for stop in length:
+        k = length[:stop]
+        mean = (first[stop] - first[stop - k]) / k
+        variance = (second[stop] - second[stop - k]) / k - mean**2
+        empty = mean**2 * (1 - k / size) ** n * (rule == "zero")
+        cost = k / size * (variance + (variance + sigma2) * h[:stop] + empty)
+        best[stop] = np.where(k * n >= size, best[stop - k] + cost, np.inf).min()
+    return best[-1]
+
+
+def random_bits(rng, most=5):
+    """A small Boolean setting with negative, zero and tied coefficients, and sizes on the edge of permissibility."""
+    d = int(rng.integers(1, most + 1))
+    beta = rng.choice([1.0, -1.0, 0.0, 0.5, rng.normal(), rng.normal(), 3 * rng.normal()], d)
+    pi = [0.5, rng.choice([0.1, 0.3, 0.8]), rng.choice([0.25, 0.75], d), rng.uniform(0.02, 0.98, d)][rng.integers(4)]
+    n = int(rng.choice([2**d, 1, 2, 10, rng.integers(1, 60), rng.integers(1, 1500)]))
+    return beta, pi, n, float(rng.choice([0.0, 0.01, 0.3, 1.0, 10.0]))
+
+
+def random_levels(rng):
+    features = []
+    for size in rng.integers(2, 5, rng.integers(1, 4)):
+        effects = rng.normal(size=size).round(int(rng.choice([0, 3])))
+        features.append((rng.dirichlet(np.full(size, 1.5)), effects, bool(rng.integers(2))))
+    return features, float(rng.normal()), int(10 ** rng.uniform(0, 3)), float(rng.choice([0.0, 0.02, 1.0]))

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from sklearn.tree import DecisionTreeRegressor
+
+from rdbounds.lab.cart import Cart
+from rdbounds.lab.smoother import Basis
+
+
+@pytest.fixture
+def data():
+    rng = np.random.default_rng(0)
+    X = rng.random((400, 3))
+    return X, X @ [2, 1, 0] + 0.3 * rng.standard_normal(400), rng.random((150, 3))
+
+
+def paths(tree, X):
+    return [np.flatnonzero(row) for row in tree.fitted.decision_path(X).toarray()]
+
+
+def test_an_honest_leaf_is_the_mean_of_its_nearest_non_empty_ancestor(data):
+    X, y, test = data
+    tree, fresh_X, fresh_y = Cart(X[:360], y[:360], 0), X[360:], y[360:]
+    inside = tree.fitted.decision_path(fresh_X).toarray().astype(bool)
+    deepest = [max(node for node in path if inside[:, node].any()) for path in paths(tree, test)]
+    assert (tree.left[deepest] >= 0).any(), "some leaves should be empty"
+    expected = [fresh_y[inside[:, node]].mean() for node in deepest]
+    assert tree.predict(tree.honest(fresh_X, fresh_y), test) == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("price", [0.0, 0.2, 1.0, 10.0, 1e3])
+def test_pruning_agrees_with_scikit_learn(data, price):
+    X, y, test = data
+    tree = Cart(X, y, 0)
+    theirs = DecisionTreeRegressor(min_samples_leaf=5, ccp_alpha=price / len(y), random_state=0).fit(X, y)
+    assert tree.predict(tree.pruned(tree.mean, price), test) == pytest.approx(theirs.predict(test), rel=1e-12)
+
+
+def test_shrinkage_is_the_damped_sum_along_the_path(data):
+    X, y, test = data
+    tree = Cart(X, y, 0)
+    inside = tree.fitted.decision_path(X).toarray()
+    count, mean = inside.sum(axis=0), y @ inside / inside.sum(axis=0)
+    expected = [mean[0] + (np.diff(mean[path]) / (1 + 30 / count[path[:-1]])).sum() for path in paths(tree, test)]
+    assert tree.predict(tree.shrunk(30), test) == pytest.approx(expected, rel=1e-10)
+
+
+def test_tuning_flattens_a_tree_grown_on_noise(data):
+    X, _, test = data
+    tree = Cart(X, np.random.default_rng(1).standard_normal(400), 0)
+    wild = tree.predict(tree.mean, test).var()
+    assert tree.predict(tree.pruned(tree.mean, tree.best_price()), test).var() < wild / 10
+    assert tree.predict(tree.shrunk(tree.best_strength()), test).var() < wild / 10
+
+
+def test_the_additive_fit_is_about_as_good_as_least_squares_on_the_true_terms():
+    rng = np.random.default_rng(2)
+    X = np.column_stack([rng.random(4000), rng.normal(size=4000), rng.integers(3, size=4000), rng.random(4000)])
+    terms = np.column_stack([np.sin(6 * X[:, 0]), X[:, 1], X[:, 2] == 1, np.ones(4000)])
+    truth = terms @ [1, 0.5, 1, 2]
+    y = truth + 0.5 * rng.standard_normal(4000)
+    basis = Basis(X, unordered=[2])
+    fitted = basis.smooth(basis.gram(X, y))
+    # Least squares with p coefficients has risk σ²p/n; allow for the 25 that a smooth curve may take.
+    assert np.mean((fitted.predict(X) - truth) ** 2) < 0.25 * 25 / 4000
+    assert np.ptp(fitted.effects[3]) < 0.1

@@ -1,0 +1,84 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.polynomial import Polynomial
+from scipy import stats
+
+import rdbounds as rd
+
+FIXTURE = Path(__file__).parent / "data" / "model_v1.toml"
+LINE = "version = 1\n[[feature]]\nslope = 1\n"
+
+
+def test_version_1_has_the_moments_worked_out_by_hand():
+    model = rd.load_model(FIXTURE)
+    assert model.names == ("line[1]", "line[2]", "square", "ramp", "binned", "count", "site", "size", "x9", "wait")
+    means = [1.5, 1.5, 1.5, 4.5, 13 / 8, -6, 0, 1, 1, 1]
+    variances = [0.75, 0.75, 0.5, 24 - 4.5**2, 1 / 12 + 13 / 4 - (13 / 8) ** 2, 12, 8, 2, 1, 1]
+    assert model.variances == pytest.approx(variances, rel=1e-6)
+    assert model.mean == pytest.approx(sum(means) - 1.5, rel=1e-6)
+    assert (model.sigma2, model.warnings) == (0.25, ("Only a test.",))
+    assert (model.feature(6).ordered, model.feature(7).ordered) == (False, True)
+
+
+def built_in_python():
+    shared = rd.Component(Polynomial.fit([0, 1, 2], [1, 0, 4], 2), stats.beta(2, b=3, scale=4), 'a "b"\\\n\x7f é')
+    histogram = stats.rv_histogram(([1, 2, 1], [0, 1, 2, 6]), density=True)(loc=5, scale=2)
+    others = [rd.Component(0.5, histogram), rd.Component(np.sqrt, {1: 0.1, 4: 0.9}), rd.Component(np.float32(2))]
+    site = rd.Component({"y": 1, "x": 2}, {"x": 1 / 3, "y": 2 / 3}, "site")
+    return rd.AdditiveModel([shared, *others, shared, site], 1e-300, sigma2=0, warnings=["long " * 30, "]"])
+
+
+@pytest.mark.parametrize("build", [lambda: rd.load_model(FIXTURE), built_in_python])
+def test_saving_and_loading_keeps_the_model(build, tmp_path):
+    model = build()
+    rd.save_model(model, tmp_path / "m.toml")
+    again = rd.load_model(tmp_path / "m.toml")
+    X = model.sample(200, seed=0)
+    assert again.sample(200, seed=0) == pytest.approx(X, rel=1e-10)
+    assert again.evaluate(X) == pytest.approx(model.evaluate(X), rel=1e-10)
+    assert (again.names, again.sigma2, again.warnings) == (model.names, model.sigma2, model.warnings)
+
+
+def test_a_file_saved_on_windows_is_the_same(tmp_path):
+    (tmp_path / "m.toml").write_bytes(b"\xef\xbb\xbf" + FIXTURE.read_bytes().replace(b"\n", b"\r\n"))
+    assert rd.load_model(tmp_path / "m.toml").variance == rd.load_model(FIXTURE).variance
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("version = 2\nfuture = 1", "version 2 is newer"),
+        ("[[feature]]\nslope = 1", "needs the key 'version'"),
+        ("version = 1\n[feature]\nslope = 1", "double brackets"),
+        ("version = 1\nsigma = 1", "'sigma'; did you mean 'sigma2'"),
+        (LINE + "Repeat = 2", "feature 1 has the unknown key 'Repeat'"),
+        (LINE + "sigma2 = 2", "belongs above the first"),
+        (LINE + "polynomial = [1]", "exactly one of"),
+        (LINE + "repeat = 1e12", "repeat must be at most"),
+        (LINE + "ordered = true", "ordered needs levels"),
+        (LINE + "levels = ['1', '2']", "give text levels their effects"),
+        (LINE + "levels = [1, 2]\nprobabilities = [0.5, 0.6]", "sum to 1"),
+        (LINE + "marginal = 'os.system'", "must name a scipy.stats distribution"),
+        (LINE + "marginal = { law = 'norm', sd = 2 }", "with sd.*only loc, scale"),
+        (LINE + "marginal = { quantiles = [0, 1, 1] }", "increasing"),
+        (LINE + "marginal = { edges = [0, 1], probabilities = [0.5, 0.5] }", "one more than"),
+        (LINE + "name = 'heavy'\nmarginal = 'cauchy'", "'heavy' must have a finite variance"),
+        (LINE + "name = 'a'\n[[feature]]\nslope = 1\nname = 'a'", "used twice"),
+        ("version = 1\n[[feature]]\nslope = '2 * 3'", "slope must be a number"),
+        ("version = 1\n[[feature]]\npolynomial = [1, '2']", "only numbers"),
+        ("version = 1\n[[feature]]\nslope = 0,5", "not valid TOML.*line 3"),
+    ],
+)
+def test_bad_files_are_refused_by_cause(text, message, tmp_path):
+    (tmp_path / "m.toml").write_text(text)
+    with pytest.raises(ValueError, match=f"m.toml.*{message}"):
+        rd.load_model(tmp_path / "m.toml")
+
+
+def test_a_python_function_is_refused_and_the_old_file_kept(tmp_path):
+    (tmp_path / "m.toml").write_text(LINE)
+    with pytest.raises(ValueError, match="'wave' is a Python function"):
+        rd.save_model(rd.AdditiveModel([rd.Component(np.sin, name="wave")]), tmp_path / "m.toml")
+    assert (tmp_path / "m.toml").read_text() == LINE

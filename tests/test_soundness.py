@@ -1,0 +1,256 @@
+"""L ≤ R* ≤ U, for the bracket and for each floor on its own."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from exhaustive import as_bits, as_model, best_intervals, best_partition, cell_cost, random_bits, random_levels
+from scipy import stats
+from scipy.special import entr
+
+import rdbounds as rd
+from rdbounds.oracle import floor as floor_module
+from rdbounds.oracle.covering_floor import covering_floor, searched_covering_floor
+from rdbounds.oracle.depths import Depths
+from rdbounds.oracle.fine_prices import PRICES, fine_prices
+from rdbounds.oracle.interval_floor import interval_floor
+from rdbounds.oracle.knapsack_floor import knapsack_floor
+from rdbounds.oracle.prices import _uniform_line, price_grid, prices, shape_prices, terms
+from rdbounds.oracle.setting import Setting
+from rdbounds.oracle.square_law import square_law
+from rdbounds.oracle.toll_floor import Tolled, toll_floor
+
+SMALL = json.loads((Path(__file__).parent / "data" / "small_boolean.json").read_text())
+RULES = ("zero", "cell_mean")
+CURVES = {
+    "square": (np.square, stats.uniform()),
+    "sine": (lambda x: np.sin(2 * np.pi * x), stats.uniform()),
+    "step": (lambda x: (x > 0.37) + 0.1 * x, stats.uniform()),
+    "normal": (lambda x: x, stats.norm()),
+    "root of a U shape": (np.sqrt, stats.beta(0.5, 0.5)),
+}
+
+
+def every_floor(setting):
+    parts, depths = terms(setting)._replace(fine_above=0), Depths(setting)
+    curves = prices(parts, price_grid(setting, parts), setting.n)
+    interval = interval_floor(depths, curves, parts.fixed)
+    floors = {"interval": interval.value}
+    if interval.value > 1e-290:
+        floors["toll"] = toll_floor(depths, parts, curves, interval)[0]
+        floors["covering"] = covering_floor(setting, interval.value)
+        floors["searched"] = searched_covering_floor(setting, interval.value)
+        floors["knapsack"] = knapsack_floor(setting, interval.value)
+    return {name: value for name, value in floors.items() if value is not None}
+
+
+def assert_brackets(model, n, sigma2, rule, truth):
+    found = rd.bracket(model, n=n, sigma2=sigma2, empty_leaf=rule)
+    assert found.lower <= truth * (1 + 1e-9)
+    assert found.upper >= truth * (1 - 1e-9) - 1e-28
+    assert found.risk.permissible
+    for name, value in every_floor(Setting(model, n, sigma2, rule)).items():
+        assert value <= truth * (1 + 1e-9), name
+    return found
+
+
+@pytest.mark.parametrize("row", SMALL)
+def test_reference_oracle_risks_are_bracketed(row):
+    model, setting = rd.BooleanModel(row["beta"], row["pi"]), (row["n"], row["sigma2"], row["empty_leaf"])
+    assert best_partition(as_bits(row["beta"], row["pi"]), *setting) == pytest.approx(row["oracle_risk"], rel=1e-9)
+    assert assert_brackets(model, *setting, row["oracle_risk"]).ratio < 1.05
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_bits_against_all_partitions(seed):
+    beta, pi, n, sigma2 = random_bits(np.random.default_rng(seed))
+    for rule in RULES:
+        truth = best_partition(as_bits(beta, pi), n, sigma2, rule)
+        assert_brackets(rd.BooleanModel(beta, pi), n, sigma2, rule, truth)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_mixed_levels_against_all_partitions(seed):
+    features, intercept, n, sigma2 = random_levels(np.random.default_rng(seed))
+    rule = RULES[seed % 2]
+    assert_brackets(
+        as_model(features, intercept), n, sigma2, rule, best_partition(features, n, sigma2, rule, intercept)
+    )
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_one_ordered_feature_is_solved_exactly(seed):
+    rng = np.random.default_rng(seed)
+    features, n = [(rng.dirichlet(np.ones(9)), rng.normal(size=9), True)], int(rng.integers(5, 200))
+    found = rd.bracket(as_model(features), n=n, sigma2=0.1, empty_leaf="zero")
+    assert (found.lower, found.upper) == pytest.approx([best_partition(features, n, 0.1, "zero")] * 2, rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_monotone_floors_hold_at_every_smaller_size(seed):
+    rng = np.random.default_rng(seed)
+    beta, pi, _, sigma2 = random_bits(rng, most=3)
+    n, rule = int(rng.integers(2, 14)), RULES[seed % 2]
+    least = min(best_partition(as_bits(beta, pi), k, sigma2, rule) for k in range(1, n + 1))
+    floors = every_floor(Setting(rd.BooleanModel(beta, pi), n, sigma2, rule, monotone=True))
+    assert max(floors.values()) <= least * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_knapsack_floor_is_below_the_best_tree_on_more_bits(seed, monkeypatch):
+    """With few strong bits allowed, this also reaches the bits that g leaves out."""
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr("rdbounds.oracle.knapsack_floor._MAX_BITS", [72, 6][seed % 2])
+    model, n = rd.BooleanModel(rng.normal(size=10) / np.arange(1, 11), 0.15), int(10 ** rng.uniform(2, 4))
+    best = rd.bracket(model, n=n, empty_leaf="cell_mean")
+    assert best.upper_method == "best_tree"
+    assert 0.6 * best.upper < knapsack_floor(Setting(model, n, 1.0, "cell_mean"), best.upper) <= best.upper
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize(("n", "sigma2"), [(1, 1.0), (7, 0.0), (30, 0.01), (100, 1.0), (1000, 0.3)])
+def test_one_uniform_feature_against_a_fine_search(n, sigma2, rule):
+    points = (np.arange(2100) + 0.5) / 2100
+    searched = best_intervals(points, n, sigma2, rule)
+    found = rd.bracket(rd.LinearModel([1.0]), n=n, sigma2=sigma2, empty_leaf=rule)
+    assert found.lower <= searched * (1 + 3e-4)
+    # The tree search is a heuristic, and is at its weakest with a handful of samples.
+    assert searched * (1 - 2e-3) <= found.upper <= searched * (1.06 if n > 20 else 1.3)
+
+
+@pytest.mark.parametrize(("n", "sigma2", "rule"), [(12, 0.01, "cell_mean"), (60, 0.05, "zero"), (400, 1.0, "zero")])
+def test_two_uniform_features_against_every_tree_on_a_grid(n, sigma2, rule):
+    size, beta, best = 12, (1.0, -0.6), {}
+    spans = sorted(((a, b) for a in range(size) for b in range(a + 1, size + 1)), key=lambda s: s[1] - s[0])
+    for a, b in spans:
+        for c, d in spans:
+            mass = (b - a) * (d - c) / size**2
+            mean = (beta[0] * (a + b) + beta[1] * (c + d)) / (2 * size)
+            variance = ((beta[0] * (b - a)) ** 2 + (beta[1] * (d - c)) ** 2) / (12 * size**2)
+            options = [cell_cost(mass, mean, variance, n, sigma2, rule) if mass * n >= 1 - 1e-12 else np.inf]
+            options += [best[a, k, c, d] + best[k, b, c, d] for k in range(a + 1, b)]
+            options += [best[a, b, c, k] + best[a, b, k, d] for k in range(c + 1, d)]
+            best[a, b, c, d] = min(options)
+    found, searched = rd.bracket(rd.LinearModel(beta), n=n, sigma2=sigma2, empty_leaf=rule), best[0, size, 0, size]
+    assert found.lower <= searched
+    assert found.upper == pytest.approx(searched, rel=0.06 if n > 20 else 0.3)
+
+
+@pytest.mark.parametrize("name", CURVES)
+@pytest.mark.parametrize(("n", "sigma2", "rule"), [(40, 0.05, "zero"), (500, 1.0, "cell_mean")])
+def test_one_curved_feature_against_a_fine_search(name, n, sigma2, rule):
+    phi, law = CURVES[name]
+    searched = best_intervals(phi(law.ppf((np.arange(4000) + 0.5) / 4000)), n, sigma2, rule)
+    found = rd.bracket(rd.AdditiveModel([rd.Component(phi, law)]), n=n, sigma2=sigma2, empty_leaf=rule)
+    # The midpoints miss a little of the variance in an unbounded tail.
+    assert found.lower <= searched * 1.006
+    assert searched * 0.998 <= found.upper <= searched * 1.08
+
+
+@pytest.mark.parametrize("name", CURVES)
+def test_prices_hold_at_eight_bins_as_at_a_thousand(name):
+    """Cuts inside the bins must never beat the binned J and G."""
+    phi, law = CURVES[name]
+    shape = rd.AdditiveModel([rd.Component(phi, law)]).feature(0)
+    edges = law.ppf(np.linspace(0, 1, 301))
+    start, stop = np.triu_indices(len(edges), 1)
+    mass, _, variance = shape.moments(edges[start], edges[stop])
+    for bins in (8, 1000):
+        table = shape_prices(shape, 10**9, bins)
+        for i in range(60, 130, 12):
+            cost = variance / shape.variance - table.price[i] * np.log(mass)
+            path = np.zeros(len(edges))
+            for end in range(1, len(edges)):
+                path[end] = (path[:end] + (mass * cost)[stop == end]).min()
+            assert table.single[i] <= cost.min() * (1 + 1e-9)
+            assert (0.95 * path[-1] if bins == 1000 else 0) <= table.partition[i] <= path[-1] * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("name", CURVES)
+def test_tolls_hold_for_partitions_that_cut_inside_bins(name):
+    phi, law = CURVES[name]
+    shape, rng = rd.AdditiveModel([rd.Component(phi, law)]).feature(0), np.random.default_rng(0)
+    tolled, price = Tolled(shape, 1.0, 8, 1000), shape.variance * np.array([0.02, 0.2, 1.0])
+    floors = tolled.floor(tolled.variance + price[1] * tolled.depth, np.array([1.0]), price)[0]
+    for pieces in (1, 2, 3, 4, 6) * 12:
+        edges = law.ppf(np.cumsum(np.append(0, rng.dirichlet(np.full(pieces, 20)))).clip(max=1))
+        mass, _, variance = shape.moments(edges[:-1], edges[1:])
+        assert (floors <= mass @ variance - price * (mass @ np.log(mass)) + 1e-12).all()
+
+
+@pytest.mark.parametrize("name", ["square", "sine", "step", "normal"])
+def test_fine_prices_are_just_below_a_real_partition_into_many_pieces(name):
+    """Equal steps of φ are the best partition at a low price, so the floor should be close to them."""
+    phi, law = CURVES[name]
+    shape = rd.AdditiveModel([rd.Component(phi, law)]).feature(0)
+    x = np.linspace(*law.ppf([1e-12, 1 - 1e-12]), 400_001)
+    travelled = np.append(0, np.cumsum(np.abs(np.diff(phi(x)))))
+    for price, floor in list(zip(PRICES, fine_prices(shape)[0], strict=True))[105:130:6]:
+        steps = np.arange(0, travelled[-1], np.sqrt(6 * price * shape.variance))[1:]
+        edges = np.concatenate([[-np.inf], np.interp(steps, travelled, x), [np.inf]])
+        mass, _, variance = shape.moments(edges[:-1], edges[1:])
+        real = mass @ variance / shape.variance + price * entr(mass).sum()
+        assert 0.85 * real < floor <= real
+
+
+def test_one_smaller_piece_never_helps_a_uniform_line():
+    price = np.geomspace(1e-3, 10, 200)
+    count, small = np.arange(1, 60)[:, None, None], np.linspace(0, 0.5, 400)[:, None]
+    width = (1 - small) / count
+    searched = (count * (width**3 + price * entr(width)) + small**3 + price * entr(small)).min(axis=(0, 1))
+    assert _uniform_line(price)[0] == pytest.approx(searched, rel=1e-12)
+
+
+def test_a_heavy_tail_that_no_leaf_can_isolate_stays_in_the_floor():
+    law = stats.lognorm(1)
+    values = law.ppf((np.arange(3000) + 0.5) / 3000)
+    values[-1] = law.expect(lb=law.ppf(1 - 1 / 3000), conditional=True)
+    last = rd.LinearModel([1.0], law).feature(0).moments(law.ppf([1 - 1 / 3000]), np.array([np.inf]))
+    # The search leaves out the variance within the last point, which costs at most twice its share.
+    searched = best_intervals(values, 30, 0.01, "cell_mean") + 2 * last.variance[0] / 3000
+    assert 0.3 * searched < rd.bracket(rd.LinearModel([1.0], law), n=30, sigma2=0.01).lower <= searched
+
+
+def test_a_line_given_as_a_callable_overlaps_the_linear_model():
+    line = rd.Component(lambda x: 2 * x, stats.uniform())
+    for rule in ("zero", "ancestor"):
+        exact = rd.bracket(rd.LinearModel([2.0] * 3), n=2000, empty_leaf=rule)
+        numeric = rd.bracket(rd.AdditiveModel([line] * 3), n=2000, empty_leaf=rule)
+        assert numeric.numerical and not exact.numerical
+        assert max(exact.lower, numeric.lower) <= min(exact.upper, numeric.upper)
+        assert numeric.ratio < 1.06
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_law_of_the_square_is_never_too_large(seed):
+    rng = np.random.default_rng(seed)
+    beta, pi = rng.normal(size=9) * 10 ** rng.uniform(-3, 1, 9), rng.uniform(0.01, 0.99, 9)
+    x = np.arange(512)[:, None] >> np.arange(9) & 1
+    square, chance = (x @ beta) ** 2, np.where(x, pi, 1 - pi).prod(axis=1)
+    values, mass = square_law(rd.BooleanModel(beta, pi))
+    assert all(mass[values >= u].sum() <= chance[square >= u].sum() + 1e-12 for u in values)
+    assert values @ mass > 0.8 * square @ chance
+
+
+def test_rounding_in_a_cells_mean_or_variance_is_not_a_cost():
+    """Without noise the risk is tiny, and the rarest cell's mean is exactly 0."""
+    beta, pi = [0.3, 0.7, 0.1], [0.7, 0.8, 0.9]
+    truth = best_partition(as_bits(beta, pi), 20_000, 0.0, "zero")
+    assert 0 < truth < 1e-100
+    assert rd.bracket(rd.BooleanModel(beta, pi), n=20_000, sigma2=0, empty_leaf="zero").lower <= truth
+    tied = as_model([([0.001, 0.299, 0.7], [0.1, 0.1, 0.7], True)])
+    assert covering_floor(Setting(tied, 100, 0.0, "cell_mean"), 1e-35) <= 0
+
+
+def test_a_floor_above_the_tree_is_raised_not_clipped(monkeypatch):
+    monkeypatch.setattr(floor_module, "_flushed", lambda value: 2 * value)
+    with pytest.raises(rd.SolverError, match="above the risk of a real tree"):
+        rd.bracket(rd.LinearModel([1.0]), n=1000)
+
+
+def test_a_wrong_solution_of_the_covering_program_still_gives_a_floor(monkeypatch):
+    setting = Setting(rd.BooleanModel([1.0, 1.0, -0.5], 0.2), 200, 0.1, "zero")
+    truth = best_partition(as_bits([1.0, 1.0, -0.5], 0.2), 200, 0.1, "zero")
+    monkeypatch.setattr("rdbounds.oracle.covering_floor._maximise", lambda gain, *_: np.full(len(gain), 7.0))
+    assert covering_floor(setting, truth) <= truth
