@@ -87,7 +87,15 @@ def test_a_dask_cluster_gives_the_same_result():
     assert spread.measurements == rd.simulate(model, learners=["honest_cart"], **SMALL).measurements
 
 
-def test_an_interrupt_keeps_the_finished_runs(monkeypatch):
+@pytest.fixture
+def interruptible():
+    """A shell starts background jobs with SIGINT ignored, and Python then installs no handler for it."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+def test_an_interrupt_keeps_the_finished_runs(monkeypatch, interruptible):
     cart, calls = learners.LEARNERS["cart"], []
 
     def interrupted(draw):
