@@ -48,8 +48,8 @@ def test_tuning_flattens_a_tree_grown_on_noise(data):
     X, _, test = data
     tree = Cart(X, np.random.default_rng(1).standard_normal(400), 0)
     wild = tree.predict(tree.mean, test).var()
-    assert tree.predict(tree.pruned(tree.mean, tree.best_price()), test).var() < wild / 10
-    assert tree.predict(tree.shrunk(tree.best_strength()), test).var() < wild / 10
+    assert tree.predict(tree.pruned(tree.mean, tree.best_price), test).var() < wild / 10
+    assert tree.predict(tree.shrunk(tree.best_strength), test).var() < wild / 10
 
 
 def test_the_additive_fit_is_about_as_good_as_least_squares_on_the_true_terms():

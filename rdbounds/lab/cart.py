@@ -1,6 +1,7 @@
 """scikit-learn's CART with other leaf values: honest, pruned, or shrunk towards the ancestors."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -64,10 +65,12 @@ class Cart:
                 values[child] = values[nodes] + step / (1 + strength / self.count[nodes])
         return values
 
+    @cached_property
     def best_price(self) -> float:
         prices = np.append(0, self.y.var() * np.geomspace(1e-3, len(self.y), 40))
         return self._tune(lambda tree, price: tree.pruned(tree.mean, price), prices)
 
+    @cached_property
     def best_strength(self) -> float:
         return self._tune(Cart.shrunk, np.append(0, np.geomspace(1, 10 * len(self.y), 25)))
 
@@ -93,4 +96,4 @@ class Cart:
 def honest_cart(grown: Cart, X: Array, y: Array, test: Array, *, prune: bool) -> Array:
     """Predictions from leaf means on (X, y), which play no part in the splits or the pruning."""
     values = grown.honest(X, y)
-    return grown.predict(grown.pruned(values, grown.best_price()) if prune else values, test)
+    return grown.predict(grown.pruned(values, grown.best_price) if prune else values, test)

@@ -43,11 +43,11 @@ def _honest(draw: Draw) -> Array:
 
 def _cart(draw: Draw) -> Array:
     tree = draw.cart
-    return tree.predict(tree.pruned(tree.mean, tree.best_price()) if draw.prune else tree.mean, draw.test)
+    return tree.predict(tree.pruned(tree.mean, tree.best_price) if draw.prune else tree.mean, draw.test)
 
 
 def _shrunk(draw: Draw) -> Array:
-    return draw.cart.predict(draw.cart.shrunk(draw.cart.best_strength()), draw.test)
+    return draw.cart.predict(draw.cart.shrunk(draw.cart.best_strength), draw.test)
 
 
 def _forest(draw: Draw) -> Array:
