@@ -105,7 +105,7 @@ class _Search:
 
 
 def _scored(setting: Setting, tree: Tree, method: str) -> Ceiling:
-    return Ceiling(tree, exact_risk(setting, tree, walk(setting.model, tree)), method)
+    return Ceiling(tree, exact_risk(setting, tree), method)
 
 
 def _estimate(risk: TreeRisk, before: Estimate) -> Estimate:

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from rdbounds.models.base import IndependentModel
-from rdbounds.oracle.cells import Walk, walk
+from rdbounds.oracle.cells import walk
 from rdbounds.oracle.occupancy import KAPPA, empty_chance, permissible
 from rdbounds.oracle.setting import Setting
 from rdbounds.results import Result
@@ -48,12 +48,11 @@ def tree_risk(
     `tree` is a `Tree` or a fitted scikit-learn tree, of which only the splits are used. An empty leaf predicts
     the mean of its nearest non-empty `ancestor`, `zero`, or its true `cell_mean`.
     """
-    setting = Setting.checked(model, n, sigma2, empty_leaf)
-    tree = as_tree(tree)
-    return exact_risk(setting, tree, walk(setting.model, tree))
+    return exact_risk(Setting.checked(model, n, sigma2, empty_leaf), as_tree(tree))
 
 
-def exact_risk(setting: Setting, tree: Tree, cells: Walk) -> TreeRisk:
+def exact_risk(setting: Setting, tree: Tree) -> TreeRisk:
+    cells = walk(setting.model, tree)
     leaves, n = cells.leaves, setting.n
     terms = setting.leaf_terms(leaves.mass, leaves.square, leaves.variance)
     bias, variance, empty = (float(leaves.weight @ term) for term in terms)

@@ -11,7 +11,6 @@ from rdbounds.models.base import IndependentModel
 from rdbounds.models.checks import MAX_SAMPLES
 from rdbounds.oracle.bracket import rare_levels
 from rdbounds.oracle.ceiling import Ceiling, ceiling
-from rdbounds.oracle.cells import walk
 from rdbounds.oracle.floor import FloorSearch
 from rdbounds.oracle.risk import exact_risk
 from rdbounds.oracle.setting import Setting
@@ -131,7 +130,7 @@ def _sufficient(setting: Setting, target: float, ruled_out: int) -> Ceiling | No
         found = ceiling(at, FloorSearch(at).quick.value)
         if best:
             # The search is a heuristic, so the tree that met the target at a larger n gets its chance too.
-            again = exact_risk(at, best[-1].tree, walk(at.model, best[-1].tree))
+            again = exact_risk(at, best[-1].tree)
             if again.permissible and again.total < found.risk.total:
                 found = best[-1]._replace(risk=again)
         if found.risk.total <= target:
