@@ -22,6 +22,12 @@ def read_text(path: PathLike) -> str:
     return decode(Path(path).read_bytes(), os.fspath(path))
 
 
+def check_folder(argument: str, path: PathLike) -> None:
+    """Refuse, before any work is done, an output whose folder does not exist."""
+    if not Path(path).resolve().parent.is_dir():
+        raise InputError(argument, f"must be in a folder that exists; got {os.fspath(path)!r}")
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which takes the place of `path` once the block succeeds."""

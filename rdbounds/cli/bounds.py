@@ -11,6 +11,7 @@ from rdbounds.cli.model_options import BETA_KEYS, beta_options, coefficients
 from rdbounds.cli.numbers import ListCommand, Sizes, real
 from rdbounds.cli.options import FILE, options, refuse
 from rdbounds.errors import InputError
+from rdbounds.files import check_folder
 from rdbounds.models import checks
 from rdbounds.models.base import Model
 from rdbounds.models.linear import SlopeModel
@@ -132,8 +133,7 @@ def _check(given: dict[str, Any]) -> None:
         taken = (getattr(given["beta_file"], "name", None), given["plot"])
         if given["tree_out"].resolve() in [Path(name).resolve() for name in taken if isinstance(name, str | Path)]:
             raise click.UsageError("--tree-out must not overwrite the --beta-file or the --plot")
-        if not given["tree_out"].resolve().parent.is_dir():
-            raise InputError("--tree-out", f"must be in a folder that exists; got {str(given['tree_out'])!r}")
+        check_folder("--tree-out", given["tree_out"])
 
 
 def _target(text: str | None) -> dict[str, Any]:

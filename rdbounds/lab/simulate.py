@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from rdbounds.errors import InputError, require
 from rdbounds.lab import learners as registry
+from rdbounds.lab.assumptions import standard_error
 from rdbounds.lab.runs import Experiment, Run, run_all
 from rdbounds.models import checks
 from rdbounds.models.base import IndependentModel, independent
@@ -201,5 +202,5 @@ def _gather(
 
 
 def _measure(risks: list[float]) -> Measurement:
-    error = float(np.std(risks, ddof=1) / math.sqrt(len(risks))) if len(risks) > 1 else None
+    error = standard_error(np.array(risks)) if len(risks) > 1 else None
     return Measurement(float(np.mean(risks)) if risks else None, error, len(risks))

@@ -21,6 +21,9 @@ class Bits(NamedTuple):
     beta: Array
     pi: Array
 
+    def take(self, keep: Array) -> "Bits":
+        return Bits(*(field[keep] for field in self))
+
 
 class Lines(NamedTuple):
     """Continuous features with straight components: their slopes, and their entropies in nats."""

@@ -31,8 +31,7 @@ def splittable(pi: Array, n: int) -> Array:
 
 def splittable_bits(model: IndependentModel, n: int) -> Bits:
     bits = model.bits()
-    keep = splittable(bits.pi, n)
-    return Bits(*(field[keep] for field in bits))
+    return bits.take(splittable(bits.pi, n))
 
 
 def non_bits(model: IndependentModel) -> Array:
@@ -51,7 +50,7 @@ def bit_classes(bits: Bits, most: int) -> list[BitClass] | None:
     if len(np.unique(bits.beta[:1000] + 1j * bits.pi[:1000])) > most:
         return None
     order = np.lexsort((bits.beta, bits.pi, -(bits.beta**2) * bits.pi * (1 - bits.pi)))
-    index, beta, pi = (field[order] for field in bits)
+    index, beta, pi = bits.take(order)
     starts = np.flatnonzero((np.diff(beta, prepend=np.nan) != 0) | (np.diff(pi, prepend=np.nan) != 0))
     if len(starts) > most:
         return None

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rdbounds.models.base import Bits
 from rdbounds.models.checks import Array
 from rdbounds.models.feature import Feature
 from rdbounds.oracle.classes import BitClass, bit_classes, bit_counts, non_bits, splittable_bits, uncut_variance
@@ -64,7 +63,7 @@ def _axes(setting: Setting, with_idle: bool, most: int) -> tuple[list[_Axis], fl
     model, n = setting.model, setting.n
     bits = splittable_bits(model, n)
     fixed = uncut_variance(model, n)
-    groups = bit_classes(bits if with_idle else Bits(*(field[bits.beta != 0] for field in bits)), 12)
+    groups = bit_classes(bits if with_idle else bits.take(bits.beta != 0), 12)
     others = non_bits(model)
     others = others if with_idle else others[model.variances[others] > 0]
     if groups is None or len(others) > 6:

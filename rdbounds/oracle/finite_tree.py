@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds.models.base import Bits, IndependentModel
+from rdbounds.models.base import IndependentModel
 from rdbounds.models.checks import Array
 from rdbounds.oracle.classes import BitClass, bit_classes, bit_counts, non_bits, splittable_bits, tree_on
 from rdbounds.oracle.occupancy import permissible
@@ -45,7 +45,7 @@ def best_finite_tree(setting: Setting) -> tuple[Tree, bool] | None:
     model = setting.model
     bits = splittable_bits(model, setting.n)
     others = non_bits(model)
-    active = Bits(*(field[bits.beta != 0] for field in bits)), others[model.variances[others] > 0]
+    active = bits.take(bits.beta != 0), others[model.variances[others] > 0]
     for chosen, rest in ((bits, others), active):
         groups = bit_classes(chosen, 12)
         if groups is None or len(rest) > 7:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rdbounds.errors import InputError, require
-from rdbounds.files import PathLike, replacing
+from rdbounds.files import PathLike, check_folder, replacing
 
 FORMATS = (".png", ".svg", ".pdf")
 # Okabe and Ito's palette, which survives colour blindness. Plots repeat each distinction in a line style or a marker.
@@ -16,8 +16,7 @@ def check_path(path: PathLike) -> None:
     """Refuse, before any work is done, a plot that could not be saved."""
     if Path(path).suffix.lower() not in FORMATS:
         raise InputError("plot", f"must end in {', '.join(FORMATS)}; got {os.fspath(path)!r}")
-    if not Path(path).resolve().parent.is_dir():
-        raise InputError("plot", f"must be in a folder that exists; got {os.fspath(path)!r}")
+    check_folder("plot", path)
     require("matplotlib", "plot")
 
 
