@@ -54,10 +54,6 @@ def _power_law(theorem: str, s: Array, log_signal: Array, log_noise: float, log_
     return Corollary(theorem, "lower", value if value > 1e-300 else 0.0, int(s[best]))
 
 
-def _log(value: float) -> float:
-    return math.log(value) if value else -math.inf
-
-
 def theorem_4_2(lines: Lines, sizes: list[int], sigma2: float) -> list[Corollary]:
     s, log_square = _leading(lines.beta)
     entropies = lines.entropy[lines.beta != 0]
@@ -68,7 +64,7 @@ def theorem_4_2(lines: Lines, sizes: list[int], sigma2: float) -> list[Corollary
     if sigma2 == 0:
         return [Corollary("theorem_4_2", "lower", 0.0, len(s))] * len(sizes)
     signal = log_square + 2 * entropies[0] - math.log(math.pi * math.e)
-    return [_power_law("theorem_4_2", s, signal, _log(sigma2) - math.log(n), -math.log(4)) for n in sizes]
+    return [_power_law("theorem_4_2", s, signal, math.log(sigma2) - math.log(n), -math.log(4)) for n in sizes]
 
 
 def theorem_5_1(model: SlopeModel, sizes: list[int], sigma2: float) -> list[Corollary]:
@@ -78,7 +74,9 @@ def theorem_5_1(model: SlopeModel, sizes: list[int], sigma2: float) -> list[Coro
     if sigma2 == 0 or model.q_min == 0:
         return [Corollary("theorem_5_1", "lower", 0.0, len(s))] * len(sizes)
     signal = log_square + math.log(model.q_min) - math.log(12)
-    return [_power_law("theorem_5_1", s, signal, _log(sigma2) - math.log(4 * n), math.log(model.volume)) for n in sizes]
+    return [
+        _power_law("theorem_5_1", s, signal, math.log(sigma2) - math.log(4 * n), math.log(model.volume)) for n in sizes
+    ]
 
 
 def theorem_5_3(bits: Bits, sizes: list[int], sigma2: float) -> list[Corollary]:
