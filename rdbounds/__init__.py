@@ -3,22 +3,23 @@
 Only the names exported here are public.
 """
 
-from rdbounds.analysis import analyze
-from rdbounds.errors import SolverError
-from rdbounds.lab.fit import fit
-from rdbounds.lab.simulate import simulate
+from rdbounds import report as _report  # noqa: F401  (gives the results their looks)
+from rdbounds._core.errors import SolverError
+from rdbounds.fitting.fit import fit
 from rdbounds.models import profiles
 from rdbounds.models.additive import AdditiveModel
 from rdbounds.models.component import Component
 from rdbounds.models.linear import BooleanModel, LinearModel, SlopeModel
 from rdbounds.models.marginals import Levels
 from rdbounds.models.model_file import load_model, save_model
+from rdbounds.oracle.analysis import analyze
 from rdbounds.oracle.bracket import bracket
-from rdbounds.oracle.risk import tree_risk
 from rdbounds.oracle.sample_size import sample_size
 from rdbounds.plotting import plot_allocation, plot_profiles, plot_rate, plot_risk
 from rdbounds.published.bounds import rate, rate_distortion_bound, slope_bound
 from rdbounds.published.tradeoff import minimize_tradeoff
+from rdbounds.risk.tree_risk import tree_risk
+from rdbounds.simulation.simulate import simulate
 from rdbounds.smooth.convergence import convergence
 from rdbounds.smooth.design import design
 from rdbounds.smooth.prior import SpikeTreePrior
@@ -67,7 +68,7 @@ __all__ = [
 def __getattr__(name: str) -> type:
     """`SpikeTreeRegressor` is public too. It needs scikit-learn, so it is imported late and left out of `__all__`."""
     if name == "SpikeTreeRegressor":
-        from rdbounds.lab.spike_tree import SpikeTreeRegressor
+        from rdbounds.learners.spike_tree import SpikeTreeRegressor
 
         return SpikeTreeRegressor
     raise AttributeError(f"module 'rdbounds' has no attribute {name!r}")

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds.analysis import Analysis, analyze
-from rdbounds.errors import InputError
-from rdbounds.models import checks
+from rdbounds._core import checks
+from rdbounds._core.errors import InputError
 from rdbounds.models.base import Model
 from rdbounds.models.linear import SlopeModel
+from rdbounds.oracle.analysis import Analysis, analyze
 from rdbounds.published.bounds import Bound, problem_of, rate, rate_distortion_bound, slope_bound
 from rdbounds.report import plots
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import rdbounds as rd
-from rdbounds import analysis
+from rdbounds.oracle import analysis
 from rdbounds.oracle.bracket import bracket_of
 
 

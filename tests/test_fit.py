@@ -8,7 +8,7 @@ from scipy import stats
 
 import rdbounds as rd
 from rdbounds.cli.main import cli
-from rdbounds.lab.columns import Column, prepare
+from rdbounds.fitting.columns import Column, prepare
 
 
 def failed(result):

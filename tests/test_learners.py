@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeRegressor
 
-from rdbounds.lab.cart import Cart
-from rdbounds.lab.smoother import Basis
+from rdbounds.learners.cart import Cart
+from rdbounds.learners.smoother import Basis
 
 
 @pytest.fixture

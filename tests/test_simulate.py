@@ -17,8 +17,9 @@ from sklearn.tree import ExtraTreeRegressor
 
 import rdbounds as rd
 from rdbounds.cli.main import cli
-from rdbounds.lab import figures, learners
 from rdbounds.report.simulation_plot import picture
+from rdbounds.simulation import figures
+from rdbounds.simulation import registry as learners
 
 LINE = rd.LinearModel([1.0, 0.5])
 SMALL = {"n": [20, 60], "runs": 2, "bracket": False}

@@ -10,16 +10,16 @@ from scipy import stats
 from scipy.special import entr
 
 import rdbounds as rd
-from rdbounds.oracle import floor as floor_module
-from rdbounds.oracle.covering_floor import covering_floor, searched_covering_floor
-from rdbounds.oracle.depths import Depths
-from rdbounds.oracle.fine_prices import PRICES, fine_prices
-from rdbounds.oracle.interval_floor import interval_floor
-from rdbounds.oracle.knapsack_floor import knapsack_floor
-from rdbounds.oracle.prices import _uniform_line, price_grid, prices, shape_prices, terms
-from rdbounds.oracle.setting import Setting
-from rdbounds.oracle.square_law import square_law
-from rdbounds.oracle.toll_floor import Tolled, toll_floor
+from rdbounds.floors import methods as floor_module
+from rdbounds.floors.covering import covering_floor, searched_covering_floor
+from rdbounds.floors.depths import Depths
+from rdbounds.floors.fine_prices import PRICES, fine_prices
+from rdbounds.floors.interval import interval_floor
+from rdbounds.floors.knapsack import knapsack_floor
+from rdbounds.floors.prices import _uniform_line, price_grid, prices, shape_prices, terms
+from rdbounds.floors.square_law import square_law
+from rdbounds.floors.toll import Tolled, toll_floor
+from rdbounds.risk.question import Question
 
 SMALL = json.loads((Path(__file__).parent / "data" / "small_boolean.json").read_text())
 RULES = ("zero", "cell_mean")
@@ -50,7 +50,7 @@ def assert_brackets(model, n, sigma2, rule, truth):
     assert found.lower <= truth * (1 + 1e-9)
     assert found.upper >= truth * (1 - 1e-9) - 1e-28
     assert found.risk.permissible
-    for name, value in every_floor(Setting(model, n, sigma2, rule)).items():
+    for name, value in every_floor(Question(model, n, sigma2, rule)).items():
         assert value <= truth * (1 + 1e-9), name
     return found
 
@@ -93,7 +93,7 @@ def test_monotone_floors_hold_at_every_smaller_size(seed):
     beta, pi, _, sigma2 = random_bits(rng, most=3)
     n, rule = int(rng.integers(2, 14)), RULES[seed % 2]
     least = min(best_partition(as_bits(beta, pi), k, sigma2, rule) for k in range(1, n + 1))
-    floors = every_floor(Setting(rd.BooleanModel(beta, pi), n, sigma2, rule, monotone=True))
+    floors = every_floor(Question(rd.BooleanModel(beta, pi), n, sigma2, rule, monotone=True))
     assert max(floors.values()) <= least * (1 + 1e-9)
 
 
@@ -101,11 +101,11 @@ def test_monotone_floors_hold_at_every_smaller_size(seed):
 def test_knapsack_floor_is_below_the_best_tree_on_more_bits(seed, monkeypatch):
     """With few strong bits allowed, this also reaches the bits that g leaves out."""
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr("rdbounds.oracle.knapsack_floor._MAX_BITS", [72, 6][seed % 2])
+    monkeypatch.setattr("rdbounds.floors.knapsack._MAX_BITS", [72, 6][seed % 2])
     model, n = rd.BooleanModel(rng.normal(size=10) / np.arange(1, 11), 0.15), int(10 ** rng.uniform(2, 4))
     best = rd.bracket(model, n=n, empty_leaf="cell_mean")
     assert best.upper_method == "best_tree"
-    assert 0.6 * best.upper < knapsack_floor(Setting(model, n, 1.0, "cell_mean"), best.upper) <= best.upper
+    assert 0.6 * best.upper < knapsack_floor(Question(model, n, 1.0, "cell_mean"), best.upper) <= best.upper
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -240,7 +240,7 @@ def test_rounding_in_a_cells_mean_or_variance_is_not_a_cost():
     assert 0 < truth < 1e-100
     assert rd.bracket(rd.BooleanModel(beta, pi), n=20_000, sigma2=0, empty_leaf="zero").lower <= truth
     tied = as_model([([0.001, 0.299, 0.7], [0.1, 0.1, 0.7], True)])
-    assert covering_floor(Setting(tied, 100, 0.0, "cell_mean"), 1e-35) <= 0
+    assert covering_floor(Question(tied, 100, 0.0, "cell_mean"), 1e-35) <= 0
 
 
 def test_a_floor_above_the_tree_is_raised_not_clipped(monkeypatch):
@@ -250,7 +250,7 @@ def test_a_floor_above_the_tree_is_raised_not_clipped(monkeypatch):
 
 
 def test_a_wrong_solution_of_the_covering_program_still_gives_a_floor(monkeypatch):
-    setting = Setting(rd.BooleanModel([1.0, 1.0, -0.5], 0.2), 200, 0.1, "zero")
+    setting = Question(rd.BooleanModel([1.0, 1.0, -0.5], 0.2), 200, 0.1, "zero")
     truth = best_partition(as_bits([1.0, 1.0, -0.5], 0.2), 200, 0.1, "zero")
-    monkeypatch.setattr("rdbounds.oracle.covering_floor._maximise", lambda gain, *_: np.full(len(gain), 7.0))
+    monkeypatch.setattr("rdbounds.floors.covering._maximise", lambda gain, *_: np.full(len(gain), 7.0))
     assert covering_floor(setting, truth) <= truth

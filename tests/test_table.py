@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rdbounds.lab.table import find_column, read_table
+from rdbounds.data.table import find_column, read_table
 
 CLEAN = "size,sold,site,y\n1.5,true,North,3\n-2.25,false,South,4.5\n1234.5,true,North,\n4,false,North,7\n"
 

@@ -10,9 +10,9 @@ from scipy import stats
 from sklearn.tree import DecisionTreeRegressor
 
 import rdbounds as rd
-from rdbounds.oracle import occupancy
-from rdbounds.oracle.setting import Setting
-from rdbounds.oracle.staged_tree import Estimate, staged_tree, stages
+from rdbounds.ceilings.staged_tree import Estimate, staged_tree, stages
+from rdbounds.risk import occupancy
+from rdbounds.risk.question import Setting
 from rdbounds.trees.reshape import unshared
 
 RULES = ("ancestor", "zero", "cell_mean")

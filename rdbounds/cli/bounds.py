@@ -5,18 +5,17 @@ from typing import Any
 
 import click
 
-from rdbounds.analysis import Analysis, analyze, widened
+from rdbounds._core import checks
+from rdbounds._core.errors import InputError
+from rdbounds._core.files import check_folder
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS, beta_options, coefficients
 from rdbounds.cli.numbers import ListCommand, Sizes, real
 from rdbounds.cli.options import FILE, options, refuse
-from rdbounds.errors import InputError
-from rdbounds.files import check_folder
-from rdbounds.models import checks
 from rdbounds.models.base import Model
 from rdbounds.models.linear import SlopeModel
 from rdbounds.models.model_file import load_model
-from rdbounds.oracle.setting import RULES
+from rdbounds.oracle.analysis import Analysis, analyze, widened
 from rdbounds.published.bounds import METHODS
 from rdbounds.report import figure
 from rdbounds.report.analysis_csv import analysis_csv
@@ -24,6 +23,7 @@ from rdbounds.report.analysis_text import analysis_text
 from rdbounds.report.formats import json_text
 from rdbounds.report.plots import draw_risk
 from rdbounds.report.text import printable
+from rdbounds.risk.question import RULES
 
 _shared = options(
     click.option("--n", type=Sizes(), help="Sample sizes: 1000, 1e6, 100,1000, or a log-spaced range 100:1e6:9."),

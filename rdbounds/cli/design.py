@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
+from rdbounds._core import checks
 from rdbounds.cli.table_options import table_options
-from rdbounds.lab.design_table import design_columns
-from rdbounds.lab.table import read_table
-from rdbounds.models import checks
+from rdbounds.data.design_table import design_columns
+from rdbounds.data.table import read_table
 from rdbounds.report.formats import json_text
 from rdbounds.report.smooth import cells_text, design_text
 from rdbounds.report.text import paragraph

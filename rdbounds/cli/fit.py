@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
+from rdbounds._core.errors import InputError
+from rdbounds._core.files import replacing
 from rdbounds.cli.options import FILE
 from rdbounds.cli.table_options import table_options
-from rdbounds.errors import InputError
-from rdbounds.files import replacing
-from rdbounds.lab.fit import fit
+from rdbounds.fitting.fit import fit
 from rdbounds.models.model_file import save_model
 from rdbounds.report.fit import fit_text
 from rdbounds.report.formats import json_text

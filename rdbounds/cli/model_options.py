@@ -5,12 +5,13 @@ from typing import Any
 
 import click
 
+from rdbounds._core import checks
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
 from rdbounds.cli.numbers import Count, Numbers, real, words
 from rdbounds.cli.options import options
-from rdbounds.errors import InputError
-from rdbounds.models import checks, marginals, profiles
-from rdbounds.models.beta_file import read_beta
-from rdbounds.models.checks import Array
+from rdbounds.data.beta_file import read_beta
+from rdbounds.models import marginals, profiles
 from rdbounds.models.linear import BooleanModel, LinearModel
 
 BETA_KEYS = ("beta", "beta_file", "profile", "d", "norm")

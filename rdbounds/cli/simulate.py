@@ -9,16 +9,16 @@ from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS
 from rdbounds.cli.numbers import Count, ListCommand, Numbers, Sizes
 from rdbounds.cli.options import FILE, refuse
-from rdbounds.lab.figures import PaperFigure, paper_figure
-from rdbounds.lab.learners import DEFAULT, LEARNERS
-from rdbounds.lab.simulate import Simulation, simulate
-from rdbounds.models.base import IndependentModel
+from rdbounds.models.base import FullModel
 from rdbounds.models.model_file import load_model
 from rdbounds.report.figure import check_path, save
 from rdbounds.report.formats import json_text
 from rdbounds.report.simulation import figure_text, simulation_csv, simulation_text
 from rdbounds.report.simulation_plot import picture
 from rdbounds.report.text import printable
+from rdbounds.simulation.figures import PaperFigure, paper_figure
+from rdbounds.simulation.registry import DEFAULT, LEARNERS
+from rdbounds.simulation.simulate import Simulation, simulate
 
 INTERRUPTED = 130
 
@@ -94,7 +94,7 @@ def _result(given: dict[str, Any]) -> Simulation | PaperFigure:
     return simulate(model, n=given["n"], sigma2=given["sigma2"], **settings)
 
 
-def _model(given: dict[str, Any]) -> IndependentModel:
+def _model(given: dict[str, Any]) -> FullModel:
     if given["model"] is not None:
         refuse(given, (*BETA_KEYS, "pi", "marginal"), "cannot go with --model")
         return load_model(given["model"])

@@ -1,4 +1,4 @@
-"""Options for commands that read a CSV file. Their names are the keywords of `lab.table.read_table`."""
+"""Options for commands that read a CSV file. Their names are the keywords of `data.table.read_table`."""
 
 import click
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds.errors import InputError
-from rdbounds.models import checks
-from rdbounds.models.base import Bits, Family, IndependentModel, exact_sum
+from rdbounds._core import checks
+from rdbounds._core.errors import InputError
+from rdbounds.models.base import Bits, Family, FullModel, exact_sum
 from rdbounds.models.component import Component, build_feature
 from rdbounds.models.feature import Feature
 from rdbounds.models.linear import ECHOED, MAX_SHAPES
@@ -17,7 +17,7 @@ from rdbounds.models.linear import ECHOED, MAX_SHAPES
 MAX_COMPONENTS = 1_000_000
 
 
-class AdditiveModel(IndependentModel):
+class AdditiveModel(FullModel):
     """f(x) = intercept + Σ φ_j(x_j), with one `Component` per feature.
 
     List the same component several times for independent copies of it. `sigma2` is the noise variance to use when

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds.errors import InputError
-from rdbounds.models import checks
-from rdbounds.models.checks import Array
+from rdbounds._core import checks
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
 from rdbounds.models.feature import Feature
 
 
@@ -64,7 +64,7 @@ class Model(ABC):
         return f"{type(self).__name__}({facts})"
 
 
-class IndependentModel(Model):
+class FullModel(Model):
     """f(x) = intercept + Σ φ_j(x_j), with independent features of known laws."""
 
     intercept: float = 0.0
@@ -138,9 +138,9 @@ class IndependentModel(Model):
         return total
 
 
-def independent(model: Any) -> IndependentModel:
+def full_model(model: Any) -> FullModel:
     """Check that the model gives the full law of its features."""
-    if not isinstance(model, IndependentModel):
+    if not isinstance(model, FullModel):
         raise InputError("model", f"must be a BooleanModel, LinearModel or AdditiveModel; got {type(model).__name__}")
     return model
 

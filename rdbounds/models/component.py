@@ -8,9 +8,10 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from numpy.typing import ArrayLike
 
-from rdbounds.errors import InputError
-from rdbounds.models import checks, marginals
-from rdbounds.models.checks import Array
+from rdbounds._core import checks
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
+from rdbounds.models import marginals
 from rdbounds.models.curve import Curve, call, not_convergent
 from rdbounds.models.discrete import Discrete
 from rdbounds.models.feature import Feature, Line

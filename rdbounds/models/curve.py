@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from rdbounds.errors import InputError
-from rdbounds.models.checks import MAX_MAGNITUDE, Array
+from rdbounds._core.checks import MAX_MAGNITUDE, Array
+from rdbounds._core.errors import InputError
 from rdbounds.models.feature import Bins, Feature
 from rdbounds.models.moments import Moments, pool, pool_all, pool_ranges
 

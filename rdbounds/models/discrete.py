@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rdbounds.errors import InputError
-from rdbounds.models.checks import Array
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
 from rdbounds.models.feature import Bins, Bit, Coding, Feature, Label
 from rdbounds.models.moments import Moments, pool_all, pool_ranges
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds.models.checks import Array
+from rdbounds._core.checks import Array
 from rdbounds.models.moments import Moments
 
 Label = str | float

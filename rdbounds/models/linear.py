@@ -9,10 +9,11 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from numpy.typing import ArrayLike
 
-from rdbounds.errors import InputError
-from rdbounds.models import checks, marginals
-from rdbounds.models.base import NO_BITS, Bits, Family, IndependentModel, Lines, Model, exact_sum
-from rdbounds.models.checks import Array
+from rdbounds._core import checks
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
+from rdbounds.models import marginals
+from rdbounds.models.base import NO_BITS, Bits, Family, FullModel, Lines, Model, exact_sum
 from rdbounds.models.component import build_feature
 from rdbounds.models.discrete import Discrete
 from rdbounds.models.feature import Feature, Scaled
@@ -30,7 +31,7 @@ def _intercept(value: float) -> float:
     return checks.number("intercept", value, -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)
 
 
-class BooleanModel(IndependentModel):
+class BooleanModel(FullModel):
     """f(x) = intercept + Σ β_j x_j for independent bits with P(x_j = 1) = π_j; `pi` is a number or one per bit."""
 
     kind = "boolean"
@@ -62,7 +63,7 @@ class BooleanModel(IndependentModel):
         return {"kind": self.kind, "d": self.d, **_echo("beta", self.beta), **pi, "intercept": self.intercept}
 
 
-class LinearModel(IndependentModel):
+class LinearModel(FullModel):
     """f(x) = intercept + Σ β_j x_j for independent continuous features.
 
     `marginal` is a frozen scipy.stats distribution, or a list with one per feature. None is uniform on [0, 1].
@@ -79,7 +80,7 @@ class LinearModel(IndependentModel):
             if len(marginal) != self.d:
                 raise InputError("marginal", f"must be one, or one per coefficient ({self.d}); got {len(marginal)}")
             self._laws, self._law_of = _distinct(marginal)
-        self._entropies = np.array([_entropy(law) for law in self._laws])
+        self._entropies = np.array([marginals.entropy(law) for law in self._laws])
         reach = np.log(np.abs(self.beta).max() or 1.0) + self._entropies.max()
         if reach > math.log(checks.MAX_MAGNITUDE):
             raise InputError("beta", f"times the scale of its feature must stay below {checks.MAX_MAGNITUDE:g}")
@@ -123,19 +124,6 @@ def _distinct(laws: Any) -> tuple[list[Any], Array]:
     seen: dict[int, int] = {}
     law_of = np.array([seen.setdefault(id(law), len(seen)) for law in laws])
     return [laws[j] for j in np.unique(law_of, return_index=True)[1]], law_of
-
-
-def _entropy(law: Any) -> float:
-    if law is None:
-        return 0.0
-    if marginals.is_discrete(marginals.distribution(law)):
-        raise InputError(
-            "marginal", f"must be continuous (AdditiveModel takes discrete ones); got {marginals.describe(law)}"
-        )
-    entropy = float(law.entropy())
-    if not math.isfinite(entropy):
-        raise InputError("marginal", f"must have a finite entropy; {marginals.describe(law)} has {entropy}")
-    return entropy
 
 
 class SlopeModel(Model):

@@ -1,5 +1,6 @@
 """The laws that a feature may have: a scipy.stats distribution, or a table of levels."""
 
+import math
 import numbers
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -7,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds.errors import InputError
-from rdbounds.models import checks
-from rdbounds.models.checks import Array
+from rdbounds._core import checks
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
 from rdbounds.models.feature import Label
 
 MAX_LEVELS = 1_000_000
@@ -90,6 +91,17 @@ def describe(marginal: Any) -> str:
     arguments = [str(value) for value in getattr(marginal, "args", ())]
     arguments += [f"{key}={value}" for key, value in getattr(marginal, "kwds", {}).items()]
     return f"{family(marginal)}({', '.join(arguments)})"
+
+
+def entropy(law: Any) -> float:
+    if law is None:
+        return 0.0
+    if is_discrete(distribution(law)):
+        raise InputError("marginal", f"must be continuous (AdditiveModel takes discrete ones); got {describe(law)}")
+    entropy = float(law.entropy())
+    if not math.isfinite(entropy):
+        raise InputError("marginal", f"must have a finite entropy; {describe(law)} has {entropy}")
+    return entropy
 
 
 def named(name: str, parameters: Iterable[float] = (), keywords: Mapping[str, float] | None = None) -> Any:

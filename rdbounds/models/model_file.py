@@ -14,11 +14,12 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from rdbounds.errors import InputError
-from rdbounds.files import PathLike, read_text, write_text
-from rdbounds.models import checks, marginals
+from rdbounds._core import checks
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
+from rdbounds._core.files import PathLike, read_text, write_text
+from rdbounds.models import marginals
 from rdbounds.models.additive import MAX_COMPONENTS, AdditiveModel
-from rdbounds.models.checks import Array
 from rdbounds.models.component import Component, PiecewiseLinear
 from rdbounds.models.curve import call
 from rdbounds.models.linear import MAX_SHAPES

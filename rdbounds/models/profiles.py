@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from rdbounds.errors import InputError
-from rdbounds.models import checks
-from rdbounds.models.checks import Array
+from rdbounds._core import checks
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
 
 __all__ = ["geometric", "power", "sparse"]
 

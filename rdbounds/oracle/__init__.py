@@ -1,1 +1,1 @@
-"""The true oracle risk: exact risk, proven floors, attaining trees, the bracket and sample size."""
+"""The answers: the bracket, the sample size, and all results together."""

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds.errors import SolverError
-from rdbounds.listing import listing
-from rdbounds.models.base import IndependentModel
-from rdbounds.oracle.ceiling import Ceiling, ceiling
-from rdbounds.oracle.classes import splittable
-from rdbounds.oracle.floor import Floor, FloorSearch
-from rdbounds.oracle.occupancy import SLACK
-from rdbounds.oracle.risk import TreeRisk
-from rdbounds.oracle.setting import Setting
-from rdbounds.results import Result
+from rdbounds._core.errors import SolverError
+from rdbounds._core.listing import listing
+from rdbounds._core.results import Result
+from rdbounds.ceilings.methods import Ceiling, ceiling
+from rdbounds.cells.classes import splittable
+from rdbounds.floors.methods import Floor, FloorSearch
+from rdbounds.models.base import FullModel
+from rdbounds.risk.occupancy import SLACK
+from rdbounds.risk.question import Question
+from rdbounds.risk.tree_risk import TreeRisk
 from rdbounds.trees.tree import Tree
 
 _WIDE = 1.05
@@ -74,19 +74,19 @@ class Bracket(Result):
         }
 
 
-def bracket(model: IndependentModel, *, n: int, sigma2: float | None = None, empty_leaf: str = "ancestor") -> Bracket:
+def bracket(model: FullModel, *, n: int, sigma2: float | None = None, empty_leaf: str = "ancestor") -> Bracket:
     """Bracket the least E (f̂(x) − f(x))² over honest trees whose leaves each expect at least one of n samples.
 
     The features are independent. No partition into boxes does better than `lower`, and `tree` attains `upper`.
     Neither end speaks of forests, boosting, shrinkage, oblique splits or trees that are not honest. An empty leaf
     predicts the mean of its nearest non-empty `ancestor`, `zero` (as in the paper), or its true `cell_mean`.
     """
-    return bracket_of(Setting.checked(model, n, sigma2, empty_leaf))
+    return bracket_of(Question.checked(model, n, sigma2, empty_leaf))
 
 
-def bracket_of(setting: Setting) -> Bracket:
-    model, search = setting.model, FloorSearch(setting)
-    top = ceiling(setting, search.quick.value)
+def bracket_of(question: Question) -> Bracket:
+    model, search = question.model, FloorSearch(question)
+    top = ceiling(question, search.quick.value)
     floor = search.best(enough=top.risk.total * (1 - 1e-9))
     if floor.value > top.risk.total * (1 + (1e-6 if model.numerical else 1e-10)):
         raise SolverError(
@@ -100,23 +100,23 @@ def bracket_of(setting: Setting) -> Bracket:
         risk=top.risk,
         lower_method=floor.method,
         upper_method=top.method,
-        n=setting.n,
-        sigma2=setting.sigma2,
-        empty_leaf=setting.rule,
+        n=question.n,
+        sigma2=question.sigma2,
+        empty_leaf=question.rule,
         numerical=model.numerical,
-        notes=_notes(setting, floor, top),
-        warnings=(*model.warnings, *rare_levels(model, setting.n)),
+        notes=_notes(question, floor, top),
+        warnings=(*model.warnings, *rare_levels(model, question.n)),
     )
 
 
-def _notes(setting: Setting, floor: Floor, top: Ceiling) -> tuple[str, ...]:
+def _notes(question: Question, floor: Floor, top: Ceiling) -> tuple[str, ...]:
     upper, notes = top.risk.total, []
     if upper <= _WIDE * floor.value:
         return ()
     # What a tree attains if its empty leaves are free shows how much of the width they cause.
-    ideal = upper - top.risk.empty if setting.rule == "ancestor" else upper
-    if setting.rule == "ancestor" and top.risk.min_samples_per_leaf < 30:
-        ideal = min(ideal, ceiling(replace(setting, rule="cell_mean"), floor.value).risk.total)
+    ideal = upper - top.risk.empty if question.rule == "ancestor" else upper
+    if question.rule == "ancestor" and top.risk.min_samples_per_leaf < 30:
+        ideal = min(ideal, ceiling(replace(question, rule="cell_mean"), floor.value).risk.total)
     if upper > 1.04 * ideal:
         partly = "partly " if ideal and floor.value and upper / ideal < ideal / floor.value else ""
         notes.append(
@@ -134,7 +134,7 @@ def _notes(setting: Setting, floor: Floor, top: Ceiling) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def rare_levels(model: IndependentModel, n: int) -> tuple[str, ...]:
+def rare_levels(model: FullModel, n: int) -> tuple[str, ...]:
     """A warning if a feature that matters has a level too rare for a permissible leaf of its own."""
     index, _, pi = model.bits()
     rare = [index[~splittable(pi, n)]]

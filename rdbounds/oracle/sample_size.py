@@ -5,16 +5,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rdbounds.errors import InputError, SolverError
-from rdbounds.models import checks
-from rdbounds.models.base import IndependentModel
-from rdbounds.models.checks import MAX_SAMPLES
+from rdbounds._core import checks
+from rdbounds._core.checks import MAX_SAMPLES
+from rdbounds._core.errors import InputError, SolverError
+from rdbounds._core.results import Result
+from rdbounds.ceilings.methods import Ceiling, ceiling
+from rdbounds.floors.methods import FloorSearch
+from rdbounds.models.base import FullModel
 from rdbounds.oracle.bracket import rare_levels
-from rdbounds.oracle.ceiling import Ceiling, ceiling
-from rdbounds.oracle.floor import FloorSearch
-from rdbounds.oracle.risk import exact_risk
-from rdbounds.oracle.setting import Setting
-from rdbounds.results import Result
+from rdbounds.risk.question import Question
+from rdbounds.risk.tree_risk import exact_risk
 from rdbounds.trees.tree import Tree
 
 _TOLERANCE = 1.01
@@ -59,7 +59,7 @@ class SampleSize(Result):
 
 
 def sample_size(
-    model: IndependentModel,
+    model: FullModel,
     *,
     risk: float | None = None,
     share: float | None = None,
@@ -71,11 +71,11 @@ def sample_size(
     Both ends are found to 1%, and each is a size at which the claim itself was checked. The samples counted are
     those for the leaf means; finding the partition takes more.
     """
-    return sample_size_of(Setting.checked(model, 1, sigma2, empty_leaf), risk, share)
+    return sample_size_of(Question.checked(model, 1, sigma2, empty_leaf), risk, share)
 
 
-def sample_size_of(setting: Setting, risk: float | None, share: float | None) -> SampleSize:
-    model = setting.model
+def sample_size_of(question: Question, risk: float | None, share: float | None) -> SampleSize:
+    model = question.model
     if (risk is None) == (share is None):
         raise InputError("risk", f"or share must be given, but not both; got risk={risk!r} and share={share!r}")
     if share is not None:
@@ -84,12 +84,12 @@ def sample_size_of(setting: Setting, risk: float | None, share: float | None) ->
             raise InputError("share", "is a share of Var f, which is 0 for this model; give a risk instead")
     target = checks.number("risk", risk, 0, above=True)
 
-    ruled_out = _crossing(lambda n: _floors(setting, n).quick.value / target, 0, 30.0)[0]
-    found = _sufficient(setting, target, ruled_out) if ruled_out < MAX_SAMPLES else None
+    ruled_out = _crossing(lambda n: _floors(question, n).quick.value / target, 0, 30.0)[0]
+    found = _sufficient(question, target, ruled_out) if ruled_out < MAX_SAMPLES else None
     gap = (found.risk.n if found else MAX_SAMPLES) / (ruled_out + 1)
     if gap > _TOLERANCE**2:
         dearer = _crossing(
-            lambda n: _floors(setting, n).best(search=gap > 1.15).value / target, ruled_out, min(gap**0.3, 2)
+            lambda n: _floors(question, n).best(search=gap > 1.15).value / target, ruled_out, min(gap**0.3, 2)
         )
         ruled_out = dearer[0]
     necessary = ruled_out + 1 if ruled_out < MAX_SAMPLES else None
@@ -108,25 +108,25 @@ def sample_size_of(setting: Setting, risk: float | None, share: float | None) ->
         sufficient=found.risk.n if found else None,
         tree=found.tree if found else None,
         achieved=found.risk.total if found else None,
-        least_squares=_least_squares(setting, target),
+        least_squares=_least_squares(question, target),
         reason=reason,
-        sigma2=setting.sigma2,
-        empty_leaf=setting.rule,
+        sigma2=question.sigma2,
+        empty_leaf=question.rule,
         numerical=model.numerical,
         warnings=(*model.warnings, *rare_levels(model, max((necessary or MAX_SAMPLES) - 1, 1))),
     )
 
 
-def _floors(setting: Setting, n: int) -> FloorSearch:
+def _floors(question: Question, n: int) -> FloorSearch:
     """The floors at n, in the form that holds for every smaller size too."""
-    return FloorSearch(replace(setting, n=n, monotone=n > 1))
+    return FloorSearch(replace(question, n=n, monotone=n > 1))
 
 
-def _sufficient(setting: Setting, target: float, ruled_out: int) -> Ceiling | None:
+def _sufficient(question: Question, target: float, ruled_out: int) -> Ceiling | None:
     best: list[Ceiling] = []
 
     def excess(n: int) -> float:
-        at = replace(setting, n=n)
+        at = replace(question, n=n)
         found = ceiling(at, FloorSearch(at).quick.value)
         if best:
             # The search is a heuristic, so the tree that met the target at a larger n gets its chance too.
@@ -171,14 +171,14 @@ def _crossing(excess: Callable[[int], float], low: int, stride: float) -> tuple[
             n = min(max(round(math.exp(min(max(guess, left + nudge), right - nudge))), low + 1), high - 1)
 
 
-def _least_squares(setting: Setting, target: float) -> int | None:
+def _least_squares(question: Question, target: float) -> int | None:
     """With an intercept and d Gaussian features the excess risk is σ²[1 + d(n+1)/(n−d−2)]/n; solve that for n."""
-    model = setting.model
+    model = question.model
     if model.lines() is None:
         return None
     d = model.d
-    if setting.sigma2 == 0:
+    if question.sigma2 == 0:
         return d + 1
-    ratio = min(setting.sigma2 / target, 1e140)
+    ratio = min(question.sigma2 / target, 1e140)
     half = (d + 2 + ratio * (d + 1)) / 2
     return max(d + 3, math.ceil(half + math.sqrt(half * half - 2 * ratio)))

@@ -9,15 +9,15 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds.errors import SolverError
-from rdbounds.models import checks
-from rdbounds.models.base import Model, independent
-from rdbounds.models.checks import Array
+from rdbounds._core import checks
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import SolverError
+from rdbounds._core.results import Result
+from rdbounds.models.base import Model, full_model
 from rdbounds.models.linear import SlopeModel
 from rdbounds.published import convex, kkt
 from rdbounds.published.problem import Problem, linear_problem, slope_problem
 from rdbounds.published.slopes import choose_slopes, cube_slopes
-from rdbounds.results import Result
 
 METHODS = ("auto", "kkt", "cvxpy")
 AUTO_COORDINATES = 1000
@@ -96,7 +96,7 @@ def slope_bound(model: Model, *, n: ArrayLike, sigma2: float | None = None, meth
     if slopes is not None:
         noise = checks.noise(sigma2, model.sigma2)
         return _bound([slope_problem(slopes)] * len(sizes), sizes, np.ndim(n) == 0, noise, method, False)
-    known = independent(model)
+    known = full_model(model)
     noise = checks.noise(sigma2, known.sigma2)
     chosen = (choose_slopes(known, size, noise) for size in sizes)
     return chosen_slope_bound(chosen, sizes, noise, method, scalar=np.ndim(n) == 0)

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rdbounds.errors import InputError
-from rdbounds.models.checks import Array
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
 from rdbounds.published.problem import Problem
 from rdbounds.published.sources import entropy
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from rdbounds._core.checks import Array
+from rdbounds._core.results import Result
 from rdbounds.models.base import Bits, Lines
-from rdbounds.models.checks import Array
 from rdbounds.models.linear import SlopeModel
 from rdbounds.published.sources import entropy
-from rdbounds.results import Result
 
 _NO_SIGNAL = "every coefficient is 0"
 _NO_NOISE = "it needs a noise variance above 0"

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from rdbounds.errors import InputError
-from rdbounds.models.base import IndependentModel, Model
-from rdbounds.models.checks import Array
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
+from rdbounds.models.base import FullModel, Model
 from rdbounds.models.linear import SlopeModel
 from rdbounds.published.sources import BitSource, LineSource
 
@@ -72,8 +72,8 @@ def _lines(index: Array, beta: Array, log_factor: Array | float) -> tuple[LineSo
 
 def linear_problem(model: Model) -> Problem:
     """Theorem B.5 if every feature is a bit, else Lemma 4.1."""
-    lines = model.lines() if isinstance(model, IndependentModel) else None
-    if lines is None or not isinstance(model, IndependentModel):
+    lines = model.lines() if isinstance(model, FullModel) else None
+    if lines is None or not isinstance(model, FullModel):
         raise InputError(
             "model",
             f"must be linear in independent bits or continuous features; got this {type(model).__name__}, "

@@ -7,9 +7,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from rdbounds.errors import InputError
-from rdbounds.models.base import IndependentModel, Model
-from rdbounds.models.checks import Array
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
+from rdbounds.models.base import FullModel, Model
 from rdbounds.models.feature import Feature
 from rdbounds.models.linear import SlopeModel
 from rdbounds.published import kkt
@@ -20,7 +20,7 @@ _PARTS = 64
 
 
 def why_no_slopes(model: Model) -> str | None:
-    if isinstance(model, IndependentModel) and (
+    if isinstance(model, FullModel) and (
         len(model.bits().index) or not all(family.shape.bounded() for family in model.families())
     ):
         return "it needs every feature to be continuous on a bounded interval"
@@ -29,7 +29,7 @@ def why_no_slopes(model: Model) -> str | None:
 
 def cube_slopes(model: Model) -> SlopeModel | None:
     """The model as a SlopeModel, if that takes no choice: it is one, or it is linear in uniform features."""
-    if not isinstance(model, IndependentModel):
+    if not isinstance(model, FullModel):
         return model if isinstance(model, SlopeModel) else None
     if len(model.bits().index) or not all(family.shape.span for family in model.families()):
         return None
@@ -39,7 +39,7 @@ def cube_slopes(model: Model) -> SlopeModel | None:
     return SlopeModel(beta)
 
 
-def choose_slopes(model: IndependentModel, n: int, sigma2: float) -> SlopeModel:
+def choose_slopes(model: FullModel, n: int, sigma2: float) -> SlopeModel:
     """The intervals and slopes that give the highest Theorem C.1 bound that we can find."""
     reason = why_no_slopes(model)
     if reason:

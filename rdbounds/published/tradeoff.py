@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds.errors import InputError
-from rdbounds.models import checks
-from rdbounds.results import Result
+from rdbounds._core import checks
+from rdbounds._core.errors import InputError
+from rdbounds._core.results import Result
 
 _SMALLEST = 1e-300
 

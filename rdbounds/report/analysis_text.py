@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from rdbounds.analysis import Analysis, AtSize
-from rdbounds.listing import listing
+from rdbounds._core.listing import listing
+from rdbounds._core.results import as_html, as_text
+from rdbounds.oracle.analysis import Analysis, AtSize
 from rdbounds.oracle.bracket import Bracket
 from rdbounds.oracle.sample_size import SampleSize
 from rdbounds.report.formats import html_paragraphs, html_table
@@ -45,6 +46,7 @@ class _Notes(list[str]):
     """Short remarks under a table."""
 
 
+@as_text.register
 def analysis_text(analysis: Analysis) -> str:
     parts = []
     for block in _blocks(analysis):
@@ -57,6 +59,7 @@ def analysis_text(analysis: Analysis) -> str:
     return "\n\n".join(parts)
 
 
+@as_html.register
 def analysis_html(analysis: Analysis) -> str:
     return "".join(
         html_table(block.header, block.rows, block.title) if isinstance(block, _Table) else html_paragraphs(block)

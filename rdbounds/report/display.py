@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from rdbounds._core.results import Result, as_html, as_text
 from rdbounds.report.formats import html_table
 from rdbounds.report.text import number
 
@@ -31,11 +32,13 @@ def _fields(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, st
             yield prefix + key, _text(value, _side(key, data))
 
 
-def as_repr(name: str, data: Mapping[str, Any]) -> str:
-    fields = [f"{key}={text}" for key, text in _fields(data)]
+@as_text.register
+def _repr(result: Result) -> str:
+    name, fields = type(result).__name__, [f"{key}={text}" for key, text in _fields(result.to_dict())]
     line = f"{name}({', '.join(fields)})"
     return line if len(line) <= 110 else f"{name}(\n" + "".join(f"    {field},\n" for field in fields) + ")"
 
 
-def as_html(name: str, data: Mapping[str, Any]) -> str:
-    return html_table(("field", "value"), _fields(data), name)
+@as_html.register
+def _html(result: Result) -> str:
+    return html_table(("field", "value"), _fields(result.to_dict()), type(result).__name__)

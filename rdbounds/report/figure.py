@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from rdbounds.errors import InputError, require
-from rdbounds.files import PathLike, check_folder, replacing
+from rdbounds._core.errors import InputError, require
+from rdbounds._core.files import PathLike, check_folder, replacing
 
 FORMATS = (".png", ".svg", ".pdf")
 # Okabe and Ito's palette, which survives colour blindness. Plots repeat each distinction in a line style or a marker.

@@ -2,8 +2,9 @@
 
 import math
 
-from rdbounds.lab.assumptions import Check
-from rdbounds.lab.fit import PLUG_IN, Fit
+from rdbounds._core.results import as_html, as_text
+from rdbounds.fitting.assumptions import Check
+from rdbounds.fitting.fit import PLUG_IN, Fit
 from rdbounds.report.formats import html_paragraphs, html_table
 from rdbounds.report.text import number, paragraph, table
 
@@ -60,6 +61,7 @@ def _verdict(result: Fit) -> str:
     )
 
 
+@as_text.register
 def fit_text(result: Fit, *, notes: bool = True) -> str:
     parts = [
         paragraph(_heading(result)),
@@ -72,6 +74,7 @@ def fit_text(result: Fit, *, notes: bool = True) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+@as_html.register
 def fit_html(result: Fit) -> str:
     tables = html_table(_SCORES, _scores(result), _heading(result)) + html_table(_CHECKS, map(_check, result.checks))
     sentences = (_verdict(result), *result.reasons, PLUG_IN, *result.notes)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds.analysis import Analysis
-from rdbounds.errors import InputError
+from rdbounds._core.errors import InputError
+from rdbounds.oracle.analysis import Analysis
 from rdbounds.published.bounds import Bound
 from rdbounds.report.analysis_text import THEOREMS
 from rdbounds.report.figure import COLOURS, axes, literal

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rdbounds.lab.figures import SPARSITIES, TITLES, Panel, PaperFigure
-from rdbounds.lab.learners import LEARNERS
-from rdbounds.lab.simulate import SCOPE, Measurement, Simulation
+from rdbounds._core.results import as_html, as_text
 from rdbounds.report.analysis_text import THEOREMS
 from rdbounds.report.formats import csv_text, html_paragraphs, html_table
 from rdbounds.report.text import number, paragraph, table
+from rdbounds.simulation.figures import SPARSITIES, TITLES, Panel, PaperFigure
+from rdbounds.simulation.registry import LEARNERS
+from rdbounds.simulation.simulate import SCOPE, Measurement, Simulation
 
 _COLUMNS = ("n", "sigma2", "quantity", "side", "value", "standard_error", "runs")
 _PUBLISHED = "The paper's own lower bounds are for its rule that an empty leaf predicts zero."
@@ -66,6 +67,7 @@ def _legend(result: Simulation) -> str:
     return SCOPE + sides + numerical + " A slope is that of log risk against log n." * (len(result.n) > 1)
 
 
+@as_text.register
 def simulation_text(result: Simulation, *, warnings: bool = True) -> str:
     doubts = [paragraph(warning, "Warning: ") for warning in result.warnings if warnings]
     return "\n\n".join([_body(result), paragraph(_legend(result)), *doubts])
@@ -76,6 +78,7 @@ def figure_text(figure: PaperFigure) -> str:
     return "\n\n".join([*panels, paragraph(f"{_legend(figure.panels[0].simulation)} {_PUBLISHED}")])
 
 
+@as_html.register
 def simulation_html(result: Simulation) -> str:
     return html_table(*_grid(result), _heading(result)) + html_paragraphs((_legend(result), *result.warnings))
 

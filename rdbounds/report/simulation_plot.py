@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds.lab.figures import PaperFigure
-from rdbounds.lab.simulate import Simulation
+from rdbounds._core.results import as_plot
 from rdbounds.report.analysis_text import THEOREMS
 from rdbounds.report.figure import COLOURS, axes, literal, new_figure
 from rdbounds.report.simulation import label, panel_title
+from rdbounds.simulation.figures import PaperFigure
+from rdbounds.simulation.simulate import Simulation
 
 _LOOKS = tuple(zip((*COLOURS, "k"), "os^Dv<>", strict=True))
 
 
+@as_plot.register
 def draw(result: Simulation, ax: Any = None, published: dict[str, list[float]] | None = None) -> Any:
     """Error bars reach one standard error to each side. The legend gives each learner's log-log slope."""
     ax = axes(ax, "samples $n$", "excess risk", height=5.4)

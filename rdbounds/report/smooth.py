@@ -1,9 +1,9 @@
 """Convergence orders, designs and cells, as text and HTML."""
 
-from rdbounds.listing import listing
-from rdbounds.report import text
+from rdbounds._core.listing import listing
+from rdbounds._core.results import as_html, as_text
 from rdbounds.report.formats import html_table
-from rdbounds.report.text import number, paragraph
+from rdbounds.report.text import number, paragraph, table
 from rdbounds.smooth.convergence import Convergence
 from rdbounds.smooth.design import Design
 from rdbounds.trees.cells import Cells
@@ -37,9 +37,10 @@ def _setting(result: Convergence) -> str:
 
 
 def convergence_text(result: Convergence) -> str:
-    return "\n\n".join([paragraph(_setting(result)), text.table(*_orders(result), "<<><>"), paragraph(ORDERS)])
+    return "\n\n".join([paragraph(_setting(result)), table(*_orders(result), "<<><>"), paragraph(ORDERS)])
 
 
+@as_html.register
 def convergence_html(result: Convergence) -> str:
     return html_table(*_orders(result), " ".join([_setting(result), ORDERS, *result.warnings]))
 
@@ -87,9 +88,10 @@ def design_text(result: Design) -> str:
         f"Balanced: every share is within a factor {result.cells[0].balance:g} of an equal one."
     )
     notes = map(paragraph, [*_guarantee(result), f"{DEFINITIONS} {rules}"])
-    return "\n\n".join([paragraph(_title(result)), text.table(header, rows, ">" * len(header)), *notes])
+    return "\n\n".join([paragraph(_title(result)), table(header, rows, ">" * len(header)), *notes])
 
 
+@as_text.register
 def design_repr(result: Design) -> str:
     best = (
         "" if result.depth is None else f", risk at most {number(result.risk_bound, 'upper')} at depth {result.depth}"
@@ -97,6 +99,7 @@ def design_repr(result: Design) -> str:
     return f"Design(n = {result.n:,}, q = {len(result.features):,}, depths 0 to {len(result.cells) - 1}{best})"
 
 
+@as_html.register
 def design_html(result: Design) -> str:
     return html_table(*_depths(result), " ".join([_title(result), *_guarantee(result), *result.warnings]))
 
@@ -110,9 +113,10 @@ def _cells(cells: Cells, most: int | None = None) -> Grid:
 
 
 def cells_text(cells: Cells) -> str:
-    return text.table(*_cells(cells), ">>>>>>")
+    return table(*_cells(cells), ">>>>>>")
 
 
+@as_html.register
 def cells_html(cells: Cells) -> str:
     cut = f"; the first {NOTEBOOK_ROWS} are shown" if len(cells.leaf) > NOTEBOOK_ROWS else ""
     return html_table(*_cells(cells, NOTEBOOK_ROWS), f"{cells!r}{cut}")

@@ -4,12 +4,13 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from rdbounds.errors import InputError
-from rdbounds.models import checks
+from rdbounds._core import checks
+from rdbounds._core.errors import InputError
+from rdbounds._core.results import STAMP, Result
 
 
 @dataclass(frozen=True)
-class Convergence:
+class Convergence(Result):
     """Orders without constants or the trees' log factors: they are not bounds. With a = min(α, 1) and q = `active`:
 
     - `tree` is n^(−2a/(2a + q)), reached with `leaves` = n^(q/(2a + q))
@@ -30,12 +31,7 @@ class Convergence:
     warnings: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        return {"schema_version": 1, **asdict(self), "warnings": list(self.warnings)}
-
-    def _repr_html_(self) -> str:
-        from rdbounds.report.smooth import convergence_html
-
-        return convergence_html(self)
+        return {**STAMP, **asdict(self), "warnings": list(self.warnings)}
 
 
 def convergence(*, n: int, d: int, active: int, smoothness: float = 1.0) -> Convergence:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds.errors import InputError
-from rdbounds.models import checks
+from rdbounds._core import checks
+from rdbounds._core.errors import InputError
+from rdbounds._core.results import STAMP, Result
 from rdbounds.trees.cells import Cells, cell_rules, holder_class
 from rdbounds.trees.diameter import diameters
 from rdbounds.trees.kd import Level, kd_levels, kd_tree
@@ -19,7 +20,7 @@ MAX_DEPTH = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Design:
+class Design(Result):
     """`cells[k]` describes the k-d tree cut at depth k, which has at most 2^k leaves.
 
     With a Lipschitz constant, `risk_bounds[k]` is `cells[k].risk_bound(…)`, `risk_bound` is the least of them, `depth`
@@ -51,7 +52,7 @@ class Design:
         for entry, bound, sharp in zip(depths, self.risk_bounds or (), self.sharp_risk_bounds or (), strict=False):
             entry.update(risk_bound=bound, sharp_risk_bound=sharp)
         return {
-            "schema_version": 1,
+            **STAMP,
             "n": self.n,
             "features": list(self.features),
             "min_count": self.cells[0].min_count,
@@ -61,16 +62,6 @@ class Design:
             "depths": depths,
             "warnings": list(self.warnings),
         }
-
-    def __repr__(self) -> str:
-        from rdbounds.report.smooth import design_repr
-
-        return design_repr(self)
-
-    def _repr_html_(self) -> str:
-        from rdbounds.report.smooth import design_html
-
-        return design_html(self)
 
 
 def design(

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds.errors import InputError
-from rdbounds.models import checks
+from rdbounds._core import checks
+from rdbounds._core.errors import InputError
 from rdbounds.trees.counting import log_choose, log_tree_count
 from rdbounds.trees.points import as_points, as_rows, as_tree
 from rdbounds.trees.tree import Tree

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds.errors import InputError
-from rdbounds.models import checks
-from rdbounds.models.checks import Array
+from rdbounds._core import checks
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
+from rdbounds._core.results import STAMP, Result
 from rdbounds.trees.diameter import diameters
 from rdbounds.trees.points import Features, as_points, as_tree
 
@@ -18,7 +19,7 @@ ROUNDING = 1 + 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Cells:
+class Cells(Result):
     """The cells that hold a point: each one's `leaf` number, count and diameter. `empty` counts the other leaves.
 
     A cell's diameter is the largest Euclidean distance between two of its points, on the chosen features.
@@ -110,18 +111,13 @@ class Cells:
         columns = (self.leaf, self.counts, self.shares, self.diameters, self.valid_cells, self.balanced_cells)
         cells = [dict(zip(keys, row, strict=True)) for row in zip(*(c.tolist() for c in columns), strict=True)]
         settings = {"empty": self.empty, "min_count": self.min_count, "balance": self.balance}
-        return {"schema_version": 1, **self.summary(), **settings, "cells": cells}
+        return {**STAMP, **self.summary(), **settings, "cells": cells}
 
     def __repr__(self) -> str:
         return (
             f"Cells({self.n_leaves:,} leaves, {self.empty:,} empty, diameter {self.diameter:.4g}, "
             f"valid={self.valid}, balanced={self.balanced})"
         )
-
-    def _repr_html_(self) -> str:
-        from rdbounds.report.smooth import cells_html
-
-        return cells_html(self)
 
 
 def cell_rules(min_count: int, balance: float) -> tuple[int, float]:

@@ -2,8 +2,8 @@
 
 import math
 
-from rdbounds.errors import InputError
-from rdbounds.models import checks
+from rdbounds._core import checks
+from rdbounds._core.errors import InputError
 
 KINDS = ("bound", "partitions", "trees")
 

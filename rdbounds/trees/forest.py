@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds.errors import InputError
-from rdbounds.models.checks import Array
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
+from rdbounds._core.results import STAMP
 from rdbounds.trees.points import as_rows, as_tree
 from rdbounds.trees.tree import Tree
 
@@ -69,7 +70,7 @@ class ForestGeometry:
 
     def to_dict(self) -> dict[str, Any]:
         keys = ("smallest_singular_value", "largest_singular_value", "condition_number")
-        entry = {"schema_version": 1, "leaves": list(self.leaves), "cells": self.n_cells}
+        entry: dict[str, Any] = {**STAMP, "leaves": list(self.leaves), "cells": self.n_cells}
         entry |= {key: getattr(self, key) for key in keys}
         if self.condition_number is None:
             entry["reason"] = f"the smallest singular value needs at most {MAX_DENSE:,} global cells or occupied leaves"

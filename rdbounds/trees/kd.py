@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rdbounds.models.checks import Array
+from rdbounds._core.checks import Array
 from rdbounds.trees.points import Points, midpoints
 from rdbounds.trees.tree import LEAF, Tree
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds.errors import InputError
-from rdbounds.models import checks
-from rdbounds.models.checks import Array
+from rdbounds._core import checks
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
 from rdbounds.trees.tree import Tree
 
 Features = Sequence[int | str] | None

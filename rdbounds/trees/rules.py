@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from rdbounds.errors import InputError
+from rdbounds._core.errors import InputError
 from rdbounds.trees.tree import LEAF, Tree
 
 MAX_LINES = 100_000

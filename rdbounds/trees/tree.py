@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds.errors import InputError
-from rdbounds.files import PathLike
-from rdbounds.models import checks
-from rdbounds.models.checks import Array
+from rdbounds._core import checks
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
+from rdbounds._core.files import PathLike
 from rdbounds.models.feature import Coding
 
 LEAF = -1

@@ -4,9 +4,9 @@ import json
 import os
 from typing import Any
 
-from rdbounds.errors import InputError
-from rdbounds.files import PathLike, read_text, write_text
-from rdbounds.models import checks
+from rdbounds._core import checks
+from rdbounds._core.errors import InputError
+from rdbounds._core.files import PathLike, read_text, write_text
 from rdbounds.models.feature import Coding
 from rdbounds.models.marginals import Levels
 from rdbounds.trees.tree import Tree

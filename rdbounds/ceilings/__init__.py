@@ -1,0 +1,1 @@
+"""Real trees: one method a file, listed in `methods`."""

@@ -1,0 +1,1 @@
+"""The spaces of cells that floors and ceilings both search."""

@@ -1,0 +1,59 @@
+"""Every run of consecutive bins of a feature, with its mass and its squared error."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from rdbounds._core.checks import Array
+from rdbounds.models.feature import Bins, Feature
+from rdbounds.models.moments import Moments, pool
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Square arrays over pairs of bin edges, in which entry [s, e] describes the bins s…e−1. Valid where s < e."""
+
+    bins: Bins
+    mass: Array
+    #: t = −log(mass).
+    depth: Array
+    variance: Array
+    #: The variance with the end bins charged only their distance from the centre. Floors use this one: with it,
+    #: no interval that ends inside a bin is cheaper than every run. docs/floors.md has the proof.
+    safe_variance: Array
+
+
+@lru_cache(maxsize=16)
+def runs(shape: Feature, count: int) -> Runs:
+    bins = shape.in_cutting_order().bins(count)
+    size = len(bins)
+    table = Moments(*np.zeros((3, size + 1, size + 1)))
+    run = bins.moments
+    for length in range(1, size + 1):
+        start = np.arange(size - length + 1)
+        for field, values in zip(table, run, strict=True):
+            field[start, start + length] = values
+        run = pool(run.take(slice(None, -1)), bins.moments.take(slice(length, None)))
+    depth = -np.log(np.where(table.mass > 0, np.minimum(table.mass, 1.0), 1.0))
+    depth[0, size] = 0
+    return Runs(bins, table.mass, depth, table.variance, _safe(bins, table) if bins.divisible else table.variance)
+
+
+def _safe(bins: Bins, table: Moments) -> Array:
+    """A lower bound on min_c [ SSE(core about c) + Σ_ends mass·dist(c, range of the end bin)² ] / mass.
+
+    Each squared distance is convex in c, so it is at least its tangent at the run's mean, and the minimum of the
+    core's parabola plus two lines is explicit.
+    """
+    start, stop = np.triu_indices(len(bins) + 1, 3)
+    core = Moments(*(field[start + 1, stop - 1] for field in table))
+    centre = table.mean[start, stop]
+    error, pull = core.mass * core.variance, np.zeros(len(start))
+    for end in (start, stop - 1):
+        distance = centre - np.clip(centre, bins.low[end], bins.high[end])
+        error += bins.moments.mass[end] * distance * (distance + 2 * (core.mean - centre))
+        pull += bins.moments.mass[end] * distance
+    safe = np.zeros(table.mass.shape)
+    safe[start, stop] = np.maximum(error - pull**2 / core.mass, core.mass * core.variance) / table.mass[start, stop]
+    return safe

@@ -1,0 +1,1 @@
+"""From what users bring, a file or a frame, to typed values."""

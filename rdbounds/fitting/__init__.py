@@ -1,0 +1,1 @@
+"""From a table's columns to models, scores and a verdict."""

@@ -1,0 +1,1 @@
+"""Lower bounds: one method a file, listed in `methods`."""

@@ -1,0 +1,174 @@
+"""What cutting the features costs when a unit of depth has price λ.
+
+For an interval I of feature j, v is the variance of φ_j on it and t = −log P(I). J(λ) sums over the features the
+least E[v + λt] of a partition into intervals, and G(λ) the least v + λt of a single interval. Both are concave, so
+interpolating them linearly, in λ or in a feature's weight, errs low.
+"""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from rdbounds._core.checks import Array
+from rdbounds.cells.classes import splittable_bits, uncut_variance
+from rdbounds.cells.runs import Runs, runs
+from rdbounds.floors.fine_prices import PRICES, fine_prices
+from rdbounds.models.feature import Feature
+from rdbounds.published.sources import entropy
+from rdbounds.risk.occupancy import permissible
+from rdbounds.risk.question import Question
+
+BINS = 96
+_MAX_PRICES = 6000
+
+
+class Terms(NamedTuple):
+    """The features that can be cut, by squared coefficient, and the variance of those that cannot."""
+
+    bit_weight: Array
+    bit_pi: Array
+    families: list[tuple[Feature, Array]]
+    fixed: float
+    #: A curved feature with more variance than this may be cut more finely than its bins, and is priced for that.
+    fine_above: float = math.inf
+
+    def table(self, shape: Feature, weights: Array, n: int) -> "Prices":
+        fine = shape.span is None and shape.variance * weights.max() > self.fine_above
+        return refined_prices(shape, n) if fine else shape_prices(shape, n)
+
+
+class Prices(NamedTuple):
+    """J and G on a grid of λ that starts at 0. Neither includes `Terms.fixed`."""
+
+    price: Array
+    partition: Array
+    single: Array
+
+
+def terms(question: Question) -> Terms:
+    model = question.model
+    _, beta, pi = splittable_bits(model, question.n)
+    fixed = uncut_variance(model, question.n)
+    families = [(shape, factor**2) for shape, _, factor in model.families()]
+    families = [(shape, weight[weight * shape.variance > 0]) for shape, weight in families]
+    active = beta**2 > 0
+    return Terms(beta[active] ** 2, pi[active], [family for family in families if len(family[1])], fixed)
+
+
+def ladder(weights: Array, most: int) -> tuple[Array, Array]:
+    """At most `most` weights with fractional counts. Each weight is split between its two neighbours on the ladder."""
+    distinct, counts = np.unique(weights, return_counts=True)
+    if len(distinct) <= most:
+        return distinct, counts.astype(float)
+    spaced = np.geomspace(max(distinct[0], distinct[-1] * 1e-12), distinct[-1], most - most // 3)[:-1]
+    rungs = np.unique(np.concatenate([distinct[:1], spaced, distinct[-max(most // 3, 1) :]]))
+    below = (np.searchsorted(rungs, distinct, "right") - 1).clip(max=len(rungs) - 2)
+    up = (distinct - rungs[below]) / (rungs[below + 1] - rungs[below])
+    shares = np.bincount(below, counts * (1 - up), len(rungs)) + np.bincount(below + 1, counts * up, len(rungs))
+    return rungs[shares > 0], shares[shares > 0]
+
+
+def price_grid(question: Question, parts: Terms) -> Array:
+    """Prices from one at which every cut pays to one at which none does."""
+    scales = np.concatenate([parts.bit_weight, *(weight * shape.variance for shape, weight in parts.families)])
+    if not len(scales):
+        return np.array([0.0, 1e-300])
+    top = 1e4 * scales.max()
+    bottom = max(0.1 * question.sigma2 / question.n, 1e-3 * scales.min() / question.n**2, 1e-300)
+    bottom = min(bottom, 1e-8 * top)
+    count = min(_MAX_PRICES, int((math.log(top) - math.log(bottom)) / 0.02))
+    kinks = parts.bit_weight * parts.bit_pi * (1 - parts.bit_pi) / entropy(parts.bit_pi)
+    grid = np.exp(np.linspace(math.log(max(bottom, 5e-324)), math.log(top), count))
+    return np.unique(np.concatenate([[0.0], grid, np.unique(kinks)[-500:]]))
+
+
+def prices(parts: Terms, price: Array, n: int) -> Prices:
+    pi = parts.bit_pi
+    variance = parts.bit_weight * pi * (1 - pi)
+    partition = _sum_of_minima(variance, entropy(pi), price)
+    single = _sum_of_minima(variance, -np.log1p(-np.minimum(pi, 1 - pi)), price)
+    for shape, weights in parts.families:
+        weight, count = ladder(weights * shape.variance, 200)
+        with np.errstate(over="ignore"):
+            relative = np.minimum(price[:, None] / weight, 1e100)
+        if shape.span is not None:
+            curves = _uniform_line(relative)
+        else:
+            table = parts.table(shape, weights, n)
+            curves = np.interp(relative, table.price, table.partition), np.interp(relative, table.price, table.single)
+        partition += curves[0] @ (weight * count)
+        single += curves[1] @ (weight * count)
+    return Prices(price, partition, single)
+
+
+def _sum_of_minima(variance: Array, depth: Array, price: Array) -> Array:
+    """Σ min(variance, λ·depth) for each λ."""
+    order = np.argsort(variance / depth)
+    variance, depth = variance[order], depth[order]
+    uncut = np.searchsorted(variance / depth, price)
+    return np.append(0, np.cumsum(variance))[uncut] + price * np.append(np.cumsum(depth[::-1])[::-1], 0)[uncut]
+
+
+def _uniform_line(price: Array) -> tuple[Array, Array]:
+    """min of 1/k² + λ·log k over whole k ≥ 1, and over real k ≥ 1: J and G for a uniform line of variance 1."""
+    best = np.maximum(np.sqrt(2 / np.maximum(price, 1e-300)), 1.0)
+
+    def cost(k: Array) -> Array:
+        return np.where(price > 0, 1 / k**2 + price * np.log(k), 0.0)
+
+    return np.minimum(cost(np.floor(best)), cost(np.ceil(best))), cost(best)
+
+
+def usable_runs(shape: Feature, table: Runs, n: int) -> Array:
+    """The runs that a floor must price: those that a permissible cell can have, or reach by moving its ends."""
+    if not shape.ordered:
+        return table.mass > 0
+    index = np.arange(len(table.mass))
+    reach = table.mass[np.ix_((index - 1).clip(0), (index + 1).clip(max=index[-1]))]
+    return (table.mass > 0) & permissible((reach if table.bins.divisible else table.mass) * (1 + 1e-13), n)
+
+
+def refined_prices(shape: Feature, n: int) -> Prices:
+    """The better of the prices from runs of bins and the prices for intervals smaller than bins."""
+    coarse = shape_prices(shape, n)
+    if shape.levels is not None or n <= BINS:
+        return coarse
+    price = np.union1d(coarse.price, PRICES)
+    pairs = zip(coarse[1:], fine_prices(shape), strict=True)
+    best = (np.maximum(np.interp(price, coarse.price, a), np.interp(price, [0, *PRICES], [0, *b])) for a, b in pairs)
+    # Any chord of a lower bound on a concave function is a lower bound too.
+    return Prices(price, *(_concave_hull(price, values) for values in best))
+
+
+def _concave_hull(x: Array, y: Array) -> Array:
+    kept = np.arange(len(x))
+    while (sagging := np.diff(np.diff(y[kept]) / np.diff(x[kept])) > 0).any():
+        kept = kept[np.concatenate([[True], ~sagging, [True]])]
+    return np.interp(x, x[kept], y[kept])
+
+
+@lru_cache(maxsize=512)
+def shape_prices(shape: Feature, n: int, bins: int = BINS) -> Prices:
+    """J and G for a feature scaled to variance 1, from runs of its bins."""
+    table = runs(shape, bins)
+    usable = usable_runs(shape, table, n)
+    price = np.concatenate([[0], np.geomspace(1e-12, 1e-5, 15)[:-1], np.geomspace(1e-5, 1e4, 150)])
+    best, single = np.full((len(usable), len(price)), np.inf), np.full(len(price), np.inf)
+    best[0] = 0
+    for stop in range(1, len(usable)):
+        start = np.flatnonzero(usable[:stop, stop])
+        cost = table.safe_variance[start, stop, None] / shape.variance + table.depth[start, stop, None] * price
+        single = np.minimum(single, cost.min(axis=0, initial=np.inf))
+        best[stop] = (best[start] + table.mass[start, stop, None] * cost).min(axis=0, initial=np.inf)
+    return Prices(price, best[-1], single)
+
+
+def conjugate(price: Array, values: Array, depth: Array) -> Array:
+    """For each t, max over the grid of values − λt. Any grid point gives a valid bound; the slopes find the best."""
+    if len(price) == 1:
+        return values[0] - price[0] * depth
+    slopes = np.maximum.accumulate((np.diff(values) / np.diff(price))[::-1])
+    best = len(slopes) - np.searchsorted(slopes, depth, "right")
+    return values[best] - price[best] * depth - 1e-12 * np.abs(values[best])

@@ -1,1 +1,0 @@
-"""Real learners and real data. Everything here needs the 'lab' extra, imported late."""

@@ -1,0 +1,99 @@
+"""scikit-learn's CART with other leaf values: honest, pruned, or shrunk towards the ancestors."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import require
+
+MIN_LEAF = 5
+_FOLDS = 3
+_ENOUGH_ROWS = 10_000
+
+
+class Cart:
+    """A tree grown greedily on (X, y). Its methods give one value per node; `predict` looks them up."""
+
+    def __init__(self, X: Array, y: Array, seed: int) -> None:
+        self.X, self.y, self.seed = X, y, seed
+        grower = require("sklearn.tree", "lab").DecisionTreeRegressor(min_samples_leaf=MIN_LEAF, random_state=seed)
+        self.fitted: Any = grower.fit(X, y)
+        tree = self.fitted.tree_
+        self.left, self.right = tree.children_left, tree.children_right
+        self.count, self.mean = tree.n_node_samples, tree.value[:, 0, 0]
+        self.error = tree.impurity * self.count
+        #: The splits at each depth, from the root down.
+        self.layers = []
+        nodes = np.array([0])
+        while (nodes := nodes[self.left[nodes] >= 0]).size:
+            self.layers.append(nodes)
+            nodes = np.concatenate([self.left[nodes], self.right[nodes]])
+
+    def predict(self, values: Array, X: Array) -> Array:
+        return values[self.fitted.apply(X)]
+
+    def honest(self, X: Array, y: Array) -> Array:
+        """The mean of fresh rows in each node; a node with none takes its nearest non-empty ancestor's."""
+        leaf = self.fitted.apply(X)
+        totals = np.column_stack([np.bincount(leaf, weights, len(self.left)) for weights in (None, y)])
+        for nodes in reversed(self.layers):
+            totals[nodes] = totals[self.left[nodes]] + totals[self.right[nodes]]
+        count, total = totals.T
+        return self._inherit(total / np.maximum(count, 1), count == 0)
+
+    def pruned(self, values: Array, price: float) -> Array:
+        """The values in the subtree with the least squared error on the growing rows plus `price` per leaf."""
+        cost, removed = self.error + price, np.zeros(len(self.left), dtype=bool)
+        for nodes in reversed(self.layers):
+            split = cost[self.left[nodes]] + cost[self.right[nodes]]
+            removed[self.left[nodes]] = removed[self.right[nodes]] = cost[nodes] <= split
+            cost[nodes] = np.minimum(cost[nodes], split)
+        for nodes in self.layers:
+            removed[self.left[nodes]] |= removed[nodes]
+            removed[self.right[nodes]] |= removed[nodes]
+        return self._inherit(values, removed)
+
+    def shrunk(self, strength: float) -> Array:
+        """Hierarchical shrinkage: each step from a parent of N rows is divided by 1 + strength/N."""
+        values = self.mean.copy()
+        for nodes in self.layers:
+            for child in (self.left[nodes], self.right[nodes]):
+                step = self.mean[child] - self.mean[nodes]
+                values[child] = values[nodes] + step / (1 + strength / self.count[nodes])
+        return values
+
+    @cached_property
+    def best_price(self) -> float:
+        prices = np.append(0, self.y.var() * np.geomspace(1e-3, len(self.y), 40))
+        return self._tune(lambda tree, price: tree.pruned(tree.mean, price), prices)
+
+    @cached_property
+    def best_strength(self) -> float:
+        return self._tune(Cart.shrunk, np.append(0, np.geomspace(1, 10 * len(self.y), 25)))
+
+    def _inherit(self, values: Array, where: Array) -> Array:
+        values = values.copy()
+        for nodes in self.layers:
+            for child in (self.left[nodes], self.right[nodes]):
+                values[child] = np.where(where[child], values[nodes], values[child])
+        return values
+
+    def _tune(self, values: Callable[["Cart", float], Array], settings: Array) -> float:
+        """The setting that cross-validates best on the growing rows, which must be in random order."""
+        errors, fold = np.zeros(len(settings)), np.arange(len(self.y)) % _FOLDS
+        for k in range(_FOLDS):
+            tree = Cart(self.X[fold != k], self.y[fold != k], self.seed)
+            leaf, truth = tree.fitted.apply(self.X[fold == k]), self.y[fold == k]
+            errors += [((values(tree, setting)[leaf] - truth) ** 2).sum() for setting in settings]
+            if len(truth) >= _ENOUGH_ROWS:
+                break
+        return float(settings[np.argmin(errors)])
+
+
+def honest_cart(grown: Cart, X: Array, y: Array, test: Array, *, prune: bool) -> Array:
+    """Predictions from leaf means on (X, y), which play no part in the splits or the pruning."""
+    values = grown.honest(X, y)
+    return grown.predict(grown.pruned(values, grown.best_price) if prune else values, test)

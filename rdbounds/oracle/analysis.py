@@ -1,0 +1,206 @@
+"""Every result that applies to a model, gathered in one place."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rdbounds._core import checks
+from rdbounds._core.errors import InputError
+from rdbounds._core.results import STAMP, Result
+from rdbounds.models.base import FullModel, Model, full_model
+from rdbounds.oracle.bracket import Bracket, bracket_of
+from rdbounds.oracle.sample_size import SampleSize, sample_size_of
+from rdbounds.published import corollaries
+from rdbounds.published.bounds import METHODS, Bound, chosen_slope_bound, rate_distortion_bound, slope_bound
+from rdbounds.published.corollaries import Corollary, inapplicable
+from rdbounds.published.slopes import choose_slopes, cube_slopes, why_no_slopes
+from rdbounds.risk.question import RULES, Question
+
+Published = Bound | Corollary
+
+
+@dataclass(frozen=True)
+class AtSize:
+    """The results for one sample size."""
+
+    n: int
+    bounds: dict[str, Published]
+    brackets: dict[str, Bracket]
+    #: For each published lower bound: confirmed, refuted or undecided by the bracket under `zero`.
+    statuses: dict[str, str]
+
+
+@dataclass(frozen=True, repr=False)
+class Analysis(Result):
+    """All that the command line prints. `print` it for the table."""
+
+    model: Model
+    sigma2: float
+    #: Var f, or None if the model does not fix it.
+    variance: float | None
+    results: tuple[AtSize, ...]
+    sample_size: SampleSize | None
+    warnings: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        model = {**self.model.describe(), "variance": self.variance}
+        if self.variance is None:
+            model["reason"] = "the model does not fix a finite variance of f"
+        results = [
+            {
+                "n": at.n,
+                "sigma2": self.sigma2,
+                "bounds": {
+                    key: bound.to_dict() | ({"status": at.statuses[key]} if key in at.statuses else {})
+                    for key, bound in at.bounds.items()
+                },
+                "brackets": {rule: found.to_dict() for rule, found in at.brackets.items()},
+            }
+            for at in self.results
+        ]
+        size = {"sample_size": self.sample_size.to_dict()} if self.sample_size else {}
+        return {
+            **STAMP,
+            "model": model,
+            "results": results,
+            **size,
+            "warnings": list(self.warnings),
+        }
+
+
+def analyze(
+    model: Model,
+    *,
+    n: ArrayLike | None = None,
+    sigma2: float | None = None,
+    method: str = "auto",
+    bracket: bool = True,
+    empty_leaf: str | None = None,
+    target_risk: float | None = None,
+    target_share: float | None = None,
+) -> Analysis:
+    """The published bounds that apply to the model at each n, the brackets, and the sample size for a target.
+
+    Without `empty_leaf` there are two brackets, `ancestor` and `zero`, and the sample size is for `ancestor`.
+    `target_share` gives the target as a share of Var f. With a target, `n` may be left out.
+    """
+    if not isinstance(model, Model):
+        raise InputError("model", f"must be one of rdbounds' models; got {type(model).__name__}")
+    noise, method = checks.noise(sigma2, model.sigma2), checks.choice("method", method, METHODS)
+    rules = ("ancestor", "zero") if empty_leaf is None else (checks.choice("empty_leaf", empty_leaf, RULES),)
+    targeted = target_risk is not None or target_share is not None
+    if n is None and not targeted:
+        raise InputError("n", "must be given, unless a target risk is")
+    sizes = [] if n is None else checks.sample_sizes(n)
+    warnings = list(model.warnings)
+
+    known, variance = None, None
+    if isinstance(model, FullModel):
+        try:
+            known, variance = model, model.variance
+        except InputError as error:
+            warnings += [f"There is no bracket: {error}."] * bracket
+
+    def question(count: int, rule: str) -> Question:
+        return replace(Question.checked(model, count, noise, rule), use_cvxpy=method != "kkt")
+
+    size = _sample_size(question(1, rules[0]), target_risk, target_share) if targeted else None
+    published = list(_published(model, known, sizes, noise, method)) if sizes else []
+
+    results = []
+    for i, count in enumerate(sizes):
+        bounds = {row[i].theorem: row[i] for row in published}
+        brackets, statuses = {}, {}
+        if bracket and known is not None:
+            brackets = {rule: bracket_of(question(count, rule)) for rule in rules}
+            lower = {key: b.value for key, b in bounds.items() if b.value is not None and b.side == "lower"}
+            if lower:
+                judge = brackets.get("zero") or bracket_of(question(count, "zero"))
+                statuses = {key: _status(value, judge) for key, value in lower.items()}
+            warnings += brackets[rules[0]].warnings
+        warnings += _doubts(bounds, statuses, count)
+        results.append(AtSize(count, bounds, brackets, statuses))
+    warnings += size.warnings if size else ()
+    return Analysis(model, noise, variance, tuple(results), size, tuple(dict.fromkeys(warnings)))
+
+
+def widened(analysis: Analysis, **settings: Any) -> Analysis:
+    """The analysis over enough sizes to draw a curve: its own if it has several, else four decades around it."""
+    if len(analysis.results) > 1:
+        return analysis
+    size = analysis.sample_size
+    centre = analysis.results[0].n if analysis.results else (size and size.necessary) or checks.MAX_SAMPLES
+    sizes = {min(max(round(centre * factor), 1), checks.MAX_SAMPLES) for factor in np.logspace(-2, 2, 9)}
+    return replace(analyze(analysis.model, n=sorted(sizes), **settings), sample_size=size)
+
+
+def _sample_size(question: Question, risk: float | None, share: float | None) -> SampleSize:
+    try:
+        return sample_size_of(question, risk, share)
+    except InputError as error:
+        if error.argument in ("risk", "share"):
+            raise InputError(f"target_{error.argument}", error.complaint) from None
+        raise
+
+
+def _published(
+    model: Model, known: FullModel | None, sizes: list[int], sigma2: float, method: str
+) -> Iterator[list[Any]]:
+    """For each theorem that concerns the model, its result at each size."""
+    lines = model.lines() if isinstance(model, FullModel) else None
+    if isinstance(model, FullModel) and lines is not None:
+        yield _each(rate_distortion_bound(model, n=sizes, sigma2=sigma2, method=method))
+        if not len(lines.index):
+            yield corollaries.theorem_5_3(model.bits(), sizes, sigma2)
+            return
+        yield corollaries.theorem_4_2(lines, sizes, sigma2)
+    elif known is not None:
+        yield [inapplicable("lemma_4_1", "it needs f to be linear in bits or continuous features")] * len(sizes)
+
+    unbounded = "it needs features of finite variance" if known is None else why_no_slopes(known)
+    if isinstance(model, FullModel) and unbounded:
+        yield [inapplicable("theorem_c_1", unbounded)] * len(sizes)
+        return
+    cube = cube_slopes(model)
+    if cube is not None:
+        yield _each(slope_bound(cube, n=sizes, sigma2=sigma2, method=method))
+        yield corollaries.theorem_5_1(cube, sizes, sigma2)
+    else:
+        chosen = [choose_slopes(full_model(model), n, sigma2) for n in sizes]
+        yield _each(chosen_slope_bound(chosen, sizes, sigma2, method))
+        yield [corollaries.theorem_5_1(slopes, [n], sigma2)[0] for slopes, n in zip(chosen, sizes, strict=True)]
+    if cube is not None and known is not None:
+        yield corollaries.proposition_5_2(cube.beta, sizes, sigma2)
+    else:
+        yield [inapplicable("proposition_5_2", "it needs upper bounds on the slopes and the density")] * len(sizes)
+
+
+def _each(bound: Bound) -> list[Bound]:
+    """A bound over several sizes as one bound per size."""
+    fields = ("value", "distortion", "rate_bits", "n")
+    return [
+        replace(bound, **{key: getattr(bound, key)[i].item() for key in fields}, _allocate=partial(_row, bound, i))
+        for i in range(len(bound.n))
+    ]
+
+
+def _row(bound: Bound, i: int) -> np.ndarray:
+    return bound.allocation[i]
+
+
+def _status(value: float, judge: Bracket) -> str:
+    return "confirmed" if value <= judge.lower else "refuted" if value > judge.upper else "undecided"
+
+
+def _doubts(bounds: dict[str, Any], statuses: dict[str, str], n: int) -> Iterator[str]:
+    for key, bound in bounds.items():
+        check = getattr(bound, "check", None)
+        if check and not check.agreed:
+            detail = check.reason or f"the methods differ by {check.relative_gap:.1e}"
+            yield f"For {key}, cvxpy did not confirm the closed form, whose certified value is shown: {detail}."
+        if statuses.get(key) == "refuted":
+            yield f"At n = {n:,}, {key} is above the exact risk of a real tree; do not cite it."

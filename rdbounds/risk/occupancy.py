@@ -1,0 +1,70 @@
+"""How n samples fill a cell of probability ν: N ~ Binomial(n, ν)."""
+
+import math
+
+import numpy as np
+
+from rdbounds._core.checks import Array
+
+#: The least value of nν·h over permissible cells, e⁻¹·Σ 1/(k·k!) = 0.48482…, rounded down.
+KAPPA = sum(1 / (k * math.factorial(k)) for k in range(1, 25)) / math.e * (1 - 1e-15)
+#: A cell is permissible if nν ≥ 1 − SLACK, so that π = 0.1 at n = 10 is not lost to rounding.
+SLACK = 1e-12
+_CHUNK = 16384
+
+
+def permissible(mass: Array, n: int) -> Array:
+    return mass * n >= 1 - SLACK
+
+
+def empty_chance(mass: Array, n: int) -> Array:
+    """P₀ = P(N = 0)."""
+    return np.exp(_log_empty(mass, n))
+
+
+def filled_chance(mass: Array, n: int) -> Array:
+    """1 − P₀, accurate for rare cells too."""
+    return -np.expm1(_log_empty(mass, n))
+
+
+def _log_empty(mass: Array, n: int) -> Array:
+    with np.errstate(divide="ignore"):
+        return n * np.log1p(-np.minimum(mass, 1.0))
+
+
+def inverse_count(mass: Array, n: int) -> Array:
+    """h = E[1{N > 0} / N]."""
+    distinct, index = np.unique(np.minimum(mass, 1.0), return_inverse=True)
+    parts = [_sorted_inverse_count(distinct[i : i + _CHUNK], n) for i in range(0, len(distinct), _CHUNK)]
+    return np.concatenate([np.zeros(0), *parts])[index].reshape(np.shape(mass))
+
+
+def _sorted_inverse_count(mass: Array, n: int) -> Array:
+    if n <= 100:
+        # h = Σ_k ((1−ν)^(n−k) − (1−ν)^n) / k, which stays accurate as ν nears 1.
+        k = np.arange(1, n + 1)
+        return ((1 - mass[:, None]) ** (n - k) * -np.expm1(k * _log_empty(mass, 1)[:, None]) / k).sum(axis=1)
+    few = int(np.searchsorted(mass * n, 50, "right"))
+    return np.concatenate([_binomial_sum(mass[:few], n), _factorial_series(mass[few:], n)])
+
+
+def _binomial_sum(mass: Array, n: int) -> Array:
+    """The terms come by recurrence: through log-gamma they lose all accuracy at large n."""
+    mean = float(mass.max(initial=0)) * n
+    term, odds, total = empty_chance(mass, n), mass / (1 - mass), np.zeros(len(mass))
+    for k in range(1, min(n, int(mean + 9 * math.sqrt(mean) + 14)) + 1):
+        term *= odds * ((n - k + 1) / k)
+        total += term / k
+    return total
+
+
+def _factorial_series(mass: Array, n: int) -> Array:
+    """Σ (r−1)! / ((n+1)…(n+r)·ν^r). For nν > 50 its remainder is below 1e-18 of the sum."""
+    term = 1 / ((n + 1) * mass)
+    total = term.copy()
+    for r in range(1, 40):
+        term *= r / (n + r + 1) / mass
+        total += term
+        if not len(mass) or term[0] < 1e-18 * total[0]:
+            break
+    return total

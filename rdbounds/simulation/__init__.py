@@ -1,0 +1,1 @@
+"""Learners on a known model."""

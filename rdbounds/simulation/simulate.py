@@ -1,0 +1,194 @@
+"""The measured risk of real learners on a model, beside the bracket for honest trees."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rdbounds._core import checks
+from rdbounds._core.errors import InputError, require
+from rdbounds._core.results import STAMP, Result, as_plot
+from rdbounds.learners.scoring import standard_error
+from rdbounds.models.base import FullModel, full_model
+from rdbounds.oracle.bracket import Bracket, bracket
+from rdbounds.simulation import registry
+from rdbounds.simulation.runs import Experiment, Run, run_all
+
+MIN_N = 10
+MAX_VALUES = 50_000_000
+MAX_RUNS = 100_000
+MAX_SIZES = 100
+MAX_JOBS = 1024
+SCOPE = (
+    "Risk is the mean squared distance from the true f, without the noise. The floor speaks only of honest trees whose "
+    "leaves each expect a sample, with an empty leaf using its nearest non-empty ancestor; other learners may go below."
+)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """The mean risk over the finished runs. It is None without a run, and its standard error is without two."""
+
+    risk: float | None
+    standard_error: float | None
+    runs: int
+
+
+@dataclass(frozen=True, repr=False)
+class Simulation(Result):
+    """`measurements[learner]` and `brackets` have one entry for each of `n`; `brackets` is empty if not asked for."""
+
+    model: FullModel
+    n: tuple[int, ...]
+    sigma2: float
+    measurements: dict[str, tuple[Measurement, ...]]
+    brackets: tuple[Bracket, ...]
+    runs: int
+    test_size: int
+    prune: bool
+    seed: int
+    #: Whether an interrupt ended it before every run had finished.
+    interrupted: bool
+    warnings: tuple[str, ...]
+
+    @property
+    def slopes(self) -> dict[str, float | None]:
+        """Each learner's least-squares slope of log risk against log n."""
+        return {name: log_slope(self.n, [point.risk for point in row]) for name, row in self.measurements.items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        results = [
+            {
+                "n": n,
+                "sigma2": self.sigma2,
+                "learners": {name: _measured(row[i]) for name, row in self.measurements.items()},
+                "brackets": {"ancestor": self.brackets[i].to_dict()} if self.brackets else {},
+            }
+            for i, n in enumerate(self.n)
+        ]
+        slopes = {
+            name: {"value": slope} | ({"reason": "needs a positive risk at two sizes"} if slope is None else {})
+            for name, slope in self.slopes.items()
+        }
+        return {
+            **STAMP,
+            "model": self.model.describe(),
+            **{key: getattr(self, key) for key in ("runs", "test_size", "prune", "seed", "interrupted")},
+            "results": results,
+            "slopes": slopes,
+            "scope": SCOPE,
+            "warnings": list(self.warnings),
+        }
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw risk against n on a matplotlib Axes, and return it."""
+        return as_plot(self, ax)
+
+
+def _measured(point: Measurement) -> dict[str, Any]:
+    return asdict(point) | ({"reason": "fewer than two runs finished"} if point.runs < 2 else {})
+
+
+def log_slope(sizes: Sequence[int], risks: Sequence[float | None]) -> float | None:
+    points = [(math.log(n), math.log(risk)) for n, risk in zip(sizes, risks, strict=True) if risk]
+    if len(points) < 2:
+        return None
+    x, y = np.array(points).T
+    return float(np.polyfit(x, y, 1)[0])
+
+
+def simulate(
+    model: FullModel,
+    *,
+    n: ArrayLike,
+    sigma2: float | None = None,
+    learners: Iterable[Any] | Mapping[str, Any] = registry.DEFAULT,
+    runs: int = 25,
+    test_size: int = 500,
+    prune: bool = False,
+    seed: int = 0,
+    jobs: int | None = None,
+    bracket: bool = True,
+    progress: bool = False,
+) -> Simulation:
+    """Train each learner on n samples with Gaussian noise, and measure E (f̂(x) − f(x))² at fresh points.
+
+    `learners` holds built-in names and scikit-learn regressors; a dict gives them names. Honest CART splits on the n
+    samples and takes its leaf means from n more. `prune` adds cost-complexity pruning to it and to CART.
+    `jobs` is joblib's `n_jobs`, and does not change the result. An interrupt returns the runs that have finished.
+    """
+    experiment = checked(model, sigma2, learners, test_size, prune, seed)
+    return simulate_all([experiment], n, runs, jobs, bracket, progress)[0]
+
+
+def checked(model: Any, sigma2: float | None, learners: Any, test_size: int, prune: bool, seed: int) -> Experiment:
+    model = full_model(model)
+    checks.number("the variance of f", model.variance, 0, 1e100)
+    test_size = checks.whole("test_size", test_size, 1, MAX_VALUES // model.d)
+    seed = checks.whole("seed", seed, 0, 2**32 - 1)
+    return Experiment(
+        model, checks.noise(sigma2, model.sigma2), registry.choose(learners), test_size, bool(prune), seed
+    )
+
+
+def simulate_all(
+    experiments: Sequence[Experiment], n: ArrayLike, runs: int, jobs: int | None, with_bracket: bool, progress: bool
+) -> list[Simulation]:
+    """Several experiments with their runs interleaved, so that an interrupt leaves each about as far along."""
+    largest = MAX_VALUES // max(experiment.model.d for experiment in experiments)
+    sizes = tuple(sorted({checks.whole("n", size, MIN_N, largest) for size in checks.sample_sizes(n)}))
+    if len(sizes) > MAX_SIZES:
+        raise InputError("n", f"must hold at most {MAX_SIZES} sizes; got {len(sizes):,}")
+    runs = checks.whole("runs", runs, 1, MAX_RUNS)
+    if jobs is not None and (jobs := checks.whole("jobs", jobs, -1, MAX_JOBS)) == 0:
+        raise InputError("jobs", "must be a number of workers, or -1 for one per core; got 0")
+
+    def shown(steps: Iterable[Any], total: int, unit: str) -> Iterable[Any]:
+        # `disable=None` keeps the bar to terminals.
+        bar = require("tqdm", "lab").tqdm
+        return bar(steps, total=total, desc=f"{unit}s", unit=unit, leave=False, disable=None if progress else True)
+
+    wanted = [(experiment, size) for experiment in experiments for size in sizes if with_bracket]
+    brackets = [bracket(e.model, n=size, sigma2=e.sigma2) for e, size in shown(wanted, len(wanted), "bracket")]
+    total, finished = runs * len(sizes) * len(experiments), []
+    try:
+        for run in shown(run_all(experiments, sizes, runs, jobs), total, "run"):
+            finished.append(run)
+    except KeyboardInterrupt:
+        if not finished:
+            raise
+    return [
+        _gather(
+            experiment,
+            sizes,
+            runs,
+            [run for run in finished if run.experiment == k],
+            tuple(brackets[k * len(sizes) : (k + 1) * len(sizes)]),
+        )
+        for k, experiment in enumerate(experiments)
+    ]
+
+
+def _gather(
+    experiment: Experiment, sizes: tuple[int, ...], runs: int, finished: list[Run], brackets: tuple[Bracket, ...]
+) -> Simulation:
+    model, total = experiment.model, runs * len(sizes)
+    measurements, warnings = {}, [*model.warnings, *(text for found in brackets for text in found.warnings)]
+    for name in experiment.learners:
+        measurements[name] = tuple(_measure([run.risks[name] for run in finished if run.n == n]) for n in sizes)
+        if said := [run.warnings[name] for run in finished if name in run.warnings]:
+            warnings.append(f"{name} warned in {len(said)} of {len(finished)} runs: {said[0]}")
+    if len(finished) < total:
+        warnings.append(f"Interrupted: {len(finished):,} of {total:,} runs finished.")
+    settings = (runs, experiment.test_size, experiment.prune, experiment.seed, len(finished) < total)
+    return Simulation(
+        model, sizes, experiment.sigma2, measurements, brackets, *settings, tuple(dict.fromkeys(warnings))
+    )
+
+
+def _measure(risks: list[float]) -> Measurement:
+    error = standard_error(np.array(risks)) if len(risks) > 1 else None
+    return Measurement(float(np.mean(risks)) if risks else None, error, len(risks))
