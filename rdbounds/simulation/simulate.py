@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rdbounds._core import checks
-from rdbounds._core.errors import InputError, require
+from rdbounds._core.errors import InputError
+from rdbounds._core.progress import tracked
 from rdbounds._core.results import STAMP, Result, as_plot
 from rdbounds.learners.scoring import standard_error
 from rdbounds.models.base import FullModel, full_model
@@ -146,16 +147,11 @@ def simulate_all(
     if jobs is not None and (jobs := checks.whole("jobs", jobs, -1, MAX_JOBS)) == 0:
         raise InputError("jobs", "must be a number of workers, or -1 for one per core; got 0")
 
-    def shown(steps: Iterable[Any], total: int, unit: str) -> Iterable[Any]:
-        # `disable=None` keeps the bar to terminals.
-        bar = require("tqdm", "lab").tqdm
-        return bar(steps, total=total, desc=f"{unit}s", unit=unit, leave=False, disable=None if progress else True)
-
     wanted = [(experiment, size) for experiment in experiments for size in sizes if with_bracket]
-    brackets = [bracket(e.model, n=size, sigma2=e.sigma2) for e, size in shown(wanted, len(wanted), "bracket")]
+    brackets = [bracket(e.model, n=size, sigma2=e.sigma2) for e, size in tracked(wanted, "Brackets", shown=progress)]
     total, finished = runs * len(sizes) * len(experiments), []
     try:
-        for run in shown(run_all(experiments, sizes, runs, jobs), total, "run"):
+        for run in tracked(run_all(experiments, sizes, runs, jobs), "Runs", total, shown=progress):
             finished.append(run)
     except KeyboardInterrupt:
         if not finished:
