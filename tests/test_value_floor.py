@@ -1,0 +1,31 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from rdbounds.floors.values import value_floor
+
+
+def best_grouping(values, weights, price, leaves):
+    """Over every assignment to groups, runs or not."""
+    best = np.inf
+    for groups in map(np.array, itertools.product(range(leaves), repeat=len(values))):
+        mass, total = np.bincount(groups, weights), np.bincount(groups, weights * values)
+        centres = total[groups] / mass[groups]
+        best = min(best, weights @ (values - centres) ** 2 + price * np.count_nonzero(mass))
+    return best
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_few_values_against_every_grouping(seed):
+    rng = np.random.default_rng(seed)
+    values, weights = 1e3 + rng.standard_t(2, 6), rng.dirichlet(np.full(6, 0.5))
+    price, leaves = rng.choice([0, 0.01, 0.3]), int(rng.integers(1, 4))
+    truth = best_grouping(values, weights, price, leaves)
+    assert truth * (1 - 1e-6) <= value_floor(values, weights, price=price, leaves=leaves) <= truth
+
+
+@pytest.mark.parametrize("leaves", [1, 5, 40])
+def test_many_values_against_equal_pieces(leaves):
+    truth = (1 / leaves**2 - 1 / 40_000**2) / 12
+    assert 0.99 * truth <= value_floor(np.arange(40_000) / 40_000, leaves=leaves) <= truth
