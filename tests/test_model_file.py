@@ -27,7 +27,9 @@ def built_in_python():
     histogram = stats.rv_histogram(([1, 2, 1], [0, 1, 2, 6]), density=True)(loc=5, scale=2)
     others = [rd.Component(0.5, histogram), rd.Component(np.sqrt, {1: 0.1, 4: 0.9}), rd.Component(np.float32(2))]
     site = rd.Component({"y": 1, "x": 2}, {"x": 1 / 3, "y": 2 / 3}, "site")
-    return rd.AdditiveModel([shared, *others, shared, site], 1e-300, sigma2=0, warnings=["long " * 30, "]"])
+    return rd.AdditiveModel(
+        [shared, *others, shared, site], 1e-300, sigma2=0, warnings=["long " * 30, "]", "[\n    1,\n]"]
+    )
 
 
 @pytest.mark.parametrize("build", [lambda: rd.load_model(FIXTURE), built_in_python])
@@ -82,3 +84,26 @@ def test_a_python_function_is_refused_and_the_old_file_kept(tmp_path):
     with pytest.raises(ValueError, match="'wave' is a Python function"):
         rd.save_model(rd.AdditiveModel([rd.Component(np.sin, name="wave")]), tmp_path / "m.toml")
     assert (tmp_path / "m.toml").read_text() == LINE
+
+
+@pytest.mark.parametrize(
+    ("counts", "edges"),
+    [
+        ([1, 2, 0, 1, 1, 0], np.arange(-3, 4)),
+        ([5, 1e-9, 3, 5], [0, 1, 1 + 1e-12, 1 + 2e-12, 2]),
+        (np.random.default_rng(0).integers(3, size=5000), np.arange(5001) / 7),
+    ],
+)
+def test_a_users_own_histogram_is_saved(counts, edges, tmp_path):
+    law = stats.rv_histogram((counts, edges), density=False)
+    rd.save_model(rd.AdditiveModel([rd.Component(1, law)]), tmp_path / "m.toml")
+    again = rd.load_model(tmp_path / "m.toml").components[0].marginal
+    assert np.diff(again.cdf(edges)) == pytest.approx(np.divide(counts, np.sum(counts)), rel=1e-9, abs=1e-13)
+
+
+def test_a_saved_file_can_be_read_and_added_to_by_hand(tmp_path):
+    rd.save_model(rd.AdditiveModel([rd.Component(Polynomial([1, 0, -2])), rd.Component(2)]), tmp_path / "m.toml")
+    text = (tmp_path / "m.toml").read_text()
+    assert "polynomial = [1.0, 0.0, -2.0]" in text
+    (tmp_path / "m.toml").write_text(text + "[[feature]]\nslope = 3\n")
+    assert rd.load_model(tmp_path / "m.toml").d == 3

@@ -1,8 +1,8 @@
 """The TOML model file. It holds numbers and names only: nothing in it is evaluated."""
 
 import difflib
-import json
 import os
+import re
 import textwrap
 import tomllib
 from collections import Counter
@@ -12,6 +12,7 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+import tomli_w
 from numpy.polynomial import Polynomial
 
 from rdbounds._core import checks
@@ -22,6 +23,7 @@ from rdbounds.models import marginals
 from rdbounds.models.additive import MAX_COMPONENTS, AdditiveModel
 from rdbounds.models.component import Component, PiecewiseLinear
 from rdbounds.models.curve import call
+from rdbounds.models.histogram import bin_edges, histogram
 from rdbounds.models.linear import MAX_SHAPES
 from rdbounds.models.marginals import Levels
 
@@ -52,9 +54,15 @@ def save_model(model: AdditiveModel, path: PathLike) -> None:
     """Write a model file. A component of a continuous feature must be a slope, a polynomial or a table."""
     if not isinstance(model, AdditiveModel):
         raise InputError("model", f"must be an AdditiveModel; got {type(model).__name__}")
-    head = {"version": VERSION, "intercept": model.intercept, "sigma2": model.sigma2, "warnings": model.warnings}
-    blocks = [_lines(head), *("[[feature]]\n" + _lines(entry) for entry in _entries(model))]
-    write_text(path, "# An additive model for rdbounds.\n" + "\n".join(blocks))
+    head = {
+        "version": VERSION,
+        "intercept": model.intercept,
+        "sigma2": model.sigma2,
+        "warnings": model.warnings or None,
+    }
+    # Features are written one by one: tomli-w would put short ones in a list, to which no [[feature]] can be added.
+    features = (_toml({"feature": entry}).removeprefix("[feature]\n") for entry in _entries(model))
+    write_text(path, "\n[[feature]]\n".join(["# An additive model for rdbounds.\n" + _toml(head), *features]))
 
 
 @contextmanager
@@ -176,18 +184,6 @@ def _levels(entry: Entry) -> Levels:
         raise InputError(error.argument.replace("values", "levels"), error.complaint) from None
 
 
-def histogram(edges: Array, probabilities: Array | None = None, name: str = "edges") -> Any:
-    """The continuous law that is uniform inside each bin. The bins are equally likely unless told otherwise."""
-    from scipy import stats
-
-    if len(edges) < 2 or (np.diff(edges) <= 0).any():
-        raise InputError(name, "must be two or more increasing numbers")
-    if probabilities is not None and len(probabilities) != len(edges) - 1:
-        raise InputError(name, f"must number one more than the probabilities ({len(probabilities)}); got {len(edges)}")
-    mass = Levels(range(len(edges) - 1), probabilities).probabilities
-    return stats.rv_histogram((mass, edges), density=False, name="histogram")
-
-
 def _entries(model: AdditiveModel) -> Iterator[Entry]:
     """One entry for each run of copies."""
     totals = Counter(component.name for component in model.components)
@@ -208,15 +204,20 @@ def _entry(component: Component, name: str) -> Entry:
             phi = call(phi, np.array(law.values), name)
         effects = [phi[level] for level in law.values] if hasattr(phi, "keys") else phi
         mass = _tidy(law.probabilities)
-        return {"levels": law.values, "probabilities": mass, "effects": np.atleast_1d(effects), "ordered": law.ordered}
+        return {
+            "levels": law.values,
+            "probabilities": mass,
+            "effects": checks.vector(name, effects),
+            "ordered": law.ordered,
+        }
     if isinstance(phi, PiecewiseLinear):
-        shape: Entry = {"table.x": phi.x, "table.y": phi.y}
+        shape: Entry = {"table": {"x": phi.x, "y": phi.y}}
     elif isinstance(phi, Polynomial):
         terms = phi.convert().coef
         shape = {"slope": terms[1]} if len(terms) == 2 and terms[0] == 0 else {"polynomial": terms}
     else:
         raise InputError(name, "is a Python function, which a file cannot hold; use a slope or a numpy Polynomial")
-    return shape if law is None else shape | _law_entry(law, name)
+    return shape if law is None else shape | {"marginal": _law_entry(law, name)}
 
 
 def _law_entry(law: Any, name: str) -> Entry:
@@ -224,18 +225,18 @@ def _law_entry(law: Any, name: str) -> Entry:
 
     generic = getattr(law, "dist", law)
     if isinstance(generic, stats.rv_histogram):
-        edges = generic._hbins  # scipy has no public way to ask for them.
+        edges = bin_edges(generic)
         mass = _tidy(generic.pdf(edges[:-1]) * np.diff(edges))
         if law is not generic:
             edges = np.interp(edges, generic.support(), law.support())
         if len(set(mass)) == 1:
-            return {"marginal.quantiles": edges}
-        return {"marginal.edges": edges, "marginal.probabilities": mass}
+            return {"quantiles": edges}
+        return {"edges": edges, "probabilities": mass}
     if type(vars(stats).get(marginals.family(law))) is not type(generic):
         raise InputError(name, "must have a named scipy.stats distribution, a histogram or Levels to be saved")
     order = [*(generic.shapes or "").replace(",", " ").split(), "loc", "scale"]
     given = dict(zip(order, getattr(law, "args", ()), strict=False)) | getattr(law, "kwds", {})
-    return {"marginal.law": generic.name} | {f"marginal.{key}": value for key, value in given.items()}
+    return {"law": generic.name} | {key: np.asarray(value) for key, value in given.items()}
 
 
 def _tidy(mass: Array) -> list[float]:
@@ -243,22 +244,19 @@ def _tidy(mass: Array) -> list[float]:
     return [float(f"{value:.13g}") for value in mass]
 
 
-def _lines(entry: Entry) -> str:
-    texts = {key: _value(value) for key, value in entry.items()}
-    return "".join(f"{key} = {text}\n" for key, text in texts.items() if text not in ("", "[]"))
+def _toml(entry: Entry) -> str:
+    """The entry as TOML, with lists of numbers in rows and not one number to a line."""
+    return re.sub(r"\[\n((?: +-?\d\S*,\n)+)( *)\]", _in_rows, tomli_w.dumps(_plain(entry)))
 
 
-def _value(value: Any) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, str | int):
-        # A JSON string is a TOML string, except that TOML also wants DEL escaped.
-        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
-    if np.isscalar(value):
-        return repr(float(value))  # type: ignore[arg-type]
-    items = [_value(item) for item in value]
-    line = ", ".join(items)
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items() if item is not None}
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def _in_rows(numbers: re.Match[str]) -> str:
+    line, margin = " ".join(numbers[1].split()), numbers[2]
     if len(line) <= 90:
-        return f"[{line}]"
-    rows = [f"{item}," for item in items] if line.startswith('"') else textwrap.wrap(line, 110, break_on_hyphens=False)
-    return "[\n" + "".join(f"    {row}\n" for row in rows) + "]"
+        return f"[{line[:-1]}]"
+    return f"[\n{textwrap.indent(textwrap.fill(line, 110, break_on_hyphens=False), margin + '    ')}\n{margin}]"
