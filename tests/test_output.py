@@ -26,7 +26,7 @@ def test_a_replaced_file_keeps_its_permissions_and_is_private_meanwhile(tmp_path
     path.chmod(permissions)
     os.utime(path, (0, 0))
     with replacing(path) as scratch:
-        rd.save_model(rd.LinearModel([1]), scratch)
+        rd.save_model(rd.AdditiveModel([rd.Component(1.0)]), scratch)
         assert mode(scratch) == 0o600
     assert mode(path) == permissions and path.stat().st_mtime > 0 and rd.load_model(path).d == 1
     assert list(tmp_path.iterdir()) == [path]
