@@ -1,5 +1,10 @@
 """Plots show the numbers that were computed, and results read well."""
 
+import os
+import subprocess
+import sys
+from itertools import combinations, pairwise
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -7,6 +12,7 @@ from matplotlib.figure import Figure
 
 import rdbounds as rd
 from rdbounds.cli.main import cli
+from rdbounds.report.figure import new_figure
 from rdbounds.report.text import number
 
 MODEL = rd.BooleanModel([1, 0.5, 0.25], 0.3)
@@ -73,3 +79,58 @@ def test_printed_bounds_stay_bounds():
     for value in 10 ** (np.random.default_rng(0).uniform(-1, 1, 200) * np.tile([9, 200], 100)):
         low, high = (float(number(value, side).replace(",", "")) for side in ("lower", "upper"))
         assert value * 0.999 <= low <= value <= high <= value * 1.001
+
+
+DOUBTED = rd.AdditiveModel([rd.Component([0, 1], rd.Levels(["a", "b"]))], warnings=[r"Costs $\5 or $6. " + "Hm. " * 40])
+
+
+def assert_legible(ax):
+    """No tick label touches the next, and the legend and warnings lie apart, under the axes and in the figure."""
+    ax.figure.draw_without_rendering()
+    for axis in (ax.xaxis, ax.yaxis):
+        low, high = sorted(axis.get_view_interval())
+        ticks = [tick for tick in (*axis.get_major_ticks(), *axis.get_minor_ticks()) if low <= tick.get_loc() <= high]
+        labels = [tick.label1 for tick in ticks if tick.label1.get_text()]
+        assert len({label.get_text() for label in labels}) == len(labels) >= 2
+        assert not any(a.get_window_extent().overlaps(b.get_window_extent()) for a, b in combinations(labels, 2))
+    boxes = [ax.bbox, *(artist.get_window_extent() for artist in (ax.xaxis.label, ax.get_legend(), *ax.texts))]
+    assert all(upper.y0 >= lower.y1 for upper, lower in pairwise(boxes))
+    assert all(box.x0 >= 0 and box.y0 >= 0 and box.x1 <= ax.figure.bbox.x1 for box in boxes)
+
+
+@pytest.mark.parametrize(
+    "n", [[100], [1000, 1001], [100, 900], [2e4, 1.1e5], [2e6, 9e6], [1, 1e15], [1e15 - 1, 1e15]], ids=str
+)
+def test_ticks_and_legend_stay_clear_on_any_range(n):
+    found = rd.analyze(MODEL, n=n, bracket=False, method="kkt")
+    for figure in (new_figure(), Figure(figsize=(4, 4))):
+        assert_legible(rd.plot_risk(found, ax=figure.add_subplot()))
+
+
+def test_many_long_names_leave_the_curves_their_room():
+    models = {f"{k} " + "long name " * k: rd.BooleanModel([k]) for k in range(1, 16)}
+    ax = rd.plot_profiles(models, n=[10, 100], bracket=False, ax=new_figure().add_subplot())
+    assert_legible(ax)
+    assert ax.bbox.height > 3 * ax.figure.dpi
+
+
+@pytest.mark.parametrize(
+    "plot",
+    [
+        lambda ax: rd.plot_risk(rd.analyze(DOUBTED, n=[10, 100]), ax=ax),
+        lambda ax: rd.plot_profiles({"mine": DOUBTED}, n=[10, 100], ax=ax),
+        lambda ax: rd.simulate(DOUBTED, n=20, runs=2, learners="cart").plot(ax),
+        lambda ax: rd.plot_risk(rd.analyze(MODEL, n=50), ax=rd.plot_risk(rd.analyze(DOUBTED, n=50), ax=ax)),
+    ],
+)
+def test_a_models_warnings_show_in_its_plots(plot, ax):
+    assert_legible(plot(ax))
+    (note,) = ax.texts
+    assert DOUBTED.warnings[0].strip() in note.get_text().replace("\n", " ")
+
+
+def test_plots_need_no_backend(tmp_path):
+    command = [sys.executable, "-m", "rdbounds", "boolean", "--beta", "1", "--n", "5,9", "--no-bracket", "--plot"]
+    environment = {**os.environ, "MPLBACKEND": "not_installed"}
+    done = subprocess.run([*command, tmp_path / "p.png"], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0 and (tmp_path / "p.png").exists(), done.stderr

@@ -11,7 +11,7 @@ from rdbounds.cli.numbers import Count, ListCommand, Numbers, Sizes
 from rdbounds.cli.options import FILE, refuse
 from rdbounds.models.base import FullModel
 from rdbounds.models.model_file import load_model
-from rdbounds.report.figure import check_path, save
+from rdbounds.report.figure import check_path, ignore_backend, save
 from rdbounds.report.formats import json_text
 from rdbounds.report.simulation import figure_text, simulation_csv, simulation_text
 from rdbounds.report.simulation_plot import picture
@@ -59,6 +59,7 @@ def simulate_command(as_json: bool, as_csv: bool, plot: Path | None, **given: An
     """
     if as_json and as_csv:
         raise click.UsageError("--json and --csv cannot go together")
+    ignore_backend()  # stochtree imports matplotlib too
     if plot:
         check_path(plot)
         if given["model"] and given["model"].resolve() == plot.resolve():

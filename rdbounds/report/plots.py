@@ -1,6 +1,6 @@
 """Pictures of results. Each function draws on the Axes given, or on a new one, and returns it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from rdbounds._core.errors import InputError
 from rdbounds.oracle.analysis import Analysis
 from rdbounds.published.bounds import Bound
 from rdbounds.report.analysis_text import THEOREMS
-from rdbounds.report.figure import COLOURS, axes, literal
+from rdbounds.report.figure import COLOURS, axes, finish, literal, one_place
 
 _STYLES = ("-", "--", "-.", ":")
 _BANDS = {
@@ -31,19 +31,17 @@ def _curve(analysis: Any) -> tuple[list[Any], list[int]]:
     return results, [at.n for at in results]
 
 
-def _finish(ax: Any, n: list[int]) -> Any:
+def _log_axes(ax: Any, n: list[int]) -> Any:
     ax.update_datalim([(size, 1) for size in n], updatey=False)
     ax.set_xscale("log")
     if any(np.isfinite(line.get_ydata()).any() for line in ax.lines):
         ax.set_yscale("log")
-    if ax.get_legend_handles_labels()[0]:
-        ax.legend(loc="lower left", fontsize="small", framealpha=0.85, edgecolor="none")
     return ax
 
 
 def _band(ax: Any, n: list[int], brackets: list[Any], k: int, label: str | None) -> None:
     low, high = _positive(b.lower for b in brackets), _positive(b.upper for b in brackets)
-    colour, marker = COLOURS[k % len(COLOURS)], "o" if len(n) == 1 else None
+    colour, marker = COLOURS[k % len(COLOURS)], "o" if one_place(n) else None
     ax.fill_between(n, [b.lower for b in brackets], high, color=colour, alpha=0.25, linewidth=0)
     ax.plot(n, high, color=colour, linewidth=1.6, linestyle=_STYLES[k % 4], marker=marker, label=label)
     ax.plot(n, low, color=colour, linewidth=0.6, marker=marker)
@@ -62,7 +60,7 @@ def draw_risk(analysis: Analysis, ax: Any = None) -> Any:
     ]
     for k, key in enumerate(lower):
         values = _positive(at.bounds[key].value for at in results)
-        marker = "s" if np.isfinite(values).sum() == 1 else None
+        marker = "s" if np.isfinite(values).sum() == 1 or one_place(n) else None
         ax.plot(
             n, values, color=COLOURS[2 + k], linestyle=_STYLES[k], linewidth=1.2, marker=marker, label=THEOREMS[key]
         )
@@ -70,7 +68,7 @@ def draw_risk(analysis: Analysis, ax: Any = None) -> Any:
         ax.axhline(analysis.variance, color="0.3", linestyle=":", linewidth=1, label="Var $f$")
     if analysis.sample_size:
         ax.axhline(analysis.sample_size.risk, color="0.3", linestyle="--", linewidth=0.8, label="target")
-    return _finish(ax, n)
+    return finish(_log_axes(ax, n), analysis.warnings)
 
 
 def draw_profiles(analyses: Mapping[str, Analysis], ax: Any = None) -> Any:
@@ -84,24 +82,28 @@ def draw_profiles(analyses: Mapping[str, Analysis], ax: Any = None) -> Any:
         else:
             ax.set_ylabel("lower bound on the excess risk")
             values = _positive(next((b.value for b in at.bounds.values() if b.value), None) for at in results)
-            ax.plot(n, values, color=COLOURS[k % len(COLOURS)], linestyle=_STYLES[k % 4], marker="o" * (len(n) == 1))
+            ax.plot(n, values, color=COLOURS[k % len(COLOURS)], linestyle=_STYLES[k % 4], marker="o" * one_place(n))
         handles.append(ax.lines[first])
-    _finish(ax, n).legend(handles, [literal(str(name)) for name in analyses], fontsize="small", edgecolor="none")
-    return ax
+    # A model's own warnings come first, as a plot has room for only a few.
+    warnings = [f"{name}: {text}" for name, analysis in analyses.items() for text in analysis.model.warnings]
+    warnings += [f"{name}: {text}" for name, analysis in analyses.items() for text in analysis.warnings]
+    names = [literal(str(name)) for name in analyses]
+    return finish(_log_axes(ax, n), warnings, list(zip(handles, names, strict=True)))
 
 
-def draw_rate(distortion: np.ndarray, rate_bits: np.ndarray, bound: Bound, ax: Any = None) -> Any:
+def draw_rate(
+    distortion: np.ndarray, rate_bits: np.ndarray, bound: Bound, ax: Any = None, warnings: Iterable[str] = ()
+) -> Any:
     ax = axes(ax, "distortion $D$", "rate $R(D)$ in bits")
     ax.plot(distortion, rate_bits, color=COLOURS[0], label="$R(D)$")
     ax.plot(
         bound.distortion, bound.rate_bits, "o", color=COLOURS[1], clip_on=False, label=f"optimum at $n$ = {bound.n:,}"
     )
     ax.set(xlim=(0, None), ylim=(0, None))
-    ax.legend(frameon=False)
-    return ax
+    return finish(ax, warnings)
 
 
-def draw_allocation(allocation: np.ndarray, caps: np.ndarray, ax: Any = None) -> Any:
+def draw_allocation(allocation: np.ndarray, caps: np.ndarray, ax: Any = None, warnings: Iterable[str] = ()) -> Any:
     ax = axes(ax, "feature $j$", "distortion $D_j$")
     feature = np.arange(1, len(caps) + 1)
     if len(caps) <= 60:
@@ -115,5 +117,4 @@ def draw_allocation(allocation: np.ndarray, caps: np.ndarray, ax: Any = None) ->
     if caps.any() and caps.max() > 100 * caps[caps > 0].min():
         ax.set_yscale("log")
         ax.set_ylim(bottom=caps[caps > 0].min() / 10, top=caps.max() * 2)
-    ax.legend(frameon=False)
-    return ax
+    return finish(ax, warnings)
