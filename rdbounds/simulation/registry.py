@@ -1,104 +1,154 @@
 """The learners that `simulate` can measure. A new one is one function and one entry in `LEARNERS`."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError, require
-from rdbounds.learners.cart import Cart, honest_cart
+from rdbounds.learners.cart import honest_cart
+from rdbounds.simulation.draw import Draw
+from rdbounds.simulation.units import suits_trees
+
+# Where the regressors come from whose answers do not depend on units, rounding aside, and those that only wrap others.
+_TREE_MODULES = ("sklearn.tree.", "sklearn.ensemble.", "stochtree.", "sklearn.pipeline", "sklearn.model_selection.")
+_BART_LEAF = 5
 
 
-@dataclass(frozen=True)
-class Draw:
-    """One run's data. Only the honest tree sees the second sample, for its leaf means."""
+class Prediction(NamedTuple):
+    """Values at the test points, less the model's intercept. A single tree that is not honest counts its leaves."""
 
-    X: Array
-    y: Array
-    second_X: Array
-    second_y: Array
-    test: Array
-    unordered: frozenset[int]
-    prune: bool
-    seed: int
-
-    @cached_property
-    def cart(self) -> Cart:
-        return Cart(self.X, self.y, self.seed)
+    values: Array
+    leaves: int | None = None
 
 
 class Learner(NamedTuple):
     """`predict` learns from a draw and predicts at its test points. `needs` is a module and the extra that has it."""
 
     label: str
-    predict: Callable[[Draw], Array]
+    predict: Callable[[Draw], Prediction]
     needs: tuple[str, str] = ("sklearn.ensemble", "lab")
 
 
-def _honest(draw: Draw) -> Array:
-    return honest_cart(draw.cart, draw.second_X, draw.second_y, draw.test, prune=draw.prune)
+def _honest(draw: Draw) -> Prediction:
+    values = honest_cart(draw.cart, draw.X.second, draw.y.second, draw.X.test, prune=draw.prune)
+    return Prediction(draw.scale.restored(values))
 
 
-def _cart(draw: Draw) -> Array:
-    tree = draw.cart
-    return tree.predict(tree.pruned(tree.mean, tree.best_price) if draw.prune else tree.mean, draw.test)
+def _tree(draw: Draw, values: Array, *, prune: bool = False) -> Prediction:
+    """CART with these values at its nodes. Pruning sends each node to the one that takes its place."""
+    tree, nodes = draw.cart, np.arange(len(values))
+    if prune:
+        nodes = tree.pruned(nodes, tree.best_price)
+    leaves = len(np.unique(nodes[tree.left < 0]))
+    return Prediction(draw.scale.restored(tree.predict(values[nodes], draw.X.test)), leaves)
 
 
-def _shrunk(draw: Draw) -> Array:
-    return draw.cart.predict(draw.cart.shrunk(draw.cart.best_strength), draw.test)
+def _cart(draw: Draw) -> Prediction:
+    return _tree(draw, draw.cart.mean, prune=draw.prune)
 
 
-def _forest(draw: Draw) -> Array:
+def _tuned(draw: Draw) -> Prediction:
+    return _tree(draw, draw.cart.mean, prune=True)
+
+
+def _shrunk(draw: Draw) -> Prediction:
+    return _tree(draw, draw.cart.shrunk(draw.cart.best_strength))
+
+
+def _forest(draw: Draw) -> Prediction:
     from sklearn.ensemble import RandomForestRegressor
 
-    return _regressor(RandomForestRegressor(n_estimators=100, max_features=0.33), draw)
+    return _standard(RandomForestRegressor(n_estimators=100, max_features=0.33), draw)
 
 
-def _additive(draw: Draw) -> Array:
+def _additive(draw: Draw) -> Prediction:
     from rdbounds.learners.smoother import Basis
 
-    centre, scale = draw.y.mean(), draw.y.std() or 1.0
-    basis = Basis(draw.X, draw.unordered)
-    return centre + scale * basis.smooth(basis.gram(draw.X, (draw.y - centre) / scale)).predict(draw.test)
+    X = draw.parts(draw.rows)
+    basis = Basis(X.first, draw.unordered)
+    return Prediction(draw.scale.restored(basis.smooth(basis.gram(X.first, draw.y.first)).predict(X.test)))
 
 
-def _bart(draw: Draw) -> Array:
+def _bart(draw: Draw) -> Prediction:
     from stochtree import StochTreeBARTRegressor
 
-    settings = {"random_seed": draw.seed, "num_threads": 1}
-    return StochTreeBARTRegressor(general_params=settings).fit(draw.X, draw.y).predict(draw.test)
+    # stochtree wants more rows than two of its smallest leaves hold.
+    leaf = {"min_samples_leaf": min(_BART_LEAF, (draw.n - 1) // 2)}
+    return _standard(StochTreeBARTRegressor(general_params={"num_threads": 1}, mean_forest_params=leaf), draw)
 
 
-def _spike_tree(draw: Draw) -> Array:
+def _spike_tree(draw: Draw) -> Prediction:
     from rdbounds.learners.spike_tree import SpikeTreeRegressor
 
-    return _regressor(SpikeTreeRegressor(), draw)
+    return _standard(SpikeTreeRegressor(), draw)
 
 
-def _regressor(template: Any, draw: Draw) -> Array:
-    """Fit a copy of a scikit-learn regressor, seeding whatever its owner left unseeded."""
+def _standard(template: Any, draw: Draw) -> Prediction:
+    regressor = _seeded(template, draw.seed).fit(draw.X.first.astype(float), draw.y.first)
+    return Prediction(draw.scale.restored(regressor.predict(draw.X.test.astype(float))))
+
+
+def _own(template: Any, draw: Draw) -> Prediction:
+    """A user's regressor sees the model's own units, unless it is made of trees and they would fail in those."""
+    from sklearn.tree import DecisionTreeRegressor
+
+    X, y, scaled = draw.parts(draw.rows), draw.responses[: draw.n] + draw.intercept, False
+    unsuited = {"x": not all(map(suits_trees, X.first.T)), "y": not draw.scale.suits_trees(draw.intercept)}
+    if names := " and ".join(name for name, bad in unsuited.items() if bad):
+        if all(type(part).__module__.startswith(_TREE_MODULES) for part in _estimators(template)):
+            X, scaled = draw.X if unsuited["x"] else X, unsuited["y"]
+            outcome = f"so it was given {names} in standard units"
+        else:
+            outcome = "and it was given them as they are, so its risk may reflect rounding; rescale the model"
+        warnings.warn(f"the model's units of {names} are past scikit-learn's tolerances, {outcome}", stacklevel=1)
+    regressor = _seeded(template, draw.seed)
+    # Copies, as a regressor may write to them and the run's other learners come after it.
+    regressor.fit(X.first.astype(float), draw.y.first.copy() if scaled else y)
+    values = np.ravel(regressor.predict(X.test.astype(float))).astype(float)
+    tree = getattr(regressor, "best_estimator_", regressor)
+    leaves = int(tree.get_n_leaves()) if type(tree).predict is DecisionTreeRegressor.predict else None
+    return Prediction(draw.scale.restored(values) if scaled else values - draw.intercept, leaves)
+
+
+def _estimators(regressor: Any) -> list[Any]:
+    """The regressor and all those inside it."""
+    return [regressor, *(value for value in regressor.get_params().values() if hasattr(value, "fit"))]
+
+
+def _seeded(template: Any, seed: int) -> Any:
+    """A copy of a scikit-learn regressor, with whatever its owner left unseeded seeded."""
     from sklearn.base import clone
 
     regressor = clone(template)
     unseeded = [key for key, value in regressor.get_params().items() if key.endswith("random_state") and value is None]
-    regressor.set_params(**dict.fromkeys(unseeded, draw.seed))
-    regressor.fit(draw.X, draw.y)
-    return regressor.predict(draw.test)
+    regressor.set_params(**dict.fromkeys(unseeded, seed))
+    for part in _estimators(regressor):
+        if any(kind.__module__.startswith("stochtree.") for kind in type(part).__mro__):
+            settings = part.general_params or {}
+            if settings.get("random_seed") in (None, -1):
+                part.general_params = {**settings, "random_seed": seed}
+        elif getattr(splitter := getattr(part, "cv", None), "random_state", 0) is None:
+            splitter.random_state = seed  # type: ignore[union-attr]
+    return regressor
 
 
 HONEST = "honest_cart"
 LEARNERS = {
     HONEST: Learner("honest CART", _honest),
     "cart": Learner("CART", _cart),
+    "tuned_cart": Learner("tuned CART", _tuned),
     "forest": Learner("random forest", _forest),
     "shrunk_cart": Learner("shrunk CART", _shrunk),
     "additive": Learner("additive fit", _additive),
     "bart": Learner("BART", _bart, ("stochtree", "bart")),
     "spike_tree": Learner("spike-and-tree", _spike_tree),
 }
-DEFAULT = (HONEST, "cart", "forest", "shrunk_cart", "additive")
+DEFAULT = (HONEST, "cart", "tuned_cart", "forest", "shrunk_cart", "additive")
 
 
 def choose(learners: Iterable[Any] | Mapping[str, Any]) -> dict[str, Learner]:
@@ -116,7 +166,7 @@ def choose(learners: Iterable[Any] | Mapping[str, Any]) -> dict[str, Learner]:
         if isinstance(item, str):
             learner = LEARNERS[checks.choice("learners", item, list(LEARNERS))]
         elif not isinstance(item, type) and all(hasattr(item, method) for method in ("fit", "predict", "get_params")):
-            learner = Learner(name, partial(_regressor, item))
+            learner = Learner(name, partial(_own, item))
         else:
             raise InputError("learners", f"must be names or instances of scikit-learn regressors; got {item!r}")
         if name in LEARNERS and learner is not LEARNERS[name]:

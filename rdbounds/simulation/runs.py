@@ -1,17 +1,24 @@
 """Seeded runs of learners on fresh samples from a model, spread over joblib's workers."""
 
+import copy
 import importlib
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError, require
 from rdbounds.models.base import FullModel
-from rdbounds.simulation.registry import Draw, Learner
+from rdbounds.simulation.draw import Draw
+from rdbounds.simulation.registry import Learner
+from rdbounds.simulation.threads import contained
+from rdbounds.simulation.units import GRID
+
+# The coarsest rounding of y that is put up with, as a share of its standard deviation.
+_COARSEST = 1e-4
 
 
 @dataclass(frozen=True)
@@ -26,48 +33,66 @@ class Experiment:
     seed: int
 
 
-class Run(NamedTuple):
-    """Each learner's mean squared distance from f, and the first warning of each that gave one."""
+class Outcome(NamedTuple):
+    """One learner in one run: its mean squared distance from f, or else why it failed, and its first warning."""
 
+    risk: float | None = None
+    leaves: int | None = None
+    warning: str | None = None
+    failure: str | None = None
+
+
+class Run(NamedTuple):
     experiment: int
     n: int
-    risks: dict[str, float]
-    warnings: dict[str, str]
+    outcomes: dict[str, Outcome]
 
 
-def draw(experiment: Experiment, n: int, run: int) -> Draw:
-    """The data of one run. They depend on the seed, n and the run's number, and on nothing else."""
-    model, rng = experiment.model, np.random.default_rng([experiment.seed, n, run])
+def draw(experiment: Experiment, n: int, run: int) -> tuple[Draw, Array]:
+    """The data of one run, and f at its test points. They depend on the seed, n and the run's number alone."""
+    rng = np.random.default_rng([experiment.seed, n, run])
+    # A large intercept would round the rest of f away.
+    model = copy.copy(experiment.model)
+    model.intercept = 0.0
     X = model.sample(2 * n, rng)
     y = model.evaluate(X) + math.sqrt(experiment.sigma2) * rng.standard_normal(2 * n)
     unordered = frozenset(int(j) for family in model.families() if not family.shape.ordered for j in family.index)
     seed, test = int(rng.integers(2**31 - 1)), model.sample(experiment.test_size, rng)
-    if max(np.abs(X).max(), np.abs(test).max()) > 1e30 or np.abs(y).max() > 1e60:
-        raise InputError("model", "gives values too large for scikit-learn's trees; rescale it")
-    return Draw(X[:n], y[:n], X[n:], y[n:], test, unordered, experiment.prune, seed)
+    data = Draw(np.vstack([X, test]), y, experiment.model.intercept, unordered, experiment.prune, seed)
+    if 0 < _COARSEST * math.sqrt(model.variance + experiment.sigma2) < np.spacing(abs(data.scale.centre)):
+        raise InputError(
+            "the mean of f", "is so far from 0 that rounding hides its spread; centre the features and components"
+        )
+    return data, model.evaluate(test)
 
 
 def _run(index: int, experiment: Experiment, n: int, run: int) -> Run:
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import ThreadpoolController
 
-    data = draw(experiment, n, run)
-    truth = experiment.model.evaluate(data.test)
-    result = Run(index, n, {}, {})
+    data, truth = draw(experiment, n, run)
     # A fresh worker must load the numerical libraries before their threads can be limited.
     for learner in experiment.learners.values():
         importlib.import_module(learner.needs[0])
-    # One thread each, because sums split over threads round differently.
-    with threadpool_limits(1):
-        for name, learner in experiment.learners.items():
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always", UserWarning)
-                predicted = np.ravel(learner.predict(data))
-            if predicted.shape != truth.shape or not np.isfinite(predicted).all():
-                raise InputError("learners", f"must predict one finite number per row; {name} did not at n = {n}")
-            result.risks[name] = float(np.mean((predicted - truth) ** 2))
-            if said := [str(warning.message) for warning in caught if issubclass(warning.category, UserWarning)]:
-                result.warnings[name] = said[0]
-    return result
+    controller, outcomes = ThreadpoolController(), {}
+    for name, learner in experiment.learners.items():
+        with contained(controller) as warnings:
+            outcomes[name] = _outcome(learner, data, truth)._replace(warning=warnings[0] if warnings else None)
+    return Run(index, n, outcomes)
+
+
+def _outcome(learner: Learner, data: Draw, truth: Array) -> Outcome:
+    try:
+        values, leaves = learner.predict(data)
+    except Exception as error:  # A learner may raise anything, and the others' results must not be lost.
+        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        return Outcome(failure=" ".join(f"{kind}{error}".split()))
+    if values.shape == truth.shape:
+        errors = values - truth
+        # An error within the rounding to standard units is not the learner's.
+        risk = float(np.mean(np.where(np.abs(errors) <= GRID * data.scale.spread, 0, errors) ** 2))
+        if math.isfinite(risk):
+            return Outcome(risk, leaves)
+    return Outcome(failure="it must predict one finite number per row")
 
 
 def run_all(experiments: Sequence[Experiment], sizes: Sequence[int], runs: int, jobs: int | None) -> Iterator[Run]:

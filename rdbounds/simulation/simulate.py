@@ -1,7 +1,7 @@
 """The measured risk of real learners on a model, beside the bracket for honest trees."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -16,13 +16,14 @@ from rdbounds.learners.scoring import standard_error
 from rdbounds.models.base import FullModel, full_model
 from rdbounds.oracle.bracket import Bracket, bracket
 from rdbounds.simulation import registry
-from rdbounds.simulation.runs import Experiment, Run, run_all
+from rdbounds.simulation.runs import Experiment, Outcome, Run, run_all
 
 MIN_N = 10
 MAX_VALUES = 50_000_000
 MAX_RUNS = 100_000
 MAX_SIZES = 100
 MAX_JOBS = 1024
+_LEAST_RISK = 1e-13
 SCOPE = (
     "Risk is the mean squared distance from the true f, without the noise. The floor speaks only of honest trees whose "
     "leaves each expect a sample, with an empty leaf using its nearest non-empty ancestor; other learners may go below."
@@ -174,9 +175,13 @@ def _gather(
     model, total = experiment.model, runs * len(sizes)
     measurements, warnings = {}, [*model.warnings, *(text for found in brackets for text in found.warnings)]
     for name in experiment.learners:
-        measurements[name] = tuple(_measure([run.risks[name] for run in finished if run.n == n]) for n in sizes)
-        if said := [run.warnings[name] for run in finished if name in run.warnings]:
-            warnings.append(f"{name} warned in {len(said)} of {len(finished)} runs: {said[0]}")
+        measurements[name] = tuple(_measure([run.outcomes[name] for run in finished if run.n == n]) for n in sizes)
+        warnings += _troubles(name, finished)
+    if finished and not any(point.runs for row in measurements.values() for point in row):
+        reasons = (f"{name}: {outcome.failure}" for name, outcome in finished[0].outcomes.items())
+        raise InputError("learners", f"failed in every run. {'; '.join(reasons)}")
+    if any(0 < (point.risk or 0) < _LEAST_RISK * model.variance for row in measurements.values() for point in row):
+        warnings.append(f"A risk under {_LEAST_RISK:g} of Var f may reflect a learner's rounding, and not the learner.")
     if len(finished) < total:
         warnings.append(f"Interrupted: {len(finished):,} of {total:,} runs finished.")
     settings = (runs, experiment.test_size, experiment.prune, experiment.seed, len(finished) < total)
@@ -185,6 +190,17 @@ def _gather(
     )
 
 
-def _measure(risks: list[float]) -> Measurement:
+def _troubles(name: str, finished: list[Run]) -> Iterator[str]:
+    if failed := [run for run in finished if run.outcomes[name].failure]:
+        yield (
+            f"{name} failed in {len(failed):,} of {len(finished):,} runs, which its means leave out. "
+            f"At n = {failed[0].n:,}: {failed[0].outcomes[name].failure}"
+        )
+    if said := [run.outcomes[name].warning for run in finished if run.outcomes[name].warning]:
+        yield f"{name} warned in {len(said):,} of {len(finished):,} runs: {said[0]}"
+
+
+def _measure(outcomes: list[Outcome]) -> Measurement:
+    risks = [outcome.risk for outcome in outcomes if outcome.risk is not None]
     error = standard_error(np.array(risks)) if len(risks) > 1 else None
     return Measurement(float(np.mean(risks)) if risks else None, error, len(risks))
