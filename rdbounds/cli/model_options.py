@@ -1,6 +1,8 @@
 """The options that describe a model, shared by the commands."""
 
+import os
 import re
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +14,7 @@ from rdbounds.cli.numbers import Count, Numbers, real, words
 from rdbounds.cli.options import options
 from rdbounds.data.beta_file import read_beta
 from rdbounds.models import marginals, profiles
+from rdbounds.models.correlation import PATTERNS, patterned
 from rdbounds.models.linear import BooleanModel, LinearModel
 
 BETA_KEYS = ("beta", "beta_file", "profile", "d", "norm")
@@ -27,6 +30,11 @@ marginal_option = click.option(
     "--marginal",
     metavar="NAME[:ARGS]",
     help="The features' scipy.stats distribution, as norm, expon or beta:2,5.  [default: uniform on 0 to 1]",
+)
+correlation_option = click.option(
+    "--correlation",
+    metavar="KIND:VALUE|FILE",
+    help="Join the features by a Gaussian copula: chain:0.5 for 0.5^|i-j|, equal:0.5, or a file with the matrix.",
 )
 sigma2_option = click.option("--sigma2", type=float, help="The noise variance.  [default: the model file's, else 1]")
 
@@ -58,15 +66,32 @@ def _profile(text: str, d: int | None, norm: float | None) -> Array:
         raise error if error.argument in ("d", "norm") else InputError("--profile", f"{text}: {error}") from None
 
 
-def boolean_model(beta: Array, pi: list[float] | None) -> BooleanModel:
-    return BooleanModel(beta, 0.5 if pi is None else pi[0] if len(pi) == 1 else pi)
+def _correlation(text: str | None, d: int) -> Array | None:
+    if text is None:
+        return None
+    kind, _, value = (part.strip() for part in text.lower().partition(":"))
+    if kind in PATTERNS and value:
+        return patterned(kind, real("correlation", value.replace("−", "-")), d)
+    if not os.path.exists(text):
+        raise InputError("correlation", f"must be chain:RHO, equal:RHO or an existing file; got {text!r}")
+    from rdbounds.data.matrix_file import read_matrix
+
+    return read_matrix(Path(text))
 
 
-def linear_model(beta: Array, marginal: str | None) -> LinearModel:
-    if marginal is None:
-        return LinearModel(beta)
+def boolean_model(beta: Array, pi: list[float] | None, correlation: str | None = None) -> BooleanModel:
+    chance = 0.5 if pi is None else pi[0] if len(pi) == 1 else pi
+    return BooleanModel(beta, chance, correlation=_correlation(correlation, len(beta)))
+
+
+def linear_model(beta: Array, marginal: str | None, correlation: str | None = None) -> LinearModel:
+    law = None if marginal is None else _marginal(marginal)
+    return LinearModel(beta, law, correlation=_correlation(correlation, len(beta)))
+
+
+def _marginal(marginal: str) -> Any:
     name, rest = re.fullmatch(r"\s*(\w*)\s*:?(.*)", marginal, re.DOTALL).groups()  # type: ignore[union-attr]
     entries = [word.rpartition("=") for word in words("marginal", rest)] if rest.strip("() ") else []
     numbers = [(key, checks.number("marginal", real("marginal", value))) for key, _, value in entries]
     keywords = {key: value for key, value in numbers if key}
-    return LinearModel(beta, marginals.named(name, [value for key, value in numbers if not key], keywords))
+    return marginals.named(name, [value for key, value in numbers if not key], keywords)

@@ -1,4 +1,4 @@
-"""Any additive model with independent features."""
+"""Any additive model."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,13 +6,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rdbounds._core import checks
 from rdbounds._core.errors import InputError
-from rdbounds.models.base import Bits, Family, FullModel, exact_sum
+from rdbounds.models.base import ECHOED, Bits, Family, FullModel, exact_sum
 from rdbounds.models.component import Component, build_feature
+from rdbounds.models.correlation import checked_correlation
 from rdbounds.models.feature import Feature
-from rdbounds.models.linear import ECHOED, MAX_SHAPES
+from rdbounds.models.linear import MAX_SHAPES
 
 MAX_COMPONENTS = 1_000_000
 
@@ -20,8 +22,29 @@ MAX_COMPONENTS = 1_000_000
 class AdditiveModel(FullModel):
     """f(x) = intercept + Σ φ_j(x_j), with one `Component` per feature.
 
-    List the same component several times for independent copies of it. `sigma2` is the noise variance to use when
-    a call gives none, and `warnings` are shown with every result.
+    Parameters
+    ----------
+    components : iterable of Component
+        The terms of f. List one several times for several features with its law and its function.
+    intercept : float, default 0
+        The constant term of f.
+    sigma2 : float, optional
+        The noise variance to use when a call gives none.
+    warnings : iterable of str, optional
+        Doubts about the model, shown with every result.
+    correlation : array_like or DataFrame, optional
+        The d × d correlation matrix of a Gaussian copula that joins the features, for d up to 1,000. It is the
+        correlation of their normal scores. Without it they are independent.
+        A DataFrame with the components' names is matched to them by name. Text levels follow their score in the
+        order of their table.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> soil = rd.Component({"clay": 0, "sand": 1}, {"clay": 0.5, "sand": 0.5}, name="soil")
+    >>> model = rd.AdditiveModel([rd.Component(lambda x: x**2, name="rain"), soil])
+    >>> model.names, round(model.variance, 4)
+    (('rain', 'soil'), 0.3389)
     """
 
     kind = "additive"
@@ -33,6 +56,7 @@ class AdditiveModel(FullModel):
         *,
         sigma2: float | None = None,
         warnings: Iterable[str] = (),
+        correlation: ArrayLike | None = None,
     ) -> None:
         if not isinstance(components, Iterable):
             raise InputError("components", f"must be a list of Component; got {components!r}")
@@ -52,6 +76,7 @@ class AdditiveModel(FullModel):
         if len(members) > MAX_SHAPES:
             raise InputError("components", f"must include at most {MAX_SHAPES:,} distinct ones; got {len(members):,}")
         self.names = _names(self.components)
+        self.correlation = checked_correlation(correlation, self.d, self.names)
         self._groups: list[Family] = []
         self._group_of = np.empty(self.d, dtype=int)
         for index in members.values():
@@ -79,7 +104,7 @@ class AdditiveModel(FullModel):
     def describe(self) -> dict[str, Any]:
         names = [self.name(j) for j in range(min(self.d, ECHOED))]
         features = {"features": names} if self.d <= ECHOED else {"features_head": names[:10]}
-        return {"kind": self.kind, "d": self.d, **features, "intercept": self.intercept}
+        return self._summary(**features)
 
 
 def _names(components: tuple[Component, ...]) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """What the engines may ask of a model."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -11,7 +12,12 @@ from numpy.typing import ArrayLike
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
+from rdbounds.models import latent
+from rdbounds.models.correlation import blocks_of
 from rdbounds.models.feature import Feature
+
+#: The most values that a model's summary lists in full.
+ECHOED = 100
 
 
 class Bits(NamedTuple):
@@ -54,18 +60,21 @@ class Model(ABC):
     sigma2: float | None = None
     #: Doubts about the model itself, shown with every result.
     warnings: tuple[str, ...] = ()
+    #: The correlation matrix of the Gaussian copula that joins the features; None if there is none.
+    correlation: Array | None = None
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
         """A short summary, as plain data."""
 
     def __repr__(self) -> str:
-        facts = ", ".join(f"{key}={value!r}" for key, value in self.describe().items() if key != "kind")
+        hidden = ("kind", "correlation")
+        facts = ", ".join(f"{key}={value!r}" for key, value in self.describe().items() if key not in hidden)
         return f"{type(self).__name__}({facts})"
 
 
 class FullModel(Model):
-    """f(x) = intercept + Σ φ_j(x_j), with independent features of known laws."""
+    """f(x) = intercept + Σ φ_j(x_j), with features of known laws: independent, or joined by a Gaussian copula."""
 
     intercept: float = 0.0
     names: tuple[str, ...] | None = None
@@ -103,10 +112,37 @@ class FullModel(Model):
         result.flags.writeable = False
         return result
 
-    @property
+    @cached_property
     def variance(self) -> float:
         """Var f."""
-        return float(self.variances.sum())
+        if self.correlation is None:
+            return float(self.variances.sum())
+        pairs = latent.covariances([self.feature(j) for j in range(self.d)], self.correlation)
+        return max(float(pairs.sum()), 0.0)
+
+    @cached_property
+    def blocks(self) -> list[Array]:
+        """The groups of two or more features that are correlated within, and independent of all others."""
+        return [] if self.correlation is None else blocks_of(self.correlation)
+
+    @cached_property
+    def independent(self) -> "FullModel":
+        """The model with the same components and marginals, and no correlation."""
+        if self.correlation is None:
+            return self
+        twin = copy.copy(self)
+        for name in ("correlation", "variance", "blocks"):
+            vars(twin).pop(name, None)
+        return twin
+
+    def _summary(self, **own: Any) -> dict[str, Any]:
+        """What `describe` gives, around the facts that belong to one kind of model."""
+        facts = {"kind": self.kind, "d": self.d, **own, "intercept": self.intercept}
+        if self.correlation is None:
+            return facts
+        pairs = self.correlation[np.triu_indices(self.d, 1)]
+        matrix = {"correlation": self.correlation.tolist()} if self.d <= ECHOED else {}
+        return {**facts, **matrix, "correlation_range": [float(pairs.min()), float(pairs.max())]}
 
     @property
     @abstractmethod
@@ -115,7 +151,9 @@ class FullModel(Model):
 
     @property
     def numerical(self) -> bool:
-        """Whether results for this model rest on quadrature."""
+        """Whether results for this model rest on quadrature or on draws."""
+        if self.correlation is not None:
+            return True
         return any(family.shape.numerical and family.factor.any() for family in self.families())
 
     def name(self, j: int) -> str:
@@ -124,8 +162,15 @@ class FullModel(Model):
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Array:
         """n rows of features. A text level is given as its position in its table."""
         n = checks.whole("n", n, 1, 10**9 // self.d)
-        shares = np.random.default_rng(seed).random((self.d, n))
+        rng = np.random.default_rng(seed)
+        if self.correlation is not None:
+            return self.rows_at(np.linalg.cholesky(self.correlation) @ rng.standard_normal((self.d, n)))
+        shares = rng.random((self.d, n))
         return np.column_stack([self.feature(j).quantile(shares[j]) for j in range(self.d)])
+
+    def rows_at(self, scores: Array) -> Array:
+        """The rows that have these normal scores, which come as one row for each feature."""
+        return np.array([latent.value_at(self.feature(j), scores[j]) for j in range(self.d)]).T
 
     def evaluate(self, X: ArrayLike) -> Array:
         """f at each row of X, coded as by `sample`."""

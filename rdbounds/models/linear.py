@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,12 @@ from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds.models import marginals
-from rdbounds.models.base import NO_BITS, Bits, Family, FullModel, Lines, Model, exact_sum
+from rdbounds.models.base import ECHOED, NO_BITS, Bits, Family, FullModel, Lines, Model, exact_sum
 from rdbounds.models.component import build_feature
+from rdbounds.models.correlation import checked_correlation
 from rdbounds.models.discrete import Discrete
 from rdbounds.models.feature import Feature, Scaled
 
-ECHOED = 100
 MAX_SHAPES = 2000
 
 
@@ -31,12 +31,41 @@ def _intercept(value: float) -> float:
     return checks.number("intercept", value, -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)
 
 
+@lru_cache(maxsize=1024)
+def _bit(beta: float, pi: float) -> Feature:
+    """Equal bits are one object, so that what is worked out for one serves the others."""
+    return Discrete(np.array([0.0, 1.0]), np.array([1 - pi, pi]), np.array([0.0, beta]))
+
+
 class BooleanModel(FullModel):
-    """f(x) = intercept + Σ β_j x_j for independent bits with P(x_j = 1) = π_j; `pi` is a number or one per bit."""
+    """f(x) = intercept + Σ β_j x_j for features that are 0 or 1.
+
+    Parameters
+    ----------
+    beta : array_like
+        One coefficient for each feature.
+    pi : float or array_like, default 0.5
+        P(x_j = 1): one number, or one for each feature.
+    intercept : float, default 0
+        The value of f where every feature is 0.
+    correlation : array_like or DataFrame, optional
+        The d × d correlation matrix of a Gaussian copula that joins the features, for d up to 1,000. It is the
+        correlation of their normal scores. Without it they are independent.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> rd.BooleanModel([1, 1]).variance
+    0.5
+    >>> round(rd.BooleanModel([1, 1], correlation=[[1, 0.5], [0.5, 1]]).variance, 4)
+    0.6667
+    """
 
     kind = "boolean"
 
-    def __init__(self, beta: ArrayLike, pi: ArrayLike = 0.5, *, intercept: float = 0.0) -> None:
+    def __init__(
+        self, beta: ArrayLike, pi: ArrayLike = 0.5, *, intercept: float = 0.0, correlation: ArrayLike | None = None
+    ) -> None:
         self.beta = checks.vector("beta", beta)
         self.d = len(self.beta)
         given = checks.vector("pi", pi, 0, 1)
@@ -44,9 +73,10 @@ class BooleanModel(FullModel):
             raise InputError("pi", f"must be one number, or one per coefficient ({self.d}); got {len(given)}")
         self.pi = np.broadcast_to(given, (self.d,))
         self.intercept = _intercept(intercept)
+        self.correlation = checked_correlation(correlation, self.d)
 
     def feature(self, j: int) -> Feature:
-        return Discrete(np.array([0.0, 1.0]), np.array([1 - self.pi[j], self.pi[j]]), np.array([0.0, self.beta[j]]))
+        return _bit(float(self.beta[j]), float(self.pi[j]))
 
     def bits(self) -> Bits:
         return Bits(np.arange(self.d), self.beta, self.pi)
@@ -60,21 +90,43 @@ class BooleanModel(FullModel):
 
     def describe(self) -> dict[str, Any]:
         pi = {"pi": float(self.pi[0])} if (self.pi == self.pi[0]).all() else _echo("pi", self.pi)
-        return {"kind": self.kind, "d": self.d, **_echo("beta", self.beta), **pi, "intercept": self.intercept}
+        return self._summary(**_echo("beta", self.beta), **pi)
 
 
 class LinearModel(FullModel):
-    """f(x) = intercept + Σ β_j x_j for independent continuous features.
+    """f(x) = intercept + Σ β_j x_j for continuous features.
 
-    `marginal` is a frozen scipy.stats distribution, or a list with one per feature. None is uniform on [0, 1].
+    Parameters
+    ----------
+    beta : array_like
+        One coefficient for each feature.
+    marginal : frozen scipy.stats distribution or list of them, optional
+        The law of every feature, or of each. The default is uniform on [0, 1].
+    intercept : float, default 0
+        The value of f where every feature is 0.
+    correlation : array_like or DataFrame, optional
+        The d × d correlation matrix of a Gaussian copula that joins the features, for d up to 1,000. It is the
+        correlation of their normal scores. Without it they are independent.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> from scipy import stats
+    >>> round(rd.LinearModel([1, 1, 2]).variance, 4)
+    0.5
+    >>> round(rd.LinearModel([1, -1], stats.norm(), correlation=[[1, 0.9], [0.9, 1]]).variance, 4)
+    0.2
     """
 
     kind = "linear"
 
-    def __init__(self, beta: ArrayLike, marginal: Any = None, *, intercept: float = 0.0) -> None:
+    def __init__(
+        self, beta: ArrayLike, marginal: Any = None, *, intercept: float = 0.0, correlation: ArrayLike | None = None
+    ) -> None:
         self.beta = checks.vector("beta", beta)
         self.d = len(self.beta)
         self.marginal, self.intercept = marginal, _intercept(intercept)
+        self.correlation = checked_correlation(correlation, self.d)
         self._laws, self._law_of = [marginal], np.broadcast_to(0, (self.d,))
         if isinstance(marginal, Sequence | np.ndarray) and not isinstance(marginal, str):
             if len(marginal) != self.d:
@@ -116,7 +168,7 @@ class LinearModel(FullModel):
     def describe(self) -> dict[str, Any]:
         laws = ["uniform(0, 1)" if law is None else marginals.describe(law) for law in self._laws[:ECHOED]]
         marginal = {"marginal": laws[0]} if len(laws) == 1 else {"marginals": laws}
-        return {"kind": self.kind, "d": self.d, **_echo("beta", self.beta), **marginal, "intercept": self.intercept}
+        return self._summary(**_echo("beta", self.beta), **marginal)
 
 
 def _distinct(laws: Any) -> tuple[list[Any], Array]:
@@ -130,6 +182,21 @@ class SlopeModel(Model):
     """Only what Theorem C.1 assumes, so the features may be dependent.
 
     The features lie in [0, 1]^d. On some box of this `volume` their density is at least `q_min`, and |φ_j′| ≥ |β_j|.
+
+    Parameters
+    ----------
+    beta : array_like
+        The least slope of each component within the box.
+    q_min : float, default 1
+        The least density of the features within the box.
+    volume : float, default 1
+        The volume of the box. Its product with `q_min` is at most 1.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> rd.SlopeModel([1, 0.5], q_min=0.5, volume=0.8)
+    SlopeModel(d=2, beta=[1.0, 0.5], q_min=0.5, volume=0.8)
     """
 
     kind = "slopes"

@@ -72,6 +72,10 @@ def _lines(index: Array, beta: Array, log_factor: Array | float) -> tuple[LineSo
 
 def linear_problem(model: Model) -> Problem:
     """Theorem B.5 if every feature is a bit, else Lemma 4.1."""
+    if isinstance(model, FullModel) and model.correlation is not None:
+        raise InputError(
+            "model", "must have independent features for Lemma 4.1 and Theorem B.5; for correlated ones, use bracket"
+        )
     lines = model.lines() if isinstance(model, FullModel) else None
     if lines is None or not isinstance(model, FullModel):
         raise InputError(

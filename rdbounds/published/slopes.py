@@ -17,9 +17,12 @@ from rdbounds.published.problem import slope_problem
 
 _STEPS = 4096
 _PARTS = 64
+NO_LEAST_DENSITY = "it needs a least density, and that of correlated features falls to 0 in some corners"
 
 
 def why_no_slopes(model: Model) -> str | None:
+    if model.correlation is not None:
+        return NO_LEAST_DENSITY
     if isinstance(model, FullModel) and (
         len(model.bits().index) or not all(family.shape.bounded() for family in model.families())
     ):
@@ -31,7 +34,7 @@ def cube_slopes(model: Model) -> SlopeModel | None:
     """The model as a SlopeModel, if that takes no choice: it is one, or it is linear in uniform features."""
     if not isinstance(model, FullModel):
         return model if isinstance(model, SlopeModel) else None
-    if len(model.bits().index) or not all(family.shape.span for family in model.families()):
+    if why_no_slopes(model) or not all(family.shape.span for family in model.families()):
         return None
     beta = np.zeros(model.d)
     for shape, index, factor in model.families():
