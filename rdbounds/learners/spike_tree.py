@@ -31,19 +31,53 @@ MAX_RATIO = 1e100
 class SpikeTreeRegressor(RegressorMixin, BaseEstimator):
     """Bayesian CART with variable selection: y = tree(x) + Gaussian noise, under `SpikeTreePrior`.
 
-    `c`, `a`, `leaf_rate`, `min_count` and `exact_count` go to the prior. Leaf heights are Gaussian about the mean of y,
-    with `height_variance`, by default the variance of y. `sigma2` is the noise variance; by default it is sampled too,
-    under an inverse-gamma prior with shape 1 and scale Var(y)/100. Each of `n_chains` chains starts from one leaf,
-    discards `burn_in` steps, then keeps `n_draws` trees that are `thin` steps apart.
+    It needs the 'lab' extra.
 
-    After `fit`:
+    Parameters
+    ----------
+    c, a, leaf_rate, min_count, exact_count
+        As for `SpikeTreePrior`, with the same defaults.
+    height_variance : float, optional
+        The variance of the leaf heights, which are Gaussian about the mean of y. By default, the variance of y.
+    sigma2 : float, optional
+        The noise variance. By default it is sampled, under an inverse-gamma prior with shape 1 and scale Var(y)/100.
+    n_chains : int, default 4
+        The number of chains. Each starts from one leaf.
+    burn_in : int, default 2000
+        The steps that each chain discards.
+    n_draws : int, default 100
+        The trees that each chain keeps, at least 4.
+    thin : int, default 20
+        The steps between kept trees.
+    random_state : int or RandomState, optional
+        The seed of the chains.
 
-    - `trees_`, `heights_`: the kept trees, chain after chain, and the posterior mean of each one's leaf heights
-    - `n_leaves_`, `sigma2_`: the number of leaves and the noise variance, by chain and draw
-    - `leaf_posterior_`: the share of draws with each number of leaves, as a dict
-    - `inclusion_probabilities_`: the share of draws that split on each feature
-    - `r_hat_`: the largest split R-hat of the number of leaves, the residual sum of squares and each feature's
-      inclusion. Above 1.1 the chains disagree, `fit` warns, and the shares above are not the posterior's.
+    Attributes
+    ----------
+    trees_, heights_ : list
+        The kept trees, chain after chain, and the posterior mean of each one's leaf heights.
+    n_leaves_, sigma2_ : ndarray of shape (n_chains, n_draws)
+        The number of leaves and the noise variance.
+    leaf_posterior_ : dict
+        The share of draws with each number of leaves.
+    inclusion_probabilities_ : ndarray of shape (n_features,)
+        The share of draws that split on each feature.
+    r_hat_ : float
+        The largest split R-hat of the number of leaves, the residual sum of squares and each feature's inclusion.
+        Above 1.1 the chains disagree, `fit` warns, and the shares above are not the posterior's.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.random((100, 3))
+    >>> y = 2.0 + (X[:, 0] > 0.5) + 0.05 * rng.standard_normal(100)
+    >>> model = rd.SpikeTreeRegressor(burn_in=200, thin=5, random_state=0).fit(X, y)
+    >>> model.predict([[0.2, 0.5, 0.5], [0.8, 0.5, 0.5]]).round(1).tolist()
+    [2.0, 3.0]
+    >>> model.inclusion_probabilities_.round().tolist()
+    [1.0, 0.0, 0.0]
     """
 
     def __init__(
@@ -151,7 +185,10 @@ class SpikeTreeRegressor(RegressorMixin, BaseEstimator):
 
 
 def split_r_hat(trace: Array) -> float:
-    """Gelman and Rubin's ratio of overall to within-chain spread, with each chain (row) cut in two."""
+    """Gelman and Rubin's ratio of overall to within-chain spread, with each chain (row) cut in two.
+
+    Unlike ArviZ's, it takes a single chain, and a trace that is constant up to rounding gives 1.
+    """
     half = trace.shape[1] // 2
     halves = np.concatenate([trace[:, :half], trace[:, -half:]]).astype(float)
     if np.ptp(halves) <= 1e-12 * np.abs(halves).max():

@@ -118,9 +118,49 @@ def simulate(
 ) -> Simulation:
     """Train each learner on n samples with Gaussian noise, and measure E (f̂(x) − f(x))² at fresh points.
 
-    `learners` holds built-in names and scikit-learn regressors; a dict gives them names. Honest CART splits on the n
-    samples and takes its leaf means from n more. `prune` adds cost-complexity pruning to it and to CART.
-    `jobs` is joblib's `n_jobs`, and does not change the result. An interrupt returns the runs that have finished.
+    It needs the 'lab' extra. An interrupt returns the runs that have finished.
+
+    Parameters
+    ----------
+    model : BooleanModel, LinearModel or AdditiveModel
+        The source of the data.
+    n : int or sequence of int
+        Up to 100 sample sizes, each at least 10.
+    sigma2 : float, optional
+        The noise variance. By default the model's own, else 1.
+    learners : sequence or dict, optional
+        Built-in names and scikit-learn regressors; a dict gives them names. The default is "honest_cart", "cart",
+        "tuned_cart", "forest", "shrunk_cart" and "additive"; "bart" and "spike_tree" are built in too. Honest CART
+        splits on the n samples and takes its leaf means from n more.
+    runs : int, default 25
+        The runs at each size.
+    test_size : int, default 500
+        The noise-free test points in each run.
+    prune : bool, default False
+        Prune honest CART and CART as tuned CART is, by cross-validated cost-complexity.
+    seed : int, default 0
+        The seed of the data, and of any learner that has none of its own.
+    jobs : int, optional
+        joblib's `n_jobs`. It does not change the result.
+    bracket : bool, default True
+        Whether to compute the brackets and the floors.
+    progress : bool, default False
+        Whether to show a progress bar, if standard error is a terminal.
+
+    Returns
+    -------
+    Simulation
+        `measurements[name][i]` has a learner's `risk`, `standard_error` and `runs` at `n[i]`, and for a single tree
+        that is not honest its mean `leaves` and their `leaf_floor`. `brackets[i]` is the bracket there. `warnings`
+        tells of learners that warned or failed. `plot()` draws it all.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> result = rd.simulate(rd.LinearModel([1, 0.5]), n=200, sigma2=1, learners=["cart", "tuned_cart"], runs=3)
+    >>> full, tuned = (result.measurements[name][0] for name in ("cart", "tuned_cart"))
+    >>> tuned.risk < full.risk / 2, tuned.runs
+    (True, 3)
     """
     experiment = checked(model, sigma2, learners, test_size, prune, seed)
     return simulate_all([experiment], n, runs, jobs, bracket, progress)[0]

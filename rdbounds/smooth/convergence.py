@@ -38,6 +38,30 @@ def convergence(*, n: int, d: int, active: int, smoothness: float = 1.0) -> Conv
     """The orders for an f of Hölder smoothness α that depends on `active` of d features.
 
     The setting is that of Ročková and van der Pas, *Posterior Concentration for Bayesian Regression Trees and Forests*.
+
+    Parameters
+    ----------
+    n : int
+        The sample size.
+    d : int
+        The number of features.
+    active : int
+        The number of features that f depends on, from 1 to `d`.
+    smoothness : float, default 1
+        The Hölder exponent α; 1 is Lipschitz. Trees gain nothing from more than 1.
+
+    Returns
+    -------
+    Convergence
+        The orders of squared error `tree`, `additive_forest`, `minimax` and `selection`, the order of the tree's
+        `leaves`, and `warnings`. They have no constants, and are not bounds.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> orders = rd.convergence(n=10_000, d=100, active=2)
+    >>> round(orders.tree, 4), round(orders.leaves), round(orders.additive_forest, 4)
+    (0.01, 100, 0.0043)
     """
     n, d, q = checks.whole("n", n), checks.whole("d", d), checks.whole("active", active)
     if q > d:

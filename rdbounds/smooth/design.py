@@ -77,8 +77,38 @@ def design(
 ) -> Design:
     """Build the k-d tree on `features`, as given and in that order, and measure its cells at every depth.
 
-    No split leaves fewer than `min_count` points in a cell. With `lipschitz`, also find the depth whose guarantee is
-    best; `Cells.risk_bound` says what that assumes. `smoothness` and `sigma2` then default to 1.
+    Parameters
+    ----------
+    X : array_like or DataFrame of shape (n, d)
+        The design's points. Features are not rescaled, so their units matter.
+    features : sequence of int or str, optional
+        The columns to split on, by position or by name. By default, all.
+    lipschitz : float, optional
+        L in |f(x) − f(x′)| ≤ L‖x − x′‖^α. With it, each depth gets a bound on the in-sample risk of leaf averaging.
+        The bound needs f to depend on `features` alone, chosen without looking at y, and uncorrelated noise.
+    smoothness : float, optional
+        α, above 0 and at most 1, which is the default. It needs `lipschitz`.
+    sigma2 : float, optional
+        The noise variance, by default 1. It needs `lipschitz`.
+    min_count : int, default 1
+        No split leaves fewer points in a cell.
+    balance : float, default 2
+        A cell is called balanced if its share of the points is within this factor of an equal share.
+    max_depth : int, default 40
+        The depth at which splitting stops, with a warning.
+
+    Returns
+    -------
+    Design
+        `cells[k]` describes depth k. With `lipschitz`, `risk_bound` is the least of `risk_bounds`, `depth` is where
+        it is reached and `tree` is cut there. Without it they are None, and `tree` is the deepest.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> result = rd.design([[i / 64] for i in range(64)], lipschitz=1, sigma2=0.1)
+    >>> result.depth, result.tree.n_leaves, round(result.risk_bound, 4)
+    (3, 8, 0.0245)
     """
     min_count, balance = cell_rules(min_count, balance)
     max_depth = checks.whole("max_depth", max_depth, 0, MAX_DEPTH)

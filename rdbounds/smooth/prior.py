@@ -16,7 +16,9 @@ from rdbounds.trees.tree import Tree
 
 @dataclass(frozen=True, kw_only=True)
 class SpikeTreePrior:
-    """A valid tree with K leaves that splits on q of d features has weight
+    """A prior on one regression tree that also selects its features.
+
+    A valid tree with K leaves that splits on q of d features has weight
 
         (c·d^a)^(−q) · 1/C(d, q) · leaf_rate^K/K! · 1/Δ_K,
 
@@ -25,8 +27,32 @@ class SpikeTreePrior:
 
     A tree is valid if each leaf holds `min_count` points. Two trees are the same if they have the same shape and each
     split divides its points alike on the same feature. Δ_K is `log_tree_count`'s bound, which overcounts, so the
-    marginal of K is not Poisson: it falls faster. With `exact_count`, for data with one feature and no ties, Δ_K is
-    the true number of valid trees, and K given K ≥ 2 is Poisson, cut off where the points run out.
+    marginal of K is not Poisson: it falls faster.
+
+    Parameters
+    ----------
+    c, a : float, default 1
+        Each feature in use divides the weight by c·d^a. `c` is positive, and `a` is not negative.
+    leaf_rate : float, default 10
+        A larger rate favours more leaves. It is not their mean number.
+    height_variance : float, default 1
+        The variance of a leaf's height.
+    min_count : int, default 1
+        The fewest points in a leaf.
+    exact_count : bool, default False
+        For data with one feature and no ties, make Δ_K the true number of valid trees. Then K given K ≥ 2 is
+        Poisson, cut off where the points run out.
+
+    Examples
+    --------
+    The log odds of one stump against a single leaf, on four points:
+
+    >>> import rdbounds as rd
+    >>> X = [[0.0], [1.0], [2.0], [3.0]]
+    >>> stump, leaf = (rd.design(X, max_depth=depth).tree for depth in (1, 0))
+    >>> prior = rd.SpikeTreePrior(leaf_rate=12, exact_count=True)
+    >>> round(prior.log_density(stump, X) - prior.log_density(leaf, X), 3)
+    0.693
     """
 
     c: float = 1.0
