@@ -38,6 +38,21 @@ def test_measured_risks_match_their_closed_forms():
         assert abs(point.risk - exact[name]) < 3.5 * point.standard_error < 0.3 * exact[name]
 
 
+def test_learners_are_trained_and_tested_on_correlated_features():
+    """On normal features with correlation 0.8, x1 − x2 has variance 0.4 where independent ones give 2."""
+    model = rd.LinearModel([1, -1], stats.norm(), correlation=[[1, 0.8], [0.8, 1]])
+    result = rd.simulate(model, n=50, sigma2=0.1, learners=DummyRegressor(), runs=40, bracket=False)
+    assert result.measurements["DummyRegressor"][0].risk == pytest.approx(0.4 + 0.5 / 50, rel=0.04)
+    options = "--beta 1,-1 --marginal norm --correlation equal:0.8 --n 50 --runs 2 --learners cart --no-bracket --json"
+    same = rd.simulate(model, n=50, runs=2, learners="cart", bracket=False)
+    assert json.loads(run(*options.split()).stdout)["results"] == same.to_dict()["results"]
+
+
+def test_tuned_cart_keeps_improving_where_the_full_tree_stalls():
+    result = rd.simulate(LINE, n=[100, 3000], sigma2=1, learners=["cart", "tuned_cart"], runs=3, bracket=False)
+    assert result.slopes["tuned_cart"] < -0.25 and result.slopes["cart"] > -0.1
+
+
 def test_honest_cart_has_the_exact_risk_of_the_tree_it_finds():
     """Two strong bits: CART always grows the full tree, which is also the best one."""
     result = rd.simulate(rd.BooleanModel([1, 1]), n=80, sigma2=0.1, learners=["honest_cart"], runs=150)
@@ -152,6 +167,9 @@ def test_a_learners_name_stays_text(tmp_path):
         ("--beta 1 --n 50 --marginal cauchy --no-bracket", "finite variance"),
         ("--beta 1 --n 50 --plot p.txt", "--plot must end in"),
         ("--figure 1 --sigma2 1", "cannot go with --figure"),
+        ("--figure 1 --correlation equal:0.5", "--correlation cannot go with --figure"),
+        ("--model m.toml --correlation equal:0.5", "--correlation cannot go with --model"),
+        ("--beta 1,1 --n 50 --correlation equal:2", "--correlation"),
     ],
 )
 def test_bad_input_exits_2_with_one_line(arguments, message):

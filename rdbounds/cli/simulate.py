@@ -21,6 +21,7 @@ from rdbounds.simulation.registry import DEFAULT, LEARNERS
 from rdbounds.simulation.simulate import Simulation, simulate
 
 INTERRUPTED = 130
+_FEATURE_KEYS = (*BETA_KEYS, "pi", "marginal", "correlation")
 
 
 @click.command("simulate", cls=ListCommand, short_help="Measure real learners on a model, beside the bracket.")
@@ -28,6 +29,7 @@ INTERRUPTED = 130
 @model_options.beta_options
 @click.option("--pi", type=Numbers(), help="Make the features 0/1, with this P(feature = 1).")
 @model_options.marginal_option
+@model_options.correlation_option
 @click.option("--figure", type=click.IntRange(1, 3), help="Or redraw a figure of Tan, Agarwal and Yu.")
 @click.option("--quick", is_flag=True, help="With --figure: three sizes and three runs.")
 @click.option("--n", type=Sizes(), help="Sample sizes: 1000, 100,1000, or a log-spaced range 100:1e4:5.")
@@ -62,8 +64,9 @@ def simulate_command(as_json: bool, as_csv: bool, plot: Path | None, **given: An
     ignore_backend()  # stochtree imports matplotlib too
     if plot:
         check_path(plot)
-        if given["model"] and given["model"].resolve() == plot.resolve():
-            raise click.UsageError("--plot must not overwrite the --model file")
+        inputs = (given["model"], given["correlation"], getattr(given["beta_file"], "name", None))
+        if any(isinstance(name, str | Path) and Path(name).resolve() == plot.resolve() for name in inputs):
+            raise click.UsageError("--plot must not overwrite the --model file or another input")
     result = _result(given)
     parts = [panel.simulation for panel in result.panels] if isinstance(result, PaperFigure) else [result]
     for warning in dict.fromkeys(warning for part in parts for warning in part.warnings):
@@ -85,7 +88,7 @@ def _result(given: dict[str, Any]) -> Simulation | PaperFigure:
     settings = {key: given[key] for key in keys if given[key] is not None}
     settings |= {"bracket": not given["no_bracket"], "progress": True}
     if given["figure"] is not None:
-        refuse(given, ("model", *BETA_KEYS, "pi", "marginal", "n", "sigma2", "test_size"), "cannot go with --figure")
+        refuse(given, ("model", *_FEATURE_KEYS, "n", "sigma2", "test_size"), "cannot go with --figure")
         return paper_figure(given["figure"], quick=given["quick"], **settings)
     if given["quick"]:
         raise click.UsageError("--quick goes with --figure; for a model of your own, lower --runs")
@@ -97,12 +100,12 @@ def _result(given: dict[str, Any]) -> Simulation | PaperFigure:
 
 def _model(given: dict[str, Any]) -> FullModel:
     if given["model"] is not None:
-        refuse(given, (*BETA_KEYS, "pi", "marginal"), "cannot go with --model")
+        refuse(given, _FEATURE_KEYS, "cannot go with --model")
         return load_model(given["model"])
     if all(given[key] is None for key in BETA_KEYS):
         raise click.UsageError("give --figure, --model, or coefficients with --beta, --beta-file or --profile")
     beta = model_options.coefficients(given)
     if given["pi"] is None:
-        return model_options.linear_model(beta, given["marginal"])
+        return model_options.linear_model(beta, given["marginal"], given["correlation"])
     refuse(given, ("marginal",), "cannot go with --pi")
-    return model_options.boolean_model(beta, given["pi"])
+    return model_options.boolean_model(beta, given["pi"], given["correlation"])

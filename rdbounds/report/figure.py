@@ -8,7 +8,8 @@ from typing import Any
 
 from rdbounds._core.errors import InputError, require
 from rdbounds._core.files import PathLike, check_folder, replacing
-from rdbounds.report.text import printable
+from rdbounds.models.base import Model
+from rdbounds.report.text import correlations, printable
 
 FORMATS = (".png", ".svg", ".pdf")
 # Okabe and Ito's palette, which survives colour blindness. Plots repeat each distinction in a line style or a marker.
@@ -126,6 +127,12 @@ def save(figure: Any, path: PathLike) -> None:
     check_path(path)
     with replacing(path) as scratch:
         figure.savefig(scratch, dpi=200)
+
+
+def correlation_title(ax: Any, model: Model) -> None:
+    """Say so above the axes if the model's features are correlated."""
+    if model.correlation is not None:
+        ax.set_title(f"Features with {correlations(model)}", loc="left", fontsize="small")
 
 
 def one_place(n: Sequence[int]) -> bool:

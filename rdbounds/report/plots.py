@@ -9,7 +9,7 @@ from rdbounds._core.errors import InputError
 from rdbounds.oracle.analysis import Analysis
 from rdbounds.published.bounds import Bound
 from rdbounds.report.analysis_text import THEOREMS
-from rdbounds.report.figure import COLOURS, axes, finish, literal, one_place
+from rdbounds.report.figure import COLOURS, axes, correlation_title, finish, literal, one_place
 
 _STYLES = ("-", "--", "-.", ":")
 _BANDS = {
@@ -51,6 +51,7 @@ def draw_risk(analysis: Analysis, ax: Any = None) -> Any:
     """Risk against n on log axes: each bracket as a band, the published lower bounds, and Var f."""
     results, n = _curve(analysis)
     ax = axes(ax, "samples $n$", "excess risk")
+    correlation_title(ax, analysis.model)
     for k, rule in enumerate(results[0].brackets):
         _band(ax, n, [at.brackets[rule] for at in results], k, _BANDS[rule])
     lower = [

@@ -6,7 +6,7 @@ from typing import Any
 from rdbounds._core.results import as_html, as_text
 from rdbounds.report.analysis_text import THEOREMS
 from rdbounds.report.formats import csv_text, html_paragraphs, html_table
-from rdbounds.report.text import number, paragraph, table
+from rdbounds.report.text import correlations, number, paragraph, table
 from rdbounds.simulation.figures import SPARSITIES, TITLES, Panel, PaperFigure
 from rdbounds.simulation.registry import LEARNERS
 from rdbounds.simulation.simulate import SCOPE, Measurement, Simulation
@@ -24,8 +24,9 @@ def panel_title(figure: PaperFigure, panel: Panel) -> str:
 
 
 def _heading(result: Simulation) -> str:
+    joined = "" if result.model.correlation is None else f"{correlations(result.model)}, "
     return (
-        f"{result.model.kind.capitalize()} model with d = {result.model.d:,}, Var f = {number(result.model.variance)} "
+        f"{result.model.kind.capitalize()} model with d = {result.model.d:,}, {joined}Var f = {number(result.model.variance)} "
         f"and noise variance {number(result.sigma2)}. Mean risk ± standard error over {'up to ' * result.interrupted}"
         f"{result.runs:,} run{'s' * (result.runs > 1)} of {result.test_size:,} test points"
         f"{', with pruning' * result.prune}, seed {result.seed}."

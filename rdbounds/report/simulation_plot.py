@@ -7,7 +7,7 @@ import numpy as np
 
 from rdbounds._core.results import as_plot
 from rdbounds.report.analysis_text import THEOREMS
-from rdbounds.report.figure import COLOURS, axes, finish, literal, new_figure, one_place
+from rdbounds.report.figure import COLOURS, axes, correlation_title, finish, literal, new_figure, one_place
 from rdbounds.report.simulation import label, panel_title
 from rdbounds.simulation.figures import PaperFigure
 from rdbounds.simulation.simulate import Simulation
@@ -20,6 +20,7 @@ _COLOURS, _MARKERS = (*COLOURS, "k"), "os^Dv<>P"
 def draw(result: Simulation, ax: Any = None, published: dict[str, list[float]] | None = None) -> Any:
     """Error bars reach one standard error to each side. The legend gives each learner's log-log slope."""
     ax = axes(ax, "samples $n$", "excess risk")
+    correlation_title(ax, result.model)
     n, legend, slopes = result.n, [], result.slopes
     for (name, row), colour, marker in zip(result.measurements.items(), cycle(_COLOURS), cycle(_MARKERS)):
         # A risk of zero, which a log axis cannot show, becomes a gap.

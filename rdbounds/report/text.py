@@ -5,6 +5,8 @@ import textwrap
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
+from rdbounds.models.base import Model
+
 WIDTH = 100
 _ROUNDING = {"lower": ROUND_FLOOR, "upper": ROUND_CEILING, None: ROUND_HALF_EVEN}
 
@@ -17,6 +19,14 @@ def number(value: float | None, side: str | None = None, digits: int = 4) -> str
         return "infinite"
     rounded = Context(prec=digits, rounding=_ROUNDING[side]).plus(Decimal(repr(float(value))))
     return f"{float(rounded):.{digits}g}" if not 10**digits <= abs(rounded) < 10**7 else f"{float(rounded):,.0f}"
+
+
+def correlations(model: Model) -> str:
+    """The range of a correlated model's correlations, in words."""
+    ends = dict.fromkeys(
+        f"{end:z.6g}" if abs(end) > 0.99 else f"{end:z.2g}" for end in model.describe()["correlation_range"]
+    )
+    return f"copula correlation {' to '.join(ends)}"
 
 
 def printable(text: str) -> str:
