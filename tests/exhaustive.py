@@ -33,17 +33,12 @@ def best_partition(features, n, sigma2, rule, intercept=0.0):
     shape = [len(p) for p, _, _ in features]
     columns, costs = [], []
     for box in itertools.product(*(subsets(len(p), ordered) for p, _, ordered in features)):
-        mass, mean, variance = 1.0, intercept, 0.0
-        for (p, effect, _), levels in zip(features, box, strict=True):
-            weight, value = p[list(levels)], effect[list(levels)]
-            centre = np.average(value, weights=weight) if len(levels) > 1 else value[0]
-            mass, mean = mass * weight.sum(), mean + centre
-            variance += np.average((value - centre) ** 2, weights=weight)
+        mass, mean, variance = box_moments(features, box)
         if mass * n >= 1 - 1e-12:
             member = np.zeros(shape)
             member[np.ix_(*box)] = 1
             columns.append(member.ravel())
-            costs.append(cell_cost(mass, mean, variance, n, sigma2, rule))
+            costs.append(cell_cost(mass, intercept + mean, variance, n, sigma2, rule))
     costs, cover = np.array(costs), optimize.LinearConstraint(np.transpose(columns), 1, 1)
     best = max(costs.max(), 1e-300)
     for _ in range(3):
@@ -54,6 +49,57 @@ def best_partition(features, n, sigma2, rule, intercept=0.0):
         if best == 0 or best > before / 10:
             break
     return best
+
+
+def best_tree(features, n, sigma2, min_leaf=1):
+    """The least risk under `ancestor` over all trees whose leaves expect `min_leaf` samples.
+
+    An empty node is charged all the error within it at once, which is not how rdbounds adds it up.
+    """
+
+    @cache
+    def cost(box):
+        mass, _, variance = box_moments(features, box)
+        if mass * n < min_leaf * (1 - 1e-12):
+            return np.inf
+        empty = max(1 - mass, 0) ** n
+        best = mass * ((1 - empty) * variance + inverse_count(mass, n) * (variance + sigma2))
+        for pair in halves(features, box):
+            total = cost(pair[0]) + cost(pair[1])
+            for own, other in (pair, pair[::-1]):
+                (a, mean, spread), (b, centre, noise) = box_moments(features, own), box_moments(features, other)
+                miss = ((1 - a) ** n - empty) * (spread + (mean - centre) ** 2)
+                total += a * (miss + (1 - a) ** n * inverse_count(b / (1 - a), n) * (noise + sigma2))
+            best = min(best, total)
+        return best
+
+    return cost(tuple(tuple(np.flatnonzero(p).tolist()) for p, _, _ in features))
+
+
+def box_moments(features, box):
+    mass, mean, variance = 1.0, 0.0, 0.0
+    for (p, effect, _), levels in zip(features, box, strict=True):
+        total, first = sum(p[i] for i in levels), effect[levels[0]]
+        centre = first + sum(p[i] * (effect[i] - first) for i in levels) / total
+        mass, mean = mass * total, mean + centre
+        variance += sum(p[i] * (effect[i] - centre) ** 2 for i in levels) / total
+    return mass, mean, variance
+
+
+def halves(features, box):
+    """Every way to split a box, which has a tuple of levels for each feature."""
+    for j, levels in enumerate(box):
+        for k in range(1, len(levels)):
+            for part in [levels[:k]] if features[j][2] else itertools.combinations(levels[:-1], k):
+                rest = tuple(level for level in levels if level not in part)
+                yield (*box[:j], part, *box[j + 1 :]), (*box[:j], rest, *box[j + 1 :])
+
+
+def optimum(features, n, sigma2, rule, intercept=0.0):
+    """Only trees have ancestors; under the other rules any partition competes."""
+    return (
+        best_tree(features, n, sigma2) if rule == "ancestor" else best_partition(features, n, sigma2, rule, intercept)
+    )
 
 
 def as_bits(beta, pi):

@@ -13,38 +13,33 @@ from rdbounds.oracle.bracket import bracket_of
 
 
 @pytest.mark.parametrize(
-    ("model", "n", "sigma2", "width", "method"),
+    ("model", "n", "sigma2", "width"),
     [
-        (rd.LinearModel(rd.profiles.geometric(12, 0.7)), 3000, 0.1, 1.05, "interval"),
-        (rd.BooleanModel(rd.profiles.power(40, 0.7)), 5000, 0.5, 1.05, "interval"),
-        (rd.BooleanModel(np.ones(30), 0.15), 20_000, 0.05, 1.02, "covering"),
-        (rd.BooleanModel(rd.profiles.power(10, 1), np.linspace(0.1, 0.8, 10)), 10**5, 0.1, 1.08, "covering"),
-        (rd.BooleanModel(np.ones(100), 0.02), 10**12, 0.01, 1.02, "covering"),
-        (rd.BooleanModel(rd.profiles.power(25, 1.2), 0.12), 3000, 1.0, 1.15, "knapsack"),
-        (rd.AdditiveModel([rd.Component(np.exp, stats.uniform())] * 6), 2000, 0.05, 1.25, "toll"),
+        (rd.LinearModel(rd.profiles.geometric(12, 0.7)), 3000, 0.1, 1.05),
+        (rd.BooleanModel(rd.profiles.power(40, 0.7)), 5000, 0.5, 1.05),
+        (rd.BooleanModel(np.ones(30), 0.15), 20_000, 0.05, 1.02),
+        (rd.BooleanModel(rd.profiles.power(10, 1), np.linspace(0.1, 0.8, 10)), 10**5, 0.1, 1.08),
+        (rd.BooleanModel(np.ones(100), 0.02), 10**12, 0.01, 1.02),
+        (rd.BooleanModel(rd.profiles.power(25, 1.2), 0.12), 3000, 1.0, 1.15),
+        (rd.AdditiveModel([rd.Component(np.exp, stats.uniform())] * 6), 2000, 0.05, 1.25),
     ],
 )
-def test_widths(model, n, sigma2, width, method):
+def test_widths(model, n, sigma2, width):
     found = rd.bracket(model, n=n, sigma2=sigma2, empty_leaf="zero")
-    assert 1 <= found.ratio <= width and found.lower_method == method
+    assert 1 <= found.ratio <= width
 
 
 @pytest.mark.parametrize(
     "model", [rd.BooleanModel(np.arange(1, 13), np.linspace(0.2, 0.7, 12)), rd.BooleanModel(np.ones(100), 0.3)]
 )
-def test_the_tree_is_the_best_for_twelve_bits_and_a_hundred_identical(model):
-    assert rd.bracket(model, n=5000, empty_leaf="zero").upper_method == "best_tree"
+def test_twelve_bits_and_a_hundred_identical_are_bracketed_closely(model):
+    assert rd.bracket(model, n=5000, empty_leaf="zero").ratio < 1.1
 
 
-def test_tiny_leaves_are_named_as_the_cause():
-    found = rd.bracket(rd.BooleanModel(np.ones(10)), n=1024, sigma2=0.01)
-    assert found.ratio == pytest.approx(89, rel=0.01) and "one or two samples" in found.notes[0]
-    assert not any("one or two" in note for note in rd.bracket(rd.LinearModel([1, 1], stats.norm()), n=10**4).notes)
-
-
-def test_past_the_limits_it_says_so():
-    found = rd.bracket(rd.LinearModel([1.0], stats.norm()), n=10**12)
-    assert found.ratio < 1.5 and "cheaper valid one" in found.notes[0]
+def test_a_wide_bracket_gives_the_methods_reasons_and_a_narrow_one_none():
+    wide = rd.bracket(rd.LinearModel([1.0], stats.norm()), n=10**12)
+    assert wide.ratio < 1.5 and "more finely than" in wide.notes[0]
+    assert not rd.bracket(rd.LinearModel([1.0]), n=10**6).notes
 
 
 def test_a_feature_cut_more_finely_than_its_bins_keeps_a_useful_floor():

@@ -1,28 +1,24 @@
 """L ≤ R* ≤ U, for the bracket and for each floor on its own."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
-from exhaustive import as_bits, as_model, best_intervals, best_partition, cell_cost, random_bits, random_levels
+from exhaustive import as_bits, as_model, best_intervals, best_partition, cell_cost, optimum, random_bits, random_levels
 from scipy import stats
 from scipy.special import entr
 
 import rdbounds as rd
-from rdbounds.floors import methods as floor_module
-from rdbounds.floors.covering import covering_floor, searched_covering_floor
-from rdbounds.floors.depths import Depths
+from rdbounds.floors import knapsack, methods
 from rdbounds.floors.fine_prices import PRICES, fine_prices
-from rdbounds.floors.interval import interval_floor
-from rdbounds.floors.knapsack import knapsack_floor
-from rdbounds.floors.prices import _uniform_line, price_grid, prices, shape_prices, terms
+from rdbounds.floors.prices import _uniform_line, shape_prices
 from rdbounds.floors.square_law import square_law
-from rdbounds.floors.toll import Tolled, toll_floor
-from rdbounds.risk.question import Question
+from rdbounds.floors.toll import Tolled
+from rdbounds.risk.question import RULES, Question
 
 SMALL = json.loads((Path(__file__).parent / "data" / "small_boolean.json").read_text())
-RULES = ("zero", "cell_mean")
 CURVES = {
     "square": (np.square, stats.uniform()),
     "sine": (lambda x: np.sin(2 * np.pi * x), stats.uniform()),
@@ -32,17 +28,35 @@ CURVES = {
 }
 
 
-def every_floor(setting):
-    parts, depths = terms(setting)._replace(fine_above=0), Depths(setting)
-    curves = prices(parts, price_grid(setting, parts), setting.n)
-    interval = interval_floor(depths, curves, parts.fixed)
-    floors = {"interval": interval.value}
-    if interval.value > 1e-290:
-        floors["toll"] = toll_floor(depths, parts, curves, interval)[0]
-        floors["covering"] = covering_floor(setting, interval.value)
-        floors["searched"] = searched_covering_floor(setting, interval.value)
-        floors["knapsack"] = knapsack_floor(setting, interval.value)
-    return {name: value for name, value in floors.items() if value is not None}
+def certificates(question):
+    """Each listed method that takes the question, with what its search found."""
+    scale = methods.quick_floor(question).value or 1e-35
+    for entry in methods.METHODS:
+        if not entry.method.declines(question):
+            with suppress(rd.SolverError):
+                yield entry.method, entry.method.search(question, scale)
+
+
+def every_floor(question):
+    return {method.__name__: methods.proved(method, question, found).value for method, found in certificates(question)}
+
+
+def corrupted(certificate, rng):
+    """The certificate with some of its numbers nudged, rescaled, negated, shifted or spoilt."""
+
+    def spoil(field):
+        if isinstance(field, tuple):
+            return corrupted(field, rng)
+        if isinstance(field, str | None) or rng.random() < 0.4:
+            return field
+        if np.asarray(field).dtype.kind != "f":
+            return rng.permutation(field) if np.ndim(field) else not field if isinstance(field, bool) else field
+        noise = rng.normal(size=np.shape(field))
+        changes = (1 + 0.01 * noise, 1.05, 3.0, 1e6, 0.0, -1.0, np.exp(noise), np.where(noise > 1, np.nan, 1.0))
+        return field * changes[rng.integers(len(changes))] + (rng.random() < 0.2) * noise
+
+    fields = [spoil(field) for field in certificate]
+    return certificate._make(fields) if hasattr(certificate, "_make") else tuple(fields)
 
 
 def assert_brackets(model, n, sigma2, rule, truth):
@@ -66,17 +80,15 @@ def test_reference_oracle_risks_are_bracketed(row):
 def test_random_bits_against_all_partitions(seed):
     beta, pi, n, sigma2 = random_bits(np.random.default_rng(seed))
     for rule in RULES:
-        truth = best_partition(as_bits(beta, pi), n, sigma2, rule)
+        truth = optimum(as_bits(beta, pi), n, sigma2, rule)
         assert_brackets(rd.BooleanModel(beta, pi), n, sigma2, rule, truth)
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_random_mixed_levels_against_all_partitions(seed):
     features, intercept, n, sigma2 = random_levels(np.random.default_rng(seed))
-    rule = RULES[seed % 2]
-    assert_brackets(
-        as_model(features, intercept), n, sigma2, rule, best_partition(features, n, sigma2, rule, intercept)
-    )
+    rule = RULES[seed % 3]
+    assert_brackets(as_model(features, intercept), n, sigma2, rule, optimum(features, n, sigma2, rule, intercept))
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -91,9 +103,9 @@ def test_one_ordered_feature_is_solved_exactly(seed):
 def test_monotone_floors_hold_at_every_smaller_size(seed):
     rng = np.random.default_rng(seed)
     beta, pi, _, sigma2 = random_bits(rng, most=3)
-    n, rule = int(rng.integers(2, 14)), RULES[seed % 2]
-    least = min(best_partition(as_bits(beta, pi), k, sigma2, rule) for k in range(1, n + 1))
-    floors = every_floor(Question(rd.BooleanModel(beta, pi), n, sigma2, rule, monotone=True))
+    n, rule = int(rng.integers(2, 14)), RULES[seed % 3]
+    least = min(optimum(as_bits(beta, pi), k, sigma2, rule) for k in range(1, n + 1))
+    floors = every_floor(Question(rd.BooleanModel(beta, pi), n, sigma2, rule).capped())
     assert max(floors.values()) <= least * (1 + 1e-9)
 
 
@@ -104,11 +116,10 @@ def test_knapsack_floor_is_below_the_best_tree_on_more_bits(seed, monkeypatch):
     monkeypatch.setattr("rdbounds.floors.knapsack._MAX_BITS", [72, 6][seed % 2])
     model, n = rd.BooleanModel(rng.normal(size=10) / np.arange(1, 11), 0.15), int(10 ** rng.uniform(2, 4))
     best = rd.bracket(model, n=n, empty_leaf="cell_mean")
-    assert best.upper_method == "best_tree"
-    assert 0.6 * best.upper < knapsack_floor(Question(model, n, 1.0, "cell_mean"), best.upper) <= best.upper
+    assert 0.6 * best.upper < every_floor(Question(model, n, 1.0, "cell_mean"))[knapsack.__name__] <= best.upper
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", ["zero", "cell_mean"])
 @pytest.mark.parametrize(("n", "sigma2"), [(1, 1.0), (7, 0.0), (30, 0.01), (100, 1.0), (1000, 0.3)])
 def test_one_uniform_feature_against_a_fine_search(n, sigma2, rule):
     points = (np.arange(2100) + 0.5) / 2100
@@ -157,7 +168,7 @@ def test_prices_hold_at_eight_bins_as_at_a_thousand(name):
     start, stop = np.triu_indices(len(edges), 1)
     mass, _, variance = shape.moments(edges[start], edges[stop])
     for bins in (8, 1000):
-        table = shape_prices(shape, 10**9, bins)
+        table = shape_prices(shape, 1e-9, bins)
         for i in range(60, 130, 12):
             cost = variance / shape.variance - table.price[i] * np.log(mass)
             path = np.zeros(len(edges))
@@ -171,8 +182,8 @@ def test_prices_hold_at_eight_bins_as_at_a_thousand(name):
 def test_tolls_hold_for_partitions_that_cut_inside_bins(name):
     phi, law = CURVES[name]
     shape, rng = rd.AdditiveModel([rd.Component(phi, law)]).feature(0), np.random.default_rng(0)
-    tolled, price = Tolled(shape, 1.0, 8, 1000), shape.variance * np.array([0.02, 0.2, 1.0])
-    floors = tolled.floor(tolled.variance + price[1] * tolled.depth, np.array([1.0]), price)[0]
+    tolled, price = Tolled(shape, 1.0, 8, 1e-3), shape.variance * np.array([0.02, 0.2, 1.0])
+    floors = tolled.floor(tolled.potential(tolled.variance + price[1] * tolled.depth), np.array([1.0]), price)[0]
     for pieces in (1, 2, 3, 4, 6) * 12:
         edges = law.ppf(np.cumsum(np.append(0, rng.dirichlet(np.full(pieces, 20)))).clip(max=1))
         mass, _, variance = shape.moments(edges[:-1], edges[1:])
@@ -209,7 +220,11 @@ def test_a_heavy_tail_that_no_leaf_can_isolate_stays_in_the_floor():
     last = rd.LinearModel([1.0], law).feature(0).moments(law.ppf([1 - 1 / 3000]), np.array([np.inf]))
     # The search leaves out the variance within the last point, which costs at most twice its share.
     searched = best_intervals(values, 30, 0.01, "cell_mean") + 2 * last.variance[0] / 3000
-    assert 0.3 * searched < rd.bracket(rd.LinearModel([1.0], law), n=30, sigma2=0.01).lower <= searched
+    assert (
+        0.3 * searched
+        < rd.bracket(rd.LinearModel([1.0], law), n=30, sigma2=0.01, empty_leaf="cell_mean").lower
+        <= searched
+    )
 
 
 def test_a_line_given_as_a_callable_overlaps_the_linear_model():
@@ -240,17 +255,24 @@ def test_rounding_in_a_cells_mean_or_variance_is_not_a_cost():
     assert 0 < truth < 1e-100
     assert rd.bracket(rd.BooleanModel(beta, pi), n=20_000, sigma2=0, empty_leaf="zero").lower <= truth
     tied = as_model([([0.001, 0.299, 0.7], [0.1, 0.1, 0.7], True)])
-    assert covering_floor(Question(tied, 100, 0.0, "cell_mean"), 1e-35) <= 0
+    assert max(every_floor(Question(tied, 100, 0.0, "cell_mean")).values()) == 0
 
 
 def test_a_floor_above_the_tree_is_raised_not_clipped(monkeypatch):
-    monkeypatch.setattr(floor_module, "_flushed", lambda value: 2 * value)
+    monkeypatch.setattr(methods, "flushed", lambda value: 2 * value)
     with pytest.raises(rd.SolverError, match="above the risk of a real tree"):
         rd.bracket(rd.LinearModel([1.0]), n=1000)
 
 
-def test_a_wrong_solution_of_the_covering_program_still_gives_a_floor(monkeypatch):
-    setting = Question(rd.BooleanModel([1.0, 1.0, -0.5], 0.2), 200, 0.1, "zero")
-    truth = best_partition(as_bits([1.0, 1.0, -0.5], 0.2), 200, 0.1, "zero")
-    monkeypatch.setattr("rdbounds.floors.covering._maximise", lambda gain, *_: np.full(len(gain), 7.0))
-    assert covering_floor(setting, truth) <= truth
+def test_no_corrupted_certificate_proves_too_much():
+    rng, tried = np.random.default_rng(0), set()
+    cases = [(as_bits([1.0, 1.0, -0.5], pi), 0.0, n, 0.1) for pi in (0.2, 0.5) for n in (9, 200)]
+    for features, intercept, n, sigma2 in cases + [random_levels(rng) for _ in range(4)]:
+        for rule in RULES:
+            question = Question(as_model(features, intercept), n, sigma2, rule)
+            truth = optimum(features, n, sigma2, rule, intercept)
+            for method, certificate in certificates(question):
+                tried.add(method)
+                for _ in range(12):
+                    assert methods.proved(method, question, corrupted(certificate, rng)).value <= truth * (1 + 1e-9)
+    assert tried == {entry.method for entry in methods.METHODS}

@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeRegressor
 import rdbounds as rd
 from rdbounds.ceilings.staged_tree import Estimate, staged_tree, stages
 from rdbounds.risk import occupancy
-from rdbounds.risk.question import Setting
+from rdbounds.risk.question import Question
 from rdbounds.trees.reshape import unshared
 
 RULES = ("ancestor", "zero", "cell_mean")
@@ -180,7 +180,7 @@ def test_shared_and_relative_splits_change_nothing(rule):
 
 def test_a_tree_of_halvings_has_the_risk_of_its_explicit_copy():
     model = rd.LinearModel([1.0, 0.5], stats.expon())
-    setting = Setting(model, 10**5, 1.0, "zero")
+    setting = Question(model, 10**5, 1.0, "zero")
     tree, _ = staged_tree(setting, stages(setting), Estimate(0.01, 0.005, 0.0, 1.0), "halving")
     shared, explicit = (rd.tree_risk(model, t, n=10**5, empty_leaf="zero") for t in (tree, unshared(tree)))
     assert len(tree.left) < tree.n_leaves - 1 and shared.permissible

@@ -45,7 +45,7 @@ def stages(question: Question) -> list[Stage]:
     """The features that are worth cutting, strongest first."""
     model = question.model
     index, beta, pi = model.bits()
-    index = index[splittable(pi, question.n) & (beta != 0)]
+    index = index[splittable(pi, question.least_mass) & (beta != 0)]
     strongest = index[np.argsort(-model.variances[index], kind="stable")[:_MAX_BITS]]
     bits = [Stage(j, model.feature(j), 1.0) for j in strongest.tolist()]
     others = [
@@ -85,11 +85,11 @@ def staged_tree(question: Question, order: list[Stage], guess: Estimate, style: 
     for depth in (depth for depth in depths if depth <= depths[0]):
         grid = depth - STEP * np.arange(math.ceil(depth / STEP) + 1, -1, -1)
         mass = np.exp(-grid.clip(0))
-        with np.errstate(over="ignore"):
-            cost = (
-                (guess.bias + question.sigma2) * question.h(mass) + guess.miss * empty_chance(mass, question.n)
-            ) / unit
-        futures = [Future(grid, cost.clip(max=1e100))]
+        # The variance itself is the cutters' to charge.
+        cost = question.leaf_terms(mass, np.zeros(1), np.array(guess.bias))[1] + guess.miss * empty_chance(
+            mass, question.n
+        )
+        futures = [Future(grid, np.minimum(cost, 1e100 * unit) / unit)]
         for k in reversed(range(len(order))):
             futures.append(Future(grid, cutters[k].plan(futures[-1], len(grid) if k else min(len(grid), 4))))
         tree = _grow(question, order, cutters, futures[-2::-1])
@@ -143,8 +143,8 @@ def _grow(question: Question, order: list[Stage], cutters: list[Cutter], futures
             lookup = np.hstack([nodes, targets[:, ::-1]])
             children[:, nodes] = lookup[:, pieces.children].swapaxes(0, 1)
             entry[cells] = lookup[:, 0]
-    tree = tree_on(question.model, feature, threshold, *children)
-    used = set(tree.features)
-    relative = [stage for stage, cutter in zip(order, cutters, strict=True) if cutter.relative]
-    spans = {stage.feature: stage.shape.span for stage in relative if stage.feature in used}
-    return tree.with_splits(feature, threshold, *children, spans=spans)
+    used = set(np.unique(feature).tolist())
+    spans = {
+        j: shape.span for (j, shape, _), cutter in zip(order, cutters, strict=True) if cutter.relative and j in used
+    }
+    return tree_on(question.model, feature, threshold, *children, spans=spans)

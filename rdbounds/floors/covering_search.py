@@ -6,17 +6,16 @@ Points and cells are products over the axes, so E[g | C] for every cell takes on
 import numpy as np
 
 from rdbounds._core.checks import Array
+from rdbounds._core.errors import SolverError
+from rdbounds.cells.lattice import lattice
+from rdbounds.floors.covering import NAME, Certificate, along_axes, check, program, relative
+from rdbounds.risk.question import Question
+
+__all__ = ["NAME", "check", "declines", "search"]
 
 #: The powers of the soft maximum, in the order used.
 _POWERS = np.geomspace(4, 150, 90)
 _MOMENTUM = 0.8
-
-
-def _along_axes(matrices: list[Array], values: Array) -> Array:
-    """The Kronecker product of the matrices, times the values."""
-    for matrix in matrices:
-        values = values.reshape(matrix.shape[1], -1).T @ matrix.T
-    return values.ravel()
 
 
 def _largest_over_cells(laws: list[Array], values: Array) -> Array:
@@ -27,30 +26,41 @@ def _largest_over_cells(laws: list[Array], values: Array) -> Array:
     return values.ravel()
 
 
-def searched_cover(laws: list[Array], mass: Array, cost: Array) -> float:
-    """E g for a g with E[g | C] ≤ cost(C) on every cell. Costs are positive, and infinite for a cell that is ruled out.
+def declines(question: Question) -> str | None:
+    space = lattice(question, idle=False)
+    return (
+        space
+        if isinstance(space, str)
+        else None
+        if program(question, False)
+        else "the model has too many cells to list"
+    )
 
-    Row C of each law gives the chance of each point within C, and cell 0 is the whole space.
-    """
-    transposed, inverse = [law.T for law in laws], 1 / cost
+
+def search(question: Question, scale: float) -> Certificate:
+    laws, mass, cost = program(question, False)  # type: ignore[misc]
+    if cost.min() < 1e-60 * scale:
+        raise SolverError("the cells' costs differ too much to search for a floor")
+    transposed, allowed = [law.T for law in laws], np.isfinite(cost)
+    mass, inverse = mass * allowed, allowed / relative(cost, scale)
 
     def loads(g: Array) -> Array:
-        return _along_axes(laws, g) * inverse
+        return along_axes(laws, g) * inverse
 
     def tightened(g: Array) -> Array:
         """Dividing each point by the heaviest load on a cell that holds it leaves every load at most 1."""
         return g / np.maximum(_largest_over_cells(laws, loads(g)), 1e-100)
 
-    chance = _along_axes([law[:1].T for law in laws], np.ones(1))
+    chance = along_axes([law[:1].T for law in laws], np.ones(1))
     g, step = tightened(np.ones(len(chance))), np.zeros(len(chance))
     for power in _POWERS:
         load = loads(g)
         pressure = mass * np.exp(np.maximum((power - 1) * np.log(np.maximum(load / load.max(), 1e-300)), -200))
-        demand = np.maximum(_along_axes(transposed, pressure), 1e-300)
+        demand = np.maximum(along_axes(transposed, pressure), 1e-300)
         # At the smoothed optimum, the demand on each point is proportional to its probability.
         wanted = np.maximum(chance * (demand @ g) / (chance @ g), 1e-300)
         step = _MOMENTUM * step + np.clip(np.log(wanted) - np.log(demand), -3, 3) / power
         g = g * np.exp(step)
     for _ in range(4):
         g = tightened(g)
-    return float(chance @ g / loads(g).max()) * (1 - 1e-12)
+    return Certificate(g / loads(g).max(), scale, False)

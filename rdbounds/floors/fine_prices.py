@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from rdbounds._core.checks import Array
+from rdbounds._core.rounding import QUADRATURE, down
 from rdbounds.models.feature import Bins, Feature
 from rdbounds.models.moments import pool_ranges
 
@@ -46,4 +47,4 @@ def _on_bins(bins: Bins, variance: float) -> tuple[Array, Array]:
         most = np.minimum(maximum_filter1d(spans, longest, origin=(longest - 1) // 2, mode="nearest"), 1)
         toll = np.minimum(toll, (error / most)[:, None] - PRICES * np.log(most)[:, None])
         length = longest + 1
-    return bins.moments.mass @ toll * (1 - 1e-9), toll.min(axis=0) * (1 - 1e-9)
+    return down(bins.moments.mass @ toll, margin=QUADRATURE), down(toll.min(axis=0), margin=QUADRATURE)

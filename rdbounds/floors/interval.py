@@ -4,44 +4,79 @@ R* ≥ J(λ) + E_x min_t [ (h − θP₀)·V_min(t) + σ²h + θP₀·f(x)² −
 """
 
 from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds.floors.depths import Depths
-from rdbounds.floors.prices import Prices, conjugate
+from rdbounds._core.checks import Array
+from rdbounds._core.rounding import down
+from rdbounds.floors.depths import depths_of
+from rdbounds.floors.prices import NEVER_FINE, conjugate, curves_of, cuttable
+from rdbounds.risk.question import Question
+
+NAME = "interval"
+#: A feature whose variance is this many times the price gets a dozen pieces or more.
+_FINE = 70
+_MOST_FINE = 40
 
 
-class IntervalFloor(NamedTuple):
-    value: float
+class Certificate(NamedTuple):
+    """λ and θ, and the variance above which a curved feature is priced finely."""
+
     price: float
     share: float
+    fine_above: float
 
 
-def interval_floor(depths: Depths, curves: Prices, fixed: float) -> IntervalFloor:
-    least_variance = fixed + np.maximum(conjugate(curves.price, curves.single, depths.deep), 0)
-
-    def best_for(share: float) -> IntervalFloor:
-        base = depths.surcharge(share) * least_variance
-
-        def bound(i: int) -> float:
-            price, cuts = curves.price[i], fixed + curves.partition[i]
-            rest = depths.average(base - price * depths.deep, share)
-            return float(cuts + rest - 1e-12 * (cuts + abs(rest)))
-
-        i = _peak(bound, len(curves.price))
-        return IntervalFloor(bound(i), float(curves.price[i]), share)
-
-    return max(best_for(share) for share in depths.shares)
+def declines(question: Question) -> None:
+    return None
 
 
-def _peak(concave: Callable[[int], float], count: int) -> int:
-    """The best index, by scans that narrow around it. Unlike bisection, they are not misled by flat stretches."""
+def check(question: Question, certificate: Certificate) -> float:
+    price, share = max(certificate.price, 0), float(np.clip(certificate.share, 0, 1))
+    depths, curves = depths_of(question), curves_of(question, certificate.fine_above)
+    cuts = cuttable(question).fixed + np.interp(price, curves.price, curves.partition)
+    surcharge = depths.surcharge(share) * least_variance(question, certificate.fine_above)
+    rest = depths.average(surcharge - price * depths.deep, share)
+    return down(cuts + rest, cuts + abs(rest))
+
+
+@lru_cache(maxsize=2)
+def least_variance(question: Question, fine_above: float) -> Array:
+    """V_min at each of the question's depths."""
+    curves = curves_of(question, fine_above)
+    return cuttable(question).fixed + np.maximum(conjugate(curves.price, curves.single, depths_of(question).deep), 0)
+
+
+def search(question: Question, scale: float) -> Certificate:
+    return best_certificate(question)
+
+
+@lru_cache(maxsize=2)
+def best_certificate(question: Question) -> Certificate:
+    def best(fine_above: float) -> Certificate:
+        prices = curves_of(question, fine_above).price
+
+        def at(share: float, i: int) -> Certificate:
+            return Certificate(float(prices[i]), share, fine_above)
+
+        value = partial(check, question)
+        return max((_peak(partial(at, share), value, len(prices)) for share in depths_of(question).shares), key=value)
+
+    found = best(NEVER_FINE)
+    curved = [shape.variance * w.max() for shape, w in cuttable(question).families if not (shape.span or shape.levels)]
+    threshold = max([_FINE * found.price, *sorted(curved)[-_MOST_FINE - 1 : -_MOST_FINE]])
+    return best(threshold) if max(curved, default=0) > threshold else found
+
+
+def _peak(at: Callable[[int], Certificate], concave: Callable[[Certificate], float], count: int) -> Certificate:
+    """The best, by scans that narrow around it. Unlike bisection, they are not misled by flat stretches."""
     low, high = 0, count - 1
     while True:
         points = np.unique(np.linspace(low, high, 7).round().astype(int))
-        values = np.array([concave(i) for i in points])
+        values = np.array([concave(at(i)) for i in points])
         best = int(np.flatnonzero(values >= values.max() - 1e-13 * abs(values.max()))[-1])
         if high - low < 7:
-            return int(points[best])
+            return at(int(points[best]))
         low, high = points[max(best - 1, 0)], points[min(best + 1, len(points) - 1)]

@@ -10,21 +10,21 @@ The empty-leaf term is left out, so the floor serves every rule.
 """
 
 import math
-from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from rdbounds._core.checks import Array
-from rdbounds.floors.prices import terms
-from rdbounds.risk.occupancy import permissible
-from rdbounds.risk.question import Question
+from rdbounds._core.errors import SolverError
+from rdbounds._core.rounding import FEW_STEPS, PRODUCT, down, up
+from rdbounds.floors.prices import cuttable
+from rdbounds.risk.question import UNRELATED, Question
 
+NAME = "knapsack"
 _MAX_BITS = 72
 _MAX_STATES = 1500
 #: The weight c of the product, in units of the risk. The search sets the a_j to suit it.
-_PRODUCT = 4.0
+_WEIGHT = 4.0
 _IMPOSSIBLE = -1e30
 _SCHEDULE = ((0.03, 30), (0.01, 50), (0.003, 60))
 
@@ -39,43 +39,51 @@ class _Cells(NamedTuple):
     rest: Array
     allowed: Array
     h: Array
-    sigma2: float
+    noise: Array
 
 
-def knapsack_floor(question: Question, scale: float) -> float | None:
-    """The floor, or None unless the model is made of bits with one probability. `scale` is a rough size of the risk."""
-    return _cached(replace(question, rule="cell_mean"), 2 ** (round(4 * math.log2(scale)) / 4))
+class Certificate(NamedTuple):
+    """The b_j in units of `scale`, each log a_j(rare) − log a_j(common), and the h at which to be tightest."""
+
+    toll: Array
+    tilt: Array
+    surcharge: float
+    scale: float
 
 
-@lru_cache(maxsize=4)
-def _cached(question: Question, scale: float) -> float | None:
-    cells = _cells(question, scale)
-    if cells is None:
-        return None
-    toll, tilt, surcharge = _search(cells)
-    return _verified(cells, toll, tilt, surcharge) * scale
+def _counts(question: Question) -> tuple[float, Array, Array]:
+    """The rarer value's probability, and the numbers of bits that a cell can fix at it and at the other."""
+    pi = cuttable(question).bit_pi
+    rare = float(min(pi[0], 1 - pi[0]))
+    ones, zeros = (int(min(len(pi), question.depth / -math.log(p))) + 1 for p in (rare, 1 - rare))
+    return rare, np.arange(ones)[:, None], np.arange(zeros)
 
 
-def _cells(question: Question, scale: float) -> _Cells | None:
-    parts = terms(question)
+def declines(question: Question) -> str | None:
+    parts = cuttable(question)
     rare = np.minimum(parts.bit_pi, 1 - parts.bit_pi)
-    if parts.families or not len(rare) or np.ptp(rare) > 2e-15 * rare[0]:
-        return None
-    pi, size = float(rare[0]), len(rare)
+    if parts.families or not len(rare) or (rare == 0.5).all():
+        return UNRELATED
+    if np.ptp(rare) > FEW_STEPS / 5 * rare[0]:
+        return "the bits have different probabilities"
+    _, ones, zeros = _counts(question)
+    return "a leaf can fix too many bits to count the ways" if ones.size * zeros.size > 8 * _MAX_STATES else None
+
+
+def _cells(question: Question, scale: float) -> _Cells:
+    parts, (pi, ones, zeros) = cuttable(question), _counts(question)
     variance = np.sort(parts.bit_weight)[::-1] * (pi * (1 - pi) / scale)
-    if variance[0] > 1e12 or question.sigma2 > 1e24 * scale:
-        return None
-    ones = np.arange(min(size, int(question.depth / -math.log(pi))) + 1)[:, None]
-    zeros = np.arange(min(size, int(question.depth / -math.log1p(-pi))) + 1)
-    if ones.size * zeros.size > 8 * _MAX_STATES:
-        return None
     mass, fixed = pi**ones * (1 - pi) ** zeros, ones + zeros
     kept = np.append(np.cumsum(variance[_MAX_BITS:][::-1])[::-1], 0) + parts.fixed / scale
     rest = np.where(fixed < len(kept), kept[fixed.clip(max=len(kept) - 1)], -_IMPOSSIBLE)
-    # Features with β = 0 can shrink a cell to where h is falling; capping h at κ allows for that.
-    h = replace(question, monotone=question.monotone or size < question.model.d).h(mass)
-    allowed = permissible(mass * (1 + 1e-13), question.n) & (fixed <= size)
-    return _Cells(pi, variance[:_MAX_BITS], rest, allowed, h, question.sigma2 / scale)
+    # An idle feature can shrink a cell to where its cost is falling.
+    h, noise, _ = (question.capped() if len(variance) < question.model.d else question).weights(mass)
+    allowed = (up(mass, margin=PRODUCT) >= question.least_mass) & (fixed <= len(variance))
+    return _Cells(pi, variance[:_MAX_BITS], rest, allowed, h, noise / scale)
+
+
+def _in_range(question: Question, scale: float) -> bool:
+    return question.model.variance < 1e12 * scale and question.sigma2 < 1e24 * scale
 
 
 def _log_factors(pi: float, tilt: Array) -> Array:
@@ -86,8 +94,8 @@ def _log_factors(pi: float, tilt: Array) -> Array:
 
 def _chords(knots: Array) -> tuple[Array, Array]:
     """The slopes and intercepts of lines whose maximum is at least c·(e^S − 1) between the outer knots."""
-    slope = _PRODUCT * np.exp(knots[:-1]) * np.expm1(np.diff(knots)) / np.diff(knots)
-    return slope, _PRODUCT * np.expm1(knots[:-1]) - slope * knots[:-1]
+    slope = _WEIGHT * np.exp(knots[:-1]) * np.expm1(np.diff(knots)) / np.diff(knots)
+    return slope, _WEIGHT * np.expm1(knots[:-1]) - slope * knots[:-1]
 
 
 def _gains(cells: _Cells, toll: Array, tilt: Array, slope: Array, factor: float) -> Array:
@@ -106,7 +114,11 @@ def _options(best: Array, gain: Array) -> Array:
     return options
 
 
-def _verified(cells: _Cells, toll: Array, tilt: Array, surcharge: float) -> float:
+def check(question: Question, certificate: Certificate) -> float:
+    toll, tilt, surcharge, scale = certificate
+    if not _in_range(question, scale) or surcharge < 0 or np.abs(tilt).max() > 4 or np.abs(toll).max() > 1e5:
+        return 0.0
+    cells = _cells(question, scale)
     logs = _log_factors(cells.pi, tilt)
     # No cell fixes more bits at either value than the tables have rows or columns, so these ends cover every S.
     counts = (cells.h.shape[1] - 1, cells.h.shape[0] - 1)
@@ -122,29 +134,33 @@ def _verified(cells: _Cells, toll: Array, tilt: Array, surcharge: float) -> floa
         for gain in _gains(cells, toll, tilt, slope, factor):
             best = _options(best, gain).max(axis=0)
         excess.append(best.max(axis=0)[cells.allowed])
-    h = cells.h[cells.allowed]
+    h, noise = cells.h[cells.allowed], cells.noise[cells.allowed]
     # Each state's largest excess is convex in the factor, so interpolating it errs high.
     worst = np.array([np.interp(1 + at, factors, column) for at, column in zip(h, np.transpose(excess), strict=True)])
-    rounding = 1e-12 * (np.abs(toll).sum() + slope.max() * (low + high + 1) + np.abs(worst) + cells.sigma2 * h)
-    return float((cells.sigma2 * h - worst - rounding).min())
+    size = np.abs(toll).sum() + slope.max() * (low + high + 1) + np.abs(worst) + noise
+    return down(noise - worst, size).min() * scale
 
 
-def _search(cells: _Cells) -> tuple[Array, Array, float]:
-    """Tolls b, tilts, and the typical h, found by minimising a soft maximum that is sharpened in steps."""
+def search(question: Question, scale: float) -> Certificate:
+    """Minimise a soft maximum that is sharpened in steps."""
     from scipy.optimize import minimize
 
+    if not _in_range(question, scale):
+        raise SolverError("the risk is too small beside Var f or the noise to search for a floor")
+    scale = 2 ** (round(4 * math.log2(scale)) / 4)
+    cells = _cells(question, scale)
     size, pi = len(cells.variance), cells.pi
     # Cells whose noise alone is far above the risk never bind, so the search skips them.
-    near = cells.allowed & (cells.sigma2 * cells.h < 40)
+    near = cells.allowed & (cells.noise < 40)
     near[0, 0] = True
     rows = int(near.any(axis=1).sum())
     window = np.s_[:rows, : min(int(near.any(axis=0).sum()), _MAX_STATES // rows)]
-    allowed, h, rest = cells.allowed[window], cells.h[window], cells.rest[window]
+    rest, allowed, h, noise = (table[window] for table in cells[2:])
     slope, intercept = _chords(np.array([-3, -1.6, -1.1, -0.75, -0.45, -0.15, 0.15, 0.45, 0.75, 1.1, 1.5, 2.5]))
-    bias, surcharge = 0.6, min(0.4 / (cells.sigma2 + 0.6), 0.4)
+    bias, surcharge = 0.6, min(0.4 / (question.sigma2 / scale + 0.6), 0.4)
 
     def soft_maximum(point: Array, temperature: float) -> tuple[float, Array]:
-        toll, tilt = point[:size], point[size:] / _PRODUCT
+        toll, tilt = point[:size], point[size:] / _WEIGHT
         best = ((intercept[:, None, None] - (1 + surcharge) * rest) / temperature).astype(np.float32)
         chances = []
         for gain in (_gains(cells, toll, tilt, slope, 1 + surcharge) / temperature).astype(np.float32):
@@ -155,7 +171,7 @@ def _search(cells: _Cells) -> tuple[Array, Array, float]:
             total = options.sum(axis=0)
             best = top + np.log(total)
             chances.append(np.divide(options, total, out=options))
-        best = np.where(allowed, best - (cells.sigma2 * h + (h - surcharge) * bias) / temperature, _IMPOSSIBLE)
+        best = np.where(allowed, best - (noise + (h - surcharge) * bias) / temperature, _IMPOSSIBLE)
         weight = np.exp(best - best.max())
         value, weight = temperature * (best.max() + math.log(weight.sum())), weight / weight.sum()
         used = np.zeros((size, 2, len(slope)))
@@ -167,12 +183,12 @@ def _search(cells: _Cells) -> tuple[Array, Array, float]:
             weight[:, :-1] += flow[2, :, 1:]
         rare = pi * np.exp(_log_factors(pi, tilt)[1])
         by_tilt = (used[:, 1] @ slope) * (1 - rare) - (used[:, 0] @ slope) * rare
-        return value, np.append(used.sum(axis=2) @ [-pi, 1 - pi], by_tilt / _PRODUCT)
+        return value, np.append(used.sum(axis=2) @ [-pi, 1 - pi], by_tilt / _WEIGHT)
 
     strength = np.minimum(cells.variance / (0.3 / max(int(np.count_nonzero(cells.variance > 0.01)), 1)), 1)
-    point = np.append(-0.6 * strength, 0.3 * _PRODUCT * strength)
-    bounds = [(-1e4, 1e4)] * size + [(-_PRODUCT, 3 * _PRODUCT)] * size
+    point = np.append(-0.6 * strength, 0.3 * _WEIGHT * strength)
+    bounds = [(-1e4, 1e4)] * size + [(-_WEIGHT, 3 * _WEIGHT)] * size
     for temperature, steps in _SCHEDULE:
         options = {"maxfun": steps, "maxiter": steps, "maxcor": 30}
         point = minimize(soft_maximum, point, (temperature,), "L-BFGS-B", True, bounds=bounds, options=options).x
-    return point[:size], point[size:] / _PRODUCT, surcharge
+    return Certificate(point[:size], point[size:] / _WEIGHT, surcharge, scale)

@@ -12,19 +12,20 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core.checks import Array
-from rdbounds.cells.classes import splittable_bits, uncut_variance
+from rdbounds._core.rounding import PRODUCT, down, up
+from rdbounds.cells.classes import splittable
 from rdbounds.cells.runs import Runs, runs
 from rdbounds.floors.fine_prices import PRICES, fine_prices
 from rdbounds.models.feature import Feature
 from rdbounds.published.sources import entropy
-from rdbounds.risk.occupancy import permissible
 from rdbounds.risk.question import Question
 
 BINS = 96
+NEVER_FINE = 1e300
 _MAX_PRICES = 6000
 
 
-class Terms(NamedTuple):
+class Cuttable(NamedTuple):
     """The features that can be cut, by squared coefficient, and the variance of those that cannot."""
 
     bit_weight: Array
@@ -32,29 +33,30 @@ class Terms(NamedTuple):
     families: list[tuple[Feature, Array]]
     fixed: float
     #: A curved feature with more variance than this may be cut more finely than its bins, and is priced for that.
-    fine_above: float = math.inf
+    fine_above: float = NEVER_FINE
 
-    def table(self, shape: Feature, weights: Array, n: int) -> "Prices":
+    def table(self, shape: Feature, weights: Array, least: float) -> "Prices":
         fine = shape.span is None and shape.variance * weights.max() > self.fine_above
-        return refined_prices(shape, n) if fine else shape_prices(shape, n)
+        return refined_prices(shape, least) if fine else shape_prices(shape, least)
 
 
 class Prices(NamedTuple):
-    """J and G on a grid of λ that starts at 0. Neither includes `Terms.fixed`."""
+    """J and G on a grid of λ that starts at 0. Neither includes `Cuttable.fixed`."""
 
     price: Array
     partition: Array
     single: Array
 
 
-def terms(question: Question) -> Terms:
+@lru_cache(maxsize=2)
+def cuttable(question: Question) -> Cuttable:
     model = question.model
-    _, beta, pi = splittable_bits(model, question.n)
-    fixed = uncut_variance(model, question.n)
+    index, beta, pi = model.bits()
+    cut = splittable(pi, question.least_mass)
+    fixed, active = float(model.variances[index[~cut]].sum()), cut & (beta**2 > 0)
     families = [(shape, factor**2) for shape, _, factor in model.families()]
     families = [(shape, weight[weight * shape.variance > 0]) for shape, weight in families]
-    active = beta**2 > 0
-    return Terms(beta[active] ** 2, pi[active], [family for family in families if len(family[1])], fixed)
+    return Cuttable(beta[active] ** 2, pi[active], [family for family in families if len(family[1])], fixed)
 
 
 def ladder(weights: Array, most: int) -> tuple[Array, Array]:
@@ -70,7 +72,7 @@ def ladder(weights: Array, most: int) -> tuple[Array, Array]:
     return rungs[shares > 0], shares[shares > 0]
 
 
-def price_grid(question: Question, parts: Terms) -> Array:
+def _price_grid(question: Question, parts: Cuttable) -> Array:
     """Prices from one at which every cut pays to one at which none does."""
     scales = np.concatenate([parts.bit_weight, *(weight * shape.variance for shape, weight in parts.families)])
     if not len(scales):
@@ -84,7 +86,13 @@ def price_grid(question: Question, parts: Terms) -> Array:
     return np.unique(np.concatenate([[0.0], grid, np.unique(kinks)[-500:]]))
 
 
-def prices(parts: Terms, price: Array, n: int) -> Prices:
+@lru_cache(maxsize=2)
+def curves_of(question: Question, fine_above: float) -> Prices:
+    parts = cuttable(question)._replace(fine_above=fine_above)
+    return prices(parts, _price_grid(question, parts), question.least_mass)
+
+
+def prices(parts: Cuttable, price: Array, least: float) -> Prices:
     pi = parts.bit_pi
     variance = parts.bit_weight * pi * (1 - pi)
     partition = _sum_of_minima(variance, entropy(pi), price)
@@ -96,7 +104,7 @@ def prices(parts: Terms, price: Array, n: int) -> Prices:
         if shape.span is not None:
             curves = _uniform_line(relative)
         else:
-            table = parts.table(shape, weights, n)
+            table = parts.table(shape, weights, least)
             curves = np.interp(relative, table.price, table.partition), np.interp(relative, table.price, table.single)
         partition += curves[0] @ (weight * count)
         single += curves[1] @ (weight * count)
@@ -121,19 +129,19 @@ def _uniform_line(price: Array) -> tuple[Array, Array]:
     return np.minimum(cost(np.floor(best)), cost(np.ceil(best))), cost(best)
 
 
-def usable_runs(shape: Feature, table: Runs, n: int) -> Array:
+def usable_runs(shape: Feature, table: Runs, least: float) -> Array:
     """The runs that a floor must price: those that a permissible cell can have, or reach by moving its ends."""
     if not shape.ordered:
         return table.mass > 0
     index = np.arange(len(table.mass))
     reach = table.mass[np.ix_((index - 1).clip(0), (index + 1).clip(max=index[-1]))]
-    return (table.mass > 0) & permissible((reach if table.bins.divisible else table.mass) * (1 + 1e-13), n)
+    return (table.mass > 0) & (up(reach if table.bins.divisible else table.mass, margin=PRODUCT) >= least)
 
 
-def refined_prices(shape: Feature, n: int) -> Prices:
+def refined_prices(shape: Feature, least: float) -> Prices:
     """The better of the prices from runs of bins and the prices for intervals smaller than bins."""
-    coarse = shape_prices(shape, n)
-    if shape.levels is not None or n <= BINS:
+    coarse = shape_prices(shape, least)
+    if shape.levels is not None or least * BINS > 0.999:
         return coarse
     price = np.union1d(coarse.price, PRICES)
     pairs = zip(coarse[1:], fine_prices(shape), strict=True)
@@ -150,10 +158,10 @@ def _concave_hull(x: Array, y: Array) -> Array:
 
 
 @lru_cache(maxsize=512)
-def shape_prices(shape: Feature, n: int, bins: int = BINS) -> Prices:
+def shape_prices(shape: Feature, least: float, bins: int = BINS) -> Prices:
     """J and G for a feature scaled to variance 1, from runs of its bins."""
     table = runs(shape, bins)
-    usable = usable_runs(shape, table, n)
+    usable = usable_runs(shape, table, least)
     price = np.concatenate([[0], np.geomspace(1e-12, 1e-5, 15)[:-1], np.geomspace(1e-5, 1e4, 150)])
     best, single = np.full((len(usable), len(price)), np.inf), np.full(len(price), np.inf)
     best[0] = 0
@@ -171,4 +179,4 @@ def conjugate(price: Array, values: Array, depth: Array) -> Array:
         return values[0] - price[0] * depth
     slopes = np.maximum.accumulate((np.diff(values) / np.diff(price))[::-1])
     best = len(slopes) - np.searchsorted(slopes, depth, "right")
-    return values[best] - price[best] * depth - 1e-12 * np.abs(values[best])
+    return down(values[best] - price[best] * depth, values[best])

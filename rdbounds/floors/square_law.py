@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from rdbounds._core.checks import Array
+from rdbounds._core.rounding import TRANSFORM, up
 from rdbounds.models.base import FullModel
 from rdbounds.models.moments import Moments
 
@@ -39,7 +40,7 @@ def square_law(model: FullModel) -> tuple[Array, Array]:
         spread += count * (mass @ (site - mass @ site) ** 2)
         reach += count * np.abs(site).max()
         left_out[members] = False
-    deviation = np.sqrt(error + model.variances[left_out].sum()) + 1e-12 * (abs(centre) + step)
+    deviation = up(np.sqrt(error + model.variances[left_out].sum()), abs(centre) + step)
     middle = round(drift)
     chance = np.roll(np.fft.irfft(spectrum, _POINTS), _POINTS // 2 - middle).clip(0)
     wrapped = 0.0 if reach + abs(middle) < _POINTS // 2 else spread / (_POINTS // 2 - 2) ** 2
@@ -51,7 +52,7 @@ def square_law(model: FullModel) -> tuple[Array, Array]:
     quantiles = size[np.searchsorted(below[1:], shares * below[-1]).clip(max=_POINTS - 1)]
     levels = np.unique(np.maximum(np.concatenate([[0], quantiles - 4 * deviation, quantiles - 40 * deviation]), 0))
     k = np.geomspace(1.5, 3000, 60)[:, None]
-    above = 1 - below[np.searchsorted(size, levels + k * deviation)] - 1 / k**2 - wrapped - 1e-8
+    above = 1 - below[np.searchsorted(size, levels + k * deviation)] - 1 / k**2 - wrapped - TRANSFORM
     above = np.append(1, np.minimum.accumulate(above.max(axis=0).clip(0, 1))[1:])
     mass = -np.diff(above, append=0)
     return levels[mass > 0] ** 2, mass[mass > 0]

@@ -8,22 +8,27 @@ The search only picks the tolls, so it cannot make the bound invalid. docs/floor
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from rdbounds._core.checks import Array
+from rdbounds._core.rounding import RECURSION, down
 from rdbounds.cells.runs import runs
-from rdbounds.floors.depths import Depths
-from rdbounds.floors.interval import IntervalFloor
-from rdbounds.floors.prices import Prices, Terms, conjugate, ladder, prices, usable_runs
+from rdbounds.floors.depths import depths_of
+from rdbounds.floors.interval import best_certificate
+from rdbounds.floors.prices import Cuttable, Prices, conjugate, curves_of, cuttable, ladder, prices, usable_runs
 from rdbounds.models.discrete import Discrete
 from rdbounds.models.feature import Feature
+from rdbounds.risk.question import UNRELATED, Question
 
+NAME = "toll"
 _MAX_CLASSES = 24
 MAX_BINS = 720
 _BINS_PER_PIECE = 64
 _EVALUATIONS = 48
+_COARSE = "the best tree cuts a feature more finely than the floor's bins can follow"
 
 
 class _Class(NamedTuple):
@@ -34,30 +39,48 @@ class _Class(NamedTuple):
     entropy: float
 
 
-class Tolled:
-    """One class of features with its runs, sorted by depth."""
+class Certificate(NamedTuple):
+    """The running total of mass·toll at each bin edge, class after class, and the grids of a and λ to be tightest on.
 
-    def __init__(self, shape: Feature, weight: float, bins: int, n: int) -> None:
+    The other features are partitioned at the price `base`.
+    """
+
+    potentials: Array
+    factors: Array
+    price: Array
+    base: float
+    note: str | None
+
+
+class Tolled:
+    """One class of features with the runs that a cell of a permissible partition can have, sorted by depth."""
+
+    def __init__(self, shape: Feature, weight: float, bins: int, least: float) -> None:
         table = runs(shape, bins)
-        self.usable = usable_runs(shape, table, n)
+        self.usable = usable_runs(shape, table, least)
         self.mass, self.depth, self.variance = table.mass, table.depth, weight * table.safe_variance
-        start, stop = np.nonzero(self.usable)
+        self.on_path = np.isfinite(sum(self._distances(self.depth)))
+        start, stop = np.nonzero(self.usable & self.on_path & self.on_path[:, None])
         order = np.argsort(self.depth[start, stop], kind="stable")
         self.run = (start[order], stop[order])
         self.sorted = [field[self.run] for field in (self.mass, self.depth, self.variance)]
 
-    def floor(self, cost: Array, factors: Array, price: Array) -> Array:
-        """F for each factor a and price λ, with tolls from the shortest paths under this cost per run."""
+    def _distances(self, cost: Array) -> tuple[Array, Array]:
         edge = np.where(self.usable, self.mass * cost, np.inf)
-        forward, backward = _distances(edge), _distances(edge[::-1, ::-1].T)[::-1]
-        # An edge that lies on no path cannot be the end of a cell in a permissible partition.
-        on_path = np.isfinite(forward + backward)
-        potential = np.where(on_path, forward, 0) / 2 - np.where(on_path, backward, 0) / 2
+        return _distances(edge), _distances(edge[::-1, ::-1].T)[::-1]
+
+    def potential(self, cost: Array) -> Array:
+        """Tolls from the shortest paths under this cost per run."""
+        forward, backward = (np.where(self.on_path, distance, 0) for distance in self._distances(cost))
+        return forward / 2 - backward / 2
+
+    def floor(self, potential: Array, factors: Array, price: Array) -> Array:
+        """F for each factor a and price λ."""
         (start, stop), (mass, depth, variance) = self.run, self.sorted
-        toll = np.where(on_path[start] & on_path[stop], (potential[stop] - potential[start]) / mass, -np.inf)
+        toll = (potential[stop] - potential[start]) / mass
         least = np.array([_least(depth, factor * variance - toll, price) for factor in factors])
         total = potential[-1] - potential[0]
-        return total + least - 1e-11 * (abs(total) + np.abs(least))
+        return down(total + least, abs(total) + np.abs(least), RECURSION)
 
 
 def _distances(edge: Array) -> Array:
@@ -73,57 +96,87 @@ def _least(depth: Array, value: Array, price: Array) -> Array:
     return (value[record] + price[:, None] * depth[record]).min(axis=1)
 
 
-def toll_floor(depths: Depths, parts: Terms, curves: Prices, start: IntervalFloor) -> tuple[float, bool]:
-    """The floor, and whether some curved feature is cut more finely than its bins can follow."""
-    from scipy.optimize import minimize
+class _Layout(NamedTuple):
+    """The features that get tolls, J and G of the rest, and whether some feature is cut more finely than its bins."""
 
-    n = depths.question.n
-    classes, rest = _strong_classes(parts, start.price, n)
-    finest = 1000 * start.price
-    coarse = any(not shape.span and shape.variance * weights.max() > finest for shape, weights in rest.families)
-    if not classes:
-        return 0.0, coarse
-    others = prices(rest, curves.price, n)
+    classes: list[tuple[_Class, Tolled]]
+    others: Prices
+    coarse: bool
+
+
+@lru_cache(maxsize=1)
+def _layout(question: Question) -> _Layout:
+    start, least = best_certificate(question), question.least_mass
+    classes, rest = _strong_classes(cuttable(question)._replace(fine_above=start.fine_above), start.price, least)
     wanted = np.array([min(_BINS_PER_PIECE * math.exp(c.entropy), c.shape.levels or 1e9) for c in classes])
     bins = wanted.clip(max=MAX_BINS)
-    bins = bins * min(1, MAX_BINS / np.linalg.norm(bins))
-    counts = [48 * max(2, math.ceil(count / 48)) for count in bins]
-    tolled = [Tolled(c.shape, c.weight, count, n) for c, count in zip(classes, counts, strict=True)]
-    typical = np.interp(start.price, curves.price[:-1], np.diff(curves.partition) / np.diff(curves.price))
-    surcharge = max(float(np.interp(typical, depths.deep, depths.surcharge(start.share))), 1e-6)
+    counts = 48 * np.maximum(2, np.ceil(bins * min(1, MAX_BINS / (np.linalg.norm(bins) or 1)) / 48)).astype(int)
+    coarse = any(not shape.span and shape.variance * w.max() > 1000 * start.price for shape, w in rest.families)
+    return _Layout(
+        [(c, Tolled(c.shape, c.weight, count, least)) for c, count in zip(classes, counts.tolist(), strict=True)],
+        prices(rest, curves_of(question, start.fine_above).price, least),
+        coarse or bool((wanted > 4 * counts).any()),
+    )
 
-    shares = sorted({start.share, depths.shares[-1]})
 
-    def bound(point: Array) -> float:
-        """The tolls price variance at 1 + surcharge and depth at `centre`, rising at the rate `bend`."""
-        point = point.clip(-8, 8)
-        centre = start.price * (1 + surcharge) * math.exp(point[0])
-        extra, bend = min(surcharge * math.exp(point[1]), 1), float(np.clip(point[2], 1e-3, 1))
-        base = centre * math.exp(-abs(point[3])) if others.partition[-1] else 0.0
-        factors = np.unique(np.minimum([1, 1 + extra / 2, 1 + extra, 1 + 2 * extra, 1.55, 2], 2))
-        price = np.unique(np.concatenate([[base], base * _JUST_ABOVE, centre * _AROUND]))
-        price = price[price >= base]
-        total = _untolled(others, rest.fixed, base, factors, price)
-        for c, feature in zip(classes, tolled, strict=True):
-            depth_cost = centre * (np.exp(bend * (feature.depth - c.entropy)) - math.exp(-bend * c.entropy)) / bend
-            total += c.copies * feature.floor((1 + extra) * feature.variance + depth_cost, factors, price)
-        table = np.array([conjugate(price, row, depths.deep) for row in total])
-        return max(averaged(factors, table, share) for share in shares)
+def declines(question: Question) -> str | None:
+    parts = cuttable(question)
+    if all(shape.span for shape, _ in parts.families) and (parts.bit_pi == 0.5).all():
+        return UNRELATED
+    layout = _layout(question)
+    return None if layout.classes else _COARSE if layout.coarse else UNRELATED
 
-    def averaged(factors: Array, table: Array, share: float) -> float:
+
+def check(question: Question, certificate: Certificate) -> float:
+    depths, (classes, others, _) = depths_of(question), _layout(question)
+    factors, base = np.union1d(np.clip(certificate.factors, 1, 2), [1, 2]), max(certificate.base, 0)
+    price = np.union1d(np.maximum(certificate.price, base), [base])
+    total = _untolled(others, cuttable(question).fixed, base, factors, price)
+    ends = np.cumsum([len(feature.mass) for _, feature in classes])
+    for (c, feature), potential in zip(classes, np.split(certificate.potentials, ends), strict=False):
+        total += c.copies * feature.floor(potential, factors, price)
+    table = np.array([conjugate(price, row, depths.deep) for row in total])
+
+    def averaged(share: float) -> float:
         factor = 1 + depths.surcharge(share)
         below = (np.searchsorted(factors, factor, "right") - 1).clip(0, len(factors) - 2)
         up, column = (factor - factors[below]) / np.diff(factors)[below], np.arange(len(below))
         # The conjugate is concave in the factor, so interpolating it errs low.
         return depths.average(table[below, column] * (1 - up) + table[below + 1, column] * up, share)
 
-    first = np.array([0, 0, min(1, 2 / (2 + sum(c.copies for c in classes))), 0.7])
+    return down(max(map(averaged, {best_certificate(question).share, depths.shares[-1]})))
+
+
+def search(question: Question, scale: float) -> Certificate:
+    from scipy.optimize import minimize
+
+    start, depths, (classes, others, coarse) = best_certificate(question), depths_of(question), _layout(question)
+    curves = curves_of(question, start.fine_above)
+    typical = np.interp(start.price, curves.price[:-1], np.diff(curves.partition) / np.diff(curves.price))
+    surcharge = max(float(np.interp(typical, depths.deep, depths.surcharge(start.share))), 1e-6)
+
+    def certificate(point: Array) -> Certificate:
+        """The tolls price variance at 1 + surcharge and depth at `centre`, rising at the rate `bend`."""
+        point = point.clip(-8, 8)
+        centre = start.price * (1 + surcharge) * math.exp(point[0])
+        extra, bend = min(surcharge * math.exp(point[1]), 1), float(np.clip(point[2], 1e-3, 1))
+        base = centre * math.exp(-abs(point[3])) if others.partition[-1] else 0.0
+        potentials = []
+        for c, feature in classes:
+            depth_cost = centre * (np.exp(bend * (feature.depth - c.entropy)) - math.exp(-bend * c.entropy)) / bend
+            potentials.append(feature.potential((1 + extra) * feature.variance + depth_cost))
+        factors, price = (
+            1 + np.array([extra / 2, extra, 2 * extra, 0.55]),
+            np.append(base * _JUST_ABOVE, centre * _AROUND),
+        )
+        return Certificate(np.concatenate(potentials), factors, price, base, _COARSE if coarse else None)
+
+    first = np.array([0, 0, min(1, 2 / (2 + sum(c.copies for c, _ in classes))), 0.7])
     first = first[: 4 if others.partition[-1] else 3]
     simplex = np.vstack([first, first + np.diag([0.3, 0.5, 0.2, -0.6][: len(first)])])
     options = {"initial_simplex": simplex, "maxfev": _EVALUATIONS, "fatol": 1e-4, "xatol": 10}
-    found = minimize(lambda point: -bound(point) / start.value, first, method="Nelder-Mead", options=options)
-    coarse |= any(want > 4 * count for want, count in zip(wanted, counts, strict=True))
-    return float(-found.fun * start.value) * (1 - 1e-12), coarse
+    found = minimize(lambda x: -check(question, certificate(x)) / scale, first, method="Nelder-Mead", options=options)
+    return certificate(found.x)
 
 
 _JUST_ABOVE = 1 + np.geomspace(1e-3, 1, 24)
@@ -138,7 +191,7 @@ def _untolled(curves: Prices, fixed: float, base: float, factors: Array, price: 
     return np.interp(base, curves.price, curves.partition) + single + factors[:, None] * fixed
 
 
-def _strong_classes(parts: Terms, price: float, n: int) -> tuple[list[_Class], Terms]:
+def _strong_classes(parts: Cuttable, price: float, least: float) -> tuple[list[_Class], Cuttable]:
     """The strongest features that are worth cutting near this price, and all the others."""
     variance = parts.bit_weight * parts.bit_pi * (1 - parts.bit_pi)
     plain = np.ones(len(variance), dtype=bool)
@@ -154,7 +207,7 @@ def _strong_classes(parts: Terms, price: float, n: int) -> tuple[list[_Class], T
     for k, (shape, weights) in enumerate(families):
         strong = np.zeros(len(weights), dtype=bool)
         if shape.ordered and len(classes) < _MAX_CLASSES and price > 0:
-            table = parts.table(shape, weights, n)
+            table = parts.table(shape, weights, least)
             with np.errstate(over="ignore"):
                 relative = price / (weights * shape.variance)
             strong = np.interp(relative / 4, table.price, table.partition) < 0.998 * table.partition[-1]

@@ -106,7 +106,7 @@ def analyze(
             warnings += [f"There is no bracket: {error}."] * bracket
 
     def question(count: int, rule: str) -> Question:
-        return replace(Question.checked(model, count, noise, rule), use_cvxpy=method != "kkt")
+        return Question.checked(model, count, noise, rule)
 
     size = _sample_size(question(1, rules[0]), target_risk, target_share) if targeted else None
     published = list(_published(model, known, sizes, noise, method)) if sizes else []

@@ -1,6 +1,7 @@
 """The bracket: the best honest tree's risk, between a proven floor and a real tree."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,11 @@ import numpy as np
 from rdbounds._core.errors import SolverError
 from rdbounds._core.listing import listing
 from rdbounds._core.results import Result
-from rdbounds.ceilings.methods import Ceiling, ceiling
+from rdbounds.ceilings.methods import ceiling
 from rdbounds.cells.classes import splittable
-from rdbounds.floors.methods import Floor, FloorSearch
+from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.models.base import FullModel
-from rdbounds.risk.occupancy import SLACK
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import UNRELATED, Question
 from rdbounds.risk.tree_risk import TreeRisk
 from rdbounds.trees.tree import Tree
 
@@ -40,6 +40,7 @@ class Bracket(Result):
     notes: tuple[str, ...]
     #: Reasons to doubt that it answers the user's question.
     warnings: tuple[str, ...]
+    _certificate: Any = field(default=None, compare=False)
 
     @property
     def ratio(self) -> float:
@@ -85,60 +86,42 @@ def bracket(model: FullModel, *, n: int, sigma2: float | None = None, empty_leaf
 
 
 def bracket_of(question: Question) -> Bracket:
-    model, search = question.model, FloorSearch(question)
-    top = ceiling(question, search.quick.value)
-    floor = search.best(enough=top.risk.total * (1 - 1e-9))
-    if floor.value > top.risk.total * (1 + (1e-6 if model.numerical else 1e-10)):
+    model, top = question.model, ceiling(question, quick_floor(question).value)
+    found = floor(question, top.risk.total)
+    if found.value > top.risk.total * (1 + (1e-6 if model.numerical else 1e-10)):
         raise SolverError(
-            f"the {floor.method} floor {floor.value!r} is above the risk of a real tree, {top.risk.total!r}; "
+            f"the {found.method} floor {found.value!r} is above the risk of a real tree, {top.risk.total!r}; "
             "this is a bug in rdbounds"
         )
     return Bracket(
-        lower=floor.value,
+        lower=found.value,
         upper=top.risk.total,
         tree=top.tree,
         risk=top.risk,
-        lower_method=floor.method,
+        lower_method=found.method,
         upper_method=top.method,
         n=question.n,
         sigma2=question.sigma2,
         empty_leaf=question.rule,
         numerical=model.numerical,
-        notes=_notes(question, floor, top),
-        warnings=(*model.warnings, *rare_levels(model, question.n)),
+        notes=notes(found.value, top.risk.total, (*found.reasons, *top.reasons)),
+        warnings=(*model.warnings, *rare_levels(question)),
+        _certificate=found.certificate,
     )
 
 
-def _notes(question: Question, floor: Floor, top: Ceiling) -> tuple[str, ...]:
-    upper, notes = top.risk.total, []
-    if upper <= _WIDE * floor.value:
-        return ()
-    # What a tree attains if its empty leaves are free shows how much of the width they cause.
-    ideal = upper - top.risk.empty if question.rule == "ancestor" else upper
-    if question.rule == "ancestor" and top.risk.min_samples_per_leaf < 30:
-        ideal = min(ideal, ceiling(replace(question, rule="cell_mean"), floor.value).risk.total)
-    if upper > 1.04 * ideal:
-        partly = "partly " if ideal and floor.value and upper / ideal < ideal / floor.value else ""
-        notes.append(
-            f"The bracket is wide {partly}because the best leaves would hold only one or two samples, so some stay "
-            "empty: a real tree pays for its empty leaves, and the floor does not."
-        )
-    if floor.limited and (ideal > _WIDE * floor.value or not notes):
-        notes.append(
-            "The model is too large for the covering program or for finer bins, so the floor is a cheaper valid one."
-        )
-    elif ideal > 1.3 * floor.value:
-        notes.append("The floor is loose where the best leaves differ much in mass or in variance.")
-    if top.limited:
-        notes.append("The best tree is too large to search for, so the ceiling is a simpler tree.")
-    return tuple(notes)
+def notes(lower: float, upper: float, reasons: Iterable[str]) -> tuple[str, ...]:
+    """If the bracket is wide, the reasons that the methods gave."""
+    said = "; ".join(reason for reason in dict.fromkeys(reasons) if reason != UNRELATED)
+    return (f"What keeps the bracket wide: {said}.",) if said and upper > _WIDE * lower else ()
 
 
-def rare_levels(model: FullModel, n: int) -> tuple[str, ...]:
+def rare_levels(question: Question) -> tuple[str, ...]:
     """A warning if a feature that matters has a level too rare for a permissible leaf of its own."""
+    model, n, least = question.model, question.n, question.least_mass
     index, _, pi = model.bits()
-    rare = [index[~splittable(pi, n)]]
-    rare += [members for shape, members, _ in model.families() if shape.rarest and shape.rarest * n < 1 - SLACK]
+    rare = [index[~splittable(pi, least)]]
+    rare += [members for shape, members, _ in model.families() if shape.rarest and shape.rarest < least]
     found = np.sort(np.concatenate(rare))
     found = found[model.variances[found] > 0]
     if not len(found):

@@ -10,11 +10,11 @@ from rdbounds._core.checks import MAX_SAMPLES
 from rdbounds._core.errors import InputError, SolverError
 from rdbounds._core.results import Result
 from rdbounds.ceilings.methods import Ceiling, ceiling
-from rdbounds.floors.methods import FloorSearch
+from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.models.base import FullModel
 from rdbounds.oracle.bracket import rare_levels
 from rdbounds.risk.question import Question
-from rdbounds.risk.tree_risk import exact_risk
+from rdbounds.risk.tree_risk import risk_of
 from rdbounds.trees.tree import Tree
 
 _TOLERANCE = 1.01
@@ -84,12 +84,12 @@ def sample_size_of(question: Question, risk: float | None, share: float | None) 
             raise InputError("share", "is a share of Var f, which is 0 for this model; give a risk instead")
     target = checks.number("risk", risk, 0, above=True)
 
-    ruled_out = _crossing(lambda n: _floors(question, n).quick.value / target, 0, 30.0)[0]
+    ruled_out = _crossing(lambda n: quick_floor(_up_to(question, n)).value / target, 0, 30.0)[0]
     found = _sufficient(question, target, ruled_out) if ruled_out < MAX_SAMPLES else None
     gap = (found.risk.n if found else MAX_SAMPLES) / (ruled_out + 1)
     if gap > _TOLERANCE**2:
         dearer = _crossing(
-            lambda n: _floors(question, n).best(search=gap > 1.15).value / target, ruled_out, min(gap**0.3, 2)
+            lambda n: floor(_up_to(question, n), slow=gap > 1.15).value / target, ruled_out, min(gap**0.3, 2)
         )
         ruled_out = dearer[0]
     necessary = ruled_out + 1 if ruled_out < MAX_SAMPLES else None
@@ -113,13 +113,13 @@ def sample_size_of(question: Question, risk: float | None, share: float | None) 
         sigma2=question.sigma2,
         empty_leaf=question.rule,
         numerical=model.numerical,
-        warnings=(*model.warnings, *rare_levels(model, max((necessary or MAX_SAMPLES) - 1, 1))),
+        warnings=(*model.warnings, *rare_levels(replace(question, n=max((necessary or MAX_SAMPLES) - 1, 1)))),
     )
 
 
-def _floors(question: Question, n: int) -> FloorSearch:
-    """The floors at n, in the form that holds for every smaller size too."""
-    return FloorSearch(replace(question, n=n, monotone=n > 1))
+def _up_to(question: Question, n: int) -> Question:
+    at = replace(question, n=n)
+    return at.capped() if n > 1 else at
 
 
 def _sufficient(question: Question, target: float, ruled_out: int) -> Ceiling | None:
@@ -127,10 +127,10 @@ def _sufficient(question: Question, target: float, ruled_out: int) -> Ceiling | 
 
     def excess(n: int) -> float:
         at = replace(question, n=n)
-        found = ceiling(at, FloorSearch(at).quick.value)
+        found = ceiling(at, quick_floor(at).value)
         if best:
             # The search is a heuristic, so the tree that met the target at a larger n gets its chance too.
-            again = exact_risk(at, best[-1].tree)
+            again = risk_of(at, best[-1].tree)
             if again.permissible and again.total < found.risk.total:
                 found = best[-1]._replace(risk=again)
         if found.risk.total <= target:

@@ -13,10 +13,6 @@ SLACK = 1e-12
 _CHUNK = 16384
 
 
-def permissible(mass: Array, n: int) -> Array:
-    return mass * n >= 1 - SLACK
-
-
 def empty_chance(mass: Array, n: int) -> Array:
     """P₀ = P(N = 0)."""
     return np.exp(_log_empty(mass, n))

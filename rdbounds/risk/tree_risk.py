@@ -1,11 +1,13 @@
 """The exact expected risk of a tree under a model."""
 
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from typing import Any
 
 from rdbounds._core.results import Result
+from rdbounds._core.rounding import RECURSION, down
 from rdbounds.models.base import FullModel
-from rdbounds.risk.occupancy import KAPPA, empty_chance, permissible
+from rdbounds.risk.occupancy import KAPPA, empty_chance
 from rdbounds.risk.question import Question
 from rdbounds.risk.walk import walk
 from rdbounds.trees.points import as_tree
@@ -48,17 +50,18 @@ def tree_risk(
     `tree` is a `Tree` or a fitted scikit-learn tree, of which only the splits are used. An empty leaf predicts
     the mean of its nearest non-empty `ancestor`, `zero`, or its true `cell_mean`.
     """
-    return exact_risk(Question.checked(model, n, sigma2, empty_leaf), as_tree(tree))
+    return risk_of(Question.checked(model, n, sigma2, empty_leaf), as_tree(tree))
 
 
-def exact_risk(question: Question, tree: Tree) -> TreeRisk:
+@lru_cache(maxsize=8)
+def risk_of(question: Question, tree: Tree) -> TreeRisk:
     cells = walk(question.model, tree)
     leaves, n = cells.leaves, question.n
     terms = question.leaf_terms(leaves.mass, leaves.square, leaves.variance)
     bias, variance, empty = (float(leaves.weight @ term) for term in terms)
     splits = question.split_cost(cells.parents.mass, cells.shares, cells.gap, cells.children.variance)
     empty += float(cells.parents.weight @ splits)
-    allowed = bool(permissible(leaves.mass, n).all())
+    allowed = bool(leaves.mass.min() >= question.least_mass)
     noise = tree.n_leaves * question.sigma2 / n
     return TreeRisk(
         total=bias + variance + empty,
@@ -66,7 +69,7 @@ def exact_risk(question: Question, tree: Tree) -> TreeRisk:
         variance=variance,
         empty=empty,
         permissible=allowed,
-        theorem_3_1_lower=(bias + KAPPA * noise) * (1 - 1e-11) if allowed else None,
+        theorem_3_1_lower=float(down(bias + KAPPA * noise, margin=RECURSION)) if allowed else None,
         theorem_3_1_upper=7 * bias + 6 * noise + empty if allowed else None,
         leaves=tree.n_leaves,
         min_samples_per_leaf=float(leaves.mass.min() * n),

@@ -6,6 +6,7 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
+from rdbounds._core.rounding import PRODUCT, QUADRATURE
 from rdbounds.models.base import FullModel
 from rdbounds.risk.geometry import Geometry, PathDependent, geometry
 from rdbounds.trees.reshape import unshared
@@ -76,7 +77,7 @@ def _walk(model: FullModel, tree: Tree, shape: Geometry) -> Walk:
     for depth, layer in enumerate(tree.layers):
         layer_of[layer] = depth
     # Masses that come from quadrature agree to fewer digits.
-    resolution = 1e-9 if model.numerical else 1e-13
+    resolution = QUADRATURE if model.numerical else PRODUCT
     leaves, count = [waiting.take(waiting.node == LEAF)], 0
     for depth in range(len(tree.layers)):
         due = layer_of[waiting.node] == depth

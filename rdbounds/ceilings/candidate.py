@@ -1,0 +1,14 @@
+"""What a ceiling method hands back."""
+
+from typing import NamedTuple
+
+from rdbounds.trees.tree import Tree
+
+
+class Candidate(NamedTuple):
+    tree: Tree
+    method: str
+    #: Whether no other method need run.
+    final: bool = False
+    #: The limit that held the search back, if one did.
+    note: str | None = None
