@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from rdbounds.data.table import find_column, read_table
+from rdbounds.data.names import find_column
+from rdbounds.data.table import read_table
 
 CLEAN = "size,sold,site,y\n1.5,true,North,3\n-2.25,false,South,4.5\n1234.5,true,North,\n4,false,North,7\n"
 
@@ -38,7 +39,8 @@ def read(tmp_path):
     ],
 )
 def test_files_as_people_save_them_give_the_same_table(read, text, note):
-    frame, notes = read(text)
+    table = read(text)
+    frame, notes = table.frame, table.notes
     assert list(frame.columns) == ["size", "sold", "site", "y"]
     assert list(frame["site"]) == ["North", "South", "North", "North"]
     expected = [[1.5, 1, 3], [-2.25, 0, 4.5], [1234.5, 1, np.nan], [4, 0, 7]]
@@ -87,7 +89,7 @@ def test_broken_files_are_refused_by_cause(read, text, message):
 
 def test_a_short_header_is_not_matched_to_the_wrong_columns(read):
     with pytest.raises(ValueError, match="3 columns but 2 names"):
-        read("x,y\nr1,1,2\nr2,3,4\n", header_row=1)
+        read("x,y\n0.5,1,2\n0.7,3,4\n", header_row=1)
 
 
 def test_columns_are_found_in_any_letter_case_unless_that_is_ambiguous():

@@ -11,6 +11,7 @@ from rdbounds.cli.bounds import additive, boolean, linear
 from rdbounds.cli.convergence import convergence_command
 from rdbounds.cli.design import design_command
 from rdbounds.cli.fit import fit_command
+from rdbounds.cli.predict import predict_command
 from rdbounds.cli.simulate import simulate_command
 from rdbounds.report.text import printable
 from rdbounds.version import __version__
@@ -64,6 +65,7 @@ cli.add_command(additive)
 cli.add_command(convergence_command)
 cli.add_command(design_command)
 cli.add_command(fit_command)
+cli.add_command(predict_command)
 cli.add_command(simulate_command)
 
 

@@ -1,13 +1,15 @@
 """The numeric columns of a table that make up a design."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from rdbounds._core.checks import MAX_MAGNITUDE
 from rdbounds._core.errors import InputError
 from rdbounds._core.listing import listing
-from rdbounds.data.table import Table, find_column
+from rdbounds.data.names import find_column
+from rdbounds.data.table import Table
 
 
 def design_columns(table: Table, features: Sequence[str], target: str | None) -> Table:
@@ -26,8 +28,12 @@ def design_columns(table: Table, features: Sequence[str], target: str | None) ->
             if names.count(name) > 1:
                 raise InputError("features", f"must not repeat a column; got {name!r} {names.count(name)} times")
     else:
-        unfit = [name for name in frame.columns if name != response and (name in words or frame[name].isna().all())]
-        names = [name for name in frame.columns if name != response and name not in unfit]
+        others = [name for name in frame.columns if name != response and name not in table.row_names]
+        words += [name for name in others if table.readings[name].kind in ("date", "time")]
+        unfit = [name for name in others if name in words or frame[name].isna().all()]
+        names = [name for name in others if name not in unfit]
+        if table.row_names:
+            notes.append(f"Left out {listing(table.row_names)}: it has no name, so it holds the names of the rows.")
         if not names:
             raise InputError("the table", f"has no numeric feature; its columns are {listing(list(frame.columns))}")
         if unfit:
@@ -45,4 +51,4 @@ def design_columns(table: Table, features: Sequence[str], target: str | None) ->
         raise InputError("the table", f"has no row with a value for every feature; the gaps are in {where}")
     if incomplete.any():
         notes.append(f"Left out row {listing(list(frame.index[incomplete]))}, with no value in {where}.")
-    return Table(frame.loc[~incomplete, names], tuple(notes))
+    return replace(table, frame=frame.loc[~incomplete, names], notes=tuple(notes))

@@ -1,7 +1,6 @@
-"""A binary partition into axis-aligned cells, stored with equal subtrees shared."""
+"""The tree that users hold: its leaves and predictions for rows, its rules and its file."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,177 +10,241 @@ from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds._core.files import PathLike
-from rdbounds.models.feature import Coding
+from rdbounds.data.cells import Style
+from rdbounds.trees import tree_file
+from rdbounds.trees.rows import coordinates, match_columns
+from rdbounds.trees.rules import MAX_DEPTH, rules
+from rdbounds.trees.splits import LEAF, Splits
 
-LEAF = -1
-MAX_LEAVES = 2**62
+_BY_FEATURE = ("names", "spans", "codings", "readings")
 
 
-class Tree:
-    """A regression tree's partition, without leaf values.
+class Tree(Splits):
+    """A regression tree: a partition into cells, with or without a value for each leaf.
 
-    Split i sends a row to `left[i]` if its value of `feature[i]` is at most `threshold[i]`, else to `right[i]`.
-    A child is the number of a later split, or −1 for a leaf. Split 0 is the root; a tree with no splits has one leaf.
-    Several splits may share a child, so a few hundred splits can describe a billion leaves.
+    Trees come from `bracket`, `fit`, `design`, `Tree.from_sklearn` and `Tree.load`, or are written out as below.
 
-    For a feature in `spans`, a threshold is a fraction of the cell's current interval, which starts as that span.
-    For a feature in `codings`, it is compared with the rank of the row's level.
+    Parameters
+    ----------
+    feature, threshold, left, right : array_like
+        Split i sends a row to `left[i]` if its value of `feature[i]` is at most `threshold[i]`, else to `right[i]`.
+        A child is the number of a later split, or −1 for a leaf. Split 0 is the root; a tree with no splits has one
+        leaf. Several splits may share a child, so a few hundred splits can describe a billion leaves.
+    n_features : int
+        The number of columns.
+    names : dict, optional
+        Names of the features, by position from 0.
+    spans : dict, optional
+        For a feature here, a threshold is a fraction of the cell's current interval, which starts as this span.
+    codings : dict, optional
+        For a feature here, its levels and their ranks. A threshold is compared with the rank of the row's level.
+    single_precision : bool, default False
+        Round rows to float32 before comparing them, as scikit-learn does.
+    subsets : dict, optional
+        For a split here, the ranks of the levels that go left. Its threshold is not used.
+    values : array_like, optional
+        What each leaf predicts, left to right.
+    readings, target : optional
+        Set by `fit`: how the table's cells were read, and what is predicted.
+
+    Attributes
+    ----------
+    n_leaves, depth : int
+    features : tuple of int
+        The features that the tree splits on.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> tree = rd.Tree([0, 1], [0.5, 2], [-1, -1], [1, -1], n_features=2, values=[10, 20, 30])
+    >>> tree
+    Tree(3 leaves, depth 2, on 2 of 2 features)
+    >>> tree.predict([[0.1, 5], [0.9, 5]]).tolist()
+    [10.0, 30.0]
     """
 
-    def __init__(
-        self,
-        feature: ArrayLike,
-        threshold: ArrayLike,
-        left: ArrayLike,
-        right: ArrayLike,
-        *,
-        n_features: int,
-        names: Mapping[int, str] | None = None,
-        spans: Mapping[int, tuple[float, float]] | None = None,
-        codings: Mapping[int, Coding] | None = None,
-        single_precision: bool = False,
-    ) -> None:
-        self.n_features = checks.whole("n_features", n_features, 1, checks.MAX_FEATURES)
-        self.threshold = _column("threshold", threshold, float)
-        self.feature, self.left, self.right = (
-            _column(name, values, np.int64) for name, values in (("feature", feature), ("left", left), ("right", right))
-        )
-        self.names, self.spans, self.codings = dict(names or {}), dict(spans or {}), dict(codings or {})
-        #: scikit-learn rounds rows to float32 before it compares them; `apply` then does the same.
-        self.single_precision = single_precision
-        self._validate()
-
-    def _validate(self) -> None:
-        size = len(self.threshold)
-        for name in ("feature", "left", "right"):
-            if len(getattr(self, name)) != size:
-                raise InputError(name, f"must have one entry per threshold ({size}); got {len(getattr(self, name))}")
-        outside = (self.feature < 0) | (self.feature >= self.n_features)
-        if outside.any():
-            raise InputError("feature", f"must lie in 0…{self.n_features - 1}; got {self.feature[outside][0]}")
-        for name, child in (("left", self.left), ("right", self.right)):
-            bad = (child != LEAF) & ((child <= np.arange(size)) | (child >= size))
-            if bad.any():
-                raise InputError(name, f"must be -1 or a later split; split {np.argmax(bad)} has {child[bad][0]}")
-        orphans = 1 + np.flatnonzero(
-            np.bincount(np.concatenate([self.left, self.right]) + 1, minlength=size + 1)[2:] == 0
-        )
-        if orphans.size:
-            raise InputError("left and right", f"must reach every split; nothing leads to split {orphans[0]}")
-        fractions = self.threshold[np.isin(self.feature, list(self.spans))]
-        if ((fractions <= 0) | (fractions >= 1)).any():
-            raise InputError("threshold", "must lie strictly between 0 and 1 for a feature that has a span")
-
-    @cached_property
-    def leaf_counts(self) -> Array:
-        """The number of leaves under each split. The extra last entry is 1, so that index −1 counts a leaf."""
-        counts = [1] * (len(self.left) + 1)
-        left, right = self.left.tolist(), self.right.tolist()
-        for i in reversed(range(len(left))):
-            counts[i] = counts[left[i]] + counts[right[i]]
-            if counts[i] > MAX_LEAVES:
-                raise InputError("tree", f"must have at most {MAX_LEAVES:.3g} leaves")
-        return np.array(counts, dtype=np.int64)
-
-    @cached_property
-    def layers(self) -> list[Array]:
-        """The splits, grouped so that each comes in a later group than all its parents."""
-        depth = [0] * (len(self.left) + 1)
-        for i, children in enumerate(zip(self.left.tolist(), self.right.tolist(), strict=True)):
-            for child in children:
-                depth[child] = max(depth[child], depth[i] + 1)
-        depths = np.array(depth[:-1], dtype=int)
-        return np.split(np.argsort(depths, kind="stable"), np.cumsum(np.bincount(depths)))[:-1]
-
-    @property
-    def n_leaves(self) -> int:
-        return int(self.leaf_counts[0])
-
-    @property
-    def depth(self) -> int:
-        """The number of splits on the longest path."""
-        return len(self.layers)
-
-    @property
-    def features(self) -> tuple[int, ...]:
-        """The features that the tree splits on, counted from 0."""
-        return tuple(np.unique(self.feature).tolist())
-
-    def name(self, j: int) -> str:
-        return self.names.get(j, f"x{j + 1}")
-
     def apply(self, X: ArrayLike) -> Array:
-        """The leaf of each row of X, numbered from 0 to n_leaves − 1, left to right."""
-        rows = np.asarray(X, dtype=object if self.codings else None)
-        if rows.ndim != 2 or rows.shape[1] != self.n_features:
-            raise InputError("X", f"must have one column per feature ({self.n_features}); got shape {rows.shape}")
-        used, column = np.unique(self.feature, return_inverse=True)
-        values = np.empty((len(rows), len(used)))
-        for k, j in enumerate(used.tolist()):
-            values[:, k] = self._coordinates(j, rows[:, j])
+        """The leaf of each row.
+
+        Parameters
+        ----------
+        X : DataFrame or array_like
+            Columns are matched by name if both X and the tree have names, and otherwise by position. A tree from
+            `fit` reads cells as `fit` did, gaps and new levels included. Any other tree refuses those.
+
+        Returns
+        -------
+        ndarray
+            Numbers from 0 to `n_leaves` − 1, left to right.
+
+        Examples
+        --------
+        >>> import rdbounds as rd
+        >>> rd.Tree([0], [0.5], [-1], [-1], n_features=1).apply([[0.2], [0.7]]).tolist()
+        [0, 1]
+        """
+        return self.route(coordinates(self, X, Style("X")))
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The value of each row's leaf.
+
+        Parameters
+        ----------
+        X : DataFrame or array_like
+            As for `apply`.
+
+        Returns
+        -------
+        ndarray
+            One number per row. For a yes/no target it is the chance of yes.
+
+        Examples
+        --------
+        >>> import rdbounds as rd
+        >>> rd.Tree([0], [0.5], [-1], [-1], n_features=1, values=[3, 8]).predict([[0.2], [0.7]]).tolist()
+        [3.0, 8.0]
+        """
+        return self.leaf_values("this tree")[self.apply(X)]
+
+    def leaf_values(self, called: str) -> Array:
+        if self.values is None:
+            raise InputError(called, "has no leaf values, so it cannot predict; a tree from `fit` has them")
+        return self.values
+
+    def route(self, values: Array) -> Array:
+        """The leaves of rows that hold the `features` as the thresholds see them. The array is overwritten."""
+        column = np.unique(self.feature, return_inverse=True)[1]
         relative = np.isin(self.feature, list(self.spans))
-        leaves = np.zeros(len(rows), dtype=np.int64)
-        row = np.arange(len(rows) if len(used) else 0)
+        grouped = np.isin(np.arange(len(column)), list(self.subsets))
+        # A subset split and a rank that it sends left, as one number.
+        width = max((len(coding.ranks) for coding in self.codings.values()), default=0)
+        members = [i * width + rank for i, ranks in self.subsets.items() for rank in ranks]
+        leaves = np.zeros(len(values), dtype=np.int64)
+        row = np.arange(len(values) if len(column) else 0)
         node = np.zeros(len(row), dtype=np.int64)
         while row.size:
             x, cut = values[row, column[node]], self.threshold[node]
             right = x > cut
+            if self.subsets:
+                at = grouped[node]
+                right[at] = ~np.isin(node[at] * width + x[at].astype(np.int64), members)
             leaves[row[right]] += self.leaf_counts[self.left[node[right]]]
             zoom = relative[node]
-            start, width = np.where(right, cut, 0)[zoom], np.where(right, 1 - cut, cut)[zoom]
-            values[row[zoom], column[node[zoom]]] = (x[zoom] - start) / width
+            start, size = np.where(right, cut, 0)[zoom], np.where(right, 1 - cut, cut)[zoom]
+            values[row[zoom], column[node[zoom]]] = (x[zoom] - start) / size
             node = np.where(right, self.right[node], self.left[node])
             row, node = row[node != LEAF], node[node != LEAF]
         return leaves
 
-    def _coordinates(self, j: int, column: Array) -> Array:
-        """A column as the thresholds see it."""
-        if j in self.codings:
-            labels, ranks = self.codings[j]
-            rank: dict[Any, int] = dict(enumerate(ranks)) if isinstance(labels[0], str) else {}
-            rank.update(zip(labels, ranks, strict=True))
-            try:
-                return np.array([rank[value] for value in column.tolist()], dtype=float)
-            except KeyError as error:
-                raise InputError("X", f"holds {error.args[0]!r}, which is not a level of {self.name(j)}") from None
-        try:
-            x = column.astype(np.float32 if self.single_precision else float).astype(float)
-        except (TypeError, ValueError) as error:
-            raise InputError("X", f"must hold numbers for {self.name(j)}; {error}") from None
-        if np.isnan(x).any():
-            raise InputError("X", f"must not hold NaN; row {np.argmax(np.isnan(x))} does for {self.name(j)}")
-        if j in self.spans:
-            low, high = self.spans[j]
-            return np.clip((x - low) / (high - low), 0, 1)
-        return x
+    def for_features(self, names: Sequence[str]) -> "Tree":
+        """The same tree, with its features numbered as in a list of names.
+
+        Parameters
+        ----------
+        names : sequence of str
+            Where these or the tree's own are only the defaults x1, x2, …, features go by position.
+
+        Returns
+        -------
+        Tree
+
+        Examples
+        --------
+        >>> import rdbounds as rd
+        >>> tree = rd.Tree([0], [0.5], [-1], [-1], n_features=2, names={0: "dose", 1: "age"})
+        >>> tree.for_features(["age", "site", "dose"]).features
+        (2,)
+        """
+        place = match_columns(self, [str(name) for name in names], "the features")
+        if place is None:
+            return self
+        moved = {key: {place[j]: v for j, v in getattr(self, key).items() if j in place} for key in _BY_FEATURE}
+        feature = np.array([place[j] for j in self.feature.tolist()], dtype=int)
+        kept = {key: getattr(self, key) for key in ("subsets", "values", "target")}
+        return self.with_splits(feature, self.threshold, self.left, self.right, n_features=len(names), **moved, **kept)
 
     def with_splits(self, feature: Array, threshold: Array, left: Array, right: Array, **changes: Any) -> "Tree":
-        """A tree on the same features with other splits."""
-        settings = {key: getattr(self, key) for key in ("n_features", "names", "spans", "codings", "single_precision")}
+        """A tree on the same features with other splits, and so without leaf values."""
+        settings = {key: getattr(self, key) for key in ("n_features", "single_precision", *_BY_FEATURE)}
         return Tree(feature, threshold, left, right, **{**settings, **changes})
 
-    def rules(self, max_depth: int = 3, names: Sequence[str] | None = None) -> str:
-        """The top levels as indented rules."""
-        from rdbounds.trees.rules import rules
+    def rules(self, max_depth: int | None = None, names: Sequence[str] | None = None) -> str:
+        """The tree as indented rules.
 
-        return rules(self, checks.whole("max_depth", max_depth, 0, 200), names)
+        Parameters
+        ----------
+        max_depth : int, optional
+            The levels to show. By default all of a tree with leaf values, and three of any other.
+        names : sequence of str, optional
+            A name for each feature, in place of the tree's own.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import rdbounds as rd
+        >>> print(rd.Tree([0], [0.5], [-1], [-1], n_features=1, values=[3, 8]).rules(names=["dose"]))
+        dose <= 0.5: 3
+        dose > 0.5: 8
+        """
+        if max_depth is None:
+            max_depth = 3 if self.values is None else MAX_DEPTH
+        return rules(self, checks.whole("max_depth", max_depth, 0, MAX_DEPTH), names)
 
     def save(self, path: PathLike) -> None:
-        """Write the tree as versioned JSON."""
-        from rdbounds.trees.tree_file import save
+        """Write the tree as versioned JSON.
 
-        save(self, path)
+        Parameters
+        ----------
+        path : str or path
+            An existing file is replaced only once the new one is whole. `load` has an example.
+        """
+        tree_file.save(self, path)
 
     @staticmethod
     def load(path: PathLike) -> "Tree":
-        """Read a tree that `save` wrote."""
-        from rdbounds.trees.tree_file import load
+        """Read a tree that `save` wrote, in this release or an earlier one.
 
-        return load(path)
+        Parameters
+        ----------
+        path : str or path
+
+        Returns
+        -------
+        Tree
+
+        Examples
+        --------
+        >>> import rdbounds as rd
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     rd.Tree([0], [0.5], [-1], [-1], n_features=1).save(f"{folder}/tree.json")
+        ...     rd.Tree.load(f"{folder}/tree.json").n_leaves
+        2
+        """
+        return tree_file.load(path, Tree)
 
     @staticmethod
     def from_sklearn(fitted: Any) -> "Tree":
-        """The partition of a fitted scikit-learn tree."""
+        """The partition of a fitted scikit-learn tree, with its feature names and without its leaf values.
+
+        Parameters
+        ----------
+        fitted : DecisionTreeRegressor or DecisionTreeClassifier
+
+        Returns
+        -------
+        Tree
+
+        Examples
+        --------
+        >>> import rdbounds as rd
+        >>> from sklearn.tree import DecisionTreeRegressor
+        >>> rd.Tree.from_sklearn(DecisionTreeRegressor().fit([[0], [1], [2]], [0, 0, 5])).threshold.tolist()
+        [1.5]
+        """
         structure = getattr(fitted, "tree_", None)
         if structure is None:
             raise InputError(
@@ -204,17 +267,3 @@ class Tree:
         return (
             f"Tree({self.n_leaves:,} leaves, depth {self.depth}, on {len(self.features)} of {self.n_features} features)"
         )
-
-
-def _column(name: str, values: ArrayLike, kind: type) -> Array:
-    try:
-        given = np.array(values, dtype=float)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(name, f"must be a list of numbers; {error}") from None
-    if given.ndim != 1 or not np.isfinite(given).all():
-        raise InputError(name, "must be a flat list of finite numbers")
-    if kind is not float and ((given != np.round(given)) | (np.abs(given) > 2**53)).any():
-        raise InputError(name, "must be a list of whole numbers below 2^53")
-    result: Array = given.astype(kind)
-    result.flags.writeable = False
-    return result

@@ -2,23 +2,28 @@
 
 import json
 import os
-from typing import Any
+from dataclasses import asdict
+from typing import Any, TypeVar
 
 from rdbounds._core import checks
 from rdbounds._core.errors import InputError
 from rdbounds._core.files import PathLike, read_text, write_text
+from rdbounds.data.reading import KINDS, Reading
+from rdbounds.data.spelling import DATE_ORDERS
 from rdbounds.models.feature import Coding
 from rdbounds.models.marginals import Levels
-from rdbounds.trees.tree import Tree
+from rdbounds.trees.splits import Splits
 
 FORMAT = "rdbounds-tree"
-VERSION = 1
+VERSION = 2
 _SPLITS = ("feature", "threshold", "left", "right")
+_PLAIN = asdict(Reading())
+T = TypeVar("T", bound=Splits)
 
 
-def save(tree: Tree, path: PathLike) -> None:
+def save(tree: Splits, path: PathLike) -> None:
     features = []
-    for j in sorted({*tree.names, *tree.spans, *tree.codings}):
+    for j in sorted({*tree.names, *tree.spans, *tree.codings, *tree.readings}):
         entry: dict[str, Any] = {"index": j}
         if j in tree.names:
             entry["name"] = tree.names[j]
@@ -26,22 +31,38 @@ def save(tree: Tree, path: PathLike) -> None:
             entry["span"] = tree.spans[j]
         if j in tree.codings:
             entry["levels"], entry["ranks"] = tree.codings[j]
+        if j in tree.readings:
+            entry["reading"] = _brief(tree.readings[j])
         features.append(entry)
+    added: dict[str, Any] = {}
+    if tree.subsets:
+        added["subsets"] = [{"split": i, "left": ranks} for i, ranks in sorted(tree.subsets.items())]
+    if tree.values is not None:
+        added["values"] = tree.values.tolist()
+    if tree.target:
+        added["target"] = {"name": tree.target[0], "reading": _brief(tree.target[1])}
     document = {
         "format": FORMAT,
-        "format_version": VERSION,
+        "format_version": 2 if added or tree.readings else 1,
         "n_features": tree.n_features,
         "single_precision": tree.single_precision,
         "features": features,
         "splits": {key: getattr(tree, key).tolist() for key in _SPLITS},
+        **added,
     }
     write_text(path, json.dumps(document, allow_nan=False) + "\n")
 
 
-def load(path: PathLike) -> Tree:
+def _brief(reading: Reading) -> dict[str, Any]:
+    """The fields that differ from their defaults. A feature's levels stand beside its reading."""
+    fields = {**asdict(reading), **({"labels": ()} if reading.kind == "levels" else {})}
+    return {key: value for key, value in fields.items() if key == "kind" or value != _PLAIN[key]}
+
+
+def load(path: PathLike, kind: type[T]) -> T:
     text = read_text(path)
     try:
-        return _read(json.loads(text))
+        return _read(json.loads(text), kind)
     except InputError as error:
         raise InputError(os.fspath(path), f"is not a valid tree file: {error}") from None
     except (ValueError, RecursionError) as error:
@@ -59,40 +80,95 @@ def _fields(name: str, table: Any, required: tuple[str, ...], optional: tuple[st
             raise InputError(name, f"lacks the key {key!r}")
 
 
-def _read(document: Any) -> Tree:
+def _read(document: Any, kind: type[T]) -> T:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError("format", f"must be {FORMAT!r}")
     version = checks.whole("format_version", document.get("format_version"))
     if version > VERSION:
         raise InputError("format_version", f"is {version}, and this release reads up to {VERSION}; upgrade rdbounds")
-    _fields(
-        "the file", document, ("format", "format_version", "n_features", "splits"), ("single_precision", "features")
-    )
+    optional = ("single_precision", "features", *(("subsets", "values", "target") if version > 1 else ()))
+    _fields("the file", document, ("format", "format_version", "n_features", "splits"), optional)
     _fields("splits", document["splits"], _SPLITS)
     d = checks.whole("n_features", document["n_features"])
-    single, entries = document.get("single_precision", False), document.get("features", [])
-    if not isinstance(single, bool):
-        raise InputError("single_precision", f"must be true or false; got {single!r}")
-    if not isinstance(entries, list):
-        raise InputError("features", f"must be a list; got {entries!r}")
-    names, spans, codings = {}, {}, {}
-    for entry in entries:
-        _fields("a feature", entry, ("index",), ("name", "span", "levels", "ranks"))
+    single = _typed("single_precision", document.get("single_precision", False), bool)
+    names, spans, codings, readings = {}, {}, {}, {}
+    for entry in _typed("features", document.get("features", []), list):
+        _fields(
+            "a feature", entry, ("index",), ("name", "span", "levels", "ranks", *(("reading",) if version > 1 else ()))
+        )
         j = checks.whole("index", entry["index"], 0, d - 1)
         if "name" in entry:
-            if not isinstance(entry["name"], str):
-                raise InputError("name", f"must be text; got {entry['name']!r}")
-            names[j] = entry["name"]
+            names[j] = _typed("name", entry["name"], str)
         if "span" in entry:
             span = checks.vector("span", entry["span"]).tolist()
             if len(span) != 2 or span[0] >= span[1]:
                 raise InputError("span", f"must be [low, high] with low < high; got {span}")
             spans[j] = (span[0], span[1])
         if "levels" in entry or "ranks" in entry:
-            _fields("a feature with levels", entry, ("index", "levels", "ranks"), ("name",))
+            _fields("a feature with levels", entry, ("index", "levels", "ranks"), ("name", "reading"))
             labels, ranks = Levels(entry["levels"]).values, checks.vector("ranks", entry["ranks"]).tolist()
             if sorted(ranks) != list(range(len(labels))):
                 raise InputError("ranks", f"must number the {len(labels)} levels from 0, each once")
             codings[j] = Coding(labels, tuple(map(int, ranks)))
-    splits = (document["splits"][key] for key in _SPLITS)
-    return Tree(*splits, n_features=d, names=names, spans=spans, codings=codings, single_precision=single)
+        if "reading" in entry:
+            readings[j] = _reading(entry["reading"], entry.get("levels"))
+            if j in spans or (j in codings and list(codings[j].ranks) != sorted(codings[j].ranks)):
+                raise InputError("a feature with a reading", "must have no span, and its levels in order of rank")
+    subsets, target = {}, None
+    for entry in _typed("subsets", document.get("subsets", []), list):
+        _fields("a subset", entry, ("split", "left"))
+        sent = [checks.whole("left", rank, 0) for rank in _typed("left", entry["left"], list)]
+        subsets[checks.whole("split", entry["split"], 0)] = sent
+    if "target" in document:
+        _fields("target", document["target"], ("name", "reading"))
+        target = _typed("name", document["target"]["name"], str), _reading(document["target"]["reading"], None)
+    return kind(
+        *(document["splits"][key] for key in _SPLITS),
+        n_features=d,
+        names=names,
+        spans=spans,
+        codings=codings,
+        single_precision=single,
+        subsets=subsets,
+        values=document.get("values"),
+        readings=readings,
+        target=target,
+    )
+
+
+def _typed(name: str, value: Any, kind: type) -> Any:
+    if not isinstance(value, kind):
+        wanted = {str: "text", list: "a list", bool: "true or false", dict: "a JSON object"}[kind]
+        raise InputError(name, f"must be {wanted}; got {value!r:.60}")
+    return value
+
+
+def _reading(entry: Any, levels: Any) -> Reading:
+    _fields("reading", entry, ("kind",), tuple(_PLAIN))
+    kind = checks.choice("kind", entry["kind"], KINDS)
+    if (kind == "levels") != (levels is not None):
+        raise InputError("kind", f"must be 'levels' for a feature with levels, and only then; got {kind!r}")
+
+    def texts(key: str, given: Any, count: int | None = None) -> tuple[Any, ...]:
+        if count not in (None, len(_typed(key, given, list))):
+            raise InputError(key, f"must have {count} entries; got {given!r:.60}")
+        return tuple(_typed(key, text, str) for text in given)
+
+    labels = texts("levels", levels) if levels else texts("labels", entry.get("labels", []), 2 * (kind == "yes/no"))
+
+    def value(key: str, given: Any) -> float:
+        return float(checks.whole(key, given, 0, len(labels) - 1)) if labels else checks.number(key, given)
+
+    choices = {"decimal": (".", ","), "date_order": DATE_ORDERS}
+    chosen = {key: checks.choice(key, entry[key], options) for key, options in choices.items() if key in entry}
+    return Reading(
+        kind,
+        labels,
+        texts("unit", entry.get("unit", ["", ""]), 2),
+        chosen.get("decimal"),
+        chosen.get("date_order"),
+        texts("missing", entry.get("missing", [])),
+        {text: value("aliases", v) for text, v in _typed("aliases", entry.get("aliases", {}), dict).items()},
+        value("fill", entry.get("fill", 0)),
+        value("unseen", entry.get("unseen", 0)),
+    )

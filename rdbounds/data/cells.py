@@ -1,0 +1,329 @@
+"""From one column's cells to values, whether they come from a file or a DataFrame, to fit on or to predict from."""
+
+import datetime
+import numbers
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import Any, NoReturn
+
+import numpy as np
+
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
+from rdbounds._core.listing import listing
+from rdbounds.data import spelling
+from rdbounds.data.names import fold
+from rdbounds.data.reading import Reading
+
+# Among words these may be real levels; among numbers they mark a gap.
+_NO_NUMBER = {"?", ".", "..", "...", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
+# These may also mean zero.
+_NOTHING = {"-", "--", "–", "—", "−", "none", "nil"}
+_TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_INITIALS = {"y": 1.0, "n": 0.0, "t": 1.0, "f": 0.0}
+_NUMERIC_OBJECTS = ("floating", "integer", "decimal", "mixed-integer-float")
+
+
+@dataclass
+class Style:
+    """How a table is spelled, as far as that is settled, and the notes on reading it."""
+
+    source: str
+    decimal: str | None = None
+    date_order: str | None = None
+    missing: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
+
+
+class Cells:
+    """A column as its distinct `texts`, without the gaps. `codes` gives each row's text, or −1."""
+
+    def __init__(self, series: Any, style: Style, missing: Collection[str] = ()) -> None:
+        self.name, self.rows, self.style = series.name, series.index, style
+        if series.dtype == "category":
+            codes, distinct = series.cat.codes.to_numpy(), series.cat.categories
+        else:
+            try:
+                codes, distinct = series.factorize()
+            except TypeError:
+                codes, distinct = series.map(str, na_action="ignore").factorize()
+        texts = [cell if isinstance(cell, str) else _text(cell, style.decimal) for cell in distinct.tolist()]
+        gaps = set(map(fold, (*spelling.MISSING, *style.missing, *missing)))
+        folded = list(map(fold, texts))
+        counts = np.bincount(codes[codes >= 0], minlength=len(texts))
+        kept = [k for k in np.flatnonzero(counts).tolist() if folded[k] not in gaps]
+        position = np.full(len(texts) + 1, -1)
+        position[kept] = np.arange(len(kept))
+        self.codes, self.counts = position[codes], counts[kept]
+        self.texts, self.folded = [texts[k] for k in kept], [folded[k] for k in kept]
+
+    def spread(self, values: Any) -> Array:
+        """From a value for each text to a value for each row."""
+        return np.append(np.asarray(values, dtype=float), np.nan)[self.codes]
+
+    def refuse(self, which: Any, complaint: str) -> NoReturn:
+        """Stop at the first row that holds one of these texts."""
+        at = int(np.argmax(self.spread(which) == 1))
+        text = self.texts[self.codes[at]].strip()
+        raise InputError(self.style.source, f"has {text!r:.40} in row {self.rows[at]}, {complaint}")
+
+    def note(self, text: str) -> None:
+        self.style.notes.append(f"Column {self.name!r}: {text}.")
+
+
+def _text(cell: Any, decimal: str | None) -> str:
+    if isinstance(cell, datetime.datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    if isinstance(cell, numbers.Real | Decimal):
+        return str(cell).removesuffix(".0").replace(".", decimal or ".")
+    return str(cell)
+
+
+def interpret(series: Any, style: Style) -> tuple[Any, Reading]:
+    """The column as floats with NaN for gaps, or else as a pandas Categorical of tidy texts."""
+    if native := _native(series, style):
+        return native
+    cells = Cells(series, style)
+    found = _truths(cells) or _moments(cells) or _numbers(cells)
+    return (cells.spread(found[0]), found[1]) if found else _levels(cells)
+
+
+def as_levels(series: Any, style: Style, *, verbatim: bool) -> tuple[Any, Reading]:
+    """A column that the user declared to be labels. An ordered Categorical keeps its order and all its levels."""
+    import pandas as pd
+
+    cells = Cells(series, style)
+    if getattr(series.dtype, "ordered", False) and not verbatim:
+        declared = Cells(pd.Series(series.cat.categories), style).texts
+        tidy = {fold(text): " ".join(text.split()) for text in reversed(declared)}
+        labels = [tidy[key] for key in dict.fromkeys(map(fold, declared))]
+        return _categorical(cells, [tidy[key] for key in cells.folded], labels, ordered=True)
+    return _categorical(cells, cells.texts, sorted(set(cells.texts))) if verbatim else _levels(cells)
+
+
+def reread(series: Any, reading: Reading, style: Style, *, coded: bool = False) -> Array:
+    """New cells of a column that was read like this before. With `coded`, numbers may stand for dates and levels."""
+    style = replace(style, decimal=style.decimal or reading.decimal)
+    native = _native(series, replace(style, missing=(*style.missing, *reading.missing)))
+    if native and reading.kind == "levels":
+        coded = coded and not any(map(spelling.is_number, reading.labels))
+        native = native if coded and np.isin(native[0], np.arange(len(reading.labels))).all() else None
+    elif native and reading.kind == "yes/no":
+        native = native if np.isin(native[0][~np.isnan(native[0])], (0, 1)).all() else None
+    elif native and native[1].kind.replace("yes/no", "number") != reading.kind and not coded:
+        native = None
+    if native:
+        values = native[0]
+    else:
+        cells = Cells(series, style, reading.missing)
+        read = {"levels": _known_levels, "yes/no": _truths, "number": _numbers}.get(reading.kind, _moments)
+        found = read(cells, reading)
+        assert found is not None
+        values = cells.spread(found[0])
+    gaps = ~np.isfinite(values)
+    if gaps.any():
+        shown = reading.show(reading.fill)
+        style.notes.append(f"Column {series.name!r}: used {shown} in {rows(series.index[gaps])} with no value.")
+    return np.where(gaps, reading.fill, values)
+
+
+def rows(index: Any) -> str:
+    return f"row {index[0]}" if len(index) == 1 else f"{len(index):,} rows ({listing(index)})"
+
+
+def _native(series: Any, style: Style) -> tuple[Array, Reading] | None:
+    """A column whose type already says what it holds."""
+    import pandas as pd
+
+    kind = series.dtype.kind
+    if kind == "c":
+        raise InputError(style.source, f"has complex numbers in column {series.name!r}; pass --drop to leave it out")
+    if kind == "M":
+        return spelling.days(pd.to_datetime(series, utc=True)), Reading("date")
+    if kind == "m":
+        return series.dt.total_seconds().to_numpy(dtype=float, na_value=np.nan) / 3600, Reading("time")
+    if kind not in "fiub" and not (series.dtype == object and pd.api.types.infer_dtype(series) in _NUMERIC_OBJECTS):
+        return None
+    values = series.to_numpy(dtype=float, na_value=np.nan)
+    if kind == "b":
+        return values, Reading("yes/no", ("False", "True"))
+    return _without_codes(values, style.missing), Reading()
+
+
+def _without_codes(values: Array, missing: Collection[str]) -> Array:
+    """A number that means "no value" does so however it is spelled."""
+    found = [amount for amount in map(spelling.amount, missing) if amount and spelling.is_sign(amount.unit)]
+    codes = [amount.value(amount.marks[0]) for amount in found if amount.marks]
+    return np.where(np.isin(values, np.array(codes)), np.nan, values) if codes else values
+
+
+def _truths(cells: Cells, known: Reading | None = None) -> tuple[Array, Reading] | None:
+    meanings = _TRUTH | _INITIALS
+    if known:
+        meanings |= {"0": 0.0, "1": 1.0, "0.0": 0.0, "1.0": 1.0} | dict.fromkeys(_NO_NUMBER | _NOTHING, np.nan)
+        if any(stray := [key not in meanings for key in cells.folded]):
+            cells.refuse(
+                stray, f"but column {cells.name!r} takes {' or '.join(known.labels)}; correct it, or pass --missing"
+            )
+        return np.array([meanings[key] for key in cells.folded]), known
+    words = set(cells.folded)
+    if not (words <= set(_TRUTH) or words in ({"y", "n"}, {"t", "f"})) or len({meanings[w] for w in words}) < 2:
+        return None
+    values = np.array([meanings[key] for key in cells.folded])
+    no, yes = (cells.texts[np.argmax(cells.counts * (values == value))].strip() for value in (0, 1))
+    return values, Reading("yes/no", (no, yes))
+
+
+def _moments(cells: Cells, known: Reading | None = None) -> tuple[Array, Reading] | None:
+    """Dates or times."""
+    texts = [" ".join(text.split()) for text in cells.texts]
+    gaps = np.array([key in _NO_NUMBER or key in _NOTHING for key in cells.folded], dtype=bool)
+    kind = known.kind if known else None
+    if not known:
+        sample = np.flatnonzero(~gaps)[:: len(texts) // 500 + 1]
+        for name, fits in (("date", spelling.is_date), ("time", lambda text: spelling.hours(text) is not None)):
+            if 2 * sum(cells.counts[k] for k in sample if fits(texts[k])) > cells.counts[sample].sum():
+                kind = name
+    if kind is None:
+        return None
+    order = None
+    if kind == "time":
+        values = np.array([spelling.hours(text) for text in texts], dtype=float)
+    else:
+        shown, doubtful = spelling.date_order(texts)
+        order = cells.style.date_order or shown or (known.date_order if known else None)
+        if doubtful and not order:
+            cells.refuse(
+                [text == doubtful for text in texts],
+                f"and no date in column {cells.name!r} shows whether the day or the month comes first; "
+                "pass --date-order dmy or --date-order mdy",
+            )
+        values = spelling.dates(texts, order)
+    if (stray := np.isnan(values) & ~gaps).any():
+        if not known and not np.isfinite(values).any():
+            return None
+        cells.refuse(stray, f"unlike the {kind}s in column {cells.name!r}; {_advice('--missing', known)}")
+    return values, Reading(kind, date_order=order)
+
+
+def _advice(option: str, known: Reading | None) -> str:
+    return f"correct it, or pass {option}" + ("" if known else ", --categorical or --drop")
+
+
+def _numbers(cells: Cells, known: Reading | None = None) -> tuple[Array, Reading] | None:
+    """Numbers, if most cells are. They must then all be, in one unit."""
+    values = np.full(len(cells.texts), np.nan)
+    nothing = [k for k, key in enumerate(cells.folded) if _is_nothing(key)]
+    skipped = {*nothing, *(k for k, key in enumerate(cells.folded) if key in _NO_NUMBER)}
+    amounts = {k: spelling.amount(text) for k, text in enumerate(cells.texts) if k not in skipped}
+    numeric = {k: amount for k, amount in amounts.items() if amount and amount.marks}
+    units: Counter[tuple[str, str]] = Counter()
+    for k, amount in numeric.items():
+        units[amount.unit] += cells.counts[k]
+    signs = [unit for unit, _ in units.most_common() if spelling.is_sign(unit)]
+    total, unit = cells.counts[list(amounts)].sum(), max(units, key=units.__getitem__, default=("", ""))
+    if known:
+        # The unit may be left off, and a currency added, but 12% is not 0.12 and euros are not dollars.
+        money = [sign for sign in signs if spelling.is_currency("".join(sign))]
+        allowed = {"", "".join(known.unit) or "".join(money[0] if money else "")}
+    elif 2 * sum(units[sign] for sign in signs) > total:
+        unit, allowed = signs[0], {"".join(signs[0])}
+    elif not total or (not unit[0] and len(unit[1]) <= 10 and units[unit] > 0.9 * total and len(numeric) > 2):
+        allowed = {unit[1]}
+    else:
+        return None
+
+    decimal = cells.style.decimal
+    if decimal is None:
+        decimal, doubtful = spelling.decimal_mark(cells.texts)
+        if doubtful and not decimal:
+            cells.refuse([text == doubtful for text in cells.texts], spelling.DOUBT)
+    unread = np.zeros(len(values), dtype=bool)
+    for k, found in amounts.items():
+        value = found.value(decimal or ".") if found and "".join(found.unit) in allowed else None
+        values[k], unread[k] = value, value is None
+    if unread.any():
+        first = numeric.get(int(cells.codes[np.argmax(cells.spread(unread) == 1)]))
+        option = "--decimal" if first and "".join(first.unit) in allowed else "--missing"
+        cells.refuse(unread, f"unlike the numbers in column {cells.name!r}; {_advice(option, known)}")
+
+    aliases = _settle_nothing(cells, nothing, values, known)
+    if any(unit) and not known:
+        cells.note(f"ignored the {'sign' if unit in signs else 'unit'} {''.join(unit)}")
+    other = "." if decimal == "," else ","
+    grouped = next((k for k, a in numeric.items() if other in a.digits or "(" in cells.texts[k]), None)
+    if grouped is not None:
+        cells.note(f"read {cells.texts[grouped].strip()} as {values[grouped]:.15g}")
+    commas = any("," in amount.digits for amount in numeric.values())
+    values = _without_codes(values, (*cells.style.missing, *(known.missing if known else ())))
+    gaps = tuple(cells.folded[k] for k in nothing if np.isnan(values[k]))
+    return values, Reading(unit=unit, decimal=decimal if commas else None, missing=gaps, aliases=aliases)
+
+
+def _is_nothing(key: str) -> bool:
+    return key in _NOTHING or ("-" in key and spelling.is_currency(key.replace("-", "", 1).strip()))
+
+
+def _settle_nothing(cells: Cells, nothing: list[int], values: Array, known: Reading | None) -> dict[str, float]:
+    """A dash is zero in accounts, and a gap where zero is written out. Returns the texts that it took for zero."""
+    brackets, zeros = any("(" in text for text in cells.texts), (values == 0).any()
+    for k in nothing:
+        key = cells.folded[k]
+        word = key.isalpha()
+        if (known and key in known.aliases) or (not zeros and not word and (brackets or key not in _NOTHING)):
+            values[k] = 0
+            cells.note(f"read {cells.texts[k].strip()!r} as 0, as accounts do")
+        elif (
+            np.nanmin(values, initial=np.inf) == 1 and not known
+            if word
+            else (brackets or not zeros) and np.isfinite(values).any() and not known
+        ):
+            cells.refuse(
+                np.arange(len(values)) == k,
+                f"which among the numbers in column {cells.name!r} may mean zero or no value; "
+                f"write 0 for zero, or pass --missing={cells.texts[k].strip()}",
+            )
+    return {cells.folded[k]: 0.0 for k in nothing if values[k] == 0}
+
+
+def _levels(cells: Cells) -> tuple[Any, Reading]:
+    """Texts that differ only in letter case or spacing take the commonest spelling."""
+    tidy = [" ".join(text.split()) for text in cells.texts]
+    commonest: dict[str, str] = {}
+    for _, text, key in sorted(zip((-cells.counts).tolist(), tidy, cells.folded, strict=True)):
+        commonest.setdefault(key, text)
+    levels = [commonest[key] for key in cells.folded]
+    merged = [f"{text!r} as {level!r}" for text, t, level in zip(cells.texts, tidy, levels, strict=True) if t != level]
+    if merged:
+        cells.note(f"read {listing(merged)}")
+    return _categorical(cells, levels, sorted(commonest.values()))
+
+
+def _categorical(cells: Cells, levels: list[str], labels: list[str], *, ordered: bool = False) -> tuple[Any, Reading]:
+    import pandas as pd
+
+    position = {label: k for k, label in enumerate(labels)}
+    codes = np.array([*(position[level] for level in levels), -1])[cells.codes]
+    return pd.Categorical.from_codes(codes, pd.Index(labels, dtype=object), ordered), Reading("levels")
+
+
+def _known_levels(cells: Cells, known: Reading) -> tuple[Array, Reading]:
+    """A level is matched as written, else in any case and spacing, else by what it means: 1.0 is 01, TRUE is yes."""
+
+    def meaning(text: str) -> Any:
+        if spelling.is_number(text) and (found := spelling.amount(text)):
+            return found.value(found.marks[0]), found.unit
+        return _TRUTH.get(fold(text), fold(text))
+
+    named = [*((label, float(k)) for k, label in enumerate(known.labels)), *known.aliases.items()]
+    values = np.full(len(cells.texts), np.nan)
+    for key in (str, fold, meaning):
+        table = {key(label): value for label, value in reversed(named)}
+        for k in np.flatnonzero(np.isnan(values)):
+            values[k] = table.get(key(cells.texts[k]), np.nan)
+    if (new := np.isnan(values)).any():
+        texts = listing([f"{cells.texts[k]!r:.40}" for k in np.flatnonzero(new)])
+        cells.note(f"the tree does not know {texts}; used {known.show(known.unseen)!r}")
+    return np.where(new, known.unseen, values), known

@@ -1,0 +1,164 @@
+"""Numbers, times and dates as people spell them."""
+
+import re
+import unicodedata
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rdbounds._core.checks import Array
+
+MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT")
+DOUBT = "whose mark may be for decimals or for thousands; pass --decimal , or --decimal ."
+DATE_ORDERS = ("dmy", "mdy")
+_GROUPING = {".": ", '’", ",": ". '’"}
+# Digits are grouped in threes, or as in India: 12,34,567.
+_DIGITS = {
+    mark: re.compile(
+        rf"(?:(?:\d+|[1-9]\d{{0,2}}(?:[{others}]\d{{3}})+|[1-9]\d?(?:[{others[0]}]\d\d)+[{others[0]}]\d{{3}})"
+        rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+    )
+    for mark, others in _GROUPING.items()
+}
+_PLAIN = str.maketrans(dict.fromkeys("−–—‒‐‑－", "-") | dict.fromkeys("\u00a0\u2009\u202f", " "))
+_AMOUNT = re.compile(r"(\D*?)((?:(?<![^\W\d])[.,])?\d(?:[\d.,'’ ]*\d)?\.?(?:[eE][-+]?\d+)?)(\D*(?:(?<=m)[23])?)")
+_CURRENCY = re.compile(r"USD|EUR|GBP|INR|JPY|CNY|CHF|CAD|AUD|BRL|SEK|NOK|DKK|PLN|Rs\.?|Rp\.?|kr\.?|zł")
+_INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+_TIME = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])m)?", re.IGNORECASE)
+_CLOCK = r"(?:(?:,? |T)\d\d?:\d\d[\d:.]*(?: ?[ap]m)?(?: ?(?:Z|UTC|GMT|[-+][\d:]+))?)?"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_YEAR_FIRST = re.compile(rf"[12]\d{{3}}(?:([-/.])\d\d?\1\d\d?{_CLOCK}|-(?:0\d|1[0-2])|-?Q[1-4])", re.IGNORECASE)
+_YEAR_LAST = re.compile(rf"(?!\d\.\d\d?\.\d\d$|\d\d\.\d\.\d\d$)(\d\d?)([-/.])(\d\d?)\2(?:\d\d){{1,2}}{_CLOCK}", re.I)
+_WORDED = re.compile(
+    rf"(?:[a-z]{{3,9}},? )?(?:\d\d?[- ]?{_MONTH}[-, ]*(?:\d\d){{1,2}}|{_MONTH}(?: \d\d?(?:st|nd|rd|th)?,?)?[- ]\d{{4}})"
+    + _CLOCK,
+    re.IGNORECASE,
+)
+
+
+class Amount(NamedTuple):
+    """A number's digits, its sign, and what stands before and after it, such as a currency."""
+
+    digits: str
+    sign: int
+    unit: tuple[str, str]
+
+    def value(self, decimal: str) -> float | None:
+        if _DIGITS[decimal].fullmatch(self.digits):
+            return self.sign * float(re.sub(f"[{_GROUPING[decimal]}]", "", self.digits).replace(",", "."))
+        return self.sign * np.inf if self.digits == "inf" else None
+
+    @property
+    def marks(self) -> list[str]:
+        """The decimal marks under which the digits are a number."""
+        return [mark for mark, pattern in _DIGITS.items() if pattern.fullmatch(self.digits) or self.digits == "inf"]
+
+
+def amount(text: str) -> Amount | None:
+    """The parts of a cell that holds one number."""
+    text = text.translate(_PLAIN).strip() if len(text) < 400 else ""
+    if not (found := _AMOUNT.fullmatch(text)):
+        return Amount("inf", -1 if text[0] == "-" else 1, ("", "")) if _INFINITE.fullmatch(text) else None
+    before, digits, after = found.groups()
+    sign = 1
+    if "(" in before and ")" in after:  # Accountants put losses in brackets.
+        sign, before, after = -1, before.replace("(", "", 1), after.replace(")", "", 1)
+    elif "-" in before:
+        sign, before = -1, before.replace("-", "", 1)
+    return Amount(digits, sign, (before.replace("+", "", 1).strip(), after.strip()))
+
+
+def is_currency(sign: str) -> bool:
+    symbol = len(sign) <= 4 and any(unicodedata.category(c) == "Sc" for c in sign)
+    return bool(_CURRENCY.fullmatch(sign)) or (
+        symbol and all(c.isalpha() or unicodedata.category(c) == "Sc" for c in sign)
+    )
+
+
+def is_sign(unit: tuple[str, str]) -> bool:
+    """Whether this is nothing, a currency or a percent sign, which leave no doubt that the cell is a number."""
+    return not all(unit) and ((sign := "".join(unit)) in ("", "%", "‰") or is_currency(sign))
+
+
+def is_number(text: str) -> bool:
+    found = amount(text)
+    return found is not None and found.digits != "inf" and is_sign(found.unit) and bool(found.marks)
+
+
+def looks_numeric(text: str) -> bool:
+    """True of 1.2k, <5, 3/4 and ZAR 120, but not of a code such as P0017."""
+    found = amount(text)
+    if found is None or not found.marks:
+        return bool(re.fullmatch(r"\d+ ?[/'] ?\d+\"?", text.strip()))
+    before, after = found.unit
+    code = re.search(r"[\w#]", before) and found.digits.isdigit() and not re.match(r"[A-Z]{3} ", text)
+    return len(before) <= 4 and len(after) <= 10 and (not code or is_currency(before))
+
+
+def decimal_mark(cells: Iterable[str], suspect: str = ",") -> tuple[str | None, str | None]:
+    """The mark that most cells call for, if any does, and the first cell with a `suspect` mark that could be either."""
+    votes: Counter[str] = Counter()
+    doubtful = None
+    for cell in cells:
+        if ("," in cell or "." in cell) and (found := amount(cell)) and (is_sign(found.unit) or not found.unit[0]):
+            if len(marks := found.marks) == 1:
+                votes[marks[0]] += 1
+            elif marks and any(mark in found.digits for mark in suspect):
+                doubtful = doubtful or cell
+    return ("," if votes[","] > votes["."] else ".") if votes else None, doubtful
+
+
+def hours(text: str) -> float | None:
+    """A time of day or a duration."""
+    if not (found := _TIME.fullmatch(text.strip())):
+        return None
+    day, hour, minute, second = (float(part or 0) for part in found.groups()[:4])
+    if found[5]:
+        hour = hour % 12 + 12 * (found[5].lower() == "p")
+    return (((24 * day + hour) * 60 + minute) * 60 + second) / 3600
+
+
+def is_date(text: str) -> bool:
+    return any(pattern.fullmatch(text) for pattern in (_YEAR_FIRST, _YEAR_LAST, _WORDED))
+
+
+def date_order(texts: Iterable[str]) -> tuple[str | None, str | None]:
+    """Whether days or months come first, if a date shows it, and the first date that could be read both ways."""
+    doubtful = None
+    for text in texts:
+        if found := _YEAR_LAST.fullmatch(text):
+            first, second = int(found[1]), int(found[3])
+            if max(first, second) > 12 or found[2] == ".":
+                return "mdy" if second > 12 else "dmy", None
+            doubtful = doubtful or (text if first != second else None)
+    return None, doubtful
+
+
+def days(moments: Any) -> Array:
+    """pandas' dates as days since 1970. Those with a time zone are taken in UTC."""
+    stamps = moments.to_numpy(dtype="datetime64[us]")
+    return np.where(np.isnat(stamps), np.nan, stamps.astype(np.int64) / 86_400e6)
+
+
+def dates(texts: Sequence[str], order: str | None) -> Array:
+    """Days since 1970, and NaN for a text that is no date in this order."""
+    import pandas as pd
+
+    def year_first(text: str) -> str:
+        if found := _YEAR_LAST.fullmatch(text):
+            month, day = (found[3], found[1]) if order == "dmy" else (found[1], found[3])
+            year, space, clock = text[found.end(3) + 1 :].replace(",", "").partition(" ")
+            century = "" if len(year) > 2 else "19" if year >= "69" else "20"
+            return f"{century}{year}-{month}-{day}{space}{clock}"
+        return text if is_date(text) else ""
+
+    spelled, result = np.array([year_first(text) for text in texts], dtype=object), np.full(len(texts), np.nan)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for form in ("ISO8601", "mixed"):
+            left = np.isnan(result)
+            result[left] = days(pd.to_datetime(spelled[left], format=form, utc=True, errors="coerce"))
+    return result

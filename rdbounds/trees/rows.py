@@ -1,0 +1,82 @@
+"""From the rows that users bring to the values that a tree's splits compare."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError, require
+from rdbounds._core.listing import listing
+from rdbounds.data.cells import Style, reread
+from rdbounds.data.names import hint, positions
+from rdbounds.trees.splits import Splits
+
+
+def match_columns(tree: Splits, names: list[str], source: str) -> dict[int, int] | None:
+    """The position in `names` of each feature that the tree splits on, or None if features go by position.
+
+    The defaults x1, x2, … and 0, 1, … are no names, unless the other side has those very names.
+    """
+    if not tree.names:
+        return None
+    found = positions(names, tree.names.values())
+    place = {j: found[name] for j, name in tree.names.items() if name in found}
+    absent = [j for j in tree.features if j not in place]
+    theirs = any(all(name == f"{x}{j + start}" for j, name in enumerate(names)) for x, start in (("x", 1), ("", 0)))
+    ours = not tree.readings and all(name == f"x{j + 1}" for j, name in tree.names.items())
+    if ours and len(positions(names, (f"x{j + 1}" for j in range(tree.n_features)))) < tree.n_features:
+        return None
+    if theirs and len(place) < len(tree.names) and len(names) == tree.n_features and not (tree.readings and place):
+        return None
+    if not absent:
+        return {j: place[j] for j in tree.features}
+    if not tree.readings and len(names) == tree.n_features and all(j == k for j, k in place.items()):
+        if renamed := [j for j in absent if tree.name(j) != f"x{j + 1}" != names[j]]:
+            pairs = listing([f"{names[j]!r} for {tree.name(j)!r}" for j in renamed])
+            warnings.warn(f"The tree's features were matched by position, taking {pairs}.", stacklevel=4)
+        return None
+    name = tree.name(absent[0])
+    others = f" (as it does {listing([repr(tree.name(j)) for j in absent[1:]])})" if absent[1:] else ""
+    raise InputError(source, f"must have a column {name!r}, which the tree needs{others}; {hint(names, name)}")
+
+
+def coordinates(tree: Splits, X: Any, style: Style) -> Array:
+    """A column for each of `tree.features`."""
+    named = hasattr(X, "columns")
+    place = match_columns(tree, [str(name) for name in X.columns], style.source) if named else None
+    if not hasattr(X, "iloc"):
+        X = np.asarray(X, dtype=object if tree.codings or tree.readings else None)
+    if X.ndim != 2 or (place is None and X.shape[1] != tree.n_features):
+        raise InputError(style.source, f"must have one column per feature ({tree.n_features}); got shape {X.shape}")
+    values = np.empty((len(X), len(tree.features)))
+    for k, j in enumerate(tree.features):
+        column = getattr(X, "iloc", X)[:, j if place is None else place[j]]
+        if j in tree.readings:
+            series = require("pandas", "lab").Series(column, name=tree.name(j))
+            values[:, k] = reread(series, tree.readings[j], style, coded=not named)
+        else:
+            values[:, k] = _strictly(tree, j, np.asarray(column))
+    return values
+
+
+def _strictly(tree: Splits, j: int, column: Array) -> Array:
+    """A column without gaps or unknown levels."""
+    if j in tree.codings:
+        labels, ranks = tree.codings[j]
+        rank: dict[Any, int] = dict(enumerate(ranks)) if isinstance(labels[0], str) else {}
+        rank.update(zip(labels, ranks, strict=True))
+        try:
+            return np.array([rank[value] for value in column.tolist()], dtype=float)
+        except KeyError as error:
+            raise InputError("X", f"holds {error.args[0]!r}, which is not a level of {tree.name(j)}") from None
+    try:
+        x = column.astype(np.float32 if tree.single_precision else float).astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError("X", f"must hold numbers for {tree.name(j)}; {error}") from None
+    if np.isnan(x).any():
+        raise InputError("X", f"must not hold NaN; row {np.argmax(np.isnan(x))} does for {tree.name(j)}")
+    if j in tree.spans:
+        low, high = tree.spans[j]
+        return np.clip((x - low) / (high - low), 0, 1)
+    return x
