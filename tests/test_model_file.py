@@ -8,6 +8,8 @@ from scipy import stats
 import rdbounds as rd
 
 FIXTURE = Path(__file__).parent / "data" / "model_v1.toml"
+CORRELATED = FIXTURE.with_name("model_v2.toml")
+PAIR = "\n[[feature]]\nslope = 1\nrepeat = 2"
 LINE = "version = 1\n[[feature]]\nslope = 1\n"
 
 
@@ -22,6 +24,21 @@ def test_version_1_has_the_moments_worked_out_by_hand():
     assert (model.feature(6).ordered, model.feature(7).ordered) == (False, True)
 
 
+def test_version_2_has_the_variance_worked_out_by_hand():
+    # Cov(U, 1[V > 0]) = ρ/√(2π) for standard normals U and V.
+    assert rd.load_model(CORRELATED).variance == pytest.approx(
+        3 + 2 * 0.5 - 2 * 2 * 0.25 / np.sqrt(2 * np.pi), rel=1e-4
+    )
+
+
+@pytest.mark.parametrize(("rho", "version"), [(0, 1), (1 / 3, 2)])
+def test_the_lowest_version_is_written(rho, version, tmp_path):
+    model = rd.AdditiveModel([rd.Component(1)] * 2, correlation=[[1, rho], [rho, 1]])
+    rd.save_model(model, tmp_path / "m.toml")
+    assert f"version = {version}\n" in (tmp_path / "m.toml").read_text()
+    assert np.array_equal(rd.load_model(tmp_path / "m.toml").correlation, model.correlation)
+
+
 def built_in_python():
     shared = rd.Component(Polynomial.fit([0, 1, 2], [1, 0, 4], 2), stats.beta(2, b=3, scale=4), 'a "b"\\\n\x7f é')
     histogram = stats.rv_histogram(([1, 2, 1], [0, 1, 2, 6]), density=True)(loc=5, scale=2)
@@ -32,7 +49,7 @@ def built_in_python():
     )
 
 
-@pytest.mark.parametrize("build", [lambda: rd.load_model(FIXTURE), built_in_python])
+@pytest.mark.parametrize("build", [lambda: rd.load_model(FIXTURE), lambda: rd.load_model(CORRELATED), built_in_python])
 def test_saving_and_loading_keeps_the_model(build, tmp_path):
     model = build()
     rd.save_model(model, tmp_path / "m.toml")
@@ -51,7 +68,13 @@ def test_a_file_saved_on_windows_is_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("version = 2\nfuture = 1", "version 2 is newer"),
+        ("version = 3\nfuture = 1", "version 3 is newer"),
+        ("version = 1\ncorrelation = [[1, 0.5], [0.5, 1]]" + PAIR, "correlation needs version = 2"),
+        ("version = 2\ncorrelation = 0.5" + PAIR, "list of rows"),
+        ("version = 2\ncorrelation = [[1, '0.5'], [0.5, 1]]" + PAIR, "row 1, column 2 is '0.5'"),
+        ("version = 2\ncorrelation = [[1, nan], [nan, 1]]" + PAIR, "row 1, column 2 is nan"),
+        ("version = 2\ncorrelation = [[1, 0.5], [0.4, 1]]" + PAIR, "symmetric"),
+        ("version = 2\ncorrelation = [[1]]" + PAIR, "2 × 2"),
         ("[[feature]]\nslope = 1", "needs the key 'version'"),
         ("version = 1\n[feature]\nslope = 1", "double brackets"),
         ("version = 1\nsigma = 1", "'sigma'; did you mean 'sigma2'"),

@@ -27,17 +27,40 @@ from rdbounds.models.histogram import bin_edges, histogram
 from rdbounds.models.linear import MAX_SHAPES
 from rdbounds.models.marginals import Levels
 
-VERSION = 1
+#: Version 2 adds `correlation`, and is written only for a model that has one.
+VERSION = 2
 MAX_BYTES = 16_000_000
 
-_TOP_KEYS = ("version", "intercept", "sigma2", "warnings", "feature")
+_TOP_KEYS = ("version", "intercept", "sigma2", "warnings", "correlation", "feature")
 _SHAPES = ("slope", "polynomial", "table", "effects")
 _FEATURE_KEYS = ("name", "repeat", *_SHAPES, "marginal", "levels", "probabilities", "ordered")
 Entry = dict[str, Any]
 
 
 def load_model(path: PathLike) -> AdditiveModel:
-    """Read a model file. An unknown key, or a newer format version, is an error that names it."""
+    """Read a model file.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A TOML file in the format of docs/model-file.md. An unknown key, or a newer version, is an error that names it.
+
+    Returns
+    -------
+    AdditiveModel
+        The model, with the file's noise variance, warnings and correlation.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import rdbounds as rd
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "model.toml")
+    ...     _ = path.write_text('version = 1\\n[[feature]]\\nname = "dose"\\nrepeat = 2\\nslope = 3')
+    ...     model = rd.load_model(path)
+    >>> model.names, model.variance
+    (('dose[1]', 'dose[2]'), 1.5)
+    """
     source = os.fspath(path)
     if os.path.getsize(path) > MAX_BYTES:
         raise InputError(source, f"must be at most {MAX_BYTES:,} bytes; it has {os.path.getsize(path):,}")
@@ -51,18 +74,45 @@ def load_model(path: PathLike) -> AdditiveModel:
 
 
 def save_model(model: AdditiveModel, path: PathLike) -> None:
-    """Write a model file. A component of a continuous feature must be a slope, a polynomial or a table."""
+    """Write a model file, in the lowest format version that holds the model.
+
+    Parameters
+    ----------
+    model : AdditiveModel
+        Each law must be a `Levels`, a histogram, or one that scipy.stats has by name. Except on a `Levels`, each
+        component must be a slope, a numpy Polynomial, or a table from `fit` or `load_model`.
+    path : str or path-like
+        Where to write. A failed save leaves an existing file whole.
+
+    Returns
+    -------
+    None
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import rdbounds as rd
+    >>> model = rd.AdditiveModel([rd.Component(3, name="dose")], sigma2=0.5)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     rd.save_model(model, pathlib.Path(folder, "model.toml"))
+    ...     rd.load_model(pathlib.Path(folder, "model.toml")).sigma2
+    0.5
+    """
     if not isinstance(model, AdditiveModel):
         raise InputError("model", f"must be an AdditiveModel; got {type(model).__name__}")
     head = {
-        "version": VERSION,
+        "version": 1 if model.correlation is None else 2,
         "intercept": model.intercept,
         "sigma2": model.sigma2,
         "warnings": model.warnings or None,
+        "correlation": model.correlation,
     }
     # Features are written one by one: tomli-w would put short ones in a list, to which no [[feature]] can be added.
     features = (_toml({"feature": entry}).removeprefix("[feature]\n") for entry in _entries(model))
-    write_text(path, "\n[[feature]]\n".join(["# An additive model for rdbounds.\n" + _toml(head), *features]))
+    text = "\n[[feature]]\n".join(["# An additive model for rdbounds.\n" + _toml(head), *features])
+    if (size := len(text.encode())) > MAX_BYTES:
+        raise InputError("model", f"must fit in a file of {MAX_BYTES:,} bytes to be read again; it needs {size:,}")
+    write_text(path, text)
 
 
 @contextmanager
@@ -124,7 +174,28 @@ def _model(document: Entry) -> AdditiveModel:
             components += [component] * checks.whole("repeat", entry.get("repeat", 1), 1, MAX_COMPONENTS)
         if len(components) > MAX_COMPONENTS:
             raise InputError("the file", f"must have at most {MAX_COMPONENTS:,} features, counting repeats")
-    return AdditiveModel(components, document.get("intercept", 0.0), sigma2=document.get("sigma2"), warnings=warnings)
+    return AdditiveModel(
+        components,
+        document.get("intercept", 0.0),
+        sigma2=document.get("sigma2"),
+        warnings=warnings,
+        correlation=_correlation(document),
+    )
+
+
+def _correlation(document: Entry) -> list[list[float]] | None:
+    rows = document.get("correlation")
+    if rows is None:
+        return None
+    if document["version"] < 2:
+        raise InputError("correlation", "needs version = 2 at the top of the file")
+    if not isinstance(rows, list) or not all(isinstance(row, list) for row in rows):
+        raise InputError("correlation", f"must be a list of rows, as [[1, 0.5], [0.5, 1]]; got {rows!r:.60}")
+    for i, row in enumerate(rows, 1):
+        for j, value in enumerate(row, 1):
+            if type(value) not in (int, float):
+                raise InputError("correlation", f"must hold only numbers; row {i}, column {j} is {value!r:.60}")
+    return rows
 
 
 def _phi(entry: Entry) -> Any:
