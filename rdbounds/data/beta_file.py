@@ -1,79 +1,153 @@
-"""A file of coefficients: one row or one column of numbers, under an optional title and header."""
+"""A file of coefficients: one row or one column of numbers, under an optional title and header.
 
+Whatever could be read in two ways is refused, and nothing that could be a value is skipped.
+"""
+
+import csv
 import re
-from typing import BinaryIO
+from itertools import pairwise
+from typing import BinaryIO, NoReturn
 
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds._core.files import decode
+from rdbounds.data.spelling import amount
 
 MAX_BYTES = 400_000_000
 _NAME = "beta_file"
-_SEPARATOR = re.compile(r"[ ]*[,;\t|][ ]*|[ ]+")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
-# A cell like this is a value, sound or not, so its line is never skipped as a header.
-_VALUE = re.compile(r"[-+=]?\.?\d.*|[-+]?(nan|inf|infinity)|na|n/a|null|none|#.*[!?]|#n/a", re.IGNORECASE)
+_LEADING_GROUP, _LATER_GROUP = re.compile(r"[-+]?[1-9]\d{0,2}"), re.compile(r"\d{3}(\.\d*)?")
+_NO_VALUE = re.compile(r"[-+]?(nan|inf|infinity)|<?na>?|n[./][ad]\.?|null|none|nil|missing|tbd|#.*[!?]|#n/a", re.I)
+_ROW_NAMES = re.compile(r"|id|index|row|unnamed: 0", re.IGNORECASE)
 
 
 def read_beta(stream: BinaryIO) -> Array:
     data = stream.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
-        raise InputError(_NAME, f"must be smaller than {MAX_BYTES // 10**6} MB")
-    text = decode(data, _NAME).replace("−", "-").replace("\xa0", " ")
+        _refuse(f"must be smaller than {MAX_BYTES // 10**6} MB")
+    text = re.sub("[−–]", "-", decode(data, _NAME))
     if "\0" in text:
-        raise InputError(_NAME, "is not UTF-8 text; save it as UTF-8")
+        _refuse("is not UTF-8 text; save it as UTF-8")
     if max(text.count(separator) for separator in "\n,;\t") > checks.MAX_FEATURES + 100:
-        raise InputError(_NAME, f"must hold at most {checks.MAX_FEATURES:,} values")
+        _refuse(f"must hold at most {checks.MAX_FEATURES:,} values")
+    lines = [(k, line) for k, line in enumerate(text.splitlines(), 1) if _has_content(line)]
+    start = next((k for k, (_, line) in enumerate(lines) if not _is_heading(line)), None)
+    if start is None:
+        _refuse("holds no numbers")
+    header = lines[start - 1][1] if start else ""
+    # Right above the values, a lone "" is how pandas writes a missing one.
+    body = lines[start - (header.strip() == '""') :]
 
-    header: list[str] = []
-    words: list[str] = []
-    lines: list[int] = []
-    wide = None
-    for number, raw in enumerate(text.splitlines(), 1):
-        line = raw.strip(" \t,;|[]")
-        cells = [cell.strip("\"'") for cell in _SEPARATOR.split(line)]
-        # A blank line is skipped, but a lone "" is how pandas writes a missing value.
-        if (not any(cells) and line != '""') or (line.startswith("#") and not _VALUE.fullmatch(cells[0])):
-            continue
-        if not words and not _is_data(cells, after_header=bool(header)):
-            header = [cell for cell in re.split(r"[,;\t|]", line) if cell.strip()]
-            continue
-        if len(cells) > 1:
-            _refuse_decimal_commas(number, line, len(header))
-            wide = wide or (number, line)
-        words += cells
-        lines.append(number)
-        if wide and len(lines) > 1:
-            raise InputError(
-                _NAME, f"must hold one row or one column; line {wide[0]} has several values: {wide[1][:40]!r}"
-            )
-    if not words:
-        raise InputError(_NAME, "holds no numbers")
-    if wide and len(header) > 1 and len(header) != len(words):
-        raise InputError(_NAME, f"has {len(header)} names in its header but {len(words)} values on line {wide[0]}")
-    values = []
-    for k, word in enumerate(words):
+    values: list[float] = []
+    for number, line in body:
         try:
-            values.append(float(word))
+            values.append(float(line))
         except ValueError:
-            raise InputError(_NAME, f"must hold numbers; line {lines[0 if wide else k]} has {word[:40]!r}") from None
+            cells = _values(number, line, header)
+            if len(cells) > 1 and len(body) > 1:
+                _refuse(f"must hold one row or one column; line {number} has several values: {line.strip()[:40]!r}")
+            values += [_number(number, cell) for cell in cells]
+    floats = (line.strip() == repr(value) for (_, line), value in zip(body[1:], values[1:], strict=True))
+    if not header and len(body) > 1 and body[0][1].strip() == "0" and all(floats):
+        _refuse(f"has 0 on line {body[0][0]}, which may be the header that pandas writes; remove it, or write 0.0")
     return checks.vector(_NAME, values)
 
 
-def _is_data(cells: list[str], *, after_header: bool) -> bool:
-    """A title may mention a year, but a word and then numbers may be a damaged value, which is never skipped."""
-    values = [bool(_VALUE.fullmatch(cell)) for cell in cells]
-    labelled = len(cells) > 1 and all(values[1:]) and (len(cells) > 2 or after_header or "." in cells[1])
-    return values[0] or labelled or cells == [""]
+def _refuse(complaint: str) -> NoReturn:
+    raise InputError(_NAME, complaint)
 
 
-def _refuse_decimal_commas(number: int, line: str, names: int) -> None:
-    fields = re.split(r'[;\t|"]|(?<!,) ', line)
-    suspect = next((field for field in fields if _DECIMAL_COMMA.fullmatch(field)), None)
-    if suspect and (len(fields) > 1 or names != 2):
-        raise InputError(
-            _NAME,
-            f"has {suspect!r} on line {number}, which may be one number with a decimal comma or two numbers; "
-            "write decimal points, in one row or one column",
-        )
+def _has_content(line: str) -> bool:
+    line = line.strip()
+    comment = line.startswith("#") and not _NO_VALUE.fullmatch(re.split(r"[,;\t| ]", line)[0])
+    return not comment and (line == '""' or bool(line.strip(" \t,;|[]\"'")))
+
+
+def _split(line: str) -> tuple[str, list[str]]:
+    """A line has one separator: a tab, a semicolon or a bar if it holds any, else a comma, else spaces."""
+    line = line.strip().strip("[]").strip()
+    bare = re.sub(r'"[^"]*"', "", line)
+    sep = next((mark for mark in "\t;|," if mark in bare), " ")
+    try:
+        cells = [cell.strip().strip("'") for cell in next(csv.reader([line], delimiter=sep, skipinitialspace=True))]
+    except csv.Error as error:
+        _refuse(f"is not a list of numbers: {error}")
+    while len(cells) > 1 and not cells[-1]:
+        cells.pop()
+    return sep, cells
+
+
+def _is_heading(line: str) -> bool:
+    """Words, and nothing that may be a damaged value. A title may mention a year or, among several words, a version."""
+    words = [word for word in re.split(r"[\s,;|\"'\[\]]+", line) if word]
+    if not words:
+        return True
+    numbers = [word for word in words if re.fullmatch(r"\W*\d[\d.e+-]*\W*|\W*[OlI]\.?\d[\d.]*", word)]
+    first, plain = words[0], len(words) - len(numbers)
+    if first in numbers or not re.sub(r"^[\W_]*", "", first)[:1].isalpha() or _NO_VALUE.fullmatch(first):
+        return False
+    if plain > 2 and len(numbers) < plain:
+        return True
+    year_or_count = len(numbers) == 1 and re.fullmatch(r"[A-Z].*\w \(?\d+\W*", line.strip(' \t,;|"'))
+    return not re.search(r"\d\.\d|\W\.\d|= ?-?\d", line) and (not numbers or bool(year_or_count))
+
+
+def _values(number: int, line: str, header: str) -> list[str]:
+    """The cells of a line of values, without empty columns before them and without the row's name."""
+    (sep, cells), (above, names) = _split(line), _split(header) if header.strip(" []") else ("", [])
+    while len(cells) > 1 and not cells[0]:
+        cells, names = cells[1:], names[1:] if names[:1] == [""] else names
+    if len(cells) > 1:
+        # Without quotes, words between spaces may be a title.
+        counted = len(names) if above != " " or '"' in header else 0
+        quoted_name = re.fullmatch(r'\s*"[^"]*"[^"]+', line)
+        if counted == len(cells) and _ROW_NAMES.fullmatch(names[0]):
+            return cells[1:]
+        if counted == len(cells) - 1 and quoted_name:
+            return cells[1:]
+        if counted != len(cells):
+            _refuse_split_numbers(number, line, sep, cells)
+        if counted > 1 and counted != len(cells):
+            _refuse(f"has {counted} names in its header but {len(cells)} values on line {number}")
+        if not counted and cells[0] in ("0", "1") and (quoted_name or (sep == above and len(names) == len(cells) - 1)):
+            _refuse(
+                f"starts line {number} with {cells[0]}, which may be the row's name; remove it, or write {cells[0]}.0"
+            )
+    elif len(names) > 1 and above != " " and (above == sep or above in line):
+        _refuse(f"has {len(names)} names in its header but 1 value on line {number}")
+    return cells
+
+
+def _refuse_split_numbers(number: int, line: str, sep: str, cells: list[str]) -> None:
+    """Commas and spaces also stand within numbers."""
+    if sep == ",":
+        fields = re.split(r'"|(?<!,) ', line.strip().strip(",[]"))
+        if suspect := next((field for field in fields if _DECIMAL_COMMA.fullmatch(field)), None):
+            _refuse_decimal_comma(number, suspect)
+    if sep in ", " and not any(re.match(r"[-+]?[1-9]\d{3}", cell) for cell in cells):
+        for first, second in pairwise(cells):
+            if _LEADING_GROUP.fullmatch(first) and _LATER_GROUP.fullmatch(second) and first + sep + second in line:
+                _refuse(
+                    f"has {first + sep + second!r} on line {number}, which may be one number with a thousands "
+                    "separator or two numbers; write one value on each line, without thousands separators"
+                )
+
+
+def _refuse_decimal_comma(number: int, text: str) -> NoReturn:
+    _refuse(
+        f"has {text!r} on line {number}, which may have a decimal comma, a thousands separator or two numbers; "
+        "write decimal points, in one row or one column"
+    )
+
+
+def _number(number: int, cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        found = amount(cell)
+    if found and not any(found.unit) and "." in found.digits and found.marks == ["."]:
+        return found.value(".") or 0.0
+    if found and "," in found.digits and "," in found.marks:
+        _refuse_decimal_comma(number, cell)
+    _refuse(f"must hold numbers; line {number} has {cell[:40]!r}")
