@@ -2,7 +2,8 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rdbounds._core.errors import InputError
@@ -33,10 +34,41 @@ def find_column(columns: Iterable[Any], name: Any, argument: str) -> str:
     names, name = [str(column) for column in columns], str(name)
     if found := positions(names, [name]):
         return names[found[name]]
-    raise InputError(argument, f"must name a column; got {name!r}; {hint(names, name)}")
+    raise InputError(argument, f"must name a column; got {name!r}; {_hint(names, name)}")
 
 
-def hint(names: list[str], name: str) -> str:
+def match_names(
+    own: Mapping[int, str], width: int, needed: Sequence[int], names: list[str], source: str, *, strict: bool = False
+) -> dict[int, int] | None:
+    """Where the `needed` ones of `width` features are among `names`, or None if features go by position.
+
+    The defaults x1, x2, … and 0, 1, … count as names only if the other side has all those very names. With `strict`,
+    the features' `own` names are the user's whatever they are, and a column of another name never stands in for one.
+    """
+    if not own:
+        return None
+    found = positions(names, own.values())
+    place = {j: found[name] for j, name in own.items() if name in found}
+    defaults, alike = [f"x{j + 1}" for j in range(len(names))], len(names) == width
+    unnamed = not strict and all(name == f"x{j + 1}" for j, name in own.items())
+    if unnamed and (len(names) < width or len(positions(names, defaults[:width])) < width):
+        return None
+    counted = names == [str(j) for j in range(len(names))] or (names == defaults and not strict)
+    if counted and alike and len(place) < len(own):
+        return None
+    absent = {j: own.get(j, f"x{j + 1}") for j in needed if j not in place}
+    if not absent:
+        return {j: place[j] for j in needed}
+    if alike and not strict and all(j == k for j, k in place.items()):
+        if pairs := [f"{names[j]!r} for {name!r}" for j, name in absent.items() if name != defaults[j] != names[j]]:
+            warnings.warn(f"The tree's features were matched by position, taking {listing(pairs)}.", stacklevel=4)
+        return None
+    first, *others = absent.values()
+    also = f", as it does {listing(others, name=repr)}" if others else ""
+    raise InputError(source, f"must have a column {first!r}, which the tree needs{also}; {_hint(names, first)}")
+
+
+def _hint(names: list[str], name: str) -> str:
     """What to tell someone who asked for a column that is not there."""
     if names.count(name) > 1:
         return f"{names.count(name)} columns have that name"

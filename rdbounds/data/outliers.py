@@ -46,6 +46,6 @@ def _honest_jump(distance: Array, rows: Array, n: int) -> float:
     Under a power law that log ratio is exponential, so over the mean of k others like it, it is F(2, 2k).
     """
     tail = np.repeat(distance, np.minimum(rows, _TAIL_ROWS + 1))[: min(_TAIL_ROWS, n // 4) + 1]
-    tail = np.log(tail[tail > 0])
-    k = len(tail) - 1
-    return float((tail[:-1] - tail[-1]).sum() * (CHANCE ** (-1 / k) - 1)) if k > 1 else np.inf
+    if len(tail) < 3 or tail[-1] == 0:  # Nearly every row is at the centre, so the tail is unknown.
+        return np.inf
+    return float(np.log(tail[:-1] / tail[-1]).sum() * (CHANCE ** (-1 / (len(tail) - 1)) - 1))

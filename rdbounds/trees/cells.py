@@ -11,11 +11,9 @@ from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds._core.results import STAMP, Result
+from rdbounds._core.rounding import up
 from rdbounds.trees.diameter import diameters
 from rdbounds.trees.points import Features, as_points, as_tree
-
-# Covers the rounding in the diameters and their sum, so that a bound stays on its side.
-ROUNDING = 1 + 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,7 +92,7 @@ class Cells(Result):
         """
         lipschitz, smoothness = holder_class(lipschitz, smoothness)
         with np.errstate(over="ignore"):
-            bias = float(self.shares @ np.square(lipschitz * self.diameters**smoothness)) * ROUNDING
+            bias = float(up(self.shares @ np.square(lipschitz * self.diameters**smoothness)))
         if math.isinf(bias):
             raise InputError("lipschitz", f"is too large for features on this scale; got {lipschitz:g}")
         return bias / (4 if sharp else 1) + len(self.counts) * checks.noise(sigma2) / int(self.counts.sum())
@@ -136,7 +134,29 @@ def cell_geometry(
 ) -> Cells:
     """The cells of a `Tree`, or of a fitted scikit-learn tree, on the rows of X.
 
-    Diameters are measured on `features`, by default every column, whichever the tree splits on.
+    Parameters
+    ----------
+    tree : Tree or fitted scikit-learn tree
+    X : DataFrame or array_like
+        The points. Columns are matched by name if both X and the tree have names.
+    features : sequence of int or str, optional
+        The columns on which diameters are measured. By default every column, whichever the tree splits on.
+    min_count : int, default 1
+        The fewest points in a valid cell.
+    balance : float, default 2
+        A balanced cell's share of the points is within this factor of 1/K, for K leaves.
+
+    Returns
+    -------
+    Cells
+        Each occupied cell's count and diameter, and `risk_bound` for a smooth function.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> cells = rd.cell_geometry(rd.Tree([0], [2], [-1], [-1], n_features=1), [[0], [1], [3], [6]])
+    >>> cells.counts.tolist(), cells.diameters.round(3).tolist()
+    ([2, 2], [1.0, 3.0])
     """
     tree, points = as_tree(tree), as_points(X, features)
     min_count, balance = cell_rules(min_count, balance)

@@ -17,7 +17,26 @@ def log_tree_count(*, n: int, leaves: int, active: int = 1, kind: str = "bound",
 
     The other two are exact, for one feature with n distinct values and at least `min_count` points in each leaf.
     "partitions" counts the ways to cut the points into intervals; "trees" also tells apart the ways to nest the cuts.
-    Where there is no such tree the result is −inf.
+
+    Parameters
+    ----------
+    n, leaves : int
+    active : int, default 1
+        The number of features that may be split.
+    kind : {"bound", "partitions", "trees"}, default "bound"
+    min_count : int, default 1
+
+    Returns
+    -------
+    float
+        −inf where there is no such tree.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> import math
+    >>> round(math.exp(rd.log_tree_count(n=5, leaves=3, kind="partitions")))
+    6
     """
     n, leaves = checks.whole("n", n), checks.whole("leaves", leaves)
     active, min_count = checks.whole("active", active, 1, checks.MAX_FEATURES), checks.whole("min_count", min_count)

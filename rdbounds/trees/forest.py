@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds._core.results import STAMP
+from rdbounds.data.names import match_names
 from rdbounds.trees.points import as_rows, as_tree
 from rdbounds.trees.tree import Tree
 
@@ -84,13 +85,34 @@ class ForestGeometry:
 
 
 def forest_geometry(forest: Any, X: ArrayLike) -> ForestGeometry:
-    """The global partition that a list of trees, or a fitted scikit-learn ensemble of trees, makes of the rows of X."""
+    """The global partition that several trees make of the rows of X.
+
+    Parameters
+    ----------
+    forest : list of trees, or a fitted scikit-learn ensemble of trees
+    X : DataFrame or array_like
+        The points. Columns are matched by name if both X and the forest have names.
+
+    Returns
+    -------
+    ForestGeometry
+        Each point's global `cell`, the `stretching` matrix from leaves to cells, and its singular values.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> stumps = [rd.Tree([j], [0.5], [-1], [-1], n_features=2) for j in (0, 1)]
+    >>> found = rd.forest_geometry(stumps, [[0, 0], [0, 1], [1, 0], [1, 1]])
+    >>> found.n_cells, round(found.largest_singular_value, 3)
+    (4, 2.0)
+    """
     from scipy.sparse import csr_array
 
     rows = as_rows(X)
+    X = X if hasattr(X, "columns") else rows
     cell = np.zeros(len(rows), dtype=np.int64)
     columns, leaves, total = [], [], 0
-    for tree, seen in _members(forest, rows):
+    for tree, seen in _members(forest, X, rows):
         if total + tree.n_leaves > MAX_LEAVES:
             raise InputError("forest", f"must have at most {MAX_LEAVES:,} leaves in all")
         leaf = tree.apply(seen)
@@ -106,14 +128,19 @@ def forest_geometry(forest: Any, X: ArrayLike) -> ForestGeometry:
     return ForestGeometry(cell, csr_array((np.ones(len(indices)), indices, starts), (len(first), total)), tuple(leaves))
 
 
-def _members(forest: Any, rows: Array) -> Iterator[tuple[Tree, Array]]:
+def _members(forest: Any, X: Any, rows: Array) -> Iterator[tuple[Tree, Any]]:
     """Each tree with the columns that it sees: bagging gives every tree its own."""
     members = getattr(forest, "estimators_", None if hasattr(forest, "fit") else forest)
     if not isinstance(members, Iterable):
         kind = type(forest).__name__
         raise InputError("forest", f"must be a list of trees or a fitted ensemble that has estimators_; got {kind}")
+    if hasattr(forest, "feature_names_in_") and hasattr(X, "columns"):
+        # An ensemble keeps the names to itself, so its trees get the columns in its order.
+        names = dict(enumerate(map(str, forest.feature_names_in_)))
+        place = match_names(names, len(names), list(names), [str(name) for name in X.columns], "X")
+        X = rows = rows if place is None else rows[:, list(place.values())]
     if getattr(forest, "n_features_in_", rows.shape[1]) != rows.shape[1]:
         raise InputError("X", f"must have one column per feature ({forest.n_features_in_}); got shape {rows.shape}")
     subsets = getattr(forest, "estimators_features_", None)
     for t, member in enumerate(members.flat if isinstance(members, np.ndarray) else members):
-        yield as_tree(member, "forest"), rows if subsets is None else rows[:, subsets[t]]
+        yield as_tree(member, "forest"), X if subsets is None else rows[:, subsets[t]]

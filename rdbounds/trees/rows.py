@@ -1,44 +1,19 @@
 """From the rows that users bring to the values that a tree's splits compare."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError, require
-from rdbounds._core.listing import listing
 from rdbounds.data.cells import Style, reread
-from rdbounds.data.names import hint, positions
+from rdbounds.data.names import match_names
 from rdbounds.trees.splits import Splits
 
 
 def match_columns(tree: Splits, names: list[str], source: str) -> dict[int, int] | None:
-    """The position in `names` of each feature that the tree splits on, or None if features go by position.
-
-    The defaults x1, x2, … and 0, 1, … are no names, unless the other side has those very names.
-    """
-    if not tree.names:
-        return None
-    found = positions(names, tree.names.values())
-    place = {j: found[name] for j, name in tree.names.items() if name in found}
-    absent = [j for j in tree.features if j not in place]
-    theirs = any(all(name == f"{x}{j + start}" for j, name in enumerate(names)) for x, start in (("x", 1), ("", 0)))
-    ours = not tree.readings and all(name == f"x{j + 1}" for j, name in tree.names.items())
-    if ours and len(positions(names, (f"x{j + 1}" for j in range(tree.n_features)))) < tree.n_features:
-        return None
-    if theirs and len(place) < len(tree.names) and len(names) == tree.n_features and not (tree.readings and place):
-        return None
-    if not absent:
-        return {j: place[j] for j in tree.features}
-    if not tree.readings and len(names) == tree.n_features and all(j == k for j, k in place.items()):
-        if renamed := [j for j in absent if tree.name(j) != f"x{j + 1}" != names[j]]:
-            pairs = listing([f"{names[j]!r} for {tree.name(j)!r}" for j in renamed])
-            warnings.warn(f"The tree's features were matched by position, taking {pairs}.", stacklevel=4)
-        return None
-    name = tree.name(absent[0])
-    others = f" (as it does {listing([repr(tree.name(j)) for j in absent[1:]])})" if absent[1:] else ""
-    raise InputError(source, f"must have a column {name!r}, which the tree needs{others}; {hint(names, name)}")
+    """The position in `names` of each feature that the tree splits on, or None if features go by position."""
+    return match_names(tree.names, tree.n_features, tree.features, names, source, strict=bool(tree.readings))
 
 
 def coordinates(tree: Splits, X: Any, style: Style) -> Array:
