@@ -14,6 +14,7 @@ from rdbounds.models.marginals import Levels
 from rdbounds.models.model_file import load_model, save_model
 from rdbounds.oracle.analysis import analyze
 from rdbounds.oracle.bracket import bracket
+from rdbounds.oracle.leaf_budget import leaf_budget
 from rdbounds.oracle.sample_size import sample_size
 from rdbounds.plotting import plot_allocation, plot_profiles, plot_rate, plot_risk
 from rdbounds.published.bounds import rate, rate_distortion_bound, slope_bound
@@ -47,6 +48,7 @@ __all__ = [
     "design",
     "fit",
     "forest_geometry",
+    "leaf_budget",
     "load_model",
     "log_tree_count",
     "minimize_tradeoff",

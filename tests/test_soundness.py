@@ -31,7 +31,7 @@ CURVES = {
 def certificates(question):
     """Each listed method that takes the question, with what its search found."""
     scale = methods.quick_floor(question).value or 1e-35
-    for entry in methods.METHODS:
+    for entry in methods.methods_for(question):
         if not entry.method.declines(question):
             with suppress(rd.SolverError):
                 yield entry.method, entry.method.search(question, scale)
@@ -275,4 +275,4 @@ def test_no_corrupted_certificate_proves_too_much():
                 tried.add(method)
                 for _ in range(12):
                     assert methods.proved(method, question, corrupted(certificate, rng)).value <= truth * (1 + 1e-9)
-    assert tried == {entry.method for entry in methods.METHODS}
+    assert tried == {entry.method for entry in methods.HONEST}

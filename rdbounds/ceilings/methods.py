@@ -1,12 +1,15 @@
 """The upper end of the bracket: the best permissible tree that any method finds, with its risk."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
 from rdbounds._core.errors import SolverError
-from rdbounds.ceilings import planned, recursion
+from rdbounds._core.rounding import down
+from rdbounds.ceilings import greedy, grid, planned, priced, recursion, slabs
 from rdbounds.ceilings.candidate import Candidate
-from rdbounds.risk.question import Question
+from rdbounds.risk.budget import Budget
+from rdbounds.risk.question import UNRELATED, Question
 from rdbounds.risk.tree_risk import TreeRisk, risk_of
 from rdbounds.trees.tree import Tree
 
@@ -21,7 +24,23 @@ class CeilingMethod(Protocol):
         """`floor` is a lower bound on the risk. It sets the scale of the search and says when to stop."""
 
 
-METHODS: tuple[CeilingMethod, ...] = (recursion, planned)
+class Entry(NamedTuple):
+    method: CeilingMethod
+    #: It runs only while the best tree has at most this many leaves, and is more than `worth` times the floor.
+    leaves: float = math.inf
+    worth: float = 1.002
+    slow: bool = False
+
+
+HONEST = (Entry(recursion), Entry(planned), Entry(greedy, 30_000), Entry(grid, 1000, slow=True))
+BUDGET = (Entry(slabs), Entry(greedy), Entry(priced, worth=1.02))
+CORRELATED: tuple[Entry, ...] = ()
+
+
+def methods_for(question: Question) -> tuple[Entry, ...]:
+    if question.model.correlation is not None:
+        return CORRELATED
+    return BUDGET if isinstance(question, Budget) else HONEST
 
 
 class Ceiling(NamedTuple):
@@ -29,21 +48,24 @@ class Ceiling(NamedTuple):
     risk: TreeRisk
     method: str
     #: Why methods declined or were held back.
-    reasons: tuple[str, ...]
+    reasons: tuple[str, ...] = ()
 
 
-def ceiling(question: Question, floor: float) -> Ceiling:
-    found: list[tuple[TreeRisk, Candidate]] = []
+def ceiling(question: Question, floor: float, *, slow: bool = True) -> Ceiling:
+    best, final = None, False
     reasons: list[str | None] = []
-    for method in METHODS:
-        reasons.append(method.declines(question))
-        for candidate in () if reasons[-1] else method.search(question, floor):
+    for entry in methods_for(question):
+        if best and (best.risk.total <= entry.worth * floor or best.tree.n_leaves > entry.leaves or entry.slow > slow):
+            continue
+        reasons.append(entry.method.declines(question))
+        for candidate in () if reasons[-1] else entry.method.search(question, floor):
+            risk = risk_of(question, candidate.tree)
+            if risk.permissible and (best is None or risk.total < down(best.risk.total)):
+                best = Ceiling(candidate.tree, risk, candidate.method)
             reasons.append(candidate.note)
-            if (risk := risk_of(question, candidate.tree)).permissible:
-                found.append((risk, candidate))
-        if any(candidate.final for _, candidate in found):
+            final |= candidate.final and risk.permissible
+        if final:
             break
-    if not found:
+    if best is None:
         raise SolverError("no method gave a permissible tree; this is a bug in rdbounds")
-    risk, best = min(found, key=lambda pair: pair[0].total)
-    return Ceiling(best.tree, risk, best.method, tuple(filter(None, reasons)))
+    return best._replace(reasons=tuple(reason for reason in reasons if reason and reason != UNRELATED))

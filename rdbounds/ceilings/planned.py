@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from rdbounds.ceilings.candidate import Candidate
-from rdbounds.ceilings.pruning import best_subtree
+from rdbounds.ceilings.pruning import best_subtree, can_prune
 from rdbounds.ceilings.staged_tree import MAX_SPLITS, Estimate, Style, staged_tree, stages
 from rdbounds.cells.classes import tree_on
+from rdbounds.risk.budget import Priced
 from rdbounds.risk.question import Question
 from rdbounds.risk.tree_risk import TreeRisk, risk_of
 from rdbounds.trees.reshape import unshared
 
 #: The search stops once a tree is this close to the floor.
 _CLOSE = 1.002
-_MAX_PRUNED_CELLS = 10**7
 
 
 def declines(question: Question) -> None:
@@ -47,7 +47,7 @@ class _Search:
             # Levels of unequal mass multiply the depths, and each depth needs its own copy of all that follows.
             self.order.sort(key=lambda stage: stage.shape.levels is not None)
             guess = self._settle(first, "even")
-        if self.risk.min_samples_per_leaf < 3 and not self.limited:
+        if self.risk.min_samples_per_leaf < 3 and not (self.limited or isinstance(self.question, Priced)):
             # h falls again below 1.5 samples, so large leaves are a separate optimum that needs its own start.
             self._settle(Estimate(start, start, 0.1, 30 * (square + self.question.sigma2)), "even")
         large = self.limited or self.tree.n_leaves > MAX_SPLITS
@@ -85,7 +85,7 @@ class _Search:
     def _attempt(self, guess: Estimate, style: Style, *, prune: bool = False) -> TreeRisk:
         tree, capped = staged_tree(self.question, self.order, guess, style)
         self.limited |= capped
-        if prune and tree.n_leaves <= MAX_SPLITS and tree.n_leaves * len(tree.features) <= _MAX_PRUNED_CELLS:
+        if prune and can_prune(tree):
             tree = best_subtree(self.question, unshared(tree))
         risk = risk_of(self.question, tree)
         if risk.permissible and risk.total < self.risk.total:

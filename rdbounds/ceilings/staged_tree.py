@@ -16,6 +16,8 @@ from rdbounds.trees.tree import LEAF, Tree
 
 MAX_SPLITS = 250_000
 _MAX_BITS = 400
+#: Where leaves may have any size, a plan looks this far past the depth log n.
+_BEYOND = 5
 #: Cell depths times features that one tree may visit while it grows.
 _MAX_VISITS = 6_000_000
 _MAX_OTHERS = 64
@@ -81,7 +83,8 @@ def staged_tree(question: Question, order: list[Stage], guess: Estimate, style: 
         else:
             cutters.append(HalvingCutter(shape, weight, 3 * likely))
     # A tree has fewer splits than 1/(its least leaf mass), so the last of these depths always fits.
-    depths = [math.log(question.n), *(math.log(MAX_SPLITS * factor) for factor in (16, 1))]
+    deepest = math.log(question.n / question.min_leaf) if question.min_leaf else math.log(question.n) + _BEYOND
+    depths = [deepest, *(math.log(MAX_SPLITS * factor) for factor in (16, 1))]
     for depth in (depth for depth in depths if depth <= depths[0]):
         grid = depth - STEP * np.arange(math.ceil(depth / STEP) + 1, -1, -1)
         mass = np.exp(-grid.clip(0))

@@ -3,8 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from rdbounds.models.moments import Moments, pool, pool_ranges
 from rdbounds.risk.question import Question
 
 MAX_CELLS = 3**12
+TOO_MANY = "this model has too many trees to try them all"
 _MAX_AXES = 12
 _MAX_LEVELS = 100
 _MAX_UNORDERED = 12
@@ -45,6 +46,10 @@ class Axis(ABC):
     @abstractmethod
     def split(self, model: FullModel, way: Array, cell: Array) -> tuple[Array, Array]:
         """The feature and the threshold of each of these splits."""
+
+    def gap(self, children: Array) -> Array:
+        """The mean of f on each second child less that on the first."""
+        return self.shift[children[1]] - self.shift[children[0]]
 
 
 class BitAxis(Axis):
@@ -138,7 +143,33 @@ class SubsetAxis(Axis):
         raise TypeError("a threshold cannot choose any set of levels")
 
 
-class Lattice(NamedTuple):
+class WidthAxis(Axis):
+    """A uniform line in equal bins, where no cost depends on a cell's place. A cell is its number of bins."""
+
+    def __init__(self, j: int, feature: Feature, count: int, least: float) -> None:
+        assert feature.span
+        self.members, self.span, self.points, self.ways = np.array([j]), feature.span, count, count // 2
+        self.rank = np.arange(count - max(math.ceil(least * count), 1) + 1)
+        self.mass = (count - self.rank) / count
+        self.shift, self.variance = np.zeros(len(self.mass)), feature.variance * self.mass**2
+
+    def law(self) -> Array:
+        raise TypeError("a width holds no particular points")
+
+    def children(self) -> Array:
+        small = np.arange(1, self.ways + 1)[:, None]
+        both = np.stack(np.broadcast_arrays(self.points - small, self.rank + small))
+        return np.where((both < len(self.mass)) & (both[0] >= both[1]), both, -1)
+
+    def split(self, model: FullModel, way: Array, cell: Array) -> tuple[Array, Array]:
+        return self.members.repeat(len(way)), (way + 1) / (self.points - cell)
+
+    def gap(self, children: Array) -> Array:
+        return math.sqrt(3 * self.variance[0]) * self.mass[children].sum(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
     axes: list[Axis]
     #: The variance of the features that no cell cuts.
     fixed: float
@@ -146,6 +177,10 @@ class Lattice(NamedTuple):
     @property
     def size(self) -> int:
         return math.prod(len(axis.mass) for axis in self.axes)
+
+    @property
+    def moves(self) -> int:
+        return self.size * sum(axis.ways for axis in self.axes)
 
     def over_cells(self, field: str, combine: np.ufunc, start: float) -> Array:
         return reduce(combine.outer, [getattr(axis, field) for axis in self.axes], np.array([start])).ravel()
@@ -156,24 +191,26 @@ class Lattice(NamedTuple):
         return Moments(*(self.over_cells(*field) for field in fields))
 
 
-def lattice(question: Question, *, idle: bool, sort: bool = False) -> Lattice | str:
+def lattice(question: Question, *, idle: bool, sort: bool = False, bins: int = 0) -> Lattice | str:
     """The lattice, or why there is none. `idle` keeps the features with no effect.
 
-    With `sort`, unordered levels are cut in the order of their effects, which leaves out some cells.
+    With `sort`, unordered levels are cut in the order of their effects, and with `bins` a feature is cut only at the
+    edges of about that many. Both leave out some cells.
     """
     model, axes, size = question.model, [], 1
-    if any(shape.levels is None and (idle or model.variances[index].any()) for shape, index, _ in model.families()):
-        return "a continuous feature has too many cells to list"
-    for axis in _axes(question, idle, sort):
+    continuous = (index for shape, index, _ in model.families() if shape.levels is None)
+    if not bins and any(idle or model.variances[index].any() for index in continuous):
+        return "trees on a continuous feature cannot all be tried"
+    for axis in _axes(question, idle, sort, bins):
         size *= len(axis.mass) if axis else MAX_CELLS + 1
         if axis is None or size > MAX_CELLS:
-            return "the model has too many cells to list"
+            return TOO_MANY
         axes.append(axis)
     cut = np.concatenate([np.zeros(0, dtype=int), *(axis.members for axis in axes)])
     return Lattice(axes, float(np.delete(model.variances, cut).sum()))
 
 
-def _axes(question: Question, idle: bool, sort: bool) -> Iterator[Axis | None]:
+def _axes(question: Question, idle: bool, sort: bool, bins: int) -> Iterator[Axis | None]:
     """The classes of bits, strongest first, and then the other features. None stands for too many cells."""
     model, least = question.model, question.least_mass
     bits = model.bits()
@@ -193,7 +230,9 @@ def _axes(question: Question, idle: bool, sort: bool) -> Iterator[Axis | None]:
     for shape, index, _ in model.families():
         for j in index[idle | (model.variances[index] > 0)].tolist():
             feature, runs = model.feature(j).in_cutting_order(), shape.ordered or sort
-            if not shape.levels or shape.levels > (_MAX_LEVELS if runs else _MAX_UNORDERED):
+            if bins:
+                yield (WidthAxis if shape.span and question.rule != "zero" else RunAxis)(j, feature, bins, least)
+            elif not shape.levels or shape.levels > (_MAX_LEVELS if runs else _MAX_UNORDERED):
                 yield None
             else:
                 yield (RunAxis if runs else SubsetAxis)(j, feature, shape.levels, least)

@@ -1,17 +1,20 @@
 """The best tree on a lattice, by recursion from its smallest cells to the whole space."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.rounding import FEW_STEPS, down
-from rdbounds.cells.lattice import MAX_CELLS, Lattice
+from rdbounds.cells.lattice import MAX_CELLS, TOO_MANY, Lattice, lattice
 from rdbounds.risk.question import Question
 
 _MAX_MOVES = 12 * MAX_CELLS
 _MAX_DEPTH = 1000
+#: The largest lattice on which the recursion is run again and again.
+MAX_REPEATED = 3**9
 
 
 class Solution(NamedTuple):
@@ -24,12 +27,24 @@ class Solution(NamedTuple):
     children: Array
 
 
-def fits(space: Lattice) -> bool:
-    moves = space.size * sum(axis.ways for axis in space.axes)
-    return moves <= _MAX_MOVES and all(axis.rank.max() <= _MAX_DEPTH for axis in space.axes)
+@lru_cache(maxsize=3)
+def searchable(question: Question, idle: bool, sort: bool) -> Lattice | str:
+    """The lattice, or why the recursion cannot take it."""
+    if not sort and all(family.shape.ordered for family in question.model.families()):
+        return searchable(question, idle, True)
+    space = lattice(question, idle=idle, sort=sort)
+    if isinstance(space, str) or (space.moves <= _MAX_MOVES and all(a.rank.max() <= _MAX_DEPTH for a in space.axes)):
+        return space
+    return TOO_MANY
 
 
-def solve(question: Question, space: Lattice) -> Solution:
+def complete(question: Question) -> Lattice | str:
+    """The lattice of all cells. Features with no effect are in it, since a cut on one can lower the risk."""
+    return searchable(question, True, False)
+
+
+@lru_cache(maxsize=3)
+def best_on(question: Question, space: Lattice) -> Solution:
     (mass, mean, variance), rank = space.cells(question.model.mean), space.over_cells("rank", np.add, 0)
     strides = [math.prod(len(axis.mass) for axis in space.axes[k + 1 :]) for k in range(len(space.axes))]
     allowed = np.flatnonzero(mass >= question.least_mass)
@@ -50,7 +65,7 @@ def solve(question: Question, space: Lattice) -> Solution:
             total = (shares * cost[below]).sum(axis=0)
             # A split's own cost is never negative, and dear to work out.
             hope = np.flatnonzero(total < cost[state])
-            gap = axis.shift[halves[1, hope]] - axis.shift[halves[0, hope]]
+            gap = axis.gap(halves[:, hope])
             total[hope] += question.split_cost(mass[state[hope]], shares[:, hope], gap, variance[below[:, hope]])
             better = hope[total[hope] < down(cost[state[hope]], margin=FEW_STEPS)]
             better = better[np.lexsort((total[better], state[better]))]

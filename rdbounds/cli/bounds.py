@@ -10,7 +10,7 @@ from rdbounds._core.errors import InputError
 from rdbounds._core.files import check_folder
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS, beta_options, coefficients
-from rdbounds.cli.numbers import ListCommand, Sizes, real
+from rdbounds.cli.numbers import Count, ListCommand, Sizes, real
 from rdbounds.cli.options import FILE, options, refuse
 from rdbounds.models.base import Model
 from rdbounds.models.linear import SlopeModel
@@ -29,7 +29,16 @@ _shared = options(
     click.option("--n", type=Sizes(), help="Sample sizes: 1000, 1e6, 100,1000, or a log-spaced range 100:1e6:9."),
     model_options.sigma2_option,
     click.option(
-        "--target-risk", metavar="RISK", help="Find the n for this risk, or for a share of Var f such as 10%."
+        "--target-risk",
+        metavar="RISK",
+        help="Find the n for this excess risk (test MSE less the noise variance), or for a share of Var f such as 10%.",
+    ),
+    click.option("--leaves", type=Count(), metavar="K", help="Also bound any tree of K leaves, however it is trained."),
+    click.option(
+        "--min-leaf",
+        type=float,
+        metavar="M",
+        help="Honest leaves must expect M samples; 0 allows every honest tree.  [default: 1]",
     ),
     click.option(
         "--empty-leaf",
@@ -54,27 +63,29 @@ _shared = options(
 )
 
 
-@click.command(cls=ListCommand, short_help="A linear model on independent 0/1 features.")
+@click.command(cls=ListCommand, short_help="A linear model on 0/1 features.")
 @beta_options
 @model_options.pi_option
+@model_options.correlation_option
 @_shared
-def boolean(pi: list[float] | None, **given: Any) -> None:
-    """The best tree's risk for f(x) = sum of beta_j x_j on independent 0/1 features.
+def boolean(pi: list[float] | None, correlation: str | None, **given: Any) -> None:
+    """The best tree's risk for f(x) = sum of beta_j x_j on 0/1 features.
 
     \b
     Example:
       rdbounds boolean --beta 1,0.5,0.25 --n 1000
     """
     _check(given)
-    _run(model_options.boolean_model(coefficients(given), pi), given)
+    _run(model_options.boolean_model(coefficients(given), pi, correlation), given)
 
 
-@click.command(cls=ListCommand, short_help="A linear model on independent continuous features.")
+@click.command(cls=ListCommand, short_help="A linear model on continuous features.")
 @beta_options
 @model_options.marginal_option
+@model_options.correlation_option
 @_shared
-def linear(marginal: str | None, **given: Any) -> None:
-    """The best tree's risk for f(x) = sum of beta_j x_j on independent continuous features.
+def linear(marginal: str | None, correlation: str | None, **given: Any) -> None:
+    """The best tree's risk for f(x) = sum of beta_j x_j on continuous features.
 
     \b
     Examples:
@@ -82,7 +93,7 @@ def linear(marginal: str | None, **given: Any) -> None:
       rdbounds linear --beta 1 -0.5 --marginal norm --target-risk 5%
     """
     _check(given)
-    _run(model_options.linear_model(coefficients(given), marginal), given)
+    _run(model_options.linear_model(coefficients(given), marginal, correlation), given)
 
 
 @click.command(cls=ListCommand, short_help="Any additive model, from a model file or from slope bounds.")
@@ -111,7 +122,11 @@ def additive(path: Path | None, q_min: float | None, volume: float | None, **giv
         return
     if all(given[key] is None for key in BETA_KEYS):
         raise click.UsageError("give --model, or slope bounds with --beta, --beta-file or --profile")
-    refuse(given, ("target_risk", "empty_leaf", "tree_out", "rules"), "needs --model: slope bounds give no bracket")
+    refuse(
+        given,
+        ("target_risk", "empty_leaf", "min_leaf", "leaves", "tree_out", "rules"),
+        "needs --model: slope bounds give no bracket",
+    )
     _run(SlopeModel(coefficients(given), 1.0 if q_min is None else q_min, 1.0 if volume is None else volume), given)
 
 
@@ -120,13 +135,19 @@ def _check(given: dict[str, Any]) -> None:
     if given["as_json"] and given["as_csv"]:
         raise click.UsageError("--json and --csv cannot go together")
     if given["n"] is None and given["target_risk"] is None:
-        raise click.UsageError("give --n, the sample size, or --target-risk to find it")
+        if given["leaves"] is None:
+            raise click.UsageError("give --n, the sample size, or --target-risk to find it, or --leaves")
+        refuse(given, ("plot", "min_leaf", "empty_leaf"), "needs --n or --target-risk; --leaves holds at every size")
     if given["no_bracket"]:
-        refuse(given, ("empty_leaf", "tree_out", "rules", "target_risk"), "cannot go with --no-bracket")
+        refuse(
+            given,
+            ("empty_leaf", "min_leaf", "leaves", "tree_out", "rules", "target_risk"),
+            "cannot go with --no-bracket",
+        )
     if given["as_json"] or given["as_csv"]:
         refuse(given, ("rules",), "cannot go with --json or --csv; --tree-out saves the whole tree")
-    if len(given["n"] or ()) + (given["target_risk"] is not None) > 1:
-        refuse(given, ("tree_out", "rules"), "needs one tree: give a single --n, or --target-risk alone")
+    if len(given["n"] or ()) + sum(given[key] is not None for key in ("target_risk", "leaves")) > 1:
+        refuse(given, ("tree_out", "rules"), "needs one tree: give a single --n, or --target-risk or --leaves alone")
     if given["plot"]:
         figure.check_path(given["plot"])
     if given["tree_out"]:
@@ -147,10 +168,12 @@ def _target(text: str | None) -> dict[str, Any]:
 
 def _run(model: Model, given: dict[str, Any]) -> None:
     settings: dict[str, Any] = {key: given[key] for key in ("sigma2", "method", "empty_leaf")} | {
-        "bracket": not given["no_bracket"]
+        "bracket": not given["no_bracket"],
+        "min_leaf": 1 if given["min_leaf"] is None else given["min_leaf"],
+        "progress": True,
     }
     try:
-        analysis = analyze(model, n=given["n"], **settings, **_target(given["target_risk"]))
+        analysis = analyze(model, n=given["n"], leaves=given["leaves"], **settings, **_target(given["target_risk"]))
     except InputError as error:
         raise InputError("--target-risk", error.complaint) if error.argument == "target_share" else error from None
     for warning in analysis.warnings:
@@ -170,8 +193,12 @@ def _run(model: Model, given: dict[str, Any]) -> None:
 
 
 def _tree(analysis: Analysis) -> Any:
-    trees = [found.tree for at in analysis.results for found in at.brackets.values()]
-    tree = trees[0] if trees else analysis.sample_size and analysis.sample_size.tree
+    found: list[Any] = [
+        *(one for at in analysis.results for one in at.brackets.values()),
+        analysis.sample_size,
+        analysis.leaf_budget,
+    ]
+    tree = next((one.tree for one in found if one), None)
     if not tree:
         raise click.UsageError("there is no attaining tree for --tree-out or --rules to show")
     return tree

@@ -9,7 +9,7 @@ import numpy as np
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import SolverError
 from rdbounds._core.rounding import FEW_STEPS, PRODUCT, down, up
-from rdbounds.cells.lattice import lattice
+from rdbounds.cells.lattice import TOO_MANY, lattice
 from rdbounds.risk.question import Question
 
 NAME = "covering"
@@ -84,7 +84,7 @@ def _idle(question: Question) -> bool | str:
         found = None if isinstance(space, str) or space.size > _MAX_CELLS else program(question, idle)
         if found and math.prod([int(np.count_nonzero(law)) for law in found.laws]) <= _MAX_ENTRIES:
             return idle
-    return space if isinstance(space, str) else "the model has too many cells to solve for the best floor"
+    return space if isinstance(space, str) else TOO_MANY
 
 
 def declines(question: Question) -> str | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import SolverError
-from rdbounds.cells.lattice import lattice
+from rdbounds.cells.lattice import TOO_MANY, lattice
 from rdbounds.floors.covering import NAME, Certificate, along_axes, check, program, relative
 from rdbounds.risk.question import Question
 
@@ -28,13 +28,7 @@ def _largest_over_cells(laws: list[Array], values: Array) -> Array:
 
 def declines(question: Question) -> str | None:
     space = lattice(question, idle=False)
-    return (
-        space
-        if isinstance(space, str)
-        else None
-        if program(question, False)
-        else "the model has too many cells to list"
-    )
+    return space if isinstance(space, str) else None if program(question, False) else TOO_MANY
 
 
 def search(question: Question, scale: float) -> Certificate:

@@ -12,13 +12,10 @@ import numpy as np
 from rdbounds._core.checks import Array
 from rdbounds._core.rounding import down
 from rdbounds.floors.depths import depths_of
-from rdbounds.floors.prices import NEVER_FINE, conjugate, curves_of, cuttable
+from rdbounds.floors.prices import NEVER_FINE, conjugate, curves_of, cuttable, fine_threshold
 from rdbounds.risk.question import Question
 
 NAME = "interval"
-#: A feature whose variance is this many times the price gets a dozen pieces or more.
-_FINE = 70
-_MOST_FINE = 40
 
 
 class Certificate(NamedTuple):
@@ -34,8 +31,8 @@ def declines(question: Question) -> None:
 
 
 def check(question: Question, certificate: Certificate) -> float:
-    price, share = max(certificate.price, 0), float(np.clip(certificate.share, 0, 1))
     depths, curves = depths_of(question), curves_of(question, certificate.fine_above)
+    price, share = max(certificate.price, 0), float(np.clip(certificate.share, 0, 1))
     cuts = cuttable(question).fixed + np.interp(price, curves.price, curves.partition)
     surcharge = depths.surcharge(share) * least_variance(question, certificate.fine_above)
     rest = depths.average(surcharge - price * depths.deep, share)
@@ -65,9 +62,8 @@ def best_certificate(question: Question) -> Certificate:
         return max((_peak(partial(at, share), value, len(prices)) for share in depths_of(question).shares), key=value)
 
     found = best(NEVER_FINE)
-    curved = [shape.variance * w.max() for shape, w in cuttable(question).families if not (shape.span or shape.levels)]
-    threshold = max([_FINE * found.price, *sorted(curved)[-_MOST_FINE - 1 : -_MOST_FINE]])
-    return best(threshold) if max(curved, default=0) > threshold else found
+    threshold = fine_threshold(question, found.price)
+    return found if threshold == NEVER_FINE else best(threshold)
 
 
 def _peak(at: Callable[[int], Certificate], concave: Callable[[Certificate], float], count: int) -> Certificate:

@@ -1,14 +1,26 @@
 """The lower end of the bracket: the best floor that any method proves."""
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from rdbounds._core.errors import SolverError
+from rdbounds._core.errors import InputError, SolverError
 from rdbounds._core.rounding import flushed
-from rdbounds.floors import covering, covering_search, interval, knapsack, toll
-from rdbounds.risk.question import Question
+from rdbounds.floors import (
+    components,
+    covering,
+    covering_search,
+    exhaustive,
+    interval,
+    knapsack,
+    leaf_count,
+    priced,
+    toll,
+)
+from rdbounds.risk.budget import Budget
+from rdbounds.risk.question import UNRELATED, Question
 
 
 class FloorMethod(Protocol):
@@ -30,18 +42,29 @@ class Entry(NamedTuple):
     method: FloorMethod
     #: It runs only while the ceiling is more than this many times the floor.
     worth: float = 1 + 1e-9
+    slow: bool = False
     #: The methods that cannot beat it, and are skipped once it has run.
     covers: tuple[FloorMethod, ...] = ()
 
 
-#: The first is cheap and never declines, so that it gives the others their scale.
-METHODS = (
+#: In each list the cheap methods come first, and give the others their scale.
+HONEST = (
     Entry(interval),
+    Entry(exhaustive, covers=(covering, toll, covering_search, knapsack)),
     Entry(covering, covers=(toll, covering_search, knapsack)),
     Entry(toll),
-    Entry(covering_search, 1.02),
-    Entry(knapsack, 1.02),
+    Entry(covering_search, 1.02, slow=True),
+    Entry(knapsack, 1.02, slow=True),
 )
+ANY_LEAF = (Entry(exhaustive),)
+BUDGET = (Entry(leaf_count), Entry(priced, 1.001, slow=True), Entry(components, 1.02, slow=True))
+CORRELATED: tuple[Entry, ...] = ()
+
+
+def methods_for(question: Question) -> tuple[Entry, ...]:
+    if question.model.correlation is not None:
+        return CORRELATED
+    return BUDGET if isinstance(question, Budget) else HONEST if question.min_leaf else ANY_LEAF
 
 
 class Floor(NamedTuple):
@@ -52,31 +75,46 @@ class Floor(NamedTuple):
     reasons: tuple[str, ...] = ()
 
 
+def _finite(field: Any) -> bool:
+    return (
+        all(map(_finite, field))
+        if isinstance(field, tuple)
+        else isinstance(field, str | None) or np.isfinite(field).all()
+    )
+
+
 def proved(method: FloorMethod, question: Question, certificate: Any) -> Floor:
-    finite = all(np.isfinite(field).all() for field in certificate if not isinstance(field, str | None))
-    return Floor(flushed(method.check(question, certificate)) if finite else 0.0, method.NAME, certificate)
+    return Floor(
+        flushed(method.check(question, certificate)) if _finite(certificate) else 0.0, method.NAME, certificate
+    )
 
 
 def quick_floor(question: Question) -> Floor:
-    first = METHODS[0].method
-    return proved(first, question, first.search(question, 0.0))
+    """The floor from the first method that takes the question."""
+    return floor(question, 0.0)
 
 
+@lru_cache(maxsize=2)
 def floor(question: Question, ceiling: float = math.inf, *, slow: bool = True) -> Floor:
     """The highest floor. Methods that could gain little against `ceiling` are skipped, as are slow ones on request."""
-    best, skipped = quick_floor(question), set[FloorMethod]()
+    best, skipped = None, set[FloorMethod]()
     reasons: list[str | None] = []
-    for method, worth, covers in METHODS[1:]:
-        scale = best.value or ceiling
-        if method in skipped or best.value * worth >= ceiling or scale == math.inf or (worth > 1.001 and not slow):
+    for entry in methods_for(question):
+        if entry.method in skipped or (best and (best.value * entry.worth >= ceiling or entry.slow > slow)):
             continue
-        reasons.append(method.declines(question))
+        reasons.append(entry.method.declines(question))
         if not reasons[-1]:
+            scale = (best and best.value) or min(ceiling or math.inf, question.model.variance + question.sigma2) or 1.0
             try:
-                found = proved(method, question, method.search(question, scale))
+                found = proved(entry.method, question, entry.method.search(question, scale))
             except SolverError as error:
                 reasons.append(str(error))
                 continue
             reasons.append(getattr(found.certificate, "note", None))
-            best, skipped = max(best, found, key=lambda one: one.value), skipped.union(covers)
-    return best._replace(reasons=tuple(filter(None, reasons)))
+            best, skipped = best if best and best.value >= found.value else found, skipped.union(entry.covers)
+    said = tuple(reason for reason in dict.fromkeys(reasons) if reason and reason != UNRELATED)
+    if best is None:
+        raise InputError(
+            "min_leaf", f"must be at least 1 here, as no floor is proven for smaller leaves: {'; '.join(said)}"
+        )
+    return best._replace(reasons=said)

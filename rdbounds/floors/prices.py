@@ -23,6 +23,9 @@ from rdbounds.risk.question import Question
 BINS = 96
 NEVER_FINE = 1e300
 _MAX_PRICES = 6000
+#: A feature whose variance is this many times the price gets a dozen pieces or more.
+_FINE = 70
+_MOST_FINE = 40
 
 
 class Cuttable(NamedTuple):
@@ -34,6 +37,11 @@ class Cuttable(NamedTuple):
     fixed: float
     #: A curved feature with more variance than this may be cut more finely than its bins, and is priced for that.
     fine_above: float = NEVER_FINE
+
+    @property
+    def even(self) -> bool:
+        """Whether they are all uniform lines and fair bits, whose best pieces are equal."""
+        return all(shape.span for shape, _ in self.families) and bool((self.bit_pi == 0.5).all())
 
     def table(self, shape: Feature, weights: Array, least: float) -> "Prices":
         fine = shape.span is None and shape.variance * weights.max() > self.fine_above
@@ -57,6 +65,13 @@ def cuttable(question: Question) -> Cuttable:
     families = [(shape, factor**2) for shape, _, factor in model.families()]
     families = [(shape, weight[weight * shape.variance > 0]) for shape, weight in families]
     return Cuttable(beta[active] ** 2, pi[active], [family for family in families if len(family[1])], fixed)
+
+
+def fine_threshold(question: Question, price: float) -> float:
+    """The variance above which curved features are worth pricing finely near this price."""
+    curved = [shape.variance * w.max() for shape, w in cuttable(question).families if not (shape.span or shape.levels)]
+    threshold = max([_FINE * price, *sorted(curved)[-_MOST_FINE - 1 : -_MOST_FINE]])
+    return threshold if max(curved, default=0) > threshold else NEVER_FINE
 
 
 def ladder(weights: Array, most: int) -> tuple[Array, Array]:

@@ -120,8 +120,7 @@ def _layout(question: Question) -> _Layout:
 
 
 def declines(question: Question) -> str | None:
-    parts = cuttable(question)
-    if all(shape.span for shape, _ in parts.families) and (parts.bit_pi == 0.5).all():
+    if cuttable(question).even:
         return UNRELATED
     layout = _layout(question)
     return None if layout.classes else _COARSE if layout.coarse else UNRELATED

@@ -1,5 +1,6 @@
 """Every result that applies to a model, gathered in one place."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,9 +11,11 @@ from numpy.typing import ArrayLike
 
 from rdbounds._core import checks
 from rdbounds._core.errors import InputError
+from rdbounds._core.progress import tracked
 from rdbounds._core.results import STAMP, Result
 from rdbounds.models.base import FullModel, Model, full_model
 from rdbounds.oracle.bracket import Bracket, bracket_of
+from rdbounds.oracle.leaf_budget import LeafBudget, leaf_budget
 from rdbounds.oracle.sample_size import SampleSize, sample_size_of
 from rdbounds.published import corollaries
 from rdbounds.published.bounds import METHODS, Bound, chosen_slope_bound, rate_distortion_bound, slope_bound
@@ -45,6 +48,7 @@ class Analysis(Result):
     results: tuple[AtSize, ...]
     sample_size: SampleSize | None
     warnings: tuple[str, ...]
+    leaf_budget: LeafBudget | None = None
 
     def to_dict(self) -> dict[str, Any]:
         model = {**self.model.describe(), "variance": self.variance}
@@ -62,12 +66,12 @@ class Analysis(Result):
             }
             for at in self.results
         ]
-        size = {"sample_size": self.sample_size.to_dict()} if self.sample_size else {}
+        asked = {key: part.to_dict() for key in ("sample_size", "leaf_budget") if (part := getattr(self, key))}
         return {
             **STAMP,
             "model": model,
             "results": results,
-            **size,
+            **asked,
             "warnings": list(self.warnings),
         }
 
@@ -82,19 +86,55 @@ def analyze(
     empty_leaf: str | None = None,
     target_risk: float | None = None,
     target_share: float | None = None,
+    min_leaf: float = 1,
+    leaves: int | None = None,
+    progress: bool = False,
 ) -> Analysis:
-    """The published bounds that apply to the model at each n, the brackets, and the sample size for a target.
+    """Everything that the command line prints: published bounds, brackets, a sample size and a leaf budget.
 
-    Without `empty_leaf` there are two brackets, `ancestor` and `zero`, and the sample size is for `ancestor`.
-    `target_share` gives the target as a share of Var f. With a target, `n` may be left out.
+    Parameters
+    ----------
+    model : BooleanModel, LinearModel, AdditiveModel or SlopeModel
+        What is assumed.
+    n : int or list of int, optional
+        The sample sizes. It may be left out with a target or with `leaves`.
+    sigma2 : float, optional
+        The noise variance. By default the model's own, else 1.
+    method : {"auto", "kkt", "cvxpy"}
+        How the published bounds are solved; see `rate_distortion_bound`.
+    bracket : bool
+        False gives the published bounds alone.
+    empty_leaf : {"ancestor", "zero", "cell_mean"}, optional
+        The one rule to use. By default there are brackets for `ancestor` and `zero`, and the size is for `ancestor`.
+    target_risk, target_share : float, optional
+        An excess risk, or a share of Var f, for `sample_size`.
+    min_leaf : float
+        The samples that each leaf must expect; see `bracket`.
+    leaves : int, optional
+        A number of leaves, for `leaf_budget`.
+    progress : bool
+        Show a bar on a terminal.
+
+    Returns
+    -------
+    Analysis
+        It has `results`, one for each n, `sample_size`, `leaf_budget` and `warnings`. Print it for the tables.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> at = rd.analyze(rd.BooleanModel([1, 0.5]), n=100, method="kkt").results[0]
+    >>> list(at.brackets), at.statuses["theorem_b_5"]
+    (['ancestor', 'zero'], 'confirmed')
     """
     if not isinstance(model, Model):
         raise InputError("model", f"must be one of rdbounds' models; got {type(model).__name__}")
     noise, method = checks.noise(sigma2, model.sigma2), checks.choice("method", method, METHODS)
-    rules = ("ancestor", "zero") if empty_leaf is None else (checks.choice("empty_leaf", empty_leaf, RULES),)
+    both = ("ancestor", "zero") if checks.number("min_leaf", min_leaf, 0) else ("ancestor",)
+    rules = both if empty_leaf is None else (checks.choice("empty_leaf", empty_leaf, RULES),)
     targeted = target_risk is not None or target_share is not None
-    if n is None and not targeted:
-        raise InputError("n", "must be given, unless a target risk is")
+    if n is None and not targeted and leaves is None:
+        raise InputError("n", "must be given, unless a target risk or a number of leaves is")
     sizes = [] if n is None else checks.sample_sizes(n)
     warnings = list(model.warnings)
 
@@ -106,26 +146,28 @@ def analyze(
             warnings += [f"There is no bracket: {error}."] * bracket
 
     def question(count: int, rule: str) -> Question:
-        return Question.checked(model, count, noise, rule)
+        return Question.checked(model, count, noise, rule, min_leaf)
 
-    size = _sample_size(question(1, rules[0]), target_risk, target_share) if targeted else None
+    size = _sample_size(question(checks.MAX_SAMPLES, rules[0]), target_risk, target_share) if targeted else None
+    budget = None if leaves is None else leaf_budget(full_model(model), leaves=leaves)
     published = list(_published(model, known, sizes, noise, method)) if sizes else []
 
     results = []
-    for i, count in enumerate(sizes):
+    for i, count in enumerate(tracked(sizes, "Brackets", shown=progress)):
         bounds = {row[i].theorem: row[i] for row in published}
         brackets, statuses = {}, {}
         if bracket and known is not None:
             brackets = {rule: bracket_of(question(count, rule)) for rule in rules}
             lower = {key: b.value for key, b in bounds.items() if b.value is not None and b.side == "lower"}
             if lower:
-                judge = brackets.get("zero") or bracket_of(question(count, "zero"))
+                # The published bounds speak of leaves that expect one sample.
+                judge = (min_leaf == 1 and brackets.get("zero")) or bracket_of(Question(known, count, noise, "zero"))
                 statuses = {key: _status(value, judge) for key, value in lower.items()}
             warnings += brackets[rules[0]].warnings
         warnings += _doubts(bounds, statuses, count)
         results.append(AtSize(count, bounds, brackets, statuses))
     warnings += size.warnings if size else ()
-    return Analysis(model, noise, variance, tuple(results), size, tuple(dict.fromkeys(warnings)))
+    return Analysis(model, noise, variance, tuple(results), size, tuple(dict.fromkeys(warnings)), budget)
 
 
 def widened(analysis: Analysis, **settings: Any) -> Analysis:
@@ -134,7 +176,8 @@ def widened(analysis: Analysis, **settings: Any) -> Analysis:
         return analysis
     size = analysis.sample_size
     centre = analysis.results[0].n if analysis.results else (size and size.necessary) or checks.MAX_SAMPLES
-    sizes = {min(max(round(centre * factor), 1), checks.MAX_SAMPLES) for factor in np.logspace(-2, 2, 9)}
+    least = max(math.ceil(settings.get("min_leaf", 1)), 1)
+    sizes = {min(max(round(centre * factor), least), checks.MAX_SAMPLES) for factor in np.logspace(-2, 2, 9)}
     return replace(analyze(analysis.model, n=sorted(sizes), **settings), sample_size=size)
 
 
@@ -151,6 +194,9 @@ def _published(
     model: Model, known: FullModel | None, sizes: list[int], sigma2: float, method: str
 ) -> Iterator[list[Any]]:
     """For each theorem that concerns the model, its result at each size."""
+    if isinstance(model, FullModel) and model.correlation is not None:
+        yield from ([found] * len(sizes) for found in corollaries.under_correlation(model))
+        return
     lines = model.lines() if isinstance(model, FullModel) else None
     if isinstance(model, FullModel) and lines is not None:
         yield _each(rate_distortion_bound(model, n=sizes, sigma2=sigma2, method=method))

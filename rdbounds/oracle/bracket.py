@@ -1,6 +1,5 @@
 """The bracket: the best honest tree's risk, between a proven floor and a real tree."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,11 +8,11 @@ import numpy as np
 from rdbounds._core.errors import SolverError
 from rdbounds._core.listing import listing
 from rdbounds._core.results import Result
-from rdbounds.ceilings.methods import ceiling
+from rdbounds.ceilings.methods import Ceiling, ceiling
 from rdbounds.cells.classes import splittable
-from rdbounds.floors.methods import floor, quick_floor
+from rdbounds.floors.methods import Floor, floor, quick_floor
 from rdbounds.models.base import FullModel
-from rdbounds.risk.question import UNRELATED, Question
+from rdbounds.risk.question import Question
 from rdbounds.risk.tree_risk import TreeRisk
 from rdbounds.trees.tree import Tree
 
@@ -22,7 +21,7 @@ _WIDE = 1.05
 
 @dataclass(frozen=True, repr=False)
 class Bracket(Result):
-    """`lower` ≤ the least excess risk of an honest tree whose leaves each expect a sample ≤ `upper`."""
+    """`lower` ≤ the least excess risk of an honest tree whose leaves each expect `min_leaf` samples ≤ `upper`."""
 
     lower: float
     upper: float
@@ -34,7 +33,8 @@ class Bracket(Result):
     n: int
     sigma2: float
     empty_leaf: str
-    #: Whether both ends rest on quadrature, and so are not proofs.
+    min_leaf: float
+    #: Whether both ends rest on quadrature or on random draws, and so are not proofs.
     numerical: bool
     #: Why the bracket is as wide as it is.
     notes: tuple[str, ...]
@@ -45,18 +45,18 @@ class Bracket(Result):
     @property
     def ratio(self) -> float:
         """upper / lower."""
-        return self.upper / self.lower if self.lower else (np.inf if self.upper else 1.0)
+        return width(self.lower, self.upper)["ratio"] or np.inf
 
     def to_dict(self) -> dict[str, Any]:
         risk = self.risk
-        width = {"ratio": self.ratio} if np.isfinite(self.ratio) else {"ratio": None, "reason": "the floor is 0"}
         return {
             "lower": self.lower,
             "upper": self.upper,
-            **width,
+            **width(self.lower, self.upper),
             "n": self.n,
             "sigma2": self.sigma2,
             "empty_leaf": self.empty_leaf,
+            "min_leaf": self.min_leaf,
             "leaves": risk.leaves,
             "samples_per_leaf": {
                 "min": risk.min_samples_per_leaf,
@@ -75,24 +75,64 @@ class Bracket(Result):
         }
 
 
-def bracket(model: FullModel, *, n: int, sigma2: float | None = None, empty_leaf: str = "ancestor") -> Bracket:
-    """Bracket the least E (f̂(x) − f(x))² over honest trees whose leaves each expect at least one of n samples.
+def bracket(
+    model: FullModel, *, n: int, sigma2: float | None = None, empty_leaf: str = "ancestor", min_leaf: float = 1
+) -> Bracket:
+    """Bracket the least excess risk, E (f̂(x) − f(x))², of an honest tree whose leaves average n fresh samples.
 
-    The features are independent. No partition into boxes does better than `lower`, and `tree` attains `upper`.
-    Neither end speaks of forests, boosting, shrinkage, oblique splits or trees that are not honest. An empty leaf
-    predicts the mean of its nearest non-empty `ancestor`, `zero` (as in the paper), or its true `cell_mean`.
+    Neither end speaks of forests, boosting, shrinkage, oblique splits or trees that are not honest; for the last,
+    see `leaf_budget`.
+
+    Parameters
+    ----------
+    model : BooleanModel, LinearModel or AdditiveModel
+        The features' law and f.
+    n : int
+        The samples for the leaf means.
+    sigma2 : float, optional
+        The noise variance, the same at every x. By default the model's own, else 1.
+    empty_leaf : {"ancestor", "zero", "cell_mean"}
+        What a leaf without samples predicts: the mean of its nearest non-empty ancestor, zero as in the paper, or its
+        true mean.
+    min_leaf : float
+        Only trees whose leaves each expect this many samples compete. At 0 every honest tree does; that needs
+        `ancestor`, and is refused where no floor is proven.
+
+    Returns
+    -------
+    Bracket
+        No such tree has a risk below `lower`, and `tree` attains `upper`.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> found = rd.bracket(rd.BooleanModel([1, 0.5, 0.25]), n=1000)
+    >>> round(found.lower, 5), round(found.upper, 5), found.tree.n_leaves
+    (0.00806, 0.00806, 8)
     """
-    return bracket_of(Question.checked(model, n, sigma2, empty_leaf))
+    return bracket_of(Question.checked(model, n, sigma2, empty_leaf, min_leaf))
+
+
+def ends(question: Question) -> tuple[Floor, Ceiling, tuple[str, ...]]:
+    """The best floor, the best tree, and, if they are far apart, the reasons that the methods gave."""
+    top = ceiling(question, quick_floor(question).value)
+    low = floor(question, top.risk.total)
+    if low.value > top.risk.total * (1 + (1e-6 if question.model.numerical else 1e-10)):
+        raise SolverError(
+            f"the {low.method} floor {low.value!r} is above the risk of a real tree, {top.risk.total!r}; "
+            "this is a bug in rdbounds"
+        )
+    said = "; ".join(dict.fromkeys((*low.reasons, *top.reasons)))
+    return low, top, (f"Why it is not narrower: {said}.",) if said and top.risk.total > _WIDE * low.value else ()
+
+
+def width(lower: float, upper: float) -> dict[str, Any]:
+    ratio = upper / lower if lower else np.inf if upper else 1.0
+    return {"ratio": ratio} if ratio < np.inf else {"ratio": None, "reason": "the floor is 0"}
 
 
 def bracket_of(question: Question) -> Bracket:
-    model, top = question.model, ceiling(question, quick_floor(question).value)
-    found = floor(question, top.risk.total)
-    if found.value > top.risk.total * (1 + (1e-6 if model.numerical else 1e-10)):
-        raise SolverError(
-            f"the {found.method} floor {found.value!r} is above the risk of a real tree, {top.risk.total!r}; "
-            "this is a bug in rdbounds"
-        )
+    model, (found, top, notes) = question.model, ends(question)
     return Bracket(
         lower=found.value,
         upper=top.risk.total,
@@ -103,17 +143,12 @@ def bracket_of(question: Question) -> Bracket:
         n=question.n,
         sigma2=question.sigma2,
         empty_leaf=question.rule,
+        min_leaf=question.min_leaf,
         numerical=model.numerical,
-        notes=notes(found.value, top.risk.total, (*found.reasons, *top.reasons)),
+        notes=notes,
         warnings=(*model.warnings, *rare_levels(question)),
         _certificate=found.certificate,
     )
-
-
-def notes(lower: float, upper: float, reasons: Iterable[str]) -> tuple[str, ...]:
-    """If the bracket is wide, the reasons that the methods gave."""
-    said = "; ".join(reason for reason in dict.fromkeys(reasons) if reason != UNRELATED)
-    return (f"What keeps the bracket wide: {said}.",) if said and upper > _WIDE * lower else ()
 
 
 def rare_levels(question: Question) -> tuple[str, ...]:
@@ -124,10 +159,10 @@ def rare_levels(question: Question) -> tuple[str, ...]:
     rare += [members for shape, members, _ in model.families() if shape.rarest and shape.rarest < least]
     found = np.sort(np.concatenate(rare))
     found = found[model.variances[found] > 0]
-    if not len(found):
+    if not (len(found) and question.min_leaf):
         return ()
     names = listing(found.tolist(), name=model.name)
     return (
-        f"At n = {n:,}, {names} {'has' if len(found) == 1 else 'have'} a level rarer than 1/n. A tree that gives "
-        "such a level its own leaf is not permissible, and may do better than the floor.",
+        f"At n = {n:,}, {names} {'has' if len(found) == 1 else 'have'} a level rarer than {question.min_leaf:g}/n. "
+        "A tree that gives such a level its own leaf is not permissible, and may do better than the floor.",
     )

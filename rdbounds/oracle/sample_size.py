@@ -13,6 +13,7 @@ from rdbounds.ceilings.methods import Ceiling, ceiling
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.models.base import FullModel
 from rdbounds.oracle.bracket import rare_levels
+from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import Question
 from rdbounds.risk.tree_risk import risk_of
 from rdbounds.trees.tree import Tree
@@ -29,6 +30,8 @@ class SampleSize(Result):
 
     risk: float
     necessary: int | None
+    #: No tree with fewer leaves reaches it, however it was trained.
+    necessary_leaves: int | None
     sufficient: int | None
     tree: Tree | None
     #: The exact risk of `tree` at `sufficient` samples.
@@ -38,6 +41,7 @@ class SampleSize(Result):
     reason: str | None
     sigma2: float
     empty_leaf: str
+    min_leaf: float
     numerical: bool
     warnings: tuple[str, ...]
 
@@ -45,7 +49,9 @@ class SampleSize(Result):
         fitted = {"n": self.least_squares, "approximate": True}
         return {
             "risk": self.risk,
+            "test_mse": self.risk + self.sigma2,
             "necessary": self.necessary,
+            "necessary_leaves": self.necessary_leaves,
             "sufficient": self.sufficient,
             **({"reason": self.reason} if self.reason else {}),
             "leaves": self.tree.n_leaves if self.tree else None,
@@ -53,6 +59,7 @@ class SampleSize(Result):
             "least_squares": fitted if self.least_squares else {"n": None, "reason": "the model is not linear"},
             "sigma2": self.sigma2,
             "empty_leaf": self.empty_leaf,
+            "min_leaf": self.min_leaf,
             "numerical": self.numerical,
             "warnings": list(self.warnings),
         }
@@ -65,13 +72,35 @@ def sample_size(
     share: float | None = None,
     sigma2: float | None = None,
     empty_leaf: str = "ancestor",
+    min_leaf: float = 1,
 ) -> SampleSize:
-    """The samples that an honest tree needs for an excess risk of `risk`, or of `share` · Var f.
+    """The samples that an honest tree needs to reach an excess risk, and the leaves that any tree needs.
 
-    Both ends are found to 1%, and each is a size at which the claim itself was checked. The samples counted are
-    those for the leaf means; finding the partition takes more.
+    The samples counted are those for the leaf means; finding the partition takes more.
+
+    Parameters
+    ----------
+    model : BooleanModel, LinearModel or AdditiveModel
+        The features' law and f.
+    risk, share : float
+        The target, as an excess risk (test MSE less the noise variance) or as a share of Var f. Give one of them.
+    sigma2, empty_leaf, min_leaf
+        As in `bracket`.
+
+    Returns
+    -------
+    SampleSize
+        No permissible honest tree reaches the target with fewer than `necessary` samples, and `tree` does with
+        `sufficient`. No tree at all does with fewer than `necessary_leaves` leaves. Each is found to 1%.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> found = rd.sample_size(rd.BooleanModel([1, 1]), risk=0.05)
+    >>> found.necessary, found.sufficient, found.necessary_leaves
+    (84, 84, 4)
     """
-    return sample_size_of(Question.checked(model, 1, sigma2, empty_leaf), risk, share)
+    return sample_size_of(Question.checked(model, MAX_SAMPLES, sigma2, empty_leaf, min_leaf), risk, share)
 
 
 def sample_size_of(question: Question, risk: float | None, share: float | None) -> SampleSize:
@@ -84,7 +113,8 @@ def sample_size_of(question: Question, risk: float | None, share: float | None) 
             raise InputError("share", "is a share of Var f, which is 0 for this model; give a risk instead")
     target = checks.number("risk", risk, 0, above=True)
 
-    ruled_out = _crossing(lambda n: quick_floor(_up_to(question, n)).value / target, 0, 30.0)[0]
+    too_few = max(math.ceil(question.min_leaf) - 1, 0)
+    ruled_out = _crossing(lambda n: quick_floor(_up_to(question, n)).value / target, too_few, 30.0)[0]
     found = _sufficient(question, target, ruled_out) if ruled_out < MAX_SAMPLES else None
     gap = (found.risk.n if found else MAX_SAMPLES) / (ruled_out + 1)
     if gap > _TOLERANCE**2:
@@ -105,6 +135,7 @@ def sample_size_of(question: Question, risk: float | None, share: float | None) 
     return SampleSize(
         risk=target,
         necessary=necessary,
+        necessary_leaves=_necessary_leaves(model, target),
         sufficient=found.risk.n if found else None,
         tree=found.tree if found else None,
         achieved=found.risk.total if found else None,
@@ -112,8 +143,9 @@ def sample_size_of(question: Question, risk: float | None, share: float | None) 
         reason=reason,
         sigma2=question.sigma2,
         empty_leaf=question.rule,
+        min_leaf=question.min_leaf,
         numerical=model.numerical,
-        warnings=(*model.warnings, *rare_levels(replace(question, n=max((necessary or MAX_SAMPLES) - 1, 1)))),
+        warnings=(*model.warnings, *rare_levels(replace(question, n=max((necessary or MAX_SAMPLES) - 1, too_few + 1)))),
     )
 
 
@@ -122,12 +154,20 @@ def _up_to(question: Question, n: int) -> Question:
     return at.capped() if n > 1 else at
 
 
+def _necessary_leaves(model: FullModel, target: float) -> int | None:
+    """A floor for some number of leaves is one for every smaller number too."""
+    too_few = _crossing(lambda leaves: quick_floor(Budget(model, leaves)).value / target, 0, 2.0)[0]
+    if 0 < too_few < MAX_SAMPLES:
+        too_few = _crossing(lambda leaves: floor(Budget(model, leaves)).value / target, too_few, 1.0)[0]
+    return too_few + 1 if too_few < MAX_SAMPLES else None
+
+
 def _sufficient(question: Question, target: float, ruled_out: int) -> Ceiling | None:
     best: list[Ceiling] = []
 
     def excess(n: int) -> float:
         at = replace(question, n=n)
-        found = ceiling(at, quick_floor(at).value)
+        found = ceiling(at, quick_floor(at).value, slow=False)
         if best:
             # The search is a heuristic, so the tree that met the target at a larger n gets its chance too.
             again = risk_of(at, best[-1].tree)

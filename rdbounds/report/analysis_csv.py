@@ -29,21 +29,23 @@ def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
         for key, bound in at["bounds"].items():
             yield {**at, **bound, "quantity": key, **({"status": "asymptotic"} if bound.get("asymptotic") else {})}
         for rule, found in at["brackets"].items():
-            for side in ("lower", "upper"):
-                yield {
-                    **at,
-                    "quantity": f"bracket_{rule}_{side}",
-                    "side": side,
-                    "value": found[side],
-                    "status": "numerical" if found["numerical"] else None,
-                    "method": found[f"{side}_method"],
-                    "leaves": found["leaves"] if side == "upper" else None,
-                }
+            yield from ({**at, **row} for row in _ends(f"bracket_{rule}", found))
+    if "leaf_budget" in document:
+        yield from (
+            {**row, "leaves": document["leaf_budget"]["leaves"]}
+            for row in _ends("leaf_budget", document["leaf_budget"])
+        )
     size = document.get("sample_size")
     if size:
         shared = {"sigma2": size["sigma2"], "reason": size.get("reason")}
         yield {**shared, "quantity": "target_risk", "value": size["risk"]}
-        yield {**shared, "quantity": "necessary_n", "side": "lower", "value": size["necessary"]}
+        yield {
+            **shared,
+            "quantity": "necessary_n",
+            "side": "lower",
+            "value": size["necessary"],
+            "leaves": size["necessary_leaves"],
+        }
         yield {
             **shared,
             "quantity": "sufficient_n",
@@ -58,4 +60,16 @@ def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
             "value": fitted["n"],
             "status": "approximate",
             "reason": fitted.get("reason"),
+        }
+
+
+def _ends(name: str, found: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for side in ("lower", "upper"):
+        yield {
+            "quantity": f"{name}_{side}",
+            "side": side,
+            "value": found[side],
+            "status": "numerical" if found["numerical"] else None,
+            "method": found[f"{side}_method"],
+            "leaves": found["leaves"] if side == "upper" else None,
         }

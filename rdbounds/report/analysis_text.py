@@ -7,6 +7,7 @@ from rdbounds._core.listing import listing
 from rdbounds._core.results import as_html, as_text
 from rdbounds.oracle.analysis import Analysis, AtSize
 from rdbounds.oracle.bracket import Bracket
+from rdbounds.oracle.leaf_budget import LeafBudget
 from rdbounds.oracle.sample_size import SampleSize
 from rdbounds.report.formats import html_paragraphs, html_table
 from rdbounds.report.text import number, paragraph, table
@@ -22,17 +23,8 @@ THEOREMS = {
 }
 _SIGNS = {"lower": ">=", "upper": "<="}
 _RULES = {"ancestor": "ancestor's mean (real trees)", "zero": "zero (the paper)", "cell_mean": "its true mean (ideal)"}
-_FLOORS = {
-    "interval": "interval bound",
-    "toll": "toll bound",
-    "covering": "covering program",
-    "knapsack": "knapsack bound",
-}
-_SCOPE = (
-    "Risk is the expected squared error against f; add the noise variance for test MSE. These figures bound honest "
-    "trees (leaf means from n fresh samples) whose leaves each expect at least one sample. They say nothing of "
-    "forests, boosting, shrinkage, oblique splits or trees that are not honest."
-)
+_ENDS = ["at least", "at most", "of Var f", "leaves"]
+_RISK = "Risk is the expected squared error against f; add the noise variance for test MSE."
 
 
 class _Table(NamedTuple):
@@ -71,10 +63,11 @@ def _blocks(analysis: Analysis) -> Iterator[_Table | list[str]]:
     yield _heading(analysis)
     results = analysis.results
     if results and results[0].brackets:
+        first = next(iter(results[0].brackets.values()))
         yield _bracket_table(analysis)
-        yield _Notes(_bracket_notes(results))
+        yield _Notes([*_bracket_notes(results), *_numerical(analysis, first.numerical, "ends")])
         if len(results) == 1:
-            yield [_tree_summary(next(iter(results[0].brackets.values())))]
+            yield [_tree_summary(first)]
     if any(bound.value is not None for at in results for bound in at.bounds.values()):
         yield _published_table(analysis) if len(results) == 1 else _published_sweep(results)
         yield _Notes(_published_notes(results))
@@ -82,9 +75,55 @@ def _blocks(analysis: Analysis) -> Iterator[_Table | list[str]]:
         yield ["No published bound applies."]
         yield _Notes(_published_notes(results))
     if analysis.sample_size:
-        yield [f"Samples needed for a risk of {_with_share(analysis.sample_size.risk, analysis.variance)}"]
-        yield _Notes(_sample_size(analysis.sample_size))
-    yield [_SCOPE]
+        size = analysis.sample_size
+        mse = number(size.risk + size.sigma2, digits=7)
+        yield [f"Samples needed for an excess risk of {_with_share(size.risk, analysis.variance)}, a test MSE of {mse}"]
+        yield _Notes([*_sample_size(size), *_numerical(analysis, size.numerical, "sizes")])
+    if analysis.leaf_budget:
+        yield _budget_table(analysis.leaf_budget, analysis.variance)
+        yield _Notes([*analysis.leaf_budget.notes, *_numerical(analysis, analysis.leaf_budget.numerical, "ends")])
+    yield [_scope(analysis)]
+
+
+def _scope(analysis: Analysis) -> str:
+    honest: list[Any] = [*(found for at in analysis.results for found in at.brackets.values()), analysis.sample_size]
+    least, sentences = next((found.min_leaf for found in honest if found), 1), [_RISK]
+    if analysis.results or analysis.sample_size:
+        whose = f"whose leaves each expect at least {'one sample' if least == 1 else f'{least:g} samples'}"
+        sentences.append(
+            f"The figures for n samples bound honest trees (leaf means from n fresh samples) "
+            f"{whose if least else 'with leaves of any size'}."
+        )
+    if analysis.leaf_budget:
+        sentences.append("The figures for a number of leaves bound any tree, ordinary CART included, at any n.")
+        return " ".join([*sentences, "None speaks of forests, boosting, linear leaves or oblique splits."])
+    others = "forests, boosting, shrinkage, oblique splits or trees that are not honest"
+    return " ".join([*sentences, f"They say nothing of {others}."])
+
+
+def _numerical(analysis: Analysis, numerical: bool, what: str) -> Iterator[str]:
+    if getattr(analysis.model, "correlation", None) is not None:
+        yield (
+            f"Both {what} are numerical, not proofs: the floor rests on quadrature, and the tree's risk is measured "
+            "on fresh draws, with three standard errors added."
+        )
+    elif numerical:
+        yield f"Both {what} are numerical, not proofs: they rest on quadrature of the components."
+
+
+def _ends(found: Bracket | LeafBudget, variance: float | None) -> list[str]:
+    low, high = _share(found.lower, variance), _share(found.upper, variance)
+    share = low if low == high else f"{low[:-1]}-{high}"
+    return [number(found.lower, "lower"), number(found.upper, "upper"), share, f"{found.tree.n_leaves:,}"]
+
+
+def _budget_table(found: LeafBudget, variance: float | None) -> _Table:
+    title = f"Risk of the best tree with at most {_leaves(found.leaves)}, however it is trained"
+    return _Table(title, _ENDS, [_ends(found, variance)], ">>>>")
+
+
+def _leaves(count: int) -> str:
+    return f"{count:,} {'leaf' if count == 1 else 'leaves'}"
 
 
 def _values(facts: dict[str, Any], key: str) -> str:
@@ -97,20 +136,24 @@ def _values(facts: dict[str, Any], key: str) -> str:
 def _heading(analysis: Analysis) -> list[str]:
     facts = analysis.model.describe()
     count = f"{facts['d']:,} feature{'s' * (facts['d'] != 1)}"
+    joined = "correlated" if "correlation_range" in facts else "independent"
     if facts["kind"] == "boolean":
-        lines = [f"Linear model on independent 0/1 features: {count}, P(1) = {_values(facts, 'pi')}"]
+        lines = [f"Linear model on {joined} 0/1 features: {count}, P(1) = {_values(facts, 'pi')}"]
     elif facts["kind"] == "linear":
         laws = _values(facts, "marginal" if "marginal" in facts else "marginals")
-        lines = [f"Linear model on independent continuous features: {count}, {laws}"]
+        lines = [f"Linear model on {joined} continuous features: {count}, {laws}"]
     elif facts["kind"] == "slopes":
         lines = [
             f"Additive model with slopes at least beta: {count}, "
             f"q_min = {facts['q_min']:g}, volume = {facts['volume']:g}"
         ]
     else:
-        lines = [f"Additive model on independent features: {count} ({_values(facts, 'features')})"]
+        lines = [f"Additive model on {joined} features: {count} ({_values(facts, 'features')})"]
     if facts["kind"] != "additive":
         lines.append(f"beta = {_values(facts, 'beta')}")
+    if "correlation_range" in facts:
+        between = " to ".join(dict.fromkeys(f"{value:.10g}" for value in facts["correlation_range"]))
+        lines.append(f"correlation = {between}, in a Gaussian copula")
     setting = [f"n = {analysis.results[0].n:,}"] if len(analysis.results) == 1 else []
     setting.append(f"noise variance = {analysis.sigma2:g}")
     if analysis.variance is not None:
@@ -127,20 +170,15 @@ def _with_share(value: float, variance: float | None) -> str:
 
 
 def _bracket_table(analysis: Analysis) -> _Table:
-    header = ["n", "empty leaves predict", "at least", "at most", "of Var f", "leaves", "floor from"]
-    rows = []
-    for rule in analysis.results[0].brackets:
-        for at in analysis.results:
-            found = at.brackets[rule]
-            low, high = _share(found.lower, analysis.variance), _share(found.upper, analysis.variance)
-            ends = [number(found.lower, "lower"), number(found.upper, "upper")]
-            share = low if low == high else f"{low[:-1]}-{high}"
-            rows.append(
-                [f"{at.n:,}", _RULES[rule], *ends, share, f"{found.tree.n_leaves:,}", _FLOORS[found.lower_method]]
-            )
+    header = ["n", "empty leaves predict", *_ENDS]
+    rows = [
+        [f"{at.n:,}", _RULES[rule], *_ends(at.brackets[rule], analysis.variance)]
+        for rule in analysis.results[0].brackets
+        for at in analysis.results
+    ]
     skip = int(len(analysis.results) == 1)
     title = "Risk of the best tree: no tree beats the floor, and a real tree attains the ceiling"
-    return _Table(title, header[skip:], [row[skip:] for row in rows], "><>>>><"[skip:])
+    return _Table(title, header[skip:], [row[skip:] for row in rows], "><>>>>"[skip:])
 
 
 def _bracket_notes(results: tuple[AtSize, ...]) -> Iterator[str]:
@@ -151,8 +189,6 @@ def _bracket_notes(results: tuple[AtSize, ...]) -> Iterator[str]:
                 sizes.setdefault((rule, note), []).append(f"{at.n:,}")
     for (rule, note), where in sizes.items():
         yield f"{rule}, n = {'; '.join(where)}: {note}" if len(results) > 1 else f"{rule}: {note}"
-    if any(found.numerical for found in results[0].brackets.values()):
-        yield "Both ends are numerical, not proofs: they rest on quadrature of the components."
 
 
 def _tree_summary(found: Bracket) -> str:
@@ -239,13 +275,13 @@ def _sample_size(size: SampleSize) -> Iterator[str]:
     if size.reason:
         yield f"{size.reason[0].upper()}{size.reason[1:]}."
     if size.necessary and size.necessary > 1:
-        yield f"No permissible honest tree gets there with fewer than {size.necessary:,} samples."
+        yield f"No honest tree of the kind described below gets there with fewer than {size.necessary:,} samples."
     if size.tree and size.sufficient:
-        leaves = f"{size.tree.n_leaves:,} {'leaf' if size.tree.n_leaves == 1 else 'leaves'}"
-        yield f"A tree of {leaves} gets there with {size.sufficient:,} (exact risk {number(size.achieved, 'upper')})."
+        leaves = _leaves(size.tree.n_leaves)
+        yield f"A tree of {leaves} gets there with {size.sufficient:,} (risk {number(size.achieved, 'upper')})."
+    if size.necessary_leaves and size.necessary_leaves > 1:
+        yield f"No tree at all, however it is trained, gets there with fewer than {size.necessary_leaves:,} leaves."
     if size.least_squares:
         count = f"{size.least_squares:,}" if size.least_squares < 10**18 else "over 1e18"
         yield f"Least squares needs about {count} (approximate: exact for Gaussian features)."
     yield f"Empty leaves predict {_RULES[size.empty_leaf]}. The samples that finding the splits takes are not counted."
-    if size.numerical:
-        yield "Both sizes are numerical, not proofs: they rest on quadrature of the components."

@@ -8,6 +8,7 @@ import numpy as np
 
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
 from rdbounds.models.base import FullModel, full_model
 from rdbounds.risk.occupancy import KAPPA, SLACK, empty_chance, filled_chance, inverse_count
 
@@ -32,29 +33,41 @@ class Question:
     n: int
     sigma2: float
     rule: str
+    #: A tree is permissible if each leaf expects this many samples: 0, or at least 1.
+    min_leaf: float = 1.0
 
     @staticmethod
-    def checked(model: Any, n: Any, sigma2: Any, empty_leaf: Any) -> "Question":
+    def checked(model: Any, n: Any, sigma2: Any, empty_leaf: Any, min_leaf: Any = 1) -> "Question":
         model = full_model(model)
         rule = checks.choice("empty_leaf", empty_leaf, RULES)
-        return Question(model, checks.whole("n", n), checks.noise(sigma2, model.sigma2), rule)
+        n, least = checks.whole("n", n), checks.number("min_leaf", min_leaf, 0)
+        if 0 < least < 1:
+            raise InputError("min_leaf", f"must be 0, for leaves of any size, or at least 1; got {min_leaf}")
+        if least > n:
+            raise InputError("min_leaf", f"must be at most the sample size, {n:,}; got {least:g}")
+        if least == 0 and rule != "ancestor":
+            raise InputError("min_leaf", f"may be 0 only where empty leaves predict an ancestor's mean; got {rule}")
+        return Question(model, n, checks.noise(sigma2, model.sigma2), rule, least)
 
     @property
     def least_mass(self) -> float:
         """A cell is permissible if its mass is at least this."""
-        return (1 - SLACK) / self.n
+        return max(self.min_leaf * (1 - SLACK) / self.n, 1e-300)
 
     @property
     def depth(self) -> float:
         """The largest t = −log ν of a permissible cell."""
-        return -math.log(self.least_mass)
+        return -math.log(self.least_mass) if self.min_leaf else math.inf
+
+    def permits(self, leaves: int, least_mass: float) -> bool:
+        return not self.min_leaf or least_mass >= self.least_mass
 
     def h(self, mass: Array) -> Array:
         return inverse_count(mass, self.n)
 
     def capped(self) -> "Question":
         """The question with leaf costs that never fall as a cell shrinks, so that a floor may ignore idle features."""
-        return UpTo(self.model, self.n, self.sigma2, self.rule)
+        return UpTo(self.model, self.n, self.sigma2, self.rule, self.min_leaf)
 
     def weights(self, mass: Array) -> Weights:
         """Under `ancestor`, empty leaves are charged to the splits instead."""
@@ -94,10 +107,21 @@ class Question:
 
 @dataclass(frozen=True)
 class UpTo(Question):
-    """The same question over every size up to n. No cost is above its value at any of them, so neither is a floor."""
+    """The same question over every size from `smallest` to n. No cost is above its value at any of them.
+
+    P₀ falls with n and h has a single peak, so each is least at an end. A permissible cell also has h ≥ min(h_n, κ).
+    """
+
+    smallest: int = 1
 
     def h(self, mass: Array) -> Array:
-        return np.minimum(super().h(mass), KAPPA)
+        least = np.maximum(inverse_count(mass, self.smallest), KAPPA if self.min_leaf else 0) if self._ranged else KAPPA
+        return np.minimum(super().h(mass), least)
 
     def filled(self, mass: Array) -> Array:
-        return np.minimum(super().filled(mass), 1 - 1 / math.e)
+        least = np.maximum(filled_chance(mass, self.smallest), -math.expm1(-self.min_leaf * (1 - SLACK)))
+        return np.minimum(super().filled(mass), least)
+
+    @property
+    def _ranged(self) -> bool:
+        return self.smallest > 1 or not self.min_leaf

@@ -7,7 +7,7 @@ from typing import Any
 from rdbounds._core.results import Result
 from rdbounds._core.rounding import RECURSION, down
 from rdbounds.models.base import FullModel
-from rdbounds.risk.occupancy import KAPPA, empty_chance
+from rdbounds.risk.occupancy import KAPPA, SLACK, empty_chance
 from rdbounds.risk.question import Question
 from rdbounds.risk.walk import walk
 from rdbounds.trees.points import as_tree
@@ -61,7 +61,8 @@ def risk_of(question: Question, tree: Tree) -> TreeRisk:
     bias, variance, empty = (float(leaves.weight @ term) for term in terms)
     splits = question.split_cost(cells.parents.mass, cells.shares, cells.gap, cells.children.variance)
     empty += float(cells.parents.weight @ splits)
-    allowed = bool(leaves.mass.min() >= question.least_mass)
+    allowed = bool(question.permits(tree.n_leaves, leaves.mass.min()))
+    filled = leaves.mass.min() * n >= 1 - SLACK
     noise = tree.n_leaves * question.sigma2 / n
     return TreeRisk(
         total=bias + variance + empty,
@@ -69,8 +70,8 @@ def risk_of(question: Question, tree: Tree) -> TreeRisk:
         variance=variance,
         empty=empty,
         permissible=allowed,
-        theorem_3_1_lower=float(down(bias + KAPPA * noise, margin=RECURSION)) if allowed else None,
-        theorem_3_1_upper=7 * bias + 6 * noise + empty if allowed else None,
+        theorem_3_1_lower=float(down(bias + KAPPA * noise, margin=RECURSION)) if filled else None,
+        theorem_3_1_upper=7 * bias + 6 * noise + empty if filled else None,
         leaves=tree.n_leaves,
         min_samples_per_leaf=float(leaves.mass.min() * n),
         max_samples_per_leaf=float(leaves.mass.max() * n),

@@ -1,0 +1,84 @@
+"""The leaf budget: how well any tree of K leaves can do, however it was trained."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from rdbounds._core import checks
+from rdbounds._core.results import Result
+from rdbounds.models.base import FullModel, full_model
+from rdbounds.oracle.bracket import ends, width
+from rdbounds.risk.budget import Budget
+from rdbounds.trees.tree import Tree
+
+
+@dataclass(frozen=True, repr=False)
+class LeafBudget(Result):
+    """`lower` ≤ the least excess risk of any tree with at most `leaves` leaves ≤ `upper`."""
+
+    leaves: int
+    lower: float
+    upper: float
+    #: A tree within the budget whose risk is `upper` when each leaf predicts its true mean.
+    tree: Tree
+    lower_method: str
+    upper_method: str
+    numerical: bool
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    _certificate: Any = field(default=None, compare=False)
+
+    @property
+    def ratio(self) -> float:
+        """upper / lower."""
+        return width(self.lower, self.upper)["ratio"] or float("inf")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **{key: getattr(self, key) for key in ("leaves", "lower", "upper")},
+            **width(self.lower, self.upper),
+            "tree_leaves": self.tree.n_leaves,
+            **{key: getattr(self, key) for key in ("lower_method", "upper_method", "numerical")},
+            "notes": list(self.notes),
+            "warnings": list(self.warnings),
+        }
+
+
+def leaf_budget(model: FullModel, *, leaves: int) -> LeafBudget:
+    """Bracket the least excess risk of any tree with at most this many leaves.
+
+    The floor holds whatever the leaves predict, so it binds ordinary CART, shrunk trees and distilled trees, at any
+    sample size. A tree of depth D has at most 2^D leaves, and one grown on n rows at most n / min_samples_leaf.
+
+    Parameters
+    ----------
+    model : BooleanModel, LinearModel or AdditiveModel
+        The features' law and f.
+    leaves : int
+        The most leaves that the tree may have.
+
+    Returns
+    -------
+    LeafBudget
+        No such tree has a risk below `lower`. `tree` has the risk `upper` if its leaves predict their true means.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> found = rd.leaf_budget(rd.LinearModel([1, 1]), leaves=16)
+    >>> round(found.lower, 4), round(found.upper, 4), found.tree.n_leaves
+    (0.0104, 0.0104, 16)
+    """
+    question = Budget(full_model(model), checks.whole("leaves", leaves))
+    low, top, notes = ends(question)
+    return LeafBudget(
+        leaves=question.leaves,
+        lower=low.value,
+        upper=top.risk.total,
+        tree=top.tree,
+        lower_method=low.method,
+        upper_method=top.method,
+        numerical=model.numerical,
+        notes=notes,
+        warnings=model.warnings,
+        _certificate=low.certificate,
+    )
