@@ -13,6 +13,7 @@ from rdbounds._core.errors import InputError
 from rdbounds.cli.numbers import Count, Numbers, real, words
 from rdbounds.cli.options import options
 from rdbounds.data.beta_file import read_beta
+from rdbounds.data.matrix_file import read_matrix
 from rdbounds.models import marginals, profiles
 from rdbounds.models.correlation import PATTERNS, patterned
 from rdbounds.models.linear import BooleanModel, LinearModel
@@ -74,8 +75,6 @@ def _correlation(text: str | None, d: int) -> Array | None:
         return patterned(kind, real("correlation", value.replace("−", "-")), d)
     if not os.path.exists(text):
         raise InputError("correlation", f"must be chain:RHO, equal:RHO or an existing file; got {text!r}")
-    from rdbounds.data.matrix_file import read_matrix
-
     return read_matrix(Path(text))
 
 

@@ -36,8 +36,8 @@ def density(score: Array) -> Array:
 
 
 def mass_between(edges: Array) -> Array:
-    """The normal probabilities between neighbours along the last axis, accurate in both tails."""
-    return np.where(edges[..., :-1] >= 0, -np.diff(ndtr(-edges)), np.diff(ndtr(edges)))
+    """The normal probabilities between neighbours along the first axis, accurate in both tails."""
+    return np.where(edges[:-1] >= 0, -np.diff(ndtr(-edges), axis=0), np.diff(ndtr(edges), axis=0))
 
 
 def unscaled(feature: Feature) -> tuple[Feature, float]:
@@ -54,6 +54,11 @@ def steps(feature: Feature, count: int) -> Steps:
     below, above = np.cumsum(mass)[:-1], np.cumsum(mass[::-1])[-2::-1]
     inner = np.maximum.accumulate(np.where(below < above, ndtri(below), -ndtri(above)))
     return Steps(np.concatenate([[-np.inf], inner, [np.inf]]), mass, mean - feature.mean, variance)
+
+
+def slope(shape: Feature) -> float:
+    """Cov(φ, u)."""
+    return float(_coefficients(shape)[0])
 
 
 def covariances(features: Sequence[Feature], correlation: Array) -> Array:

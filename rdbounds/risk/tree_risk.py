@@ -1,15 +1,19 @@
-"""The exact expected risk of a tree under a model."""
+"""The expected risk of a tree under a model."""
 
 from dataclasses import asdict, dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
+import numpy as np
+
+from rdbounds._core.checks import Array
 from rdbounds._core.results import Result
 from rdbounds._core.rounding import RECURSION, down
 from rdbounds.models.base import FullModel
+from rdbounds.risk.drawn import estimate
 from rdbounds.risk.occupancy import KAPPA, SLACK, empty_chance
 from rdbounds.risk.question import Question
-from rdbounds.risk.walk import walk
+from rdbounds.risk.walk import Walk, walk
 from rdbounds.trees.points import as_tree
 from rdbounds.trees.tree import Tree
 
@@ -45,24 +49,64 @@ class TreeRisk(Result):
 def tree_risk(
     model: FullModel, tree: Any, *, n: int, sigma2: float | None = None, empty_leaf: str = "ancestor"
 ) -> TreeRisk:
-    """The exact excess risk of a partition whose leaves average n fresh samples from the model.
+    """The excess risk of a partition whose leaves average n fresh samples from the model.
 
-    `tree` is a `Tree` or a fitted scikit-learn tree, of which only the splits are used. An empty leaf predicts
-    the mean of its nearest non-empty `ancestor`, `zero`, or its true `cell_mean`.
+    It is exact for independent features. For correlated ones it is integrated on draws, three standard errors are
+    added, and the tree counts as permissible only if the draws show it to be.
+
+    Parameters
+    ----------
+    model : BooleanModel, LinearModel or AdditiveModel
+        The features' law and f.
+    tree : Tree or fitted scikit-learn tree
+        Only its splits are used. Features are matched by name if both the tree and the model have names.
+    n : int
+        The samples for the leaf means.
+    sigma2 : float, optional
+        The noise variance. By default the model's own, else 1.
+    empty_leaf : {"ancestor", "zero", "cell_mean"}
+        What a leaf without samples predicts: the mean of its nearest non-empty ancestor, zero, or its true mean.
+
+    Returns
+    -------
+    TreeRisk
+        The `total`, and its parts `bias`, `variance` and `empty`.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> halves = rd.Tree([0], [0.5], [-1], [-1], n_features=1)
+    >>> risk = rd.tree_risk(rd.LinearModel([1]), halves, n=100)
+    >>> round(risk.bias, 4), round(risk.total, 4)
+    (0.0208, 0.0415)
     """
-    return risk_of(Question.checked(model, n, sigma2, empty_leaf), as_tree(tree))
+    question, tree = Question.checked(model, n, sigma2, empty_leaf), as_tree(tree)
+    return risk_of(question, tree.for_features([model.name(j) for j in range(model.d)]) if tree.names else tree)
+
+
+def risk_parts(question: Question, cells: Walk) -> Array:
+    """The bias, the variance and the cost of empty leaves."""
+    leaves = cells.leaves
+    parts = np.array(
+        [leaves.weight @ term for term in question.leaf_terms(leaves.mass, leaves.square, leaves.variance)]
+    )
+    parts[2] += cells.parents.weight @ question.split_cost(
+        cells.parents.mass, cells.shares, cells.gap, cells.children.variance
+    )
+    return parts
 
 
 @lru_cache(maxsize=8)
 def risk_of(question: Question, tree: Tree) -> TreeRisk:
-    cells = walk(question.model, tree)
+    if question.model.correlation is None:
+        cells = walk(question.model, tree)
+        parts, allowance, least_mass = risk_parts(question, cells), np.zeros(3), cells.leaves.mass.min()
+    else:
+        cells, parts, allowance, least_mass = estimate(question.model, tree, partial(risk_parts, question))
     leaves, n = cells.leaves, question.n
-    terms = question.leaf_terms(leaves.mass, leaves.square, leaves.variance)
-    bias, variance, empty = (float(leaves.weight @ term) for term in terms)
-    splits = question.split_cost(cells.parents.mass, cells.shares, cells.gap, cells.children.variance)
-    empty += float(cells.parents.weight @ splits)
-    allowed = bool(question.permits(tree.n_leaves, leaves.mass.min()))
-    filled = leaves.mass.min() * n >= 1 - SLACK
+    bias, variance, empty = (parts + allowance).tolist()
+    allowed = bool(question.permits(tree.n_leaves, least_mass))
+    filled = least_mass * n >= 1 - SLACK
     noise = tree.n_leaves * question.sigma2 / n
     return TreeRisk(
         total=bias + variance + empty,
@@ -70,7 +114,9 @@ def risk_of(question: Question, tree: Tree) -> TreeRisk:
         variance=variance,
         empty=empty,
         permissible=allowed,
-        theorem_3_1_lower=float(down(bias + KAPPA * noise, margin=RECURSION)) if filled else None,
+        theorem_3_1_lower=float(down(max(bias - 2 * allowance.sum(), 0) + KAPPA * noise, margin=RECURSION))
+        if filled
+        else None,
         theorem_3_1_upper=7 * bias + 6 * noise + empty if filled else None,
         leaves=tree.n_leaves,
         min_samples_per_leaf=float(leaves.mass.min() * n),
