@@ -76,6 +76,21 @@ def best_tree(features, n, sigma2, min_leaf=1):
     return cost(tuple(tuple(np.flatnonzero(p).tolist()) for p, _, _ in features))
 
 
+def least_bias(features, most):
+    """The least bias of a tree with at most 1, 2, … `most` leaves."""
+
+    @cache
+    def errors(box):
+        mass, _, variance = box_moments(features, box)
+        best = np.full(most, mass * variance)
+        for left, right in halves(features, box):
+            for k in range(1, most):
+                best[k:] = np.minimum(best[k:], errors(left)[k - 1] + errors(right)[: most - k])
+        return best
+
+    return errors(tuple(tuple(np.flatnonzero(p).tolist()) for p, _, _ in features))
+
+
 def box_moments(features, box):
     mass, mean, variance = 1.0, 0.0, 0.0
     for (p, effect, _), levels in zip(features, box, strict=True):

@@ -52,6 +52,36 @@ def test_features_with_more_levels_than_the_bins_allow():
     assert 1 <= found.ratio < 3
 
 
+@pytest.mark.parametrize(
+    ("components", "n", "sigma2", "known"),
+    [
+        ([rd.Component(1.0), rd.Component(0.6)], 100, 0.001, 0.00515),
+        ([rd.Component(lambda x: np.floor(20 * x) % 2)], 20_000, 0.01, 1.01e-5),
+        ([rd.Component(lambda x: x // 7 % 2, stats.randint(0, 2000))], 10**5, 0.01, 2.9e-5),
+        ([rd.Component([1, 0, 3, 3, 0], rd.Levels(list("abcde"), np.array([1, 7, 4, 6, 10]) / 28))], 56, 0.01, 7.8e-4),
+        ([rd.Component(1.0, stats.lognorm(1))] * 3, 10**4, 14.0, 0.83),
+    ],
+)
+def test_the_ceiling_is_as_good_as_a_plain_tree(components, n, sigma2, known):
+    """The known risks are of trees on a grid, cut at the jumps, found by exhaustive search, or grown greedily."""
+    assert rd.bracket(rd.AdditiveModel(components), n=n, sigma2=sigma2).upper <= known
+
+
+@pytest.mark.parametrize("min_leaf", [1, 2.5, 40, 1000])
+@pytest.mark.parametrize("model", [rd.LinearModel([1, 1, 0.5]), rd.LinearModel([1, 2], stats.expon())])
+def test_the_tree_keeps_to_min_leaf(model, min_leaf):
+    found = rd.bracket(model, n=1000, sigma2=0.01, empty_leaf="cell_mean", min_leaf=min_leaf)
+    assert found.risk.min_samples_per_leaf >= min_leaf * (1 - 1e-9) and 0 < found.lower <= found.upper
+
+
+@pytest.mark.parametrize(
+    "given", [{"min_leaf": -1}, {"min_leaf": 0.5}, {"min_leaf": 11}, {"min_leaf": 0, "empty_leaf": "zero"}]
+)
+def test_bad_min_leaf(given):
+    with pytest.raises(ValueError, match="^min_leaf"):
+        rd.bracket(rd.BooleanModel([1.0]), n=10, **given)
+
+
 def test_many_identical_bits_at_a_small_n():
     assert rd.bracket(rd.BooleanModel(np.ones(100_000)), n=10, empty_leaf="zero").ratio < 1.05
 

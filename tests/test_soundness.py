@@ -6,7 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from exhaustive import as_bits, as_model, best_intervals, best_partition, cell_cost, optimum, random_bits, random_levels
+from exhaustive import (
+    as_bits,
+    as_model,
+    best_intervals,
+    best_partition,
+    best_tree,
+    cell_cost,
+    optimum,
+    random_bits,
+    random_levels,
+)
 from scipy import stats
 from scipy.special import entr
 
@@ -89,6 +99,20 @@ def test_random_mixed_levels_against_all_partitions(seed):
     features, intercept, n, sigma2 = random_levels(np.random.default_rng(seed))
     rule = RULES[seed % 3]
     assert_brackets(as_model(features, intercept), n, sigma2, rule, optimum(features, n, sigma2, rule, intercept))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_under_ancestor_small_models_are_solved_for_any_min_leaf(seed):
+    rng = np.random.default_rng(seed)
+    features, _, n, sigma2 = random_levels(rng)
+    features = [*features[:2], *as_bits([rng.normal()], 0.3 / n)] if seed % 2 else features
+    for min_leaf in (0, 1, min(n, 3.5)):
+        truth = best_tree(features, n, sigma2, min_leaf)
+        found = rd.bracket(as_model(features), n=n, sigma2=sigma2, min_leaf=min_leaf)
+        assert found.lower <= truth and (found.lower, found.upper) == pytest.approx(
+            (truth, truth), rel=1e-8, abs=1e-200
+        )
+        assert max(every_floor(Question(as_model(features), n, sigma2, "ancestor", min_leaf)).values()) <= truth
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -241,3 +241,15 @@ def test_paper_error_theorem_b_5_fails_without_the_empty_leaf_term():
 def test_paper_error_a_unit_slope_has_variance_one_twelfth():
     model = rd.AdditiveModel([rd.Component(lambda t: t, stats.uniform())])
     assert rd.tree_risk(model, rd.Tree([], [], [], [], n_features=1), n=10).bias == pytest.approx(1 / 12, rel=1e-12)
+
+
+@pytest.mark.parametrize("offset", [0.0, 2.0**24, 1.7e9])
+def test_levels_go_where_scikit_learn_sends_them(offset):
+    """Its trees round rows to float32, which moves a level that lies on a threshold or near one."""
+    levels = offset + (1 + offset / 3e7) * np.array([0.1, 0.2, 0.3, 0.7, 1.1, 1.5, 2.9, 3.0, 3.1, 5.0, 7.0])
+    effects = np.random.default_rng(0).normal(size=len(levels))
+    fitted = DecisionTreeRegressor().fit(levels[::2, None], effects[::2])
+    leaf = fitted.apply(levels[:, None])
+    bias = np.mean([(effect - effects[leaf == own].mean()) ** 2 for effect, own in zip(effects, leaf, strict=True)])
+    model = rd.AdditiveModel([rd.Component(list(effects), rd.Levels(levels))])
+    assert rd.tree_risk(model, fitted, n=100).bias == pytest.approx(bias, rel=1e-12)

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from rdbounds.ceilings.candidate import Candidate
+from rdbounds.ceilings.pruning import can_prune
 from rdbounds.cells.classes import tree_on
 from rdbounds.cells.lattice import Lattice, WidthAxis
-from rdbounds.cells.recursion import best_on, searchable
+from rdbounds.cells.recursion import best_on, complete, searchable
 from rdbounds.risk.question import Question
+from rdbounds.trees.reshape import unshared
 from rdbounds.trees.tree import Tree
 
 
@@ -18,12 +20,15 @@ def declines(question: Question) -> str | None:
 
 
 def search(question: Question, floor: float) -> Iterator[Candidate]:
-    for idle in (True, False):
-        space = searchable(question, idle, True)
-        if not isinstance(space, str):
-            complete = idle and all(family.shape.ordered for family in question.model.families())
-            yield Candidate(best_tree(question, space), "best_tree" if complete else "recursion", final=True)
-            return
+    """First the tree that cuts unordered levels in the order of their effects, which is simpler and seldom worse."""
+    every = complete(question)
+    space = next(s for idle in (True, False) if not isinstance(s := searchable(question, idle, True), str))
+    best = not isinstance(every, str) and (
+        space is every or best_on(question, every).risk >= best_on(question, space).risk
+    )
+    yield Candidate(best_tree(question, space), "best_tree" if best else "recursion", final=True)
+    if not (best or isinstance(every, str)) and can_prune(tree := best_tree(question, every)):
+        yield Candidate(_with_subsets(question, unshared(tree)), "best_tree", final=True)
 
 
 def best_tree(question: Question, space: Lattice) -> Tree:
@@ -35,3 +40,15 @@ def best_tree(question: Question, space: Lattice) -> Tree:
         if isinstance(axis, WidthAxis):
             spans[int(axis.members[0])] = axis.span
     return tree_on(model, feature, threshold, *best.children, spans=spans)
+
+
+def _with_subsets(question: Question, tree: Tree) -> Tree:
+    """The tree in which each threshold on unordered levels is read as the set of levels that go left."""
+    subsets = {}
+    for j in (j for j in tree.features if not question.model.feature(j).ordered):
+        feature = question.model.feature(j).in_cutting_order()
+        mass = feature.bins(feature.levels or 0).moments.mass
+        ranks = feature.quantile(np.cumsum(mass) - mass / 2).astype(int).tolist()
+        for i in np.flatnonzero(tree.feature == j).tolist():
+            subsets[i] = [rank for k, rank in enumerate(ranks) if int(tree.threshold[i]) >> k & 1]
+    return tree.with_splits(tree.feature, tree.threshold, tree.left, tree.right, subsets=subsets)

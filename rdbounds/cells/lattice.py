@@ -140,7 +140,8 @@ class SubsetAxis(Axis):
         return np.where(part & ~self.sets, -1, np.stack(np.broadcast_arrays(number[part], number[self.sets ^ part])))
 
     def split(self, model: FullModel, way: Array, cell: Array) -> tuple[Array, Array]:
-        raise TypeError("a threshold cannot choose any set of levels")
+        """The threshold holds the set that goes left."""
+        return self.members.repeat(len(way)), way + 1.0
 
 
 class WidthAxis(Axis):

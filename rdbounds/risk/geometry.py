@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rdbounds.models.moments import pool_all
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds.models.base import FullModel
@@ -54,6 +55,10 @@ def geometry(model: FullModel, tree: Tree) -> Geometry:
     order = np.argsort(owner, kind="stable")
     for feature, at in zip(features, np.split(order, np.cumsum(np.bincount(owner))), strict=False):
         mass[at], mean[at], variance[at] = feature.moments(low[at], high[at])
+    for i, sides in tree.level_sets().items():
+        for at, ranks in zip((i, size + i), map(np.array, sides), strict=True):
+            levels = features[column[i]].moments(ranks - 0.5, ranks + 0.5)
+            mass[at], (mean[at], variance[at]) = levels.mass.sum(), pool_all(levels)
     mass, mean = mass[: 2 * size].reshape(2, size), mean[: 2 * size].reshape(2, size)
     total = mass.sum(axis=0)
 
@@ -86,6 +91,15 @@ def _as_cut(model: FullModel, tree: Tree, j: int) -> Feature:
     return feature
 
 
+def _before_rounding(threshold: Array) -> Array:
+    """The largest value that is still at most the threshold once it is rounded to float32."""
+    with np.errstate(over="ignore"):
+        below = threshold.astype(np.float32)
+        below = np.where(below > threshold, np.nextafter(below, np.float32(-np.inf)), below)
+        middle = below.astype(float) / 2 + np.nextafter(below, np.float32(np.inf)).astype(float) / 2
+        return np.where(middle.astype(np.float32) == below, middle, np.nextafter(middle, -np.inf))
+
+
 def _intervals(tree: Tree, column: Array, relative: Array, is_open: Array) -> tuple[Array, Array, Array]:
     """The ends of every interval, and the interval that each feature has at each split.
 
@@ -98,10 +112,12 @@ def _intervals(tree: Tree, column: Array, relative: Array, is_open: Array) -> tu
     interval_of[0] = 2 * size + np.arange(width)
     shared = np.bincount(np.concatenate([tree.left, tree.right]) % (size + 1), minlength=size + 1) > 1
     shared[LEAF] = False
+    rounded = tree.single_precision & ~np.isin(tree.feature, list(tree.codings))
+    threshold = np.where(rounded, _before_rounding(tree.threshold), tree.threshold)
     for layer in tree.layers:
         rows, k = interval_of[layer], column[layer]
         a, b = low[rows[np.arange(len(layer)), k]], high[rows[np.arange(len(layer)), k]]
-        cut = np.clip(tree.threshold[layer], a, b)
+        cut = np.clip(threshold[layer], a, b)
         # On a uniform line only the width matters, so each interval is moved to 0, where floats are densest.
         zoom = relative[k]
         a[zoom], b[zoom] = 0, b[zoom] - a[zoom]
