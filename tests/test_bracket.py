@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.tree import DecisionTreeRegressor
 
 import rdbounds as rd
 from rdbounds.oracle import analysis
@@ -59,12 +60,18 @@ def test_features_with_more_levels_than_the_bins_allow():
         ([rd.Component(lambda x: np.floor(20 * x) % 2)], 20_000, 0.01, 1.01e-5),
         ([rd.Component(lambda x: x // 7 % 2, stats.randint(0, 2000))], 10**5, 0.01, 2.9e-5),
         ([rd.Component([1, 0, 3, 3, 0], rd.Levels(list("abcde"), np.array([1, 7, 4, 6, 10]) / 28))], 56, 0.01, 7.8e-4),
-        ([rd.Component(1.0, stats.lognorm(1))] * 3, 10**4, 14.0, 0.83),
     ],
 )
 def test_the_ceiling_is_as_good_as_a_plain_tree(components, n, sigma2, known):
-    """The known risks are of trees on a grid, cut at the jumps, found by exhaustive search, or grown greedily."""
+    """The known risks are of trees on a grid, cut at the jumps, or found by exhaustive search."""
     assert rd.bracket(rd.AdditiveModel(components), n=n, sigma2=sigma2).upper <= known
+
+
+def test_on_heavy_tails_the_ceiling_is_as_good_as_cart_on_noise_free_rows():
+    model, setting = rd.LinearModel([1, 1, 1], stats.lognorm(1)), {"n": 10**4, "sigma2": 14.0}
+    X = model.sample(100_000, seed=0)
+    cart = DecisionTreeRegressor(max_leaf_nodes=160, min_samples_leaf=50).fit(X, model.evaluate(X))
+    assert rd.bracket(model, **setting).upper <= rd.tree_risk(model, cart, **setting).total
 
 
 @pytest.mark.parametrize("min_leaf", [1, 2.5, 40, 1000])

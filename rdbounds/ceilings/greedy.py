@@ -6,14 +6,14 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds.ceilings.candidate import Candidate
+from rdbounds.ceilings.edges import Edges
+from rdbounds.ceilings.polish import polished
 from rdbounds.ceilings.pruning import best_subtree, within_budget
-from rdbounds.ceilings.staged_tree import stages
 from rdbounds.cells.classes import tree_on
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import UNRELATED, Question
 from rdbounds.trees.tree import LEAF, Tree
 
-_MAX_FEATURES = 128
 #: Splits times features, and the cuts that one layer may try.
 _MAX_WORK = 2_000_000
 _MAX_SPLITS = 150_000
@@ -35,38 +35,22 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
             if not more or tree.n_leaves >= 2 * question.leaves:
                 break
             least /= 4
-        yield from (Candidate(small, "greedy") for small in within_budget(question, tree))
+        yield from (Candidate(polished(grower, small), "greedy") for small in within_budget(question, tree))
         return
     # A cut must repay a good part of a leaf's noise. Under `ancestor`, a tiny leaf can spoil a cut that is good.
-    for samples in sorted({max(question.min_leaf, size) for size in (1, 4)}):
+    for samples in sorted({max(question.min_leaf, size) for size in (1, 3, 6)}):
         tree, _ = grower.grow(0.2 * (question.sigma2 + floor / 2) / question.n, samples / question.n)
         yield Candidate(best_subtree(question, tree), "greedy")
         if not grower.cramped:
             break
 
 
-class _Grower:
-    """The features' bins lie end to end, so that a cell is a first and a last edge for each feature."""
-
+class _Grower(Edges):
     def __init__(self, question: Question) -> None:
-        self.model, order = question.model, stages(question)[:_MAX_FEATURES]
-        self.features = np.array([stage.feature for stage in order], dtype=int)
-        count = 4096 if len(order) <= 3 else 512
-        bins = [shape.in_cutting_order().bins(max(count, min(shape.levels or 0, 20_000))) for _, shape, _ in order]
-        sums = [s.factor * b.moments.mass * (b.moments.mean - s.shape.mean) for s, b in zip(order, bins, strict=True)]
-        self.mass = np.cumsum(np.concatenate([[0], *(b.moments.mass for b in bins)]))
-        self.sum = np.cumsum(np.concatenate([[0], *sums]))
-        self.cuts = np.concatenate([[0], *(np.append(b.cuts, 0) for b in bins)])
-        self.ends = np.cumsum([0, *map(len, bins)])
+        super().__init__(question)
+        self.model = question.model
         #: Whether the least mass of a leaf has changed a cut.
         self.cramped = False
-
-    def _gain(self, low: Array, cut: Array, high: Array) -> Array:
-        """The variance that each cut removes from its cell."""
-        left, right = self.mass[cut] - self.mass[low], self.mass[high] - self.mass[cut]
-        with np.errstate(all="ignore"):
-            gap = (self.sum[high] - self.sum[cut]) / right - (self.sum[cut] - self.sum[low]) / left
-            return np.where(np.minimum(left, right) > 1e-12, left * right / (left + right) ** 2 * gap**2, 0)
 
     def _best_cuts(self, low: Array, high: Array) -> Array:
         keys, which = np.unique(low * len(self.mass) + high, return_inverse=True)
@@ -75,7 +59,7 @@ class _Grower:
         counts = (high - low - 1) // stride + 1
         starts, owner = np.cumsum(counts) - counts, np.repeat(np.arange(len(keys)), counts)
         cuts = low[owner] + stride * (np.arange(len(owner)) - starts[owner])
-        gains = self._gain(low[owner], cuts, high[owner])
+        gains = self.gain(low[owner], cuts, high[owner])
         best = np.where(gains == np.maximum.reduceat(gains, starts)[owner], cuts, 0)
         return np.maximum.reduceat(best, starts)[which]
 
@@ -90,7 +74,7 @@ class _Grower:
             first = np.searchsorted(self.mass, self.mass[low] + margin)
             last = np.searchsorted(self.mass, self.mass[high] - margin, "right") - 1
             cuts = np.where(first <= last, best.clip(first, last), low).clip(low, high)
-            gains, row = self._gain(low, cuts, high) * mass[:, None], np.arange(len(mass))
+            gains, row = self.gain(low, cuts, high) * mass[:, None], np.arange(len(mass))
             k = gains.argmax(axis=1)
             split = gains[row, k] > max(least_gain, 1e-24 * self.model.variance)
             more |= bool((gains[row, k][~split] > 1e-24 * self.model.variance).any())
