@@ -9,7 +9,7 @@ import numpy as np
 from rdbounds._core.checks import Array
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import Question
-from rdbounds.risk.walk import walk
+from rdbounds.risk.walk import Walk, walk
 from rdbounds.trees.reshape import pruned
 from rdbounds.trees.tree import LEAF, Tree
 
@@ -19,11 +19,11 @@ def can_prune(tree: Tree) -> bool:
     return tree.n_leaves <= 250_000 and tree.n_leaves * len(tree.features) <= 10**7
 
 
-def best_subtree(question: Question, tree: Tree) -> Tree:
-    """The best subtree of a tree without shared splits, by exact risk."""
+def best_subtree(question: Question, tree: Tree, cells: Walk | None = None) -> Tree:
+    """The best subtree of a tree without shared splits, by exact risk unless its `cells` are given."""
     if tree.n_leaves == 1:
         return tree
-    parents, children, shares, gap, _ = walk(question.model, tree)
+    parents, children, shares, gap, _ = cells or walk(question.model, tree)
     row = np.argsort(parents.node)
     stop = question.leaf_cost(parents.mass, parents.square, parents.variance)[row]
     as_leaves = question.leaf_cost(children.mass, children.square, children.variance)[:, row]
@@ -38,12 +38,12 @@ def best_subtree(question: Question, tree: Tree) -> Tree:
     return pruned(tree, keep)
 
 
-def within_budget(question: Budget, tree: Tree) -> Iterator[Tree]:
+def within_budget(question: Budget, tree: Tree, cells: Walk | None = None) -> Iterator[Tree]:
     """Subtrees that use up the budget: the one grown best split first, and one pruned by a price and then filled up."""
     if tree.n_leaves <= question.leaves:
         yield tree
         return
-    parents, _, shares, gap, _ = walk(question.model, tree)
+    parents, _, shares, gap, _ = cells or walk(question.model, tree)
     gain = (parents.mass * shares[0] * shares[1] * gap**2)[np.argsort(parents.node)]
 
     def reached(wanted: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from rdbounds._core.checks import Array
 from rdbounds._core.rounding import up
 from rdbounds.cells.classes import splittable
+from rdbounds.floors.drawn_values import drawn_square_law
 from rdbounds.floors.square_law import square_law
 from rdbounds.risk.question import Question
 
@@ -24,7 +25,9 @@ class Depths:
         deepest += sum(
             -len(index) * math.log(shape.rarest) if shape.rarest else math.inf for shape, index, _ in families
         )
-        if not families and (pi == 0.5).all():
+        if self.model.blocks:
+            deepest = math.inf
+        if not (families or self.model.blocks) and (pi == 0.5).all():
             halvings = np.arange(min(len(pi), int(question.depth / math.log(2))) + 1)
             self.deep, large = halvings * math.log(2), 0.5**halvings
             small = large
@@ -51,7 +54,7 @@ class Depths:
         # P₀ rises with t, so only a depth that is cheaper than all before it can be the minimum.
         useful = np.flatnonzero(cost <= np.minimum.accumulate(cost))
         useful = useful[max(np.searchsorted(self._empty_least[useful], 0, "right") - 1, 0) :]
-        square, chance = square_law(self.model)
+        square, chance = (drawn_square_law if self.model.blocks else square_law)(self.model)
         return float((cost[useful] + np.outer(share * square, self._empty_least[useful])).min(axis=1) @ chance)
 
 

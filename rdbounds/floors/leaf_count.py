@@ -24,9 +24,9 @@ def declines(question: Budget) -> None:
 
 
 def _depth(question: Budget) -> float:
-    """The largest mean depth. With only fair bits depths are multiples of log 2, so it lies on a chord of log."""
+    """The largest mean depth. With independent fair bits depths are multiples of log 2, so it is on a chord of log."""
     model, whole = question.model, question.leaves.bit_length() - 1
-    if model.families() or (model.bits().pi != 0.5).any():
+    if model.blocks or model.families() or (model.bits().pi != 0.5).any():
         return math.log(question.leaves)
     return math.log(2) * (whole + question.leaves / 2**whole - 1)
 

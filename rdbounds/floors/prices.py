@@ -58,11 +58,15 @@ class Prices(NamedTuple):
 
 @lru_cache(maxsize=2)
 def cuttable(question: Question) -> Cuttable:
-    model = question.model
-    index, beta, pi = model.bits()
+    """Correlated features are left out. Their part of J is never negative, and the copula floor supplies it."""
+    model, alone = question.model, np.ones(question.model.d, dtype=bool)
+    for block in model.blocks:
+        alone[block] = False
+    bits = model.bits()
+    index, beta, pi = bits.take(alone[bits.index]) if model.blocks else bits
     cut = splittable(pi, question.least_mass)
     fixed, active = float(model.variances[index[~cut]].sum()), cut & (beta**2 > 0)
-    families = [(shape, factor**2) for shape, _, factor in model.families()]
+    families = [(shape, factor[alone[members]] ** 2) for shape, members, factor in model.families()]
     families = [(shape, weight[weight * shape.variance > 0]) for shape, weight in families]
     return Cuttable(beta[active] ** 2, pi[active], [family for family in families if len(family[1])], fixed)
 
