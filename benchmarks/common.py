@@ -1,15 +1,35 @@
 """Timing, and the reference rows, for the benchmarks."""
 
-import json
 import time
-from pathlib import Path
 
 import numpy as np
 from scipy import stats
 
 import rdbounds as rd
 
-ROWS = json.loads((Path(__file__).parents[1] / "tests" / "data" / "prototype_brackets.json").read_text())
+MODELS = [
+    {"model": "linear", "profile": "equal", "d": 1, "sigma2": 1},
+    {"model": "linear", "profile": "equal", "d": 5, "sigma2": 1},
+    {"model": "linear", "profile": "equal", "d": 10, "sigma2": 0.01},
+    {"model": "linear", "profile": "equal", "d": 20, "sigma2": 0.01},
+    {"model": "linear", "profile": "power", "d": 50, "rate": 1, "sigma2": 1},
+    {"model": "boolean", "profile": "equal", "d": 10, "pi": 0.5, "sigma2": 0.01},
+    {"model": "boolean", "profile": "equal", "d": 20, "pi": 0.5, "sigma2": 0.01},
+    {"model": "boolean", "profile": "equal", "d": 20, "pi": 0.1, "sigma2": 0.01},
+    {"model": "boolean", "profile": "power", "d": 50, "rate": 1, "pi": 0.5, "sigma2": 1},
+    {"model": "boolean", "profile": "geometric", "d": 30, "rate": 0.8, "pi": 0.5, "sigma2": 0.01},
+    {"model": "boolean", "profile": "power", "d": 50, "rate": 1, "pi": 0.3, "sigma2": 1},
+    {"model": "boolean", "profile": "power", "d": 50, "rate": 1, "pi": 0.1, "sigma2": 1},
+    {"model": "square", "profile": "equal", "d": 2, "sigma2": 1},
+    {"model": "square", "profile": "equal", "d": 10, "sigma2": 0.01},
+    {"model": "square", "profile": "equal", "d": 20, "sigma2": 0.01},
+    {"model": "sine", "profile": "equal", "d": 3, "sigma2": 1},
+    {"model": "normal", "profile": "equal", "d": 5, "sigma2": 1},
+    {"model": "squared normal", "profile": "equal", "d": 3, "sigma2": 1},
+    {"model": "lognormal", "profile": "equal", "d": 3, "sigma2": 14},
+]
+ROWS = [{**model, "n": n} for model in MODELS for n in (100, 1000, 100_000)]
+LAWS = {"normal": stats.norm(), "squared normal": stats.norm(), "lognormal": stats.lognorm(1)}
 
 
 def seconds(work, repeats=1):
@@ -37,10 +57,10 @@ def model_of(row):
     beta = np.ones(d) if row["profile"] == "equal" else getattr(rd.profiles, row["profile"])(d, row["rate"])
     if kind == "boolean":
         return rd.BooleanModel(beta, row["pi"])
-    if kind in ("linear", "normal"):
-        return rd.LinearModel(beta, stats.norm() if kind == "normal" else None)
-    phi = np.square if kind == "square" else lambda x: np.sin(2 * np.pi * x)
-    scaled = {b: rd.Component(lambda x, b=b: b * phi(x), stats.uniform()) for b in set(beta)}
+    if kind in ("linear", "normal", "lognormal"):
+        return rd.LinearModel(beta, LAWS.get(kind))
+    phi = np.square if kind != "sine" else lambda x: np.sin(2 * np.pi * x)
+    scaled = {b: rd.Component(lambda x, b=b: b * phi(x), LAWS.get(kind, stats.uniform())) for b in set(beta)}
     return rd.AdditiveModel([scaled[b] for b in beta])
 
 

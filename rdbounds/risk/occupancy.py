@@ -6,10 +6,10 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 
-#: The least value of nν·h over permissible cells, e⁻¹·Σ 1/(k·k!) = 0.48482…, rounded down.
-KAPPA = sum(1 / (k * math.factorial(k)) for k in range(1, 25)) / math.e * (1 - 1e-15)
-#: A cell is permissible if nν ≥ 1 − SLACK, so that π = 0.1 at n = 10 is not lost to rounding.
+#: A cell may fall this share short of the least mass, so that π = 0.1 at n = 10 is not lost to rounding.
 SLACK = 1e-12
+#: The least value of nν·h over cells that expect a sample, e⁻¹·Σ 1/(k·k!) = 0.48482…, less what the slack costs.
+KAPPA = sum(1 / (k * math.factorial(k)) for k in range(1, 25)) / math.e * (1 - SLACK) ** 2
 _CHUNK = 16384
 
 

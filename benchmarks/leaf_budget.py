@@ -1,0 +1,38 @@
+"""The leaf budget's width and cost, and how its tree compares with CART grown on noise-free rows."""
+
+import time
+
+import numpy as np
+from common import MODELS, forest_seconds, label, model_of
+from sklearn.tree import DecisionTreeRegressor
+
+import rdbounds as rd
+
+
+def widest(build, cases=300):
+    """Over random coefficients and budgets, while the floor is over a tenth of Var f."""
+    rng, ratios = np.random.default_rng(0), []
+    for _ in range(cases):
+        d = int(2 ** rng.uniform(0, 6))
+        model = build(rng.normal(size=d) ** rng.integers(0, 3))
+        found = rd.leaf_budget(model, leaves=int(2 ** rng.uniform(0, min(1.7 * d + 1, 40))))
+        ratios += [found.ratio] * (found.lower > model.variance / 10)
+    return f"{max(ratios):.3f} over {len(ratios)} cases"
+
+
+if __name__ == "__main__":
+    forest = forest_seconds()
+    print(f"Widest on uniform lines: {widest(rd.LinearModel)}. On fair bits: {widest(rd.BooleanModel)}.\n")
+    print("| Model | U/L | CART over U | Most forest fits |\n|---|---|---|---|")
+    for row in MODELS:
+        model, widths, carts, costs = model_of(row), [], [], []
+        X = model.sample(50_000, seed=0)
+        for leaves in (8, 32, 256):
+            start = time.perf_counter()
+            found = rd.leaf_budget(model, leaves=leaves)
+            costs.append(time.perf_counter() - start)
+            cart = DecisionTreeRegressor(max_leaf_nodes=leaves, random_state=0).fit(X, model.evaluate(X))
+            widths.append(f"{found.ratio:.3f}")
+            carts.append(f"{rd.tree_risk(model, cart, n=1).bias / found.upper:.3f}")
+        name = label(row).rpartition(" ")[0]
+        print(f"| {name} | {', '.join(widths)} | {', '.join(carts)} | {max(costs) / forest:.2f} |", flush=True)
