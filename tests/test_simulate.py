@@ -13,13 +13,15 @@ from scipy import stats
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.tree import ExtraTreeRegressor
+from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 import rdbounds as rd
 from rdbounds.cli.main import cli
+from rdbounds.report.simulation import simulation_csv
 from rdbounds.report.simulation_plot import picture
 from rdbounds.simulation import figures
 from rdbounds.simulation import registry as learners
+from rdbounds.simulation.bounds import LeafFloors
 
 LINE = rd.LinearModel([1.0, 0.5])
 SMALL = {"n": [20, 60], "runs": 2, "bracket": False}
@@ -66,6 +68,36 @@ def test_the_default_learners_rank_as_the_paper_says():
     risk = {name: row[0].risk for name, row in result.measurements.items()}
     assert risk["additive"] < risk["forest"] < risk["cart"]
     assert 10 * risk["additive"] < result.brackets[0].lower < risk["honest_cart"]
+
+
+def test_a_trees_floor_follows_the_leaves_that_it_really_has():
+    """On one uniform line the best K leaves have the risk 1/(12K²)."""
+    chosen = {"four": DecisionTreeRegressor(max_depth=2), "ols": LinearRegression()}
+    chosen |= {name: name for name in ("honest_cart", "cart", "tuned_cart", "shrunk_cart")}
+    result = rd.simulate(rd.LinearModel([1]), n=200, sigma2=0.1, learners=chosen, runs=6)
+    at = {name: row[0] for name, row in result.measurements.items()}
+    assert at["four"].leaves == 4 and 0.95 / 192 < at["four"].leaf_floor <= 1 / 192
+    assert at["ols"].leaf_floor is at["honest_cart"].leaf_floor is None
+    assert at["tuned_cart"].leaves < 15 < at["cart"].leaves == at["shrunk_cart"].leaves <= 200 / 5
+    assert all(
+        0.9 / (12 * at[name].leaves ** 2) < at[name].leaf_floor < at[name].risk for name in ("cart", "tuned_cart")
+    )
+    ax = picture(result).axes[0]
+    assert any(list(line.get_ydata()) == [at["tuned_cart"].leaf_floor] * 2 for line in ax.lines)
+    assert "tuned CART: floor" in repr(result) and "tuned_cart_leaf_floor" in simulation_csv(result.to_dict())
+
+
+def test_the_floor_for_a_mean_over_runs_is_the_mean_of_the_floors():
+    leaves = [1, 2, 2, 3, 8, 30, 31]
+    exact = np.mean([1 / (12 * k * k) for k in leaves])
+    assert 0.95 * exact < LeafFloors(rd.LinearModel([1])).mean(leaves) <= exact
+
+
+def test_the_floor_for_any_honest_tree_allows_a_leaf_that_expects_under_one_sample():
+    model = rd.BooleanModel([1], 0.04)
+    result = rd.simulate(model, n=20, sigma2=0.001, learners="honest_cart", runs=2)
+    stump = rd.tree_risk(model, rd.design([[0], [1]]).tree, n=20, sigma2=0.001).total
+    assert 0.99 * stump < result.honest_floors[0] <= stump < result.brackets[0].lower
 
 
 def test_pruning_and_shrinkage_help_where_noise_dominates():

@@ -6,10 +6,10 @@ from typing import Any
 from rdbounds._core.results import as_html, as_text
 from rdbounds.report.analysis_text import THEOREMS
 from rdbounds.report.formats import csv_text, html_paragraphs, html_table
-from rdbounds.report.text import correlations, number, paragraph, table
+from rdbounds.report.text import WIDTH, correlations, number, paragraph, table
 from rdbounds.simulation.figures import SPARSITIES, TITLES, Panel, PaperFigure
 from rdbounds.simulation.registry import LEARNERS
-from rdbounds.simulation.simulate import SCOPE, Measurement, Simulation
+from rdbounds.simulation.simulate import ANY_HONEST, BRACKET, LEAVES, RISK, Measurement, Simulation
 
 _COLUMNS = ("n", "sigma2", "quantity", "side", "value", "standard_error", "runs")
 _PUBLISHED = "The paper's own lower bounds are for its rule that an empty leaf predicts zero."
@@ -24,13 +24,23 @@ def panel_title(figure: PaperFigure, panel: Panel) -> str:
 
 
 def _heading(result: Simulation) -> str:
-    joined = "" if result.model.correlation is None else f"{correlations(result.model)}, "
+    model = result.model
+    joined = "" if model.correlation is None else f"{correlations(model)}, "
     return (
-        f"{result.model.kind.capitalize()} model with d = {result.model.d:,}, {joined}Var f = {number(result.model.variance)} "
+        f"{model.kind.capitalize()} model with d = {model.d:,}, {joined}Var f = {number(model.variance)} "
         f"and noise variance {number(result.sigma2)}. Mean risk ± standard error over {'up to ' * result.interrupted}"
         f"{result.runs:,} run{'s' * (result.runs > 1)} of {result.test_size:,} test points"
         f"{', with pruning' * result.prune}, seed {result.seed}."
     )
+
+
+def by_leaves(result: Simulation) -> dict[tuple[tuple[float | None, float | None], ...], list[str]]:
+    """The learners that have a floor for their leaves, under their mean leaves and that floor at each n."""
+    groups: dict[Any, list[str]] = {}
+    for name, row in result.measurements.items():
+        if any(point.leaf_floor is not None for point in row):
+            groups.setdefault(tuple((point.leaves, point.leaf_floor) for point in row), []).append(name)
+    return groups
 
 
 def _cell(point: Measurement) -> str:
@@ -38,50 +48,79 @@ def _cell(point: Measurement) -> str:
     return number(point.risk, digits=3) + error
 
 
-def _grid(result: Simulation, panel: Panel | None = None) -> tuple[list[str], list[list[str]]]:
-    """A row for each n, then the slopes."""
-    bounds = {}
+def _bounds(result: Simulation, panel: Panel | None) -> Iterator[tuple[str, list[str]]]:
     if result.brackets:
-        bounds["floor"] = [number(found.lower, "lower", 3) for found in result.brackets]
-        bounds["attained"] = [number(found.upper, "upper", 3) for found in result.brackets]
+        yield "best honest tree: attained", [number(found.upper, "upper", 3) for found in result.brackets]
+        yield "best honest tree: floor", [number(found.lower, "lower", 3) for found in result.brackets]
+    if any(value is not None for value in result.honest_floors):
+        yield "any honest tree: floor", [number(value, "lower", 3) for value in result.honest_floors]
     for key, values in panel.published.items() if panel else ():
-        bounds[THEOREMS[key]] = [number(value, "lower", 3) for value in values]
-    columns = [*([_cell(point) for point in row] for row in result.measurements.values()), *bounds.values()]
-    rows = [[f"{n:,}", *cells] for n, *cells in zip(result.n, *columns, strict=True)]
+        yield THEOREMS[key], [number(value, "lower", 3) for value in values]
+    for points, names in by_leaves(result).items():
+        who = ", ".join(map(label, names))
+        yield f"{who}: leaves", [number(leaves, digits=3) for leaves, _ in points]
+        yield f"{who}: floor", [number(floor, "lower", 3) for _, floor in points]
+
+
+def _grid(result: Simulation, panel: Panel | None = None) -> tuple[list[str], list[list[str]]]:
+    """A row for each learner and each bound; a column for each n, then the slopes."""
+    header = ["", *(f"n = {n:,}" for n in result.n)]
+    rows = [[label(name), *map(_cell, row)] for name, row in result.measurements.items()]
     slopes: dict[str, Mapping[str, Any]] = {"slope": result.slopes, "authors'": panel.authors_slopes if panel else {}}
     for title, given in slopes.items():
         cells = ["" if given.get(name) is None else f"{given[name]:z.2f}" for name in result.measurements]
         if any(cells):
-            rows.append([title, *cells, *[""] * len(bounds)])
-    return ["n", *map(label, result.measurements), *bounds], rows
+            header.append(title)
+            rows = [[*row, cell] for row, cell in zip(rows, cells, strict=True)]
+    if bounds := [[title, *cells] for title, cells in _bounds(result, panel)]:
+        rows += [row + [""] * (len(header) - len(row)) for row in ([], *bounds)]
+    return header, rows
+
+
+def _tables(header: list[str], rows: list[list[str]]) -> Iterator[str]:
+    """The grid in as few tables as fit the page, each with the first column."""
+    widths = [max(map(len, column)) + 2 for column in zip(header, *rows, strict=True)]
+    start = 1
+    while start < len(header):
+        end = start + 1
+        # The slopes stay with the last n.
+        while end < len(header) and (widths[0] + sum(widths[start : end + 1]) <= WIDTH or header[end][:3] != "n ="):
+            end += 1
+        top, *body = ([row[0], *row[start:end]] for row in (header, *rows))
+        yield table(top, body, "<" + ">" * (end - start))
+        start = end
 
 
 def _body(result: Simulation, panel: Panel | None = None) -> str:
-    header, rows = _grid(result, panel)
     notes = dict.fromkeys(paragraph(note, "Note: ") for found in result.brackets for note in found.notes)
-    return "\n\n".join([paragraph(_heading(result)), table(header, rows, ">" * len(header)), *notes])
+    return "\n\n".join([paragraph(_heading(result)), *_tables(*_grid(result, panel)), *notes])
 
 
-def _legend(result: Simulation) -> str:
-    sides = " The best honest tree's risk lies between floor and attained." * bool(result.brackets)
-    numerical = " Both rest on quadrature." * any(found.numerical for found in result.brackets)
-    return SCOPE + sides + numerical + " A slope is that of log risk against log n." * (len(result.n) > 1)
+def _legend(result: Simulation) -> list[str]:
+    """What the rows mean, for those that are shown."""
+    lines = [RISK + " A slope is that of log risk against log n." * (len(result.n) > 1)]
+    if result.brackets:
+        numerical = " The bounds rest on numerical integration." * any(found.numerical for found in result.brackets)
+        lines.append(BRACKET + numerical)
+    if any(value is not None for value in result.honest_floors):
+        lines.append(ANY_HONEST)
+    return lines + [LEAVES] * bool(by_leaves(result))
 
 
 @as_text.register
 def simulation_text(result: Simulation, *, warnings: bool = True) -> str:
     doubts = [paragraph(warning, "Warning: ") for warning in result.warnings if warnings]
-    return "\n\n".join([_body(result), paragraph(_legend(result)), *doubts])
+    return "\n\n".join([_body(result), "\n".join(map(paragraph, _legend(result))), *doubts])
 
 
 def figure_text(figure: PaperFigure) -> str:
     panels = [f"{panel_title(figure, panel)}\n{_body(panel.simulation, panel)}" for panel in figure.panels]
-    return "\n\n".join([*panels, paragraph(f"{_legend(figure.panels[0].simulation)} {_PUBLISHED}")])
+    return "\n\n".join([*panels, "\n".join(map(paragraph, [*_legend(figure.panels[0].simulation), _PUBLISHED]))])
 
 
 @as_html.register
 def simulation_html(result: Simulation) -> str:
-    return html_table(*_grid(result), _heading(result)) + html_paragraphs((_legend(result), *result.warnings))
+    return html_table(*_grid(result), _heading(result)) + html_paragraphs((*_legend(result), *result.warnings))
 
 
 def simulation_csv(document: dict[str, Any]) -> str:
@@ -99,6 +138,11 @@ def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
         for name, point in at["learners"].items():
             spread = {key: point[key] for key in ("standard_error", "runs")}
             yield {**place, "quantity": name, "side": "measured", "value": point["risk"], **spread}
+            if point.get("leaf_floor") is not None:
+                yield {**place, "quantity": f"{name}_leaves", "side": "measured", "value": point["leaves"]}
+                yield {**place, "quantity": f"{name}_leaf_floor", "side": "lower", "value": point["leaf_floor"]}
+        if at.get("honest_floor") is not None:
+            yield {**place, "quantity": "honest_floor", "side": "lower", "value": at["honest_floor"]}
         for rule, found in at["brackets"].items():
             for side in ("lower", "upper"):
                 yield {**place, "quantity": f"bracket_{rule}_{side}", "side": side, "value": found[side]}

@@ -1,5 +1,6 @@
 """Pictures of simulations: measured risk against n, over the bracket."""
 
+from collections.abc import Iterator, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -8,12 +9,13 @@ import numpy as np
 from rdbounds._core.results import as_plot
 from rdbounds.report.analysis_text import THEOREMS
 from rdbounds.report.figure import COLOURS, axes, correlation_title, finish, literal, new_figure, one_place
-from rdbounds.report.simulation import label, panel_title
+from rdbounds.report.simulation import by_leaves, label, panel_title
 from rdbounds.simulation.figures import PaperFigure
 from rdbounds.simulation.simulate import Simulation
 
 # Their numbers have no common factor, so that many learners can each have a pair of their own.
 _COLOURS, _MARKERS = (*COLOURS, "k"), "os^Dv<>P"
+_DEPTH = 300
 
 
 @as_plot.register
@@ -22,22 +24,43 @@ def draw(result: Simulation, ax: Any = None, published: dict[str, list[float]] |
     ax = axes(ax, "samples $n$", "excess risk")
     correlation_title(ax, result.model)
     n, legend, slopes = result.n, [], result.slopes
-    for (name, row), colour, marker in zip(result.measurements.items(), cycle(_COLOURS), cycle(_MARKERS)):
+    colours = dict(zip(result.measurements, cycle(_COLOURS)))
+    for (name, row), marker in zip(result.measurements.items(), cycle(_MARKERS)):
         # A risk of zero, which a log axis cannot show, becomes a gap.
         risks, errors = [point.risk or np.nan for point in row], [point.standard_error or 0 for point in row]
-        bars = ax.errorbar(n, risks, errors, color=colour, marker=marker, markersize=4, linewidth=1.2, capsize=2)
+        bars = ax.errorbar(n, risks, errors, color=colours[name], marker=marker, markersize=4, linewidth=1.2, capsize=2)
         legend.append((bars, literal(label(name)) + ("" if slopes[name] is None else f" (slope {slopes[name]:z.2f})")))
+    # Around a single n, the bounds are drawn as short level lines.
     span, copies = ([n[0] / 1.05] * len(n) + [n[-1] * 1.05] * len(n), 2) if one_place(n) else (n, 1)
     if result.brackets:
         low, high = [found.lower for found in result.brackets], [found.upper for found in result.brackets]
         band = ax.fill_between(span, low * copies, high * copies, facecolor="0.82", edgecolor="0.55")
         legend.append((band, "best honest tree"))
-    for (key, values), style in zip((published or {}).items(), cycle(("--", ":"))):
-        legend.append((ax.plot(n, values, color="0.25", linestyle=style, linewidth=1)[0], THEOREMS[key]))
+    for name, values, colour, style in _floors(result, colours, published or {}):
+        if any(values):
+            heights = [value or np.nan for value in values] * copies
+            marker = "_" if np.isnan(heights).any() else None
+            legend.append((ax.plot(span, heights, color=colour, linestyle=style, linewidth=1, marker=marker)[0], name))
     ax.set_xscale("log")
-    if any(point.risk for row in result.measurements.values() for point in row):
+    if measured := [point.risk for row in result.measurements.values() for point in row if point.risk]:
         ax.set_yscale("log")
+        # A floor far under everything else would squeeze the learners together.
+        lowest = min(measured + [found.upper for found in result.brackets if found.upper]) / _DEPTH
+        if ax.get_ylim()[0] < lowest:
+            ax.set_ylim(lowest, 1.5 * ax.dataLim.y1)
     return finish(ax, result.warnings, legend)
+
+
+def _floors(
+    result: Simulation, colours: dict[str, str], published: dict[str, list[float]]
+) -> Iterator[tuple[str, Sequence[float | None], str, str]]:
+    """Each floor's label, values, colour and line style. A learner's own floor has its colour."""
+    yield "floor for any honest tree", result.honest_floors, "0.4", "-."
+    for points, names in by_leaves(result).items():
+        who = ", ".join(map(label, names))
+        yield literal(f"floor for the leaves of {who}"), [floor for _, floor in points], colours[names[0]], ":"
+    for (key, values), style in zip(published.items(), cycle(("--", ":"))):
+        yield THEOREMS[key], values, "0.25", style
 
 
 def picture(result: Simulation | PaperFigure) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from rdbounds.learners.scoring import standard_error
 from rdbounds.models.base import FullModel, full_model
 from rdbounds.oracle.bracket import Bracket, bracket
 from rdbounds.simulation import registry
+from rdbounds.simulation.bounds import LeafFloors, honest_floor
 from rdbounds.simulation.runs import Experiment, Outcome, Run, run_all
 
 MIN_N = 10
@@ -24,9 +25,16 @@ MAX_RUNS = 100_000
 MAX_SIZES = 100
 MAX_JOBS = 1024
 _LEAST_RISK = 1e-13
-SCOPE = (
-    "Risk is the mean squared distance from the true f, without the noise. The floor speaks only of honest trees whose "
-    "leaves each expect a sample, with an empty leaf using its nearest non-empty ancestor; other learners may go below."
+RISK = "Risk is the mean squared distance from the true f, without the noise."
+BRACKET = (
+    "The best honest tree's risk lies between floor and attained, among trees whose leaves each expect a sample, with "
+    "an empty leaf using its nearest non-empty ancestor. Honest CART can grow rarer leaves, so that floor need not "
+    "bind it, and learners that are not honest may go below."
+)
+ANY_HONEST = "The floor for any honest tree allows leaves of any size, and binds honest CART."
+LEAVES = (
+    "A learner's own floor binds any tree with as many leaves as it grew, however trained; it and the leaves are "
+    "means over the runs."
 )
 
 
@@ -37,6 +45,9 @@ class Measurement:
     risk: float | None
     standard_error: float | None
     runs: int
+    #: For a single tree that is not honest: its mean number of leaves, and the mean of the floors for those numbers.
+    leaves: float | None = None
+    leaf_floor: float | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,6 +66,8 @@ class Simulation(Result):
     #: Whether an interrupt ended it before every run had finished.
     interrupted: bool
     warnings: tuple[str, ...]
+    #: Beside each bracket, the floor for honest trees with leaves of any size, or None where there is no proof.
+    honest_floors: tuple[float | None, ...] = ()
 
     @property
     def slopes(self) -> dict[str, float | None]:
@@ -68,6 +81,7 @@ class Simulation(Result):
                 "sigma2": self.sigma2,
                 "learners": {name: _measured(row[i]) for name, row in self.measurements.items()},
                 "brackets": {"ancestor": self.brackets[i].to_dict()} if self.brackets else {},
+                **({"honest_floor": self.honest_floors[i]} if self.honest_floors else {}),
             }
             for i, n in enumerate(self.n)
         ]
@@ -81,7 +95,7 @@ class Simulation(Result):
             **{key: getattr(self, key) for key in ("runs", "test_size", "prune", "seed", "interrupted")},
             "results": results,
             "slopes": slopes,
-            "scope": SCOPE,
+            "scope": " ".join((RISK, BRACKET, ANY_HONEST, LEAVES)),
             "warnings": list(self.warnings),
         }
 
@@ -91,7 +105,8 @@ class Simulation(Result):
 
 
 def _measured(point: Measurement) -> dict[str, Any]:
-    return asdict(point) | ({"reason": "fewer than two runs finished"} if point.runs < 2 else {})
+    fields = {key: value for key, value in asdict(point).items() if value is not None or not key.startswith("lea")}
+    return fields | ({"reason": "fewer than two runs finished"} if point.runs < 2 else {})
 
 
 def log_slope(sizes: Sequence[int], risks: Sequence[float | None]) -> float | None:
@@ -151,7 +166,8 @@ def simulate(
     -------
     Simulation
         `measurements[name][i]` has a learner's `risk`, `standard_error` and `runs` at `n[i]`, and for a single tree
-        that is not honest its mean `leaves` and their `leaf_floor`. `brackets[i]` is the bracket there. `warnings`
+        that is not honest its mean `leaves` and their `leaf_floor`. `brackets[i]` is the bracket there, and
+        `honest_floors[i]` the floor for honest trees with leaves of any size, or None if none is proven. `warnings`
         tells of learners that warned or failed. `plot()` draws it all.
 
     Examples
@@ -188,25 +204,46 @@ def simulate_all(
     if jobs is not None and (jobs := checks.whole("jobs", jobs, -1, MAX_JOBS)) == 0:
         raise InputError("jobs", "must be a number of workers, or -1 for one per core; got 0")
 
-    wanted = [(experiment, size) for experiment in experiments for size in sizes if with_bracket]
-    brackets = [bracket(e.model, n=size, sigma2=e.sigma2) for e, size in tracked(wanted, "Brackets", shown=progress)]
-    total, finished = runs * len(sizes) * len(experiments), []
+    wanted = [(k, size) for k in range(len(experiments)) for size in sizes if with_bracket]
+    brackets: list[list[Bracket]] = [[] for _ in experiments]
+    honest: list[list[float | None]] = [[] for _ in experiments]
+    for k, size in tracked(wanted, "Brackets", shown=progress and with_bracket):
+        brackets[k].append(bracket(experiments[k].model, n=size, sigma2=experiments[k].sigma2))
+        honest[k].append(honest_floor(experiments[k].model, brackets[k][-1]))
+    total = runs * len(sizes) * len(experiments)
+    finished: list[list[Run]] = [[] for _ in experiments]
     try:
         for run in tracked(run_all(experiments, sizes, runs, jobs), "Runs", total, shown=progress):
-            finished.append(run)
+            finished[run.experiment].append(run)
     except KeyboardInterrupt:
-        if not finished:
+        if not any(finished):
             raise
-    return [
-        _gather(
-            experiment,
-            sizes,
-            runs,
-            [run for run in finished if run.experiment == k],
-            tuple(brackets[k * len(sizes) : (k + 1) * len(sizes)]),
-        )
+    results = [
+        replace(_gather(experiment, sizes, runs, finished[k], tuple(brackets[k])), honest_floors=tuple(honest[k]))
         for k, experiment in enumerate(experiments)
     ]
+    try:
+        for k, result in enumerate(results if with_bracket else ()):
+            results[k] = _with_leaf_floors(result, finished[k], progress)
+    except KeyboardInterrupt:
+        said = "Interrupted before all the floors for the learners' leaves were found."
+        return [replace(result, interrupted=True, warnings=(*result.warnings, said)) for result in results]
+    return results
+
+
+def _with_leaf_floors(result: Simulation, finished: list[Run], progress: bool) -> Simulation:
+    floors, rows = LeafFloors(result.model), {name: list(row) for name, row in result.measurements.items()}
+    for i, n in enumerate(tracked(result.n, "Floors", shown=progress)):
+        for name, row in rows.items():
+            if leaves := _leaves([run.outcomes[name] for run in finished if run.n == n]):
+                row[i] = replace(row[i], leaf_floor=floors.mean(leaves))
+    return replace(result, measurements={name: tuple(row) for name, row in rows.items()})
+
+
+def _leaves(outcomes: list[Outcome]) -> list[int]:
+    """The leaves in each run that was measured, if every one of them gave a single tree."""
+    counts = [outcome.leaves or 0 for outcome in outcomes if outcome.risk is not None]
+    return counts if all(counts) else []
 
 
 def _gather(
@@ -243,4 +280,5 @@ def _troubles(name: str, finished: list[Run]) -> Iterator[str]:
 def _measure(outcomes: list[Outcome]) -> Measurement:
     risks = [outcome.risk for outcome in outcomes if outcome.risk is not None]
     error = standard_error(np.array(risks)) if len(risks) > 1 else None
-    return Measurement(float(np.mean(risks)) if risks else None, error, len(risks))
+    risk, leaves = (float(np.mean(values)) if values else None for values in (risks, _leaves(outcomes)))
+    return Measurement(risk, error, len(risks), leaves)
