@@ -130,3 +130,19 @@ def test_a_saved_file_can_be_read_and_added_to_by_hand(tmp_path):
     assert "polynomial = [1.0, 0.0, -2.0]" in text
     (tmp_path / "m.toml").write_text(text + "[[feature]]\nslope = 3\n")
     assert rd.load_model(tmp_path / "m.toml").d == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "variance"),
+    [
+        ("poisson_binom", lambda: stats.poisson_binom([0.1, 0.5], loc=1), 0.34),
+        ("Normal", lambda: stats.Normal(mu=1, sigma=2), 4),
+        ("Binomial", lambda: stats.Binomial(n=4, p=0.5), 1),
+    ],
+)
+def test_laws_of_later_scipy_versions_are_saved(name, make, variance, tmp_path):
+    if not hasattr(stats, name):
+        pytest.skip(f"this scipy has no {name}")
+    rd.save_model(rd.AdditiveModel([rd.Component(1, make())]), tmp_path / "m.toml")
+    again = rd.load_model(tmp_path / "m.toml")
+    assert (again.mean, again.variance) == pytest.approx((make().mean(), variance), rel=1e-9)

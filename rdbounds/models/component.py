@@ -11,11 +11,14 @@ from numpy.typing import ArrayLike
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
-from rdbounds.models import marginals
-from rdbounds.models.curve import Curve, call, not_convergent
+from rdbounds.models import marginals, scipy_laws
+from rdbounds.models.calling import call
+from rdbounds.models.curve import Curve
 from rdbounds.models.discrete import Discrete
 from rdbounds.models.feature import Feature, Line
+from rdbounds.models.law import continuous_law
 from rdbounds.models.marginals import Levels
+from rdbounds.models.series import series_feature
 
 
 class PiecewiseLinear:
@@ -36,9 +39,25 @@ class PiecewiseLinear:
 class Component:
     """A term φ(x) and the law of its feature x.
 
-    `phi` is a vectorised function, or a number for a slope. With a table of levels it may also be a list or a
-    dict that gives each level's effect. `marginal` is a frozen scipy.stats distribution, continuous or discrete,
-    a `Levels`, or a dict from level to probability; None means uniform on [0, 1].
+    Parameters
+    ----------
+    phi : callable, float, list or dict
+        A vectorised function, or a number for a slope. With a table of levels it may also be a list or a dict that
+        gives each level's effect. It must have a finite variance under the law.
+    marginal : scipy.stats distribution, Levels or dict, optional
+        The law of x: a continuous or discrete distribution such as `norm()` or `Normal()`, or a table, for which a
+        dict maps each level to its probability. The default is uniform on [0, 1].
+    name : str, optional
+        What results and errors call the feature.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> from scipy import stats
+    >>> dose = rd.Component(lambda x: x**2, stats.norm(), name="dose")
+    >>> visits = rd.Component(0.5, stats.poisson(4), name="visits")
+    >>> rd.AdditiveModel([dose, visits]).variances.round(6).tolist()
+    [2.0, 1.0]
     """
 
     def __init__(self, phi: Any, marginal: Any = None, name: str | None = None) -> None:
@@ -64,17 +83,26 @@ def build_feature(phi: Any, marginal: Any, name: str) -> Feature:
     """The feature that a component describes. `name` is how errors refer to it."""
     if isinstance(marginal, Levels):
         return _from_table(phi, marginal, name)
-    if marginal is not None and marginals.is_discrete(marginal):
-        return _from_series(phi, marginal, name)
+    try:
+        return _from_distribution(phi, scipy_laws.classic(marginal), name)
+    except InputError as error:
+        if error.argument != "marginal" or name.startswith("marginal"):
+            raise
+        raise InputError(f"{name}:", str(error)) from None
+
+
+def _from_distribution(phi: Any, marginal: Any, name: str) -> Feature:
+    if marginal is not None and scipy_laws.is_discrete(marginal):
+        return series_feature(phi, marginal, name)
     slope = None
     if isinstance(phi, Polynomial) and phi.trim().degree() <= 1:
         slope = float(phi.deriv()(0.0))
-        if marginal is None or marginals.is_uniform(marginal):
+        if marginal is None or scipy_laws.is_uniform(marginal):
             low, high = (0.0, 1.0) if marginal is None else map(float, marginal.support())
             call(phi, np.array([low, high]), name)
             return Line(low, high, slope, float(phi(0.0)))
-    knots = phi.x if isinstance(phi, PiecewiseLinear) else ()
-    return Curve(phi, marginal or marginals.named("uniform"), name, knots=knots, slope=slope)
+    knots = phi.x if isinstance(phi, PiecewiseLinear) else () if isinstance(phi, Polynomial) else None
+    return Curve(phi, continuous_law(marginal or marginals.named("uniform")), name, knots=knots, slope=slope)
 
 
 def _from_table(phi: Any, table: Levels, name: str) -> Feature:
@@ -94,20 +122,3 @@ def _from_table(phi: Any, table: Levels, name: str) -> Feature:
     labelled = table.is_text or (not table.ordered and len(x) > 2)
     labels = tuple(table.values[i] for i in order) if labelled else None
     return Discrete(x[order], table.probabilities[order], effect[order], labels=labels, ordered=table.ordered)
-
-
-def _from_series(phi: Any, marginal: Any, name: str) -> Feature:
-    try:
-        x, mass, truncated = marginals.enumerate_levels(marginal)
-    except InputError as error:
-        raise InputError(name, f"has a marginal that {error.complaint}") from None
-    feature = Discrete(x, mass, call(phi, x, name), numerical=truncated)
-    if truncated:
-        # A convergent series gets next to nothing from the outer quarter of the levels on an open side.
-        low, high = marginal.support()
-        centre, reach = marginal.ppf(0.5), 0.75
-        outer = (x - centre > reach * (x[-1] - centre)) & (x[-1] < high)
-        outer |= (x - centre < reach * (x[0] - centre)) & (x[0] > low)
-        if (mass * (feature.effect - feature.mean) ** 2)[outer].sum() > 1e-4 * feature.variance:
-            raise not_convergent(name)
-    return feature

@@ -1,4 +1,4 @@
-"""What the engines may ask of one feature and its component. A new kind of feature is one subclass."""
+"""What the engines may ask of one feature and its component."""
 
 import math
 from abc import ABC, abstractmethod

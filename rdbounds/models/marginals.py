@@ -1,6 +1,5 @@
 """The laws that a feature may have: a scipy.stats distribution, or a table of levels."""
 
-import math
 import numbers
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -11,16 +10,36 @@ from numpy.typing import ArrayLike
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
+from rdbounds.models import scipy_laws
+from rdbounds.models.entropy import entropy as checked_entropy
 from rdbounds.models.feature import Label
+from rdbounds.models.law import continuous_law
+from rdbounds.models.scipy_laws import describe, is_discrete
 
 MAX_LEVELS = 1_000_000
 
 
 class Levels:
-    """A table of levels: numbers or text, with their probabilities (equal if left out).
+    """The law of a feature with finitely many levels.
 
-    A tree cuts ordered levels into runs, and unordered ones into any groups. Numbers are ordered by value unless
-    `ordered=False`; text is unordered unless `ordered=True`, which keeps the order given.
+    Parameters
+    ----------
+    values : iterable of float or of str, or dict
+        Up to 1,000,000 distinct levels, all numbers or all text. A dict also gives their probabilities.
+    probabilities : array_like, optional
+        One for each level, summing to 1. The default is equal ones.
+    ordered : bool, optional
+        A tree cuts ordered levels into runs, and unordered ones into any groups. By default numbers are ordered, by
+        value, and text is not. Ordered text keeps the order given.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> size = rd.Levels(["small", "medium", "large"], [0.25, 0.5, 0.25], ordered=True)
+    >>> size
+    Levels(3 ordered levels)
+    >>> round(rd.AdditiveModel([rd.Component([0, 1, 2], size)]).variance, 6)
+    0.5
     """
 
     def __init__(
@@ -61,50 +80,31 @@ def _probabilities(given: ArrayLike | None, count: int) -> Array:
 
 
 def distribution(marginal: Any, name: str = "marginal") -> Any:
-    """Check that this is a univariate scipy.stats distribution with valid parameters."""
+    """Check that this is a univariate scipy.stats distribution, of either kind, with valid parameters."""
     try:
-        low, high = marginal.support()
-        valid = np.ndim(low) == 0 and low <= marginal.ppf(0.5) <= high and callable(marginal.isf)
+        with scipy_laws.quietly():
+            low, high = marginal.support()
+        given = [] if scipy_laws.is_newer(marginal) else scipy_laws.parameters(marginal).items()
+        placed = all(np.isfinite(value).all() for key, value in given if key in ("loc", "scale"))
     except (AttributeError, TypeError, ValueError):
         raise InputError(
             name, f"must be a frozen scipy.stats distribution, such as scipy.stats.norm(); got {marginal!r}"
         ) from None
-    if not valid:
+    if not (np.ndim(low) == np.ndim(high) == 0 and low <= high and placed):
         raise InputError(name, f"must have valid, scalar parameters; got {describe(marginal)}")
     return marginal
 
 
-def is_discrete(marginal: Any) -> bool:
-    return hasattr(getattr(marginal, "dist", marginal), "pmf")
-
-
-def family(marginal: Any) -> str:
-    """The distribution's name in scipy.stats."""
-    return str(getattr(getattr(marginal, "dist", marginal), "name", "distribution"))
-
-
-def is_uniform(marginal: Any) -> bool:
-    return type(getattr(marginal, "dist", marginal)).__name__ == "uniform_gen"
-
-
-def describe(marginal: Any) -> str:
-    arguments = [str(value) for value in getattr(marginal, "args", ())]
-    arguments += [f"{key}={value}" for key, value in getattr(marginal, "kwds", {}).items()]
-    return f"{family(marginal)}({', '.join(arguments)})"
-
-
 def entropy(law: Any) -> float:
+    """The entropy of a continuous distribution, in nats. None is uniform on [0, 1]."""
     if law is None:
         return 0.0
     if is_discrete(distribution(law)):
         raise InputError("marginal", f"must be continuous (AdditiveModel takes discrete ones); got {describe(law)}")
-    entropy = float(law.entropy())
-    if not math.isfinite(entropy):
-        raise InputError("marginal", f"must have a finite entropy; {describe(law)} has {entropy}")
-    return entropy
+    return checked_entropy(continuous_law(law))
 
 
-def named(name: str, parameters: Iterable[float] = (), keywords: Mapping[str, float] | None = None) -> Any:
+def named(name: str, parameters: Iterable[float] = (), keywords: Mapping[str, Any] | None = None) -> Any:
     """The scipy.stats distribution of this name, frozen at these parameters."""
     from scipy import stats
 
@@ -118,22 +118,3 @@ def named(name: str, parameters: Iterable[float] = (), keywords: Mapping[str, fl
         optional = "loc" if is_discrete(law) else "loc, scale"
         takes = f"{law.shapes} and optionally {optional}" if law.shapes else f"only {optional}"
         raise InputError("marginal", f"has the wrong parameters: {name} takes {takes}") from None
-
-
-def enumerate_levels(marginal: Any) -> tuple[Array, Array, bool]:
-    """The levels and probabilities of a discrete distribution, and whether negligible tails were cut off."""
-    table = getattr(marginal, "dist", marginal)
-    low, high = marginal.support()
-    if hasattr(table, "xk"):
-        return table.xk + (low - table.xk[0]) + 0.0, table.pk / table.pk.sum(), False
-    centre, reach = float(marginal.ppf(0.5)), 64
-    while True:
-        x = np.arange(max(low, centre - reach), min(high, centre + reach) + 1, dtype=float)
-        mass = marginal.pmf(x)
-        open_ends = [mass[end] for end, limit in ((0, low), (-1, high)) if x[end] != limit]
-        if max(open_ends, default=0) < 1e-40 or len(x) >= MAX_LEVELS:
-            break
-        reach *= 2
-    if abs(mass.sum() - 1) > 1e-6:
-        raise InputError("marginal", f"must put its mass on at most {MAX_LEVELS:,} levels; got {describe(marginal)}")
-    return x[mass > 0], mass[mass > 0] / mass.sum(), bool(open_ends)

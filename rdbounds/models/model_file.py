@@ -19,10 +19,10 @@ from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds._core.files import PathLike, read_text, write_text
-from rdbounds.models import marginals
+from rdbounds.models import marginals, scipy_laws
 from rdbounds.models.additive import MAX_COMPONENTS, AdditiveModel
+from rdbounds.models.calling import call
 from rdbounds.models.component import Component, PiecewiseLinear
-from rdbounds.models.curve import call
 from rdbounds.models.histogram import bin_edges, histogram
 from rdbounds.models.linear import MAX_SHAPES
 from rdbounds.models.marginals import Levels
@@ -231,7 +231,11 @@ def _marginal(entry: Entry) -> Any:
     if isinstance(law, dict) and "law" in law:
         if not isinstance(law["law"], str):
             raise InputError("marginal.law", f"must be the name of a scipy.stats distribution; got {law['law']!r:.60}")
-        given = {key: checks.number(f"marginal.{key}", value) for key, value in law.items() if key != "law"}
+        given = {
+            key: (_numbers if isinstance(value, list) else checks.number)(f"marginal.{key}", value)
+            for key, value in law.items()
+            if key != "law"
+        }
         with _inside(f"marginal {law['law']!r} with {', '.join(given) or 'no parameters'}"):
             return marginals.named(law["law"], keywords=given)
     _keys(law, "marginal", ("law", "quantiles", "edges", "probabilities"))
@@ -292,10 +296,9 @@ def _entry(component: Component, name: str) -> Entry:
 
 
 def _law_entry(law: Any, name: str) -> Entry:
-    from scipy import stats
-
-    generic = getattr(law, "dist", law)
-    if isinstance(generic, stats.rv_histogram):
+    law = scipy_laws.classic(law)
+    generic = scipy_laws.generic(law)
+    if scipy_laws.is_histogram(law):
         edges = bin_edges(generic)
         mass = _tidy(generic.pdf(edges[:-1]) * np.diff(edges))
         if law is not generic:
@@ -303,11 +306,9 @@ def _law_entry(law: Any, name: str) -> Entry:
         if len(set(mass)) == 1:
             return {"quantiles": edges}
         return {"edges": edges, "probabilities": mass}
-    if type(vars(stats).get(marginals.family(law))) is not type(generic):
+    if not scipy_laws.is_named(law):
         raise InputError(name, "must have a named scipy.stats distribution, a histogram or Levels to be saved")
-    order = [*(generic.shapes or "").replace(",", " ").split(), "loc", "scale"]
-    given = dict(zip(order, getattr(law, "args", ()), strict=False)) | getattr(law, "kwds", {})
-    return {"law": generic.name} | {key: np.asarray(value) for key, value in given.items()}
+    return {"law": generic.name} | {key: np.asarray(value) for key, value in scipy_laws.parameters(law).items()}
 
 
 def _tidy(mass: Array) -> list[float]:

@@ -1,4 +1,11 @@
-"""Coefficient vectors with a named pattern of decay. Any other array of numbers serves as well."""
+"""Coefficient vectors with a named pattern of decay. Any other array of numbers serves as well.
+
+Examples
+--------
+>>> import rdbounds as rd
+>>> rd.BooleanModel(rd.profiles.sparse(100, 4)).variance
+1.0
+"""
 
 import numpy as np
 
@@ -10,19 +17,82 @@ __all__ = ["geometric", "power", "sparse"]
 
 
 def sparse(d: int, s: int, *, norm: float | None = None) -> Array:
-    """s ones followed by d − s zeros. `norm` rescales to that Euclidean norm."""
+    """s ones followed by d − s zeros.
+
+    Parameters
+    ----------
+    d : int
+        The number of coefficients.
+    s : int
+        How many are not zero.
+    norm : float, optional
+        Rescale them to this Euclidean norm.
+
+    Returns
+    -------
+    numpy.ndarray
+        The d coefficients.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> rd.profiles.sparse(4, 2).round(6).tolist()
+    [1.0, 1.0, 0.0, 0.0]
+    """
     d = _dimension(d)
     s = checks.whole("s", s, 0, d)
     return _rescaled((np.arange(d) < s).astype(float), norm)
 
 
 def power(d: int, rate: float, *, norm: float | None = None) -> Array:
-    """β_j = j^(−rate) for j = 1…d. `norm` rescales to that Euclidean norm."""
+    """β_j = j^(−rate) for j = 1…d.
+
+    Parameters
+    ----------
+    d : int
+        The number of coefficients.
+    rate : float
+        How fast they decay; at least 0.
+    norm : float, optional
+        Rescale them to this Euclidean norm.
+
+    Returns
+    -------
+    numpy.ndarray
+        The d coefficients.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> rd.profiles.power(4, 2).round(6).tolist()
+    [1.0, 0.25, 0.111111, 0.0625]
+    """
     return _rescaled(np.arange(1.0, _dimension(d) + 1) ** -checks.number("rate", rate, 0), norm)
 
 
 def geometric(d: int, ratio: float, *, norm: float | None = None) -> Array:
-    """β_j = ratio^(j−1) for j = 1…d. `norm` rescales to that Euclidean norm."""
+    """β_j = ratio^(j−1) for j = 1…d.
+
+    Parameters
+    ----------
+    d : int
+        The number of coefficients.
+    ratio : float
+        Each coefficient over the one before it; from −1 to 1.
+    norm : float, optional
+        Rescale them to this Euclidean norm.
+
+    Returns
+    -------
+    numpy.ndarray
+        The d coefficients.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> rd.profiles.geometric(2, 0.75, norm=10).round(6).tolist()
+    [8.0, 6.0]
+    """
     return _rescaled(checks.number("ratio", ratio, -1, 1) ** np.arange(_dimension(d)), norm)
 
 

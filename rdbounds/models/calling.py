@@ -1,0 +1,50 @@
+"""Calling a user's component, and saying what is wrong with it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rdbounds._core.checks import MAX_MAGNITUDE, Array
+from rdbounds._core.errors import InputError
+
+
+def _floats(phi: Callable[[Array], Any], x: Array, name: str) -> Array:
+    try:
+        with np.errstate(all="ignore"):
+            raw = np.asarray(phi(x.ravel().copy()))
+            if np.iscomplexobj(raw):
+                raise TypeError("it gave complex values")
+            return np.broadcast_to(raw.astype(float), (x.size,)).reshape(x.shape)
+    except (TypeError, ValueError, LookupError, ArithmeticError) as error:
+        raise InputError(name, f"must map an array of values to as many numbers; {error}") from error
+
+
+def call(phi: Callable[[Array], Any], x: Array, name: str) -> Array:
+    """φ(x) as finite floats, or an error that names the component."""
+    values = _floats(phi, x, name)
+    bad = ~(np.abs(values) <= MAX_MAGNITUDE)
+    if bad.any():
+        rule = (
+            "must be finite"
+            if np.isnan(values[bad][0])
+            else f"must stay below {MAX_MAGNITUDE:g} for its variance to converge"
+        )
+        raise InputError(name, f"{rule}; it gives {values[bad][0]} at x = {x[bad][0]}")
+    return values
+
+
+def probe(phi: Callable[[Array], Any], x: Array, name: str) -> Array:
+    """φ(x), with NaN where it fails. For points that may be too far out to matter."""
+    try:
+        values = _floats(phi, x, name)
+    except InputError:
+        # A function such as math.exp raises an error where numpy's would overflow.
+        if x.ndim > 1 or len(x) < 2:
+            return np.full(x.shape, np.nan)
+        return np.concatenate([probe(phi, half, name) for half in np.array_split(x, 2)])
+    return np.where(np.abs(values) <= MAX_MAGNITUDE, values, np.nan)
+
+
+def not_convergent(name: str) -> InputError:
+    return InputError(name, "must have a finite variance; its variance does not converge under its marginal")

@@ -1,0 +1,97 @@
+"""One view of scipy's two kinds of distribution: classic ones, such as norm(), and newer ones, such as Normal()."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+#: What scipy raises when its numerics fail.
+FAILURES = (ArithmeticError, ValueError, RuntimeError)
+
+
+@contextmanager
+def quietly() -> Iterator[list[warnings.WarningMessage]]:
+    """Silence scipy while it is asked for numbers that will be checked. Yields the warnings that it gives."""
+    with warnings.catch_warnings(record=True) as heard, np.errstate(all="ignore"):
+        warnings.simplefilter("always")
+        yield heard
+
+
+def is_newer(marginal: Any) -> bool:
+    return hasattr(marginal, "iccdf")
+
+
+def _descends_from(marginal: Any, name: str) -> bool:
+    """By name, as older versions of scipy lack the newer classes, and later ones do not export their bases."""
+    return any(kind.__name__ == name for kind in type(marginal).__mro__)
+
+
+def classic(marginal: Any) -> Any:
+    """The classic twin of one of scipy's own newer classes. Any other distribution is returned as it is."""
+    if not is_newer(marginal) or not type(marginal).__module__.startswith("scipy."):
+        return marginal
+    from scipy import stats
+
+    match type(marginal).__name__:
+        case "Normal" | "StandardNormal":
+            return stats.norm(float(marginal.mu), float(marginal.sigma))
+        case "Uniform":
+            return stats.uniform(float(marginal.a), float(marginal.b - marginal.a))
+        case "Logistic":
+            return stats.logistic()
+        case "Binomial":
+            return stats.binom(int(marginal.n), float(marginal.p))
+    return marginal
+
+
+def generic(marginal: Any) -> Any:
+    """A classic distribution without its parameters."""
+    return getattr(marginal, "dist", marginal)
+
+
+def is_discrete(marginal: Any) -> bool:
+    return _descends_from(marginal, "DiscreteDistribution") if is_newer(marginal) else hasattr(generic(marginal), "pmf")
+
+
+def is_uniform(marginal: Any) -> bool:
+    return type(generic(marginal)).__name__ == "uniform_gen"
+
+
+def is_histogram(marginal: Any) -> bool:
+    return _descends_from(generic(marginal), "rv_histogram")
+
+
+def family(marginal: Any) -> str:
+    """A classic distribution's name."""
+    return str(getattr(generic(marginal), "name", "distribution"))
+
+
+def is_named(marginal: Any) -> bool:
+    """Whether it is the classic distribution that scipy.stats has under its name."""
+    from scipy import stats
+
+    return type(vars(stats).get(family(marginal))) is type(generic(marginal))
+
+
+def has_formula(marginal: Any, method: str) -> bool:
+    """Whether a classic distribution defines this method, as subclasses do, or leaves it to scipy's slow fallback."""
+    from scipy import stats
+
+    base = stats.rv_discrete if is_discrete(marginal) else stats.rv_continuous
+    return getattr(type(generic(marginal)), f"_{method}", None) is not getattr(base, f"_{method}")
+
+
+def parameters(marginal: Any) -> dict[str, Any]:
+    """The parameters given to a classic distribution, by name."""
+    order = [*(generic(marginal).shapes or "").replace(",", " ").split(), "loc", "scale"]
+    return dict(zip(order, getattr(marginal, "args", ()), strict=False)) | getattr(marginal, "kwds", {})
+
+
+def describe(marginal: Any) -> str:
+    if is_newer(marginal):
+        return " ".join(str(marginal).split()).replace("( [ ", "([").replace(", ]", "]").replace(", )", ")")
+    arguments = [str(value) for value in getattr(marginal, "args", ())]
+    arguments += [f"{key}={value}" for key, value in getattr(marginal, "kwds", {}).items()]
+    return f"{family(marginal)}({', '.join(arguments)})"
