@@ -32,7 +32,7 @@ def search(question: Budget, floor: float) -> Iterator[Candidate]:
         """Numbers of slabs near the one that would leave every cut line with the same variance."""
         if not lines[k]:
             return {2}
-        spent = np.cumsum(np.where(lines[k:], np.log(variance[k:] / variance[k]) / 2, math.log(2)))
+        spent = np.cumsum(np.where(lines[k:], (np.log(variance[k:]) - math.log(variance[k])) / 2, math.log(2)))
         ideal = min(math.exp(((math.log(leaves) - spent) / np.cumsum(lines[k:])).min()), leaves)
         near = range(-1, 3) if leaves < 10**5 or ideal < 8 else (0, 1) if leaves < 10**9 else (0,)
         return {min(max(int(ideal) + step, 2), leaves) for step in near}
