@@ -193,6 +193,12 @@ def test_what_is_in_doubt_goes_to_a_trees_risk(phi, law, variance):
     assert variance <= above(model.feature(0), -np.inf)[2] <= variance * (1 + 1e-3)
 
 
+@pytest.mark.parametrize("start", [1e9, 1e11])
+def test_the_ends_of_a_law_far_from_zero_are_not_guessed(start):
+    model = one(lambda x: x - start + (x - start > 0.995), stats.uniform(start, 1))
+    assert model.variance == pytest.approx(1 / 12 + 2 * 0.005 * 0.995, rel=1e-14 * start)
+
+
 def test_a_formula_may_overflow_where_it_no_longer_matters():
     assert one(lambda x: 1.38**x, stats.geom(0.5)).variance == pytest.approx(0.9522 / 0.0478 - (69 / 31) ** 2, rel=1e-9)
     naive, careful = (

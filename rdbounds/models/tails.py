@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import boxcox
+from scipy.special import boxcox, expit
 
 from rdbounds._core.checks import Array
 from rdbounds.models.law import Law
@@ -47,11 +47,23 @@ class Tail(NamedTuple):
 
 def follow(law: Law, probe: Callable[[Array], Array], upper: bool, variance: float) -> Tail:
     """Follow φ out along one tail. `probe` gives NaN where φ fails."""
-    if law.reach[upper] < 2 and np.isfinite(end := law.support[upper]):
-        # Much of the mass is closer to this end than floats can tell, which does no harm if φ has settled there.
-        values = probe(end + np.spacing(abs(end)) * np.array([1, 1e6]) * (-1 if upper else 1))
-        change = float(np.nan_to_num(abs(values[1] - values[0]), nan=np.inf))
-        return Tail(_LEAST_DEPTH, None, 1e4 * change**2, 1e6 * change)
+    end, reach = law.support[upper], law.reach[upper]
+    if np.isinf(end) or reach >= _LEAST_DEPTH:
+        return _by_growth(law, probe, upper, variance)
+    # Some of the mass is closer to this end than floats can tell, which does no harm if φ has settled there.
+    x = end + np.spacing(abs(end)) * np.array([1, 4]) * (-1 if upper else 1)
+    change = float(np.nan_to_num(np.ptp(probe(x)), nan=1e150))
+    mass = max(float(expit(law.position(x)[1] * (-1 if upper else 1))), 2.0**-_LEAST_DEPTH)
+    settled = Tail(_LEAST_DEPTH, None, 100 * mass * change**2, 100 * mass * change)
+    if settled.doubt <= 1e-15 * variance or reach < 2:
+        return settled
+    tail = _by_growth(law, probe, upper, variance)
+    pole = tail.growth and tail.growth.power > -0.5 and tail.doubt < settled.doubt
+    return tail if pole else settled
+
+
+def _by_growth(law: Law, probe: Callable[[Array], Array], upper: bool, variance: float) -> Tail:
+    """Go as deep as φ matters. If it still does where the law's accuracy ends, continue it as a power."""
     depths = np.linspace(1.05, law.reach[upper], _RUNGS)
     values = probe(law.locate(2.0**-depths, np.array(upper)))
     # A formula may overflow where its value does not; such a tail is continued from the last good values.
