@@ -44,6 +44,7 @@ def spelled(form, values=X):
         *map(spelled, ["₹{}", "{:,} ₩", "R$ {}", "Rs. {}", "CHF {:,.2f}", "{} kg", "{} m2", "{}%"]),
         [f"₹{int(v // 1e5)},{int(v % 1e5 // 1e3):02},{v % 1e3:06.2f}" if v > 1e5 else f"₹{v}" for v in X],
         [f"$({-v:,})" if v < 0 else f"${v:,}" for v in X],
+        [f"{-v}-" if v < 0 else str(v) for v in X],
         [text.replace("-", "–") for text in spelled("{}")],
     ],
     ids=lambda x: str(x[0]),
@@ -138,7 +139,7 @@ def test_words_stay_levels(read, levels):
 
 @pytest.mark.parametrize("kind", [object, "category"])
 def test_case_and_spacing_do_not_part_levels(read, kind):
-    column = read(pd.Series(["North ", "north", "South", "North"] * 50, dtype=kind)).columns[0]
+    column = read(pd.Series(["North ", "north.", "South", "North"] * 50, dtype=kind)).columns[0]
     assert column.labels == ("North", "South") and column.values[:4].tolist() == [0, 0, 1, 0]
 
 

@@ -34,6 +34,7 @@ def read(tmp_path):
             for frame in (NAMED, pd.DataFrame(R), NAMED.rename_axis("feature"))
             for options in ({}, {"index": False}, {"header": False}, {"sep": "\t"}, {"index_label": False})
         ),
+        pd.DataFrame(R, [2019, 2020, 2024], [2019, 2020, 2024]).to_csv(),
         NAMED.iloc[[2, 0, 1]].to_csv(),
         '"a" "b" "c"\n"a" 1 0.5 -0.25\n"b" 0.5 1 0\n"c" -0.25 0 1\n',
         '"","V1","V2","V3"\n"1",1,0.5,-0.25\n"2",0.5,1,0\n"3",-0.25,0,1\n',
@@ -54,6 +55,8 @@ def test_small_whole_numbers_are_not_taken_for_names(read, size, options):
     ("text", "message"),
     [
         ("", "no row"),
+        (PLAIN[1:], "row 1, column 1 .* is empty"),
+        ("nan" + PLAIN[1:], "row 1, column 1 .* is 'nan'"),
         (PLAIN.replace("1,0\n", "1,NA\n"), r"row 2, column 3 \(line 2\) is 'NA'"),
         (PLAIN.replace("1,0.5", "l,0.5"), "row 1, column 1 .* is 'l'"),
         ("1\n0.5,1\n-0.25,0,1\n", "row 1, column 2 .* is empty"),

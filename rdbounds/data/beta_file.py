@@ -150,4 +150,6 @@ def _number(number: int, cell: str) -> float:
         return found.value(".") or 0.0
     if found and "," in found.digits and "," in found.marks:
         _refuse_decimal_comma(number, cell)
-    _refuse(f"must hold numbers; line {number} has {cell[:40]!r}")
+    _refuse(
+        f"must hold numbers; line {number} has " + (repr(cell[:40]) if cell else "an empty value; fill or remove it")
+    )

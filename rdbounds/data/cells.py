@@ -2,10 +2,13 @@
 
 import datetime
 import numbers
+import re
+import shlex
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from itertools import compress
 from typing import Any, NoReturn
 
 import numpy as np
@@ -24,6 +27,7 @@ _NOTHING = {"-", "--", "–", "—", "−", "none", "nil"}
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _INITIALS = {"y": 1.0, "n": 0.0, "t": 1.0, "f": 0.0}
 _NUMERIC_OBJECTS = ("floating", "integer", "decimal", "mixed-integer-float")
+Unit = tuple[str, str]
 
 
 @dataclass
@@ -53,11 +57,9 @@ class Cells:
         gaps = set(map(fold, (*spelling.MISSING, *style.missing, *missing)))
         folded = list(map(fold, texts))
         counts = np.bincount(codes[codes >= 0], minlength=len(texts))
-        kept = [k for k in np.flatnonzero(counts).tolist() if folded[k] not in gaps]
-        position = np.full(len(texts) + 1, -1)
-        position[kept] = np.arange(len(kept))
-        self.codes, self.counts = position[codes], counts[kept]
-        self.texts, self.folded = [texts[k] for k in kept], [folded[k] for k in kept]
+        kept = (counts > 0) & np.array([key not in gaps for key in folded], dtype=bool)
+        self.codes, self.counts = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[codes], counts[kept]
+        self.texts, self.folded = list(compress(texts, kept)), list(compress(folded, kept))
 
     def spread(self, values: Any) -> Array:
         """From a value for each text to a value for each row."""
@@ -168,8 +170,12 @@ def _truths(cells: Cells, known: Reading | None = None) -> tuple[Array, Reading]
                 stray, f"but column {cells.name!r} takes {' or '.join(known.labels)}; correct it, or pass --missing"
             )
         return np.array([meanings[key] for key in cells.folded]), known
-    words = set(cells.folded)
-    if not (words <= set(_TRUTH) or words in ({"y", "n"}, {"t", "f"})) or len({meanings[w] for w in words}) < 2:
+    words = set(cells.folded[:100])
+    if (
+        len(cells.folded) > 100
+        or not (words <= set(_TRUTH) or words in ({"y", "n"}, {"t", "f"}))
+        or len({meanings[w] for w in words}) < 2
+    ):
         return None
     values = np.array([meanings[key] for key in cells.folded])
     no, yes = (cells.texts[np.argmax(cells.counts * (values == value))].strip() for value in (0, 1))
@@ -178,17 +184,16 @@ def _truths(cells: Cells, known: Reading | None = None) -> tuple[Array, Reading]
 
 def _moments(cells: Cells, known: Reading | None = None) -> tuple[Array, Reading] | None:
     """Dates or times."""
-    texts = [" ".join(text.split()) for text in cells.texts]
     gaps = np.array([key in _NO_NUMBER or key in _NOTHING for key in cells.folded], dtype=bool)
     kind = known.kind if known else None
     if not known:
-        sample = np.flatnonzero(~gaps)[:: len(texts) // 500 + 1]
+        sample = np.flatnonzero(~gaps)[:: len(gaps) // 500 + 1]
         for name, fits in (("date", spelling.is_date), ("time", lambda text: spelling.hours(text) is not None)):
-            if 2 * sum(cells.counts[k] for k in sample if fits(texts[k])) > cells.counts[sample].sum():
+            if 2 * sum(cells.counts[k] for k in sample if fits(cells.folded[k])) > cells.counts[sample].sum():
                 kind = name
     if kind is None:
         return None
-    order = None
+    texts, order = [" ".join(text.split()) for text in cells.texts], None
     if kind == "time":
         values = np.array([spelling.hours(text) for text in texts], dtype=float)
     else:
@@ -214,52 +219,64 @@ def _advice(option: str, known: Reading | None) -> str:
 
 def _numbers(cells: Cells, known: Reading | None = None) -> tuple[Array, Reading] | None:
     """Numbers, if most cells are. They must then all be, in one unit."""
-    values = np.full(len(cells.texts), np.nan)
-    nothing = [k for k, key in enumerate(cells.folded) if _is_nothing(key)]
-    skipped = {*nothing, *(k for k, key in enumerate(cells.folded) if key in _NO_NUMBER)}
-    amounts = {k: spelling.amount(text) for k, text in enumerate(cells.texts) if k not in skipped}
-    numeric = {k: amount for k, amount in amounts.items() if amount and amount.marks}
-    units: Counter[tuple[str, str]] = Counter()
-    for k, amount in numeric.items():
-        units[amount.unit] += cells.counts[k]
-    signs = [unit for unit, _ in units.most_common() if spelling.is_sign(unit)]
-    total, unit = cells.counts[list(amounts)].sum(), max(units, key=units.__getitem__, default=("", ""))
-    if known:
-        # The unit may be left off, and a currency added, but 12% is not 0.12 and euros are not dollars.
-        money = [sign for sign in signs if spelling.is_currency("".join(sign))]
-        allowed = {"", "".join(known.unit) or "".join(money[0] if money else "")}
-    elif 2 * sum(units[sign] for sign in signs) > total:
-        unit, allowed = signs[0], {"".join(signs[0])}
-    elif not total or (not unit[0] and len(unit[1]) <= 10 and units[unit] > 0.9 * total and len(numeric) > 2):
-        allowed = {unit[1]}
-    else:
+    sample = [spelling.amount(text) for text in cells.texts[:: len(cells.texts) // 500 + 1]]
+    if (
+        not known
+        and len(cells.texts) > 500
+        and not any(a and (spelling.is_sign(a.unit) or not a.unit[0]) for a in sample)
+    ):
         return None
-
-    decimal = cells.style.decimal
-    if decimal is None:
+    commas, decimal, doubtful = any("," in text for text in cells.texts), cells.style.decimal, None
+    if decimal is None and commas:
         decimal, doubtful = spelling.decimal_mark(cells.texts)
-        if doubtful and not decimal:
-            cells.refuse([text == doubtful for text in cells.texts], spelling.DOUBT)
-    unread = np.zeros(len(values), dtype=bool)
-    for k, found in amounts.items():
-        value = found.value(decimal or ".") if found and "".join(found.unit) in allowed else None
-        values[k], unread[k] = value, value is None
-    if unread.any():
-        first = numeric.get(int(cells.codes[np.argmax(cells.spread(unread) == 1)]))
-        option = "--decimal" if first and "".join(first.unit) in allowed else "--missing"
+    values, unit_of, units = _amounts(cells.texts, decimal or ".")
+    nothing = [k for k in np.flatnonzero(unit_of < 0) if _is_nothing(cells.folded[k])]
+    filled = np.array([key not in _NO_NUMBER for key in cells.folded], dtype=bool)
+    filled[nothing] = False
+    held = np.bincount(unit_of + 1, cells.counts, len(units) + 1)[1:]
+    chosen = _unit(Counter(dict(zip(units, held, strict=True))), cells.counts[filled].sum(), filled.sum(), known)
+    if chosen is None:
+        return None
+    if doubtful and not decimal:
+        cells.refuse([text == doubtful for text in cells.texts], spelling.DOUBT)
+    unit, allowed = chosen
+    fitting = np.array([*("".join(other) in allowed for other in units), False])[unit_of]
+    if (unread := filled & (np.isnan(values) | ~fitting)).any():
+        option = "--decimal" if fitting[cells.codes[np.argmax(cells.spread(unread) == 1)]] else "--missing"
         cells.refuse(unread, f"unlike the numbers in column {cells.name!r}; {_advice(option, known)}")
 
     aliases = _settle_nothing(cells, nothing, values, known)
     if any(unit) and not known:
-        cells.note(f"ignored the {'sign' if unit in signs else 'unit'} {''.join(unit)}")
-    other = "." if decimal == "," else ","
-    grouped = next((k for k, a in numeric.items() if other in a.digits or "(" in cells.texts[k]), None)
-    if grouped is not None:
-        cells.note(f"read {cells.texts[grouped].strip()} as {values[grouped]:.15g}")
-    commas = any("," in amount.digits for amount in numeric.values())
+        cells.note(f"ignored the {'sign' if spelling.is_sign(unit) else 'unit'} {''.join(unit)}")
+    marked = re.compile(r"\(|\d\.\d" if decimal == "," else r"\(|\d,\d")
+    if (k := next((k for k, text in enumerate(cells.texts) if marked.search(text)), None)) is not None:
+        cells.note(f"read {cells.texts[k].strip()} as {values[k]:.15g}")
     values = _without_codes(values, (*cells.style.missing, *(known.missing if known else ())))
     gaps = tuple(cells.folded[k] for k in nothing if np.isnan(values[k]))
     return values, Reading(unit=unit, decimal=decimal if commas else None, missing=gaps, aliases=aliases)
+
+
+def _amounts(texts: list[str], decimal: str) -> tuple[Array, Array, list[Unit]]:
+    """Each text's value under this mark, and its place in the list of units; −1 if it is no number under any mark."""
+    values, unit_of, units = np.full(len(texts), np.nan), np.full(len(texts), -1), dict[Unit, int]()
+    for k, text in enumerate(texts):
+        if (found := spelling.amount(text)) and ((value := found.value(decimal)) is not None or found.marks):
+            values[k], unit_of[k] = value, units.setdefault(found.unit, len(units))
+    return values, unit_of, list(units)
+
+
+def _unit(held: Counter[Unit], total: int, distinct: int, known: Reading | None) -> tuple[Unit, set[str]] | None:
+    """The column's unit and the ways to write it, from how many of `total` rows hold each. None if it is text."""
+    unit = max(held, key=held.__getitem__, default=("", ""))
+    signs = [sign for sign, _ in held.most_common() if spelling.is_sign(sign)]
+    if known:
+        # The unit may be left off, and a currency added, but 12% is not 0.12 and euros are not dollars.
+        money = [text for text in map("".join, signs) if spelling.is_currency(text)]
+        return known.unit, {"", "".join(known.unit) or "".join(money[:1])}
+    if 2 * sum(held[sign] for sign in signs) > total:
+        return signs[0], {"".join(signs[0])}
+    measured = not unit[0] and len(unit[1]) <= 10 and held[unit] > 0.9 * total and distinct > 2
+    return (unit, {unit[1]}) if measured or not total else None
 
 
 def _is_nothing(key: str) -> bool:
@@ -269,33 +286,38 @@ def _is_nothing(key: str) -> bool:
 def _settle_nothing(cells: Cells, nothing: list[int], values: Array, known: Reading | None) -> dict[str, float]:
     """A dash is zero in accounts, and a gap where zero is written out. Returns the texts that it took for zero."""
     brackets, zeros = any("(" in text for text in cells.texts), (values == 0).any()
+    least = np.nanmin(values, initial=np.inf)
     for k in nothing:
-        key = cells.folded[k]
-        word = key.isalpha()
-        if (known and key in known.aliases) or (not zeros and not word and (brackets or key not in _NOTHING)):
+        key, text = cells.folded[k], cells.texts[k].strip()
+        accounts = not key.isalpha() and (brackets or key not in _NOTHING)
+        # "None" may be a count of zero where the other counts start at 1.
+        doubtful = least == 1 if key.isalpha() else accounts or not zeros
+        if (known and key in known.aliases) or (accounts and not zeros):
             values[k] = 0
-            cells.note(f"read {cells.texts[k].strip()!r} as 0, as accounts do")
-        elif (
-            np.nanmin(values, initial=np.inf) == 1 and not known
-            if word
-            else (brackets or not zeros) and np.isfinite(values).any() and not known
-        ):
+            cells.note(f"read {text!r} as 0, as accounts do")
+        elif doubtful and least < np.inf and not known:
             cells.refuse(
                 np.arange(len(values)) == k,
                 f"which among the numbers in column {cells.name!r} may mean zero or no value; "
-                f"write 0 for zero, or pass --missing={cells.texts[k].strip()}",
+                f"write 0 for zero, or pass --missing={shlex.quote(text)}",
             )
     return {cells.folded[k]: 0.0 for k in nothing if values[k] == 0}
 
 
+def _level_key(folded: str) -> str:
+    return folded.removesuffix(".") if folded[-2:-1].isalpha() else folded
+
+
 def _levels(cells: Cells) -> tuple[Any, Reading]:
-    """Texts that differ only in letter case or spacing take the commonest spelling."""
-    tidy = [" ".join(text.split()) for text in cells.texts]
+    """Texts that differ only in letter case, spacing or a last full stop take the commonest spelling."""
     commonest: dict[str, str] = {}
-    for _, text, key in sorted(zip((-cells.counts).tolist(), tidy, cells.folded, strict=True)):
-        commonest.setdefault(key, text)
-    levels = [commonest[key] for key in cells.folded]
-    merged = [f"{text!r} as {level!r}" for text, t, level in zip(cells.texts, tidy, levels, strict=True) if t != level]
+    levels, merged = list(cells.texts), []
+    for k in np.argsort(-cells.counts, kind="stable"):
+        text = cells.texts[k]
+        tidy = " ".join(text.split())
+        levels[k] = commonest.setdefault(_level_key(cells.folded[k]), text if tidy == text else tidy)
+        if levels[k] != tidy:
+            merged.append(f"{text!r} as {levels[k]!r}")
     if merged:
         cells.note(f"read {listing(merged)}")
     return _categorical(cells, levels, sorted(commonest.values()))
@@ -304,9 +326,9 @@ def _levels(cells: Cells) -> tuple[Any, Reading]:
 def _categorical(cells: Cells, levels: list[str], labels: list[str], *, ordered: bool = False) -> tuple[Any, Reading]:
     import pandas as pd
 
-    position = {label: k for k, label in enumerate(labels)}
-    codes = np.array([*(position[level] for level in levels), -1])[cells.codes]
-    return pd.Categorical.from_codes(codes, pd.Index(labels, dtype=object), ordered), Reading("levels")
+    categories = pd.Index(labels, dtype=object)
+    codes = np.append(categories.get_indexer(pd.Index(levels, dtype=object)), -1)[cells.codes]
+    return pd.Categorical.from_codes(codes, categories, ordered), Reading("levels")
 
 
 def _known_levels(cells: Cells, known: Reading) -> tuple[Array, Reading]:
@@ -315,7 +337,7 @@ def _known_levels(cells: Cells, known: Reading) -> tuple[Array, Reading]:
     def meaning(text: str) -> Any:
         if spelling.is_number(text) and (found := spelling.amount(text)):
             return found.value(found.marks[0]), found.unit
-        return _TRUTH.get(fold(text), fold(text))
+        return _TRUTH.get(fold(text), _level_key(fold(text)))
 
     named = [*((label, float(k)) for k, label in enumerate(known.labels)), *known.aliases.items()]
     values = np.full(len(cells.texts), np.nan)

@@ -5,8 +5,9 @@ import os
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -14,6 +15,7 @@ from rdbounds._core import checks
 from rdbounds._core.errors import InputError
 from rdbounds._core.files import PathLike
 from rdbounds._core.listing import listing
+from rdbounds.data.cells import rows
 from rdbounds.data.layout import find_layout
 from rdbounds.data.names import fold
 from rdbounds.data.spelling import MISSING, is_date, is_number
@@ -67,6 +69,7 @@ class CsvFile:
         # Reading the other columns again keeps their spelling, which pandas' own guesses at types would lose.
         text = [name for name in self.names if frame[name].dtype.kind not in "fiu" or name in verbatim]
         if text:
+            frame[text] = 0.0
             frame[text] = self._parse(na_values=gaps, usecols=text, dtype=object)[text]
         frame.index += self.layout.header_row + 1
         return frame
@@ -104,28 +107,39 @@ class CsvFile:
         """The rows that hold data."""
         empty = frame.isna().all(axis=1)
         frame = frame[~empty] if empty.any() else frame
-        return frame.iloc[: len(frame) - self._footer(frame)]
+        return frame.iloc[: len(frame) - self._footer(frame, lambda row, label: True)]
 
     def written_rows(self, frame: Any, levels: Collection[str]) -> Any:
         """The rows to answer: also those of gaps alone, but no blank line. One of the `levels` starts no footer."""
+
+        def is_remark(row: int, label: str) -> bool:
+            return row in self._short_lines or ":" in label or len(label.split()) > 3
+
         empty = frame.isna().all(axis=1)
         filled = frame[~empty] if empty.any() else frame
-        if footer := self._footer(filled, levels):
+        if footer := self._footer(filled, is_remark, levels):
             frame = frame.loc[: filled.index[-footer - 1]]
         if not empty.any():
             return frame
+        empty = empty.loc[frame.index].to_numpy()
+        written = ~(empty & frame.index.isin(self._short_lines))
+        if len(self.names) == 1:  # A spreadsheet writes a gap in its only column as a blank line.
+            written = written[::-1].cumsum()[::-1] > 0
+        if (empty & written).any():
+            self.notes.append(f"Gave a prediction to {rows(frame.index[empty & written])} with no value at all.")
+        return frame[written]
+
+    @cached_property
+    def _short_lines(self) -> list[int]:
+        """The lines that are blank or lack the table's separators. pandas fills them up with gaps."""
         with self._open() as file:
             lines = enumerate(csv.reader(file, delimiter=self.layout.sep), 1)
             try:
-                blank = [k for k, row in lines if not row or (len(row) == 1 < len(self.names) and not row[0].strip())]
+                return [k for k, row in lines if len(row) < min(2, len(self.names))]
             except csv.Error as error:
                 raise InputError(self.source, f"is not a table: {error}") from None
-        written = ~frame.index.isin(blank)
-        if len(self.names) == 1:  # A spreadsheet writes a gap in its only column as a blank line.
-            written = written[::-1].cumsum()[::-1] > 0
-        return frame[written]
 
-    def _footer(self, frame: Any, levels: Collection[str] = ()) -> int:
+    def _footer(self, frame: Any, is_remark: Callable[[int, str], bool], levels: Collection[str] = ()) -> int:
         """How many of the last rows are a spreadsheet's totals, or remarks alone on their line."""
         count = 0
         while count < min(10, len(frame) - 1):
@@ -133,9 +147,8 @@ class CsvFile:
             label = cells.iloc[0]
             if not isinstance(label, str) or fold(label) in levels or (frame[cells.index[0]] == label).sum() > 1:
                 break
-            alone = len(cells) == 1 < frame.shape[1] and cells.index[0] == frame.columns[0]
-            remark = alone and not is_number(label) and not is_date(label) and (not levels or " " in label.strip())
-            if not remark and fold(label).rstrip(":") not in _SUMMARIES:
+            alone = len(cells) == 1 < frame.shape[1] and not is_number(label) and not is_date(label)
+            if not (alone and is_remark(cells.name, label)) and fold(label).rstrip(":") not in _SUMMARIES:
                 break
             self.notes.append(f"Skipped row {cells.name}, a footer that starts {label[:40]!r}.")
             count += 1

@@ -30,7 +30,9 @@ def read_matrix(path: PathLike) -> Array:
     body, size = lines[start:], len(lines) - start
     width = max(len(cells) for _, cells in body)
     names = [cells[0] for _, cells in body]
-    named = not any(map(_is_entry, names)) or (width == size + 1 and _is_count(names))
+    header = lines[start - 1][1][-size:] if start else []
+    numbered = width == size + 1 and (_is_count(names) or _same_names(names, header))
+    named = numbered or not any(map(_is_entry, names))
     if width - named != size:
         shape = f"{size} rows (lines {body[0][0]} to {body[-1][0]}) of up to {width - named} entries"
         raise InputError(_NAME, f"must be a square matrix; {os.fspath(path)} has {shape}")
@@ -44,7 +46,7 @@ def read_matrix(path: PathLike) -> Array:
                 raise InputError(
                     _NAME, f"must have a number in every entry; row {i + 1}, column {j + 1} (line {number}) is {found}"
                 ) from None
-    return matrix[_order(names, lines[start - 1][1][-size:])] if named and start else matrix
+    return matrix[_order(names, header)] if named else matrix
 
 
 def _lines(text: str) -> list[Line]:
@@ -61,7 +63,10 @@ def _lines(text: str) -> list[Line]:
 
 
 def _number(cell: str) -> float:
-    return float(re.sub("[−–]", "-", cell).replace(",", "."))
+    value = float(re.sub("[−–]", "-", cell).replace(",", "."))
+    if not np.isfinite(value):
+        raise ValueError(cell)
+    return value
 
 
 def _is_entry(cell: str) -> bool:
@@ -70,13 +75,8 @@ def _is_entry(cell: str) -> bool:
 
 def _is_data(cells: list[str]) -> bool:
     """A row of the matrix has numbers after its first cell; a title or a header has words there."""
-    filled = [cell for cell in cells if cell]
-    rest = filled[1:] or filled
-    return (
-        _is_entry(filled[0])
-        if len(filled) == 1
-        else 2 * sum(map(_is_entry, rest)) >= len(rest) + (not _is_entry(filled[0]))
-    )
+    first, *rest = (_is_entry(cell) for cell in cells if cell)
+    return 2 * sum(rest) >= len(rest) + (not first)
 
 
 def _is_count(cells: list[str]) -> bool:
@@ -84,10 +84,15 @@ def _is_count(cells: list[str]) -> bool:
 
 
 def _counts_columns(cells: list[str], below: list[Line]) -> bool:
-    """Whether this row of numbers is a header: under a blank corner, or 0, 1, 2, … above as many rows."""
-    return (not cells[0] and len(cells) == len(below) + 1) or (
-        len(cells) - (not is_number(cells[0])) == len(below) and _is_count(cells[-len(below) :])
-    )
+    """Whether this row of numbers is a header: the names of the rows below, or 0, 1, 2, … above as many rows."""
+    size = len(below)
+    counted = len(cells) - (not is_number(cells[0])) == size and _is_count(cells[-size:])
+    return counted or (not cells[0] and _same_names([row[0] for _, row in below], cells[1:]))
+
+
+def _same_names(down: list[str], across: list[str]) -> bool:
+    """Whether these are names such as years, the same along both edges."""
+    return all(map(str.isdigit, down)) and sorted(set(down)) == sorted(across)
 
 
 def _order(rows: list[str], columns: list[str]) -> list[int]:

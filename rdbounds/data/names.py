@@ -12,7 +12,8 @@ from rdbounds._core.listing import listing
 
 def fold(text: str) -> str:
     """The text without what people do not mean by it: letter case, spacing and the width of characters."""
-    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+    folded = " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+    return text if folded == text else folded  # A million texts are then held once.
 
 
 def as_list(names: Iterable[Any]) -> list[str]:
@@ -34,7 +35,7 @@ def find_column(columns: Iterable[Any], name: Any, argument: str) -> str:
     names, name = [str(column) for column in columns], str(name)
     if found := positions(names, [name]):
         return names[found[name]]
-    raise InputError(argument, f"must name a column; got {name!r}; {_hint(names, name)}")
+    raise InputError(argument, f"must name a column; got {name!r}; {_hint(names, name, names)}")
 
 
 def match_names(
@@ -64,15 +65,17 @@ def match_names(
             warnings.warn(f"The tree's features were matched by position, taking {listing(pairs)}.", stacklevel=4)
         return None
     first, *others = absent.values()
+    spare = [name for j, name in enumerate(names) if j not in place.values()]
+    hint = _hint(names, first, spare)
     also = f", as it does {listing(others, name=repr)}" if others else ""
-    raise InputError(source, f"must have a column {first!r}, which the tree needs{also}; {_hint(names, first)}")
+    raise InputError(source, f"must have a column {first!r}, which the tree needs{also}; {hint}")
 
 
-def _hint(names: list[str], name: str) -> str:
+def _hint(names: list[str], name: str, spare: list[str]) -> str:
     """What to tell someone who asked for a column that is not there."""
     if names.count(name) > 1:
         return f"{names.count(name)} columns have that name"
     if len(names) == 1 and len(names[0]) > len(name):
         return f"the only column is {names[0]!r:.80}: is --sep needed?"
-    close = difflib.get_close_matches(name, names, n=1)
+    close = difflib.get_close_matches(name, spare, n=1)
     return f"did you mean {close[0]!r}?" if close else f"the columns are {listing(names, 12, repr)}"

@@ -15,12 +15,18 @@ _MOST_VALUES = 10
 _CODE = re.compile(r"-9{2,}(\.9+)?|9{3,}(\.9+)?")
 
 
+def median_of(levels: Array, counts: Array) -> float:
+    """The lower median of sorted distinct values, held by `counts` rows each."""
+    middle = (int(counts.sum()) - 1) // 2
+    return float(levels[middle if counts.max() == 1 else np.searchsorted(np.cumsum(counts), middle, "right")])
+
+
 def wild_values(levels: Array, counts: Array) -> Array:
     """Those of a column's sorted distinct values, held by `counts` rows each, that cannot belong with the rest."""
     n = int(counts.sum())
     if len(levels) < 3:
         return levels[:0]
-    centre = levels[np.searchsorted(np.cumsum(counts), n / 2)]
+    centre = median_of(levels, counts)
     ends = np.unique(np.r_[: _MOST_VALUES + _TAIL_ROWS, -_MOST_VALUES - _TAIL_ROWS : 0] % len(levels))
     ends = ends[np.argsort(-np.abs(levels[ends] - centre), kind="stable")]
     distance, rows = np.abs(levels[ends] - centre), counts[ends]

@@ -23,7 +23,7 @@ _DIGITS = {
     )
     for mark, others in _GROUPING.items()
 }
-_PLAIN = str.maketrans(dict.fromkeys("−–—‒‐‑－", "-") | dict.fromkeys("\u00a0\u2009\u202f", " "))
+_PLAIN = str.maketrans(dict.fromkeys("−–—‒‐‑－", "-") | dict.fromkeys("\u00a0\u2009\u202f", " ") | {"．": "."})
 _AMOUNT = re.compile(r"(\D*?)((?:(?<![^\W\d])[.,])?\d(?:[\d.,'’ ]*\d)?\.?(?:[eE][-+]?\d+)?)(\D*(?:(?<=m)[23])?)")
 _CURRENCY = re.compile(r"USD|EUR|GBP|INR|JPY|CNY|CHF|CAD|AUD|BRL|SEK|NOK|DKK|PLN|Rs\.?|Rp\.?|kr\.?|zł")
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
@@ -47,6 +47,8 @@ class Amount(NamedTuple):
     unit: tuple[str, str]
 
     def value(self, decimal: str) -> float | None:
+        if decimal == "." and self.digits.replace(".", "", 1).isdecimal():
+            return self.sign * float(self.digits)
         if _DIGITS[decimal].fullmatch(self.digits):
             return self.sign * float(re.sub(f"[{_GROUPING[decimal]}]", "", self.digits).replace(",", "."))
         return self.sign * np.inf if self.digits == "inf" else None
@@ -59,7 +61,7 @@ class Amount(NamedTuple):
 
 def amount(text: str) -> Amount | None:
     """The parts of a cell that holds one number."""
-    text = text.translate(_PLAIN).strip() if len(text) < 400 else ""
+    text = (text if text.isascii() else text.translate(_PLAIN)).strip() if len(text) < 400 else ""
     if not (found := _AMOUNT.fullmatch(text)):
         return Amount("inf", -1 if text[0] == "-" else 1, ("", "")) if _INFINITE.fullmatch(text) else None
     before, digits, after = found.groups()
@@ -68,6 +70,8 @@ def amount(text: str) -> Amount | None:
         sign, before, after = -1, before.replace("(", "", 1), after.replace(")", "", 1)
     elif "-" in before:
         sign, before = -1, before.replace("-", "", 1)
+    elif after.strip() == "-" and not digits.isdigit():  # So do ledgers that print 27.16-; 2- is a grade.
+        sign, after = -1, ""
     return Amount(digits, sign, (before.replace("+", "", 1).strip(), after.strip()))
 
 

@@ -74,7 +74,7 @@ def read_table(
 
     columns, readings, row_names, declared = {}, {}, [], set()
     for name, written in zip(names, file.layout.names if file else names, strict=True):
-        series, nameless = cells[name], _NAMELESS.fullmatch(written)
+        series, nameless = cells.pop(name), _NAMELESS.fullmatch(written)
         if name in dropped or (nameless and series.isna().all()):
             continue
         if nameless and len(row_names) == len(columns) and name != target:

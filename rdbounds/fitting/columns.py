@@ -14,7 +14,7 @@ from rdbounds._core.errors import InputError
 from rdbounds._core.listing import listing
 from rdbounds.data.cells import rows
 from rdbounds.data.names import as_list, find_column
-from rdbounds.data.outliers import wild_values
+from rdbounds.data.outliers import median_of, wild_values
 from rdbounds.data.reading import Reading
 from rdbounds.data.spelling import looks_numeric
 from rdbounds.data.table import Table, read_table
@@ -152,7 +152,7 @@ def read_dataset(data: Any, target: str, *, keep: Iterable[str] = (), **options:
         raise InputError("the data", f"must have at most {MAX_FEATURES} features; got {frame.shape[1] - 1:,}")
     known, columns = ~np.isnan(y), []
     for name in frame.columns.drop(target):
-        series = frame.pop(name)[known]
+        series = frame.pop(name) if known.all() else frame.pop(name)[known]
         try:
             if name in table.row_names and name not in keep:
                 raise _Unusable("it has no name, so it is taken for an identifier of the rows (--keep keeps it)")
@@ -193,8 +193,8 @@ def _target(table: Table, name: str, keep: bool, notes: list[str]) -> tuple[Arra
         raise InputError(
             "the data", f"must have at least {MIN_ROWS} rows with a value of {name!r}; got {(~gaps).sum()}"
         )
-    if not keep:
-        _blank_wild(y, series, reading, "dropped", notes)
+    if not keep and len(wild := wild_values(*_distinct(y))):
+        notes.append(_blank(y, wild, series, reading, "dropped"))
     known = y[~np.isnan(y)]
     if np.ptp(known) < 1 / _MAX_VALUE:
         raise InputError("target", f"must vary; column {name!r} is {known[0]:g} in every row")
@@ -204,54 +204,57 @@ def _target(table: Table, name: str, keep: bool, notes: list[str]) -> tuple[Arra
 
 
 def _floats(series: Any) -> Array:
-    values = series.to_numpy()
-    values = np.where(np.isfinite(values), values, np.nan)
-    huge = np.abs(values) > _MAX_VALUE
+    values = series.to_numpy(copy=True)
+    values[np.isinf(values)] = np.nan
+    huge = (values > _MAX_VALUE) | (values < -_MAX_VALUE)
     if huge.any():
         found = f"row {series.index[huge][0]} has {values[huge][0]:g}"
         raise InputError(f"column {series.name!r}", f"must stay below {_MAX_VALUE:g}; {found}")
     return values
 
 
-def _blank_wild(values: Array, series: Any, reading: Reading, outcome: str, notes: list[str]) -> tuple[Array, Array]:
-    """Turn wild cells into gaps, in place. Returns the distinct values that stay, and those that went."""
-    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    wild = wild_values(levels, counts)
-    if len(wild):
-        cells, levels = np.isin(values, wild), np.setdiff1d(levels, wild)
-        values[cells] = np.nan
-        notes.append(
-            f"Column {series.name!r}: {outcome} {rows(series.index[cells])} for holding "
-            f"{listing(wild.tolist(), name=reading.show)}, far outside the other values, which run from "
-            f"{reading.show(levels[0], 6)} to {reading.show(levels[-1], 6)} (--keep takes the column as it is)."
-        )
-    return levels, wild
+def _distinct(values: Array) -> tuple[Array, Array]:
+    """As `np.unique` with counts, without the gaps, and in half the time where no value repeats."""
+    ordered = np.sort(values)
+    ordered = ordered[: np.searchsorted(ordered, np.nan)]
+    if (ordered[1:] > ordered[:-1]).all():
+        return ordered, np.ones(len(ordered), dtype=int)
+    starts = np.flatnonzero(np.append(True, ordered[1:] > ordered[:-1]))
+    return ordered[starts], np.diff(starts, append=len(ordered))
+
+
+def _blank(values: Array, wild: Array, series: Any, reading: Reading, outcome: str) -> str:
+    """Turn the wild cells into gaps, in place, and say so."""
+    cells = np.isin(values, wild)
+    values[cells] = np.nan
+    low, high = (reading.show(end(values), 6) for end in (np.nanmin, np.nanmax))
+    return (
+        f"Column {series.name!r}: {outcome} {rows(series.index[cells])} for holding "
+        f"{listing(wild.tolist(), name=reading.show)}, far outside the other values, which run from {low} to {high} "
+        "(--keep takes the column as it is)."
+    )
 
 
 def _numeric(series: Any, reading: Reading, keep: bool, notes: list[str]) -> Column:
     values, name = _floats(series), series.name
-    gaps = np.isnan(values)
-    if gaps.all():
+    gaps, (levels, counts) = np.isnan(values), _distinct(values)
+    if len(levels) == 0:
         raise _Unusable("it has no values")
-    if np.nanmin(values) == np.nanmax(values):
-        if MIN_ROWS_PER_LEVEL <= gaps.sum() <= len(gaps) - MIN_ROWS_PER_LEVEL:  # A box that is ticked or left blank.
-            labels = series.where(~gaps).map(reading.show, na_action="ignore").astype("category")
+    if len(levels) == 1:
+        if min(counts[0], gaps.sum()) >= MIN_ROWS_PER_LEVEL:  # A box that is ticked or left blank.
+            labels = series.where(~gaps).map({levels[0]: reading.show(levels[0])}).astype("category")
             return _text(labels, Reading(missing=reading.missing), keep, True, notes)
-        raise _Unusable(f"it is always {reading.show(np.nanmin(values))}" + (" or missing" if gaps.any() else ""))
-    if not keep:
-        if gaps.mean() > 0.5:
-            raise _Unusable(f"{gaps.mean():.0%} of it is missing (--keep keeps it)")
-        remarks: list[str] = []
-        distinct, wild = _blank_wild(values, series, reading, "put the median in", remarks)
-        serial = len(distinct) == (~np.isnan(values)).sum() and (distinct == np.round(distinct)).all()
-        counter = np.ptp(distinct) < 1.5 * len(values) and not _TIME_NAME.search(name)
-        if serial and reading.kind == "number" and not any(reading.unit) and (counter or _ID_NAME.search(name)):
-            raise _Unusable("it looks like an identifier, with another whole number in every row (--keep keeps it)")
-        notes += remarks
+        raise _Unusable(f"it is always {reading.show(levels[0])}" + (" or missing" if gaps.any() else ""))
+    if not keep and gaps.mean() > 0.5:
+        raise _Unusable(f"{gaps.mean():.0%} of it is missing (--keep keeps it)")
+    if not keep and reading.kind == "number" and not any(reading.unit) and _is_serial(name, levels, counts, len(gaps)):
+        raise _Unusable("it looks like an identifier, with another whole number in every row (--keep keeps it)")
+    if not keep and len(wild := wild_values(levels, counts)):
+        notes.append(_blank(values, wild, series, reading, "put the median in"))
+        levels, counts = _distinct(values)
         if reading.kind == "number":
             reading = replace(reading, missing=(*reading.missing, *map(repr, wild.tolist())))
-    blank = np.isnan(values)
-    values[blank] = median = float(np.quantile(values[~blank], 0.5, method="lower"))
+    values[np.isnan(values)] = median = median_of(levels, counts)
     if reading.kind in ("date", "time"):
         scale = "dates, as days since 1970" if reading.kind == "date" else "times, as hours"
         notes.append(f"Column {name!r}: read as {scale}.")
@@ -259,6 +262,11 @@ def _numeric(series: Any, reading: Reading, keep: bool, notes: list[str]) -> Col
         shown = reading.show(median, 6)
         notes.append(f"Column {name!r}: put the median, {shown}, in {rows(series.index[gaps])} with no value.")
     return Column(name, values, reading=replace(reading, fill=median))
+
+
+def _is_serial(name: str, levels: Array, counts: Array, n: int) -> bool:
+    counter = levels[-1] - levels[0] < 1.5 * n and not _TIME_NAME.search(name)
+    return bool((counter or _ID_NAME.search(name)) and counts.max() == 1 and (levels == np.round(levels)).all())
 
 
 def _ordered(series: Any, reading: Reading, notes: list[str]) -> Column:
