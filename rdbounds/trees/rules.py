@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 
 from rdbounds._core.errors import InputError
+from rdbounds._core.printable import printable
 from rdbounds.data.reading import Reading
 from rdbounds.trees.splits import LEAF, Splits
 
@@ -19,7 +20,7 @@ def rules(tree: Splits, max_depth: int, names: Sequence[str] | None) -> str:
     if names is not None and len(names) != tree.n_features:
         raise InputError("names", f"must have one entry per feature ({tree.n_features}); got {len(names)}")
     if tree.n_leaves == 1 or max_depth == 0:
-        return _printable(_outcome(tree, 0, tree.n_leaves))
+        return printable(_outcome(tree, 0, tree.n_leaves))
     level_sets = tree.level_sets()
 
     def lines(node: int, depth: int, first_leaf: int, cell: Intervals) -> Iterator[str]:
@@ -48,11 +49,7 @@ def rules(tree: Splits, max_depth: int, names: Sequence[str] | None) -> str:
     text = list(islice(lines(0, 0, 0, dict(tree.spans)), MAX_LINES + 1))
     if len(text) > MAX_LINES:
         raise InputError("max_depth", f"must be small enough to give at most {MAX_LINES:,} lines; got {max_depth}")
-    return "\n".join(map(_printable, text))
-
-
-def _printable(line: str) -> str:
-    return line if line.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+    return "\n".join(map(printable, text))
 
 
 def _between(ranks: Sequence[int], low: float, high: float) -> list[int]:
