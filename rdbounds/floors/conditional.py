@@ -15,14 +15,16 @@ from rdbounds.models import latent
 from rdbounds.models.feature import Feature
 
 #: The most levels that get a bin each. A feature with more is treated as continuous.
-MAX_LEVELS = 64
-#: Below this D the lattice is too fine to afford, and the feature is given no cost.
-LEAST_SPREAD = 2e-5
+_MAX_LEVELS = 64
+_MAX_UNORDERED = 200
+#: Below this D the lattice is too fine to afford.
+_LEAST_SPREAD = 2e-5
 #: With steps of this many deviations, a lattice mixture of normal densities errs by less than 1e-4.
 _STRIDE = 1.4
 #: The share of the cost given up for the lattice, and for the midpoint rule within bins.
 _MARGIN = 1e-3
 _PARTS = 4
+NEARLY_SINGULAR = "the correlation matrix is nearly singular"
 
 
 class Slices(NamedTuple):
@@ -51,8 +53,15 @@ def slices(shape: Feature, spread: float, bins: int, most: int, *, rough: bool =
     return Slices(weight, sums, edges, between, None if rough else ranges, True)
 
 
+def unaffordable(shape: Feature, spread: float) -> str | None:
+    """Why the feature cannot be sliced. It is then given no cost."""
+    if not shape.ordered and (shape.levels or 0) > _MAX_UNORDERED:
+        return f"a correlated feature has more than {_MAX_UNORDERED} unordered levels"
+    return NEARLY_SINGULAR if spread < _LEAST_SPREAD and not is_normal(shape) else None
+
+
 def has_few_levels(shape: Feature) -> bool:
-    return shape.levels is not None and (shape.levels <= MAX_LEVELS or not shape.ordered)
+    return shape.levels is not None and (shape.levels <= _MAX_LEVELS or not shape.ordered)
 
 
 def is_normal(shape: Feature) -> bool:
@@ -145,13 +154,13 @@ def terms_of(form: Array, price: float, toll: float, shares: Array) -> Terms:
     return Terms(first, math.sqrt(max(form[0, 0] - first[0] ** 2, 0)), price, toll, shares)
 
 
-def revealed(table: Slices, shares: Array, start: Array, stop: Array) -> Array:
+def revealed(between: float, shares: Array, start: Array, stop: Array) -> Array:
     """At most ½ log((1 − qx)/(1 − q)) for any interval between these edges, given in deviations."""
     mass = np.where(start > 0, ndtr(-start) - ndtr(-stop), ndtr(stop) - ndtr(start))
     low, high, divisor = latent.density(start), latent.density(stop), np.maximum(mass, 1e-12)
     variance = 1 + (start * low - stop * high) / divisor - ((low - high) / divisor) ** 2
-    slack = 1e-6 + (3e-4 + 1.01 * table.between if table.between else 0)
-    x = np.where(mass > 1e-12, variance * (1 - table.between) + slack, 1).clip(0, 1)
+    slack = 1e-6 + (3e-4 + 1.01 * between if between else 0)
+    x = np.where(mass > 1e-12, variance * (1 - between) + slack, 1).clip(0, 1)
     return sum(np.log1p(q * (1 - x) / (1 - q)) for q in shares) / (2 * len(shares))
 
 
@@ -166,7 +175,7 @@ def least_cost(table: Slices, terms: Terms) -> float:
     if terms.toll:
         index = np.arange(count)
         outer = table.edges[np.maximum(index - inside, 0)], table.edges[np.minimum(index + 1 + inside, count), None]
-        tolls = terms.toll * revealed(table, terms.shares, *outer)
+        tolls = terms.toll * revealed(table.between, terms.shares, *outer)
     best = np.zeros((count + 1, mass.shape[1]))
     # Row s of each total covers the bins from s to the latest.
     run, totals = np.zeros_like(best), np.zeros((len(parts), 2, *best.shape))
@@ -230,29 +239,7 @@ def _sorted(mass: Array, parts: list[Array]) -> tuple[Array, list[Array], Array]
     return order, [part], sum(_error(mass, *part[:2]).sum(axis=0) for part in parts)
 
 
-def best_partition(table: Slices, terms: Terms) -> Array:
-    """The means of Var u, Cov(u, ψ), Var ψ, t and the toll's logarithm, for good cuts at the edges of bins."""
-    sums = table.sums
-    if not table.ordered:
-        sums = np.take_along_axis(sums, _sorted(sums[0], _coordinates(table, terms))[0][None], 1)
-    count, size = sums.shape[1:]
-    stop, start = np.tril_indices(count + 1, -1)
-    totals = np.concatenate([np.zeros((6, 1, size)), np.cumsum(sums, axis=1)], axis=1)
-    mass, u, psi, uu, upsi, psipsi = totals[:, stop] - totals[:, start]
-    inverse = (mass > 1e-13) / np.maximum(mass, 1e-13)
-    told = revealed(table, terms.shares, table.edges[start], table.edges[stop]) if table.ordered else 0.0
-    moments = [uu - u * u * inverse, upsi - u * psi * inverse, psipsi - psi * psi * inverse]
-    runs = np.array([*moments, -xlogy(mass, mass), mass * told])
-    a, b = terms.first
-    cost = np.tensordot([a * a + terms.second**2, 2 * a * b, b * b, terms.price, terms.toll], runs, 1)
-    best, chosen, each = np.zeros((count + 1, size)), np.zeros((count + 1, size), dtype=int), np.arange(size)
-    for end in range(1, count + 1):
-        first = end * (end - 1) // 2
-        options = best[:end] + cost[first : first + end]
-        best[end], chosen[end] = options.min(axis=0), first + options.argmin(axis=0)
-    at, total = np.full(size, count), np.zeros(5)
-    while at.any():
-        run = chosen[at, each]
-        total += runs[:, run, each] @ (table.weight * (at > 0))
-        at = start[run]
-    return total
+def in_order(table: Slices, terms: Terms) -> Slices:
+    """Unordered levels in the order in which these terms would group them."""
+    order = _sorted(table.sums[0], _coordinates(table, terms))[0]
+    return table._replace(sums=np.take_along_axis(table.sums, order[None], 1))

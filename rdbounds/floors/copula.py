@@ -11,20 +11,24 @@ import numpy as np
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import SolverError
 from rdbounds.floors import interval, leaf_count
+from rdbounds.floors.conditional import NEARLY_SINGULAR
 from rdbounds.floors.copula_block import Block, Proof, block_of, proved
 from rdbounds.floors.copula_search import Attempt, Search
 from rdbounds.floors.depths import depths_of
-from rdbounds.floors.prices import fine_threshold
+from rdbounds.floors.prices import NEVER_FINE, fine_threshold
 from rdbounds.models.base import FullModel
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import Question
 
 #: The most features in a block that the log-det program takes.
 MAX_PROGRAM = 30
-#: Below this eigenvalue, rounding could spoil the proof.
-_SINGULAR = 1e-9
+#: Below the first eigenvalue rounding could spoil the proof, so the block is left out. Below the second it is weak.
+_SINGULAR, _WEAK = 1e-9, 0.005
 _PROGRAMS = 12
 _ROUNDS = 5
+#: Past this many correlated features in all, the search is coarser and the program is not run.
+_MANY = 100
+_LIMITS = f"the best floor takes correlated groups of up to {MAX_PROGRAM} features, and only a few large ones"
 
 Rest = Callable[[float], float]
 
@@ -38,10 +42,10 @@ class Certificate(NamedTuple):
 
 @lru_cache(maxsize=2)
 def _blocks(model: FullModel) -> tuple[list[Block], bool]:
-    """The blocks that add to f, strongest first, and whether any was left out as nearly singular."""
+    """The blocks that add to f, strongest first, and whether any is so nearly singular as to weaken the floor."""
     blocks = [block_of(model, index) for index in model.blocks if model.variances[index].any()]
     sound = [block for block in blocks if block.least_eigenvalue >= _SINGULAR]
-    return sorted(sound, key=lambda block: -block.unit), len(sound) < len(blocks)
+    return sorted(sound, key=lambda block: -block.unit), any(block.least_eigenvalue < _WEAK for block in blocks)
 
 
 def _outer_floor(question: Question, outer: Any) -> float:
@@ -65,7 +69,10 @@ class Copula:
     NAME: str = "copula"
 
     def declines(self, question: Question) -> str | None:
-        return None if question.min_leaf or isinstance(question, Budget) else "the features are correlated"
+        if not (question.min_leaf or isinstance(question, Budget)):
+            return "the features are correlated"
+        many = sum(map(len, question.model.blocks)) > _MANY
+        return _LIMITS if many and self.program == MAX_PROGRAM else None
 
     def check(self, question: Question, certificate: Certificate) -> float:
         price, blocks = max(certificate.outer.price, 0), _blocks(question.model)[0]
@@ -73,33 +80,36 @@ class Copula:
         return _outer_floor(question, certificate.outer) + inner
 
     def search(self, question: Question, scale: float) -> Certificate:
-        blocks, singular = _blocks(question.model)
-        size = sum(len(block.shapes) for block in blocks)
-        searches = [Search(block, 48 if size <= 100 else 24) for block in blocks]
-        price = _first_price(searches, _rest(question, math.inf), scale)
-        fine_above = fine_threshold(question, price)
-        rest = _rest(question, fine_above)
-        price, best = _ascend(searches, rest, price)
-        notes = ["the correlation matrix is nearly singular"] * (singular or any(s.starved for s in searches))
-        effort = 0
+        searches, (price, fine_above, tried) = _searches(question.model), _ascent(question)
+        best, rest, effort = list(tried[-1]), _rest(question, fine_above), 0
+        notes = []
         for k, search in enumerate(searches):
             effort += search.d**3 * (search.d <= self.program)
             if search.d > self.program or k >= _PROGRAMS or effort > 2 * self.program**3:
-                limits = f"takes up to {_PROGRAMS} groups of up to {MAX_PROGRAM} correlated features, fewer if large"
-                notes += [f"the log-det program {limits}"] * (self.program == MAX_PROGRAM)
+                notes.append(_LIMITS)
                 continue
+            seen = [*(attempts[k] for attempts in tried), best[k]]
             try:
-                best[k] = _improve(search, best[k], rest, sum(other.depth for other in best[1:]) if k == 0 else None)
+                best[k] = _improve(search, seen, rest, sum(other.depth for other in best[1:]) if k == 0 else None)
             except SolverError as error:
                 notes.append(str(error))
             if best[k].price != price:
                 price = best[k].price
                 best[1:] = [s.attempt(old.proof, price) for s, old in zip(searches[1:], best[1:], strict=True)]
-        proofs = tuple(search.sized(found, self.runs / size) for search, found in zip(searches, best, strict=True))
+        if self.program < MAX_PROGRAM:
+            # What holds the program back is for the full effort to say.
+            notes = [NEARLY_SINGULAR] * _blocks(question.model)[1] + [note for s in searches for note in s.notes]
+        runs = max(self.runs / max(sum(search.d for search in searches), 1), 5e4)
+        proofs = tuple(search.sized(found, runs) for search, found in zip(searches, best, strict=True))
         return Certificate(_outer(question, price, fine_above), proofs, "; ".join(dict.fromkeys(notes)) or None)
 
 
 QUICK, FULL = Copula(8, 2e6), Copula(MAX_PROGRAM, 2e7)
+
+
+@lru_cache(maxsize=1)
+def _searches(model: FullModel) -> list[Search]:
+    return [Search(block, 48 if sum(map(len, model.blocks)) <= _MANY else 24) for block in _blocks(model)[0]]
 
 
 def _rest(question: Question, fine_above: float) -> Rest:
@@ -116,49 +126,54 @@ def _evaluate(searches: list[Search], rest: Rest, price: float, gains: Array) ->
     return outer + sum(attempt.value for attempt in attempts), np.hstack([slope, *(s for _, s in steps)]), attempts
 
 
-def _first_price(searches: list[Search], rest: Rest, scale: float) -> float:
-    """λ within a factor of 2 of the best, for no gains."""
-    gains = np.zeros(sum(search.d for search in searches))
-    price, before = scale / 2, None
+def _first_price(question: Question, searches: list[Search]) -> tuple[float, float]:
+    """λ within a factor of 2 of the best for no gains, and about the floor there."""
+    gains, rest = np.zeros(sum(search.d for search in searches)), _rest(question, NEVER_FINE)
+    price, before = question.model.variances.max() / 4 or 1.0, None
     for _ in range(30):
-        rising = _evaluate(searches, rest, price, gains)[1][0] > 0
-        if before not in (None, rising):
-            return price * (2 if rising else 0.5)
-        price, before = price * (4 if rising else 0.25), rising
-    return price
+        value, slope, _ = _evaluate(searches, rest, price, gains)
+        if before not in (None, slope[0] > 0) or price < 1e-280:
+            break
+        before = slope[0] > 0
+        price *= 4 if before else 0.25
+    return price * (0.5 if before else 2), value
 
 
-def _ascend(searches: list[Search], rest: Rest, price: float) -> tuple[float, list[Attempt]]:
+@lru_cache(maxsize=2)
+def _ascent(question: Question) -> tuple[float, float, list[list[Attempt]]]:
+    """The best λ without the program, its threshold for fine prices, and the blocks' attempts, the best last."""
     from scipy.optimize import minimize
 
-    size, tried = sum(search.d for search in searches), []
-    unit = max(_evaluate(searches, rest, price, np.zeros(size))[0], price)
+    searches, tried = _searches(question.model), []
+    price, value = _first_price(question, searches)
+    size, unit, fine_above = sum(search.d for search in searches), max(value, price), fine_threshold(question, price)
 
     def loss(point: Array) -> tuple[float, Array]:
         at = price * math.exp(point[0])
-        value, slope, attempts = _evaluate(searches, rest, at, point[1:] * math.sqrt(unit))
+        value, slope, attempts = _evaluate(searches, _rest(question, fine_above), at, point[1:] * math.sqrt(unit))
         tried.append((value, at, attempts))
         return -value / unit, -np.append(slope[0] / unit, slope[1:] / math.sqrt(unit))
 
     bounds = [(-8, 8)] + [(None, None)] * size
-    options = {"maxfun": 25 if size <= 100 else 10, "maxls": 6, "ftol": 5e-4}
+    options = {"maxfun": 25 if size <= _MANY else 10, "maxls": 6, "ftol": 5e-4}
     minimize(loss, np.zeros(size + 1), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    return max(tried, key=lambda one: one[0])[1:]
+    tried.sort(key=lambda one: one[0])
+    return tried[-1][1], fine_above, [attempts for _, _, attempts in tried]
 
 
-def _improve(search: Search, best: Attempt, rest: Rest, depth_of_others: float | None) -> Attempt:
+def _improve(search: Search, seen: list[Attempt], rest: Rest, depth_of_others: float | None) -> Attempt:
     """Rounds of the program, each with the partitions that the last one found. Without a depth, λ stays as it is."""
-    prices = best.price * (np.ones(1) if depth_of_others is None else np.geomspace(1 / 8, 8, 41))
+    best = start = seen[-1]
 
     def outer(price: float) -> float:
         return 0.0 if depth_of_others is None else rest(price) + (price - start.price) * depth_of_others
 
-    start, others = best, np.zeros(len(prices))
-    others[:] = [outer(price) for price in prices]
+    prices = start.price * (np.ones(1) if depth_of_others is None else np.geomspace(1 / 8, 8, 41))
+    others = np.array([outer(price) for price in prices])
     for _ in range(_ROUNDS):
-        found, most = search.program(prices, others)
-        found = found if depth_of_others is not None else found._replace(price=best.price)
-        best = max(best, found, key=lambda attempt: attempt.value + outer(attempt.price))
+        found, most = search.program(seen, prices, others)
+        seen.append(found._replace(price=start.price) if depth_of_others is None else found)
+        best = max(best, seen[-1], key=lambda attempt: attempt.value + outer(attempt.price))
         if most - best.value - outer(best.price) < 0.005 * abs(most):
             break
     return best

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core.checks import Array
-from rdbounds._core.rounding import QUADRATURE, down
+from rdbounds._core.rounding import QUADRATURE, down, flushed
 from rdbounds.floors import conditional
 from rdbounds.models import latent
 from rdbounds.models.base import FullModel
@@ -106,6 +106,7 @@ def joint_part(block: Block, proof: Proof, at: Frame, price: float) -> float:
     return down(down(sum(terms), np.abs(terms).sum(), QUADRATURE), np.abs(parts).sum())
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def proved(block: Block, proof: Proof, price: float) -> float:
     """At most the least E[V + `price`·t] over all partitions of the block into boxes."""
     at, price = frame(block, proof.spread), price / block.unit**2
@@ -114,10 +115,10 @@ def proved(block: Block, proof: Proof, price: float) -> float:
         return 0.0
     features = zip(block.shapes, at.spread, proof.sizes, feature_terms(block, proof, at.spread, price), strict=True)
     for shape, spread, (bins, slices), terms in features:
-        if bins >= 4 and (spread >= conditional.LEAST_SPREAD or conditional.is_normal(shape)):
+        if bins >= 4 and not conditional.unaffordable(shape, spread):
             table = conditional.slices(shape, spread, int(min(bins, 1024)), int(np.clip(slices, 8, 4000)))
             total += conditional.least_cost(table, terms)
-    return max(total, 0.0) * block.unit**2
+    return flushed(total * block.unit**2)
 
 
 def block_of(model: FullModel, index: Array) -> Block:

@@ -1,16 +1,18 @@
 """The search for a block's certificate: a quick iteration, then the log-det program. Nothing here is trusted."""
 
 import contextlib
+import io
 import math
 import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import xlogy
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import SolverError
 from rdbounds.floors import conditional
-from rdbounds.floors.copula_block import Block, Frame, Proof, feature_terms, frame, joint_part
+from rdbounds.floors.copula_block import Block, Proof, feature_terms, frame, joint_part, toll_shares
 from rdbounds.models.feature import Feature
 
 
@@ -25,36 +27,72 @@ class Attempt(NamedTuple):
     points: Array
 
 
+class Cutter:
+    """Good partitions of one feature's slices, on coarse bins."""
+
+    def __init__(self, shape: Feature, spread: float, shares: Array, bins: int) -> None:
+        self.table, self.shares = None, shares
+        if not conditional.unaffordable(shape, spread):
+            count = int(np.clip(bins**3 // 3 // (shape.levels or bins) ** 2, bins // 3, 400))
+            fine = 3 * bins if conditional.is_normal(shape) else bins
+            self.table = conditional.slices(shape, spread, fine, count, rough=True)
+            self.stop, self.start = np.tril_indices(self.table.sums.shape[1] + 1, -1)
+            self.runs = self._runs(self.table)
+
+    def _runs(self, table: conditional.Slices) -> Array:
+        totals = np.pad(np.cumsum(table.sums, axis=1), ((0, 0), (1, 0), (0, 0)))
+        mass, u, psi, uu, upsi, psipsi = totals[:, self.stop] - totals[:, self.start]
+        inverse = (mass > 1e-13) / np.maximum(mass, 1e-13)
+        told = conditional.revealed(0.0, self.shares, table.edges[self.start], table.edges[self.stop])
+        moments = [uu - u * u * inverse, upsi - u * psi * inverse, psipsi - psi * psi * inverse]
+        return np.array([*moments, -xlogy(mass, mass), mass * told])
+
+    def best(self, terms: conditional.Terms) -> Array:
+        """The means of Var u, Cov(u, ψ), Var ψ, t and the toll's logarithm, on the cheapest partitions."""
+        if self.table is None:
+            return np.zeros(5)
+        runs = self.runs if self.table.ordered else self._runs(conditional.in_order(self.table, terms))
+        cost, (count, size) = np.tensordot(_rates(terms), runs, 1), self.table.sums.shape[1:]
+        best, chosen, each = np.zeros((count + 1, size)), np.zeros((count + 1, size), dtype=int), np.arange(size)
+        for end in range(1, count + 1):
+            first = end * (end - 1) // 2
+            options = best[:end] + cost[first : first + end]
+            best[end], chosen[end] = options.min(axis=0), first + options.argmin(axis=0)
+        at, total = np.full(size, count), np.zeros(5)
+        while at.any():
+            run = chosen[at, each]
+            total += runs[:, run, each] @ (self.table.weight * (at > 0))
+            at = self.start[run]
+        return total
+
+
+def _rates(terms: conditional.Terms) -> Array:
+    a, b = terms.first
+    return np.array([a * a + terms.second**2, 2 * a * b, b * b, terms.price, terms.toll])
+
+
 class Search:
     """One block's search. Prices and values are in the model's units."""
 
     def __init__(self, block: Block, bins: int) -> None:
         self.block, self.d = block, len(block.shapes)
-        self.at = _frame_of(block)
-        self.tables = []
-        for shape, spread in zip(block.shapes, self.at.spread, strict=True):
-            count = int(np.clip(bins**3 // 3 // (shape.levels or bins) ** 2, bins // 3, 400))
-            self.tables.append(
-                conditional.slices(shape, spread, bins * (1 + 2 * conditional.is_normal(shape)), count, rough=True)
-            )
-        #: Whether the check will give some feature no cost, as its lattice would be too fine.
-        self.starved = any(map(_starved, block.shapes, self.at.spread))
+        self.at = frame(block, largest_diagonal(block.correlation, np.abs(block.scale)))
+        self.notes = list(filter(None, map(conditional.unaffordable, block.shapes, self.at.spread)))
         strength = np.round(np.abs(block.scale) * np.sqrt(self.at.spread), 2)
         self.orders = strength + 1e-6 * np.outer([1, -1], np.arange(self.d))
-        self.attempts: list[Attempt] = []
+        shares = toll_shares(block, self.at.spread, self.orders).T
+        self.features = [Cutter(*feature, bins) for feature in zip(block.shapes, self.at.spread, shares, strict=True)]
 
     def attempt(self, proof: Proof, price: float, information: float | None = None) -> Attempt:
         square = self.block.unit**2
         terms = feature_terms(self.block, proof, self.at.spread, price / square)
-        points = np.array([conditional.best_partition(*pair) for pair in zip(self.tables, terms, strict=True)])
+        points = np.array([feature.best(own) for feature, own in zip(self.features, terms, strict=True)])
         value = joint_part(self.block, proof, self.at, price / square)
-        for ((a, b), second, charge, toll, _), point in zip(terms, points, strict=True):
-            value += point @ [a * a + second**2, 2 * a * b, b * b, charge, toll]
+        value += (points * list(map(_rates, terms))).sum()
         points[:, 1:3] *= self.block.scale[:, None] ** [1, 2]
         points[:, 4] *= self.block.ordered
         depth = points[:, 3].sum() + (points[:, 4].sum() if information is None else information)
-        self.attempts.append(Attempt(proof, price, value * square, depth, points))
-        return self.attempts[-1]
+        return Attempt(proof, price, value * square, depth, points)
 
     def step(self, price: float, gain: Array) -> tuple[Attempt, Array]:
         """Try one estimate of f from T, with tolls for all the information. Also the value's slope in `gain`."""
@@ -69,8 +107,8 @@ class Search:
         found = self.attempt(proof, price)
         return found, 2 * (self.block.unit * mix @ (found.points[:, 0] * pull + found.points[:, 1]) - gain)
 
-    def program(self, prices: Array, rest: Array) -> tuple[Attempt, float]:
-        """Minimise E V + max(`rest` + `prices`·E t) over mixtures of the partitions seen so far.
+    def program(self, seen: list[Attempt], prices: Array, rest: Array) -> tuple[Attempt, float]:
+        """Minimise E V + max(`rest` + `prices`·E t) over mixtures of the partitions `seen`.
 
         Gives the certificate in the solution, and the minimum, which more partitions could only lower.
         """
@@ -79,7 +117,7 @@ class Search:
         at, d, square = self.at, self.d, self.block.unit**2
         size = np.sqrt(np.append(np.ones(d), max(np.median(prices) / square, 1e-12)))
         basis = at.basis / size[:, None]
-        points = np.array([attempt.points for attempt in self.attempts]) / [1, size[-1], size[-1] ** 2, 1, 1]
+        points = np.array([attempt.points for attempt in seen]) / [1, size[-1], size[-1] ** 2, 1, 1]
         mixture = cp.Variable(points.shape[:2], nonneg=True)
         variance, covariance, error, depth, toll = (cp.sum(cp.multiply(mixture, points[..., k]), 0) for k in range(5))
         side = cp.reshape(covariance, (d, 1), order="C")
@@ -124,25 +162,19 @@ class Search:
         return found.proof._replace(sizes=np.array(sizes, dtype=float))
 
 
-def _starved(shape: Feature, spread: float) -> bool:
-    return spread < conditional.LEAST_SPREAD and not conditional.is_normal(shape)
-
-
 def _solve(problem: Any) -> float:
     """SCS is rough, but it is quick on large cones and gives some answer where Clarabel gives none."""
     import cvxpy as cp
 
-    with warnings.catch_warnings(), contextlib.suppress(cp.SolverError, ValueError):
+    # SCS prints its doubts even when told to be quiet.
+    quiet = contextlib.redirect_stdout(io.StringIO())
+    with quiet, warnings.catch_warnings(), contextlib.suppress(cp.SolverError, ValueError):
         warnings.simplefilter("ignore")
         problem.solve(solver=cp.SCS, eps=1e-4, max_iters=1500)
     values = [variable.value for variable in problem.variables()] + [c.dual_value for c in problem.constraints]
     if not all(value is not None and np.isfinite(value).all() for value in values):
         raise SolverError("the log-det program was not solved")
     return float(problem.value)
-
-
-def _frame_of(block: Block) -> Frame:
-    return frame(block, largest_diagonal(block.correlation, np.abs(block.scale)))
 
 
 def largest_diagonal(correlation: Array, weights: Array) -> Array:

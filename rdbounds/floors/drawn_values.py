@@ -4,6 +4,7 @@ Neither is a proof. Each is an estimate that runs low, less an allowance for sam
 """
 
 import math
+import statistics
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -45,7 +46,7 @@ def check(question: Question, certificate: Certificate) -> float:
         return value_floor(f, weight, price=price, leaves=leaves)
 
     batches = list(map(floor, np.split(sample.f, _BATCHES), np.split(sample.weight, _BATCHES)))
-    return floor(sample.f, sample.weight) - _ERRORS * float(np.std(batches, ddof=1)) / math.sqrt(_BATCHES)
+    return floor(sample.f, sample.weight) - _ERRORS * statistics.stdev(batches) / math.sqrt(_BATCHES)
 
 
 @lru_cache(maxsize=2)
