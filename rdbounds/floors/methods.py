@@ -12,9 +12,12 @@ from rdbounds.floors import (
     components,
     covering,
     covering_search,
+    depth_program,
     exhaustive,
+    fair_bits,
     interval,
     knapsack,
+    last_node,
     leaf_count,
     priced,
     toll,
@@ -45,18 +48,27 @@ class Entry(NamedTuple):
     slow: bool = False
     #: The methods that cannot beat it, and are skipped once it has run.
     covers: tuple[FloorMethod, ...] = ()
+    #: Whether it gives the best tree's own risk, which no method can beat.
+    final: bool = False
 
 
 #: In each list the cheap methods come first, and give the others their scale.
 HONEST = (
+    Entry(fair_bits, final=True),
     Entry(interval),
-    Entry(exhaustive, covers=(covering, toll, covering_search, knapsack)),
+    Entry(exhaustive, final=True),
     Entry(covering, covers=(toll, covering_search, knapsack)),
     Entry(toll),
     Entry(covering_search, 1.02, slow=True),
     Entry(knapsack, 1.02, slow=True),
+    Entry(depth_program, 1.01, slow=True),
 )
-ANY_LEAF = (Entry(exhaustive),)
+ANY_LEAF = (
+    Entry(fair_bits, final=True),
+    Entry(last_node),
+    Entry(exhaustive, final=True),
+    Entry(depth_program, 1.01, slow=True),
+)
 BUDGET = (Entry(leaf_count), Entry(priced, 1.001, slow=True), Entry(components, 1.02, slow=True))
 CORRELATED: tuple[Entry, ...] = ()
 
@@ -112,6 +124,8 @@ def floor(question: Question, ceiling: float = math.inf, *, slow: bool = True) -
                 continue
             reasons.append(getattr(found.certificate, "note", None))
             best, skipped = best if best and best.value >= found.value else found, skipped.union(entry.covers)
+            if entry.final:
+                break
     said = tuple(reason for reason in dict.fromkeys(reasons) if reason and reason != UNRELATED)
     if best is None:
         raise InputError(

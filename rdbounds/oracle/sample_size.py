@@ -14,11 +14,11 @@ from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.models.base import FullModel
 from rdbounds.oracle.bracket import rare_levels
 from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import Question, UpTo
 from rdbounds.risk.tree_risk import risk_of
 from rdbounds.trees.tree import Tree
 
-_TOLERANCE = 1.01
+_RESTARTS = 12
 
 
 @dataclass(frozen=True, repr=False)
@@ -91,7 +91,8 @@ def sample_size(
     -------
     SampleSize
         No permissible honest tree reaches the target with fewer than `necessary` samples, and `tree` does with
-        `sufficient`. No tree at all does with fewer than `necessary_leaves` leaves. Each is found to 1%.
+        `sufficient`. No tree at all does with fewer than `necessary_leaves` leaves. Each is found to 1%, or to
+        5% if the features are correlated.
 
     Examples
     --------
@@ -114,14 +115,14 @@ def sample_size_of(question: Question, risk: float | None, share: float | None) 
     target = checks.number("risk", risk, 0, above=True)
 
     too_few = max(math.ceil(question.min_leaf) - 1, 0)
-    ruled_out = _crossing(lambda n: quick_floor(_up_to(question, n)).value / target, too_few, 30.0)[0]
+    ruled_out = _ruled_out(question, lambda sizes: quick_floor(sizes).value / target, too_few, 30.0)
     found = _sufficient(question, target, ruled_out) if ruled_out < MAX_SAMPLES else None
-    gap = (found.risk.n if found else MAX_SAMPLES) / (ruled_out + 1)
-    if gap > _TOLERANCE**2:
-        dearer = _crossing(
-            lambda n: floor(_up_to(question, n), slow=gap > 1.15).value / target, ruled_out, min(gap**0.3, 2)
+    met = found.risk.n if found else None
+    gap = (met or MAX_SAMPLES) / (ruled_out + 1)
+    if gap > _tolerance(model) ** 2:
+        ruled_out = _ruled_out(
+            question, lambda sizes: floor(sizes, slow=gap > 1.15).value / target, ruled_out, min(gap**0.5, 30), met
         )
-        ruled_out = dearer[0]
     necessary = ruled_out + 1 if ruled_out < MAX_SAMPLES else None
     if found and found.risk.n <= ruled_out:
         raise SolverError("a real tree met the target below the necessary sample size; this is a bug in rdbounds")
@@ -149,16 +150,45 @@ def sample_size_of(question: Question, risk: float | None, share: float | None) 
     )
 
 
-def _up_to(question: Question, n: int) -> Question:
-    at = replace(question, n=n)
-    return at.capped() if n > 1 else at
+def _tolerance(model: FullModel) -> float:
+    """With correlated features each step takes a second or more."""
+    return 1.01 if model.correlation is None else 1.05
+
+
+def _ruled_out(
+    question: Question, excess: Callable[[Question], float], low: int, stride: float, met: int | None = None
+) -> int:
+    """The size up to which floors rule out every size, given that they do up to `low`, and that a tree does at `met`.
+
+    The risk need not fall with n, so each floor covers all the sizes from those already ruled out. Under `ancestor` a
+    floor for a narrower range is higher, so the search starts again until it is a narrow one that fails.
+    """
+    tolerance, narrow = _tolerance(question.model), False
+
+    def extended(n: int) -> float:
+        nonlocal low, narrow
+        at = replace(question, n=n)
+        value = excess(at if n == low + 1 else UpTo(at.model, n, at.sigma2, at.rule, at.min_leaf, smallest=low + 1))
+        if value > 1:
+            low = n
+        else:
+            narrow = n <= (low + 1) * tolerance**2
+        return value
+
+    for _ in range(_RESTARTS):
+        _crossing(extended, low, stride, tolerance, met)
+        if narrow or low == MAX_SAMPLES or question.rule != "ancestor" or (met or math.inf) <= (low + 1) * tolerance:
+            break
+        stride = tolerance
+    return low
 
 
 def _necessary_leaves(model: FullModel, target: float) -> int | None:
     """A floor for some number of leaves is one for every smaller number too."""
-    too_few = _crossing(lambda leaves: quick_floor(Budget(model, leaves)).value / target, 0, 2.0)[0]
+    tolerance = _tolerance(model)
+    too_few = _crossing(lambda leaves: quick_floor(Budget(model, leaves)).value / target, 0, 2.0, tolerance)
     if 0 < too_few < MAX_SAMPLES:
-        too_few = _crossing(lambda leaves: floor(Budget(model, leaves)).value / target, too_few, 1.0)[0]
+        too_few = _crossing(lambda leaves: floor(Budget(model, leaves)).value / target, too_few, 1.0, tolerance)
     return too_few + 1 if too_few < MAX_SAMPLES else None
 
 
@@ -177,26 +207,29 @@ def _sufficient(question: Question, target: float, ruled_out: int) -> Ceiling | 
             best.append(found)
         return found.risk.total / target
 
-    _crossing(excess, ruled_out, 1.1)
+    _crossing(excess, ruled_out, 1.1, _tolerance(question.model))
     return best[-1] if best else None
 
 
-def _crossing(excess: Callable[[int], float], low: int, stride: float) -> tuple[int, int | None]:
-    """Sizes within 1% of each other at which `excess` is above 1, and at most 1. `low` is known to be above, or is 0.
+def _crossing(
+    excess: Callable[[int], float], low: int, stride: float, tolerance: float, high: int | None = None
+) -> int:
+    """A size at which `excess` is above 1, within `tolerance` of one at which it is not.
 
-    The first step multiplies n by `stride`. The others follow the secant on log axes, with bisection as a safeguard.
+    `low` is known to be above, or is 0, and `high` is known not to be. The first step multiplies n by `stride`. The
+    others follow the secant on log axes, with bisection as a safeguard.
     """
-    high, points = None, []
+    points = []
     n, widths = min(MAX_SAMPLES, max(low + 1, int(low * stride))), [math.inf, math.inf]
     while True:
         value = excess(n)
         points.append((math.log(n), math.log(min(max(value, 1e-300), 1e300))))
         low, high = (n, high) if value > 1 else (low, n)
-        if low == MAX_SAMPLES or (high is not None and high <= max(low + 1, low * _TOLERANCE)):
-            return low, high
+        if low == MAX_SAMPLES or (high is not None and high <= max(low + 1, low * tolerance)):
+            return low
         (x0, y0), (x1, y1) = points[-2:] if len(points) > 1 else points * 2
         guess = x1 - y1 * (x1 - x0) / (y1 - y0) if (y1 - y0) * (x1 - x0) < 0 else None
-        left, nudge = math.log(max(low, 1)), 0.9 * math.log(_TOLERANCE)
+        left, nudge = math.log(max(low, 1)), 0.9 * math.log(tolerance)
         if high is None:
             stride = max(stride, 1.1) ** (1 if len(points) == 1 else 2)
             reach = math.log(stride)
