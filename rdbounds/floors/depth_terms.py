@@ -70,7 +70,7 @@ class Program:
         guess = self.least_variance(t - self.shift) + question.sigma2 / question.n * np.exp(t)
         #: The samples that a good leaf expects, roughly.
         self.leaf_size = question.n * math.exp(-t[guess.argmin()])
-        self.unit = max(float(guess.min()), 1e-300)
+        self.unit = max(float(guess.min()), 1e-40 * question.model.variance)
 
         variances, bits = question.model.variances, question.model.bits().index
         self.root, self.noise = question.model.variance / self.unit, question.sigma2 / self.unit

@@ -10,9 +10,11 @@ from rdbounds._core.errors import InputError, SolverError
 from rdbounds._core.rounding import flushed
 from rdbounds.floors import (
     components,
+    copula,
     covering,
     covering_search,
     depth_program,
+    drawn_values,
     exhaustive,
     fair_bits,
     interval,
@@ -70,7 +72,7 @@ ANY_LEAF = (
     Entry(depth_program, 1.01, slow=True),
 )
 BUDGET = (Entry(leaf_count), Entry(priced, 1.001, slow=True), Entry(components, 1.02, slow=True))
-CORRELATED: tuple[Entry, ...] = ()
+CORRELATED = (Entry(copula.QUICK), Entry(drawn_values), Entry(copula.FULL, 1.02, slow=True))
 
 
 def methods_for(question: Question) -> tuple[Entry, ...]:
