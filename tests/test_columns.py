@@ -107,6 +107,7 @@ def test_a_dash_is_zero_in_accounts_and_a_gap_beside_written_zeros(read):
     [
         DATES,
         DATES.dt.date,
+        DATES.astype("category"),
         DATES.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
         DATES.dt.to_period("D"),
         *map(DATES.dt.strftime, ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d-%b-%y", "%B %d, %Y"]),
@@ -146,6 +147,10 @@ def test_case_and_spacing_do_not_part_levels(read, kind):
 @pytest.mark.parametrize("mark", ["Yes", 1])
 def test_a_box_that_is_ticked_or_blank_has_two_levels(read, mark):
     assert read([mark, None] * 100).columns[0].labels == ("(missing)", str(mark))
+
+
+def test_many_gaps_among_yes_and_no_are_a_level(read):
+    assert read(np.array(["Yes", "No", "N/A"])[THREE]).columns[0].labels == ("(missing)", "No", "Yes")
 
 
 def test_an_ordered_categorical_keeps_its_order():

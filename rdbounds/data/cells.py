@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from fractions import Fraction
 from itertools import compress
 from typing import Any, NoReturn
 
@@ -79,7 +80,7 @@ def _text(cell: Any, decimal: str | None) -> str:
     if isinstance(cell, datetime.datetime):
         return str(cell).removesuffix(" 00:00:00")
     if isinstance(cell, numbers.Real | Decimal):
-        return str(cell).removesuffix(".0").replace(".", decimal or ".")
+        return str(float(cell) if isinstance(cell, Fraction) else cell).removesuffix(".0").replace(".", decimal or ".")
     return str(cell)
 
 
@@ -148,7 +149,10 @@ def _native(series: Any, style: Style) -> tuple[Array, Reading] | None:
         return series.dt.total_seconds().to_numpy(dtype=float, na_value=np.nan) / 3600, Reading("time")
     if kind not in "fiub" and not (series.dtype == object and pd.api.types.infer_dtype(series) in _NUMERIC_OBJECTS):
         return None
-    values = series.to_numpy(dtype=float, na_value=np.nan)
+    try:
+        values = series.to_numpy(dtype=float, na_value=np.nan)
+    except OverflowError:
+        raise InputError(style.source, f"has a number past the range of a float in column {series.name!r}") from None
     if kind == "b":
         return values, Reading("yes/no", ("False", "True"))
     return _without_codes(values, style.missing), Reading()
@@ -230,7 +234,7 @@ def _numbers(cells: Cells, known: Reading | None = None) -> tuple[Array, Reading
     if decimal is None and commas:
         decimal, doubtful = spelling.decimal_mark(cells.texts)
     values, unit_of, units = _amounts(cells.texts, decimal or ".")
-    nothing = [k for k in np.flatnonzero(unit_of < 0) if _is_nothing(cells.folded[k])]
+    nothing = [k for k in np.flatnonzero(unit_of < 0).tolist() if _is_nothing(cells.folded[k])]
     filled = np.array([key not in _NO_NUMBER for key in cells.folded], dtype=bool)
     filled[nothing] = False
     held = np.bincount(unit_of + 1, cells.counts, len(units) + 1)[1:]
@@ -336,7 +340,7 @@ def _known_levels(cells: Cells, known: Reading) -> tuple[Array, Reading]:
 
     def meaning(text: str) -> Any:
         if spelling.is_number(text) and (found := spelling.amount(text)):
-            return found.value(found.marks[0]), found.unit
+            return found.value(found.marks[0])
         return _TRUTH.get(fold(text), _level_key(fold(text)))
 
     named = [*((label, float(k)) for k, label in enumerate(known.labels)), *known.aliases.items()]

@@ -27,7 +27,7 @@ _PLAIN = str.maketrans(dict.fromkeys("−–—‒‐‑－", "-") | dict.fromke
 _AMOUNT = re.compile(r"(\D*?)((?:(?<![^\W\d])[.,])?\d(?:[\d.,'’ ]*\d)?\.?(?:[eE][-+]?\d+)?)(\D*(?:(?<=m)[23])?)")
 _CURRENCY = re.compile(r"USD|EUR|GBP|INR|JPY|CNY|CHF|CAD|AUD|BRL|SEK|NOK|DKK|PLN|Rs\.?|Rp\.?|kr\.?|zł")
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
-_TIME = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])m)?", re.IGNORECASE)
+_TIME = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])m)?", re.IGNORECASE)
 _CLOCK = r"(?:(?:,? |T)\d\d?:\d\d[\d:.]*(?: ?[ap]m)?(?: ?(?:Z|UTC|GMT|[-+][\d:]+))?)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = re.compile(rf"[12]\d{{3}}(?:([-/.])\d\d?\1\d\d?{_CLOCK}|-(?:0\d|1[0-2])|-?Q[1-4])", re.IGNORECASE)

@@ -72,16 +72,16 @@ def read_table(
         head = cells.head(1000).select_dtypes(exclude="number").to_numpy().flat
         style.decimal = decimal or decimal_mark(cell for cell in head if isinstance(cell, str))[0]
 
-    columns, readings, row_names, declared = {}, {}, [], set()
+    columns: dict[str, Any] = {}
+    row_names: list[str] = []
+    readings, declared = {}, set()
     for name, written in zip(names, file.layout.names if file else names, strict=True):
         series, nameless = cells.pop(name), _NAMELESS.fullmatch(written)
         if name in dropped or (nameless and series.isna().all()):
             continue
         if nameless and len(row_names) == len(columns) and name != target:
             row_names.append(name)
-        # A category with another value in most rows saves memory; it does not declare levels.
-        levels = series.dtype == "category" and (series.cat.ordered or 2 * series.nunique() <= len(series))
-        if name in verbatim or (levels and name != target):
+        if name in verbatim or (name != target and _declares_levels(series)):
             columns[name], reading = as_levels(series, style, verbatim=name in verbatim)
             declared.add(name)
         elif name in row_names and series.dtype.kind not in "fiu":
@@ -92,6 +92,13 @@ def read_table(
         readings[name] = replace(reading, decimal=mark, missing=(*style.missing, *reading.missing))
     frame = pd.DataFrame(columns, index=cells.index, copy=False)
     return Table(frame, tuple(style.notes), readings, tuple(row_names), frozenset(declared))
+
+
+def _declares_levels(series: Any) -> bool:
+    """A pandas category does, unless it only saves memory: it holds dates, or a new value every few rows."""
+    if series.dtype != "category":
+        return False
+    return bool(series.cat.ordered or (series.cat.categories.dtype.kind != "M" and 5 * series.nunique() <= len(series)))
 
 
 def checked_style(decimal: str | None, date_order: str | None, missing: Iterable[str]) -> Style:

@@ -240,10 +240,11 @@ def _numeric(series: Any, reading: Reading, keep: bool, notes: list[str]) -> Col
     gaps, (levels, counts) = np.isnan(values), _distinct(values)
     if len(levels) == 0:
         raise _Unusable("it has no values")
+    # A box that is ticked or left blank, or yes, no and N/A: the gap is an answer of its own.
+    if (len(levels) == 1 or reading.kind == "yes/no") and min(counts.max(), gaps.sum()) >= MIN_ROWS_PER_LEVEL:
+        labels = series.where(~gaps).map({level: reading.show(level) for level in levels}).astype("category")
+        return _text(labels, Reading(missing=reading.missing), keep, True, notes)
     if len(levels) == 1:
-        if min(counts[0], gaps.sum()) >= MIN_ROWS_PER_LEVEL:  # A box that is ticked or left blank.
-            labels = series.where(~gaps).map({levels[0]: reading.show(levels[0])}).astype("category")
-            return _text(labels, Reading(missing=reading.missing), keep, True, notes)
         raise _Unusable(f"it is always {reading.show(levels[0])}" + (" or missing" if gaps.any() else ""))
     if not keep and gaps.mean() > 0.5:
         raise _Unusable(f"{gaps.mean():.0%} of it is missing (--keep keeps it)")
