@@ -1,6 +1,7 @@
 """scikit-learn's CART with other leaf values: honest, pruned, or shrunk towards the ancestors."""
 
-from collections.abc import Callable
+import heapq
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,9 +18,9 @@ _ENOUGH_ROWS = 10_000
 class Cart:
     """A tree grown greedily on (X, y). Its methods give one value per node; `predict` looks them up."""
 
-    def __init__(self, X: Array, y: Array, seed: int) -> None:
-        self.X, self.y, self.seed = X, y, seed
-        grower = require("sklearn.tree", "lab").DecisionTreeRegressor(min_samples_leaf=MIN_LEAF, random_state=seed)
+    def __init__(self, X: Array, y: Array, seed: int, min_leaf: int = MIN_LEAF) -> None:
+        self.X, self.y, self.seed, self.min_leaf = X, y, seed, min_leaf
+        grower = require("sklearn.tree", "lab").DecisionTreeRegressor(min_samples_leaf=min_leaf, random_state=seed)
         self.fitted: Any = grower.fit(X, y)
         tree = self.fitted.tree_
         self.left, self.right = tree.children_left, tree.children_right
@@ -46,15 +47,37 @@ class Cart:
 
     def pruned(self, values: Array, price: float) -> Array:
         """The values in the subtree with the least squared error on the growing rows plus `price` per leaf."""
-        cost, removed = self.error + price, np.zeros(len(self.left), dtype=bool)
+        return self.cheapest(values, self.error + price, np.zeros(len(self.left)))[0]
+
+    def cheapest(self, values: Array, as_leaf: Array, as_split: Array) -> tuple[Array, float]:
+        """The values in the subtree of least cost, and that cost, given what each node costs in either role."""
+        cost, removed = as_leaf.copy(), np.zeros(len(self.left), dtype=bool)
         for nodes in reversed(self.layers):
-            split = cost[self.left[nodes]] + cost[self.right[nodes]]
+            split = cost[self.left[nodes]] + cost[self.right[nodes]] + as_split[nodes]
             removed[self.left[nodes]] = removed[self.right[nodes]] = cost[nodes] <= split
             cost[nodes] = np.minimum(cost[nodes], split)
         for nodes in self.layers:
             removed[self.left[nodes]] |= removed[nodes]
             removed[self.right[nodes]] |= removed[nodes]
-        return self._inherit(values, removed)
+        return self._inherit(values, removed), float(cost[0])
+
+    @cached_property
+    def gains(self) -> Array:
+        """The fall in squared error at each split; 0 at a leaf."""
+        return np.where(self.left < 0, 0, self.error - self.error[self.left] - self.error[self.right])
+
+    def best_first(self, sizes: Sequence[int]) -> Iterator[Array]:
+        """The means in the tree that `max_leaf_nodes` would grow, for each of these rising sizes."""
+        removed, waiting, leaves = np.arange(len(self.left)) > 0, [(0.0, 0)], 1
+        for size in sizes:
+            while waiting and leaves < size:
+                node = heapq.heappop(waiting)[1]
+                if self.left[node] >= 0:
+                    leaves += 1
+                    for child in (self.left[node], self.right[node]):
+                        removed[child] = False
+                        heapq.heappush(waiting, (-self.gains[child], child))
+            yield self._inherit(self.mean, removed)
 
     def shrunk(self, strength: float) -> Array:
         """Hierarchical shrinkage: each step from a parent of N rows is divided by 1 + strength/N."""
@@ -85,7 +108,7 @@ class Cart:
         """The setting that cross-validates best on the growing rows, which must be in random order."""
         errors, fold = np.zeros(len(settings)), np.arange(len(self.y)) % _FOLDS
         for k in range(_FOLDS):
-            tree = Cart(self.X[fold != k], self.y[fold != k], self.seed)
+            tree = Cart(self.X[fold != k], self.y[fold != k], self.seed, self.min_leaf)
             leaf, truth = tree.fitted.apply(self.X[fold == k]), self.y[fold == k]
             errors += [((values(tree, setting)[leaf] - truth) ** 2).sum() for setting in settings]
             if len(truth) >= _ENOUGH_ROWS:

@@ -94,19 +94,25 @@ class Basis:
             total += design.T @ design
         return total
 
-    def coefficients(self, gram: Array) -> Array:
-        """Ridge coefficients, with each group's penalty set by MacKay's fixed-point update."""
+    def coefficients(self, gram: Array, *, straight: bool = False) -> Array:
+        """Ridge coefficients, with each group's penalty set by MacKay's fixed-point update.
+
+        A `straight` fit is a linear model: it has no bends, and its slopes share one penalty.
+        """
         rows, moments = gram[-1, -1], centred(gram)
         cross, towards, total = moments[:-1, :-1], moments[:-1, -1], moments[-1, -1]
-        penalty = np.full(self.groups[-1] + 1, 1.0)
+        groups, penalty = self.groups, np.full(self.groups[-1] + 1, 1.0)
+        if straight:
+            slope = np.array([term.ordered for term in self.terms])[groups // 2] & (groups % 2 == 0)
+            groups, penalty[1::2] = np.where(slope, groups[slope.argmax()], groups), np.inf
         before: Array = np.zeros(len(penalty))
         weights = np.zeros(len(towards))
         for _ in range(40):
-            active = np.flatnonzero(penalty[self.groups] < 1e4 * rows)
+            active = np.flatnonzero(penalty[groups] < 1e4 * rows)
             weights[:] = 0
             if not active.size or total <= 0:
                 break
-            group = self.groups[active]
+            group = groups[active]
             system = cross[np.ix_(active, active)] + np.diag(penalty[group])
             root = linalg.lapack.dtrtri(linalg.cholesky(system, lower=True), lower=1)[0]
             weights[active] = found = root.T @ (root @ towards[active])
