@@ -1,0 +1,258 @@
+"""The search for a tree of few leaves with the least squared error on rows whose features are binned.
+
+It looks ahead by finishing each promising split greedily, prunes exactly to the budget, and then chooses every split
+again given the subtrees below it (Carreira-Perpiñán and Tavallali, "Alternating Optimization of Decision Trees").
+All the nodes of a level are handled at once, through one histogram.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rdbounds._core.checks import Array
+
+#: Looking ahead stops at a level with more nodes than this.
+_WIDEST = 32
+#: Cuts within this share of a feature's bins count as one, and each cut tried discounts the feature's other cuts.
+_ALIKE = 0.06
+_SAME_FEATURE = 0.85
+_ROUNDS = 4
+#: Greedy growth stops at a split that gains less than this share of a leaf's price.
+_HOPEFUL = 0.4
+#: The target is of order 1, so a gain below this for each row is rounding.
+_NO_GAIN = 1e-14
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Node i sends bin b of `feature[i]` to `child[i] + goes_right[i, b]`, a later node. A leaf's child is −1."""
+
+    feature: Array
+    goes_right: Array
+    child: Array
+
+    def step(self, bins: Array, rows: Array, node: Array) -> Array:
+        found = bins.take(rows * bins.shape[1] + self.feature.take(node))
+        return self.child.take(node) + self.goes_right.take(node * self.goes_right.shape[1] + found)
+
+    def descend(self, bins: Array, rows: Array | None = None, start: Array | None = None) -> Array:
+        """The leaf that each of these rows reaches from its own starting node: by default all, from the root."""
+        rows = np.arange(len(bins)) if rows is None else rows
+        node = np.zeros(len(rows), dtype=np.intp) if start is None else start.copy()
+        moving = np.arange(len(rows))
+        while (moving := moving[self.child[node[moving]] >= 0]).size:
+            node[moving] = self.step(bins, rows[moving], node[moving])
+        return node
+
+    def layers(self, roots: int = 1) -> Iterator[Array]:
+        """The splits that can be reached, level by level."""
+        nodes = np.arange(roots)
+        while (nodes := nodes[self.child[nodes] >= 0]).size:
+            yield nodes
+            nodes = np.concatenate([self.child[nodes], self.child[nodes] + 1])
+
+
+class Search:
+    """`bins[i, j]` is row i's bin of feature j. The bins of an `unordered` feature may be grouped freely.
+
+    A split must lower the mean squared error by `least`.
+    """
+
+    def __init__(self, bins: Array, y: Array, unordered: Array, least: float = 0.0) -> None:
+        self.bins, self.y, self.unordered = np.ascontiguousarray(bins), y, np.flatnonzero(unordered)
+        self.rows, self.d, self.width = np.arange(len(y)), bins.shape[1], max(int(bins.max()) + 1, 2)
+        self.slots = self.bins + self.width * np.arange(self.d)
+        self.least = max(least, _NO_GAIN) * len(y)
+
+    def best(self, leaves: int, tries: int) -> Nodes:
+        """A tree of at most this many leaves, no worse on these rows than the greedy one. Each node `tries` splits."""
+        greedy = self.pruned(self.extended(self._stumps(1), 2 * leaves), [leaves])[0]
+        price = self._price(self.extended(greedy, 2 * leaves), leaves)
+        ahead = self.pruned(self.extended(self._look_ahead(price, tries), 2 * leaves), [leaves])[0]
+        return self._polished(min(greedy, ahead, key=self.error), leaves)
+
+    def values(self, tree: Nodes) -> Array:
+        """The mean of the target in every node."""
+        count, total = self._sums(tree)
+        return total / np.maximum(count, 1)
+
+    def error(self, tree: Nodes) -> float:
+        return float(((self.values(tree)[tree.descend(self.bins)] - self.y) ** 2).sum())
+
+    def extended(self, tree: Nodes, leaves: int) -> Nodes:
+        """The tree grown on greedily, as far as a tree of this many leaves might reach."""
+        gains = self._gains(tree)
+        return self._grow(tree, self.rows, tree.descend(self.bins), self.least / 10, gains[gains > 0], leaves)[0]
+
+    def pruned(self, tree: Nodes, sizes: Iterable[int]) -> list[Nodes]:
+        """For each size, the subtree of at most that many leaves with the least error."""
+        gains, most = self._gains(tree), max(sizes := list(sizes))
+        # best[i][k] is what node i gains with k splits, of which lefts[i][k] lie under its left child.
+        best: dict[int, Array] = {}
+        lefts: dict[int, Array] = {}
+        for node in [node for layer in tree.layers() for node in layer.tolist()][::-1]:
+            left, right = (best.pop(tree.child[node] + side, np.zeros(1)) for side in (0, 1))
+            table = np.full((len(left), len(left) + len(right)), -np.inf)
+            at = np.arange(len(left))[:, None]
+            table[at, 1 + at + np.arange(len(right))] = gains[node] - self.least + left[:, None] + right
+            table[0, 0] = 0
+            best[node], lefts[node] = table[:, :most].max(axis=0), table[:, :most].argmax(axis=0)
+        trees = []
+        for size in sizes:
+            child, stack = np.full(len(gains), -1), [(0, int(best.get(0, np.zeros(1))[:size].argmax()))]
+            while stack:
+                node, splits = stack.pop()
+                if splits:
+                    child[node], under = tree.child[node], lefts[node][splits]
+                    stack += [(child[node], under), (child[node] + 1, splits - 1 - under)]
+            trees.append(replace(tree, child=child))
+        return trees
+
+    def _stumps(self, count: int) -> Nodes:
+        return Nodes(np.zeros(count, dtype=np.intp), np.zeros((count, self.width), dtype=bool), np.full(count, -1))
+
+    def _sums(self, tree: Nodes) -> Array:
+        leaf = tree.descend(self.bins)
+        sums = np.array([np.bincount(leaf, weights, len(tree.child)) for weights in (None, self.y)])
+        for nodes in list(tree.layers())[::-1]:
+            sums[:, nodes] = sums[:, tree.child[nodes]] + sums[:, tree.child[nodes] + 1]
+        return sums
+
+    def _gains(self, tree: Nodes) -> Array:
+        (count, total), left = self._sums(tree), np.maximum(tree.child, 0)
+        return np.where(tree.child < 0, 0, _gain(count[left], total[left], count, total))
+
+    def _price(self, tree: Nodes, leaves: int) -> float:
+        """What one leaf gains, near this many."""
+        fewer, more = max(leaves * 3 // 4, 1), leaves * 5 // 4 + 1
+        small, large = map(self.error, self.pruned(tree, [fewer, more]))
+        return max((small - large) / (more - fewer), self.least)
+
+    def _histograms(self, rows: Array, node: Array, nodes: int, weights: Array) -> tuple[Array, Array]:
+        """The count of rows and their total weight, by node, feature and bin."""
+        shape = (nodes, self.d, self.width)
+        slots = self.slots.take(rows, axis=0)
+        slots += (node * (self.d * self.width))[:, None]
+        count = np.bincount(slots.ravel(), minlength=np.prod(shape))
+        return count.reshape(shape), np.bincount(slots.ravel(), weights.repeat(self.d), len(count)).reshape(shape)
+
+    def _cuts(self, rows: Array, node: Array, nodes: int) -> tuple[Array, Array]:
+        """The gain of every cut, by node, feature and last place on the left; and each bin's place."""
+        count, total = self._histograms(rows, node, nodes, self.y[rows])
+        places = np.broadcast_to(np.arange(self.width, dtype=np.int16), count.shape)
+        if self.unordered.size:
+            seen, sums, places = count[:, self.unordered], total[:, self.unordered], places.copy()
+            # A level that the node has not seen goes where the node's mean would.
+            mean = sums.sum(axis=2, keepdims=True) / np.maximum(seen.sum(axis=2, keepdims=True), 1)
+            order = np.where(seen > 0, sums / np.maximum(seen, 1), mean).argsort(axis=2, kind="stable")
+            count[:, self.unordered], total[:, self.unordered] = (np.take_along_axis(a, order, 2) for a in (seen, sums))
+            places[:, self.unordered] = order.argsort(axis=2)
+        count, total = count.cumsum(axis=2, dtype=float), total.cumsum(axis=2)
+        return _gain(count, total, count[:, :1, -1:], total[:, :1, -1:]), places
+
+    def _split(self, tree: Nodes, nodes: Array, feature: Array, goes_right: Array) -> Nodes:
+        """The tree with these leaves split. Their children come last, in pairs."""
+        new = self._stumps(2 * len(nodes))
+        grown = Nodes(*(np.concatenate([vars(tree)[key], value]) for key, value in vars(new).items()))
+        grown.feature[nodes], grown.goes_right[nodes] = feature, goes_right
+        grown.child[nodes] = len(tree.child) + 2 * np.arange(len(nodes))
+        return grown
+
+    def _grow(
+        self, tree: Nodes, rows: Array, leaf: Array, least: float, earlier: Array, leaves: int
+    ) -> tuple[Nodes, Array]:
+        """Split leaves greedily while they gain `least`, and rank among the best `leaves` gains so far."""
+        gains = np.zeros(len(tree.child))
+        while rows.size:
+            present = np.bincount(leaf) > 0
+            nodes, node = np.flatnonzero(present), (present.cumsum() - 1)[leaf]
+            cuts, places = self._cuts(rows, node, len(nodes))
+            feature, last = np.divmod(cuts.reshape(len(nodes), -1).argmax(axis=1), self.width)
+            gain = cuts[np.arange(len(nodes)), feature, last]
+            earlier = np.sort(np.concatenate([earlier, gain]))[-leaves:]
+            worth = (gain > least) & (gain >= earlier[0])
+            goes_right = places[np.arange(len(nodes)), feature] > last[:, None]
+            tree = self._split(tree, nodes[worth], feature[worth], goes_right[worth])
+            gains = np.append(gains, np.zeros(2 * worth.sum()))
+            gains[nodes[worth]] = gain[worth]
+            rows, leaf = rows[worth[node]], leaf[worth[node]]
+            leaf = tree.step(self.bins, rows, leaf)
+        return tree, gains
+
+    def _look_ahead(self, price: float, tries: int) -> Nodes:
+        """At each node, the split that gains most once its children are grown greedily, at this price for a leaf."""
+        tree, nodes, rows, node = self._stumps(1), np.zeros(1, dtype=int), self.rows, np.zeros_like(self.rows)
+        while 0 < len(nodes) <= _WIDEST:
+            cuts, places = self._cuts(rows, node, len(nodes))
+            every, best = np.arange(len(nodes)), np.zeros(len(nodes))
+            chosen, goes_right = np.zeros(len(nodes), dtype=np.intp), np.zeros((len(nodes), self.width), dtype=bool)
+            for feature, last, gain in _candidates(cuts, tries):
+                sides = places[every, feature] > last[:, None]
+                trial = self._split(self._stumps(len(nodes)), every, feature, sides)
+                live = (gain > 0)[node]
+                leaf = trial.step(self.bins, rows[live], node[live])
+                trial, worth = self._grow(trial, rows[live], leaf, _HOPEFUL * price, np.zeros(0), len(rows))
+                worth[every] = gain
+                for layer in list(trial.layers(len(nodes)))[::-1]:
+                    below = worth[trial.child[layer]] + worth[trial.child[layer] + 1]
+                    worth[layer] = np.maximum(worth[layer] + below - price, 0)
+                better = worth[every] > best
+                best[better], chosen[better], goes_right[better] = worth[every][better], feature[better], sides[better]
+            size, kept = len(tree.child), best > 0
+            tree = self._split(tree, nodes[kept], chosen[kept], goes_right[kept])
+            rows, node = rows[kept[node]], node[kept[node]]
+            node, nodes = tree.step(self.bins, rows, nodes[node]) - size, np.arange(size, len(tree.child))
+        return tree
+
+    def _polished(self, tree: Nodes, leaves: int) -> Nodes:
+        """Choose the splits again and move leaves to where they gain most, until that stops paying."""
+        error = self.error(tree)
+        for _ in range(_ROUNDS):
+            tree = self.pruned(self.extended(self._refined(self._refined(tree)), 2 * leaves), [leaves])[0]
+            error, before = self.error(tree), error
+            if error >= 0.998 * before:
+                break
+        return tree
+
+    def _refined(self, tree: Nodes) -> Nodes:
+        """Level by level, give each node the split that sends its rows to the subtrees that predict them best."""
+        tree, values = Nodes(tree.feature.copy(), tree.goes_right.copy(), tree.child), self.values(tree)
+        rows, at = self.rows, np.zeros_like(self.rows)
+        for nodes in tree.layers():
+            rows, at = rows[tree.child[at] >= 0], at[tree.child[at] >= 0]
+            nodes = np.sort(nodes)
+            node, y = np.searchsorted(nodes, at), self.y[rows]
+            left, right = ((values[tree.descend(self.bins, rows, tree.child[at] + side)] - y) ** 2 for side in (0, 1))
+            count, extra = self._histograms(rows, node, len(nodes), left - right)
+            # What each cut costs beyond sending every row to the right.
+            costs = extra.cumsum(axis=2)
+            costs[:, self.unordered] = np.minimum(extra[:, self.unordered], 0).sum(axis=2, keepdims=True)
+            every = np.arange(len(nodes))
+            feature, last = np.divmod(costs.reshape(len(nodes), -1).argmin(axis=1), self.width)
+            now = (extra[every, tree.feature[nodes]] * ~tree.goes_right[nodes]).sum(axis=1)
+            better = costs[every, feature, last] < now - _NO_GAIN * len(self.y)
+            seen, levels = count[every, feature], extra[every, feature] > 0
+            levels |= (seen == 0) & (2 * (seen * levels).sum(axis=1) > seen.sum(axis=1))[:, None]
+            sides = np.where(np.isin(feature, self.unordered)[:, None], levels, np.arange(self.width) > last[:, None])
+            tree.feature[nodes[better]], tree.goes_right[nodes[better]] = feature[better], sides[better]
+            at = tree.step(self.bins, rows, at)
+        return tree
+
+
+def _gain(count: Array, total: Array, all_count: Array, all_total: Array) -> Array:
+    """The fall in squared error when rows of this count and total are split from the rest."""
+    balance = count * (all_count - count) * all_count
+    return np.divide((total * all_count - all_total * count) ** 2, balance, np.zeros(balance.shape), where=balance > 0)
+
+
+def _candidates(cuts: Array, tries: int) -> Iterator[tuple[Array, Array, Array]]:
+    """Each node's most promising cuts, as feature, place and gain. A cut much like an earlier one is passed over."""
+    nodes, _, width = cuts.shape
+    every, promise = np.arange(nodes), cuts.copy()
+    for _ in range(tries):
+        feature, last = np.divmod(promise.reshape(nodes, -1).argmax(axis=1), width)
+        gain = np.where(promise[every, feature, last] > 0, cuts[every, feature, last], 0)
+        yield feature, last, gain
+        reach = _ALIKE * (cuts[every, feature] > 0).sum(axis=1)
+        promise[every, feature] *= _SAME_FEATURE * (np.abs(np.arange(width) - last[:, None]) > reach[:, None])
