@@ -1,7 +1,7 @@
-"""Fit an additive model to real data, and see why its floor must not be trusted there.
+"""What does one tree lose on real data, and which small tree is best?
 
 The diabetes data come with scikit-learn, from Efron, Hastie, Johnstone and Tibshirani, "Least Angle Regression".
-Their blood serum measurements are strongly correlated, so the verdict is withheld. Needs the lab extra.
+Needs the lab extra.
 """
 
 from sklearn.datasets import load_diabetes
@@ -9,10 +9,7 @@ from sklearn.datasets import load_diabetes
 import rdbounds as rd
 
 patients = load_diabetes(as_frame=True, scaled=False).frame
-result = rd.fit(patients, "target")
+result = rd.fit(patients, "target", leaves=8)
 print(result)
-
-print("\nShare of the components' variance:")
-shares = result.model.variances / result.model.variance
-for share, name in sorted(zip(shares, result.model.names, strict=True), reverse=True)[:4]:
-    print(f"  {name:<4} {share:.0%}")
+print(f"\n{result.tree.rules()}")
+print("\nPredictions for the first three patients:", result.tree.predict(patients[:3]).round())

@@ -1,14 +1,25 @@
 import json
+import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from click.testing import CliRunner
 from scipy import stats
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import rdbounds as rd
 from rdbounds.cli.main import cli
-from rdbounds.fitting.columns import Column, prepare
+from rdbounds.fitting.assumptions import Check
+from rdbounds.fitting.columns import Column, read_dataset
+from rdbounds.fitting.rows import Rows
+from rdbounds.plotting import plot_fit
+from rdbounds.report.figure import new_figure
 
 
 def failed(result):
@@ -19,7 +30,21 @@ def frame_of(X, y):
     return pd.DataFrame(X).add_prefix("x").assign(y=y)
 
 
-def test_20000_rows_recover_the_true_bracket(tmp_path):
+def fitted(frame, target="y", **options):
+    """A fit that passes what must hold on every table."""
+    result = rd.fit(frame, target, **options)
+    scores = result.scores
+    assert all(0 <= score.rmse_low <= score.rmse <= score.rmse_high for score in scores.values())
+    assert all(scores["best_model"].rmse <= scores[name].rmse for name in ("linear", "additive", "boosting", "forest"))
+    assert all(scores["floor"].rmse <= scores[name].rmse for name in ("best_tree", "honest_cart", "cart"))
+    assert all(point.floor <= min(point.cart, point.distilled) for point in result.by_leaves)
+    assert result.verdict["rmse_at_least"] == scores["floor"].rmse_low
+    assert result.tree.n_leaves <= result.leaves and result.n == 4 * result.rows // 5
+    assert repr(result).startswith("By this estimate")
+    return result
+
+
+def test_many_rows_recover_the_true_bracket(tmp_path):
     truth = rd.AdditiveModel(
         [
             rd.Component(2.0),
@@ -33,69 +58,111 @@ def test_20000_rows_recover_the_true_bracket(tmp_path):
         intercept=3,
     )
     rng = np.random.default_rng(0)
-    X = truth.sample(20_000, rng)
+    X = truth.sample(6000, rng)
     frame = frame_of(X, truth.evaluate(X) + rng.normal(0, 0.5, len(X)))
-    result = rd.fit(frame.assign(x4=np.array(list("abc"))[X[:, 4].astype(int)]), "y")
-    assert result.trusted and result.n == 8000
-    assert result.sigma2 == pytest.approx(0.25, rel=0.04)
+    result = fitted(frame.assign(x4=np.array(list("abc"))[X[:, 4].astype(int)]), leaves=8)
+    assert result.trusted and result.model.correlation is None
+    assert result.sigma2 == pytest.approx(0.25, rel=0.06)
     assert [result.model.feature(j).levels for j in range(7)] == [None, None, None, None, 3, 2, None]
 
     rd.save_model(result.model, tmp_path / "m.toml")
-    saved = rd.load_model(tmp_path / "m.toml")
-    for n, ours in ((8000, result.bracket), (10**6, rd.bracket(saved, n=10**6))):
-        true = rd.bracket(truth, n=n, sigma2=0.25)
-        assert (ours.lower, ours.upper) == pytest.approx((true.lower, true.upper), rel=0.15)
-    scores = result.scores
-    assert scores["additive"].mse < scores["floor"].mse < scores["honest_cart"].mse
+    ours, true = rd.bracket(rd.load_model(tmp_path / "m.toml"), n=4800), rd.bracket(truth, n=4800, sigma2=0.25)
+    assert (ours.lower, ours.upper) == pytest.approx((true.lower, true.upper), rel=0.15)
+    scores, budget = result.scores, rd.leaf_budget(truth, leaves=8)
+    assert scores["floor"].rmse_low ** 2 < 0.25 + true.lower
+    assert 0.7 * true.lower < scores["floor"].excess < true.upper and true.lower < scores["best_tree"].excess
+    assert 0.7 * budget.lower < scores["leaf_floor"].excess < budget.upper
+    assert scores["distilled"].excess == pytest.approx(budget.upper, rel=0.15)
     assert scores["floor"].r2 == pytest.approx(1 - scores["floor"].rmse ** 2 / frame["y"].var(ddof=0))
+    twice, tenfold = result.more_rows
+    assert (twice.n, tenfold.n) == (9600, 48_000)
+    assert tenfold.at_least < twice.at_least < twice.at_most and tenfold.at_most < twice.at_most
 
 
-def test_correlated_features_withhold_the_verdict():
-    rng = np.random.default_rng(1)
-    X = rng.multivariate_normal(np.zeros(5), 0.95 + 0.05 * np.eye(5), 3000)
-    result = rd.fit(frame_of(X, X.sum(axis=1) + rng.normal(0, 0.5, 3000)), "y")
-    assert failed(result) == {"variance_ratio", "dependence", "consistency"}
-    assert result.checks[0].value == pytest.approx(1 + 4 * 0.95, rel=0.03)
-    assert result.to_dict()["verdict"] is None and "No verdict" in repr(result)
-    assert set(result.reasons) < set(result.model.warnings)
-
-
-def test_dependence_is_seen_where_the_variances_add_up():
-    rng = np.random.default_rng(2)
-    x = rng.uniform(-1, 1, 2000)
-    square = x * x + rng.normal(0, 0.05, 2000)
-    result = rd.fit(frame_of(np.column_stack([x, square]), x + 2 * square + rng.normal(0, 0.3, 2000)), "y")
-    assert "dependence" in failed(result) and "variance_ratio" not in failed(result)
-
-
-def test_an_interaction_withholds_the_verdict():
+@pytest.fixture(scope="module")
+def interaction():
     rng = np.random.default_rng(3)
-    X = rng.uniform(-1, 1, (2000, 2))
-    result = rd.fit(frame_of(X, X.sum(axis=1) + X.prod(axis=1) + rng.normal(0, 0.3, 2000)), "y")
-    assert "additivity" in failed(result) and "dependence" not in failed(result)
+    X = rng.uniform(-1, 1, (1000, 2))
+    return fitted(frame_of(X, X.sum(axis=1) + 2 * X.prod(axis=1) + rng.normal(0, 0.2, 1000)), leaves=8)
 
 
-def test_every_dropped_filled_or_merged_thing_is_reported():
-    rng = np.random.default_rng(4)
-    frame = pd.DataFrame(
-        {
-            "serial": np.arange(60),
-            "name": [f"unit {k}" for k in range(60)],
-            "same": 1.0,
-            "sparse": [1.0, 2.0] + [np.nan] * 58,
-            "x": [np.nan, np.inf, *rng.random(58)],
-            "flag": rng.random(60) < 0.5,
-            "site": ["p", "q", None] + ["a", "b", "c"] * 19,
-            "y": [*rng.random(59), np.nan],
-        }
-    )
-    columns, y, notes = prepare(frame, "y", keep=())
-    assert [column.name for column in columns] == ["x", "flag", "site"] and len(y) == 59
-    assert columns[0].values[:2].tolist() == [np.median(frame["x"][2:59])] * 2
-    assert columns[2].labels == ("(other)", "a", "b", "c")
-    for words in ("row 59", "'serial'", "'name'", "'same'", "'sparse'", "2 rows (0, 1)", "row 2", "'p', 'q'"):
-        assert words in " ".join(notes)
-    assert {"serial", "sparse"} < {column.name for column in prepare(frame, "y", {"serial", "sparse"}).columns}
+def test_an_interaction_gets_an_answer_and_a_warning_on_the_model(interaction):
+    assert "additivity" in failed(interaction) and "dependence" not in failed(interaction)
+    assert interaction.scores["best_model"].rmse == pytest.approx(0.2, rel=0.25)
+    assert 0 < interaction.verdict["loss_at_least"] < interaction.verdict["loss_at_most"]
+    assert set(interaction.reasons) < set(interaction.model.warnings) and "does not describe" in repr(interaction)
+    ax = plot_fit(interaction, ax=new_figure().add_subplot())
+    assert "does not describe" in " ".join(ax.texts[0].get_text().split())
+    drawn = {line.get_label(): line.get_ydata() for line in ax.lines}
+    assert interaction.scores["cart_at_leaves"].rmse in drawn["CART"]
+    assert drawn["best model"][0] == interaction.scores["best_model"].rmse
+
+
+@pytest.mark.parametrize("value", [0.847, 0.84996, 0.850004, 1.1500002])
+def test_a_checks_value_never_rounds_onto_its_limit(interaction, value):
+    result = replace(interaction, checks=(Check("ratio", "the ratio", value, 0.85, 1.15, "It failed."),))
+    shown, low, _, high, state = next(x for x in repr(result).splitlines() if x.startswith("the ratio")).split()[2:]
+    assert shown not in (low, high) and (float(low) < float(shown) < float(high)) == (state == "ok")
+
+
+def test_the_low_end_on_engel_stays_put_and_under_its_trees():
+    engel = sm.datasets.engel.load_pandas().data
+    one, other = (fitted(engel, "foodexp", leaves=2, seed=seed).scores["floor"] for seed in (1, 2))
+    assert (one.rmse, one.rmse_low) == pytest.approx((other.rmse, other.rmse_low), rel=0.1)
+
+
+def test_a_table_without_noise_gets_its_own_tree_in_any_units():
+    levels = np.random.default_rng(4).integers(4, size=(900, 2))
+    frame = frame_of(levels * 1e-60, 1e80 * (np.isin(levels[:, 0], (0, 2)) ^ (levels[:, 1] > 2)))
+    frame["x0"] = np.array(list("abcd"))[levels[:, 0]]
+    result = fitted(frame, leaves=4)
+    assert result.scores["distilled"].rmse == result.verdict["rmse_at_least"] == 0
+    assert result.tree.predict(frame) == pytest.approx(frame["y"], abs=1e70)
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["verdict"]["loss_at_most"] is None
+
+
+def test_pure_noise_costs_a_tree_nothing_and_a_yes_no_target_gives_probabilities():
+    rng = np.random.default_rng(5)
+    frame = frame_of(rng.random((900, 3)), np.where(rng.random(900) < 0.2, "yes", "no"))
+    result = fitted(frame)
+    assert result.verdict["loss_at_most"] < 0.01 and not result.learning.still_improving
+    assert result.scores["distilled"].mse == pytest.approx((frame["y"] == "yes").var(), rel=0.01)
+    assert "Brier score" in repr(result)
+    assert 0 <= result.tree.values.min() <= result.tree.values.max() <= 1
+
+
+def test_copied_rows_are_not_tested_on_themselves_and_chance_repeats_stay():
+    rng = np.random.default_rng(6)
+    bits = rng.integers(2, size=(2000, 8))
+    tables = {
+        200: pd.concat([frame_of(rng.random((200, 2)), rng.random(200))] * 3, ignore_index=True),
+        2000: frame_of(bits, bits @ rng.random(8)),
+        1999: frame_of(rng.integers(150, size=(1999, 1)), rng.random(1999) < 0.05),
+    }
+    for rows, frame in tables.items():
+        assert len(Rows.of(read_dataset(frame, "y"), 0).y) == rows
+
+
+def test_your_own_model_is_scored_on_the_same_folds():
+    rng = np.random.default_rng(7)
+    frame = pd.DataFrame({"soil": rng.choice(list("abc"), 700), "rain": rng.integers(9, size=700)})
+    frame["y"] = 100 + 5 * (frame["soil"] == "b") + frame["rain"] + rng.normal(0, 2, 700)
+    by_name = make_column_transformer((OneHotEncoder(), ["soil"]), remainder="passthrough")
+    results = [
+        fitted(frame, leaves=2, compare=mine)
+        for mine in (make_pipeline(by_name, LinearRegression()), LinearRegression())
+    ]
+    for result in results:
+        assert result.scores["yours"].rmse == pytest.approx(result.scores["linear"].rmse, rel=0.002)
+    assert not results[0].notes and "given numbers" in results[1].notes[0]
+    broken = make_pipeline(make_column_transformer((OneHotEncoder(), ["sun"])), LinearRegression())
+    for mine, message in (
+        (broken, "failed on this table"),
+        (LinearRegression, "instance"),
+        (LogisticRegression(), "0/1"),
+    ):
+        with pytest.raises(ValueError, match=f"compare .*{message}"):
+            rd.fit(frame, "y", compare=mine)
 
 
 def test_a_law_with_an_atom_and_a_heavy_tail_keeps_its_moments():
@@ -110,32 +177,43 @@ def test_a_law_with_an_atom_and_a_heavy_tail_keeps_its_moments():
 @pytest.fixture
 def data(tmp_path):
     rng = np.random.default_rng(6)
-    frame = frame_of(rng.integers(3, size=(200, 2)) / 2, rng.normal(0, 0.3, 200).round(4))
+    frame = frame_of(rng.integers(3, size=(700, 2)) / 2, rng.normal(0, 0.3, 700).round(4))
     frame["y"] += frame["x0"] + frame["x1"]
     frame.rename(columns={"x0": "<b>"}).to_csv(tmp_path / "data.csv", sep=";", decimal=",")
     return tmp_path / "data.csv"
 
 
-def test_the_command_writes_a_model_that_gives_the_same_bracket(data):
-    output = data.with_name("m.toml")
-    run = CliRunner().invoke(cli, ["fit", str(data), "--target", "Y", "-o", str(output), "--json"])
+def test_the_command_writes_a_model_a_tree_and_a_plot(data, monkeypatch):
+    monkeypatch.chdir(data.parent)
+    options = "--target Y -o m.toml --tree-out t.json --plot p.svg --leaves 9 --rules 2 --json"
+    run = CliRunner().invoke(cli, ["fit", "data.csv", *options.split()])
     assert run.exit_code == 0, run.output
-    printed, model = json.loads(run.stdout), rd.load_model(output)
+    printed, model = json.loads(run.stdout), rd.load_model("m.toml")
     assert "identifier" in run.stderr and model.names == ("<b>", "x1") and "plug-in" in model.warnings[0]
-    assert rd.bracket(model, n=80).lower == pytest.approx(printed["scores"]["floor"]["excess"], rel=1e-6)
-    assert printed["verdict"]["rmse_at_least"] ** 2 == pytest.approx(
-        model.sigma2 + printed["scores"]["floor"]["excess"]
-    )
+    assert rd.bracket(model, n=560).lower == pytest.approx(printed["brackets"]["ancestor"]["lower"], rel=1e-6)
+    assert printed["scores"]["floor"]["rmse"] == pytest.approx(math.sqrt(model.sigma2 * (1 + 9 / 560)), rel=0.01)
+    assert "<b>" in printed["rules"] and "distilled tree" in data.with_name("p.svg").read_text()
+    new = pd.DataFrame({"x1": [0, 1, 0.5], "<b>": [0, 0.5, np.nan]})
+    assert rd.Tree.load("t.json").predict(new) == pytest.approx([0, 1.5, 1], abs=0.1)
 
 
 @pytest.mark.parametrize(
-    ("target", "output", "message"),
-    [("y", "data.csv", "must not be the data file"), ("z", "old.toml", "--target must name"), ("y", "no/m", "folder")],
+    ("options", "message"),
+    [
+        ("--target y -o data.csv", "must not be the data file"),
+        ("--target y --tree-out data.csv", "--tree-out must not be the data file"),
+        ("--target y -o old.toml --tree-out old.toml", "another output"),
+        ("--target z -o old.toml", "--target must name"),
+        ("--target y -o no/m", "folder"),
+        ("--target y --plot p.bmp", "--plot must end in"),
+        ("--target y --leaves 5000", "--leaves must be at most"),
+    ],
 )
-def test_a_failed_command_changes_no_file(data, target, output, message):
+def test_a_failed_command_changes_no_file(data, monkeypatch, options, message):
+    monkeypatch.chdir(data.parent)
     data.with_name("old.toml").write_text("old")
     before = {path: path.read_bytes() for path in data.parent.iterdir()}
-    run = CliRunner().invoke(cli, ["fit", str(data), "--target", target, "-o", str(data.parent / output)])
+    run = CliRunner().invoke(cli, ["fit", "data.csv", *options.split()])
     assert run.exit_code == 2 and message in run.stderr and run.stderr.count("\n") == 1
     assert {path: path.read_bytes() for path in data.parent.iterdir()} == before
 

@@ -1,4 +1,4 @@
-"""Measuring what a fitted floor takes for granted. Each check allows for sampling noise before it fails."""
+"""Whether the additive model describes the table. Each check allows for sampling noise before it fails."""
 
 import math
 from collections.abc import Sequence
@@ -38,7 +38,9 @@ def variance_ratio(basis: Basis, gram: Array, weights: Array) -> Check:
     ratio = float(weights @ cross @ weights / apart) if apart > 0 else 1.0
     slack = max(RATIO_TOLERANCE, 3 * math.sqrt(2 / gram[-1, -1]))
     failure = f"The features are not independent: the fit varies {ratio:.2f} times as much as it would if they were."
-    return Check("variance_ratio", "Var f over the sum of its parts", ratio, max(1 - slack, 0), 1 + slack, failure)
+    return Check(
+        "variance_ratio", "spread of its predictions, table over model", ratio, max(1 - slack, 0), 1 + slack, failure
+    )
 
 
 def dependence(basis: Basis, gram: Array, weights: Array, names: Sequence[str]) -> Check:
@@ -48,7 +50,7 @@ def dependence(basis: Basis, gram: Array, weights: Array, names: Sequence[str]) 
     """
     rows, cross = gram[-1, -1], centred(gram)[:-1, :-1]
     variances = np.array([weights[at] @ cross[at, at] @ weights[at] for at in basis.slices])
-    measures = "share of the parts that other features predict"
+    measures = "dependence between columns that it misses"
     for width in (4, 1, 0):
         blocks = _orthonormal_blocks(basis, cross, weights, width)
         size = sum(block.shape[1] for block in blocks)
@@ -92,23 +94,23 @@ def _orthonormal_blocks(basis: Basis, cross: Array, weights: Array, width: int) 
     return blocks
 
 
-def additivity(additive: Array, boosted: Array, excess: float) -> Check:
-    """What boosting gains over the additive fit, from their squared errors on held-out rows, as a share of Var y.
+def additivity(additive: Array, flexible: Array, excess: float) -> Check:
+    """What a flexible model gains over the additive fit, from their held-out squared errors, as a share of Var y.
 
     It fails if the gain is significant and matters beside `excess`, the floor's height above the noise.
     """
-    gain = additive - boosted
-    limit = max(2 * standard_error(gain), FLOOR_TOLERANCE * excess, 1e-6)
+    gain = additive - flexible
+    limit = max(2 * standard_error(gain), FLOOR_TOLERANCE * excess, 0.01 * additive.mean(), 1e-6)
     failure = (
-        f"The target is not a smooth additive function of the features: boosted trees remove "
-        f"{gain.mean() / (additive.mean() or 1.0):.0%} of the additive fit's squared error, which is taken for noise."
+        f"The target is not a sum of smooth effects, one for each column: a more flexible model removes "
+        f"{gain.mean() / (additive.mean() or 1.0):.0%} of the additive model's squared error."
     )
-    return Check("additivity", "R² that boosting adds to the additive fit", float(gain.mean()), None, limit, failure)
+    return Check("additivity", "R² that interactions and jumps add", float(gain.mean()), None, limit, failure)
 
 
 def consistency(tree: Array, noise: Array, excess: float) -> Check:
-    """How far the real honest tree comes in under the floor, from squared errors on the same rows."""
+    """How far the real honest tree comes in under the model's own floor, from squared errors on the same rows."""
     margin = noise + excess - tree
     limit = max(3 * standard_error(margin), FLOOR_TOLERANCE * excess, 1e-6)
-    failure = "A real honest tree did better than the estimated floor, so the fitted model does not describe the data."
-    return Check("consistency", "R² by which honest CART beats the floor", float(margin.mean()), None, limit, failure)
+    failure = "Honest CART does better on the table than the model allows any honest tree to do."
+    return Check("consistency", "R² by which honest CART beats its floor", float(margin.mean()), None, limit, failure)

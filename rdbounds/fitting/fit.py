@@ -1,160 +1,149 @@
-"""An additive model from a table, with its floor for honest trees beside the errors of real learners."""
+"""From a table to how much a single tree loses against the best model, and to the best small tree."""
 
 import math
-import os
-from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from rdbounds._core import checks
-from rdbounds._core.errors import InputError, require
-from rdbounds._core.results import STAMP, Result
-from rdbounds.data.table import as_list, find_column, read_table
-from rdbounds.fitting import assumptions
-from rdbounds.fitting.assumptions import Check
-from rdbounds.fitting.columns import Column, prepare
-from rdbounds.fitting.validation import FOLDS, cross_validate
-from rdbounds.learners.smoother import Basis
-from rdbounds.models.additive import AdditiveModel
-from rdbounds.oracle.bracket import Bracket, bracket
+from rdbounds._core.errors import require
+from rdbounds._core.progress import tracked
+from rdbounds.fitting.columns import Dataset, read_dataset
+from rdbounds.fitting.comparison import check_regressor, compared
+from rdbounds.fitting.description import Description
+from rdbounds.fitting.floors import FloorFinder, Floors
+from rdbounds.fitting.result import AtLeaves, Fit, Learning, Loss
+from rdbounds.fitting.rows import Rows
+from rdbounds.fitting.scores import Score, Scorer
+from rdbounds.fitting.validation import GROWTH, Trees, Validation
+from rdbounds.learners.scoring import standard_error
 
-PLUG_IN = (
-    "This model is a plug-in estimate from data. It treats the features as independent and the target as additive, "
-    "so its floor is an estimate, not a proof."
-)
-
-
-@dataclass(frozen=True)
-class Score:
-    """An error on noisy test data, on four scales. `excess` is `mse` less the noise variance."""
-
-    rmse: float
-    r2: float
-    mse: float
-    excess: float
-    #: Of `mse`. For the two sides of the bracket it covers the noise variance only, not the fitted components.
-    standard_error: float
+LEAVES, MAX_LEAVES = 32, 4096
+_BRIER = "The target is 0 or 1, so the squared error is the Brier score, and each prediction is a probability."
+#: The best model's own error is taken to be this many times what the second half of the rows took off it.
+#: The factor is 1 for an error that falls like 1/n, and 1.5 for one that falls like n^−¾.
+_OWN_ERROR = 1.5
 
 
-@dataclass(frozen=True, repr=False)
-class Fit(Result):
-    """The fitted `model`, and `scores` at `n` rows for `floor`, `best_tree`, `honest_cart`, `additive` and `boosted`.
+def fit(
+    data: Any,
+    target: str,
+    *,
+    leaves: int = LEAVES,
+    compare: Any = None,
+    keep: Iterable[str] = (),
+    seed: int = 0,
+    **reading: Any,
+) -> Fit:
+    """Estimate how much a single tree loses against the best model on a table, and find the best small tree.
 
-    `floor` and `best_tree` are the two sides of `bracket`. They speak of the data only if `trusted`.
-    """
+    It needs the 'lab' extra. All its figures are estimates, from five-fold cross-validation.
 
-    model: AdditiveModel
-    target: str
-    rows: int
-    n: int
-    sigma2: float
-    bracket: Bracket
-    scores: dict[str, Score]
-    checks: tuple[Check, ...]
-    #: What was skipped, dropped, filled or merged, then the bracket's own remarks.
-    notes: tuple[str, ...]
+    Parameters
+    ----------
+    data : DataFrame or path
+        The table, or a CSV file that holds it.
+    target : str
+        The column to predict. If it is 0/1 or yes/no, each squared error is a Brier score.
+    leaves : int, default 32
+        The most leaves that the returned tree may have, up to 4,096.
+    compare : scikit-learn regressor or pipeline, optional
+        Your own model. A copy is fitted to your columns in each fold, and scored as `yours`.
+    keep : iterable of str, optional
+        Columns to use even if they look like identifiers or are mostly missing.
+    seed : int, default 0
+        The seed of the folds and of the models.
+    **reading
+        `drop` and `categorical` name columns to leave out and to read as labels. There are also `missing` and
+        `date_order` and, for a file, `sep`, `decimal` and `header_row`.
 
-    @property
-    def reasons(self) -> tuple[str, ...]:
-        """Why the verdict is withheld, if it is."""
-        return tuple(check.failure for check in self.checks if not check.passed)
+    Returns
+    -------
+    Fit
+        `scores` has `best_model`; `floor` and `best_tree`, which bracket the best honest tree; `honest_cart` and
+        `cart`; and, with at most `leaves` leaves, `leaf_floor`, `cart_at_leaves` and `distilled`. Each has `rmse`,
+        with a 95% interval from `rmse_low` to `rmse_high`. `tree` is the distilled tree. `model` is the additive
+        fit, which describes the table if `trusted`.
 
-    @property
-    def trusted(self) -> bool:
-        return not self.reasons
-
-    def to_dict(self) -> dict[str, Any]:
-        floor = self.scores["floor"]
-        return {
-            **STAMP,
-            "model": self.model.describe(),
-            **{key: getattr(self, key) for key in ("target", "rows", "n", "sigma2")},
-            "verdict": {"rmse_at_least": floor.rmse, "r2_at_most": floor.r2} if self.trusted else None,
-            "reason": " ".join(self.reasons) or None,
-            "scores": {name: asdict(score) for name, score in self.scores.items()},
-            "brackets": {"ancestor": self.bracket.to_dict()},
-            "checks": {
-                c.name: {"value": c.value, "low": c.low, "high": c.high, "passed": c.passed} for c in self.checks
-            },
-            "notes": list(self.notes),
-            "warnings": list(self.model.warnings),
-        }
-
-
-def fit(data: Any, target: str, *, keep: Iterable[str] = (), seed: int = 0, **reading: Any) -> Fit:
-    """Fit an additive model to a pandas DataFrame or a CSV file, and estimate the best honest tree's error.
-
-    The estimate assumes independent features and an additive target; the result measures both. `keep` names columns to
-    use even if they look like identifiers or are mostly missing. `drop` and `categorical` name columns to leave out
-    and to read as labels. For a file there are also `sep`, `decimal`, `header_row` and `missing`.
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"soil": ["clay", "sand"] * 600, "crop": [2.9, 5.1, 3.1, 4.9] * 300})
+    >>> result = rd.fit(table, "crop", leaves=2)
+    >>> round(result.scores["distilled"].rmse, 2), result.tree.predict(table[:2]).round(1).tolist()
+    (0.1, [3.0, 5.0])
     """
     require("sklearn.ensemble", "lab")
-    seed = checks.whole("seed", seed, 0, 2**32 - 1)
-    frame, notes = read_table(data, **reading) if isinstance(data, str | os.PathLike) else (_frame(data, **reading), ())
-    target = find_column(frame.columns, target, "target")
-    columns, y, cleaning = prepare(frame, target, {find_column(frame.columns, name, "keep") for name in as_list(keep)})
-    del frame
+    seed, leaves = checks.whole("seed", seed, 0, 2**32 - 1), checks.whole("leaves", leaves, 1, MAX_LEAVES)
+    if compare is not None:
+        check_regressor(compare)
+    table = read_dataset(data, target, keep=keep, **reading)
     # Threads gain little here, and spin while they wait: on a busy machine they made a fit ten times slower.
     with require("threadpoolctl", "lab").threadpool_limits(1):
-        return _fit(columns, y, target, seed, (*notes, *cleaning))
+        return _fit(table, Rows.of(table, seed), leaves, compare)
 
 
-def _fit(columns: list[Column], y: checks.Array, target: str, seed: int, notes: tuple[str, ...]) -> Fit:
-    order = np.random.default_rng(seed).permutation(len(y))
-    X = np.array([column.values[order] for column in columns]).T
-    centre, variance = float(y.mean()), float(y.var())
-    y = (y[order] - centre) / math.sqrt(variance)
-    unordered = [j for j, column in enumerate(columns) if column.labels]
-    basis = Basis(X, unordered)
-    grams = [basis.gram(X[k::FOLDS], y[k::FOLDS]) for k in range(FOLDS)]
-    errors = cross_validate(X, y, basis, grams, unordered, seed)
+def _fit(data: Dataset, rows: Rows, leaves: int, compare: Any) -> Fit:
+    folds, variance, notes = rows.folds(), rows.scale**2, [*data.notes, *[_BRIER] * data.binary]
+    if copies := len(data.y) - len(rows.y):
+        notes.append(f"Dropped {copies:,} rows that are exact copies of others, as each would be tested on itself.")
+    yours, remarks = ([], []) if compare is None else compared(compare, data, rows, folds)
+    found = Validation(rows, folds)
+    description = Description(data, rows, found)
+    sizes = sorted({leaves, *(2**k for k in range(1, max(7, leaves.bit_length()) + 1))})
+    trees = Trees(found, description.question, leaves, sizes)
 
-    gram = np.sum(grams, axis=0)
-    weights = basis.coefficients(gram)
-    smooth = basis.smooth(gram, weights)
-    components = [
-        column.component(knots, _rounded(effects * math.sqrt(variance)))
-        for column, knots, effects in zip(columns, smooth.knots, smooth.effects, strict=True)
+    scorer = Scorer(variance, found.noise)
+    scores = {name: scorer.measured(errors) for name, errors in found.errors.items()}
+    scores |= {"best_model": scores[found.reference], "best_tree": scorer.measured(found.noise + trees.excess[1])}
+    if yours:
+        scores["yours"] = scorer.measured(found.squared(yours))
+
+    noise, gain = float(found.noise.mean()), trees.halved - found.noise
+    own_error = float(np.clip(_OWN_ERROR * gain.mean(), 0, noise))
+    finder = FloorFinder(trees.fitted, noise, description.model, description.applies, found.interactions, variance)
+
+    def floor_score(floors: Floors, bound: Iterable[Score]) -> Score:
+        return scorer.floor(floors.best, floors.best * finder.relative_error(len(rows.y)), own_error, bound)
+
+    ceilings = {times: float(excess.mean()) for times, excess in trees.excess.items()}
+    floors = {"floor": finder.honest(rows.n, ceilings[1])}
+    scores["floor"] = floor_score(floors["floor"], [scores[name] for name in ("best_tree", "honest_cart", "cart")])
+    more_rows = [
+        Loss(k * rows.n, min(finder.honest(k * rows.n).best, ceilings[k]) * variance, ceilings[k] * variance)
+        for k in GROWTH[1:]
     ]
-    sigma2, n = float(errors.noise.mean()) * variance, 2 * len(y) // FOLDS
-    best = bracket(AdditiveModel(components, centre), n=n, sigma2=sigma2, empty_leaf="ancestor")
 
-    found = (
-        assumptions.variance_ratio(basis, gram, weights),
-        assumptions.dependence(basis, gram, weights, [column.name for column in columns]),
-        assumptions.additivity(errors.additive, errors.boosted, best.lower / variance),
-        assumptions.consistency(errors.honest_cart, errors.noise, best.lower / variance),
+    by_leaves, smaller = [], []
+    for size in tracked(sizes, "Finding floors"):
+        cart, distilled = scorer.measured(trees.cart[size]), scorer.measured(trees.distilled[size])
+        smaller += [cart, distilled, *(scores[name] for name in ("cart", "honest_cart") if found.leaves(name) <= size)]
+        budget = finder.at_leaves(size, math.inf if size == leaves else None)
+        least = floor_score(budget, smaller)
+        by_leaves.append(AtLeaves(size, least.rmse, cart.rmse, distilled.rmse))
+        if size == leaves:
+            scores |= {"leaf_floor": least, "cart_at_leaves": cart, "distilled": distilled}
+            floors["leaf_floor"] = budget
+
+    improving = bool(gain.mean() > max(2 * standard_error(gain), 0.01 * noise) and noise > 0)
+    return Fit(
+        model=description.model,
+        target=data.target,
+        rows=len(rows.y),
+        n=rows.n,
+        variance=variance,
+        sigma2=noise * variance,
+        reference=found.reference,
+        scores=scores,
+        tree=trees.small.tree(data),
+        leaves=leaves,
+        binary=data.binary,
+        floors={name: {k: v and v * variance for k, v in pair._asdict().items()} for name, pair in floors.items()},
+        by_leaves=tuple(by_leaves),
+        more_rows=tuple(more_rows),
+        learning=Learning(scorer.measured(trees.halved).rmse, improving),
+        checks=description.checks,
+        notes=(*notes, *remarks),
     )
-    warnings = [PLUG_IN, *(check.failure for check in found if not check.passed)]
-    model = AdditiveModel(components, centre, sigma2=sigma2, warnings=warnings)
-
-    def score(excess: float, squared: checks.Array) -> Score:
-        mse, error = sigma2 + excess, variance * assumptions.standard_error(squared)
-        return Score(math.sqrt(mse), 1 - mse / variance, mse, excess, error)
-
-    scores = {"floor": score(best.lower, errors.noise), "best_tree": score(best.upper, errors.noise)}
-    for name in ("honest_cart", "additive", "boosted"):
-        squared = getattr(errors, name)
-        scores[name] = score(float(squared.mean()) * variance - sigma2, squared)
-    return Fit(model, target, len(y), n, sigma2, best, scores, found, (*notes, *best.notes, *best.warnings))
-
-
-def _frame(data: Any, *, drop: Iterable[str] = (), categorical: Iterable[str] = (), **others: Any) -> Any:
-    if not isinstance(data, require("pandas", "lab").DataFrame):
-        raise InputError("data", f"must be a pandas DataFrame or the path of a CSV file; got {type(data).__name__}")
-    if others:
-        raise InputError(next(iter(others)), "is not an option for a DataFrame")
-    frame = data.set_axis([str(name) for name in data.columns], axis=1).infer_objects()
-    for name, count in Counter(frame.columns).items():
-        if count > 1:
-            raise InputError("data", f"must have distinct column names; got {name!r} {count} times")
-    frame = frame.astype({find_column(frame.columns, name, "categorical"): object for name in as_list(categorical)})
-    return frame.drop(columns=[find_column(frame.columns, name, "drop") for name in as_list(drop)])
-
-
-def _rounded(effects: checks.Array) -> checks.Array:
-    """Seven digits keep the model file readable, and are far more than any data determine."""
-    return np.array([float(f"{value:.7g}") + 0.0 for value in effects])

@@ -1,81 +1,149 @@
 """The result of `fit`, for a terminal and for a notebook."""
 
 import math
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import NamedTuple
 
 from rdbounds._core.results import as_html, as_text
 from rdbounds.fitting.assumptions import Check
-from rdbounds.fitting.fit import PLUG_IN, Fit
+from rdbounds.fitting.result import Fit
+from rdbounds.fitting.training import MODELS
 from rdbounds.report.formats import html_paragraphs, html_table
 from rdbounds.report.text import number, paragraph, table
 
-_SCORES = ("Predictor", "test RMSE", "R²", "test MSE", "± s.e.", "less noise")
-_CHECKS = ("Check", "value", "passes if", "")
-_LABELS = {
-    "floor": "best honest tree: floor",
-    "best_tree": "best honest tree: attained",
-    "honest_cart": "honest CART, cross-validated",
-    "additive": "additive fit, cross-validated",
-    "boosted": "additive + boosting, cross-validated",
+#: The one label of each score, in tables, sentences and plots.
+LABELS = {
+    "best_model": "best model",
+    "linear": "linear model",
+    "additive": "additive model",
+    "boosted": "additive model + boosting",
+    "boosting": "boosting",
+    "forest": "forest",
+    "yours": "your model",
+    "floor": "floor for honest trees",
+    "best_tree": "best honest tree found",
+    "honest_cart": "honest CART",
+    "cart": "tuned CART",
+    "leaf_floor": "floor for any tree",
+    "cart_at_leaves": "CART",
+    "distilled": "distilled tree",
 }
-_SIDES = {"floor": "lower", "best_tree": "upper"}
+_SIDES = {"floor": "lower", "leaf_floor": "lower", "best_tree": "upper"}
+_TERMS = (
+    "Loss is the RMSE above the best model's. A floor is the least error that such a tree can have. An honest tree "
+    "takes its splits and its leaf means from different rows. The distilled tree is trained to copy the best models, "
+    "so it can beat every honest tree; it is the tree that you get."
+)
 
 
-def _r2(value: float, side: str | None) -> str:
-    """R² falls as the error rises, so a floor's is rounded up."""
-    whole = {"lower": math.ceil, "upper": math.floor}.get(side or "", round)
-    return f"{whole(value * 1000) / 1000:.3f}"
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    align: str
 
 
-def _scores(result: Fit) -> list[list[str]]:
+def _rounded(value: float, places: int, side: str | None) -> float:
+    return {"lower": math.floor, "upper": math.ceil}.get(side or "", round)(round(value * 10**places, 6)) / 10**places
+
+
+def _percent(share: float | None, side: str | None = None) -> str:
+    if share is None:
+        return "-"
+    places = int(abs(share) < 1)
+    return f"{_rounded(100 * share, places, side):z,.{places}f}%" if share < 1e4 else "huge"
+
+
+def _scores(result: Fit) -> Table:
+    scores, leaves = result.scores, f"{result.leaves:,} {'leaf' if result.leaves == 1 else 'leaves'}"
+    others = sorted(set(MODELS) - {result.reference, "cart", "honest_cart"}, key=lambda name: (scores[name].mse, name))
+    groups = {
+        "Models": ["best_model", *others, *(["yours"] if "yours" in scores else [])],
+        "Trees of any size": ["floor", "best_tree", "honest_cart", "cart"],
+        f"Trees of at most {leaves}": ["leaf_floor", "distilled", "cart_at_leaves"],
+    }
+    header = ["", "RMSE", "95% interval", *["Brier score"] * result.binary, "R²", "loss"]
     rows = []
-    for name, score in result.scores.items():
-        side = _SIDES.get(name)
-        label = _LABELS[name] + (" (not valid)" if side and not result.trusted else "")
-        errors = [number(score.mse, side), number(score.standard_error, digits=2), number(score.excess, side)]
-        rows.append([label, number(score.rmse, side), _r2(score.r2, side), *errors])
-    return rows
+    for title, names in groups.items():
+        rows.append([title, *[""] * (len(header) - 1)])
+        for name in names:
+            score, side = scores[name], _SIDES.get(name)
+            label = LABELS[name] + (f" ({LABELS[result.reference]})" if name == "best_model" else "")
+            interval = f"{number(score.rmse_low, 'lower')} to {number(score.rmse_high, 'upper')}"
+            r2 = f"{-_rounded(-score.r2, 3, side):z.3f}" if score.r2 > -100 else "< -100"
+            brier, loss = [number(score.mse, side)] * result.binary, _percent(result.loss(score.excess), side)
+            rows.append([f"  {label}", number(score.rmse, side), interval, *brier, r2, loss])
+    return Table(header, rows, "<" + ">" * (len(header) - 1))
 
 
 def _check(check: Check) -> list[str]:
-    rule = f"at most {check.high:.3f}" if check.low is None else f"{check.low:.2f} to {check.high:.2f}"
-    return [check.measures, f"{check.value:z.3f}", rule, "ok" if check.passed else "FAILED"]
-
-
-def _heading(result: Fit) -> str:
-    return (
-        f"Additive model of {result.target!r} on {result.model.d} feature{'s' * (result.model.d > 1)}, from "
-        f"{result.rows:,} rows. Noise variance {number(result.sigma2)}, estimated out of sample. All errors are at "
-        f"n = {result.n:,}, the rows that an honest tree has for its leaf means."
-    )
+    """With as many digits as keep the value on its own side of each limit, and apart from it."""
+    limits = [limit for limit in (check.low, check.high) if limit is not None]
+    apart = [limit for limit in limits if limit != check.value]
+    places = next(k for k in count(3) if all(round(limit, k) != round(check.value, k) for limit in apart))
+    rule = " to ".join(f"{limit:.{places}f}" for limit in limits)
+    rule = rule if len(limits) == 2 else f"at most {rule}"
+    return [check.measures, f"{check.value:z.{places}f}", rule, "ok" if check.passed else "FAILED"]
 
 
 def _verdict(result: Fit) -> str:
-    if not result.trusted:
-        return "No verdict: a check failed, so a real tree may do better than this floor."
-    floor, additive = result.scores["floor"], result.scores["additive"]
+    verdict, scores = result.verdict, result.scores
+    if verdict["loss_at_most"] is None:
+        low = min(scores["floor"].rmse, scores["distilled"].rmse)
+        high = min(scores["best_tree"].rmse, scores["honest_cart"].rmse)
+        return (
+            "By this estimate, the best model is nearly exact, and the best single tree has an error (RMSE) of at "
+            f"least {number(low, 'lower')} and at most {number(high, 'upper')}."
+        )
     return (
-        f"Verdict: by this estimate, no honest tree whose leaves each hold at least 1/n of the population gets a test "
-        f"RMSE below {number(floor.rmse, 'lower')} (R² above {_r2(floor.r2, 'lower')}). The additive fit gets "
-        f"{number(additive.rmse)} (R² {_r2(additive.r2, None)}). The floor says nothing of forests, boosting or "
-        "trees that are not honest."
+        f"By this estimate, the best single tree has at least {_percent(verdict['loss_at_least'], 'lower')} and at "
+        f"most {_percent(verdict['loss_at_most'], 'upper')} more error (RMSE) than the best model."
     )
+
+
+def _heading(result: Fit) -> str:
+    d = result.model.d
+    return (
+        f"Predicting {result.target!r} from {d} column{'s' * (d > 1)} and {result.rows:,} rows. Errors are on held-out "
+        f"rows, after training on n = {result.n:,}."
+    )
+
+
+def _more_rows(result: Fit) -> str:
+    if result.verdict["loss_at_most"] is None:
+        return ""
+    twice, tenfold = (
+        f"{_percent(result.loss(low), 'lower')} to {_percent(result.loss(high), 'upper')}"
+        for _, low, high in result.more_rows
+    )
+    half, now = number(result.learning.rmse_at_half), number(result.scores["best_model"].rmse)
+    state = "is still improving" if result.learning.still_improving else "shows no clear sign of improving"
+    return (
+        f"More rows: against today's best model, the best honest tree would lose {twice} with twice the rows, and "
+        f"{tenfold} with ten times the rows. The best model itself {state}: its RMSE is {half} on half the rows, and "
+        f"{now} on all."
+    )
+
+
+def _parts(result: Fit) -> Iterator[str | Table]:
+    yield from (_verdict(result), _heading(result), _scores(result), _TERMS, _more_rows(result))
+    yield (
+        f"The additive model, which the model file holds, {'describes' if result.trusted else 'does not describe'} "
+        f"this table{'' if result.trusted else ', so do not rely on results from that file'}. The figures above hold "
+        "either way."
+    )
+    yield Table(("Check of the model file", "value", "passes if", ""), list(map(_check, result.checks)), "<><<")
 
 
 @as_text.register
 def fit_text(result: Fit, *, notes: bool = True) -> str:
-    parts = [
-        paragraph(_heading(result)),
-        table(_SCORES, _scores(result), "<>>>>>"),
-        table(_CHECKS, [_check(check) for check in result.checks], "<><<"),
-        "\n".join([paragraph(_verdict(result)), *(paragraph(reason, "- ") for reason in result.reasons)]),
-        paragraph(PLUG_IN),
-        "\n".join(paragraph(note, "Note: ") for note in result.notes if notes),
-    ]
+    parts = [table(*part) if isinstance(part, Table) else paragraph(part) for part in _parts(result)]
+    parts.append("\n".join(paragraph(reason, "- ") for reason in result.reasons))
+    parts.append("\n".join(paragraph(note, "Note: ") for note in result.notes if notes))
     return "\n\n".join(filter(None, parts))
 
 
 @as_html.register
 def fit_html(result: Fit) -> str:
-    tables = html_table(_SCORES, _scores(result), _heading(result)) + html_table(_CHECKS, map(_check, result.checks))
-    sentences = (_verdict(result), *result.reasons, PLUG_IN, *result.notes)
-    return tables + html_paragraphs(sentences)
+    parts = [*filter(None, _parts(result)), *result.reasons, *result.notes]
+    return "".join(html_table(*part[:2]) if isinstance(part, Table) else html_paragraphs([part]) for part in parts)

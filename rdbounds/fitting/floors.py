@@ -1,0 +1,70 @@
+"""Floors on a tree's excess risk against the reference, as shares of Var y. Each is the better of two."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from rdbounds._core.checks import Array
+from rdbounds.floors.methods import floor, quick_floor
+from rdbounds.floors.values import value_floor
+from rdbounds.models.base import FullModel
+from rdbounds.risk.budget import Budget
+from rdbounds.risk.occupancy import KAPPA, inverse_count
+from rdbounds.risk.question import Question
+
+
+class Floors(NamedTuple):
+    """The floor from the reference's `values`, and the one from the additive `model`, where that applies."""
+
+    values: float
+    model: float | None
+
+    @property
+    def best(self) -> float:
+        return max(self.values, self.model or 0.0)
+
+
+@dataclass(frozen=True)
+class FloorFinder:
+    """`fitted` holds the reference's values, whose part outside `model` has the variance `interactions`.
+
+    `model` is in the user's units, where y has this `variance`. It `applies` if its features are like the table's.
+    Given the `ceiling` that a real tree attains, the model's floor is sought harder.
+    """
+
+    fitted: Array
+    noise: float
+    model: FullModel
+    applies: bool
+    interactions: float
+    variance: float
+
+    def honest(self, n: int, ceiling: float | None = None) -> Floors:
+        """For honest trees whose leaves each expect one of n rows."""
+        # An honest tree's risk on the interactions alone is their variance times at most 1 + h.
+        peak = inverse_count(np.linspace(1, 2, 101) / n, n).max() + 1e-4
+        question = Question(self.model, n, self.noise * self.variance, "cell_mean" if self.interactions else "ancestor")
+        values = value_floor(self.fitted, price=KAPPA * self.noise / n)
+        return Floors(values, self._of_model(question, self.interactions * (1 + peak), ceiling))
+
+    def at_leaves(self, leaves: int, ceiling: float | None = None) -> Floors:
+        """For any tree with at most this many leaves."""
+        values = value_floor(self.fitted, leaves=leaves)
+        return Floors(values, self._of_model(Budget(self.model, leaves), self.interactions, ceiling))
+
+    def _of_model(self, question: Question, allowance: float, ceiling: float | None) -> float | None:
+        """The root of a tree's risk is a seminorm of f, so the interactions take at most their own root from it."""
+        if not self.applies:
+            return None
+        proven = quick_floor(question).value / self.variance
+        if ceiling is not None and 2 * proven > allowance:
+            proven = floor(question, ceiling * self.variance, slow=False).value / self.variance
+        return max(math.sqrt(proven) - math.sqrt(allowance), 0) ** 2
+
+    def relative_error(self, rows: int) -> float:
+        """The standard error of the log of Var f, to which a floor is about proportional."""
+        squares = (self.fitted - self.fitted.mean()) ** 2
+        signal = float(squares.mean())
+        return min(math.sqrt((squares.var() + 4 * signal * self.noise) / rows) / signal, 1) if signal else 1.0

@@ -1,0 +1,124 @@
+"""What `fit` returns."""
+
+import math
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from rdbounds._core.results import STAMP, Result
+from rdbounds.fitting.assumptions import Check
+from rdbounds.fitting.scores import Score
+from rdbounds.models.additive import AdditiveModel
+from rdbounds.oracle.bracket import Bracket, bracket
+from rdbounds.trees.tree import Tree
+
+#: With less than this share of Var y as its error, the best model is no yardstick for a percentage.
+_NEARLY_EXACT = 1e-6
+
+
+class Loss(NamedTuple):
+    """The best honest tree's excess risk against today's best model, when its leaves average `n` rows."""
+
+    n: int
+    at_least: float
+    at_most: float
+
+
+class AtLeaves(NamedTuple):
+    """Test RMSE with at most this many leaves."""
+
+    leaves: int
+    floor: float
+    cart: float
+    distilled: float
+
+
+class Learning(NamedTuple):
+    """The best model's RMSE from half the rows, and whether the other half lowered it by more than chance would."""
+
+    rmse_at_half: float
+    still_improving: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Fit(Result):
+    """The `scores` of models and trees that train on `n` rows, the distilled `tree`, and the additive `model`."""
+
+    model: AdditiveModel
+    target: str
+    rows: int
+    n: int
+    #: Of the target.
+    variance: float
+    #: The held-out squared error of the best model, whose key in `scores` is `reference`.
+    sigma2: float
+    reference: str
+    scores: dict[str, Score]
+    tree: Tree
+    leaves: int
+    #: Whether the target is 0 or 1, so that each `mse` is a Brier score.
+    binary: bool
+    #: For `floor` and `leaf_floor`, the excess risk by the best model's `values` and by the additive `model`.
+    floors: dict[str, dict[str, float | None]]
+    by_leaves: tuple[AtLeaves, ...]
+    more_rows: tuple[Loss, ...]
+    learning: Learning
+    checks: tuple[Check, ...]
+    #: What was skipped, dropped, filled or merged.
+    notes: tuple[str, ...]
+
+    @cached_property
+    def bracket(self) -> Bracket:
+        """The bracket of `model` at `n`. It speaks of the table only if `trusted`."""
+        return bracket(self.model, n=self.n)
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """Why `model` does not describe the table, if it does not."""
+        return tuple(check.failure for check in self.checks if not check.passed)
+
+    @property
+    def trusted(self) -> bool:
+        return not self.reasons
+
+    def loss(self, excess: float) -> float | None:
+        """The share by which this excess risk raises the best model's RMSE; None if that model is nearly exact."""
+        exact = self.sigma2 < _NEARLY_EXACT * self.variance
+        return None if exact else math.sqrt(max(1 + excess / self.sigma2, 0)) - 1
+
+    @property
+    def verdict(self) -> dict[str, float | None]:
+        """The floor's cautious end, and the least and the most that the best single tree loses to the best model."""
+        floor, scores = self.scores["floor"], self.scores
+        return {
+            "rmse_at_least": floor.rmse_low,
+            "r2_at_most": 1 - floor.rmse_low**2 / self.variance,
+            "loss_at_least": self.loss(max(min(floor.excess, scores["distilled"].excess), 0)),
+            "loss_at_most": self.loss(min(scores["best_tree"].excess, scores["honest_cart"].excess)),
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        tree = self.tree
+        return {
+            **STAMP,
+            "model": self.model.describe(),
+            **{key: getattr(self, key) for key in ("target", "rows", "n", "sigma2", "reference", "leaves", "binary")},
+            "verdict": self.verdict,
+            "trusted": self.trusted,
+            "reason": " ".join(self.reasons) or None,
+            "scores": {name: asdict(score) for name, score in self.scores.items()},
+            "floors": self.floors,
+            "tree": {"leaves": tree.n_leaves, "depth": tree.depth, "features": list(map(tree.name, tree.features))},
+            "by_leaves": [point._asdict() for point in self.by_leaves],
+            "more_rows": [
+                {"n": n, "loss_at_least": self.loss(low), "loss_at_most": self.loss(high)}
+                for n, low, high in self.more_rows
+            ],
+            "learning": self.learning._asdict(),
+            "brackets": {"ancestor": self.bracket.to_dict()},
+            "checks": {
+                c.name: {"value": c.value, "low": c.low, "high": c.high, "passed": c.passed} for c in self.checks
+            },
+            "notes": list(self.notes),
+            "warnings": list(self.model.warnings),
+        }

@@ -1,0 +1,58 @@
+"""Test errors with their 95% intervals, for what was measured and for the floors."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from scipy.special import stdtrit
+
+from rdbounds._core.checks import Array
+from rdbounds.learners.scoring import standard_error
+
+#: A squared error this small, as a share of Var y, is rounding, and counts as 0.
+EXACT = 1e-12
+
+
+@dataclass(frozen=True)
+class Score:
+    """An error on noisy test data, on four scales. `excess` is `mse` less the best model's."""
+
+    rmse: float
+    r2: float
+    mse: float
+    excess: float
+    #: Of `mse`.
+    standard_error: float
+    #: A 95% interval for `rmse`.
+    rmse_low: float
+    rmse_high: float
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """From errors as shares of the target's `variance` to scores. `noise` is the best model's squared errors."""
+
+    variance: float
+    noise: Array
+
+    def measured(self, squared: Array) -> Score:
+        return self._score(float(squared.mean()), standard_error(squared))
+
+    def floor(self, excess: float, error: float, allowance: float, trees: Iterable[Score] = ()) -> Score:
+        """A floor this far above the noise, with this standard `error`, and no higher than the `trees` that it binds.
+
+        The interval reaches down by a further `allowance`, for what is known to make the estimate run high.
+        """
+        score = self._score(float(self.noise.mean()) + excess, math.hypot(standard_error(self.noise), error), allowance)
+        for tree in trees:
+            lower = {key: getattr(tree, key) for key in ("rmse", "r2", "mse", "excess") if tree.mse < score.mse}
+            score = replace(score, **lower, rmse_low=min(score.rmse_low, tree.rmse_low))
+        return score
+
+    def _score(self, mse: float, error: float, allowance: float = 0.0) -> Score:
+        mse *= mse > EXACT
+        # Squared errors are skewed, and on the log scale an interval covers better and stays above 0.
+        factor = math.exp(stdtrit(len(self.noise) - 1, 0.975) * min(error / mse, 10)) if mse else 1.0
+        rmse, low, high = (math.sqrt(max(x, 0) * self.variance) for x in (mse, mse / factor - allowance, mse * factor))
+        excess = (mse - float(self.noise.mean())) * self.variance
+        return Score(rmse, 1 - mse, mse * self.variance, excess, error * self.variance, low, high)
