@@ -9,8 +9,9 @@ from typing import Any
 
 from rdbounds._core import checks
 from rdbounds._core.errors import InputError, require
-from rdbounds.data.cells import Style, as_levels, interpret
+from rdbounds.data.cells import Style
 from rdbounds.data.csv_file import CsvFile
+from rdbounds.data.interpret import as_levels, interpret
 from rdbounds.data.names import as_list, find_column
 from rdbounds.data.reading import Reading
 from rdbounds.data.spelling import DATE_ORDERS, decimal_mark
@@ -33,9 +34,6 @@ class Table:
     row_names: tuple[str, ...] = ()
     #: The columns that are labels because the user said so.
     declared: frozenset[str] = frozenset()
-
-    def __iter__(self) -> Any:
-        return iter((self.frame, self.notes))
 
 
 def read_table(

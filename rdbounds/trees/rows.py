@@ -6,7 +6,8 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError, require
-from rdbounds.data.cells import Style, reread
+from rdbounds.data.cells import Style
+from rdbounds.data.interpret import reread
 from rdbounds.data.names import match_names
 from rdbounds.trees.splits import Splits
 

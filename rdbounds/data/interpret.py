@@ -1,0 +1,188 @@
+"""From one column's cells to values, whether they come from a file or a DataFrame, to fit on or to predict from."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
+from rdbounds._core.listing import listing
+from rdbounds.data import spelling
+from rdbounds.data.amounts import read_numbers, without_codes
+from rdbounds.data.cells import NO_NUMBER, NOTHING, Cells, Style, advice, rows
+from rdbounds.data.names import fold
+from rdbounds.data.reading import Reading
+
+_TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_INITIALS = {"y": 1.0, "n": 0.0, "t": 1.0, "f": 0.0}
+_NUMERIC_OBJECTS = ("floating", "integer", "decimal", "mixed-integer-float")
+
+
+def interpret(series: Any, style: Style) -> tuple[Any, Reading]:
+    """The column as floats with NaN for gaps, or else as a pandas Categorical of tidy texts."""
+    if native := _native(series, style):
+        return native
+    cells = Cells(series, style)
+    found = _truths(cells) or _moments(cells) or read_numbers(cells)
+    return (cells.spread(found[0]), found[1]) if found else _levels(cells)
+
+
+def as_levels(series: Any, style: Style, *, verbatim: bool) -> tuple[Any, Reading]:
+    """A column that the user declared to be labels. An ordered Categorical keeps its order and all its levels."""
+    import pandas as pd
+
+    cells = Cells(series, style)
+    if getattr(series.dtype, "ordered", False) and not verbatim:
+        declared = Cells(pd.Series(series.cat.categories), style).texts
+        tidy = {fold(text): " ".join(text.split()) for text in reversed(declared)}
+        labels = [tidy[key] for key in dict.fromkeys(map(fold, declared))]
+        return _categorical(cells, [tidy[key] for key in cells.folded], labels, ordered=True)
+    return _categorical(cells, cells.texts, sorted(set(cells.texts))) if verbatim else _levels(cells)
+
+
+def reread(series: Any, reading: Reading, style: Style, *, coded: bool = False) -> Array:
+    """New cells of a column that was read like this before. With `coded`, numbers may stand for dates and levels."""
+    style = replace(style, decimal=style.decimal or reading.decimal)
+    native = _native(series, replace(style, missing=(*style.missing, *reading.missing)))
+    if native and reading.kind == "levels":
+        coded = coded and not any(map(spelling.is_number, reading.labels))
+        native = native if coded and np.isin(native[0], np.arange(len(reading.labels))).all() else None
+    elif native and reading.kind == "yes/no":
+        native = native if np.isin(native[0][~np.isnan(native[0])], (0, 1)).all() else None
+    elif native and native[1].kind.replace("yes/no", "number") != reading.kind and not coded:
+        native = None
+    if native:
+        values = native[0]
+    else:
+        cells = Cells(series, style, reading.missing)
+        read = {"levels": _known_levels, "yes/no": _truths, "number": read_numbers}.get(reading.kind, _moments)
+        found = read(cells, reading)
+        assert found is not None
+        values = cells.spread(found[0])
+    gaps = ~np.isfinite(values)
+    if gaps.any():
+        shown = reading.show(reading.fill)
+        style.notes.append(f"Column {series.name!r}: used {shown} in {rows(series.index[gaps])} with no value.")
+    return np.where(gaps, reading.fill, values)
+
+
+def _native(series: Any, style: Style) -> tuple[Array, Reading] | None:
+    """A column whose type already says what it holds."""
+    import pandas as pd
+
+    kind = series.dtype.kind
+    if kind == "c":
+        raise InputError(style.source, f"has complex numbers in column {series.name!r}; pass --drop to leave it out")
+    if kind == "M":
+        return spelling.days(pd.to_datetime(series, utc=True)), Reading("date")
+    if kind == "m":
+        return series.dt.total_seconds().to_numpy(dtype=float, na_value=np.nan) / 3600, Reading("time")
+    if kind not in "fiub" and not (series.dtype == object and pd.api.types.infer_dtype(series) in _NUMERIC_OBJECTS):
+        return None
+    try:
+        values = series.to_numpy(dtype=float, na_value=np.nan)
+    except OverflowError:
+        raise InputError(style.source, f"has a number past the range of a float in column {series.name!r}") from None
+    if kind == "b":
+        return values, Reading("yes/no", ("False", "True"))
+    return without_codes(values, style.missing), Reading()
+
+
+def _truths(cells: Cells, known: Reading | None = None) -> tuple[Array, Reading] | None:
+    meanings = _TRUTH | _INITIALS
+    if known:
+        meanings |= {"0": 0.0, "1": 1.0, "0.0": 0.0, "1.0": 1.0} | dict.fromkeys(NO_NUMBER | NOTHING, np.nan)
+        if any(stray := [key not in meanings for key in cells.folded]):
+            cells.refuse(
+                stray, f"but column {cells.name!r} takes {' or '.join(known.labels)}; correct it, or pass --missing"
+            )
+        return np.array([meanings[key] for key in cells.folded]), known
+    words = set(cells.folded[:100])
+    if (
+        len(cells.folded) > 100
+        or not (words <= set(_TRUTH) or words in ({"y", "n"}, {"t", "f"}))
+        or len({meanings[w] for w in words}) < 2
+    ):
+        return None
+    values = np.array([meanings[key] for key in cells.folded])
+    no, yes = (cells.texts[np.argmax(cells.counts * (values == value))].strip() for value in (0, 1))
+    return values, Reading("yes/no", (no, yes))
+
+
+def _moments(cells: Cells, known: Reading | None = None) -> tuple[Array, Reading] | None:
+    """Dates or times."""
+    gaps = np.array([key in NO_NUMBER or key in NOTHING for key in cells.folded], dtype=bool)
+    kind = known.kind if known else None
+    if not known:
+        sample = np.flatnonzero(~gaps)[:: len(gaps) // 500 + 1]
+        for name, fits in (("date", spelling.is_date), ("time", lambda text: spelling.hours(text) is not None)):
+            if 2 * sum(cells.counts[k] for k in sample if fits(cells.folded[k])) > cells.counts[sample].sum():
+                kind = name
+    if kind is None:
+        return None
+    texts, order = [" ".join(text.split()) for text in cells.texts], None
+    if kind == "time":
+        values = np.array([spelling.hours(text) for text in texts], dtype=float)
+    else:
+        shown, doubtful = spelling.date_order(texts)
+        order = cells.style.date_order or shown or (known.date_order if known else None)
+        if doubtful and not order:
+            cells.refuse(
+                [text == doubtful for text in texts],
+                f"and no date in column {cells.name!r} shows whether the day or the month comes first; "
+                "pass --date-order dmy or --date-order mdy",
+            )
+        values = spelling.dates(texts, order)
+    if (stray := np.isnan(values) & ~gaps).any():
+        if not known and not np.isfinite(values).any():
+            return None
+        cells.refuse(stray, f"unlike the {kind}s in column {cells.name!r}; {advice('--missing', known)}")
+    return values, Reading(kind, date_order=order)
+
+
+def _level_key(folded: str) -> str:
+    return folded.removesuffix(".") if folded[-2:-1].isalpha() else folded
+
+
+def _levels(cells: Cells) -> tuple[Any, Reading]:
+    """Texts that differ only in letter case, spacing or a last full stop take the commonest spelling."""
+    commonest: dict[str, str] = {}
+    levels, merged = list(cells.texts), []
+    for k in np.argsort(-cells.counts, kind="stable"):
+        text = cells.texts[k]
+        tidy = " ".join(text.split())
+        levels[k] = commonest.setdefault(_level_key(cells.folded[k]), text if tidy == text else tidy)
+        if levels[k] != tidy:
+            merged.append(f"{text!r} as {levels[k]!r}")
+    if merged:
+        cells.note(f"read {listing(merged)}")
+    return _categorical(cells, levels, sorted(commonest.values()))
+
+
+def _categorical(cells: Cells, levels: list[str], labels: list[str], *, ordered: bool = False) -> tuple[Any, Reading]:
+    import pandas as pd
+
+    categories = pd.Index(labels, dtype=object)
+    codes = np.append(categories.get_indexer(pd.Index(levels, dtype=object)), -1)[cells.codes]
+    return pd.Categorical.from_codes(codes, categories, ordered), Reading("levels")
+
+
+def _known_levels(cells: Cells, known: Reading) -> tuple[Array, Reading]:
+    """A level is matched as written, else in any case and spacing, else by what it means: 1.0 is 01, TRUE is yes."""
+
+    def meaning(text: str) -> Any:
+        if spelling.is_number(text) and (found := spelling.amount(text)):
+            return found.value(found.marks[0])
+        return _TRUTH.get(fold(text), _level_key(fold(text)))
+
+    named = [*((label, float(k)) for k, label in enumerate(known.labels)), *known.aliases.items()]
+    values = np.full(len(cells.texts), np.nan)
+    for key in (str, fold, meaning):
+        table = {key(label): value for label, value in reversed(named)}
+        for k in np.flatnonzero(np.isnan(values)):
+            values[k] = table.get(key(cells.texts[k]), np.nan)
+    if (new := np.isnan(values)).any():
+        texts = listing([f"{cells.texts[k]!r:.40}" for k in np.flatnonzero(new)])
+        cells.note(f"the tree does not know {texts}; used {known.show(known.unseen)!r}")
+    return np.where(new, known.unseen, values), known
