@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, xlogy
 
 from rdbounds._core.checks import Array
+from rdbounds._core.rounding import down
 from rdbounds.models import latent
 from rdbounds.models.feature import Feature
 
@@ -191,8 +192,10 @@ def least_cost(table: Slices, terms: Terms) -> float:
             error = sum(_error(run[starts], *total[:, starts]) for total in totals)
         cost = error + run[starts] * tolls[last, starts] - terms.price * xlogy(run[starts], run[starts].clip(max=1))
         best[last + 1] = (best[starts] + cost).min(axis=0)
-    size = sum(part[1].sum(axis=0) for part in parts)
-    return max(float(table.weight @ ((best[-1] + within) * (1 - _MARGIN) - 1e-13 * size)), 0.0)
+    # Depths are relative to a slice's whole mass, which lacks the far tails.
+    least = (best[-1] + within + terms.price * xlogy(run[0], run[0].clip(max=1))) * (1 - _MARGIN)
+    size = terms.price + sum(part[1].sum(axis=0) for part in parts)
+    return max(float(table.weight @ down(least, size)), 0.0)
 
 
 def _coordinates(table: Slices, terms: Terms) -> list[Array]:

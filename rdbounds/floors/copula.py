@@ -129,10 +129,11 @@ def _evaluate(searches: list[Search], rest: Rest, price: float, gains: Array) ->
 def _first_price(question: Question, searches: list[Search]) -> tuple[float, float]:
     """λ within a factor of 2 of the best for no gains, and about the floor there."""
     gains, rest = np.zeros(sum(search.d for search in searches)), _rest(question, NEVER_FINE)
-    price, before = question.model.variances.max() / 4 or 1.0, None
+    unit = question.model.variances.max() + question.sigma2 / question.n or 1.0
+    price, before = unit / 4, None
     for _ in range(30):
         value, slope, _ = _evaluate(searches, rest, price, gains)
-        if before not in (None, slope[0] > 0) or price < 1e-280:
+        if before not in (None, slope[0] > 0) or not 1e-280 < price < 1e3 * unit:
             break
         before = slope[0] > 0
         price *= 4 if before else 0.25

@@ -152,7 +152,7 @@ class Search:
             if conditional.is_normal(shape):
                 sizes.append((min(300 * pieces, math.sqrt(runs / 4) + 60), 1))
             elif conditional.has_few_levels(shape):
-                affordable = 2 * runs / (shape.levels or 1) ** 2
+                affordable = min(2 * runs / (shape.levels or 1) ** 2, 4000)
                 sizes.append((4 * (affordable * spread**0.5 > 0.2), affordable))
             else:
                 slices = np.geomspace(1, 20, 20) * 11 / math.sqrt(spread)

@@ -60,7 +60,7 @@ def _joint(model: FullModel) -> Joint:
     assert model.correlation is not None
     features = [model.feature(j) for j in range(model.d)]
     tables = [latent.steps(feature, feature.levels or 1) for feature in features]
-    axes = [(RunAxis if f.ordered else SubsetAxis)(j, f, f.levels or 1, 0.0) for j, f in enumerate(features)]
+    axes = [(RunAxis if f.ordered else SubsetAxis)(j, f, f.levels or 1, 1e-300) for j, f in enumerate(features)]
     root = np.linalg.cholesky(model.correlation)
     found = [_masses(tables, root, qmc.Sobol(model.d, seed=seed).random(_POINTS)) for seed in range(_REPEATS)]
     mass, error = np.mean(found, axis=0), _ERRORS * np.std(found, axis=0, ddof=1) / math.sqrt(_REPEATS)

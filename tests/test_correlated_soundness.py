@@ -1,0 +1,167 @@
+"""No floor for correlated features is above the truth, and no ceiling is below it."""
+
+import cvxpy
+import numpy as np
+import pytest
+from joint_truth import best_partition, best_tree, bias, joint_masses, leaf_cost, one_factor, with_depth
+from scipy import stats
+
+import rdbounds as rd
+from rdbounds.ceilings.methods import ceiling
+from rdbounds.floors import conditional, copula, drawn_values, joint_covering
+from rdbounds.floors.copula_block import block_of
+from rdbounds.floors.copula_block import proved as proved_for_block
+from rdbounds.floors.methods import proved
+from rdbounds.risk.budget import Budget
+from rdbounds.risk.occupancy import KAPPA, inverse_count
+from rdbounds.risk.question import Question
+
+METHODS = (copula.QUICK, drawn_values, joint_covering)
+
+
+def floors(question, methods=METHODS):
+    taken = [method for method in methods if not method.declines(question)]
+    return [proved(method, question, method.search(question, question.model.variance)) for method in taken]
+
+
+def on_levels(effects, chances, loadings, ordered=None):
+    """A model, with the mass and the value of f at each combination of its levels."""
+    ordered = ordered or [True] * len(effects)
+    laws = [rd.Levels(range(len(p)), p, ordered=runs) for p, runs in zip(chances, ordered, strict=True)]
+    model = rd.AdditiveModel(map(rd.Component, effects, laws), correlation=one_factor(loadings))
+    edges = [stats.norm.ppf([0, *np.cumsum(p)[:-1], 1]) for p in chances]
+    return model, joint_masses(edges, loadings), sum(np.meshgrid(*effects, indexing="ij")), ordered
+
+
+def bits(beta, pi, loadings):
+    return on_levels([[0, b] for b in beta], [[1 - p, p] for p in pi], loadings)
+
+
+LEVELS = {
+    "three bits": lambda: bits([1, 0.5, 0.25], [0.5] * 3, [0.7] * 3),
+    "negative": lambda: bits([1, 1, -1, 0.5], [0.5, 0.2, 0.7, 0.4], [0.8, -0.8, 0.5, -0.3]),
+    "near perfect": lambda: bits([1, -1, 1], [0.5, 0.5, 0.1], [0.9995, 0.9995, -0.99]),
+    "idle proxy": lambda: bits([1, 1, 0], [0.5] * 3, [0.7, 0.7, 0.99]),
+    "one apart": lambda: bits([1, 2, 1, 0.7], [0.3, 0.5, 0.5, 0.01], [0.6, 0, -0.6, 0.6]),
+    "unordered": lambda: on_levels(
+        [[1, -1, 1.1, -0.8], [0, 1, 0]], [[0.3, 0.2, 0.3, 0.2], [0.3, 0.3, 0.4]], [0.9, -0.7], [False, True]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LEVELS)
+def test_levels_against_every_partition(name):
+    model, mass, f, ordered = LEVELS[name]()
+    for n, sigma2, rule in [(6, 0.1, "zero"), (30, 2.0, "cell_mean"), (400, 1.0, "zero")]:
+        truth = best_partition(mass, f, ordered, leaf_cost(n, sigma2, rule))
+        question = Question(model, n, sigma2, rule)
+        assert 0.85 * truth <= max(found.value for found in floors(question)) <= truth * (1 + 1e-6)
+    assert all(found.value <= truth for found in floors(Question(model, 2000, sigma2, rule).capped()))
+    assert truth * (1 - 1e-6) <= ceiling(question, truth).risk.total <= 1.1 * truth
+    for leaves in (1, 3):
+        truth = best_partition(mass, f, ordered, bias, leaves)
+        assert 0.6 * truth <= max(found.value for found in floors(Budget(model, leaves))) <= truth * (1 + 1e-6)
+
+
+def on_grid(phis, law, rho):
+    """A model of two continuous features, with the mass and the value of f at the points of a fine grid."""
+    model = rd.AdditiveModel([rd.Component(phi, law) for phi in phis], correlation=[[1, rho], [rho, 1]])
+    u = np.linspace(-6, 6, 1200)
+    mass = np.exp(-(u[:, None] ** 2) / 2 - (u - rho * u[:, None]) ** 2 / (2 * (1 - rho**2)))
+    x = law.ppf(stats.norm.cdf(u))
+    return model, mass / mass.sum(), np.add.outer(phis[0](x), phis[1](x))
+
+
+GRIDS = {
+    "normal": lambda: on_grid([np.positive, np.positive], stats.norm(), 0.5),
+    "negative": lambda: on_grid([np.positive, np.positive], stats.uniform(), -0.8),
+    "cancelling": lambda: on_grid([np.positive, np.negative], stats.norm(), 0.999),
+    "near perfect": lambda: on_grid([np.positive, np.square], stats.uniform(), 0.999),
+    "weak": lambda: on_grid([np.square, np.positive], stats.uniform(), 0.05),
+    "wave and jump": lambda: on_grid([lambda x: np.sin(7 * x), lambda x: 1.0 * (x > 0.3)], stats.uniform(), -0.6),
+    "idle proxy": lambda: on_grid([np.positive, np.zeros_like], stats.expon(), 0.9),
+}
+
+
+@pytest.mark.parametrize("name", GRIDS)
+def test_two_continuous_features_against_a_fine_search(name):
+    model, mass, f = GRIDS[name]()
+    for n, noise, rule in [(40, 1.0, "zero"), (200, 0.5, "cell_mean")]:
+        question = Question(model, n, noise * model.variance, rule)
+        found = floors(question)
+        assert max(one.value for one in found) <= best_tree(mass, f, leaf_cost(n, question.sigma2, rule))
+    # The bound on E[V + λt] is much closer to the truth than the floor is, so an error would show here first.
+    certificate = found[0].certificate
+    price = certificate.outer.price
+    least = proved_for_block(block_of(model, np.arange(2)), certificate.proofs[0], price)
+    assert proved_for_block(block_of(model, np.arange(2)), certificate.proofs[0], 1e20) <= model.variance
+    assert (0.4 if name == "near perfect" else 0.7) <= least / best_tree(mass, f, with_depth(price)) <= 1
+
+
+@pytest.mark.parametrize("phi", [np.positive, lambda x: np.sin(9 * x), lambda x: 1.0 * (x > 0.6)])
+@pytest.mark.parametrize("spread, toll", [(0.8, 0.0), (0.3, 0.02), (0.02, 0.02)])
+def test_the_lattice_errs_low_against_direct_integration(phi, spread, toll):
+    shape, price, q = rd.AdditiveModel([rd.Component(phi)]).feature(0), 0.02, 0.6
+    z = np.linspace(-5, 5, 201)
+    weight, (stop, start) = stats.norm.pdf(z) / stats.norm.pdf(z).sum(), np.tril_indices(202, -1)
+    means = np.sqrt(1 - spread) * stats.norm.ppf((np.arange(150) + 0.5) / 150)
+    u = means + np.sqrt(spread) * z[:, None]
+    g = 0.3 * u + phi(stats.norm.cdf(u)) / np.sqrt(shape.variance)
+
+    def sums(values):
+        totals = np.cumsum(np.vstack([0 * values[:1], weight[:, None] * values]), axis=0)
+        return totals[stop] - totals[start]
+
+    mass = sums(np.ones((201, 1)))
+    x = bias(mass, sums(z[:, None]), sums(z[:, None] ** 2)) / mass
+    runs = with_depth(price)(mass, sums(g), sums(g * g)) + mass * toll / 2 * np.log((1 - q * x) / (1 - q))
+    best = np.zeros((202, len(means)))
+    for end in range(1, 202):
+        best[end] = (best[:end] + runs[stop == end]).min(axis=0)
+    terms = conditional.Terms(np.array([0.3, 1]), 0.0, price, toll, np.array([q]))
+    fine, coarse = (conditional.least_cost(conditional.slices(shape, spread, *s), terms) for s in [(160, 200), (12, 8)])
+    assert 0.9 * best[-1].mean() <= fine <= best[-1].mean()
+    assert coarse <= best[-1].mean()
+
+
+def corrupted(field, rng):
+    if isinstance(field, tuple):
+        parts = [corrupted(part, rng) for part in field]
+        return type(field)(*parts) if hasattr(field, "_fields") else tuple(parts)
+    if isinstance(field, str | None) or rng.random() < 0.6:
+        return field
+    factor = rng.choice([0, -1, 0.9, 1.1, 2, 1e8, 1e18])
+    return field * factor * (1 + rng.choice([0, 0.2]) * rng.standard_normal(np.shape(field)))
+
+
+@pytest.mark.parametrize("name", ["three bits", "unordered"])
+def test_no_corrupted_certificate_proves_too_much(name):
+    model, mass, f, ordered = LEVELS[name]()
+    rng = np.random.default_rng(0)
+    for question, cost, most in [
+        (Question(model, 30, 2.0, "cell_mean"), leaf_cost(30, 2.0, "cell_mean"), np.inf),
+        (Budget(model, 3), bias, 3),
+    ]:
+        truth = best_partition(mass, f, ordered, cost, most)
+        for method in (copula.QUICK, joint_covering):
+            certificate = method.search(question, truth)
+            values = [proved(method, question, corrupted(certificate, rng)).value for _ in range(60)]
+            assert max(values) <= truth * (1 + 1e-6)
+            assert len(set(values)) > 3
+
+
+def test_a_failed_solve_leaves_a_valid_floor_and_a_note(monkeypatch):
+    def fail(*args, **kwargs):
+        raise cvxpy.SolverError("no")
+
+    monkeypatch.setattr(cvxpy.Problem, "solve", fail)
+    model, mass, f = GRIDS["negative"]()
+    found = rd.bracket(model, n=100, sigma2=0.05, empty_leaf="cell_mean")
+    assert 0.6 <= found.lower / best_tree(mass, f, leaf_cost(100, 0.05, "cell_mean")) <= 1
+    assert "not solved" in found.notes[0]
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 4, 7, 30, 1000, 10**9])
+def test_the_least_charge_for_a_permissible_leaf(n):
+    mass = np.geomspace(1 / n, 1, 5000)
+    assert (mass * inverse_count(mass, n) >= np.minimum(KAPPA * mass, 1 / n) * (1 - 1e-12)).all()
