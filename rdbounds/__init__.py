@@ -16,7 +16,7 @@ from rdbounds.oracle.analysis import analyze
 from rdbounds.oracle.bracket import bracket
 from rdbounds.oracle.leaf_budget import leaf_budget
 from rdbounds.oracle.sample_size import sample_size
-from rdbounds.plotting import plot_allocation, plot_profiles, plot_rate, plot_risk
+from rdbounds.plotting import plot_allocation, plot_fit, plot_profiles, plot_rate, plot_risk
 from rdbounds.published.bounds import rate, rate_distortion_bound, slope_bound
 from rdbounds.published.tradeoff import minimize_tradeoff
 from rdbounds.risk.tree_risk import tree_risk
@@ -53,6 +53,7 @@ __all__ = [
     "log_tree_count",
     "minimize_tradeoff",
     "plot_allocation",
+    "plot_fit",
     "plot_profiles",
     "plot_rate",
     "plot_risk",
