@@ -131,7 +131,8 @@ def corrupted(field, rng):
     if isinstance(field, str | None) or rng.random() < 0.6:
         return field
     factor = rng.choice([0, -1, 0.9, 1.1, 2, 1e8, 1e18])
-    return field * factor * (1 + rng.choice([0, 0.2]) * rng.standard_normal(np.shape(field)))
+    with np.errstate(over="ignore"):
+        return field * factor * (1 + rng.choice([0, 0.2]) * rng.standard_normal(np.shape(field)))
 
 
 @pytest.mark.parametrize("name", ["three bits", "unordered"])
@@ -161,7 +162,10 @@ def test_a_failed_solve_leaves_a_valid_floor_and_a_note(monkeypatch):
     assert "not solved" in found.notes[0]
 
 
-@pytest.mark.parametrize("n", [1, 2, 3, 4, 7, 30, 1000, 10**9])
-def test_the_least_charge_for_a_permissible_leaf(n):
-    mass = np.geomspace(1 / n, 1, 5000)
-    assert (mass * inverse_count(mass, n) >= np.minimum(KAPPA * mass, 1 / n) * (1 - 1e-12)).all()
+def test_the_least_charge_for_a_permissible_leaf():
+    """The proof leaves the sizes below 300 to computation."""
+    for n in [*range(1, 300), 10**9]:
+        mass = np.append(np.geomspace(1 / n, 1, 50), min(1 / (KAPPA * n), 1))
+        assert (mass * inverse_count(mass, n) >= np.minimum(KAPPA * mass, 1 / n) * (1 - 1e-12)).all()
+    counts = np.arange(1, 60)
+    assert stats.poisson.pmf(counts, 1 / KAPPA) @ (1 / counts) - 1 / (300 * KAPPA) > KAPPA

@@ -6,13 +6,17 @@ import pytest
 from rdbounds.floors.values import value_floor
 
 
-def best_grouping(values, weights, price, leaves):
+def best_grouping(values, weights, price, leaves, cap=None):
     """Over every assignment to groups, runs or not."""
     best = np.inf
     for groups in map(np.array, itertools.product(range(leaves), repeat=len(values))):
         mass, total = np.bincount(groups, weights), np.bincount(groups, weights * values)
         centres = total[groups] / mass[groups]
-        best = min(best, weights @ (values - centres) ** 2 + price * np.count_nonzero(mass))
+        best = min(
+            best,
+            weights @ (values - centres) ** 2
+            + (price * np.count_nonzero(mass) if cap is None else np.minimum(price, cap * mass).sum()),
+        )
     return best
 
 
@@ -23,6 +27,8 @@ def test_few_values_against_every_grouping(seed):
     price, leaves = rng.choice([0, 0.01, 0.3]), int(rng.integers(1, 4))
     truth = best_grouping(values, weights, price, leaves)
     assert truth * (1 - 1e-6) <= value_floor(values, weights, price=price, leaves=leaves) <= truth
+    truth = best_grouping(values, weights, price, 4, cap=1.5 * price)
+    assert 0.9 * truth <= value_floor(values, weights, price=price, leaves=4, cap=1.5 * price) <= truth
 
 
 @pytest.mark.parametrize("leaves", [1, 5, 40])

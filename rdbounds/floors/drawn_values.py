@@ -39,11 +39,11 @@ def search(question: Question, scale: float) -> Certificate:
 def check(question: Question, certificate: Certificate) -> float:
     """The best grouping of drawn values is fitted to them, so its error is too low on average."""
     sample, budgeted = measuring_draws(question.model), isinstance(question, Budget)
-    price = 0.0 if budgeted else KAPPA * (1 - 1e-9) * question.sigma2 / question.n
+    noise = question.sigma2 * (1 - 1e-9)
     leaves = question.n if budgeted else int(1 / question.least_mass)
 
     def floor(f: Array, weight: Array) -> float:
-        return value_floor(f, weight, price=price, leaves=leaves)
+        return value_floor(f, weight, price=noise / question.n, cap=KAPPA * noise, leaves=leaves)
 
     batches = list(map(floor, np.split(sample.f, _BATCHES), np.split(sample.weight, _BATCHES)))
     return floor(sample.f, sample.weight) - _ERRORS * statistics.stdev(batches) / math.sqrt(_BATCHES)

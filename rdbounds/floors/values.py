@@ -6,13 +6,23 @@ It needs neither additivity nor independence. docs/floors.md has the proof.
 import numpy as np
 
 from rdbounds._core.checks import Array
-from rdbounds._core.rounding import RECURSION, down, flushed
+from rdbounds._core.rounding import FEW_STEPS, RECURSION, down, flushed
 
 _POINTS = 1024
 
 
-def value_floor(values: Array, weights: Array | None = None, *, price: float = 0.0, leaves: int | None = None) -> float:
-    """At most the least squared error plus `price` per group, over groupings of the values into at most `leaves`."""
+def value_floor(
+    values: Array,
+    weights: Array | None = None,
+    *,
+    price: float = 0.0,
+    leaves: int | None = None,
+    cap: float | None = None,
+) -> float:
+    """At most the least squared error plus `price` per group, over groupings of the values into at most `leaves`.
+
+    With `cap`, a group of mass m pays min(`price`, `cap`·m).
+    """
     x, index = np.unique(values, return_inverse=True)
     mass = np.bincount(index, weights).astype(float)
     x, mass = x[mass > 0], mass[mass > 0] / mass.sum()
@@ -22,6 +32,9 @@ def value_floor(values: Array, weights: Array | None = None, *, price: float = 0
     # Entry [e, s] is the squared error of the points s…e−1. A run too light to register in the sums gets 0.
     error = np.where(count > 1e-9, np.maximum(second - first**2 / np.maximum(count, 1e-9), 0), 0)
     size = totals[2][-1] + np.abs(x).max() ** 2
+    if cap is not None:
+        error += np.minimum(price, cap * down(count, 1, FEW_STEPS).clip(0)) - price
+        size += price
 
     def best(charge: float) -> tuple[float, int]:
         """The least error plus charges, and the number of groups that has it."""

@@ -85,7 +85,7 @@ def covariances(features: Sequence[Feature], correlation: Array) -> Array:
     return (upper + upper.T + np.diag(variance)) * np.outer(factor, factor)
 
 
-def _hermite_sums(score: Array, weight: Array, count: int) -> Array:
+def hermite_sums(score: Array, weight: Array, count: int) -> Array:
     """Σ weight·He_k(score)/√k! for k below `count`."""
     before, now, sums = np.zeros(len(score)), weight, np.empty(count)
     for k in range(count):
@@ -96,7 +96,7 @@ def _hermite_sums(score: Array, weight: Array, count: int) -> Array:
 
 def _jump_coefficients(table: Steps) -> Array:
     at = table.edges[1:-1]
-    return _hermite_sums(at, np.diff(table.mean) * density(at), _TERMS) / np.sqrt(np.arange(1, _TERMS + 1))
+    return hermite_sums(at, np.diff(table.mean) * density(at), _TERMS) / np.sqrt(np.arange(1, _TERMS + 1))
 
 
 @lru_cache(maxsize=2048)
@@ -108,7 +108,7 @@ def _coefficients(shape: Feature) -> Array:
     half = np.diff(edges)[:, None] / 2
     score = (edges[:-1, None] + half * (1 + _NODES)).ravel()
     weight = (half * _WEIGHTS).ravel() * density(score)
-    return _hermite_sums(score, weight * (shape.evaluate(value_at(shape, score)) - shape.mean), _TERMS + 1)[1:]
+    return hermite_sums(score, weight * (shape.evaluate(value_at(shape, score)) - shape.mean), _TERMS + 1)[1:]
 
 
 @lru_cache(maxsize=2048)

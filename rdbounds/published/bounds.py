@@ -79,18 +79,57 @@ def rate_distortion_bound(model: Model, *, n: ArrayLike, sigma2: float | None = 
     """½ inf_D {D + σ²2^R(D)/n}: Theorem B.5 for bits, and Lemma 4.1 for continuous features or a mix.
 
     It bounds the excess risk of an honest tree whose leaves each expect a sample and whose empty leaves predict
-    zero, for a linear f of independent features (Tan, Agarwal and Yu). `method` is "kkt" for the closed form,
-    "cvxpy" for the convex program, or "auto": the closed form, checked by the program for one n and up to 1,000
-    distinct coordinates.
+    zero, for a linear f of independent features (Tan, Agarwal and Yu).
+
+    Parameters
+    ----------
+    model : BooleanModel, LinearModel or AdditiveModel
+        f must be linear, and the features independent.
+    n : int or array_like
+        One sample size or several.
+    sigma2 : float, optional
+        The noise variance. By default the model's own, else 1.
+    method : {"auto", "kkt", "cvxpy"}
+        "kkt" is the closed form and "cvxpy" the convex program. "auto" is the closed form, checked by the program for
+        one n and up to 1,000 distinct coordinates.
+
+    Returns
+    -------
+    Bound
+        Its `value`, with the `distortion`, `rate_bits` and `allocation` at the optimum.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> bound = rd.rate_distortion_bound(rd.BooleanModel([1, 0.5, 0.25]), n=1000, method="kkt")
+    >>> bound.theorem, round(bound.value, 4)
+    ('theorem_b_5', 0.004)
     """
     sizes, problem = checks.sample_sizes(n), linear_problem(model)
     return _bound([problem] * len(sizes), sizes, np.ndim(n) == 0, checks.noise(sigma2, model.sigma2), method, False)
 
 
 def slope_bound(model: Model, *, n: ArrayLike, sigma2: float | None = None, method: str = "auto") -> Bound:
-    """inf_D {D + μ(K)σ²2^R(D)/(4n)}: Theorem C.1 of Tan, Agarwal and Yu, with methods as in `rate_distortion_bound`.
+    """inf_D {D + μ(K)σ²2^R(D)/(4n)}: Theorem C.1 of Tan, Agarwal and Yu.
 
-    The model is a `SlopeModel`, or has continuous bounded features, for which the box K and the slopes are chosen here.
+    Parameters
+    ----------
+    model : SlopeModel, LinearModel or AdditiveModel
+        Any but a `SlopeModel` must have independent, continuous, bounded features. The box K and the slopes are then
+        chosen here.
+    n, sigma2, method
+        As in `rate_distortion_bound`.
+
+    Returns
+    -------
+    Bound
+        A lower bound on the excess risk of the same trees as in `rate_distortion_bound`.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> round(rd.slope_bound(rd.SlopeModel([1, 1]), n=1000, method="kkt").value, 4)
+    0.0129
     """
     sizes, slopes = checks.sample_sizes(n), cube_slopes(model)
     if slopes is not None:
@@ -193,6 +232,26 @@ def rate(model: Model, distortion: ArrayLike, *, method: str = "kkt") -> Any:
     """The rate-distortion function R(D) in bits, for one distortion or an array of them.
 
     For continuous features this is the Shannon lower bound that Lemma 4.1 uses, or Theorem C.1's for a `SlopeModel`.
+
+    Parameters
+    ----------
+    model : BooleanModel, LinearModel, AdditiveModel or SlopeModel
+        Unless it is a `SlopeModel`, f must be linear and the features independent.
+    distortion : float or array_like
+        The total distortion D, in the units of f².
+    method : {"kkt", "cvxpy", "auto"}
+        The convex program for "cvxpy", else the closed form.
+
+    Returns
+    -------
+    float or ndarray
+        The rate, in the shape of `distortion`.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> rd.rate(rd.BooleanModel([1, 1]), [0, 0.22, 1]).round(2).tolist()
+    [2.0, 1.0, 0.0]
     """
     problem, method = problem_of(model), checks.choice("method", method, METHODS)
     levels = checks.vector("distortion", distortion, 0, np.finfo(float).max)

@@ -8,6 +8,7 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.results import Result
+from rdbounds._core.rounding import SUM, down, up
 from rdbounds.models.base import Bits, FullModel, Lines
 from rdbounds.models.linear import SlopeModel
 from rdbounds.published.slopes import NO_LEAST_DENSITY
@@ -104,10 +105,10 @@ def theorem_5_3(bits: Bits, sizes: list[int], sigma2: float) -> list[Corollary]:
     base = math.log(2) + log_square + s * (1 - float(entropy(pi.min()))) - math.log(sigma2)
     scale, results = s * np.exp(log_square) / 2, []
     for n in sizes:
-        values = scale * -np.expm1(np.minimum((base + math.log(n)) / (s - 1) + 1e-12, 0))
+        values = scale * -np.expm1(np.minimum((base + math.log(n)) / (s - 1) + SUM, 0))
         best = int(np.argmax(values))
         if values[best] > 0:
-            results.append(Corollary("theorem_5_3", "lower", float(values[best]) * (1 - 1e-12), int(s[best])))
+            results.append(Corollary("theorem_5_3", "lower", float(down(values[best])), int(s[best])))
         else:
             why = "vacuous: its formula is positive only when the noise swamps all n samples"
             results.append(Corollary("theorem_5_3", "lower", None, reason=why, vacuous=True))
@@ -119,7 +120,7 @@ def proposition_5_2(slopes: Array, sizes: list[int], sigma2: float) -> list[Coro
     s = int(np.count_nonzero(slopes))
     if not s or sigma2 == 0:
         return [inapplicable("proposition_5_2", _NO_NOISE if s else _NO_SIGNAL)] * len(sizes)
-    constant = (168 * s * float(np.abs(slopes).max()) ** 2 + 6) * (1 + 1e-12)
+    constant = up(168 * s * float(np.abs(slopes).max()) ** 2 + 6)
     logs = (math.log(constant) + (math.log(sigma2) - math.log(n)) * 2 / (s + 2) for n in sizes)
     return [
         Corollary("proposition_5_2", "upper", math.exp(log), s, asymptotic=True)

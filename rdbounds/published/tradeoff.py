@@ -10,6 +10,7 @@ import numpy as np
 from rdbounds._core import checks
 from rdbounds._core.errors import InputError
 from rdbounds._core.results import Result
+from rdbounds._core.rounding import down
 
 _SMALLEST = 1e-300
 
@@ -34,7 +35,29 @@ def minimize_tradeoff(
 ) -> Tradeoff:
     """inf {D + σ²2^R(D)/n} over 0 < D ≤ max_distortion, without the published bounds' factor ½.
 
-    `rate` gives R(D) in bits. It must be convex and non-increasing, and is refused if the values seen are not.
+    Parameters
+    ----------
+    rate : callable
+        R(D) in bits. It must be convex and non-increasing, and is refused if the values seen are not.
+    n : int
+        The sample size.
+    max_distortion : float
+        The largest D, such as Var f.
+    sigma2 : float, default 1
+        The noise variance.
+
+    Returns
+    -------
+    Tradeoff
+        The infimum as `value`, rounded down, with its `distortion` and `rate_bits`.
+
+    Examples
+    --------
+    >>> import math
+    >>> import rdbounds as rd
+    >>> best = rd.minimize_tradeoff(lambda D: -math.log2(D), n=100, max_distortion=1)
+    >>> round(best.value, 4), round(best.distortion, 4)
+    (0.2, 0.1)
     """
     n, sigma2 = checks.whole("n", n), checks.noise(sigma2)
     top = checks.number("max_distortion", max_distortion, _SMALLEST, 1e300)
@@ -70,7 +93,7 @@ def minimize_tradeoff(
         low, high, centre = grid[max(i - 1, 0)], grid[min(i + 1, len(grid) - 1)], grid[i]
     _require_convex(seen)
     # No point of [low, high] beats the distortion at its left end with the rate at its right end.
-    return Tradeoff(math.exp(log_objective(low, high)) * (1 - 1e-12), centre, bits(centre), n, sigma2)
+    return Tradeoff(float(down(math.exp(log_objective(low, high)))), centre, bits(centre), n, sigma2)
 
 
 def _call(rate: Callable[[float], float], distortion: float) -> float:

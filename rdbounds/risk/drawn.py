@@ -118,15 +118,14 @@ def estimate(model: FullModel, tree: Tree, parts_of: Callable[[Walk], Array]) ->
     whole = measured(slice(0))
     others = np.array([measured(slice(start, start + size // _GROUPS)) for start in range(0, size, size // _GROUPS)])
     spread = (others - others.mean(axis=0)) * math.sqrt((_GROUPS - 1) / _GROUPS)
-    total, control = spread[:, :-1].sum(axis=1), spread[:, -1]
+    control = spread[:, -1]
+    slopes = control @ spread[:, :-1] / (control @ control or 1.0)
+    errors = spread[:, :-1] - np.outer(control, slopes)
     # Variance that no draw has met is counted as bias.
     unmet = max(-whole[-1] - 5 * np.linalg.norm(control), 0)
-    slope = float(
-        np.clip(total @ control / (control @ control or 1.0), 0, whole[:-1].sum() * unit / (model.variance or 1.0))
-    )
-    shares = whole[:-1] / (whole[:-1].sum() or 1.0)
-    parts = whole[:-1] - slope * (whole[-1] + unmet) * shares
-    allowance = STANDARD_ERRORS * np.linalg.norm(total - slope * control) * shares + [unmet, 0, 0]
+    parts = np.maximum(whole[:-1] - slopes * (whole[-1] + unmet), 0)
+    shares = np.linalg.norm(errors, axis=0) / (np.linalg.norm(errors, axis=0).sum() or 1.0)
+    allowance = STANDARD_ERRORS * np.linalg.norm(errors.sum(axis=1)) * shares + [unmet, 0, 0]
     least = tally.least_masses()[len(tally.tree.left) :].min()
     return Estimate(tally.cells(), parts * unit, allowance * unit, float(least))
 
