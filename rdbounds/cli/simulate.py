@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from rdbounds._core.printable import printable
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS
 from rdbounds.cli.numbers import Count, ListCommand, Numbers, Sizes
@@ -15,7 +16,6 @@ from rdbounds.report.figure import check_path, ignore_backend, save
 from rdbounds.report.formats import json_text
 from rdbounds.report.simulation import figure_text, simulation_csv, simulation_text
 from rdbounds.report.simulation_plot import picture
-from rdbounds.report.text import printable
 from rdbounds.simulation.figures import PaperFigure, paper_figure
 from rdbounds.simulation.registry import DEFAULT, LEARNERS
 from rdbounds.simulation.simulate import Simulation, simulate

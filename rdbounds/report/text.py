@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
+from rdbounds._core.printable import printable
 from rdbounds.models.base import Model
 
 WIDTH = 100
@@ -27,11 +28,6 @@ def correlations(model: Model) -> str:
         f"{end:z.6g}" if abs(end) > 0.99 else f"{end:z.2g}" for end in model.describe()["correlation_range"]
     )
     return f"copula correlation {' to '.join(ends)}"
-
-
-def printable(text: str) -> str:
-    """Users' text with its control characters escaped, so that it cannot drive the terminal."""
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> str:

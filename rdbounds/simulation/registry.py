@@ -11,6 +11,7 @@ from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError, require
 from rdbounds.learners.cart import honest_cart
+from rdbounds.learners.seeding import estimators, seeded
 from rdbounds.simulation.draw import Draw
 from rdbounds.simulation.units import suits_trees
 
@@ -89,7 +90,7 @@ def _spike_tree(draw: Draw) -> Prediction:
 
 
 def _standard(template: Any, draw: Draw) -> Prediction:
-    regressor = _seeded(template, draw.seed).fit(draw.X.first.astype(float), draw.y.first)
+    regressor = seeded(template, draw.seed).fit(draw.X.first.astype(float), draw.y.first)
     return Prediction(draw.scale.restored(regressor.predict(draw.X.test.astype(float))))
 
 
@@ -100,41 +101,19 @@ def _own(template: Any, draw: Draw) -> Prediction:
     X, y, scaled = draw.parts(draw.rows), draw.responses[: draw.n] + draw.intercept, False
     unsuited = {"x": not all(map(suits_trees, X.first.T)), "y": not draw.scale.suits_trees(draw.intercept)}
     if names := " and ".join(name for name, bad in unsuited.items() if bad):
-        if all(type(part).__module__.startswith(_TREE_MODULES) for part in _estimators(template)):
+        if all(type(part).__module__.startswith(_TREE_MODULES) for part in estimators(template)):
             X, scaled = draw.X if unsuited["x"] else X, unsuited["y"]
             outcome = f"so it was given {names} in standard units"
         else:
             outcome = "and it was given them as they are, so its risk may reflect rounding; rescale the model"
         warnings.warn(f"the model's units of {names} are past scikit-learn's tolerances, {outcome}", stacklevel=1)
-    regressor = _seeded(template, draw.seed)
+    regressor = seeded(template, draw.seed)
     # Copies, as a regressor may write to them and the run's other learners come after it.
     regressor.fit(X.first.astype(float), draw.y.first.copy() if scaled else y)
     values = np.ravel(regressor.predict(X.test.astype(float))).astype(float)
     tree = getattr(regressor, "best_estimator_", regressor)
     leaves = int(tree.get_n_leaves()) if type(tree).predict is DecisionTreeRegressor.predict else None
     return Prediction(draw.scale.restored(values) if scaled else values - draw.intercept, leaves)
-
-
-def _estimators(regressor: Any) -> list[Any]:
-    """The regressor and all those inside it."""
-    return [regressor, *(value for value in regressor.get_params().values() if hasattr(value, "fit"))]
-
-
-def _seeded(template: Any, seed: int) -> Any:
-    """A copy of a scikit-learn regressor, with whatever its owner left unseeded seeded."""
-    from sklearn.base import clone
-
-    regressor = clone(template)
-    unseeded = [key for key, value in regressor.get_params().items() if key.endswith("random_state") and value is None]
-    regressor.set_params(**dict.fromkeys(unseeded, seed))
-    for part in _estimators(regressor):
-        if any(kind.__module__.startswith("stochtree.") for kind in type(part).__mro__):
-            settings = part.general_params or {}
-            if settings.get("random_seed") in (None, -1):
-                part.general_params = {**settings, "random_seed": seed}
-        elif getattr(splitter := getattr(part, "cv", None), "random_state", 0) is None:
-            splitter.random_state = seed  # type: ignore[union-attr]
-    return regressor
 
 
 HONEST = "honest_cart"

@@ -86,7 +86,7 @@ class SpikeTreePrior:
         tree, rows = as_tree(tree), as_rows(X)
         self.check_design(rows)
         n, d = rows.shape
-        _, counts = np.unique(tree.apply(rows), return_counts=True)
+        _, counts = np.unique(tree.apply(X), return_counts=True)
         total = -math.inf
         if len(counts) == tree.n_leaves and counts.min() >= self.min_count:
             total = self.log_weight(n=n, d=d, leaves=tree.n_leaves, active=len(tree.features))
