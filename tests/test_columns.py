@@ -197,7 +197,7 @@ def test_wild_cells_become_gaps_with_a_note(read, clean, wild):
 @pytest.mark.parametrize("rows", [40, 400, 4000])
 def test_honest_heavy_tails_are_left_alone(law, rows):
     samples = law.rvs((300, rows), random_state=np.random.default_rng(rows)).astype(float)
-    assert sum(len(wild_values(*np.unique(x, return_counts=True))) > 0 for x in samples) <= 1
+    assert sum(len(wild_values(np.sort(x))) > 0 for x in samples) <= 1
 
 
 def test_every_dropped_filled_or_merged_thing_is_reported():

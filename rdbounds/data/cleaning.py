@@ -10,7 +10,7 @@ from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds._core.listing import listing
 from rdbounds.data.cells import rows
-from rdbounds.data.outliers import median_of, wild_values
+from rdbounds.data.outliers import wild_values
 from rdbounds.data.reading import Reading
 from rdbounds.data.spelling import looks_numeric
 from rdbounds.data.table import Table
@@ -54,7 +54,7 @@ def clean_target(table: Table, name: str, keep: bool, notes: list[str]) -> tuple
         raise InputError(
             "the data", f"must have at least {MIN_ROWS} rows with a value of {name!r}; got {(~gaps).sum()}"
         )
-    if not keep and len(wild := wild_values(*_distinct(y))):
+    if not keep and len(wild := wild_values(_sorted(y))):
         notes.append(_blank(y, wild, series, reading, "dropped"))
     known = y[~np.isnan(y)]
     if np.ptp(known) < 1 / _MAX_VALUE:
@@ -74,14 +74,10 @@ def _floats(series: Any) -> Array:
     return values
 
 
-def _distinct(values: Array) -> tuple[Array, Array]:
-    """As `np.unique` with counts, without the gaps, and in half the time where no value repeats."""
+def _sorted(values: Array) -> Array:
+    """Without the gaps."""
     ordered = np.sort(values)
-    ordered = ordered[: np.searchsorted(ordered, np.nan)]
-    if (ordered[1:] > ordered[:-1]).all():
-        return ordered, np.ones(len(ordered), dtype=int)
-    starts = np.flatnonzero(np.append(True, ordered[1:] > ordered[:-1]))
-    return ordered[starts], np.diff(starts, append=len(ordered))
+    return ordered[: np.searchsorted(ordered, np.nan)]
 
 
 def _blank(values: Array, wild: Array, series: Any, reading: Reading, outcome: str) -> str:
@@ -98,25 +94,26 @@ def _blank(values: Array, wild: Array, series: Any, reading: Reading, outcome: s
 
 def _numeric(series: Any, reading: Reading, keep: bool, notes: list[str]) -> tuple[Array, Reading]:
     values, name = _floats(series), series.name
-    gaps, (levels, counts) = np.isnan(values), _distinct(values)
-    if len(levels) == 0:
+    gaps, ordered = np.isnan(values), _sorted(values)
+    if len(ordered) == 0:
         raise Unusable("it has no values")
+    levels = np.unique(ordered[[0, -1]])
     # A box that is ticked or left blank, or yes, no and N/A: the gap is an answer of its own.
-    if (len(levels) == 1 or reading.kind == "yes/no") and min(counts.max(), gaps.sum()) >= MIN_ROWS_PER_LEVEL:
+    if (len(levels) == 1 or reading.kind == "yes/no") and min(len(ordered), gaps.sum()) >= MIN_ROWS_PER_LEVEL:
         labels = series.where(~gaps).map({level: reading.show(level) for level in levels}).astype("category")
         return _text(labels, Reading(missing=reading.missing), keep, True, notes)
     if len(levels) == 1:
         raise Unusable(f"it is always {reading.show(levels[0])}" + (" or missing" if gaps.any() else ""))
     if not keep and gaps.mean() > 0.5:
         raise Unusable(f"{gaps.mean():.0%} of it is missing (--keep keeps it)")
-    if not keep and reading.kind == "number" and not any(reading.unit) and _is_serial(name, levels, counts, len(gaps)):
+    if not keep and reading.kind == "number" and not any(reading.unit) and _is_serial(name, ordered, len(gaps)):
         raise Unusable("it looks like an identifier, with another whole number in every row (--keep keeps it)")
-    if not keep and len(wild := wild_values(levels, counts)):
+    if not keep and len(wild := wild_values(ordered)):
         notes.append(_blank(values, wild, series, reading, "put the median in"))
-        levels, counts = _distinct(values)
+        ordered = _sorted(values)
         if reading.kind == "number":
             reading = replace(reading, missing=(*reading.missing, *map(repr, wild.tolist())))
-    values[np.isnan(values)] = median = median_of(levels, counts)
+    values[np.isnan(values)] = median = float(ordered[(len(ordered) - 1) // 2])
     if reading.kind in ("date", "time"):
         scale = "dates, as days since 1970" if reading.kind == "date" else "times, as hours"
         notes.append(f"Column {name!r}: read as {scale}.")
@@ -126,9 +123,10 @@ def _numeric(series: Any, reading: Reading, keep: bool, notes: list[str]) -> tup
     return values, replace(reading, fill=median)
 
 
-def _is_serial(name: str, levels: Array, counts: Array, n: int) -> bool:
-    counter = levels[-1] - levels[0] < 1.5 * n and not _TIME_NAME.search(name)
-    return bool((counter or _ID_NAME.search(name)) and counts.max() == 1 and (levels == np.round(levels)).all())
+def _is_serial(name: str, ordered: Array, n: int) -> bool:
+    counter = ordered[-1] - ordered[0] < 1.5 * n and not _TIME_NAME.search(name)
+    whole = (counter or _ID_NAME.search(name)) and (ordered == np.round(ordered)).all()
+    return bool(whole and (ordered[1:] > ordered[:-1]).all())
 
 
 def _ordered(series: Any, reading: Reading, notes: list[str]) -> tuple[Array, Reading]:

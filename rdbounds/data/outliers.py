@@ -15,35 +15,37 @@ _MOST_VALUES = 10
 _CODE = re.compile(r"-9{2,}(\.9+)?|9{3,}(\.9+)?")
 
 
-def median_of(levels: Array, counts: Array) -> float:
-    """The lower median of sorted distinct values, held by `counts` rows each."""
-    middle = (int(counts.sum()) - 1) // 2
-    return float(levels[middle if counts.max() == 1 else np.searchsorted(np.cumsum(counts), middle, "right")])
-
-
-def wild_values(levels: Array, counts: Array) -> Array:
-    """Those of a column's sorted distinct values, held by `counts` rows each, that cannot belong with the rest."""
-    n = int(counts.sum())
+def wild_values(ordered: Array) -> Array:
+    """The distinct values of a sorted column that cannot belong with the rest."""
+    n, levels = len(ordered), _ends(ordered)
     if len(levels) < 3:
         return levels[:0]
-    centre = median_of(levels, counts)
-    ends = np.unique(np.r_[: _MOST_VALUES + _TAIL_ROWS, -_MOST_VALUES - _TAIL_ROWS : 0] % len(levels))
-    ends = ends[np.argsort(-np.abs(levels[ends] - centre), kind="stable")]
-    distance, rows = np.abs(levels[ends] - centre), counts[ends]
-    code = [bool(_CODE.fullmatch(f"{value:.15g}")) for value in levels[ends]]
+    centre = ordered[(n - 1) // 2]
+    ends = levels[np.argsort(-np.abs(levels - centre), kind="stable")]
+    distance = np.abs(ends - centre)
+    rows = np.searchsorted(ordered, ends, "right") - np.searchsorted(ordered, ends)
+    code = np.array([bool(_CODE.fullmatch(f"{value:.15g}")) for value in ends])
     wild = 0
     for k in range(1, min(_MOST_VALUES, len(levels) - 2) + 1):
-        if distance[k - 1] < LEAST_JUMP * distance[k]:
+        if distance[k - 1] < LEAST_JUMP * distance[k] or rows[:k].sum() > 0.3 * n:
             continue
-        if all(code[:k]) and rows[:k].sum() <= 0.3 * n:
+        rare = rows[:k][~code[:k]].sum() <= max(3, n // 200)
+        if code[:k].all() or (rare and np.log(distance[k - 1] / distance[k]) > _honest_jump(distance[k:], rows[k:], n)):
             wild = k
-        elif rows[:k][~np.array(code[:k])].sum() <= max(3, n // 200) and rows[:k].sum() <= 0.3 * n:
-            wild = k if np.log(distance[k - 1] / distance[k]) > _honest_jump(distance[k:], rows[k:], n) else wild
-    found = levels[ends[:wild]]
     # A negative code stands out in a column without negative values, however wide that is.
     if levels[0] < 0 <= levels[1] and _CODE.fullmatch(f"{levels[0]:.15g}"):
-        found = np.union1d(found, levels[:1])
-    return found
+        return np.union1d(ends[:wild], levels[:1])
+    return ends[:wild]
+
+
+def _ends(ordered: Array) -> Array:
+    """The least and the greatest distinct values, as many as can be wild or in the tail."""
+    found: list[float] = []
+    low, high = 0, len(ordered)
+    while low < high and len(found) <= 2 * (_MOST_VALUES + _TAIL_ROWS):
+        found += [ordered[low], ordered[high - 1]]
+        low, high = int(np.searchsorted(ordered, found[-2], "right")), int(np.searchsorted(ordered, found[-1]))
+    return np.unique(found)
 
 
 def _honest_jump(distance: Array, rows: Array, n: int) -> float:
