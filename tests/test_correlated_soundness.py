@@ -8,7 +8,7 @@ from scipy import stats
 
 import rdbounds as rd
 from rdbounds.ceilings.methods import ceiling
-from rdbounds.floors import conditional, copula, drawn_values, joint_covering
+from rdbounds.floors import conditional, copula, copula_entropy, drawn_values, joint_covering
 from rdbounds.floors.copula_block import block_of
 from rdbounds.floors.copula_block import proved as proved_for_block
 from rdbounds.floors.methods import proved
@@ -16,7 +16,7 @@ from rdbounds.risk.budget import Budget
 from rdbounds.risk.occupancy import KAPPA, inverse_count
 from rdbounds.risk.question import Question
 
-METHODS = (copula.QUICK, drawn_values, joint_covering)
+METHODS = (copula.QUICK, drawn_values, copula_entropy, joint_covering)
 
 
 def floors(question, methods=METHODS):
@@ -65,7 +65,10 @@ def test_levels_against_every_partition(name):
 
 def on_grid(phis, law, rho):
     """A model of two continuous features, with the mass and the value of f at the points of a fine grid."""
-    model = rd.AdditiveModel([rd.Component(phi, law) for phi in phis], correlation=[[1, rho], [rho, 1]])
+    slopes = {np.positive: 1.0, np.negative: -1.0}
+    model = rd.AdditiveModel(
+        [rd.Component(slopes.get(phi, phi), law) for phi in phis], correlation=[[1, rho], [rho, 1]]
+    )
     u = np.linspace(-6, 6, 1200)
     mass = np.exp(-(u[:, None] ** 2) / 2 - (u - rho * u[:, None]) ** 2 / (2 * (1 - rho**2)))
     x = law.ppf(stats.norm.cdf(u))
@@ -122,6 +125,13 @@ def test_the_lattice_errs_low_against_direct_integration(phi, spread, toll):
     fine, coarse = (conditional.least_cost(conditional.slices(shape, spread, *s), terms) for s in [(160, 200), (12, 8)])
     assert 0.9 * best[-1].mean() <= fine <= best[-1].mean()
     assert coarse <= best[-1].mean()
+
+
+@pytest.mark.parametrize("leaves", [10**4, 10**16])
+def test_very_many_leaves_against_a_grid(leaves):
+    """A square grid has a bias of about 5/(12K) on two uniform lines of slopes 1 and 2, whatever their correlation."""
+    question = Budget(rd.LinearModel([1, 2], correlation=[[1, -0.5], [-0.5, 1]]), leaves)
+    assert 0.25 <= floors(question, [copula_entropy])[0].value / (5 / 12 / leaves) <= 1
 
 
 def corrupted(field, rng):

@@ -41,22 +41,23 @@ class Certificate(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def _blocks(model: FullModel) -> tuple[list[Block], bool]:
+def sound_blocks(model: FullModel) -> tuple[list[Block], bool]:
     """The blocks that add to f, strongest first, and whether any is so nearly singular as to weaken the floor."""
     blocks = [block_of(model, index) for index in model.blocks if model.variances[index].any()]
     sound = [block for block in blocks if block.least_eigenvalue >= _SINGULAR]
     return sorted(sound, key=lambda block: -block.unit), any(block.least_eigenvalue < _WEAK for block in blocks)
 
 
-def _outer_floor(question: Question, outer: Any) -> float:
+def outer_floor(question: Question, outer: Any) -> float:
+    """The terms of the floor that belong to no block."""
     return leaf_count.check(question, outer) if isinstance(question, Budget) else interval.check(question, outer)
 
 
-def _outer(question: Question, price: float, fine_above: float) -> Any:
+def outer_at(question: Question, price: float, fine_above: float) -> Any:
     if isinstance(question, Budget):
         return leaf_count.Certificate(price, fine_above)
     choices = (interval.Certificate(price, share, fine_above) for share in depths_of(question).shares)
-    return max(choices, key=lambda outer: _outer_floor(question, outer))
+    return max(choices, key=lambda outer: outer_floor(question, outer))
 
 
 @dataclass(frozen=True)
@@ -75,12 +76,12 @@ class Copula:
         return _LIMITS if many and self.program == MAX_PROGRAM else None
 
     def check(self, question: Question, certificate: Certificate) -> float:
-        price, blocks = max(certificate.outer.price, 0), _blocks(question.model)[0]
+        price, blocks = max(certificate.outer.price, 0), sound_blocks(question.model)[0]
         inner = sum(proved(block, proof, price) for block, proof in zip(blocks, certificate.proofs, strict=True))
-        return _outer_floor(question, certificate.outer) + inner
+        return outer_floor(question, certificate.outer) + inner
 
     def search(self, question: Question, scale: float) -> Certificate:
-        searches, (price, fine_above, tried) = _searches(question.model), _ascent(question)
+        searches, (price, fine_above, tried) = searches_of(question.model), _ascent(question)
         best, rest, effort = list(tried[-1]), _rest(question, fine_above), 0
         notes = []
         for k, search in enumerate(searches):
@@ -98,23 +99,23 @@ class Copula:
                 best[1:] = [s.attempt(old.proof, price) for s, old in zip(searches[1:], best[1:], strict=True)]
         if self.program < MAX_PROGRAM:
             # What holds the program back is for the full effort to say.
-            notes = [NEARLY_SINGULAR] * _blocks(question.model)[1] + [note for s in searches for note in s.notes]
+            notes = [NEARLY_SINGULAR] * sound_blocks(question.model)[1] + [note for s in searches for note in s.notes]
         runs = max(self.runs / max(sum(search.d for search in searches), 1), 5e4)
         proofs = tuple(search.sized(found, runs) for search, found in zip(searches, best, strict=True))
-        return Certificate(_outer(question, price, fine_above), proofs, "; ".join(dict.fromkeys(notes)) or None)
+        return Certificate(outer_at(question, price, fine_above), proofs, "; ".join(dict.fromkeys(notes)) or None)
 
 
 QUICK, FULL = Copula(8, 2e6), Copula(MAX_PROGRAM, 2e7)
 
 
 @lru_cache(maxsize=1)
-def _searches(model: FullModel) -> list[Search]:
-    return [Search(block, 48 if sum(map(len, model.blocks)) <= _MANY else 24) for block in _blocks(model)[0]]
+def searches_of(model: FullModel) -> list[Search]:
+    return [Search(block, 48 if sum(map(len, model.blocks)) <= _MANY else 24) for block in sound_blocks(model)[0]]
 
 
 def _rest(question: Question, fine_above: float) -> Rest:
-    """The terms of the floor that belong to no block, as a function of λ. It is concave."""
-    return lambda price: _outer_floor(question, _outer(question, price, fine_above))
+    """`outer_floor` as a function of λ. It is concave."""
+    return lambda price: outer_floor(question, outer_at(question, price, fine_above))
 
 
 def _evaluate(searches: list[Search], rest: Rest, price: float, gains: Array) -> tuple[float, Array, list[Attempt]]:
@@ -145,7 +146,7 @@ def _ascent(question: Question) -> tuple[float, float, list[list[Attempt]]]:
     """The best λ without the program, its threshold for fine prices, and the blocks' attempts, the best last."""
     from scipy.optimize import minimize
 
-    searches, tried = _searches(question.model), []
+    searches, tried = searches_of(question.model), []
     price, value = _first_price(question, searches)
     size, unit, fine_above = sum(search.d for search in searches), max(value, price), fine_threshold(question, price)
 
