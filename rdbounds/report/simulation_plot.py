@@ -39,7 +39,7 @@ def draw(result: Simulation, ax: Any = None, published: dict[str, list[float]] |
     for name, values, colour, style in _floors(result, colours, published or {}):
         if any(values):
             heights = [value or np.nan for value in values] * copies
-            marker = "_" if np.isnan(heights).any() else None
+            marker = "_" if np.isnan(heights).any() else ""
             legend.append((ax.plot(span, heights, color=colour, linestyle=style, linewidth=1, marker=marker)[0], name))
     ax.set_xscale("log")
     if measured := [point.risk for row in result.measurements.values() for point in row if point.risk]:

@@ -25,16 +25,21 @@ class LeafFloors:
     """Floors for trees whose sizes differ from run to run."""
 
     def __init__(self, model: FullModel) -> None:
+        #: At how many numbers of leaves the quick and the slow methods run. Both cost more under a copula.
+        self._steps = (100, 3) if model.correlation is None else (3, 1)
         self._quick = cache(lambda leaves: quick_floor(Budget(model, leaves)).value)
         self._best = cache(lambda leaves: floor(Budget(model, leaves)).value)
 
     def mean(self, leaves: Sequence[int]) -> float:
         """A floor for the mean risk of trees with these numbers of leaves: the mean of a floor for each.
 
-        The floor at the mean number would not do, as the best risk need not be convex in it. A floor for more leaves
-        holds for fewer, so the slow methods run only at the top of each third of the numbers.
+        The floor at the mean number would not do, as the best risk need not be convex in it.
         """
-        tops = np.quantile(leaves, [1 / 3, 2 / 3, 1], method="higher")
-        above = tops[np.searchsorted(tops, leaves)].tolist()
-        floors = [max(self._quick(own), self._best(top)) for own, top in zip(leaves, above, strict=True)]
-        return float(np.mean(floors))
+        quick, best = (_rounded_up(leaves, steps) for steps in self._steps)
+        return float(np.mean([max(self._quick(a), self._best(b)) for a, b in zip(quick, best, strict=True)]))
+
+
+def _rounded_up(leaves: Sequence[int], steps: int) -> list[int]:
+    """Each number raised to one of at most `steps` of them. A floor for more leaves holds for fewer."""
+    tops = np.quantile(leaves, np.linspace(0, 1, steps + 1)[1:], method="inverted_cdf")
+    return tops[np.searchsorted(tops, leaves)].tolist()
