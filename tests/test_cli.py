@@ -212,6 +212,31 @@ def test_cvxpy_and_the_extras_stay_unloaded(arguments):
     assert not loaded & {"cvxpy", "pandas", "sklearn", "matplotlib"}
 
 
+def test_a_leaf_budget_needs_no_sample_size(tmp_path):
+    document = answer(f"linear --beta 1,1 --leaves 16 --json --tree-out {tmp_path / 'tree.json'}")
+    assert document["results"] == [] and document["rdbounds_version"] == rd.__version__
+    assert [document["leaf_budget"][key] for key in ("leaves", "lower", "upper")] == pytest.approx(
+        [16, 1 / 96, 1 / 96], rel=1e-4
+    )
+    assert rd.Tree.load(tmp_path / "tree.json").n_leaves == 16
+
+
+def test_min_leaf_reaches_the_bracket_and_is_stated():
+    command = "boolean --beta 1 --pi 0.009 --sigma2 0.01 --n 100"
+    every, usual = (answer(f"{command} --min-leaf {m} --json")["results"][0]["brackets"] for m in (0, 1))
+    assert list(every) == ["ancestor"] and every["ancestor"]["upper"] < usual["ancestor"]["lower"] / 2
+    assert "at least 5 samples" in " ".join(run(f"{command} --min-leaf 5").stdout.split())
+    refused = run("linear --beta 1 --marginal norm --n 100 --min-leaf 0")
+    assert refused.exit_code == 2 and "--min-leaf" in refused.stderr
+
+
+def test_a_target_is_shown_as_excess_risk_and_as_test_mse():
+    assert (
+        "excess risk of 0.05 (10% of Var f), a test MSE of 0.35"
+        in run("boolean --beta 1,1 --sigma2 .3 --target-risk .05").stdout
+    )
+
+
 def test_a_missing_extra_is_named(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     result = run(f"boolean --beta 1 --n 5 --plot {tmp_path / 'a.png'}")

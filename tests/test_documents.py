@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+import rdbounds as rd
+
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 
@@ -66,3 +68,13 @@ def test_a_built_wheel_runs_outside_the_checkout(tmp_path):
     program = "import rdbounds.cli.main as m; print(m.__file__); m.main('boolean --beta 1 --n 10'.split())"
     output = python("-c", program, cwd=tmp_path, PYTHONPATH=str(site))
     assert str(site) in output and "Theorem B.5" in output and (site / "rdbounds" / "py.typed").exists()
+
+
+@pytest.mark.parametrize("name", [*(name for name in rd.__all__ if name != "__version__"), "SpikeTreeRegressor"])
+def test_every_exported_name_has_an_example(name):
+    """pytest runs the examples themselves, as doctests."""
+    assert re.search(r"Examples\n *-+\n.*>>> ", getattr(rd, name).__doc__, re.DOTALL)
+
+
+def test_the_citation_names_this_release():
+    assert f"\nversion: {rd.__version__}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")

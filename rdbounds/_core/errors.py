@@ -17,7 +17,20 @@ class InputError(ValueError):
 
 
 class SolverError(RuntimeError):
-    """A computation failed, or its answer did not pass the check made on it."""
+    """A computation failed, or its answer did not pass the check made on it.
+
+    It is raised in place of a number that might be wrong. Bad input raises `ValueError` instead.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> try:
+    ...     floor = rd.bracket(rd.BooleanModel([1]), n=100).lower
+    ... except rd.SolverError:
+    ...     floor = None
+    >>> round(floor, 4)
+    0.0204
+    """
 
 
 class MissingExtra(ImportError):

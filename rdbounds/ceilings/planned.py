@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rdbounds._core.rounding import down
 from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.pruning import best_subtree, can_prune
 from rdbounds.ceilings.staged_tree import MAX_SPLITS, Estimate, Style, staged_tree, stages
@@ -88,7 +89,7 @@ class _Search:
         if prune and can_prune(tree):
             tree = best_subtree(self.question, unshared(tree))
         risk = risk_of(self.question, tree)
-        if risk.permissible and risk.total < self.risk.total:
+        if risk.permissible and risk.total < down(self.risk.total):
             self.tree, self.risk = tree, risk
         return risk
 
