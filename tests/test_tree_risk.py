@@ -55,6 +55,10 @@ def test_shape_of_the_inverse_count(n):
         assert (h >= np.minimum(occupancy.inverse_count(mass, larger), occupancy.KAPPA) * (1 - 1e-14)).all()
 
 
+def test_h_is_above_kappa_where_a_leaf_expects_one_over_kappa_samples():
+    assert all(inverse_count(1 / (occupancy.KAPPA * n), n) > occupancy.KAPPA for n in range(1, 250))
+
+
 def monte_carlo(model, tree, n, sigma2, rule, runs=6000):
     tree, rng = unshared(tree), np.random.default_rng(1)
     test = model.sample(400_000, rng)

@@ -61,6 +61,7 @@ HONEST = (
     Entry(exhaustive, final=True),
     Entry(covering, covers=(toll, covering_search, knapsack)),
     Entry(toll),
+    Entry(components, 1.02),
     Entry(covering_search, 1.02, slow=True),
     Entry(knapsack, 1.02, slow=True),
     Entry(depth_program, 1.01, slow=True),
