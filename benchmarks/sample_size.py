@@ -9,6 +9,9 @@ import rdbounds as rd
 
 CASES = {
     "10 equal uniform features, sigma2 = 0.01, risk 0.1": (lambda: rd.LinearModel(np.ones(10)), 0.01, 0.1),
+    "10 equal uniform features, sigma2 = 0.01, risk 0.45": (lambda: rd.LinearModel(np.ones(10)), 0.01, 0.45),
+    "2 equal uniform features, sigma2 = 0.0001, risk 0.001": (lambda: rd.LinearModel(np.ones(2)), 1e-4, 1e-3),
+    "10 fair bits, sigma2 = 0.01, risk 0.1": (lambda: rd.BooleanModel(np.ones(10), 0.5), 0.01, 0.1),
     "20 identical bits, pi = 0.1, sigma2 = 1, risk 0.1": (lambda: rd.BooleanModel(np.ones(20), 0.1), 1, 0.1),
     "30 bits, power, pi = 0.2, sigma2 = 1, risk 0.02": (
         lambda: rd.BooleanModel(rd.profiles.power(30, 1), 0.2),

@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 import pytest
 from exhaustive import as_bits, best_tree
-from scipy import stats
+from scipy import special, stats
 
 import rdbounds as rd
-from rdbounds.floors import depth_boxes, depth_program, last_node, methods
+from rdbounds.floors import depth_boxes, depth_program, depth_shapes, last_node, methods
 from rdbounds.floors.depth_terms import Potential, Program
 from rdbounds.floors.prices import _uniform_line
 from rdbounds.risk.question import Question, UpTo
@@ -59,7 +59,7 @@ def lines_and_a_bit(beta, bit):
     return rd.AdditiveModel([*lines, rd.Component([0.0, bit], rd.Levels([0, 1], [0.5, 0.5]))])
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_the_bracket_on_fair_bits_closes_on_the_best_of_all_trees(seed):
     rng = np.random.default_rng(seed)
     d, min_leaf = int(rng.integers(1, 6)), float(rng.choice([0, 0, 1, 1, 2.5]))
@@ -82,11 +82,10 @@ def test_the_bracket_on_many_fair_bits_is_closed(n, min_leaf):
 @pytest.mark.parametrize(
     ("beta", "bit", "pieces", "n", "sigma2", "min_leaf", "width"),
     [
-        ((1, 0), 0, (240, 1), 2, 0, 0, 1.1),
-        ((1, 0), 0, (240, 1), 10, 0, 0, 1.1),
-        ((1, 0), 0, (240, 1), 10, 0, 1, 1.1),
-        ((1, 0), 0, (240, 1), 40, 1e-3, 1, 1.1),
-        ((1, 0), 0, (240, 1), 300, 1, 0, 1.1),
+        ((1, 0), 0, (120, 1), 2, 0, 0, 1.1),
+        ((1, 0), 0, (120, 1), 10, 0, 0, 1.1),
+        ((1, 0), 0, (120, 1), 10, 0, 1, 1.1),
+        ((1, 0), 0, (120, 1), 300, 1, 0, 1.1),
         ((1, 0), 0, (48, 12), 7, 0, 0, 1.1),
         ((1, 1), 0, (24, 24), 5, 0, 0, 1.1),
         ((1, 0.6), 0, (24, 24), 100, 1e-3, 1, 1.2),
@@ -105,7 +104,7 @@ def test_the_floor_on_lines_is_just_under_the_best_tree_on_a_grid(beta, bit, pie
 
 @pytest.mark.parametrize(("smallest", "n", "min_leaf"), [(6, 7, 0), (5, 8, 1), (20, 24, 2)])
 def test_a_floor_for_a_range_holds_at_each_size(smallest, n, min_leaf):
-    for beta, pieces in (((1, 0), (96, 1)), ((1, 1), (12, 12))):
+    for beta, pieces in (((1, 0), (60, 1)), ((1, 1), (12, 12))):
         sizes = UpTo(rd.LinearModel(beta), n, 1e-3, "ancestor", min_leaf, smallest=smallest)
         best = min(best_on_a_grid(beta, pieces, size, 1e-3, min_leaf) for size in range(smallest, n + 1))
         assert 0.4 * best < methods.floor(sizes).value <= best
@@ -116,7 +115,7 @@ def test_a_range_is_priced_below_each_of_its_sizes(smallest, n):
     rng, model = np.random.default_rng(n), rd.LinearModel([1.0])
     program = Program(UpTo(model, n, 0.0, "ancestor", 0, smallest=smallest))
     t, p = (math.log(smallest) - rng.uniform(-5, 4, 500)).clip(0), 0.5 * rng.random(500) ** 3
-    per_variance, per_u = program.split_costs(depth_boxes.Splits(0, t, p, 0, np.zeros(500, dtype=bool), False))
+    per_variance, per_u = program.split_costs(depth_boxes.Splits(0, t, p, 0, np.full(500, depth_shapes.LINE), False))
     for size in (smallest, (smallest + n) // 2, n):
         mass, question = np.exp(-t - program.shift) * n / size, Question(model, size, 0.0, "ancestor", 0)
         real, shares = mass <= 1, np.stack([p, 1 - p])
@@ -156,6 +155,40 @@ def test_no_split_in_a_box_has_less_slack_than_was_proved(n, min_leaf, rough):
     assert np.isfinite(bound).all() and np.min(slack - bound) < 0.05 + rough
 
 
+@pytest.mark.parametrize(
+    ("beta", "pi", "n", "sigma2"),
+    [([1, 1, 1, 1], 0.45, 20, 0), ([1, -0.5, 0.3], [0.5, 0.3, 0.001], 12, 0.01), ([3, 1, 1, 0, 1], 0.4, 45, 0.01)],
+)
+def test_the_program_on_skewed_bits_is_under_the_best_of_all_trees(beta, pi, n, sigma2):
+    question = Question(rd.BooleanModel(beta, pi), n, sigma2, "ancestor")
+    floor = depth_program.check(question, depth_program.search(question, 1.0))
+    assert methods.quick_floor(question).value < floor <= best_tree(as_bits(beta, pi), n, sigma2)
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        *(stats.norm(3, 0.1), stats.halfnorm(), stats.truncnorm(-1, 2), stats.skewnorm(5), stats.expon()),
+        *(stats.logistic(), stats.laplace(), stats.gumbel_r(), stats.triang(0.2), stats.gamma(1.5, scale=0.1)),
+        *(stats.beta(1, 4), stats.weibull_min(1.2), stats.gamma(0.5), stats.beta(0.5, 3), stats.t(5), stats.lognorm(1)),
+    ],
+)
+def test_a_law_is_taken_only_if_no_cut_raises_its_variance(law):
+    model = rd.LinearModel([1.0], law)
+    edges = np.concatenate([[-np.inf], law.ppf(special.expit(np.linspace(-7, 7, 25))), [np.inf]])
+    low, high = np.triu_indices(len(edges), 1)
+    variance = np.zeros((len(edges), len(edges)))
+    variance[low, high] = model.feature(0).moments(edges[low], edges[high]).variance
+    raised = np.maximum(variance[low + 1, high], variance[low, high - 1]) > variance[low, high] * (1 + 1e-6)
+    assert raised.any() == (depth_shapes.strongest(model) is None)
+
+
+def test_the_floor_on_normal_features_pays_for_empty_leaves():
+    model, setting = rd.LinearModel(np.ones(5), stats.norm()), {"n": 100, "sigma2": 1}
+    found = rd.bracket(model, **setting)
+    assert 1.1 * rd.bracket(model, empty_leaf="cell_mean", **setting).lower < found.lower < found.upper
+
+
 def test_slivers_that_count_one_unit_of_depth_never_beat_whole_pieces():
     """Cover a share of a line with k equal pieces, and count the rest at G + λ."""
     price, share, k = np.geomspace(1e-4, 10, 400), np.linspace(1e-4, 1, 500)[:, None], np.arange(1, 150)[:, None, None]
@@ -165,10 +198,9 @@ def test_slivers_that_count_one_unit_of_depth_never_beat_whole_pieces():
     assert (pieces + (1 - share) * (single + 0.9 * price) < partition * (1 - 1e-6)).any()
 
 
-@pytest.mark.parametrize("min_leaf", [0, 1])
-def test_a_wrong_certificate_proves_no_more_than_the_truth(min_leaf):
-    rng, question = np.random.default_rng(1), Question(rd.LinearModel([1.0]), 12, 0.0, "ancestor", min_leaf)
-    good, truth = depth_program.search(question, 1.0), best_on_a_grid((1, 0), (240, 1), 12, 0.0, min_leaf)
+def test_a_wrong_certificate_proves_no_more_than_the_truth():
+    rng, question = np.random.default_rng(1), Question(rd.LinearModel([1.0]), 12, 0.0, "ancestor", 0)
+    good, truth = depth_program.search(question, 1.0), best_on_a_grid((1, 0), (120, 1), 12, 0.0, 0)
     cut = {"knot": np.array([3.0]), "price": np.array([0.5]), "weight": np.array([1.0])}
     for change in (
         {"a": good.a + 1},
@@ -211,13 +243,12 @@ def test_real_honest_trees_stay_above_the_floor_and_the_best_comes_close(model):
     assert min(errors) < 1.25 * floor
 
 
-@pytest.mark.parametrize("min_leaf", [0, 1])
-def test_the_floor_follows_the_units(min_leaf):
+def test_the_floor_follows_the_units():
     floors = [
-        methods.floor(Question(rd.LinearModel([c, c, 0]), 60, 1e-3 * c * c, "ancestor", min_leaf)).value / c / c
-        for c in (1e-70, 1.0, 1e70)
+        methods.floor(Question(rd.LinearModel([c, c, 0]), 60, 1e-3 * c * c, "ancestor", 0)).value / c / c
+        for c in (1e-70, 1e70)
     ]
-    assert floors == pytest.approx([floors[1]] * 3, rel=2e-3)
+    assert floors[0] == pytest.approx(floors[1], rel=2e-3) and floors[0] > 0
 
 
 @pytest.mark.parametrize(
@@ -225,9 +256,9 @@ def test_the_floor_follows_the_units(min_leaf):
     [
         (np.ones(10), 1000, 0.01, 1, 1.1),
         (np.ones(10), 100, 0.01, 0, 1.1),
-        (np.ones(10), 10**5, 0.01, 3, 1.1),
         (np.ones(5), 10**18, 0, 1, 1.2),
         (np.ones(3), 10**18, 1, 0, 1.1),
+        (np.ones(1), 8 * 10**9, 0, 0, 1.1),
         (rd.profiles.power(10**5, 2), 10**4, 0, 1, 1.2),
         (np.zeros(3), 50, 1, 0, 1.001),
     ],

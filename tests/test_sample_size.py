@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from exhaustive import as_bits, best_partition
+from exhaustive import as_bits, best_partition, best_tree
 from scipy import stats
 
 import rdbounds as rd
@@ -27,6 +27,22 @@ def test_each_end_is_on_its_safe_side(model, width):
     assert rd.bracket(model, n=found.necessary - 1, **setting).upper > risk
     assert rd.bracket(model, n=int(1.02 * found.necessary), **setting).lower <= risk
     assert found.sufficient <= width * found.necessary
+
+
+@pytest.mark.parametrize("min_leaf", [0, 1, 2.5])
+@pytest.mark.parametrize(("beta", "pi", "risk"), [([1, 1, 1], 0.5, 0.3), ([1, -0.6, 0], [0.3, 0.1, 0.5], 0.04)])
+def test_both_ends_against_every_tree_at_every_size(beta, pi, risk, min_leaf):
+    found = rd.sample_size(rd.BooleanModel(beta, pi), risk=risk, sigma2=0.01, min_leaf=min_leaf)
+    first = next(n for n in range(1, 500) if best_tree(as_bits(beta, pi), n, 0.01, min_leaf) <= risk)
+    assert found.necessary <= first <= found.sufficient <= 1.05 * found.necessary
+
+
+@pytest.mark.parametrize(
+    ("model", "risk"), [(rd.LinearModel(np.ones(10)), 0.45), (rd.BooleanModel(np.ones(100), 0.5), 22)]
+)
+def test_the_ends_are_close_where_leaves_may_be_empty(model, risk):
+    found = rd.sample_size(model, risk=risk, sigma2=0.01)
+    assert found.necessary <= found.sufficient <= 1.3 * found.necessary
 
 
 def test_trivial_and_hopeless_targets_say_so():

@@ -7,12 +7,13 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.rounding import down
+from rdbounds.floors.depth_shapes import BIT
 from rdbounds.floors.depth_terms import HALVING, Potential, Program, Splits, larger_depth
 from rdbounds.floors.enclosure import Enclosure, bent, enclosed
 
 _TOLERANCE = 5e-5
-_ROUNDS = 14
-_MAX_BOXES = 6000
+_ROUNDS = 18
+_MAX_BOXES = 4000
 #: Dividing by a share smaller than this would magnify rounding errors.
 _LEAST_SHARE = 1e-4
 
@@ -30,7 +31,7 @@ class Boxes(NamedTuple):
     spread: Array
     low: Array
     high: Array
-    bit: Array
+    shape: Array
 
 
 def least_gain(program: Program, potential: Potential) -> float:
@@ -69,24 +70,25 @@ def all_boxes(program: Program) -> Boxes:
     knots, end = program.knots, program.knots[-1]
     edges = np.union1d(knots, np.arange(knots[0], end, HALVING))
     bands = [(0.0, program.sliver), (program.sliver, end), (end, math.inf)] if program.any_size else [(0.0, end)]
-    kinds = [(*band, False, 16) for band in bands] + [(0.0, bands[-1][1], True, 1)] * bool(program.strongest_bit)
+    kinds = [(*band, shape, 16) for band in bands for shape in program.shapes if shape != BIT]
     found = []
-    for low, high, bit, count in kinds:
+    for low, high, shape, count in kinds + [(0.0, bands[-1][1], BIT, 1)] * (BIT in program.shapes):
         t = np.append(edges[edges < min(high - HALVING, end)], min(high - HALVING, end))
+        t = t[np.diff(t, append=np.inf) > 1e-13]  # Edges that differ only by rounding are one.
         middle, reach, position = (t[1:] + t[:-1]) / 2, np.diff(t) / 2, (np.arange(count)[:, None] + 0.5) / count
-        found.append([f.ravel() for f in np.broadcast_arrays(middle, reach, position, 0.5 / count, low, high, bit)])
+        found.append([f.ravel() for f in np.broadcast_arrays(middle, reach, position, 0.5 / count, low, high, shape)])
     return Boxes(*(np.concatenate(field) for field in zip(*found, strict=True)))
 
 
 def least_slack(program: Program, potential: Potential, boxes: Boxes) -> Array:
     """A lower bound on Φ/p over each box."""
     knots, endless = program.knots, np.isinf(boxes.high)
-    t, position = Enclosure(boxes.t, boxes.reach), Enclosure(boxes.position, 0.0, boxes.spread) * ~boxes.bit
+    t, position = Enclosure(boxes.t, boxes.reach), Enclosure(boxes.position, 0.0, boxes.spread) * (boxes.shape != BIT)
     first = bent(lambda s: np.maximum(s, boxes.low), t + HALVING)
     s = first + (np.where(endless, 0, boxes.high) - first) * (position * ~endless)
     p = bent(np.exp, t - s) * (1 - position * endless)
     cell = (np.searchsorted(knots, boxes.t) - 1).clip(0, len(knots) - 2)
-    splits = Splits(cell, t, p, s, boxes.bit, boxes.low > 0)
+    splits = Splits(cell, t, p, s, boxes.shape, boxes.low > 0)
     per_variance, per_u = program.split_costs(splits)
     corners = list(program.corners(splits))
 

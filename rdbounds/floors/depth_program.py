@@ -1,4 +1,4 @@
-"""The depth program: a floor under `ancestor` that pays for empty leaves, on uniform lines and fair bits.
+"""The depth program: a floor under `ancestor` that pays for empty leaves, on bits and straight lines.
 
 A potential W(t, V) that no leaf undercuts and no split lowers for free is a floor at the root. The check measures how
 far a given W falls short of that, over all real depths and shares. docs/depth-program.md has the proof.
@@ -13,11 +13,13 @@ from rdbounds._core.rounding import down
 from rdbounds.floors import last_node
 from rdbounds.floors.depth_boxes import least_gain
 from rdbounds.floors.depth_search import Certificate, solved
+from rdbounds.floors.depth_shapes import BIT, strongest
 from rdbounds.floors.depth_terms import HALVING, STEEP, Potential, Program, counted, smallest_size
 from rdbounds.risk.question import UNRELATED, Question
 
 NAME = "depth"
-#: Leaves that expect more samples than this are priced well enough by the interval bound.
+#: Leaves that expect more samples than this are priced well enough by the other floors; an eighth of it will do unless
+#: the features are uniform lines and fair bits.
 _FULL = 200
 
 _program = lru_cache(maxsize=1)(Program)
@@ -26,11 +28,15 @@ _program = lru_cache(maxsize=1)(Program)
 def declines(question: Question) -> str | None:
     if question.rule != "ancestor" or smallest_size(question) == 1 or not question.model.variance > 1e-240:
         return UNRELATED
+    if not question.min_leaf and (reason := last_node.declines(question)):
+        return reason
+    if strongest(question.model) is None:
+        return UNRELATED
     program = _program(question)
-    few = program.leaf_size < _FULL
-    if reason := last_node.declines(question):
-        return reason if program.leaf_size < _FULL / 10 else UNRELATED
-    return None if program.deepest >= HALVING and (few or (program.any_size and program.root < STEEP)) else UNRELATED
+    if program.deepest < HALVING:
+        return UNRELATED
+    few = program.leaf_size < (_FULL if program.shapes.max() <= BIT else _FULL / 8)
+    return None if few or (program.any_size and program.root < STEEP) else UNRELATED
 
 
 def search(question: Question, scale: float) -> Certificate:

@@ -8,6 +8,7 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import SolverError
+from rdbounds.floors.depth_shapes import BIT, LINE
 from rdbounds.floors.depth_terms import HALVING, Potential, Program, Splits, counted
 
 _ROUNDS = 10
@@ -174,11 +175,8 @@ def _splits(program: Program) -> Splits:
         t, p = np.append(t + 0 * p, both[0]), np.append(p, both[1])
         s = t - np.log(p.clip(1e-300))
         allowed = (start <= t) & (t <= stop + 1e-12) & (p > 1e-9) & (p <= 0.5) & (s <= program.deepest + 1e-12)
-        for bit, sliver, keep in (
-            (False, False, s < program.sliver + 1e-9),
-            (False, True, s > program.sliver - 1e-9),
-            (True, False, (p == 0.5) & (program.strongest_bit > 0)),
-        ):
+        kinds = [(shape, False, p == 0.5 if shape == BIT else s < program.sliver + 1e-9) for shape in program.shapes]
+        for shape, sliver, keep in (*kinds, (LINE, True, s > program.sliver - 1e-9)):
             keep &= allowed
-            found.append(np.broadcast_arrays(cell, t[keep], p[keep], s[keep], bit, sliver))
+            found.append(np.broadcast_arrays(cell, t[keep], p[keep], s[keep], shape, sliver))
     return Splits(*(np.concatenate(field) for field in zip(*found, strict=True)))

@@ -11,7 +11,9 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.rounding import SUM, down, up
-from rdbounds.floors.enclosure import bent, enclosed, piecewise
+from rdbounds.floors.depth_shapes import BIT, LINE, drops, strongest
+from rdbounds.floors.enclosure import bent, enclosed, inverse, piecewise, where
+from rdbounds.floors.interval import best_certificate
 from rdbounds.floors.prices import NEVER_FINE, curves_of, cuttable, prices
 from rdbounds.risk.occupancy import empty_chance, inverse_count
 from rdbounds.risk.question import Question, UpTo
@@ -47,8 +49,8 @@ class Splits(NamedTuple):
     t: Any
     p: Any
     s: Any
-    #: Whether the feature is a fair bit rather than a line, and whether the smaller child counts as a sliver.
-    bit: Array
+    shape: Array
+    #: Whether the smaller child counts as a sliver.
     sliver: Array
 
 
@@ -63,7 +65,9 @@ class Program:
         self.deepest = up(question.depth) - self.shift
         self.any_size = math.isinf(self.deepest)
 
-        self._curves = curves = curves_of(question, NEVER_FINE)
+        fine_above = NEVER_FINE if cuttable(question).even or self.any_size else best_certificate(question).fine_above
+        self._parts = cuttable(question)._replace(fine_above=fine_above)
+        self._curves = curves = curves_of(question, fine_above)
         self._turns = np.minimum.accumulate(np.diff(curves.single) / np.diff(curves.price))[::-1]
         t = np.linspace(0, max(min(question.depth, math.log(question.n / 3)), 0), 400)
         self.unit = 1.0
@@ -72,10 +76,10 @@ class Program:
         self.leaf_size = question.n * math.exp(-t[guess.argmin()])
         self.unit = max(float(guess.min()), 1e-40 * question.model.variance)
 
-        variances, bits = question.model.variances, question.model.bits().index
         self.root, self.noise = question.model.variance / self.unit, question.sigma2 / self.unit
-        self.strongest_line = float(np.delete(variances, bits).max(initial=0)) / self.unit
-        self.strongest_bit = float(variances[bits].max(initial=0)) / self.unit
+        self.strongest = np.asarray(strongest(question.model)) / self.unit
+        #: The shapes of cut that the model has. Any model may be cut on a feature with no effect.
+        self.shapes = np.union1d(LINE, np.flatnonzero(self.strongest))
         self.knots, self.sliver = self._knots()
 
     def _knots(self) -> tuple[Array, float]:
@@ -83,12 +87,12 @@ class Program:
         single = math.log(self.n)
         last = single + _SLIVER if self.any_size else self.deepest
         opening = max(min(single - math.log(_OPENING), last - math.log(_OPENING / 2)), 0)
-        first, count = int(opening / HALVING), round(last / _STEP)
+        first, count = int(opening / _STEP) * _STEP, round(last / _STEP)
         # A child with the variance of a node above the window enters it for free, so that variance should be large.
-        leaf, above = math.log(self.n / self.leaf_size) / HALVING, np.arange(first)
-        near = (above >= min(first, leaf) - _EARLY) & (above < leaf + 5) & (self.root < STEEP)
+        leaf, above = math.log(self.n / self.leaf_size) / HALVING, np.arange(first / HALVING - 0.1)
+        near = (above >= min(len(above), leaf) - _EARLY) & (above < leaf + 5) & (self.root < STEEP)
         above = HALVING * above[near & (self.least_variance(HALVING * (above + 1)) < 3)]
-        knots = np.append(above, np.arange(first * HALVING, max(count - 0.5, 0.5) * _STEP, _STEP))
+        knots = np.append(above, np.arange(first, max(count - 0.5, 0.5) * _STEP, _STEP))
         if not self.any_size:
             return np.append(knots, max(last, _STEP)), math.inf
         return np.append(knots, _STEP * count + np.arange(0, _CLOSING - _SLIVER, HALVING / 2)), _STEP * count
@@ -97,7 +101,7 @@ class Program:
         """A price λ that suits each depth, and the value at depth 0 of the line under V that it gives."""
         at = len(self._turns) - np.searchsorted(self._turns, t + self.shift, "right")
         price = self._curves.price[at]
-        return price / self.unit, (down(self._curves.single[at]) - price * self.shift) / self.unit
+        return price / self.unit, (down(self._curves.single[at] + self._parts.fixed) - price * self.shift) / self.unit
 
     def least_variance(self, t: Array) -> Array:
         price, start = self.tangent(t)
@@ -105,8 +109,8 @@ class Program:
 
     def partition(self, price: Array) -> Array:
         """A lower bound on E[V + λt] over any partition."""
-        least = prices(cuttable(self.question), price * self.unit, self.question.least_mass).partition
-        return down(least) / self.unit - price * self.shift
+        least = prices(self._parts, price * self.unit, self.question.least_mass).partition
+        return down(least + self._parts.fixed) / self.unit - price * self.shift
 
     def leaves(self, start: Array, stop: Array) -> Iterator[tuple[Array, Array, Array]]:
         """The corners t and V of the leaves between two depths, each with its cost."""
@@ -120,28 +124,30 @@ class Program:
 
         Each has its depth, its variance and its cost, then the depth and the variance by which the cuts count it.
         """
-        opening, most = self.knots[:1], max(self.strongest_line, self.strongest_bit)
+        opening, most = self.knots[:1], self.strongest.max()
         parent, sliver = self.least_variance(opening), start >= self.sliver
         own = self.least_variance(stop) * (stop < (self.knots[-1] if self.any_size else math.inf))
         least = np.clip(own, parent - most, parent)
-        chance = self.discount * (empty_chance(np.exp(-start), self.n) - empty_chance(np.exp(-opening), self.n))
+        chance = empty_chance(np.exp(-start), self.n) - empty_chance(np.exp(-opening), self.n)
+        per_u = self.discount * chance * (3 if self.shapes.max() <= BIT else 1)
         for corner in ((least, parent - least), (parent, 0), (self.root, 0), (least, most), (self.root, most)):
             variance, u, _ = np.broadcast_arrays(*corner, start)
             for t in (start, stop):
-                yield t, variance, 3 * u * chance, np.where(sliver, opening + 1, t), variance + sliver * u
+                yield t, variance, per_u * u, np.where(sliver, opening + 1, t), variance + sliver * u
 
     def corners(self, splits: Splits) -> Iterator[tuple[Any, Any]]:
         """Pairs (V, u) whose hull holds those of every node: V is at least `least`, least + (u − knee)/2, and u."""
         price, start = self.tangent(enclosed(splits.t).centre)
-        least, most = start - price * splits.t, np.where(splits.bit, self.strongest_bit, self.strongest_line)
-        knee, middle = price * HALVING, enclosed(least).centre
+        least, most = start - price * splits.t, self.strongest[splits.shape]
+        middle = enclosed(least).centre
+        knee = np.where(splits.shape <= BIT, price * HALVING, most + np.abs(middle) + 1)
         excess = np.maximum(most - knee, 0) / 2
-        last = _where(most > middle + excess, most, least + excess)
-        first, second = _where(middle < knee, least, knee), _where(middle < knee, least, 2 * least - knee)
+        last = where(most > middle + excess, most, least + excess)
+        first, second = where(middle < knee, least, knee), where(middle < knee, least, 2 * least - knee)
         yield least, 0 * most
         for variance, u in ((least, first), (second, second)):
             beyond = enclosed(u).low >= most
-            yield _where(beyond, last, variance), _where(beyond, most, u)
+            yield where(beyond, last, variance), where(beyond, most, u)
         yield last, most
         for u in (0 * most, most):
             yield np.full(len(u), self.root), u
@@ -156,16 +162,16 @@ class Program:
             return bent(lambda x: empty_chance(x, samples) if samples else np.ones_like(x), mass)
 
         def h_per_mass(mass: Array) -> Array:
-            return inverse_count(mass, n) / np.minimum(mass, 1)
+            return inverse_count(mass, n) / np.where(mass > 0, np.minimum(mass, 1), np.nan)
 
-        given_empty = large * bent(lambda x: 1 / (1 - x), small)
+        given_empty = large * inverse(1 - small)
         small_noise = large * empty(small, n - 1) * bent(h_per_mass, given_empty)
         # The larger child's terms are integrals over its sibling, whose mass divides out. Gauss's rule errs low.
         filled = n * large * sum(w * empty(large + small * x, n - 1) for x, w in _GAUSS)
         large_noise = n * large * sum(w * empty(mass - small * x, n - 1) for x, w in _GAUSS_SQUARE)
         gaps = empty(small, n) - splits.p * empty(mass, n) + filled
-        own, other = _drops(splits)
-        per_u = np.where(splits.bit, 4, 3) * gaps - small_noise * splits.p * other - large_noise * own
+        own, other, gap = drops(splits.shape, splits.p)
+        per_u = gap * gaps - small_noise * splits.p * other - large_noise * own
         return self.discount * (small_noise + large_noise), self.discount * per_u
 
     def rounding(self, potential: Potential, variance: Array) -> Array:
@@ -185,14 +191,14 @@ class Program:
 
     def rises(self, potential: Potential, splits: Splits) -> list[Any]:
         """q/p times the changes in a and in b from the node to its larger child."""
-        odds, after = bent(np.reciprocal, splits.p) - 1, larger_depth(splits)
+        odds, after = inverse(splits.p) - 1, larger_depth(splits)
         return [odds * (piecewise(self.knots, v, after) - piecewise(self.knots, v, splits.t)) for v in potential[:2]]
 
     def split_gains(self, potential: Potential, splits: Splits, rises: list[Any]) -> tuple[Any, Any, Any]:
         """What a split adds to the potential and to the cuts, over the mass of its smaller child: per 1, V and u."""
         a, b, t, s = potential.a, potential.b, splits.t, splits.s
         weight, price = (values[..., splits.cell + 1] for values in potential[2:])
-        own, other = _drops(splits)
+        own, other, _ = drops(splits.shape, splits.p)
         small, large = piecewise(self.knots, b, s), piecewise(self.knots, b, larger_depth(splits))
         step = (s - t) * ~splits.sliver + splits.sliver + bent(_stay, splits.p)
         return (
@@ -213,16 +219,6 @@ def counted(potential: Potential, t: Array, variance: Array) -> Array:
 
 def larger_depth(splits: Splits) -> Any:
     return splits.t - bent(lambda p: np.log1p(-p), splits.p)
-
-
-def _where(condition: Array, this: Any, that: Any) -> Any:
-    return this * condition + that * ~condition
-
-
-def _drops(splits: Splits) -> tuple[Any, Any]:
-    """(V − V_A)/u for the smaller child, and (V − V_B)/(p·u) for the larger."""
-    p = splits.p * ~splits.bit
-    return 1 - p * p, 2 - p
 
 
 def _stay(p: Array) -> Array:

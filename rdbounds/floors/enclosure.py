@@ -90,3 +90,12 @@ def piecewise(knots: Array, values: Array, x: Any) -> Any:
 
 def enclosed(x: Any) -> Enclosure:
     return x if isinstance(x, Enclosure) else Enclosure(x)
+
+
+def inverse(x: Any) -> Any:
+    """1/x. It is NaN, which proves nothing, if x may not be positive."""
+    return bent(lambda y: 1 / np.where(y > 0, y, np.nan), x)
+
+
+def where(condition: Array, this: Any, that: Any) -> Any:
+    return this * condition + that * ~condition

@@ -25,7 +25,7 @@ def declines(question: Question) -> str | None:
     index, _, pi = model.bits()
     others = [index[pi != 0.5], *(members for shape, members, _ in model.families() if shape.span is None)]
     if model.variances[np.concatenate(others)].any():
-        return "the floor prices empty leaves only for straight lines on uniform features and for fair bits"
+        return "some features are neither fair bits nor straight lines on uniform features"
     return None
 
 

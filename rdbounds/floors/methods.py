@@ -18,6 +18,7 @@ from rdbounds.floors import (
     exhaustive,
     fair_bits,
     interval,
+    joint_covering,
     knapsack,
     last_node,
     leaf_count,
@@ -73,7 +74,12 @@ ANY_LEAF = (
     Entry(depth_program, 1.01, slow=True),
 )
 BUDGET = (Entry(leaf_count), Entry(priced, 1.001, slow=True), Entry(components, 1.02, slow=True))
-CORRELATED = (Entry(copula.QUICK), Entry(drawn_values), Entry(copula.FULL, 1.02, slow=True))
+CORRELATED = (
+    Entry(copula.QUICK),
+    Entry(drawn_values),
+    Entry(joint_covering, covers=(copula.FULL,)),
+    Entry(copula.FULL, 1.02, slow=True),
+)
 
 
 def methods_for(question: Question) -> tuple[Entry, ...]:
