@@ -17,8 +17,8 @@ import rdbounds as rd
 from rdbounds.cli.main import cli
 from rdbounds.fitting.assumptions import Check
 from rdbounds.fitting.columns import Column, read_dataset
+from rdbounds.fitting.copula import estimate_copula
 from rdbounds.fitting.rows import Rows
-from rdbounds.plotting import plot_fit
 from rdbounds.report.figure import new_figure
 
 
@@ -91,7 +91,7 @@ def test_an_interaction_gets_an_answer_and_a_warning_on_the_model(interaction):
     assert interaction.scores["best_model"].rmse == pytest.approx(0.2, rel=0.25)
     assert 0 < interaction.verdict["loss_at_least"] < interaction.verdict["loss_at_most"]
     assert set(interaction.reasons) < set(interaction.model.warnings) and "does not describe" in repr(interaction)
-    ax = plot_fit(interaction, ax=new_figure().add_subplot())
+    ax = rd.plot_fit(interaction, ax=new_figure().add_subplot())
     assert "does not describe" in " ".join(ax.texts[0].get_text().split())
     drawn = {line.get_label(): line.get_ydata() for line in ax.lines}
     assert interaction.scores["cart_at_leaves"].rmse in drawn["CART"]
@@ -230,3 +230,38 @@ def test_a_failed_command_changes_no_file(data, monkeypatch, options, message):
 def test_unusable_data_is_refused_by_cause(columns, message):
     with pytest.raises(ValueError, match=message):
         rd.fit(pd.DataFrame(columns), "y")
+
+
+def test_a_copula_is_recovered_through_ties_and_levels():
+    true = 0.7 ** np.abs(np.subtract.outer(np.arange(5), np.arange(5))) * np.outer(*[[1, 1, -1, 1, 0]] * 2)
+    np.fill_diagonal(true, 1)
+    U = np.random.default_rng(8).multivariate_normal(np.zeros(5), true, 20_000)
+    shuffled = np.array([2, 0, 3, 1])[np.searchsorted([-1, 0, 0.5], U[:, 1])]
+    X = np.column_stack([np.exp(U[:, 0]), shuffled, U[:, 2] > 0.8, U[:, 3].clip(0), U[:, 4]])
+    found = estimate_copula(X, np.arange(5) == 1, dependent=False)
+    sign = 1 if found.orders[1][0] == 2 else -1
+    assert found.orders[1][::sign].tolist() == [2, 0, 3, 1]
+    assert found.correlation * np.outer(*[[1, sign, 1, 1, 1]] * 2) == pytest.approx(true, abs=0.025)
+    assert not found.correlation[4, :4].any()
+    apart = np.random.default_rng(9).permuted(X[:300], axis=0)
+    assert estimate_copula(apart, np.arange(5) == 1, dependent=False).correlation is None
+
+
+def test_correlated_features_get_the_copulas_floor(tmp_path):
+    truth = rd.LinearModel([1, 1, 1], stats.norm(), correlation=0.6 + 0.4 * np.eye(3))
+    X = truth.sample(1500, 1)
+    result = fitted(frame_of(X, truth.evaluate(X) + np.random.default_rng(2).normal(0, 0.5, 1500)), leaves=8)
+    rd.save_model(result.model, tmp_path / "m.toml")
+    assert rd.load_model(tmp_path / "m.toml").correlation == pytest.approx(truth.correlation, abs=0.05)
+    floor, true = result.scores["floor"], rd.bracket(truth, n=1200, sigma2=0.25)
+    assert result.trusted and result.floors["floor"]["model"] > 3 * result.floors["floor"]["values"]
+    assert floor.rmse_low**2 < 0.25 + true.lower and 0.7 * true.lower < floor.excess < true.upper
+
+
+def test_rows_on_a_curve_are_not_given_a_copulas_floor():
+    rng = np.random.default_rng(2)
+    x = rng.uniform(-1, 1, 900)
+    square = x * x + rng.normal(0, 0.02, 900)
+    result = fitted(frame_of(np.column_stack([x, square]), x + 2 * square + rng.normal(0, 0.1, 900)), leaves=2)
+    assert {"dependence", "trees"} <= failed(result) and "variance_ratio" not in failed(result)
+    assert result.floors["floor"]["model"] is None and result.scores["floor"].excess > 0

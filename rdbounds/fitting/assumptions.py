@@ -13,6 +13,7 @@ from rdbounds.learners.smoother import Basis, centred
 RATIO_TOLERANCE = 0.15
 SHARE_TOLERANCE = 0.10
 FLOOR_TOLERANCE = 0.10
+TREE_TOLERANCE = 1.25
 
 
 @dataclass(frozen=True)
@@ -31,53 +32,63 @@ class Check:
         return (self.low is None or self.value >= self.low) and (self.high is None or self.value <= self.high)
 
 
-def variance_ratio(basis: Basis, gram: Array, weights: Array) -> Check:
-    """Var f on the rows over the sum of its components' variances: 1 if the features are independent."""
+def variance_ratio(basis: Basis, gram: Array, weights: Array, expected: float = 1.0) -> Check:
+    """Var f over the sum of its components' variances, on the rows, against the ratio `expected` by the model."""
     cross = centred(gram)[:-1, :-1]
     apart = sum(weights[at] @ cross[at, at] @ weights[at] for at in basis.slices)
-    ratio = float(weights @ cross @ weights / apart) if apart > 0 else 1.0
+    ratio = float(weights @ cross @ weights / apart / expected) if apart > 0 else 1.0
     slack = max(RATIO_TOLERANCE, 3 * math.sqrt(2 / gram[-1, -1]))
-    failure = f"The features are not independent: the fit varies {ratio:.2f} times as much as it would if they were."
-    return Check(
-        "variance_ratio", "spread of its predictions, table over model", ratio, max(1 - slack, 0), 1 + slack, failure
-    )
+    failure = f"The model's predictions vary {ratio:.2f} times as much on the table's rows as on its own."
+    measures = "variance of predictions, table over model"
+    return Check("variance_ratio", measures, ratio, max(1 - slack, 0), 1 + slack, failure)
 
 
-def dependence(basis: Basis, gram: Array, weights: Array, names: Sequence[str]) -> Check:
+def dependence(basis: Basis, gram: Array, weights: Array, names: Sequence[str], drawn: Array | None = None) -> Check:
     """The share of the components' variance that an additive regression on the other features predicts (adjusted R²).
 
     Unlike the variance ratio it cannot cancel, and it sees a feature that has no effect but stands in for others.
+    Given the Gram matrix of rows `drawn` from a copula, only what is predicted on the table and not on those counts.
     """
     rows, cross = gram[-1, -1], centred(gram)[:-1, :-1]
     variances = np.array([weights[at] @ cross[at, at] @ weights[at] for at in basis.slices])
     measures = "dependence between columns that it misses"
     for width in (4, 1, 0):
-        blocks = _orthonormal_blocks(basis, cross, weights, width)
-        size = sum(block.shape[1] for block in blocks)
+        size = sum(block.shape[1] for block in _orthonormal_blocks(basis, cross, weights, width))
         if size <= rows / 2:
             break
     else:
-        return Check("dependence", measures, 1.0, None, 0.0, "There are too few rows to check for independence.")
-    shares, partners = np.zeros(len(blocks)), {}
-    transform = np.hstack(blocks)
-    correlation = transform.T @ cross @ transform
-    precision = np.linalg.inv(correlation + 1e-9 * np.eye(size))
-    owner = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
-    for j in np.flatnonzero(variances > 0).tolist():
-        at, own = basis.slices[j], owner == j
-        part = blocks[j][at].T @ cross[at, at] @ weights[at] / math.sqrt(variances[j])
-        # The inverse of a block of the precision matrix is what regression on the other blocks leaves unexplained.
-        unexplained = part @ np.linalg.solve(precision[np.ix_(own, own)], part)
-        shares[j] = 1 - unexplained * (rows - 1) / (rows - 1 - (~own).sum())
-        partners[j] = int(np.argmax(np.bincount(owner, (correlation[:, own] @ part) ** 2 * ~own)))
+        failure = "There are too few rows to tell how the columns depend on each other."
+        return Check("dependence", measures, 1.0, None, 0.0, failure)
+    shares, partners = _predicted(basis, gram, weights, width)
+    if drawn is not None:
+        shares -= _predicted(basis, drawn, weights, width)[0]
     share = max(float(shares @ variances / (variances.sum() or 1.0)), 0.0)
     worst = int(np.argmax(shares * variances))
     failure = (
-        f"The features are not independent: {share:.0%} of the components' variance can be predicted from other "
-        f"features, most of all that of {names[worst]!r} from {names[partners.get(worst, worst)]!r}."
+        f"The columns depend on each other in ways that the model misses, most of all {names[worst]!r} on "
+        f"{names[partners[worst]]!r}."
     )
     limit = max(SHARE_TOLERANCE, 3 * math.sqrt(2 * size) / (rows - size))
     return Check("dependence", measures, share, None, float(limit), failure)
+
+
+def _predicted(basis: Basis, gram: Array, weights: Array, width: int) -> tuple[Array, Array]:
+    """The share of each component that the other features predict, and the feature that predicts most of it."""
+    rows, cross = gram[-1, -1], centred(gram)[:-1, :-1]
+    blocks = _orthonormal_blocks(basis, cross, weights, width)
+    shares, partners, transform = np.zeros(len(blocks)), np.arange(len(blocks)), np.hstack(blocks)
+    correlation = transform.T @ cross @ transform
+    precision = np.linalg.inv(correlation + 1e-9 * np.eye(len(correlation)))
+    owner = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
+    for j, at in enumerate(basis.slices):
+        own, variance = owner == j, weights[at] @ cross[at, at] @ weights[at]
+        if variance > 0 and own.any():
+            part = blocks[j][at].T @ cross[at, at] @ weights[at] / math.sqrt(variance)
+            # The inverse of a block of the precision matrix is what regression on the other blocks leaves unexplained.
+            unexplained = part @ np.linalg.solve(precision[np.ix_(own, own)], part)
+            shares[j] = 1 - unexplained * (rows - 1) / (rows - 1 - (~own).sum())
+            partners[j] = np.argmax(np.bincount(owner, (correlation[:, own] @ part) ** 2 * ~own))
+    return shares, partners
 
 
 def _orthonormal_blocks(basis: Basis, cross: Array, weights: Array, width: int) -> list[Array]:
@@ -114,3 +125,15 @@ def consistency(tree: Array, noise: Array, excess: float) -> Check:
     limit = max(3 * standard_error(margin), FLOOR_TOLERANCE * excess, 1e-6)
     failure = "Honest CART does better on the table than the model allows any honest tree to do."
     return Check("consistency", "R² by which honest CART beats its floor", float(margin.mean()), None, limit, failure)
+
+
+def trees(on_model: Array, on_table: Array) -> Check:
+    """A tree's excess risk on rows drawn from the model over that on the table's rows, from the risks row by row.
+
+    Rows that form clusters, for example, are easier for a tree than any copula's, so its floor would be too high.
+    """
+    model, table = float(on_model.mean()) + 1e-9, float(on_table.mean()) + 1e-9
+    error = math.hypot(standard_error(on_model) / model, standard_error(on_table) / table)
+    limit = min(max(TREE_TOLERANCE, math.exp(2 * error)), TREE_TOLERANCE**2)
+    failure = f"A tree's excess error is {model / table:.2f} times as large on the model's rows as on the table's."
+    return Check("trees", "a tree's excess error, model over table", model / table, 1 / limit**2, limit, failure)

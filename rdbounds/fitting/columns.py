@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
-from rdbounds.data.cleaning import MIN_ROWS as MIN_ROWS
 from rdbounds.data.cleaning import Unusable, clean_feature, clean_target
 from rdbounds.data.names import as_list, find_column
 from rdbounds.data.reading import Reading

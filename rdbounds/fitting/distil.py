@@ -16,7 +16,7 @@ from rdbounds.trees.tree import Tree
 _MOST_FEATURES = 24
 _BINS = 64
 #: The splits tried at each node, times the cells of the rows searched, stay under this.
-_EFFORT = 2_400_000
+_EFFORT = 1_600_000
 _RESAMPLES = 20
 #: A leaf must gain this share of σ²/n, which is about the least that n rows could show.
 _WORTH = 0.05
@@ -59,7 +59,9 @@ class Distilled:
         X = lesson.X[: max(np.clip(3 * real, 5000, 8000), min(real, 30_000), 40 * leaves)]
         deep, feature = lesson.tree, lesson.tree.fitted.tree_.feature
         worth = np.bincount(feature.clip(0), deep.gains, X.shape[1])
-        self.features = np.argsort(-worth, kind="stable")[:_MOST_FEATURES]
+        # A feature whose splits all together gain less than one of the weaker splits needed cannot earn a place.
+        useful = (worth >= np.sort(deep.gains)[-4 * leaves :][0]).sum()
+        self.features = np.argsort(-worth, kind="stable")[: np.clip(useful, 2, _MOST_FEATURES)]
         self.edges = []
         for j in self.features:
             count = int(np.clip(8 * leaves * worth[j] / (worth.sum() or 1), _BINS, 4 * _BINS))

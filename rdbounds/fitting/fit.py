@@ -13,7 +13,7 @@ from rdbounds.fitting.columns import Dataset, read_dataset
 from rdbounds.fitting.comparison import check_regressor, compared
 from rdbounds.fitting.description import Description
 from rdbounds.fitting.floors import FloorFinder, Floors
-from rdbounds.fitting.result import AtLeaves, Fit, Learning, Loss
+from rdbounds.fitting.result import AVERAGING, AtLeaves, Fit, Learning, Loss
 from rdbounds.fitting.rows import Rows
 from rdbounds.fitting.scores import Score, Scorer
 from rdbounds.fitting.validation import GROWTH, Trees, Validation
@@ -24,6 +24,8 @@ _BRIER = "The target is 0 or 1, so the squared error is the Brier score, and eac
 #: The best model's own error is taken to be this many times what the second half of the rows took off it.
 #: The factor is 1 for an error that falls like 1/n, and 1.5 for one that falls like n^−¾.
 _OWN_ERROR = 1.5
+#: With more correlated features than this, each floor is dear, and the curve over leaves has half the points.
+_FEW_CORRELATED = 12
 
 
 def fit(
@@ -92,7 +94,8 @@ def _fit(data: Dataset, rows: Rows, leaves: int, compare: Any) -> Fit:
     yours, remarks = ([], []) if compare is None else compared(compare, data, rows, folds)
     found = Validation(rows, folds)
     description = Description(data, rows, found)
-    sizes = sorted({leaves, *(2**k for k in range(1, max(7, leaves.bit_length()) + 1))})
+    step = 2 if description.applies and description.correlated > _FEW_CORRELATED else 1
+    sizes = sorted({leaves, *(2**k for k in range(1, max(7, leaves.bit_length()) + 1, step))})
     trees = Trees(found, description.question, leaves, sizes)
 
     scorer = Scorer(variance, found.noise)
@@ -106,11 +109,12 @@ def _fit(data: Dataset, rows: Rows, leaves: int, compare: Any) -> Fit:
     finder = FloorFinder(trees.fitted, noise, description.model, description.applies, found.interactions, variance)
 
     def floor_score(floors: Floors, bound: Iterable[Score]) -> Score:
-        return scorer.floor(floors.best, floors.best * finder.relative_error(len(rows.y)), own_error, bound)
+        doubt = floors.best - max(floors.values, floors.best * (1 - description.overshoot))
+        return scorer.floor(floors.best, floors.best * finder.relative_error(len(rows.y)), own_error + doubt, bound)
 
     ceilings = {times: float(excess.mean()) for times, excess in trees.excess.items()}
     floors = {"floor": finder.honest(rows.n, ceilings[1])}
-    scores["floor"] = floor_score(floors["floor"], [scores[name] for name in ("best_tree", "honest_cart", "cart")])
+    scores["floor"] = floor_score(floors["floor"], [scores[name] for name in AVERAGING])
     more_rows = [
         Loss(k * rows.n, min(finder.honest(k * rows.n).best, ceilings[k]) * variance, ceilings[k] * variance)
         for k in GROWTH[1:]

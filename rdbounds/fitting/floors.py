@@ -46,7 +46,7 @@ class FloorFinder:
         # An honest tree's risk on the interactions alone is their variance times at most 1 + h.
         peak = inverse_count(np.linspace(1, 2, 101) / n, n).max() + 1e-4
         question = Question(self.model, n, self.noise * self.variance, "cell_mean" if self.interactions else "ancestor")
-        values = value_floor(self.fitted, price=KAPPA * self.noise / n)
+        values = value_floor(self.fitted, price=self.noise / n, cap=KAPPA * self.noise)
         return Floors(values, self._of_model(question, self.interactions * (1 + peak), ceiling))
 
     def at_leaves(self, leaves: int, ceiling: float | None = None) -> Floors:

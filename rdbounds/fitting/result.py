@@ -12,6 +12,8 @@ from rdbounds.models.additive import AdditiveModel
 from rdbounds.oracle.bracket import Bracket, bracket
 from rdbounds.trees.tree import Tree
 
+#: The trees whose leaves average the table's rows. The floor is put no higher than any of them.
+AVERAGING = ("best_tree", "honest_cart", "cart")
 #: With less than this share of Var y as its error, the best model is no yardstick for a percentage.
 _NEARLY_EXACT = 1e-6
 
@@ -87,14 +89,19 @@ class Fit(Result):
         return None if exact else math.sqrt(max(1 + excess / self.sigma2, 0)) - 1
 
     @property
+    def ceiling(self) -> Score:
+        """The best score of a tree whose leaves average the table's rows."""
+        return min((self.scores[name] for name in AVERAGING), key=lambda score: score.mse)
+
+    @property
     def verdict(self) -> dict[str, float | None]:
-        """The floor's cautious end, and the least and the most that the best single tree loses to the best model."""
-        floor, scores = self.scores["floor"], self.scores
+        """The floor's cautious end, and the least and the most that the best such tree loses to the best model."""
+        floor = self.scores["floor"]
         return {
             "rmse_at_least": floor.rmse_low,
             "r2_at_most": 1 - floor.rmse_low**2 / self.variance,
-            "loss_at_least": self.loss(max(min(floor.excess, scores["distilled"].excess), 0)),
-            "loss_at_most": self.loss(min(scores["best_tree"].excess, scores["honest_cart"].excess)),
+            "loss_at_least": self.loss(floor.excess),
+            "loss_at_most": self.loss(self.ceiling.excess),
         }
 
     def to_dict(self) -> dict[str, Any]:

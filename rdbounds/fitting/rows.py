@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core.checks import Array
-from rdbounds.fitting.columns import MIN_ROWS, Dataset
+from rdbounds.data.cleaning import MIN_ROWS
+from rdbounds.fitting.columns import Dataset
 from rdbounds.learners.smoother import Basis
 
 FOLDS = 5

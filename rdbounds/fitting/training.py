@@ -21,7 +21,7 @@ MODELS = (*ADDITIVE, "boosted", "boosting", "forest", "cart", "honest_cart")
 
 _KNOTS = 2000
 #: The most cells of the table that one tree of the forest is grown on.
-_FOREST_CELLS = 120_000
+_FOREST_CELLS = 100_000
 _ROWS_PER_COLUMN = 4
 _MANY_ROWS = 100_000
 
@@ -114,7 +114,7 @@ class Training:
     def forest(self) -> Predictor:
         most = _FOREST_CELLS // max(self.coded.shape[1], 10)
         sampling = {"bootstrap": True, "max_samples": most} if len(self.y) > most else {}
-        return self._ensemble("ExtraTrees", self.y, n_estimators=50, max_features=0.7, min_samples_leaf=2, **sampling)
+        return self._ensemble("ExtraTrees", self.y, n_estimators=48, max_features=0.7, min_samples_leaf=2, **sampling)
 
     @cached_property
     def cart(self) -> Predictor:

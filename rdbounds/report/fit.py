@@ -32,8 +32,8 @@ LABELS = {
 _SIDES = {"floor": "lower", "leaf_floor": "lower", "best_tree": "upper"}
 _TERMS = (
     "Loss is the RMSE above the best model's. A floor is the least error that such a tree can have. An honest tree "
-    "takes its splits and its leaf means from different rows. The distilled tree is trained to copy the best models, "
-    "so it can beat every honest tree; it is the tree that you get."
+    "takes its splits and its leaf means from different rows. The distilled tree is not honest, so it can beat "
+    "that floor. It is the tree that you get."
 )
 
 
@@ -51,16 +51,16 @@ def _percent(share: float | None, side: str | None = None) -> str:
     if share is None:
         return "-"
     places = int(abs(share) < 1)
-    return f"{_rounded(100 * share, places, side):z,.{places}f}%" if share < 1e4 else "huge"
+    return f"{_rounded(100 * share, places, side):z,.{places}f}%"
 
 
 def _scores(result: Fit) -> Table:
-    scores, leaves = result.scores, f"{result.leaves:,} {'leaf' if result.leaves == 1 else 'leaves'}"
+    scores = result.scores
     others = sorted(set(MODELS) - {result.reference, "cart", "honest_cart"}, key=lambda name: (scores[name].mse, name))
     groups = {
         "Models": ["best_model", *others, *(["yours"] if "yours" in scores else [])],
         "Trees of any size": ["floor", "best_tree", "honest_cart", "cart"],
-        f"Trees of at most {leaves}": ["leaf_floor", "distilled", "cart_at_leaves"],
+        f"Trees of at most {_leaves(result.leaves)}": ["leaf_floor", "distilled", "cart_at_leaves"],
     }
     header = ["", "RMSE", "95% interval", *["Brier score"] * result.binary, "R²", "loss"]
     rows = []
@@ -87,18 +87,23 @@ def _check(check: Check) -> list[str]:
 
 
 def _verdict(result: Fit) -> str:
-    verdict, scores = result.verdict, result.scores
-    if verdict["loss_at_most"] is None:
-        low = min(scores["floor"].rmse, scores["distilled"].rmse)
-        high = min(scores["best_tree"].rmse, scores["honest_cart"].rmse)
+    floor, ceiling, distilled = result.scores["floor"], result.ceiling, result.scores["distilled"]
+    lead = "By this estimate, the best single tree whose leaves average your rows has"
+    copy = f"The distilled tree, with {_leaves(result.tree.n_leaves)} copied from the best models instead, has"
+    if (loss := result.loss(distilled.excess)) is None:
         return (
-            "By this estimate, the best model is nearly exact, and the best single tree has an error (RMSE) of at "
-            f"least {number(low, 'lower')} and at most {number(high, 'upper')}."
+            f"{lead} an error (RMSE) of at least {number(floor.rmse, 'lower')} and at most "
+            f"{number(ceiling.rmse, 'upper')}, while the best model has next to none. {copy} {number(distilled.rmse)}."
         )
     return (
-        f"By this estimate, the best single tree has at least {_percent(verdict['loss_at_least'], 'lower')} and at "
-        f"most {_percent(verdict['loss_at_most'], 'upper')} more error (RMSE) than the best model."
+        f"{lead} at least {_percent(result.loss(floor.excess), 'lower')} and at most "
+        f"{_percent(result.loss(ceiling.excess), 'upper')} more error (RMSE) than the best model. "
+        f"{copy} {_percent(abs(loss))} {'less' if loss < 0 else 'more'}."
     )
+
+
+def _leaves(size: int) -> str:
+    return f"{size:,} {'leaf' if size == 1 else 'leaves'}"
 
 
 def _heading(result: Fit) -> str:
