@@ -52,8 +52,9 @@ def draw_risk(analysis: Analysis, ax: Any = None) -> Any:
     results, n = _curve(analysis)
     ax = axes(ax, "samples $n$", "excess risk")
     correlation_title(ax, analysis.model)
-    for k, rule in enumerate(results[0].brackets):
-        _band(ax, n, [at.brackets[rule] for at in results], k, _BANDS[rule])
+    for k, (rule, first) in enumerate(results[0].brackets.items()):
+        leaves = {0.0: ", leaves of any size", 1.0: ""}.get(first.min_leaf, f", leaves of {first.min_leaf:g} or more")
+        _band(ax, n, [at.brackets[rule] for at in results], k, _BANDS[rule] + leaves)
     lower = [
         key
         for key, bound in results[0].bounds.items()
@@ -67,6 +68,8 @@ def draw_risk(analysis: Analysis, ax: Any = None) -> Any:
         )
     if analysis.variance:
         ax.axhline(analysis.variance, color="0.3", linestyle=":", linewidth=1, label="Var $f$")
+    if (budget := analysis.leaf_budget) and budget.lower:
+        ax.axhline(budget.lower, color="0.3", linestyle="-.", linewidth=1, label=f"floor for {budget.leaves:,} leaves")
     if analysis.sample_size:
         ax.axhline(analysis.sample_size.risk, color="0.3", linestyle="--", linewidth=0.8, label="target")
     return finish(_log_axes(ax, n), analysis.warnings)
