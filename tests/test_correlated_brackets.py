@@ -11,6 +11,7 @@ from scipy import stats
 from sklearn.tree import DecisionTreeRegressor
 
 import rdbounds as rd
+from rdbounds.ceilings.grown import _surely_permissible
 from rdbounds.cli.bounds import boolean
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.models.correlation import patterned
@@ -66,6 +67,12 @@ def test_permissibility_errs_to_the_safe_side():
     model = rd.LinearModel([1, 1], correlation=patterned("chain", 0.5, 2))
     trees = [rd.Tree([0], [cut], [-1], [-1], n_features=2) for cut in (0.00999, 0.012, 1e-9)]
     assert [rd.tree_risk(model, tree, n=100).permissible for tree in trees] == [False, True, False]
+
+
+def test_a_split_that_is_too_thin_does_not_take_its_subtree_with_it():
+    model = rd.LinearModel([1, 1], correlation=patterned("chain", 0.5, 2))
+    tree = rd.Tree([0, 1, 0], [0.005, 0.5, 0.999], [-1, -1, -1], [1, 2, -1], n_features=2)
+    assert _surely_permissible(Question(model, 100, 1.0, "zero"), tree).threshold.tolist() == [0.5]
 
 
 @pytest.mark.parametrize("rho", [-0.45, 0.995])

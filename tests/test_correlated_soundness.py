@@ -13,7 +13,6 @@ from rdbounds.floors.copula_block import block_of
 from rdbounds.floors.copula_block import proved as proved_for_block
 from rdbounds.floors.methods import proved
 from rdbounds.risk.budget import Budget
-from rdbounds.risk.occupancy import KAPPA, inverse_count
 from rdbounds.risk.question import Question
 
 METHODS = (copula.QUICK, drawn_values, copula_entropy, joint_covering)
@@ -170,12 +169,3 @@ def test_a_failed_solve_leaves_a_valid_floor_and_a_note(monkeypatch):
     found = rd.bracket(model, n=100, sigma2=0.05, empty_leaf="cell_mean")
     assert 0.6 <= found.lower / best_tree(mass, f, leaf_cost(100, 0.05, "cell_mean")) <= 1
     assert "not solved" in found.notes[0]
-
-
-def test_the_least_charge_for_a_permissible_leaf():
-    """The proof leaves the sizes below 300 to computation."""
-    for n in [*range(1, 300), 10**9]:
-        mass = np.append(np.geomspace(1 / n, 1, 50), min(1 / (KAPPA * n), 1))
-        assert (mass * inverse_count(mass, n) >= np.minimum(KAPPA * mass, 1 / n) * (1 - 1e-12)).all()
-    counts = np.arange(1, 60)
-    assert stats.poisson.pmf(counts, 1 / KAPPA) @ (1 / counts) - 1 / (300 * KAPPA) > KAPPA

@@ -18,7 +18,6 @@ from rdbounds.risk.drawn import Tally, measuring_draws, ranked
 from rdbounds.risk.draws import GROWING, Draws, affordable, draws
 from rdbounds.risk.question import Question
 from rdbounds.risk.tree_risk import risk_parts
-from rdbounds.trees.reshape import pruned
 from rdbounds.trees.tree import LEAF, Tree
 
 _CUTS = 16384
@@ -60,7 +59,7 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
     more = affordable(model, max(_FIRST_DRAWS, _DRAWS_PER_LEAF * tree.n_leaves))
     if more > count:
         tree = _best(question, more, _STYLES[:1])
-    if question.min_leaf and tree.n_leaves > 1:
+    if question.min_leaf:
         tree = _surely_permissible(question, tree)
     limited = tree.n_leaves * 4 * _LEAST_DRAWS > more and not (
         isinstance(question, Budget) and tree.n_leaves == question.n
@@ -75,21 +74,34 @@ def _best(question: Question, count: int, styles: tuple[Style, ...]) -> Tree:
     for style in styles:
         tree = _grow(question, sample, columns, style)
         cells = Tally(model, tree, sample).cells()
-        budgeted = isinstance(question, Budget)
-        for cut in within_budget(question, tree, cells) if budgeted else [best_subtree(question, tree, cells)]:
-            found.append((risk_parts(question, Tally(model, cut, sample).cells()).sum(), cut))
+        if isinstance(question, Budget):
+            cuts = list(within_budget(question, tree, cells))
+        else:
+            cuts = [best_subtree(question, tree, cells)]
+        found += [(risk_parts(question, Tally(model, cut, sample).cells()).sum(), cut) for cut in cuts]
         if found[-1][1].n_leaves * _DRAWS_PER_LEAF > count:
             break
     return min(found, key=lambda pair: pair[0])[1]
 
 
 def _surely_permissible(question: Question, tree: Tree) -> Tree:
-    """The tree without the splits that fresh draws cannot show to be permissible."""
-    sample = measuring_draws(question.model, tree.n_leaves)
-    tally = Tally(question.model, tree, sample)
-    kept = pruned(tree, tally.least_masses()[tally.children].min(axis=0) >= question.least_mass)
-    same = kept.n_leaves == 1 or measuring_draws(question.model, kept.n_leaves) is sample
-    return kept if same else _surely_permissible(question, kept)
+    """Where fresh draws cannot show a child to be permissible, its sibling's subtree takes the split's place."""
+    while tree.n_leaves > 1:
+        tally = Tally(question.model, tree, measuring_draws(question.model, tree.n_leaves))
+        masses = tally.least_masses()[tally.children]
+        failed = masses.min(axis=0) < question.least_mass
+        if not failed.any():
+            break
+        larger, heir = np.where(masses[0] > masses[1], tree.left, tree.right), np.append(np.arange(len(failed)), LEAF)
+        for layer in reversed(tree.layers):
+            heir[layer] = np.where(failed[layer], heir[larger[layer]], layer)
+        left, right, reached = heir[tree.left], heir[tree.right], np.zeros(len(heir), dtype=bool)
+        reached[heir[0]] = True
+        for layer in tree.layers:
+            reached[left[layer[reached[layer]]]] = reached[right[layer[reached[layer]]]] = True
+        kept, number = reached[:-1], np.append(np.cumsum(reached[:-1]) - 1, LEAF)
+        tree = tree.with_splits(tree.feature[kept], tree.threshold[kept], number[left[kept]], number[right[kept]])
+    return tree
 
 
 def _columns(model: FullModel, sample: Draws) -> list[Column]:

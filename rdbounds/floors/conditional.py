@@ -74,7 +74,9 @@ def is_normal(shape: Feature) -> bool:
 def _scores_that_matter(shape: Feature) -> Array:
     table = latent.steps(shape, 256)
     matter = np.cumsum(table.mass * (1 + (table.variance + table.mean**2) / (shape.variance or 1)))
-    return table.edges[np.searchsorted(matter, [3e-4, matter[-1] - 3e-4]) + [0, 1]].clip([-7, 3.6], [-3.6, 7])
+    return table.edges[np.searchsorted(matter, np.array([3e-4, matter[-1] - 3e-4])) + np.arange(2)].clip(
+        [-7, 3.6], [-3.6, 7]
+    )
 
 
 def _lattice(shape: Feature, spread: float, most: int, rough: bool) -> tuple[Array, Array, float]:
@@ -162,12 +164,12 @@ def revealed(between: float, shares: Array, start: Array, stop: Array) -> Array:
     variance = 1 + (start * low - stop * high) / divisor - ((low - high) / divisor) ** 2
     slack = 1e-6 + (3e-4 + 1.01 * between if between else 0)
     x = np.where(mass > 1e-12, variance * (1 - between) + slack, 1).clip(0, 1)
-    return sum(np.log1p(q * (1 - x) / (1 - q)) for q in shares) / (2 * len(shares))
+    return np.mean([np.log1p(q * (1 - x) / (1 - q)) for q in shares], axis=0) / 2
 
 
 def least_cost(table: Slices, terms: Terms) -> float:
     """At most the mean, over μ, of the least cost of a partition into intervals."""
-    mass, parts, within = table.sums[0], _coordinates(table, terms), 0.0
+    mass, parts, within = table.sums[0], _coordinates(table, terms), np.zeros(1)
     if not table.ordered:
         order, parts, within = _sorted(mass, parts)
         mass = np.take_along_axis(mass, order, 0)
@@ -182,14 +184,14 @@ def least_cost(table: Slices, terms: Terms) -> float:
     run, totals = np.zeros_like(best), np.zeros((len(parts), 2, *best.shape))
     for last in range(count):
         starts, cores = slice(last + 1), slice(1, last + 2)
-        error = 0.0
+        error = np.zeros(1)
         for total, part in zip(totals, parts, strict=True):
             if inside:
-                error = error + _with_loose_ends(run[cores], *total[:, cores], mass[starts], part[2:, starts])
+                error = error + _with_loose_ends(run[cores], total[:, cores], mass[starts], part[2:, starts])
             total[:, starts] += part[:2, last, None]
         run[starts] += mass[last]
         if not inside:
-            error = sum(_error(run[starts], *total[:, starts]) for total in totals)
+            error = _error(run[starts], totals[:, 0, starts], totals[:, 1, starts]).sum(axis=0)
         cost = error + run[starts] * tolls[last, starts] - terms.price * xlogy(run[starts], run[starts].clip(max=1))
         best[last + 1] = (best[starts] + cost).min(axis=0)
     # Depths are relative to a slice's whole mass, which lacks the far tails.
@@ -201,7 +203,7 @@ def least_cost(table: Slices, terms: Terms) -> float:
 def _coordinates(table: Slices, terms: Terms) -> list[Array]:
     """For each variance in the cost: the bins' sums of its variable and of its square, and their ranges of it."""
     parts, (_, u, psi, uu, upsi, psipsi) = [], table.sums
-    for a, b in [terms.first, (terms.second, 0.0)][: 1 + (terms.second > 1e-6 * abs(terms.first[0]))]:
+    for a, b in np.array([terms.first, (terms.second, 0.0)])[: 1 + (terms.second > 1e-6 * abs(terms.first[0]))]:
         part = [a * u + b * psi, a * a * uu + 2 * a * b * upsi + b * b * psipsi]
         if table.ranges is not None:
             own, other = a * table.ranges[0], b * table.ranges[1]
@@ -217,9 +219,9 @@ def _error(mass: Array, first: Array, second: Array) -> Array:
     return np.maximum(second - first * (first / np.maximum(mass, 1e-300)), 0)
 
 
-def _with_loose_ends(core: Array, first: Array, second: Array, mass: Array, ends: Array) -> Array:
+def _with_loose_ends(core: Array, sums: Array, mass: Array, ends: Array) -> Array:
     """The least squared error of each run whose two end bins are charged only their distance from its centre."""
-    inverse = 1 / np.maximum(core, 1e-300) * (core > 0)
+    (first, second), inverse = sums, 1 / np.maximum(core, 1e-300) * (core > 0)
     centre = first * inverse
     near = centre - np.minimum(np.maximum(centre, ends[0]), ends[1])
     far = centre - np.minimum(np.maximum(centre, ends[0, -1]), ends[1, -1])
@@ -239,7 +241,7 @@ def _sorted(mass: Array, parts: list[Array]) -> tuple[Array, list[Array], Array]
     along = np.einsum("si,ils->ls", direction, apart)
     order = np.argsort(along, axis=0)
     part = np.take_along_axis(np.array([mass * along, mass * along**2]), order[None], 1)
-    return order, [part], sum(_error(mass, *part[:2]).sum(axis=0) for part in parts)
+    return order, [part], np.sum([_error(mass, *part[:2]) for part in parts], axis=(0, 1))
 
 
 def in_order(table: Slices, terms: Terms) -> Slices:

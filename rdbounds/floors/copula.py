@@ -60,7 +60,7 @@ def outer_at(question: Question, price: float, fine_above: float) -> Any:
     return max(choices, key=lambda outer: outer_floor(question, outer))
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Copula:
     """The method at one level of effort."""
 

@@ -135,22 +135,22 @@ class Search:
             cp.sum(mixture, 0) == 1,
         ]
         least = _solve(cp.Problem(cp.Minimize(basis[-1] @ within @ basis[-1] + others), constraints))
-        dual, *shares, weights = (constraint.dual_value for constraint in constraints[:4])
+        dual, *duals, weights = (constraint.dual_value for constraint in constraints[:4])
         values, vectors = np.linalg.eigh(dual[: d + 1, : d + 1])
         form = vectors * np.sqrt(values.clip(0)) * (size[-1] / size)[:, None]
         values, vectors = np.linalg.eigh(told.value)
         tangent = vectors / np.sqrt(values.clip(at.noise.min() ** 2))
-        gain, shares = size[:, None] * cross.value @ tangent @ tangent.T, np.ravel(shares) / (np.sum(shares) or 1)
+        gain, shares = size[:, None] * cross.value @ tangent @ tangent.T, np.ravel(duals) / (np.sum(duals) or 1)
         proof = Proof(at.spread, form, tangent, gain, shares, self.orders, np.ones(d))
         price = float(np.average(prices, weights=weights.clip(1e-12)))
-        return self.attempt(proof, price, float(information.value)), least * unit + rest.max()
+        return self.attempt(proof, price, float(np.asarray(information.value))), least * unit + rest.max()
 
     def sized(self, found: Attempt, runs: float) -> Proof:
         """The certificate with the bins and slices that lose least, at about this many runs for each feature."""
-        sizes = []
+        sizes: list[tuple[float, float]] = []
         for shape, spread, pieces in zip(self.block.shapes, self.at.spread, np.exp(found.points[:, 3]), strict=True):
             if conditional.is_normal(shape):
-                sizes.append((min(300 * pieces, math.sqrt(runs / 4) + 60), 1))
+                sizes.append((min(450 * pieces, math.sqrt(runs / 4) + 60), 1))
             elif conditional.has_few_levels(shape):
                 affordable = min(2 * runs / (shape.levels or 1) ** 2, 4000)
                 sizes.append((4 * (affordable * spread**0.5 > 0.2), affordable))

@@ -83,7 +83,7 @@ def _row(i: int, row: Any, d: int, shape: str) -> Array:
     if len(row) != d:
         raise InputError(_NAME, f"{shape}; row {i + 1} has length {len(row):,}")
     try:
-        if np.iscomplexobj(row):
+        if np.iscomplexobj(np.asarray(row)):
             raise TypeError("they are complex")
         return np.array(row, dtype=float).reshape(d)
     except (TypeError, ValueError, OverflowError) as error:

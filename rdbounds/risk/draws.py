@@ -77,5 +77,7 @@ def _lead(
         side = np.where(low > 0, -1, 1)
         share = ndtr(np.minimum(side * low, side * high)) + (1 - rng.random(len(at))) * table.mass[step]
         scores[:, at] += np.outer(model.correlation[j], side * ndtri(share.clip(1e-300, 1 - 1e-16)) - scores[j, at])
-    led = sum(shares[j] * factor[np.searchsorted(table.edges[1:-1], scores[j])] for j, (table, factor) in leads.items())
-    return 1 / (1 - _LED + led)
+    chance = np.full(scores.shape[1], 1 - _LED)
+    for j, (table, factor) in leads.items():
+        chance += shares[j] * factor[np.searchsorted(table.edges[1:-1], scores[j])]
+    return 1 / chance
