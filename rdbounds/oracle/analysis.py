@@ -178,7 +178,9 @@ def widened(analysis: Analysis, **settings: Any) -> Analysis:
     centre = analysis.results[0].n if analysis.results else (size and size.necessary) or checks.MAX_SAMPLES
     least = max(math.ceil(settings.get("min_leaf", 1)), 1)
     sizes = {min(max(round(centre * factor), least), checks.MAX_SAMPLES) for factor in np.logspace(-2, 2, 9)}
-    return replace(analyze(analysis.model, n=sorted(sizes), **settings), sample_size=size)
+    return replace(
+        analyze(analysis.model, n=sorted(sizes), **settings), sample_size=size, leaf_budget=analysis.leaf_budget
+    )
 
 
 def _sample_size(question: Question, risk: float | None, share: float | None) -> SampleSize:

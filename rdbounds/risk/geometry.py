@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds.models.moments import pool_all
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds.models.base import FullModel
 from rdbounds.models.feature import Feature, Line
+from rdbounds.models.moments import pool_all
 from rdbounds.trees.tree import LEAF, Tree
 
 MAX_CELLS = 10**8
