@@ -27,9 +27,9 @@ def polished(edges: Edges, tree: Tree) -> Tree:
     children = np.stack([tree.left, tree.right])
     children[children < 0] = size + np.arange(size + 1)
     for layer in tree.layers:
-        for side in (0, 1):
-            bounds[children[side, layer]] = bounds[layer]
-            bounds[children[side, layer], 1 - side, column[layer]] = layer
+        left, right = children[:, layer]
+        bounds[left] = bounds[right] = bounds[layer]
+        bounds[left, 1, column[layer]] = bounds[right, 0, column[layer]] = layer
     masses, means = edges.moments(*cut[bounds[size:]].swapaxes(0, 1))
     mass, mean = masses.prod(axis=1), means.sum(axis=1)
     # The splits of a layer bound different leaves, so they can move at once.
