@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +12,14 @@ from rdbounds._core.errors import SolverError
 from rdbounds.floors.depth_shapes import BIT, LINE
 from rdbounds.floors.depth_terms import HALVING, Potential, Program, Splits, counted
 
-_ROUNDS = 10
+_ROUNDS = 20
 _ADDED = 250
 _TOLERANCE = 5e-5
 #: Past this variance, in units of the risk, an error between points would be too dear, so the rows get a margin.
 _LARGE = 30
 _MARGIN = 0.05
 _BOX = 1e3
+_SMOOTHING = 1e-5
 #: Where the grid puts nodes within a cell, and the shares that it always has.
 _PLACES = np.array([0, 0.2, 0.4, 0.6, 0.8, 0.95, 0.9999, 1])
 _SHARES = np.array([0.5, 0.49, 0.47, 0.44, 0.4, 0.35, 0.3, 0.2, 0.1, 0.03, 1e-2, 1e-3, 1e-6])
@@ -115,17 +117,14 @@ def _maximise(program: Program, price: Array, matrix: Any, cost: Array) -> tuple
     if program.any_size:
         late = np.searchsorted(program.knots, program.sliver, "right")
         constraints += [potential.a[-1] <= 0, potential.b[-1] <= 1, potential.weight[late] == 0]
-    problem = cp.Problem(cp.Maximize(point[-1] + cp.sum(weight @ program.partition(price))), constraints)
-    # An interior point is far from most rows that are not yet in the program; a vertex is not.
-    for options in ({"solver": cp.CLARABEL}, {"solver": cp.SCIPY}):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                problem.solve(**options)
-        except cp.SolverError:
-            continue
-        if point.value is not None:
-            return np.asarray(point.value), np.asarray(weight.value)
-    raise SolverError("the program that prices empty leaves was not solved")
+    # Much of W is left free by the optimum. Keeping it smooth there keeps it near the rows that are not yet posed.
+    roughness = cp.sum_squares(cp.diff(potential.a)) + cp.sum_squares(cp.diff(potential.b))
+    bound = point[-1] + cp.sum(weight @ program.partition(price))
+    with suppress(cp.SolverError), warnings.catch_warnings(action="ignore"):
+        cp.Problem(cp.Maximize(bound - _SMOOTHING * roughness), constraints).solve(solver=cp.CLARABEL)
+    if point.value is None:
+        raise SolverError("the program that prices empty leaves was not solved")
+    return np.asarray(point.value), np.asarray(weight.value)
 
 
 def _prices(program: Program) -> Array:
