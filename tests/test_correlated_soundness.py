@@ -62,6 +62,13 @@ def test_levels_against_every_partition(name):
         assert 0.6 * truth <= max(found.value for found in floors(Budget(model, leaves))) <= truth * (1 + 1e-6)
 
 
+def test_a_combination_too_rare_to_be_drawn_stays_in_the_ceiling():
+    model, mass, f, ordered = bits([1, 2], [0.5, 0.1], [0.981, 0.981])
+    assert 1e-9 < mass[0, 1] < 1e-6
+    three, four = (rd.leaf_budget(model, leaves=leaves) for leaves in (3, 4))
+    assert three.lower <= mass[0, 1] <= three.upper < 1e-4 and four.upper <= three.upper
+
+
 def on_grid(phis, law, rho):
     """A model of two continuous features, with the mass and the value of f at the points of a fine grid."""
     slopes = {np.positive: 1.0, np.negative: -1.0}

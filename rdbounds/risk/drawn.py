@@ -11,7 +11,7 @@ from rdbounds._core.errors import InputError
 from rdbounds.models.base import FullModel
 from rdbounds.models.feature import Coding
 from rdbounds.risk.draws import MEASURING, Draws, affordable, draws
-from rdbounds.risk.walk import Cells, Walk
+from rdbounds.risk.walk import Cells, Walk, walk
 from rdbounds.trees.reshape import unshared
 from rdbounds.trees.tree import LEAF, Tree
 
@@ -127,7 +127,20 @@ def estimate(model: FullModel, tree: Tree, parts_of: Callable[[Walk], Array]) ->
     shares = np.linalg.norm(errors, axis=0) / (np.linalg.norm(errors, axis=0).sum() or 1.0)
     allowance = STANDARD_ERRORS * np.linalg.norm(errors.sum(axis=1)) * shares + [unmet, 0, 0]
     least = tally.least_masses()[len(tally.tree.left) :].min()
-    return Estimate(tally.cells(), parts * unit, allowance * unit, float(least))
+    cells = tally.cells()
+    return Estimate(
+        cells, parts * unit, allowance * unit + [_unseen(model, tally.tree, cells) / size, 0, 0], float(least)
+    )
+
+
+def _unseen(model: FullModel, tree: Tree, cells: Walk) -> float:
+    """A leaf whose draws all agree has no standard error, yet may hold other levels with the mass of nine draws."""
+    agreed = (cells.children.node == LEAF) & (cells.children.variance <= 1e-9 * model.variances.sum())
+    if not agreed.any():
+        return 0.0
+    boxes = walk(model.independent, tree)
+    held = boxes.children.variance[:, np.argsort(boxes.parents.node)][agreed].max()
+    return 9 * min(20 * held, 4 * model.variances.sum())
 
 
 def _is_folded(tree: Tree) -> bool:
