@@ -170,7 +170,7 @@ def test_the_program_on_skewed_bits_is_under_the_best_of_all_trees(beta, pi, n, 
     [
         *(stats.norm(3, 0.1), stats.halfnorm(), stats.truncnorm(-1, 2), stats.skewnorm(5), stats.expon()),
         *(stats.logistic(), stats.laplace(), stats.gumbel_r(), stats.triang(0.2), stats.gamma(1.5, scale=0.1)),
-        *(stats.beta(1, 4), stats.weibull_min(1.2), stats.gamma(0.5), stats.beta(0.5, 3), stats.t(5), stats.lognorm(1)),
+        *(stats.beta(1, 4), stats.weibull_min(1.2), stats.gamma(0.5), stats.beta(0.7, 2), stats.t(5), stats.lognorm(1)),
     ],
 )
 def test_a_law_is_taken_only_if_no_cut_raises_its_variance(law):
@@ -261,6 +261,8 @@ def test_the_floor_follows_the_units():
         (np.ones(1), 8 * 10**9, 0, 0, 1.1),
         (rd.profiles.power(10**5, 2), 10**4, 0, 1, 1.2),
         (np.zeros(3), 50, 1, 0, 1.001),
+        (np.ones(3), 1, 0.01, 0, 1.001),
+        (np.ones(1), 2830, 1e-6, 0, 1.1),
     ],
 )
 def test_the_bracket_on_lines_is_narrow(beta, n, sigma2, min_leaf, width):

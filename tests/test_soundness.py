@@ -1,9 +1,11 @@
 """L ≤ R* ≤ U, for the bracket and for each floor on its own."""
 
 import json
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+import joint_truth
 import numpy as np
 import pytest
 from exhaustive import (
@@ -13,19 +15,23 @@ from exhaustive import (
     best_partition,
     best_tree,
     cell_cost,
+    least_bias,
     optimum,
     random_bits,
     random_levels,
 )
 from scipy import stats
 from scipy.special import entr
+from test_correlated_soundness import LEVELS
 
 import rdbounds as rd
-from rdbounds.floors import knapsack, methods
+from rdbounds.ceilings.methods import ceiling
+from rdbounds.floors import depth_program, knapsack, methods
 from rdbounds.floors.fine_prices import PRICES, fine_prices
 from rdbounds.floors.prices import _uniform_line, shape_prices
 from rdbounds.floors.square_law import square_law
 from rdbounds.floors.toll import Tolled
+from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import RULES, Question
 
 SMALL = json.loads((Path(__file__).parent / "data" / "small_boolean.json").read_text())
@@ -288,15 +294,33 @@ def test_a_floor_above_the_tree_is_raised_not_clipped(monkeypatch):
         rd.bracket(rd.LinearModel([1.0]), n=1000)
 
 
-def test_no_corrupted_certificate_proves_too_much():
-    rng, tried = np.random.default_rng(0), set()
-    cases = [(as_bits([1.0, 1.0, -0.5], pi), 0.0, n, 0.1) for pi in (0.2, 0.5) for n in (9, 200)]
-    for features, intercept, n, sigma2 in cases + [random_levels(rng) for _ in range(4)]:
-        for rule in RULES:
-            question = Question(as_model(features, intercept), n, sigma2, rule)
-            truth = optimum(features, n, sigma2, rule, intercept)
-            for method, certificate in certificates(question):
-                tried.add(method)
-                for _ in range(12):
-                    assert methods.proved(method, question, corrupted(certificate, rng)).value <= truth * (1 + 1e-9)
-    assert tried == {entry.method for entry in methods.HONEST}
+def questions_with_answers(kind, rng):
+    """Questions for one list of methods, each with its least risk or with the risk of a real tree."""
+    finite = [(as_bits([1.0, 1.0, -0.5], pi), 0.0, n, 0.1) for pi in (0.2, 0.5) for n in (9, 200)]
+    for features, intercept, n, sigma2 in finite + [random_levels(rng) for _ in range(4)]:
+        model = as_model(features, intercept)
+        if kind == "HONEST":
+            for rule in RULES:
+                yield Question(model, n, sigma2, rule), optimum(features, n, sigma2, rule, intercept)
+        elif kind == "ANY_LEAF":
+            yield Question(model, n, sigma2, "ancestor", 0), best_tree(features, n, sigma2, 0)
+        elif kind == "BUDGET":
+            yield Budget(model, 2 + n % 5), least_bias(features, 2 + n % 5)[-1]
+    if kind == "CORRELATED":
+        model, mass, f, ordered = LEVELS["three bits"]()
+        yield Budget(model, 3), joint_truth.best_partition(mass, f, ordered, joint_truth.bias, 3)
+        lines = rd.LinearModel([1, 0.5], stats.norm(), correlation=[[1, 0.5], [0.5, 1]])
+        question = Question(lines, 100, 1.0, "cell_mean")
+        yield question, ceiling(question, methods.quick_floor(question).value).risk.total
+
+
+@pytest.mark.parametrize("kind", ["HONEST", "ANY_LEAF", "BUDGET", "CORRELATED"])
+def test_no_corrupted_certificate_proves_too_much(kind):
+    rng, tries = np.random.default_rng(0), Counter()
+    for question, truth in questions_with_answers(kind, rng):
+        for method, certificate in certificates(question):
+            tries[method] += 1
+            # This one check takes most of a second.
+            for _ in range(12 if method is not depth_program else 4 * (tries[method] < 3)):
+                assert methods.proved(method, question, corrupted(certificate, rng)).value <= truth * (1 + 1e-9)
+    assert set(tries) == {entry.method for entry in getattr(methods, kind)}

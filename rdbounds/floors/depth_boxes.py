@@ -46,7 +46,7 @@ def least_gain(program: Program, potential: Potential) -> float:
         with np.errstate(all="ignore"):  # A box that is too wide may overflow, and then proves nothing.
             found = least_slack(program, potential, fresh)
         bound = np.append(bound, np.where(np.isfinite(found), found, -np.inf))
-        middle = least_slack(program, potential, fresh._replace(reach=0.0, spread=0.0))
+        middle = least_slack(program, potential, fresh._replace(reach=0 * fresh.t, spread=0 * fresh.t))
         np.minimum.at(seen, octave(fresh), middle)
         doubt = 1.1 * seen[octave(boxes)] - _TOLERANCE - bound
         worst = np.argsort(-doubt)[: min(int((doubt > 0).sum()), _MAX_BOXES // 4)]

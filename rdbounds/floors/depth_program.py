@@ -4,6 +4,7 @@ A potential W(t, V) that no leaf undercuts and no split lowers for free is a flo
 far a given W falls short of that, over all real depths and shares. docs/depth-program.md has the proof.
 """
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -18,9 +19,8 @@ from rdbounds.floors.depth_terms import HALVING, STEEP, Potential, Program, coun
 from rdbounds.risk.question import UNRELATED, Question
 
 NAME = "depth"
-#: Leaves that expect more samples than this are priced well enough by the other floors; an eighth of it will do unless
-#: the features are uniform lines and fair bits.
-_FULL = 200
+#: The leaf sizes past which the other floors are as good: where the program is close, and where it is loose.
+_MANY, _FEW = 200, 20
 
 _program = lru_cache(maxsize=1)(Program)
 
@@ -33,10 +33,11 @@ def declines(question: Question) -> str | None:
     if strongest(question.model) is None:
         return UNRELATED
     program = _program(question)
-    if program.deepest < HALVING:
-        return UNRELATED
-    few = program.leaf_size < (_FULL if program.shapes.max() <= BIT else _FULL / 8)
-    return None if few or (program.any_size and program.root < STEEP) else UNRELATED
+    if program.any_size:
+        most = math.inf if program.root < STEEP else _FEW
+    else:
+        most = _MANY if program.shapes.max() <= BIT else _FEW
+    return None if program.deepest >= HALVING and program.leaf_size < most else UNRELATED
 
 
 def search(question: Question, scale: float) -> Certificate:

@@ -36,6 +36,8 @@ def search(question: Question, scale: float) -> Certificate:
 def check(question: Question, certificate: Certificate) -> float:
     if declines(question):
         return 0.0
+    if question.n == 1:
+        return down(2 * question.model.variance + question.sigma2)
     n, curves = question.n, curves_of(question, NEVER_FINE)
     t = np.linspace(0, max(math.log(n / 2), 0), 20_000)
     h = np.minimum(inverse_count(np.exp(-t), n), KAPPA)

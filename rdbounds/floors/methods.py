@@ -11,6 +11,7 @@ from rdbounds._core.rounding import flushed
 from rdbounds.floors import (
     components,
     copula,
+    copula_entropy,
     covering,
     covering_search,
     depth_program,
@@ -77,6 +78,7 @@ BUDGET = (Entry(leaf_count), Entry(priced, 1.001, slow=True), Entry(components, 
 CORRELATED = (
     Entry(copula.QUICK),
     Entry(drawn_values),
+    Entry(copula_entropy, 1.5),
     Entry(joint_covering, covers=(copula.FULL,)),
     Entry(copula.FULL, 1.02, slow=True),
 )

@@ -194,8 +194,12 @@ def _necessary_leaves(model: FullModel, target: float) -> int | None:
 
 def _sufficient(question: Question, target: float, ruled_out: int) -> Ceiling | None:
     best: list[Ceiling] = []
+    hopeless = False
 
     def excess(n: int) -> float:
+        nonlocal hopeless
+        if hopeless:
+            return math.inf
         at = replace(question, n=n)
         found = ceiling(at, quick_floor(at).value, slow=False)
         if best:
@@ -205,6 +209,8 @@ def _sufficient(question: Question, target: float, ruled_out: int) -> Ceiling | 
                 found = best[-1]._replace(risk=again)
         if found.risk.total <= target:
             best.append(found)
+        # With correlated features, a tree that was grown to its size limit keeps its bias at every larger n.
+        hopeless = bool(question.model.blocks and found.reasons and not best) and found.risk.bias > target
         return found.risk.total / target
 
     _crossing(excess, ruled_out, 1.1, _tolerance(question.model))
