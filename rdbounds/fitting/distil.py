@@ -13,6 +13,7 @@ from rdbounds.fitting.training import Training
 from rdbounds.learners.cart import Cart
 from rdbounds.trees.tree import Tree
 
+_MOST_ROWS = 200_000
 _MOST_FEATURES = 24
 _BINS = 64
 #: The splits tried at each node, times the cells of the rows searched, stay under this.
@@ -42,7 +43,7 @@ class Lesson:
     def __init__(self, training: Training, reference: str) -> None:
         self.training, rows = training, training.rows
         size = int(np.clip(20 * len(training.y), 6000, 24_000))
-        self.X = more_rows(training.X, rows.unordered, size, np.random.default_rng([rows.seed, 2]))
+        self.X = more_rows(rows.X[training.index[:_MOST_ROWS]], rows.unordered, size, np.random.default_rng([rows.seed, 2]))
         self.reference, self.values = reference, training.predict(reference, self.X)
         self.tree = Cart(training.coder(self.X), self.values, rows.seed, min_leaf=3)
 

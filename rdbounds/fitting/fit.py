@@ -19,7 +19,7 @@ from rdbounds.fitting.scores import Score, Scorer
 from rdbounds.fitting.validation import GROWTH, Trees, Validation
 from rdbounds.learners.scoring import standard_error
 
-LEAVES, MAX_LEAVES = 32, 4096
+LEAVES, MAX_LEAVES = 32, 1024
 _BRIER = "The target is 0 or 1, so the squared error is the Brier score, and each prediction is a probability."
 #: The best model's own error is taken to be this many times what the second half of the rows took off it.
 #: The factor is 1 for an error that falls like 1/n, and 1.5 for one that falls like n^−¾.
@@ -49,7 +49,7 @@ def fit(
     target : str
         The column to predict. If it is 0/1 or yes/no, each squared error is a Brier score.
     leaves : int, default 32
-        The most leaves that the returned tree may have, up to 4,096.
+        The most leaves that the returned tree may have, up to 1,024.
     compare : scikit-learn regressor or pipeline, optional
         Your own model. A copy is fitted to your columns in each fold, and scored as `yours`.
     keep : iterable of str, optional

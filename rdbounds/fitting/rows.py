@@ -54,9 +54,10 @@ class Rows:
     def folds(self) -> list[Fold]:
         size, rng = len(self.y), np.random.default_rng([self.seed, 1])
         most = _MOST_REPEATS if len(self.basis.groups) < _MANY_COEFFICIENTS else 1
-        parts = [rng.permutation(size) % FOLDS for _ in range(np.clip(round(_FEW_HELD_OUT / size), 1, most))]
+        repeats = np.clip(round(_FEW_HELD_OUT / size), 1, most)
+        orders, part = [np.arange(size), *(rng.permutation(size) for _ in range(1, repeats))], np.arange(size) % FOLDS
         held_out = range(min(FOLDS, math.ceil(FOLDS * _ENOUGH_HELD_OUT / size)))
-        return [Fold(np.flatnonzero(part != k), np.flatnonzero(part == k)) for part in parts for k in held_out]
+        return [Fold(order[part != k], order[part == k]) for order in orders for k in held_out]
 
 
 def _originals(data: Dataset) -> Array:

@@ -20,6 +20,8 @@ ADDITIVE = ("linear", "additive")
 MODELS = (*ADDITIVE, "boosted", "boosting", "forest", "cart", "honest_cart")
 
 _KNOTS = 2000
+#: In a table this large, ranks are rounded to the knots: ties sort faster, and no tree cuts many columns that finely.
+_MANY_CELLS, _FEW_COLUMNS = 3_000_000, 3
 #: The most cells of the table that one tree of the forest is grown on.
 _FOREST_CELLS = 100_000
 _ROWS_PER_COLUMN = 4
@@ -33,7 +35,7 @@ class Coder:
     """
 
     def __init__(self, X: Array, y: Array, rows: Rows) -> None:
-        self.knots, self.ranks = [], []
+        self.knots, self.ranks, self.whole = [], [], X.size > _MANY_CELLS and X.shape[1] > _FEW_COLUMNS
         for column, term in zip(X.T, rows.basis.terms, strict=True):
             if term.ordered:
                 knots = np.unique(np.append(column[:: len(y) // _KNOTS + 1], term.knots[[0, -1]]))
@@ -49,14 +51,17 @@ class Coder:
         coded = np.empty(X.shape, dtype=np.float32)
         for j, column in enumerate(X.T):
             coded[:, j] = np.interp(column, self.knots[j], self.ranks[j])
-        return coded
+        return coded.round(out=coded) if self.whole else coded
 
 
 class Training:
-    """Some of the rows. Each name in `MODELS` is a property that fits that model to them, once."""
+    """Some of the rows. Each name in `MODELS` is a property that fits that model to them, once.
 
-    def __init__(self, rows: Rows, index: Array) -> None:
-        self.rows, self.index, self.y = rows, index, rows.y[index]
+    If models will be fitted to the first `half` too, `halved` shares the work.
+    """
+
+    def __init__(self, rows: Rows, index: Array, *, halved: bool = False) -> None:
+        self.rows, self.index, self.y, self.halved = rows, index, rows.y[index], halved
         self.coder = Coder(self.X, self.y, rows)
 
     @property
@@ -68,12 +73,18 @@ class Training:
         return values.clip(*(np.array([0, 1]) - rows.centre) / rows.scale) if rows.binary else values
 
     @cached_property
+    def half(self) -> "Training":
+        return Training(self.rows, self.index[::2])
+
+    @cached_property
     def coded(self) -> Array:
         return self.coder(self.X)
 
     @cached_property
     def gram(self) -> Array:
-        return self.rows.basis.gram(self.X, self.y)
+        rest = self.index[1::2] if self.halved else self.index
+        gram = self.rows.basis.gram(self.rows.X[rest], self.rows.y[rest])
+        return gram + self.half.gram if self.halved else gram
 
     @cached_property
     def smooth(self) -> Smooth:
@@ -81,7 +92,7 @@ class Training:
 
     @cached_property
     def grown(self) -> Cart:
-        return Cart(self.coded, self.y, self.rows.seed)
+        return Cart(self.coded, self.y, self.rows.seed, tuning_rows=_MANY_ROWS)
 
     @cached_property
     def linear(self) -> Predictor:
@@ -124,8 +135,7 @@ class Training:
     @cached_property
     def honest_cart(self) -> Predictor:
         """Half the rows choose the splits and the pruning, and the other half give the leaf means."""
-        splits, means = Training(self.rows, self.index[::2]), self.index[1::2]
-        tree, coder = splits.grown, splits.coder
+        tree, coder, means = self.half.grown, self.half.coder, self.index[1::2]
         values = tree.pruned(tree.honest(coder(self.rows.X[means]), self.rows.y[means]), tree.best_price)
         return lambda X: tree.predict(values, coder(X))
 

@@ -25,7 +25,7 @@ class Validation:
     def __init__(self, rows: Rows, folds: Sequence[Fold]) -> None:
         self.rows, self.folds = rows, folds
         self._repeats = np.bincount(np.concatenate([fold.test for fold in folds]), minlength=len(rows.y))
-        self.trainings = [Training(rows, fold.train) for fold in folds]
+        self.trainings = [Training(rows, fold.train, halved=True) for fold in folds]
         #: For each model, its predictions in each fold.
         self.predictions: dict[str, list[Array]] = {name: [] for name in MODELS}
         for k, name in tracked([(k, name) for k in range(len(folds)) for name in MODELS], "Comparing models"):
@@ -94,8 +94,7 @@ class Trees:
                 distilled[size].append(copy)
             for times in GROWTH:
                 excess[times].append(excess_on_rows(lesson.tree, replace(question, n=times * rows.n), coded, values))
-            half = np.random.default_rng([rows.seed, 3, k]).permutation(training.index)[: len(training.index) // 2]
-            halved.append(Training(rows, half).predict(reference, X))
+            halved.append(training.half.predict(reference, X))
         self.cart, self.distilled = ({k: found.squared(v) for k, v in kind.items()} for kind in (cart, distilled))
         self.excess = {times: found.by_row(parts) for times, parts in excess.items()}
         self.halved = found.squared(halved)

@@ -16,9 +16,13 @@ _ENOUGH_ROWS = 10_000
 
 
 class Cart:
-    """A tree grown greedily on (X, y). Its methods give one value per node; `predict` looks them up."""
+    """A tree grown greedily on (X, y). Its methods give one value per node; `predict` looks them up.
 
-    def __init__(self, X: Array, y: Array, seed: int, min_leaf: int = MIN_LEAF) -> None:
+    Pruning and shrinkage are tuned on the first `tuning_rows` rows, by default on all.
+    """
+
+    def __init__(self, X: Array, y: Array, seed: int, min_leaf: int = MIN_LEAF, tuning_rows: int | None = None) -> None:
+        self.tuning = slice(tuning_rows)
         self.X, self.y, self.seed, self.min_leaf = X, y, seed, min_leaf
         grower = require("sklearn.tree", "lab").DecisionTreeRegressor(min_samples_leaf=min_leaf, random_state=seed)
         self.fitted: Any = grower.fit(X, y)
@@ -106,10 +110,11 @@ class Cart:
 
     def _tune(self, values: Callable[["Cart", float], Array], settings: Array) -> float:
         """The setting that cross-validates best on the growing rows, which must be in random order."""
-        errors, fold = np.zeros(len(settings)), np.arange(len(self.y)) % _FOLDS
+        X, y = self.X[self.tuning], self.y[self.tuning]
+        errors, fold = np.zeros(len(settings)), np.arange(len(y)) % _FOLDS
         for k in range(_FOLDS):
-            tree = Cart(self.X[fold != k], self.y[fold != k], self.seed, self.min_leaf)
-            leaf, truth = tree.fitted.apply(self.X[fold == k]), self.y[fold == k]
+            tree = Cart(X[fold != k], y[fold != k], self.seed, self.min_leaf)
+            leaf, truth = tree.fitted.apply(X[fold == k]), y[fold == k]
             errors += [((values(tree, setting)[leaf] - truth) ** 2).sum() for setting in settings]
             if len(truth) >= _ENOUGH_ROWS:
                 break
