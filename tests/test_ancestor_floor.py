@@ -170,7 +170,8 @@ def test_the_program_on_skewed_bits_is_under_the_best_of_all_trees(beta, pi, n, 
     [
         *(stats.norm(3, 0.1), stats.halfnorm(), stats.truncnorm(-1, 2), stats.skewnorm(5), stats.expon()),
         *(stats.logistic(), stats.laplace(), stats.gumbel_r(), stats.triang(0.2), stats.gamma(1.5, scale=0.1)),
-        *(stats.beta(1, 4), stats.weibull_min(1.2), stats.gamma(0.5), stats.weibull_min(0.7), stats.t(5), stats.lognorm(1)),
+        *(stats.beta(1, 4), stats.weibull_min(1.2), stats.gamma(0.5), stats.weibull_min(0.7)),
+        *(stats.t(5), stats.lognorm(1)),
     ],
 )
 def test_a_law_is_taken_only_if_no_cut_raises_its_variance(law):
