@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from rdbounds._core.errors import SolverError
 from rdbounds._core.rounding import down
-from rdbounds.ceilings import fair_bits, greedy, grid, grown, planned, priced, recursion, slabs
+from rdbounds.ceilings import fair_bits, greedy, grid, grown, halvings, planned, priced, recursion, slabs
 from rdbounds.ceilings.candidate import Candidate
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import UNRELATED, Question
@@ -32,7 +32,14 @@ class Entry(NamedTuple):
     slow: bool = False
 
 
-HONEST = (Entry(fair_bits), Entry(recursion), Entry(planned), Entry(greedy, 30_000), Entry(grid, 1000, slow=True))
+HONEST = (
+    Entry(fair_bits),
+    Entry(recursion),
+    Entry(planned),
+    Entry(halvings),
+    Entry(greedy, 30_000),
+    Entry(grid, 1000, slow=True),
+)
 BUDGET = (Entry(slabs), Entry(greedy), Entry(priced, worth=1.02))
 CORRELATED = (Entry(grown),)
 
