@@ -125,6 +125,7 @@ def test_pure_noise_costs_a_tree_nothing_and_a_yes_no_target_gives_probabilities
     rng = np.random.default_rng(5)
     frame = frame_of(rng.random((900, 3)), np.where(rng.random(900) < 0.2, "yes", "no"))
     result = fitted(frame)
+    assert json.loads(json.dumps(result.to_dict()))["checks"]["additivity"]["passed"]
     assert result.verdict["loss_at_most"] < 0.01 and not result.learning.still_improving
     assert result.scores["distilled"].mse == pytest.approx((frame["y"] == "yes").var(), rel=0.01)
     assert "Brier score" in repr(result)
@@ -245,6 +246,8 @@ def test_a_copula_is_recovered_through_ties_and_levels():
     assert not found.correlation[4, :4].any()
     apart = np.random.default_rng(9).permuted(X[:300], axis=0)
     assert estimate_copula(apart, np.arange(5) == 1, dependent=False).correlation is None
+    wide = np.random.default_rng(10).random((50, 100))
+    assert estimate_copula(wide, np.zeros(100, dtype=bool), dependent=True).correlation is None
 
 
 def test_correlated_features_get_the_copulas_floor(tmp_path):

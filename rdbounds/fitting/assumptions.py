@@ -111,7 +111,7 @@ def additivity(additive: Array, flexible: Array, excess: float) -> Check:
     It fails if the gain is significant and matters beside `excess`, the floor's height above the noise.
     """
     gain = additive - flexible
-    limit = max(2 * standard_error(gain), FLOOR_TOLERANCE * excess, 0.01 * additive.mean(), 1e-6)
+    limit = max(2 * standard_error(gain), FLOOR_TOLERANCE * excess, 0.01 * float(additive.mean()), 1e-6)
     failure = (
         f"The target is not a sum of smooth effects, one for each column: a more flexible model removes "
         f"{gain.mean() / (additive.mean() or 1.0):.0%} of the additive model's squared error."

@@ -14,6 +14,7 @@ _MOST_ROWS = 50_000
 _TERMS = 48
 #: A pair joins two groups of columns if its correlation is this large, and more than chance would give any pair.
 _MATTERS, _CHANCE = 0.1, 0.005
+_MOSTLY_NOISE = 0.8
 _LEAST_EIGENVALUE = 2e-3
 
 
@@ -47,8 +48,8 @@ def estimate_copula(X: Array, unordered: Array, *, dependent: bool) -> Copula:
     group = connected_components(linked)[1] if linked.any() else np.zeros(d)
     together = (group[:, None] == group) & ~np.eye(d, dtype=bool)
     # Ledoit and Wolf's rule: shrink by the share of the correlations' squares that is sampling noise.
-    shrinkage = min(((1 - plain[together] ** 2) ** 2).sum() / rows / ((plain[together] ** 2).sum() + 1e-100), 1)
-    if shrinkage == 1:
+    shrinkage = ((1 - plain[together] ** 2) ** 2).sum() / rows / ((plain[together] ** 2).sum() + 1e-100)
+    if shrinkage > (1 if linked.any() else _MOSTLY_NOISE):
         return Copula(None, {})
     shrunk = np.eye(d) + (1 - shrinkage) * _latent(covariance, series) * together
     return Copula(_positive(shrunk) * (together + np.eye(d)), orders)
