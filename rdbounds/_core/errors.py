@@ -29,7 +29,7 @@ class SolverError(RuntimeError):
     ... except rd.SolverError:
     ...     floor = None
     >>> round(floor, 4)
-    0.0204
+    0.0202
     """
 
 

@@ -118,7 +118,8 @@ def _make_room(ax: Any, top: float, bottom: float) -> None:
     elif figure.figure.get_layout_engine() is None:
         box, place = ax.get_position(), ax.get_subplotspec()
         whole = place.get_position(figure) if place else box
-        lift = min((bottom - top + _GAP_POINTS) / 72 * figure.dpi / figure.bbox.height, 0.8 * whole.height)
+        point = figure.dpi / 72 / figure.bbox.height
+        lift = min((bottom + _GAP_POINTS) * point - min(top * point, whole.y0), 0.8 * whole.height)
         ax.set_position([box.x0, whole.y0 + lift, box.width, whole.height - lift])
         # `set_position` opts out of a later `tight_layout`.
         ax.set_in_layout(True)
