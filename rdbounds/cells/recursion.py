@@ -12,7 +12,7 @@ from rdbounds.cells.lattice import MAX_CELLS, TOO_MANY, Lattice, lattice
 from rdbounds.risk.question import Question
 
 _MAX_MOVES = 12 * MAX_CELLS
-_MAX_DEPTH = 1000
+_MAX_DEPTH = 4000
 #: The largest lattice on which the recursion is run again and again.
 MAX_REPEATED = 3**9
 

@@ -102,7 +102,7 @@ def _warn(ax: Any, warnings: Iterable[str], drop: float) -> Any:
     shown = [f"Warning: {printable(warning)}" for warning in warnings[:_WARNINGS]]
     if len(warnings) > _WARNINGS:
         shown.append(f"And {len(warnings) - _WARNINGS:,} more; the printed result has them all.")
-    width = max(round(ax.bbox.width * 72 / ax.figure.dpi / (0.52 * _WARNING_POINTS)), 20)
+    width = max(round(ax.bbox.width * 72 / ax.figure.dpi / (0.58 * _WARNING_POINTS)), 20)
     text = "\n".join(textwrap.fill(line, width, max_lines=1 + _WARNING_LENGTH // width) for line in shown)
     look = {"fontsize": _WARNING_POINTS, "color": "#9C2A00", "va": "top", "parse_math": False, "usetex": False}
     note = ax.annotate(text, (0, 0), (0, -drop), xycoords="axes fraction", textcoords="offset points", **look)
