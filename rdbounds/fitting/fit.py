@@ -115,10 +115,10 @@ def _fit(data: Dataset, rows: Rows, leaves: int, compare: Any) -> Fit:
     ceilings = {times: float(excess.mean()) for times, excess in trees.excess.items()}
     floors = {"floor": finder.honest(rows.n, ceilings[1])}
     scores["floor"] = floor_score(floors["floor"], [scores[name] for name in AVERAGING])
-    more_rows = [
-        Loss(k * rows.n, min(finder.honest(k * rows.n).best, ceilings[k]) * variance, ceilings[k] * variance)
-        for k in GROWTH[1:]
-    ]
+    more_rows = []
+    for k in GROWTH[1:]:
+        top = min(ceilings[k] * variance, *(scores[name].excess for name in AVERAGING))
+        more_rows.append(Loss(k * rows.n, min(finder.honest(k * rows.n).best * variance, top), top))
 
     by_leaves, smaller = [], []
     for size in tracked(sizes, "Finding floors"):
