@@ -10,6 +10,8 @@ The empty-leaf term is left out, so the floor serves every rule.
 """
 
 import math
+from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -142,12 +144,17 @@ def check(question: Question, certificate: Certificate) -> float:
 
 
 def search(question: Question, scale: float) -> Certificate:
+    if not _in_range(question, scale):
+        raise SolverError("the risk is too small beside Var f or the noise to search for a floor")
+    # One search serves every rule, if the scale is rounded.
+    return _search(replace(question, rule="cell_mean"), 2 ** (round(4 * math.log2(scale)) / 4))
+
+
+@lru_cache(maxsize=2)
+def _search(question: Question, scale: float) -> Certificate:
     """Minimise a soft maximum that is sharpened in steps."""
     from scipy.optimize import minimize
 
-    if not _in_range(question, scale):
-        raise SolverError("the risk is too small beside Var f or the noise to search for a floor")
-    scale = 2 ** (round(4 * math.log2(scale)) / 4)
     cells = _cells(question, scale)
     size, pi = len(cells.variance), cells.pi
     # Cells whose noise alone is far above the risk never bind, so the search skips them.
