@@ -16,8 +16,8 @@ from rdbounds.trees.tree import Tree
 _MOST_ROWS = 200_000
 _MOST_FEATURES = 24
 _BINS = 64
-#: The splits tried at each node, times the cells of the rows searched, stay under this.
-_EFFORT = 1_600_000
+#: The splits tried at each node, times rows times features^1.5, stay under this. The power keeps wide tables quick.
+_EFFORT = 7_500_000
 _RESAMPLES = 20
 #: A leaf must gain this share of σ²/n, which is about the least that n rows could show.
 _WORTH = 0.05
@@ -43,7 +43,9 @@ class Lesson:
     def __init__(self, training: Training, reference: str) -> None:
         self.training, rows = training, training.rows
         size = int(np.clip(20 * len(training.y), 6000, 24_000))
-        self.X = more_rows(rows.X[training.index[:_MOST_ROWS]], rows.unordered, size, np.random.default_rng([rows.seed, 2]))
+        self.X = more_rows(
+            rows.X[training.index[:_MOST_ROWS]], rows.unordered, size, np.random.default_rng([rows.seed, 2])
+        )
         self.reference, self.values = reference, training.predict(reference, self.X)
         self.tree = Cart(training.coder(self.X), self.values, rows.seed, min_leaf=3)
 
@@ -76,7 +78,7 @@ class Distilled:
         target = np.sum([weight * lesson.predict(name, len(X)) for name, weight in weights.items()], axis=0)
         self.search = Search(self._bins(X), target, self.rows.unordered[self.features], _WORTH * noise / real)
         # A model from few rows is too rough for a longer search to pay.
-        tries = int(np.clip(min(real / 250, _EFFORT / self.search.bins.size), 4, 24))
+        tries = int(np.clip(min(real / 250, _EFFORT / len(X) / len(self.features) ** 1.5), 4, 24))
         self.nodes = self.search.best(leaves, tries)
 
     def _bins(self, X: Array) -> Array:

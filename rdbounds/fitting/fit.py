@@ -14,7 +14,7 @@ from rdbounds.fitting.comparison import check_regressor, compared
 from rdbounds.fitting.description import Description
 from rdbounds.fitting.floors import FloorFinder, Floors
 from rdbounds.fitting.result import AVERAGING, AtLeaves, Fit, Learning, Loss
-from rdbounds.fitting.rows import Rows
+from rdbounds.fitting.rows import FOLDS, Rows
 from rdbounds.fitting.scores import Score, Scorer
 from rdbounds.fitting.validation import GROWTH, Trees, Validation
 from rdbounds.learners.scoring import standard_error
@@ -105,7 +105,9 @@ def _fit(data: Dataset, rows: Rows, leaves: int, compare: Any) -> Fit:
         scores["yours"] = scorer.measured(found.squared(yours))
 
     noise, gain = float(found.noise.mean()), trees.halved - found.noise
-    own_error = float(np.clip(_OWN_ERROR * gain.mean(), 0, noise))
+    # On a small table a row or two can make all the gain, and the interval is wide enough to cover those.
+    chance = standard_error(gain) if len(folds) > FOLDS else 0.0
+    own_error = float(np.clip(_OWN_ERROR * (gain.mean() - chance), 0, noise))
     finder = FloorFinder(trees.fitted, noise, description.model, description.applies, found.interactions, variance)
 
     def floor_score(floors: Floors, bound: Iterable[Score]) -> Score:
