@@ -109,8 +109,8 @@ def _leaves(size: int) -> str:
 def _heading(result: Fit) -> str:
     d = result.model.d
     return (
-        f"Predicting {result.target!r} from {d} column{'s' * (d > 1)} and {result.rows:,} rows. Errors are on held-out "
-        f"rows, after training on n = {result.n:,}."
+        f"Predicting {result.target!r} from {d} column{'s' * (d > 1)} and {result.rows:,} rows. Each model trains on "
+        f"n = {result.n:,} of them, and is tested on the rest."
     )
 
 
@@ -132,11 +132,8 @@ def _more_rows(result: Fit) -> str:
 
 def _parts(result: Fit) -> Iterator[str | Table]:
     yield from (_verdict(result), _heading(result), _scores(result), _TERMS, _more_rows(result))
-    yield (
-        f"The additive model, which the model file holds, {'describes' if result.trusted else 'does not describe'} "
-        f"this table{'' if result.trusted else ', so do not rely on results from that file'}. The figures above hold "
-        "either way."
-    )
+    misfit = "does not describe this table. The figures above stand, but do not rely on results from that file."
+    yield f"The additive model, which the model file holds, {'describes this table.' if result.trusted else misfit}"
     yield Table(("Check of the model file", "value", "passes if", ""), list(map(_check, result.checks)), "<><<")
 
 
