@@ -56,9 +56,9 @@ def geometry(model: FullModel, tree: Tree) -> Geometry:
     for feature, at in zip(features, np.split(order, np.cumsum(np.bincount(owner))), strict=False):
         mass[at], mean[at], variance[at] = feature.moments(low[at], high[at])
     for i, sides in tree.level_sets().items():
-        for child, ranks in zip((i, size + i), map(np.array, sides), strict=True):
+        for entry, ranks in zip((i, size + i), map(np.array, sides), strict=True):
             levels = features[column[i]].moments(ranks - 0.5, ranks + 0.5)
-            mass[child], (mean[child], variance[child]) = levels.mass.sum(), pool_all(levels)
+            mass[entry], (mean[entry], variance[entry]) = levels.mass.sum(), pool_all(levels)
     mass, mean = mass[: 2 * size].reshape(2, size), mean[: 2 * size].reshape(2, size)
     total = mass.sum(axis=0)
 
