@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+#: One operation, for a count of operations that is kept.
+STEP = 1e-15
 #: A handful of operations, such as a cell's mean.
 FEW_STEPS = 1e-14
 #: A product of probabilities, or one row of a matrix product.

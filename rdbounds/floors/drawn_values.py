@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core.checks import Array
+from rdbounds._core.rounding import QUADRATURE, down
 from rdbounds.floors.values import value_floor
 from rdbounds.models.base import FullModel
 from rdbounds.risk.budget import Budget
@@ -39,7 +40,7 @@ def search(question: Question, scale: float) -> Certificate:
 def check(question: Question, certificate: Certificate) -> float:
     """The best grouping of drawn values is fitted to them, so its error is too low on average."""
     sample, budgeted = measuring_draws(question.model), isinstance(question, Budget)
-    noise = question.sigma2 * (1 - 1e-9)
+    noise = down(question.sigma2, margin=QUADRATURE)
     leaves = question.n if budgeted else int(1 / question.least_mass)
 
     def floor(f: Array, weight: Array) -> float:

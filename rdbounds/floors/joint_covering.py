@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import SolverError
-from rdbounds._core.rounding import down, up
+from rdbounds._core.rounding import QUADRATURE, down, up
 from rdbounds.cells.lattice import TOO_MANY, RunAxis, SubsetAxis
 from rdbounds.floors.covering import along_axes
 from rdbounds.models import latent
@@ -68,7 +68,8 @@ def _joint(model: FullModel) -> Joint:
     unseen = np.where(error < mass / 2, 0, 10 / (_POINTS * _REPEATS))
     most = reduce(np.minimum.outer, [table.mass for table in tables]).ravel()
     f = reduce(np.add.outer, [table.mean for table in tables]).ravel()
-    low, high = (mass * (1 - 1e-9) - error).clip(0), np.minimum(mass + error + unseen, most) * (1 + 1e-9)
+    low = down(mass - error, mass, QUADRATURE).clip(0)
+    high = up(np.minimum(mass + error + unseen, most), margin=QUADRATURE)
     return Joint([(axis.law() > 0).astype(float) for axis in axes], f, low, high)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.results import Result
-from rdbounds._core.rounding import SUM, down, up
+from rdbounds._core.rounding import STEP, SUM, down, up
 from rdbounds.models.base import Bits, FullModel, Lines
 from rdbounds.models.linear import SlopeModel
 from rdbounds.published.slopes import NO_LEAST_DENSITY
@@ -61,7 +61,8 @@ def _power_law(theorem: str, s: Array, log_signal: Array, log_noise: float, log_
     """The best over s of  factor · s · signal^(s/(s+2)) · noise^(2/(s+2))."""
     logs = log_factor + np.log(s) + (s * log_signal + 2 * log_noise) / (s + 2)
     best = int(np.argmax(logs))
-    value = math.exp(logs[best]) * (1 - 1e-15 * (64 + abs(log_signal[best]) + abs(log_noise) + abs(log_factor)))
+    steps = 64 + abs(log_signal[best]) + abs(log_noise) + abs(log_factor)
+    value = float(down(math.exp(logs[best]), margin=steps * STEP))
     return Corollary(theorem, "lower", value if value > 1e-300 else 0.0, int(s[best]))
 
 

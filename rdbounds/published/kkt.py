@@ -1,12 +1,12 @@
 """The closed form: one root in the slope α, and a certificate that can only err low."""
 
 import math
-import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from rdbounds._core.rounding import STEP, down
 from rdbounds.published.problem import Problem
 from rdbounds.published.sources import BitSource, LineSource, Point
 
@@ -67,8 +67,8 @@ def certificate(problem: Problem, log_price: float, log_slope: float) -> float:
 def _certified(point: Point, log_price: float, log_slope: float) -> Optimum:
     slope = math.exp(log_slope)
     value = point.distortion + slope * (1 + (log_price - log_slope + point.rate))
-    rounding = 4 * sys.float_info.epsilon * (slope * point.work + value * (abs(log_price) + abs(log_slope) + 64))
-    return Optimum(value - rounding if value > 1e-300 else 0.0, point.distortion, point.rate, log_slope)
+    size = slope * point.work + value * (abs(log_price) + abs(log_slope) + 64)
+    return Optimum(float(down(value, size, STEP)) if value > 1e-300 else 0.0, point.distortion, point.rate, log_slope)
 
 
 def rate_at(problem: Problem, distortion: float) -> float:
