@@ -108,8 +108,8 @@ def test_two_continuous_features_against_a_fine_search(name):
 
 
 @pytest.mark.parametrize("phi", [np.positive, lambda x: np.sin(9 * x), lambda x: 1.0 * (x > 0.6)])
-@pytest.mark.parametrize("spread, toll", [(0.8, 0.0), (0.3, 0.02), (0.02, 0.02)])
-def test_the_lattice_errs_low_against_direct_integration(phi, spread, toll):
+@pytest.mark.parametrize("spread, pivot", [(0.8, 0.0), (0.3, 0.02), (0.02, 0.02)])
+def test_the_lattice_errs_low_against_direct_integration(phi, spread, pivot):
     shape, price, q = rd.AdditiveModel([rd.Component(phi)]).feature(0), 0.02, 0.6
     z = np.linspace(-5, 5, 201)
     weight, (stop, start) = stats.norm.pdf(z) / stats.norm.pdf(z).sum(), np.tril_indices(202, -1)
@@ -123,11 +123,11 @@ def test_the_lattice_errs_low_against_direct_integration(phi, spread, toll):
 
     mass = sums(np.ones((201, 1)))
     x = bias(mass, sums(z[:, None]), sums(z[:, None] ** 2)) / mass
-    runs = with_depth(price)(mass, sums(g), sums(g * g)) + mass * toll / 2 * np.log((1 - q * x) / (1 - q))
+    runs = with_depth(price)(mass, sums(g), sums(g * g)) + mass * pivot / 2 * np.log((1 - q * x) / (1 - q))
     best = np.zeros((202, len(means)))
     for end in range(1, 202):
         best[end] = (best[:end] + runs[stop == end]).min(axis=0)
-    terms = conditional.Terms(np.array([0.3, 1]), 0.0, price, toll, np.array([q]))
+    terms = conditional.Terms(np.array([0.3, 1]), 0.0, price, pivot, np.array([q]))
     fine, coarse = (conditional.least_cost(conditional.slices(shape, spread, *s), terms) for s in [(160, 200), (12, 8)])
     assert 0.9 * best[-1].mean() <= fine <= best[-1].mean()
     assert coarse <= best[-1].mean()

@@ -139,7 +139,7 @@ def _profile(shape: Feature, count: int) -> tuple[Array, Array, Array, Array]:
 
 
 class Terms(NamedTuple):
-    """A cell costs Var(`first`·(u, ψ)) + Var(`second`·u) + `price`·t + `toll`·½ log((1 − qx)/(1 − q)).
+    """A cell costs Var(`first`·(u, ψ)) + Var(`second`·u) + `price`·t + `pivot`·½ log((1 − qx)/(1 − q)).
 
     Here x is the variance of the score on the cell, as a share of D, and q is averaged over `shares`.
     """
@@ -147,14 +147,14 @@ class Terms(NamedTuple):
     first: Array
     second: float
     price: float
-    toll: float
+    pivot: float
     shares: Array
 
 
-def terms_of(form: Array, price: float, toll: float, shares: Array) -> Terms:
+def terms_of(form: Array, price: float, pivot: float, shares: Array) -> Terms:
     """The terms for a positive semidefinite 2 × 2 form in (u, ψ)."""
     first = form[1] / math.sqrt(form[1, 1]) if form[1, 1] > 0 else np.zeros(2)
-    return Terms(first, math.sqrt(max(form[0, 0] - first[0] ** 2, 0)), price, toll, shares)
+    return Terms(first, math.sqrt(max(form[0, 0] - first[0] ** 2, 0)), price, pivot, shares)
 
 
 def revealed(between: float, shares: Array, start: Array, stop: Array) -> Array:
@@ -174,11 +174,11 @@ def least_cost(table: Slices, terms: Terms) -> float:
         order, parts, within = _sorted(mass, parts)
         mass = np.take_along_axis(mass, order, 0)
     count, inside = len(mass), int(table.ranges is not None)
-    tolls = np.zeros((count, count, 1))
-    if terms.toll:
+    pivots = np.zeros((count, count, 1))
+    if terms.pivot:
         index = np.arange(count)
         outer = table.edges[np.maximum(index - inside, 0)], table.edges[np.minimum(index + 1 + inside, count), None]
-        tolls = terms.toll * revealed(table.between, terms.shares, *outer)
+        pivots = terms.pivot * revealed(table.between, terms.shares, *outer)
     best = np.zeros((count + 1, mass.shape[1]))
     # Row s of each total covers the bins from s to the latest.
     run, totals = np.zeros_like(best), np.zeros((len(parts), 2, *best.shape))
@@ -192,7 +192,7 @@ def least_cost(table: Slices, terms: Terms) -> float:
         run[starts] += mass[last]
         if not inside:
             error = _error(run[starts], totals[:, 0, starts], totals[:, 1, starts]).sum(axis=0)
-        cost = error + run[starts] * tolls[last, starts] - terms.price * xlogy(run[starts], run[starts].clip(max=1))
+        cost = error + run[starts] * pivots[last, starts] - terms.price * xlogy(run[starts], run[starts].clip(max=1))
         best[last + 1] = (best[starts] + cost).min(axis=0)
     # Depths are relative to a slice's whole mass, which lacks the far tails.
     least = (best[-1] + within + terms.price * xlogy(run[0], run[0].clip(max=1))) * (1 - _MARGIN)

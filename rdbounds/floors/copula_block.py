@@ -42,9 +42,9 @@ class Proof(NamedTuple):
     form: Array
     tangent: Array
     gain: Array
-    #: The shares of the price that the log-determinant and the features' own tolls take.
+    #: The shares of the price that the log-determinant and the features' own pivots take.
     shares: Array
-    #: Each row orders the features, by increasing value, for the tolls.
+    #: Each row orders the features, by increasing value, for the pivots.
     orders: Array
     #: For each feature, the numbers of bins and of slices; with no bins it is given no cost.
     sizes: Array
@@ -70,7 +70,7 @@ def frame(block: Block, spread: Array) -> Frame:
     return Frame(spread * lowered, basis, np.sqrt(1 - lowered / values), np.sqrt(lowered / values))
 
 
-def toll_shares(block: Block, spread: Array, orders: Array) -> Array:
+def pivot_shares(block: Block, spread: Array, orders: Array) -> Array:
     """q_j = 1 − D_j / Var(U_j | the later features), with a row for each order."""
     shares = np.empty(orders.shape)
     for row, order in zip(shares, np.argsort(orders, axis=1)[:, ::-1], strict=True):
@@ -79,13 +79,13 @@ def toll_shares(block: Block, spread: Array, orders: Array) -> Array:
 
 
 def feature_terms(block: Block, proof: Proof, spread: Array, price: float) -> list[conditional.Terms]:
-    shares, toll = toll_shares(block, spread, proof.orders), price * _shares(block, proof)[1]
+    shares, pivot = pivot_shares(block, spread, proof.orders), price * _shares(block, proof)[1]
     pairs = (np.array([proof.form[j], scale * proof.form[-1]]) for j, scale in enumerate(block.scale))
-    return [conditional.terms_of(pair @ pair.T, price, toll, q) for pair, q in zip(pairs, shares.T, strict=True)]
+    return [conditional.terms_of(pair @ pair.T, price, pivot, q) for pair, q in zip(pairs, shares.T, strict=True)]
 
 
 def _shares(block: Block, proof: Proof) -> Array:
-    """The tolls need convex cells, which unordered levels do not give."""
+    """The pivots need convex cells, which unordered levels do not give."""
     shares = proof.shares.clip(0, [1, block.ordered])
     return shares / max(shares.sum(), 1)
 

@@ -12,7 +12,7 @@ from scipy.special import xlogy
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import SolverError
 from rdbounds.floors import conditional
-from rdbounds.floors.copula_block import Block, Proof, feature_terms, frame, joint_part, toll_shares
+from rdbounds.floors.copula_block import Block, Proof, feature_terms, frame, joint_part, pivot_shares
 from rdbounds.models.feature import Feature
 
 
@@ -23,7 +23,7 @@ class Attempt(NamedTuple):
     price: float
     value: float
     depth: float
-    #: For each feature, the means of Var u, Cov(u, f), Var f, t and the toll on its best partitions.
+    #: For each feature, the means of Var u, Cov(u, f), Var f, t and the pivot on its best partitions.
     points: Array
 
 
@@ -48,7 +48,7 @@ class Cutter:
         return np.array([*moments, -xlogy(mass, mass), mass * told])
 
     def best(self, terms: conditional.Terms) -> Array:
-        """The means of Var u, Cov(u, ψ), Var ψ, t and the toll's logarithm, on the cheapest partitions."""
+        """The means of Var u, Cov(u, ψ), Var ψ, t and the pivot's logarithm, on the cheapest partitions."""
         if self.table is None:
             return np.zeros(5)
         runs = self.runs if self.table.ordered else self._runs(conditional.in_order(self.table, terms))
@@ -68,7 +68,7 @@ class Cutter:
 
 def _rates(terms: conditional.Terms) -> Array:
     a, b = terms.first
-    return np.array([a * a + terms.second**2, 2 * a * b, b * b, terms.price, terms.toll])
+    return np.array([a * a + terms.second**2, 2 * a * b, b * b, terms.price, terms.pivot])
 
 
 class Search:
@@ -80,7 +80,7 @@ class Search:
         self.notes = list(filter(None, map(conditional.unaffordable, block.shapes, self.at.spread)))
         strength = np.round(np.abs(block.scale) * np.sqrt(self.at.spread), 2)
         self.orders = strength + 1e-6 * np.outer([1, -1], np.arange(self.d))
-        shares = toll_shares(block, self.at.spread, self.orders).T
+        shares = pivot_shares(block, self.at.spread, self.orders).T
         self.features = [Cutter(*feature, bins) for feature in zip(block.shapes, self.at.spread, shares, strict=True)]
 
     def attempt(self, proof: Proof, price: float, information: float | None = None) -> Attempt:
@@ -95,7 +95,7 @@ class Search:
         return Attempt(proof, price, value * square, depth, points)
 
     def step(self, price: float, gain: Array) -> tuple[Attempt, Array]:
-        """Try one estimate of f from T, with tolls for all the information. Also the value's slope in `gain`."""
+        """Try one estimate of f from T, with pivots for all the information. Also the value's slope in `gain`."""
         at, d = self.at, self.d
         # T = `mix`·U + N(0, I) before it is rescaled.
         mix = (at.basis[:-1, :-1] * at.signal * at.noise).T / at.spread
@@ -119,7 +119,7 @@ class Search:
         basis = at.basis / size[:, None]
         points = np.array([attempt.points for attempt in seen]) / [1, size[-1], size[-1] ** 2, 1, 1]
         mixture = cp.Variable(points.shape[:2], nonneg=True)
-        variance, covariance, error, depth, toll = (cp.sum(cp.multiply(mixture, points[..., k]), 0) for k in range(5))
+        variance, covariance, error, depth, pivot = (cp.sum(cp.multiply(mixture, points[..., k]), 0) for k in range(5))
         side = cp.reshape(covariance, (d, 1), order="C")
         arrow = cp.bmat([[cp.diag(variance), side], [side.T, cp.reshape(cp.sum(error), (1, 1), order="C")]])
         within, information, others = cp.Variable((d + 1, d + 1), PSD=True), cp.Variable(), cp.Variable()
@@ -129,7 +129,7 @@ class Search:
         constraints = [
             cp.bmat([[basis @ within @ basis.T - arrow, cross], [cross.T, told]]) >> 0,
             information >= -cp.log_det(told) / 2,
-            information >= cp.sum(toll),
+            information >= cp.sum(pivot),
             others >= (rest - rest.max() + prices * (information + cp.sum(depth))) / unit,
             within << np.eye(d + 1),
             cp.sum(mixture, 0) == 1,
