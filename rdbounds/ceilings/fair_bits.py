@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from rdbounds.ceilings.candidate import Candidate
-from rdbounds.cells.classes import tree_on
+from rdbounds.cells.classes import bit_cut, by_levels
 from rdbounds.cells.fair_bits import all_fair, best_order
 from rdbounds.risk.question import UNRELATED, Question
-from rdbounds.trees.tree import LEAF
 
 
 def declines(question: Question) -> str | None:
@@ -17,7 +16,5 @@ def declines(question: Question) -> str | None:
 
 def search(question: Question, floor: float) -> Iterator[Candidate]:
     model, order = question.model, best_order(question).order
-    cuts = np.array([model.feature(j).in_cutting_order().bins(2).cuts[0] for j in order.tolist()])
-    child = np.arange(1, len(order) + 1)
-    child[-1:] = LEAF
-    yield Candidate(tree_on(model, order, cuts, child, child), "best_tree", final=True)
+    cuts = np.array([bit_cut(model, j) for j in order.tolist()])
+    yield Candidate(by_levels(model, order, cuts), "best_tree", final=True)

@@ -9,7 +9,7 @@ from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.edges import Edges
 from rdbounds.ceilings.polish import polished
 from rdbounds.ceilings.pruning import best_subtree, within_budget
-from rdbounds.cells.classes import tree_on
+from rdbounds.cells.classes import one_leaf, tree_on
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import UNRELATED, Question
 from rdbounds.trees.tree import LEAF, Tree
@@ -92,7 +92,7 @@ class _Grower(Edges):
 
     def _tree(self, layers: list[tuple[Array, Array, Array]], last: int) -> Tree:
         if not layers:
-            return tree_on(self.model, *np.zeros((4, 0)))
+            return one_leaf(self.model)
         split, feature, threshold = (np.concatenate(field) for field in zip(*layers, strict=True))
         number = np.append(np.where(split, np.cumsum(split) - 1, LEAF), np.full(last, LEAF))[1:]
         pairs = np.split(number, np.cumsum([2 * len(layer[1]) for layer in layers])[:-1])

@@ -10,7 +10,7 @@ from scipy.special import entr, ndtri
 from rdbounds._core.checks import Array
 from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.pruning import best_subtree, within_budget
-from rdbounds.cells.classes import tree_on
+from rdbounds.cells.classes import one_leaf, tree_on
 from rdbounds.models import latent
 from rdbounds.models.base import FullModel
 from rdbounds.risk.budget import Budget
@@ -64,7 +64,7 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
     limited = tree.n_leaves * 4 * _LEAST_DRAWS > more and not (
         isinstance(question, Budget) and tree.n_leaves == question.n
     )
-    yield Candidate(tree_on(model, *np.zeros((4, 0))), "grown")
+    yield Candidate(one_leaf(model), "grown")
     yield Candidate(tree, "grown", note="the best tree has more leaves than can be grown on draws" if limited else None)
 
 

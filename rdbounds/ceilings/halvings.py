@@ -11,9 +11,8 @@ import numpy as np
 
 from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.staged_tree import stages
-from rdbounds.cells.classes import tree_on
+from rdbounds.cells.classes import by_levels
 from rdbounds.risk.question import UNRELATED, Question
-from rdbounds.trees.tree import LEAF
 
 
 def declines(question: Question) -> str | None:
@@ -29,8 +28,6 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
         variance[k] /= 4
         levels.append(order[k])
     for depth in range(max(len(levels) - 5, 1), len(levels) + 1):
-        below, spans = [*range(1, depth), LEAF], {stage.feature: stage.shape.span for stage in levels[:depth]}
+        spans = {stage.feature: stage.shape.span for stage in levels[:depth]}
         feature = np.array([stage.feature for stage in levels[:depth]])
-        yield Candidate(
-            tree_on(model, feature, np.full(depth, 0.5), np.array(below), np.array(below), spans=spans), "halvings"
-        )
+        yield Candidate(by_levels(model, feature, np.full(depth, 0.5), spans=spans), "halvings")

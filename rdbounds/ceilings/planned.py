@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from rdbounds._core.rounding import down
 from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.pruning import best_subtree, can_prune
 from rdbounds.ceilings.staged_tree import MAX_SPLITS, Estimate, Style, staged_tree, stages
-from rdbounds.cells.classes import tree_on
+from rdbounds.cells.classes import one_leaf
 from rdbounds.risk.budget import Priced
 from rdbounds.risk.question import Question
 from rdbounds.risk.tree_risk import TreeRisk, risk_of
@@ -33,7 +31,7 @@ class _Search:
 
     def __init__(self, question: Question, floor: float) -> None:
         self.question, self.floor, self.order = question, floor, stages(question)
-        self.tree = tree_on(question.model, *np.zeros((4, 0)))
+        self.tree = one_leaf(question.model)
         self.risk = risk_of(question, self.tree)
         self.limited = False
 

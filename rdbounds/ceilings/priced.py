@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from rdbounds.ceilings import planned, recursion
 from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.pruning import can_prune, within_budget
-from rdbounds.cells.lattice import lattice
-from rdbounds.cells.recursion import MAX_REPEATED
+from rdbounds.cells.recursion import MAX_REPEATED, searchable
 from rdbounds.risk.budget import Budget
 from rdbounds.trees.reshape import unshared
 
@@ -18,8 +17,8 @@ def declines(question: Budget) -> None:
 
 def search(question: Budget, floor: float) -> Iterator[Candidate]:
     """Close in on the price at which the best tree just fits, and prune the smallest tree that does not."""
-    space = lattice(question, idle=False, sort=True)
-    exact = not isinstance(space, str) and space.size <= MAX_REPEATED and not recursion.declines(question)
+    space = searchable(question, False, True)
+    exact = not isinstance(space, str) and space.size <= MAX_REPEATED
     total = floor or question.model.variance / question.leaves**2
     cheap, dear, over = 0.0, math.inf, None
     for _ in range((14 if exact else 7) * (total > 0)):

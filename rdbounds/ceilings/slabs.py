@@ -13,7 +13,7 @@ import numpy as np
 
 from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.staged_tree import stages
-from rdbounds.cells.classes import tree_on
+from rdbounds.cells.classes import bit_cut, tree_on
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import UNRELATED
 from rdbounds.trees.tree import LEAF
@@ -75,7 +75,7 @@ def search(question: Budget, floor: float) -> Iterator[Candidate]:
 
         def split(share: float, left: int, right: int) -> int:
             j = order[k].feature
-            splits.append((j, share if lines[k] else model.feature(j).in_cutting_order().bins(2).cuts[0], left, right))
+            splits.append((j, share if lines[k] else bit_cut(model, j), left, right))
             return len(splits) - 1
 
         @cache

@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 
 from rdbounds._core.checks import Array
-from rdbounds.cells.classes import splittable
+from rdbounds.cells.classes import bit_cut, splittable
 from rdbounds.models.base import FullModel
 from rdbounds.models.feature import Feature
 from rdbounds.models.moments import Moments, pool, pool_ranges
@@ -78,7 +78,7 @@ class BitAxis(Axis):
 
     def split(self, model: FullModel, way: Array, cell: Array) -> tuple[Array, Array]:
         used, which = np.unique(self.members[self.rank[cell]], return_inverse=True)
-        cuts = np.array([model.feature(j).in_cutting_order().bins(2).cuts[0] for j in used.tolist()])
+        cuts = np.array([bit_cut(model, j) for j in used.tolist()])
         return used[which], cuts[which]
 
 

@@ -10,7 +10,7 @@ from rdbounds._core.errors import InputError, require
 from rdbounds._core.progress import tracked
 from rdbounds.fitting.columns import Dataset
 from rdbounds.fitting.rows import Fold, Rows
-from rdbounds.learners.seeding import seeded
+from rdbounds.learners.seeding import is_estimator, seeded
 
 _AS_NUMBERS = (
     "Your model could not take the columns as they are, so it was given numbers, with gaps filled and a 0/1 column "
@@ -19,8 +19,7 @@ _AS_NUMBERS = (
 
 
 def check_regressor(regressor: Any) -> None:
-    methods = all(hasattr(regressor, method) for method in ("fit", "predict", "get_params"))
-    if not methods or isinstance(regressor, type):
+    if not is_estimator(regressor):
         raise InputError("compare", f"must be an instance of a scikit-learn regressor or pipeline; got {regressor!r}")
     if hasattr(regressor, "__sklearn_tags__") and require("sklearn.base", "lab").is_classifier(regressor):
         raise InputError("compare", f"must be a regressor, even for a 0/1 target; got {type(regressor).__name__}")

@@ -3,6 +3,11 @@
 from typing import Any
 
 
+def is_estimator(item: Any) -> bool:
+    """Whether this is an instance that can be cloned, fitted and asked to predict."""
+    return not isinstance(item, type) and all(hasattr(item, method) for method in ("fit", "predict", "get_params"))
+
+
 def estimators(regressor: Any) -> list[Any]:
     """The regressor and all those inside it."""
     return [regressor, *(value for value in regressor.get_params().values() if hasattr(value, "fit"))]

@@ -20,39 +20,48 @@ _WIDE = 1.05
 
 
 @dataclass(frozen=True, repr=False)
-class Bracket(Result):
-    """`lower` ≤ the least excess risk of an honest tree whose leaves each expect `min_leaf` samples ≤ `upper`."""
+class Ends(Result):
+    """A floor, and a real `tree` whose risk is the ceiling."""
 
     lower: float
     upper: float
-    #: A permissible tree whose exact risk is `upper`, and that risk in parts.
     tree: Tree
-    risk: TreeRisk
     lower_method: str
     upper_method: str
-    n: int
-    sigma2: float
-    empty_leaf: str
-    min_leaf: float
     #: Whether both ends rest on quadrature or on random draws, and so are not proofs.
     numerical: bool
     #: Why the bracket is as wide as it is.
     notes: tuple[str, ...]
     #: Reasons to doubt that it answers the user's question.
     warnings: tuple[str, ...]
-    _certificate: Any = field(default=None, compare=False)
+    _certificate: Any = field(default=None, compare=False, kw_only=True)
 
     @property
     def ratio(self) -> float:
         """upper / lower."""
-        return width(self.lower, self.upper)["ratio"] or np.inf
+        return self.upper / self.lower if self.lower else (np.inf if self.upper else 1.0)
+
+    def _width(self) -> dict[str, Any]:
+        return {"ratio": self.ratio} if np.isfinite(self.ratio) else {"ratio": None, "reason": "the floor is 0"}
+
+
+@dataclass(frozen=True, repr=False)
+class Bracket(Ends):
+    """`lower` ≤ the least excess risk of an honest tree whose leaves each expect `min_leaf` samples ≤ `upper`."""
+
+    #: The risk of `tree`, which is permissible, in parts.
+    risk: TreeRisk
+    n: int
+    sigma2: float
+    empty_leaf: str
+    min_leaf: float
 
     def to_dict(self) -> dict[str, Any]:
         risk = self.risk
         return {
             "lower": self.lower,
             "upper": self.upper,
-            **width(self.lower, self.upper),
+            **self._width(),
             "n": self.n,
             "sigma2": self.sigma2,
             "empty_leaf": self.empty_leaf,
@@ -124,11 +133,6 @@ def ends(question: Question) -> tuple[Floor, Ceiling, tuple[str, ...]]:
         )
     said = "; ".join(dict.fromkeys((*low.reasons, *top.reasons)))
     return low, top, (f"Why it is not narrower: {said}.",) if said and top.risk.total > _WIDE * low.value else ()
-
-
-def width(lower: float, upper: float) -> dict[str, Any]:
-    ratio = upper / lower if lower else np.inf if upper else 1.0
-    return {"ratio": ratio} if ratio < np.inf else {"ratio": None, "reason": "the floor is 0"}
 
 
 def bracket_of(question: Question) -> Bracket:

@@ -1,41 +1,27 @@
 """The leaf budget: how well any tree of K leaves can do, however it was trained."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from rdbounds._core import checks
-from rdbounds._core.results import Result
 from rdbounds.models.base import FullModel, full_model
-from rdbounds.oracle.bracket import ends, width
+from rdbounds.oracle.bracket import Ends, ends
 from rdbounds.risk.budget import Budget
-from rdbounds.trees.tree import Tree
 
 
 @dataclass(frozen=True, repr=False)
-class LeafBudget(Result):
-    """`lower` ≤ the least excess risk of any tree with at most `leaves` leaves ≤ `upper`."""
+class LeafBudget(Ends):
+    """`lower` ≤ the least excess risk of any tree with at most `leaves` leaves ≤ `upper`.
+
+    `tree` is within the budget, and has the risk `upper` when each leaf predicts its true mean.
+    """
 
     leaves: int
-    lower: float
-    upper: float
-    #: A tree within the budget whose risk is `upper` when each leaf predicts its true mean.
-    tree: Tree
-    lower_method: str
-    upper_method: str
-    numerical: bool
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...]
-    _certificate: Any = field(default=None, compare=False)
-
-    @property
-    def ratio(self) -> float:
-        """upper / lower."""
-        return width(self.lower, self.upper)["ratio"] or float("inf")
 
     def to_dict(self) -> dict[str, Any]:
         return {
             **{key: getattr(self, key) for key in ("leaves", "lower", "upper")},
-            **width(self.lower, self.upper),
+            **self._width(),
             "tree_leaves": self.tree.n_leaves,
             **{key: getattr(self, key) for key in ("lower_method", "upper_method", "numerical")},
             "notes": list(self.notes),

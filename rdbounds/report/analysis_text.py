@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from rdbounds._core.listing import listing
 from rdbounds._core.results import as_html, as_text
 from rdbounds.oracle.analysis import Analysis, AtSize
-from rdbounds.oracle.bracket import Bracket
+from rdbounds.oracle.bracket import Bracket, Ends
 from rdbounds.oracle.leaf_budget import LeafBudget
 from rdbounds.oracle.sample_size import SampleSize
 from rdbounds.report.formats import html_paragraphs, html_table
@@ -111,7 +111,7 @@ def _numerical(analysis: Analysis, numerical: bool, what: str) -> Iterator[str]:
         yield f"Both {what} are numerical, not proofs: they rest on quadrature of the components."
 
 
-def _ends(found: Bracket | LeafBudget, variance: float | None) -> list[str]:
+def _ends(found: Ends, variance: float | None) -> list[str]:
     low, high = _share(found.lower, variance), _share(found.upper, variance)
     share = low if low == high else f"{low[:-1]}-{high}"
     return [number(found.lower, "lower"), number(found.upper, "upper"), share, f"{found.tree.n_leaves:,}"]

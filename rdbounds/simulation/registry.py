@@ -11,7 +11,7 @@ from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError, require
 from rdbounds.learners.cart import honest_cart
-from rdbounds.learners.seeding import estimators, seeded
+from rdbounds.learners.seeding import estimators, is_estimator, seeded
 from rdbounds.simulation.draw import Draw
 from rdbounds.simulation.units import suits_trees
 
@@ -144,7 +144,7 @@ def choose(learners: Iterable[Any] | Mapping[str, Any]) -> dict[str, Learner]:
             raise InputError("learners", f"must have distinct names; got {name!r} twice")
         if isinstance(item, str):
             learner = LEARNERS[checks.choice("learners", item, list(LEARNERS))]
-        elif not isinstance(item, type) and all(hasattr(item, method) for method in ("fit", "predict", "get_params")):
+        elif is_estimator(item):
             learner = Learner(name, partial(_own, item))
         else:
             raise InputError("learners", f"must be names or instances of scikit-learn regressors; got {item!r}")
