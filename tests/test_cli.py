@@ -237,6 +237,15 @@ def test_a_target_is_shown_as_excess_risk_and_as_test_mse():
     )
 
 
+@pytest.mark.parametrize("command", ["boolean", "linear"])
+@pytest.mark.parametrize("flag", ["--tree-out", "--plot"])
+def test_no_output_overwrites_the_correlation_file(command, flag, tmp_path):
+    matrix = tmp_path / "matrix.svg"
+    matrix.write_text("1,0.5\n0.5,1\n")
+    result = run(f"{command} --beta 1,1 --n 50 --correlation {matrix} {flag} {matrix}")
+    assert result.exit_code == 2 and "--correlation" in result.stderr and matrix.read_text() == "1,0.5\n0.5,1\n"
+
+
 def test_a_missing_extra_is_named(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     result = run(f"boolean --beta 1 --n 5 --plot {tmp_path / 'a.png'}")

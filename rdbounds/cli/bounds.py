@@ -11,7 +11,7 @@ from rdbounds._core.files import check_folder
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS, beta_options, coefficients
 from rdbounds.cli.numbers import Count, ListCommand, Sizes, real
-from rdbounds.cli.options import FILE, options, refuse
+from rdbounds.cli.options import FILE, options, overwrites, refuse
 from rdbounds.models.base import Model
 from rdbounds.models.linear import SlopeModel
 from rdbounds.models.model_file import load_model
@@ -68,7 +68,7 @@ _shared = options(
 @model_options.pi_option
 @model_options.correlation_option
 @_shared
-def boolean(pi: list[float] | None, correlation: str | None, **given: Any) -> None:
+def boolean(pi: list[float] | None, **given: Any) -> None:
     """The best tree's risk for f(x) = sum of beta_j x_j on 0/1 features.
 
     \b
@@ -76,7 +76,7 @@ def boolean(pi: list[float] | None, correlation: str | None, **given: Any) -> No
       rdbounds boolean --beta 1,0.5,0.25 --n 1000
     """
     _check(given)
-    _run(model_options.boolean_model(coefficients(given), pi, correlation), given)
+    _run(model_options.boolean_model(coefficients(given), pi, given["correlation"]), given)
 
 
 @click.command(cls=ListCommand, short_help="A linear model on continuous features.")
@@ -84,7 +84,7 @@ def boolean(pi: list[float] | None, correlation: str | None, **given: Any) -> No
 @model_options.marginal_option
 @model_options.correlation_option
 @_shared
-def linear(marginal: str | None, correlation: str | None, **given: Any) -> None:
+def linear(marginal: str | None, **given: Any) -> None:
     """The best tree's risk for f(x) = sum of beta_j x_j on continuous features.
 
     \b
@@ -93,7 +93,7 @@ def linear(marginal: str | None, correlation: str | None, **given: Any) -> None:
       rdbounds linear --beta 1 -0.5 --marginal norm --target-risk 5%
     """
     _check(given)
-    _run(model_options.linear_model(coefficients(given), marginal, correlation), given)
+    _run(model_options.linear_model(coefficients(given), marginal, given["correlation"]), given)
 
 
 @click.command(cls=ListCommand, short_help="Any additive model, from a model file or from slope bounds.")
@@ -116,7 +116,7 @@ def additive(path: Path | None, q_min: float | None, volume: float | None, **giv
     _check(given)
     if path is not None:
         refuse({**given, "q_min": q_min, "volume": volume}, (*BETA_KEYS, "q_min", "volume"), "cannot go with --model")
-        if any(given[key] and given[key].resolve() == path.resolve() for key in ("tree_out", "plot")):
+        if any(overwrites(given[key], path) for key in ("tree_out", "plot")):
             raise click.UsageError("--tree-out and --plot must not overwrite the --model file")
         _run(load_model(path), given)
         return
@@ -148,11 +148,12 @@ def _check(given: dict[str, Any]) -> None:
         refuse(given, ("rules",), "cannot go with --json or --csv; --tree-out saves the whole tree")
     if len(given["n"] or ()) + sum(given[key] is not None for key in ("target_risk", "leaves")) > 1:
         refuse(given, ("tree_out", "rules"), "needs one tree: give a single --n, or --target-risk or --leaves alone")
+    if any(overwrites(given[key], given.get("correlation")) for key in ("tree_out", "plot")):
+        raise click.UsageError("--tree-out and --plot must not overwrite the --correlation file")
     if given["plot"]:
         figure.check_path(given["plot"])
     if given["tree_out"]:
-        taken = (getattr(given["beta_file"], "name", None), given["plot"])
-        if given["tree_out"].resolve() in [Path(name).resolve() for name in taken if isinstance(name, str | Path)]:
+        if overwrites(given["tree_out"], given["beta_file"], given["plot"]):
             raise click.UsageError("--tree-out must not overwrite the --beta-file or the --plot")
         check_folder("--tree-out", given["tree_out"])
 

@@ -22,6 +22,14 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return apply
 
 
+def overwrites(output: Path | None, *inputs: Any) -> bool:
+    """Whether the output is one of these paths or open files. An option that was not given matches nothing."""
+    names = (given if isinstance(given, str | Path) else getattr(given, "name", None) for given in inputs)
+    return output is not None and any(
+        Path(name).resolve() == output.resolve() for name in names if isinstance(name, str | Path)
+    )
+
+
 def refuse(given: dict[str, Any], keys: tuple[str, ...], why: str) -> None:
     for key in keys:
         if given[key] is not None:

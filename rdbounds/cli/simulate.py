@@ -9,7 +9,7 @@ from rdbounds._core.printable import printable
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS
 from rdbounds.cli.numbers import Count, ListCommand, Numbers, Sizes
-from rdbounds.cli.options import FILE, refuse
+from rdbounds.cli.options import FILE, overwrites, refuse
 from rdbounds.models.base import FullModel
 from rdbounds.models.model_file import load_model
 from rdbounds.report.figure import check_path, ignore_backend, save
@@ -64,8 +64,7 @@ def simulate_command(as_json: bool, as_csv: bool, plot: Path | None, **given: An
     ignore_backend()  # stochtree imports matplotlib too
     if plot:
         check_path(plot)
-        inputs = (given["model"], given["correlation"], getattr(given["beta_file"], "name", None))
-        if any(isinstance(name, str | Path) and Path(name).resolve() == plot.resolve() for name in inputs):
+        if overwrites(plot, given["model"], given["correlation"], given["beta_file"]):
             raise click.UsageError("--plot must not overwrite the --model file or another input")
     result = _result(given)
     parts = [panel.simulation for panel in result.panels] if isinstance(result, PaperFigure) else [result]
