@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtri
 
 from rdbounds._core.checks import Array
@@ -27,6 +26,8 @@ class Copula(NamedTuple):
 
 def estimate_copula(X: Array, unordered: Array, *, dependent: bool) -> Copula:
     """Groups of columns with no clear correlation between them are kept apart, unless known to be `dependent`."""
+    from scipy.sparse.csgraph import connected_components
+
     orders = {j: np.arange(int(X[:, j].max()) + 1) for j in np.flatnonzero(unordered).tolist()}
     X = X[:_MOST_ROWS]
     rows, d = X.shape

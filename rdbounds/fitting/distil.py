@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from scipy.optimize import nnls
 
 from rdbounds._core.checks import Array
 from rdbounds.fitting.columns import Dataset
@@ -25,6 +24,8 @@ _WORTH = 0.05
 
 def teachers(residuals: Mapping[str, Array], seed: int) -> dict[str, float]:
     """The weights of the models' average that has the least held-out error, averaged over resamples of the rows."""
+    from scipy.optimize import nnls
+
     errors, rng = np.column_stack(list(residuals.values())), np.random.default_rng(seed)
     errors = errors / (np.sqrt((errors**2).sum(axis=0).min()) + 1e-9)
     weights = np.zeros(errors.shape[1])
