@@ -15,7 +15,7 @@ from scipy import stats
 
 import rdbounds as rd
 from rdbounds.fitting.row_ceiling import excess_on_rows
-from rdbounds.floors.values import value_floor
+from rdbounds.floors.values.grouping import value_floor
 from rdbounds.learners.cart import Cart
 from rdbounds.risk.occupancy import KAPPA
 from rdbounds.risk.question import Question

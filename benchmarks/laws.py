@@ -17,7 +17,8 @@ from scipy.stats._distr_params import distcont, distdiscrete
 
 import rdbounds as rd
 from rdbounds._core.errors import InputError
-from rdbounds.models import marginals, scipy_laws
+from rdbounds.features import marginals
+from rdbounds.laws import scipy_laws
 
 HARD = [
     ("fatiguelife", (0.001,)),

@@ -5,12 +5,12 @@ Only the names exported here are public.
 
 from rdbounds import report as _report  # noqa: F401  (gives the results their looks)
 from rdbounds._core.errors import SolverError
+from rdbounds.features.component import Component
+from rdbounds.features.marginals import Levels
 from rdbounds.fitting.fit import fit
 from rdbounds.models import profiles
 from rdbounds.models.additive import AdditiveModel
-from rdbounds.models.component import Component
 from rdbounds.models.linear import BooleanModel, LinearModel, SlopeModel
-from rdbounds.models.marginals import Levels
 from rdbounds.models.model_file import load_model, save_model
 from rdbounds.oracle.analysis import analyze
 from rdbounds.oracle.bracket import bracket
@@ -21,12 +21,12 @@ from rdbounds.published.bounds import rate, rate_distortion_bound, slope_bound
 from rdbounds.published.tradeoff import minimize_tradeoff
 from rdbounds.risk.tree_risk import tree_risk
 from rdbounds.simulation.simulate import simulate
+from rdbounds.smooth.cell_geometry import cell_geometry
 from rdbounds.smooth.convergence import convergence
+from rdbounds.smooth.counting import log_tree_count
 from rdbounds.smooth.design import design
+from rdbounds.smooth.forest import forest_geometry
 from rdbounds.smooth.prior import SpikeTreePrior
-from rdbounds.trees.cells import cell_geometry
-from rdbounds.trees.counting import log_tree_count
-from rdbounds.trees.forest import forest_geometry
 from rdbounds.trees.tree import Tree
 from rdbounds.version import __version__
 
@@ -71,7 +71,7 @@ __all__ = [
 def __getattr__(name: str) -> type:
     """`SpikeTreeRegressor` is public too. It needs scikit-learn, so it is imported late and left out of `__all__`."""
     if name == "SpikeTreeRegressor":
-        from rdbounds.learners.spike_tree import SpikeTreeRegressor
+        from rdbounds.smooth.spike_tree import SpikeTreeRegressor
 
         return SpikeTreeRegressor
     raise AttributeError(f"module 'rdbounds' has no attribute {name!r}")

@@ -10,9 +10,13 @@ from exhaustive import as_bits, best_tree
 from scipy import special, stats
 
 import rdbounds as rd
-from rdbounds.floors import depth_boxes, depth_program, depth_shapes, last_node, methods
-from rdbounds.floors.depth_terms import Potential, Program
-from rdbounds.floors.prices import _uniform_line
+from rdbounds.floors import methods
+from rdbounds.floors.depth import boxes as depth_boxes
+from rdbounds.floors.depth import last_node
+from rdbounds.floors.depth import program as depth_program
+from rdbounds.floors.depth import shapes as depth_shapes
+from rdbounds.floors.depth.terms import Potential, Program
+from rdbounds.floors.prices.cut_costs import _uniform_line
 from rdbounds.risk.question import Question, UpTo
 
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from rdbounds.data.outliers import wild_values
-from rdbounds.fitting.columns import read_dataset
+from rdbounds.distilling.columns import read_dataset
 
 N = 200
 RNG = np.random.default_rng(0)

@@ -11,7 +11,7 @@ from scipy import stats
 from sklearn.tree import DecisionTreeRegressor
 
 import rdbounds as rd
-from rdbounds.ceilings.grown import _surely_permissible
+from rdbounds.ceilings.on_draws import _surely_permissible
 from rdbounds.cli.bounds import boolean
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.models.correlation import patterned

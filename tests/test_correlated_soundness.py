@@ -8,10 +8,13 @@ from scipy import stats
 
 import rdbounds as rd
 from rdbounds.ceilings.methods import ceiling
-from rdbounds.floors import conditional, copula, copula_entropy, drawn_values, joint_covering
-from rdbounds.floors.copula_block import block_of
-from rdbounds.floors.copula_block import proved as proved_for_block
+from rdbounds.floors.copula import conditional, joint_covering
+from rdbounds.floors.copula import entropy as copula_entropy
+from rdbounds.floors.copula import floor as copula
+from rdbounds.floors.copula.block import block_of
+from rdbounds.floors.copula.block import proved as proved_for_block
 from rdbounds.floors.methods import proved
+from rdbounds.floors.values import drawn_values
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import Question
 

@@ -45,14 +45,14 @@ def test_readme_commands(command, tmp_path):
     assert output.strip() and all(line in output for line in shown)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/trees.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference/api.md", "docs/guide/trees.md"])
 def test_python_in_the_documents(page, tmp_path):
     assert python("-c", "\n".join(blocks((ROOT / page).read_text(encoding="utf-8"), "python")), cwd=tmp_path).strip()
 
 
 def test_links_lead_somewhere():
-    pages = sorted((ROOT / "docs").glob("*.md"))
-    assert all(f"docs/{page.name}" in README for page in pages)
+    pages = sorted((ROOT / "docs").rglob("*.md"))
+    assert all(page.relative_to(ROOT).as_posix() in README for page in pages)
     for page in (ROOT / "README.md", *pages):
         for target in re.findall(r"\]\(([\w./-]+\.\w+)[#)]", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), (page.name, target)

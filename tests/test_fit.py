@@ -15,10 +15,10 @@ from sklearn.preprocessing import OneHotEncoder
 
 import rdbounds as rd
 from rdbounds.cli.main import cli
+from rdbounds.distilling.columns import Column, read_dataset
+from rdbounds.distilling.rows import Rows
 from rdbounds.fitting.assumptions import Check
-from rdbounds.fitting.columns import Column, read_dataset
 from rdbounds.fitting.copula import estimate_copula
-from rdbounds.fitting.rows import Rows
 from rdbounds.report.figure import new_figure
 
 

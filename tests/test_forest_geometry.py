@@ -8,7 +8,7 @@ import pytest
 from sklearn.ensemble import BaggingRegressor, GradientBoostingRegressor, RandomForestRegressor
 
 import rdbounds as rd
-from rdbounds.trees import forest
+from rdbounds.smooth import forest
 
 GRID = np.array(list(product(range(4), repeat=3)))
 

@@ -11,9 +11,9 @@ from click.testing import CliRunner
 from matplotlib.figure import Figure
 
 import rdbounds as rd
+from rdbounds._core.text import number
 from rdbounds.cli.main import cli
 from rdbounds.report.figure import new_figure
-from rdbounds.report.text import number
 
 MODEL = rd.BooleanModel([1, 0.5, 0.25], 0.3)
 

@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import rdbounds as rd
 from rdbounds.cli.main import cli
-from rdbounds.fitting.columns import read_dataset
+from rdbounds.distilling.columns import read_dataset
 
 DATA = Path(__file__).parent / "data"
 STORED = DATA / "tree_v2.json"

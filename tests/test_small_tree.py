@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeRegressor
 
+from rdbounds.distilling.synthetic import more_rows
 from rdbounds.fitting.row_ceiling import excess_on_rows
-from rdbounds.fitting.small_tree import Search
-from rdbounds.fitting.synthetic import more_rows
 from rdbounds.learners.cart import Cart
 from rdbounds.models.linear import LinearModel
 from rdbounds.risk.question import Question
+from rdbounds.trees.search import Search
 
 
 def least_error(values, leaves):

@@ -26,11 +26,13 @@ from test_correlated_soundness import LEVELS
 
 import rdbounds as rd
 from rdbounds.ceilings.methods import ceiling
-from rdbounds.floors import depth_program, knapsack, methods
-from rdbounds.floors.fine_prices import PRICES, fine_prices
-from rdbounds.floors.prices import _uniform_line, shape_prices
-from rdbounds.floors.square_law import square_law
-from rdbounds.floors.toll import Tolled
+from rdbounds.floors import methods
+from rdbounds.floors.depth import program as depth_program
+from rdbounds.floors.finite import knapsack
+from rdbounds.floors.prices.cut_costs import _uniform_line, shape_prices
+from rdbounds.floors.prices.fine_cuts import PRICES, fine_prices
+from rdbounds.floors.prices.toll import Tolled
+from rdbounds.floors.values.square_law import square_law
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import RULES, Question
 
@@ -143,7 +145,7 @@ def test_monotone_floors_hold_at_every_smaller_size(seed):
 def test_knapsack_floor_is_below_the_best_tree_on_more_bits(seed, monkeypatch):
     """With few strong bits allowed, this also reaches the bits that g leaves out."""
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr("rdbounds.floors.knapsack._MAX_BITS", [72, 6][seed % 2])
+    monkeypatch.setattr("rdbounds.floors.finite.knapsack._MAX_BITS", [72, 6][seed % 2])
     model, n = rd.BooleanModel(rng.normal(size=10) / np.arange(1, 11), 0.15), int(10 ** rng.uniform(2, 4))
     best = rd.bracket(model, n=n, empty_leaf="cell_mean")
     assert 0.6 * best.upper < every_floor(Question(model, n, 1.0, "cell_mean"))[knapsack.__name__] <= best.upper

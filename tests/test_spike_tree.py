@@ -11,8 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
 import rdbounds as rd
-from rdbounds.learners import spike_chain
-from rdbounds.learners.spike_tree import split_r_hat
+from rdbounds.smooth import spike_chain
+from rdbounds.smooth.spike_tree import split_r_hat
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

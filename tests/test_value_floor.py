@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from rdbounds.floors.values import value_floor
+from rdbounds.floors.values.grouping import value_floor
 
 
 def best_grouping(values, weights, price, leaves, cap=None):

@@ -6,8 +6,11 @@ from typing import Any, NamedTuple, Protocol
 
 from rdbounds._core.errors import SolverError
 from rdbounds._core.rounding import down
-from rdbounds.ceilings import fair_bits, greedy, grid, grown, halvings, planned, priced, recursion, slabs
+from rdbounds.ceilings import leaf_charge, on_draws
 from rdbounds.ceilings.candidate import Candidate
+from rdbounds.ceilings.exact import fair_bits, grid, recursion, slabs
+from rdbounds.ceilings.planned import halvings, plans
+from rdbounds.ceilings.population import cart
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import UNRELATED, Question
 from rdbounds.risk.tree_risk import TreeRisk, risk_of
@@ -35,13 +38,13 @@ class Entry(NamedTuple):
 HONEST = (
     Entry(fair_bits),
     Entry(recursion),
-    Entry(planned),
+    Entry(plans),
     Entry(halvings),
-    Entry(greedy, 30_000),
+    Entry(cart, 30_000),
     Entry(grid, 1000, slow=True),
 )
-BUDGET = (Entry(slabs), Entry(greedy), Entry(priced, worth=1.02))
-CORRELATED = (Entry(grown),)
+BUDGET = (Entry(slabs), Entry(cart), Entry(leaf_charge, worth=1.02))
+CORRELATED = (Entry(on_draws),)
 
 
 def methods_for(question: Question) -> tuple[Entry, ...]:

@@ -1,7 +1,7 @@
 """The best tree on any number of fair bits, under `ancestor`.
 
 The two children of a split are alike, so a best tree cuts one bit at each level. Its risk is then a weighted sum of
-the bits' variances, and a bit's weight depends only on its level. docs/depth-program.md has the proof.
+the bits' variances, and a bit's weight depends only on its level. docs/proofs/depth-program.md has the proof.
 """
 
 import math

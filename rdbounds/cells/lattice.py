@@ -10,9 +10,9 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds.cells.classes import bit_cut, splittable
+from rdbounds.features.feature import Feature
+from rdbounds.laws.moments import Moments, pool, pool_ranges
 from rdbounds.models.base import FullModel
-from rdbounds.models.feature import Feature
-from rdbounds.models.moments import Moments, pool, pool_ranges
 from rdbounds.risk.question import Question
 
 MAX_CELLS = 3**12

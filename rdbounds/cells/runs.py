@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from rdbounds._core.checks import Array
-from rdbounds.models.feature import Bins, Feature
-from rdbounds.models.moments import Moments, pool
+from rdbounds.features.feature import Bins, Feature
+from rdbounds.laws.moments import Moments, pool
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Runs:
     depth: Array
     variance: Array
     #: The variance with the end bins charged only their distance from the centre. Floors use this one: with it,
-    #: no interval that ends inside a bin is cheaper than every run. docs/floors.md has the proof.
+    #: no interval that ends inside a bin is cheaper than every run. docs/proofs/floors.md has the proof.
     safe_variance: Array
 
 

@@ -8,6 +8,8 @@ import click
 from rdbounds._core import checks
 from rdbounds._core.errors import InputError
 from rdbounds._core.files import check_folder
+from rdbounds._core.formats import json_text
+from rdbounds._core.text import printable
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS, beta_options, coefficients
 from rdbounds.cli.numbers import Count, ListCommand, Sizes, real
@@ -20,9 +22,7 @@ from rdbounds.published.bounds import METHODS
 from rdbounds.report import figure
 from rdbounds.report.analysis_csv import analysis_csv
 from rdbounds.report.analysis_text import analysis_text
-from rdbounds.report.formats import json_text
 from rdbounds.report.plots import draw_risk
-from rdbounds.report.text import printable
 from rdbounds.risk.question import RULES
 
 _shared = options(

@@ -2,10 +2,10 @@
 
 import click
 
-from rdbounds.report.formats import json_text
-from rdbounds.report.smooth import convergence_text
-from rdbounds.report.text import paragraph
+from rdbounds._core.formats import json_text
+from rdbounds._core.text import paragraph
 from rdbounds.smooth.convergence import convergence
+from rdbounds.smooth.report import convergence_text
 
 
 @click.command("convergence", short_help="Orders of error for trees and forests on smooth functions.")

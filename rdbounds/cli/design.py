@@ -5,13 +5,13 @@ from typing import Any
 import click
 
 from rdbounds._core import checks
+from rdbounds._core.formats import json_text
+from rdbounds._core.text import paragraph
 from rdbounds.cli.table_options import table_options
-from rdbounds.data.design_table import design_columns
 from rdbounds.data.table import read_table
-from rdbounds.report.formats import json_text
-from rdbounds.report.smooth import cells_text, design_text
-from rdbounds.report.text import paragraph
 from rdbounds.smooth.design import design
+from rdbounds.smooth.design_table import design_columns
+from rdbounds.smooth.report import cells_text, design_text
 
 SETTINGS = ("lipschitz", "smoothness", "sigma2", "min_count", "balance", "max_depth")
 

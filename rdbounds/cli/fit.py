@@ -7,6 +7,8 @@ import click
 
 from rdbounds._core.errors import InputError
 from rdbounds._core.files import check_folder
+from rdbounds._core.formats import json_text
+from rdbounds._core.text import paragraph, printable
 from rdbounds.cli.options import FILE
 from rdbounds.cli.table_options import table_options
 from rdbounds.fitting.description import MISFIT
@@ -15,8 +17,6 @@ from rdbounds.models.model_file import save_model
 from rdbounds.report import figure
 from rdbounds.report.fit import fit_text
 from rdbounds.report.fit_plot import draw_fit
-from rdbounds.report.formats import json_text
-from rdbounds.report.text import paragraph, printable
 
 _OUTPUTS = ("output", "tree_out", "plot")
 

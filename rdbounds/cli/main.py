@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import click
 
 from rdbounds._core.errors import InputError, MissingExtra, SolverError
+from rdbounds._core.text import printable
 from rdbounds.cli.bounds import additive, boolean, linear
 from rdbounds.cli.convergence import convergence_command
 from rdbounds.cli.design import design_command
 from rdbounds.cli.fit import fit_command
 from rdbounds.cli.predict import predict_command
 from rdbounds.cli.simulate import simulate_command
-from rdbounds.report.text import printable
 from rdbounds.version import __version__
 
 

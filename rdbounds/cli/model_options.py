@@ -14,7 +14,8 @@ from rdbounds.cli.numbers import Count, Numbers, real, words
 from rdbounds.cli.options import options
 from rdbounds.data.beta_file import read_beta
 from rdbounds.data.matrix_file import read_matrix
-from rdbounds.models import marginals, profiles
+from rdbounds.features import marginals
+from rdbounds.models import profiles
 from rdbounds.models.correlation import PATTERNS, patterned
 from rdbounds.models.linear import BooleanModel, LinearModel
 

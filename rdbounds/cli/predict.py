@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
+from rdbounds._core.formats import csv_text
+from rdbounds._core.text import paragraph
 from rdbounds.cli.table_options import spelling_options
-from rdbounds.report.formats import csv_text
-from rdbounds.report.text import paragraph
 from rdbounds.trees.predict_file import predict_file
 
 

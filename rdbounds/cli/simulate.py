@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from rdbounds._core.formats import json_text
 from rdbounds._core.printable import printable
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS
@@ -13,7 +14,6 @@ from rdbounds.cli.options import FILE, overwrites, refuse
 from rdbounds.models.base import FullModel
 from rdbounds.models.model_file import load_model
 from rdbounds.report.figure import check_path, ignore_backend, save
-from rdbounds.report.formats import json_text
 from rdbounds.report.simulation import figure_text, simulation_csv, simulation_text
 from rdbounds.report.simulation_plot import picture
 from rdbounds.simulation.figures import PaperFigure, paper_figure

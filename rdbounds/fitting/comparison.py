@@ -8,8 +8,8 @@ import numpy as np
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError, require
 from rdbounds._core.progress import tracked
-from rdbounds.fitting.columns import Dataset
-from rdbounds.fitting.rows import Fold, Rows
+from rdbounds.distilling.columns import Dataset
+from rdbounds.distilling.rows import Fold, Rows
 from rdbounds.learners.seeding import is_estimator, seeded
 
 _AS_NUMBERS = (

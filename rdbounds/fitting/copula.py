@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from rdbounds._core.checks import Array
-from rdbounds.models.latent import density, hermite_sums
+from rdbounds.features.latent import density, hermite_sums
 
 _MOST_ROWS = 50_000
 _TERMS = 48

@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from rdbounds._core.checks import Array
+from rdbounds.distilling.columns import Column, Dataset
+from rdbounds.distilling.rows import FOLDS, Rows
+from rdbounds.distilling.training import Coder
+from rdbounds.features.component import Component
 from rdbounds.fitting import assumptions
-from rdbounds.fitting.columns import Column, Dataset
 from rdbounds.fitting.copula import estimate_copula
 from rdbounds.fitting.row_ceiling import excess_on_rows
-from rdbounds.fitting.rows import FOLDS, Rows
-from rdbounds.fitting.training import Coder
 from rdbounds.fitting.validation import Validation
 from rdbounds.floors.methods import quick_floor
 from rdbounds.learners.cart import Cart
 from rdbounds.models.additive import AdditiveModel
-from rdbounds.models.component import Component
 from rdbounds.risk.question import Question
 
 PLUG_IN = "This model is a plug-in estimate from data, so its floors are estimates, not proofs."

@@ -9,12 +9,12 @@ import numpy as np
 from rdbounds._core import checks
 from rdbounds._core.errors import require
 from rdbounds._core.progress import tracked
-from rdbounds.fitting.columns import Dataset, read_dataset
+from rdbounds.distilling.columns import Dataset, read_dataset
+from rdbounds.distilling.rows import FOLDS, Rows
 from rdbounds.fitting.comparison import check_regressor, compared
 from rdbounds.fitting.description import Description
 from rdbounds.fitting.floors import FloorFinder, Floors
 from rdbounds.fitting.result import AVERAGING, AtLeaves, Fit, Learning, Loss
-from rdbounds.fitting.rows import FOLDS, Rows
 from rdbounds.fitting.scores import Score, Scorer
 from rdbounds.fitting.validation import GROWTH, Trees, Validation
 from rdbounds.learners.scoring import standard_error

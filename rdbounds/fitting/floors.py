@@ -8,7 +8,7 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds.floors.methods import floor, quick_floor
-from rdbounds.floors.values import value_floor
+from rdbounds.floors.values.grouping import value_floor
 from rdbounds.models.base import FullModel
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.occupancy import KAPPA, inverse_count

@@ -8,11 +8,11 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.progress import tracked
-from rdbounds.fitting.distil import Distilled, Lesson, teachers
+from rdbounds.distilling.distil import Distilled, Lesson, teachers
+from rdbounds.distilling.rows import Fold, Rows
+from rdbounds.distilling.training import ADDITIVE, MODELS, Training
 from rdbounds.fitting.row_ceiling import excess_on_rows
-from rdbounds.fitting.rows import Fold, Rows
 from rdbounds.fitting.scores import EXACT
-from rdbounds.fitting.training import ADDITIVE, MODELS, Training
 from rdbounds.risk.question import Question
 
 #: The multiples of n at which the best honest tree is bracketed.

@@ -8,24 +8,14 @@ import numpy as np
 
 from rdbounds._core.errors import InputError, SolverError
 from rdbounds._core.rounding import flushed
-from rdbounds.floors import (
-    components,
-    copula,
-    copula_entropy,
-    covering,
-    covering_search,
-    depth_program,
-    drawn_values,
-    exhaustive,
-    fair_bits,
-    interval,
-    joint_covering,
-    knapsack,
-    last_node,
-    leaf_count,
-    priced,
-    toll,
-)
+from rdbounds.floors.copula import entropy as copula_entropy
+from rdbounds.floors.copula import floor as copula
+from rdbounds.floors.copula import joint_covering
+from rdbounds.floors.depth import last_node
+from rdbounds.floors.depth import program as depth_program
+from rdbounds.floors.finite import covering, covering_search, exhaustive, fair_bits, knapsack, leaf_charge
+from rdbounds.floors.prices import component_values, interval, leaf_count, toll
+from rdbounds.floors.values import drawn_values
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import UNRELATED, Question
 
@@ -63,7 +53,7 @@ HONEST = (
     Entry(exhaustive, final=True),
     Entry(covering, covers=(toll, covering_search, knapsack)),
     Entry(toll),
-    Entry(components, 1.02),
+    Entry(component_values, 1.02),
     Entry(covering_search, 1.02, slow=True),
     Entry(knapsack, 1.02, slow=True),
     Entry(depth_program, 1.01, slow=True),
@@ -74,7 +64,7 @@ ANY_LEAF = (
     Entry(exhaustive, final=True),
     Entry(depth_program, 1.01, slow=True),
 )
-BUDGET = (Entry(leaf_count), Entry(priced, 1.001, slow=True), Entry(components, 1.02, slow=True))
+BUDGET = (Entry(leaf_count), Entry(leaf_charge, 1.001, slow=True), Entry(component_values, 1.02, slow=True))
 CORRELATED = (
     Entry(copula.QUICK),
     Entry(drawn_values),

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from rdbounds._core import checks
 from rdbounds._core.errors import InputError
+from rdbounds.features.component import Component, build_feature
+from rdbounds.features.feature import Feature
 from rdbounds.models.base import ECHOED, Bits, Family, FullModel, exact_sum
-from rdbounds.models.component import Component, build_feature
 from rdbounds.models.correlation import checked_correlation
-from rdbounds.models.feature import Feature
 from rdbounds.models.linear import MAX_SHAPES
 
 MAX_COMPONENTS = 1_000_000

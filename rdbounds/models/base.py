@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
-from rdbounds.models import latent
+from rdbounds.features import latent
+from rdbounds.features.feature import Feature
 from rdbounds.models.correlation import blocks_of
-from rdbounds.models.feature import Feature
 
 #: The most values that a model's summary lists in full.
 ECHOED = 100

@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
-from rdbounds.models import marginals
+from rdbounds.features import marginals
+from rdbounds.features.component import build_feature
+from rdbounds.features.discrete import Discrete
+from rdbounds.features.feature import Feature, Scaled
 from rdbounds.models.base import ECHOED, NO_BITS, Bits, Family, FullModel, Lines, Model, exact_sum
-from rdbounds.models.component import build_feature
 from rdbounds.models.correlation import checked_correlation
-from rdbounds.models.discrete import Discrete
-from rdbounds.models.feature import Feature, Scaled
 
 MAX_SHAPES = 2000
 

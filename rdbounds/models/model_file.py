@@ -19,13 +19,14 @@ from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds._core.files import PathLike, read_text, write_text
-from rdbounds.models import marginals, scipy_laws
+from rdbounds.features import marginals
+from rdbounds.features.calling import call
+from rdbounds.features.component import Component, PiecewiseLinear
+from rdbounds.features.histogram import bin_edges, histogram
+from rdbounds.features.marginals import Levels
+from rdbounds.laws import scipy_laws
 from rdbounds.models.additive import MAX_COMPONENTS, AdditiveModel
-from rdbounds.models.calling import call
-from rdbounds.models.component import Component, PiecewiseLinear
-from rdbounds.models.histogram import bin_edges, histogram
 from rdbounds.models.linear import MAX_SHAPES
-from rdbounds.models.marginals import Levels
 
 #: Version 2 adds `correlation`, and is written only for a model that has one.
 VERSION = 2
@@ -43,7 +44,8 @@ def load_model(path: PathLike) -> AdditiveModel:
     Parameters
     ----------
     path : str or path-like
-        A TOML file in the format of docs/model-file.md. An unknown key, or a newer version, is an error that names it.
+        A TOML file in the format of docs/reference/model-file.md. An unknown key, or a newer version,
+        is an error that names it.
 
     Returns
     -------

@@ -9,8 +9,8 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
+from rdbounds.features.feature import Feature
 from rdbounds.models.base import FullModel, Model
-from rdbounds.models.feature import Feature
 from rdbounds.models.linear import SlopeModel
 from rdbounds.published import kkt
 from rdbounds.published.problem import slope_problem

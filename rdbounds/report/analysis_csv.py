@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rdbounds.report.formats import csv_text
+from rdbounds._core.formats import csv_text
 
 COLUMNS = (
     "n",

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from rdbounds._core.formats import html_paragraphs, html_table
 from rdbounds._core.listing import listing
 from rdbounds._core.results import as_html, as_text
+from rdbounds._core.text import number, paragraph, table
 from rdbounds.oracle.analysis import Analysis, AtSize
 from rdbounds.oracle.bracket import Bracket, Ends
 from rdbounds.oracle.leaf_budget import LeafBudget
 from rdbounds.oracle.sample_size import SampleSize
-from rdbounds.report.formats import html_paragraphs, html_table
-from rdbounds.report.text import number, paragraph, table
 
 THEOREMS = {
     "theorem_b_5": "Theorem B.5",

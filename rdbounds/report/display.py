@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from rdbounds._core.formats import html_table
 from rdbounds._core.results import Result, as_html, as_text
-from rdbounds.report.formats import html_table
-from rdbounds.report.text import number
+from rdbounds._core.text import number
+from rdbounds.models.base import Model
 
 _SHOWN = 6
 
@@ -42,3 +43,11 @@ def _repr(result: Result) -> str:
 @as_html.register
 def _html(result: Result) -> str:
     return html_table(("field", "value"), _fields(result.to_dict()), type(result).__name__)
+
+
+def correlations(model: Model) -> str:
+    """The range of a correlated model's correlations, in words."""
+    ends = dict.fromkeys(
+        f"{end:z.6g}" if abs(end) > 0.99 else f"{end:z.2g}" for end in model.describe()["correlation_range"]
+    )
+    return f"copula correlation {' to '.join(ends)}"

@@ -10,7 +10,7 @@ from rdbounds._core.errors import InputError, require
 from rdbounds._core.files import PathLike, check_folder, replacing
 from rdbounds._core.printable import printable
 from rdbounds.models.base import Model
-from rdbounds.report.text import correlations
+from rdbounds.report.display import correlations
 
 FORMATS = (".png", ".svg", ".pdf")
 # Okabe and Ito's palette, which survives colour blindness. Plots repeat each distinction in a line style or a marker.

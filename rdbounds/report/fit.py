@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
+from rdbounds._core.formats import html_paragraphs, html_table
 from rdbounds._core.results import as_html, as_text
+from rdbounds._core.text import number, paragraph, table
+from rdbounds.distilling.training import MODELS
 from rdbounds.fitting.assumptions import Check
 from rdbounds.fitting.result import Fit
-from rdbounds.fitting.training import MODELS
-from rdbounds.report.formats import html_paragraphs, html_table
-from rdbounds.report.text import number, paragraph, table
 
 #: The one label of each score, in tables, sentences and plots.
 LABELS = {

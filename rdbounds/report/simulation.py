@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from rdbounds._core.formats import csv_text, html_paragraphs, html_table
 from rdbounds._core.results import as_html, as_text
+from rdbounds._core.text import WIDTH, number, paragraph, table
 from rdbounds.report.analysis_text import THEOREMS
-from rdbounds.report.formats import csv_text, html_paragraphs, html_table
-from rdbounds.report.text import WIDTH, correlations, number, paragraph, table
+from rdbounds.report.display import correlations
 from rdbounds.simulation.figures import SPARSITIES, TITLES, Panel, PaperFigure
 from rdbounds.simulation.registry import LEARNERS
 from rdbounds.simulation.simulate import ANY_HONEST, BRACKET, LEAVES, RISK, Measurement, Simulation

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from rdbounds._core.checks import Array
-from rdbounds.models import latent
+from rdbounds.features import latent
 from rdbounds.models.base import FullModel
 
 #: Draws for growing a tree are never used to measure one.

@@ -10,9 +10,9 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
+from rdbounds.features.feature import Feature, Line
+from rdbounds.laws.moments import pool_all
 from rdbounds.models.base import FullModel
-from rdbounds.models.feature import Feature, Line
-from rdbounds.models.moments import pool_all
 from rdbounds.trees.tree import LEAF, Tree
 
 MAX_CELLS = 10**8

@@ -1,4 +1,4 @@
-"""The question, and the one definition of what a leaf and a split cost. docs/exact-risk.md derives both."""
+"""The question, and the one definition of what a leaf and a split cost. docs/proofs/exact-risk.md derives both."""
 
 import math
 from dataclasses import dataclass

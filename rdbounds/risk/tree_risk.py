@@ -10,12 +10,11 @@ from rdbounds._core.checks import Array
 from rdbounds._core.results import Result
 from rdbounds._core.rounding import RECURSION, down
 from rdbounds.models.base import FullModel
-from rdbounds.risk.drawn import estimate
 from rdbounds.risk.occupancy import KAPPA, SLACK, empty_chance
 from rdbounds.risk.question import Question
+from rdbounds.risk.sampled_cells import estimate
 from rdbounds.risk.walk import Walk, walk
-from rdbounds.trees.points import as_tree
-from rdbounds.trees.tree import Tree
+from rdbounds.trees.tree import Tree, as_tree
 
 
 @dataclass(frozen=True, repr=False)

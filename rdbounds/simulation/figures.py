@@ -8,10 +8,10 @@ from numpy.polynomial import Polynomial
 
 from rdbounds._core import checks
 from rdbounds._core.results import STAMP, Result
+from rdbounds.features.component import Component
 from rdbounds.models import profiles
 from rdbounds.models.additive import AdditiveModel
 from rdbounds.models.base import FullModel
-from rdbounds.models.component import Component
 from rdbounds.models.linear import BooleanModel, LinearModel
 from rdbounds.oracle.analysis import analyze
 from rdbounds.simulation.registry import HONEST

@@ -84,7 +84,7 @@ def _bart(draw: Draw) -> Prediction:
 
 
 def _spike_tree(draw: Draw) -> Prediction:
-    from rdbounds.learners.spike_tree import SpikeTreeRegressor
+    from rdbounds.smooth.spike_tree import SpikeTreeRegressor
 
     return _standard(SpikeTreeRegressor(), draw)
 

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from rdbounds._core import checks
 from rdbounds._core.errors import InputError
 from rdbounds._core.results import STAMP, Result
-from rdbounds.trees.cells import Cells, cell_rules, holder_class
-from rdbounds.trees.diameter import diameters
-from rdbounds.trees.kd import Level, kd_levels, kd_tree
-from rdbounds.trees.points import Features, Points, as_points
+from rdbounds.smooth.cell_geometry import Cells, cell_rules, holder_class
+from rdbounds.smooth.diameter import diameters
+from rdbounds.smooth.kd import Level, kd_levels, kd_tree
+from rdbounds.smooth.points import Features, Points, as_points
 from rdbounds.trees.tree import Tree
 
 MAX_DEPTH = 1000

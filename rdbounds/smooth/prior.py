@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from rdbounds._core import checks
 from rdbounds._core.errors import InputError
-from rdbounds.trees.counting import log_choose, log_tree_count
-from rdbounds.trees.points import as_points, as_rows, as_tree
-from rdbounds.trees.tree import Tree
+from rdbounds.smooth.counting import log_choose, log_tree_count
+from rdbounds.smooth.points import as_points, as_rows
+from rdbounds.trees.tree import Tree, as_tree
 
 
 @dataclass(frozen=True, kw_only=True)

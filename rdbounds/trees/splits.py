@@ -10,7 +10,7 @@ from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds.data.reading import Reading
-from rdbounds.models.feature import Coding
+from rdbounds.features.feature import Coding
 
 LEAF = -1
 MAX_LEAVES = 2**62

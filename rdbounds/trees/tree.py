@@ -267,3 +267,11 @@ class Tree(Splits):
         return (
             f"Tree({self.n_leaves:,} leaves, depth {self.depth}, on {len(self.features)} of {self.n_features} features)"
         )
+
+
+def as_tree(tree: Any, argument: str = "tree") -> Tree:
+    if isinstance(tree, Tree):
+        return tree
+    if not hasattr(tree, "tree_"):
+        raise InputError(argument, f"takes only a Tree or a fitted scikit-learn tree; got {type(tree).__name__}")
+    return Tree.from_sklearn(tree)

@@ -1,4 +1,4 @@
-"""The tree file: versioned JSON. docs/trees.md describes the format."""
+"""The tree file: versioned JSON. docs/guide/trees.md describes the format."""
 
 import json
 import os
@@ -10,8 +10,8 @@ from rdbounds._core.errors import InputError
 from rdbounds._core.files import PathLike, read_text, write_text
 from rdbounds.data.reading import KINDS, Reading
 from rdbounds.data.spelling import DATE_ORDERS
-from rdbounds.models.feature import Coding
-from rdbounds.models.marginals import Levels
+from rdbounds.features.feature import Coding
+from rdbounds.features.marginals import Levels
 from rdbounds.trees.splits import Splits
 
 FORMAT = "rdbounds-tree"

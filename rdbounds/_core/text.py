@@ -1,0 +1,37 @@
+"""Numbers, tables and paragraphs for a terminal."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+
+from rdbounds._core.printable import printable
+
+WIDTH = 100
+_ROUNDING = {"lower": ROUND_FLOOR, "upper": ROUND_CEILING, None: ROUND_HALF_EVEN}
+
+
+def number(value: float | None, side: str | None = None, digits: int = 4) -> str:
+    """A few significant digits. A "lower" bound is rounded down and an "upper" bound up, so it stays a bound."""
+    if value is None or math.isnan(value):
+        return "-"
+    if math.isinf(value):
+        return "infinite"
+    rounded = Context(prec=digits, rounding=_ROUNDING[side]).plus(Decimal(repr(float(value))))
+    return f"{float(rounded):.{digits}g}" if not 10**digits <= abs(rounded) < 10**7 else f"{float(rounded):,.0f}"
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> str:
+    """Columns under a header; `align` has a "<" or ">" for each."""
+    cells = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    lines = (zip(row, align, widths, strict=True) for row in cells)
+    return "\n".join("  ".join(f"{cell:{side}{width}}" for cell, side, width in line).rstrip() for line in lines)
+
+
+def paragraph(text: str, bullet: str = "") -> str:
+    indent = " " * len(bullet)
+    return textwrap.fill(
+        printable(text), WIDTH, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False
+    )

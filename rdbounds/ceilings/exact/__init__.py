@@ -1,0 +1,1 @@
+"""The best tree within a family that can be searched whole."""

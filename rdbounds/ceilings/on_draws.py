@@ -1,0 +1,190 @@
+"""Trees for correlated features: grown greedily on noise-free draws, then pruned by their risk on those draws."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import entr, ndtri
+
+from rdbounds._core.checks import Array
+from rdbounds.ceilings.candidate import Candidate
+from rdbounds.ceilings.pruning import best_subtree, within_budget
+from rdbounds.cells.classes import one_leaf, tree_on
+from rdbounds.features import latent
+from rdbounds.models.base import FullModel
+from rdbounds.risk.budget import Budget
+from rdbounds.risk.draws import GROWING, Draws, affordable, draws
+from rdbounds.risk.question import Question
+from rdbounds.risk.sampled_cells import Tally, measuring_draws, ranked
+from rdbounds.risk.tree_risk import risk_parts
+from rdbounds.trees.tree import LEAF, Tree
+
+_CUTS = 16384
+_MOST_FEATURES = 24
+#: Fewer draws than this cannot show that a leaf is permissible.
+_LEAST_DRAWS = 24
+_FIRST_DRAWS = 2**18
+_DRAWS_PER_LEAF = 200
+
+
+class Style(NamedTuple):
+    """How splits are scored. No one style is best for all models."""
+
+    #: The weight of what a split explains of its own component, beside f. It looks past components that cancel.
+    own: float
+    #: The score is divided by this power of the split's entropy.
+    uneven: float
+
+
+_STYLES = (Style(0.5, -0.2), Style(0.0, 0.5), Style(0.9, 0.0))
+
+
+class Column(NamedTuple):
+    feature: int
+    cuts: Array
+    #: For each draw, the number of cuts below it, and its component.
+    code: Array
+    component: Array
+
+
+def declines(question: Question) -> None:
+    return None
+
+
+def search(question: Question, floor: float) -> Iterator[Candidate]:
+    model = question.model
+    count = affordable(model, _FIRST_DRAWS)
+    tree = _best(question, count, _STYLES)
+    more = affordable(model, max(_FIRST_DRAWS, _DRAWS_PER_LEAF * tree.n_leaves))
+    if more > count:
+        tree = _best(question, more, _STYLES[:1])
+    if question.min_leaf:
+        tree = _surely_permissible(question, tree)
+    limited = tree.n_leaves * 4 * _LEAST_DRAWS > more and not (
+        isinstance(question, Budget) and tree.n_leaves == question.n
+    )
+    yield Candidate(one_leaf(model), "grown")
+    yield Candidate(tree, "grown", note="the best tree has more leaves than can be grown on draws" if limited else None)
+
+
+def _best(question: Question, count: int, styles: tuple[Style, ...]) -> Tree:
+    model, sample = question.model, draws(question.model, count, GROWING)
+    columns, found = _columns(model, sample), []
+    for style in styles:
+        tree = _grow(question, sample, columns, style)
+        cells = Tally(model, tree, sample).cells()
+        if isinstance(question, Budget):
+            cuts = list(within_budget(question, tree, cells))
+        else:
+            cuts = [best_subtree(question, tree, cells)]
+        found += [(risk_parts(question, Tally(model, cut, sample).cells()).sum(), cut) for cut in cuts]
+        if found[-1][1].n_leaves * _DRAWS_PER_LEAF > count:
+            break
+    return min(found, key=lambda pair: pair[0])[1]
+
+
+def _surely_permissible(question: Question, tree: Tree) -> Tree:
+    """Where fresh draws cannot show a child to be permissible, its sibling's subtree takes the split's place."""
+    while tree.n_leaves > 1:
+        tally = Tally(question.model, tree, measuring_draws(question.model, tree.n_leaves))
+        masses = tally.least_masses()[tally.children]
+        failed = masses.min(axis=0) < question.least_mass
+        if not failed.any():
+            break
+        larger, heir = np.where(masses[0] > masses[1], tree.left, tree.right), np.append(np.arange(len(failed)), LEAF)
+        for layer in reversed(tree.layers):
+            heir[layer] = np.where(failed[layer], heir[larger[layer]], layer)
+        left, right, reached = heir[tree.left], heir[tree.right], np.zeros(len(heir), dtype=bool)
+        reached[heir[0]] = True
+        for layer in tree.layers:
+            reached[left[layer[reached[layer]]]] = reached[right[layer[reached[layer]]]] = True
+        kept, number = reached[:-1], np.append(np.cumsum(reached[:-1]) - 1, LEAF)
+        tree = tree.with_splits(tree.feature[kept], tree.threshold[kept], number[left[kept]], number[right[kept]])
+    return tree
+
+
+def _columns(model: FullModel, sample: Draws) -> list[Column]:
+    """The features that are worth cutting. One with no effect may be, through those that it is correlated with."""
+    assert model.correlation is not None
+    slopes = np.array(
+        [factor * latent.slope(shape) for shape, factor in map(latent.unscaled, map(model.feature, range(model.d)))]
+    )
+    worth = np.maximum(model.variances, (model.correlation @ slopes) ** 2)
+    columns = []
+    for j in np.argsort(-worth, kind="stable")[: min(np.count_nonzero(worth), _MOST_FEATURES)].tolist():
+        feature = model.feature(j)
+        x = ranked(model, j, feature.coding(), sample.columns[j])
+        if feature.levels:
+            cuts = feature.in_cutting_order().bins(_CUTS).cuts
+        else:
+            cuts = np.unique(latent.value_at(feature, math.sqrt(3) * ndtri(np.arange(1, _CUTS) / _CUTS)))
+        component = (feature.evaluate(sample.columns[j]) - feature.mean) / math.sqrt(model.variances.sum())
+        columns.append(Column(j, cuts, np.searchsorted(cuts, x).astype(np.int32), component.astype(np.float32)))
+    return columns
+
+
+def _grow(question: Question, sample: Draws, columns: list[Column], style: Style) -> Tree:
+    """A level at a time, past any split that could pay for its leaf."""
+    unit = float(question.model.variances.sum()) or 1.0
+    weight, f = sample.weight / sample.weight.sum(), sample.f / math.sqrt(unit)
+    rows, node = np.arange(len(f)), np.zeros(len(f), dtype=np.int32)
+    levels, gains, price = [], np.zeros(0), 0.7 * question.sigma2 / question.n / unit
+    while len(rows):
+        w = weight[rows]
+        residual = f[rows] - (np.bincount(node, w * f[rows]) / np.bincount(node, w))[node]
+        column, code, gain = _best_splits(question, columns, style, rows, node, w, w * residual)
+        split = (column >= 0) & (np.bincount(node, w * residual**2) > max(price, 1e-24))
+        levels.append((split, column[split], code[split]))
+        gains = np.append(gains, gain[split])
+        if len(gains) > question.n:
+            price = max(price, np.partition(gains, -question.n)[-question.n])
+        rows, node = rows[split[node]], node[split[node]]
+        right = np.zeros(len(rows), dtype=np.int32)
+        for k in np.unique(column[split]):
+            at = np.flatnonzero(column[node] == k)
+            right[at] = columns[k].code[rows[at]] > code[node[at]]
+        node = 2 * (np.cumsum(split, dtype=np.int32) - 1)[node] + right
+        order = np.argsort(node, kind="stable")
+        rows, node = rows[order], node[order]
+    split, column, code = map(np.concatenate, zip(*levels, strict=True))
+    children = np.where(split, np.cumsum(split) - 1, LEAF)[1:]
+    feature = np.array([columns[k].feature for k in column])
+    threshold = np.array([columns[k].cuts[at] for k, at in zip(column, code, strict=True)])
+    return tree_on(question.model, feature, threshold, children[::2], children[1::2])
+
+
+def _best_splits(
+    question: Question, columns: list[Column], style: Style, rows: Array, node: Array, weight: Array, moment: Array
+) -> tuple[Array, Array, Array]:
+    """For each node: a column or −1, the last code that goes left, and the fall in bias. Rows are sorted by node."""
+    counts = np.bincount(node)
+    nodes, starts = np.arange(len(counts)), np.cumsum(counts) - counts
+    bins = int(np.clip(len(rows) // (16 * len(nodes)), 16, 256))
+    best, chosen, last, gain = np.zeros(len(nodes)), np.full(len(nodes), -1), *np.zeros((2, len(nodes)))
+
+    def below(index: Array, values: Array | None) -> Array:
+        return np.bincount(index, values, len(nodes) * bins).reshape(-1, bins).cumsum(axis=1)
+
+    for k, column in enumerate(columns):
+        code = column.code[rows]
+        low = np.minimum.reduceat(code, starts)
+        span = np.maximum.reduceat(code, starts) - low + 1
+        index = node * np.intp(bins) + (code - np.repeat(low, counts)) * bins // np.repeat(span, counts)
+        count, mass = below(index, None), below(index, weight)
+        allowed, total = np.ones(mass.shape, dtype=bool), mass[:, -1:]
+        for inside, share in ((count, mass), (count[:, -1:] - count, total - mass)):
+            allowed &= (inside >= _LEAST_DRAWS) & (share * (1 - 4.8 / np.sqrt(inside + 1)) >= question.least_mass)
+        left = np.where(allowed, mass / total, 0.5).clip(1e-300, 1 - 1e-16)
+        factor = allowed / (total * left * (1 - left))
+        fall = below(index, moment) ** 2 * factor
+        score = (1 - style.own) * fall
+        if style.own:
+            own = below(index, weight * column.component[rows])
+            score += style.own * (own - left * own[:, -1:]) ** 2 * factor
+        score /= (entr(left) + entr(1 - left)) ** style.uneven
+        at = score.argmax(axis=1)
+        better = score[nodes, at] > best
+        best[better], chosen[better], gain[better] = score[nodes, at][better], k, fall[nodes, at][better]
+        last[better] = (low + ((at + 1) * span - 1) // bins)[better]
+    return chosen, last.astype(int), gain

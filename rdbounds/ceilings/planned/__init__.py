@@ -1,0 +1,1 @@
+"""Trees that take the features in a planned order."""

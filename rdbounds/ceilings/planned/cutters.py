@@ -1,0 +1,185 @@
+"""Ways to cut one feature, for a tree that takes its features in a fixed order.
+
+A cell's state is its depth t = −log ν. Given the cost of finishing from each depth, a cutter finds the cost of
+starting at its own feature (`plan`), and then the pieces to cut at the depths that the tree really reaches (`choose`).
+"""
+
+import math
+from abc import ABC, abstractmethod
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from rdbounds._core.checks import Array
+from rdbounds.cells.runs import runs
+from rdbounds.features.feature import Feature
+
+STEP = math.log(2) / 16
+_FORBIDDEN = 1e200
+_MAX_EXPLICIT_PIECES = 20_000
+
+
+class Pieces(NamedTuple):
+    """Splits that cut one feature. A child is a later split, or −1 − i for a piece of depth `depths[i]`."""
+
+    threshold: Array
+    children: Array
+    depths: Array
+
+
+WHOLE = Pieces(np.zeros(0), np.zeros((2, 0), dtype=int), np.zeros(1))
+
+
+class Future:
+    """The cost of finishing a cell, on a grid of depths that ends at the deepest permissible one."""
+
+    def __init__(self, grid: Array, cost: Array) -> None:
+        self.grid, self.cost = grid, cost
+        self._windows = sliding_window_view(np.append(cost, np.full(len(cost) + 1, _FORBIDDEN)), len(cost))
+
+    def at(self, depth: Array) -> Array:
+        return np.where(depth <= self.grid[-1] + 5e-13, np.interp(depth, self.grid, self.cost), _FORBIDDEN)
+
+    def shifted(self, extra: Array, count: int) -> Array:
+        """The cost at the first `count` grid depths plus each extra depth, with a row per extra depth."""
+        steps = np.minimum(np.round(extra / STEP, 9), len(self.cost))
+        whole = steps.astype(int)
+        part = (steps - whole)[:, None]
+        return self._windows[whole, :count] * (1 - part) + self._windows[whole + 1, :count] * part
+
+
+class Cutter(ABC):
+    #: Whether its thresholds are fractions of the cell's interval.
+    relative = False
+
+    def __init__(self, shape: Feature, weight: float) -> None:
+        self.shape, self.weight = shape, weight
+
+    @abstractmethod
+    def plan(self, future: Future, count: int) -> Array:
+        """The least cost from each of the first `count` grid depths."""
+
+    @abstractmethod
+    def choose(self, future: Future, depth: Array) -> tuple[Array, list[Pieces]]:
+        """For each depth, the index of its pieces in the list."""
+
+
+class EvenCutter(Cutter):
+    """k pieces of equal mass. All share one depth, so the tree stays compact at any size."""
+
+    def __init__(self, shape: Feature, weight: float) -> None:
+        super().__init__(shape, weight)
+        self.relative = shape.span is not None
+        self._most = 1e18 if self.relative else _MAX_EXPLICIT_PIECES
+
+    def _variance(self, k: Array) -> Array:
+        if self.relative:
+            return self.weight * self.shape.variance / k**2
+        known, scaled = _even_variances(self.shape)
+        return self.weight * np.interp(np.log(k), np.log(known), scaled) / k**2
+
+    def plan(self, future: Future, count: int) -> Array:
+        # Costs are in units of the expected risk, so about √(weight·variance) pieces are wanted.
+        likely = math.sqrt(self.weight * self.shape.variance) * np.geomspace(1 / 4, 32, 120)
+        ladder = np.concatenate([np.arange(1, 33), 2.0 ** np.arange(60), likely.round()])
+        ladder = np.unique(ladder.clip(1, min(self._most, math.exp(future.grid[-1]) + 1)).round())
+        costs = self._variance(ladder)[:, None] + future.shifted(np.log(ladder), count)
+        self._policy = ladder[costs.argmin(axis=0)]
+        return costs.min(axis=0)
+
+    def choose(self, future: Future, depth: Array) -> tuple[Array, list[Pieces]]:
+        planned = self._policy[neighbours(future, depth, len(self._policy))]
+        finest = np.exp(future.grid[-1] - depth + 4e-13)
+        options = np.vstack(
+            [np.ones(len(depth)), planned, planned[0] * np.linspace(0.96, 1.04, 17)[:, None] + 0.5, finest]
+        )
+        options = np.floor(options).clip(1, self._most)
+        best = (self._variance(options) + future.at(depth + np.log(options))).argmin(axis=0)
+        counts, which = np.unique(options[best, np.arange(len(depth))], return_inverse=True)
+        return which, [self._pieces(int(k)) for k in counts]
+
+    def _pieces(self, k: int) -> Pieces:
+        if not self.relative:
+            split = _balanced(self.shape.quantile(np.arange(1, k) / k), np.full(k, 1 / k))
+            return Pieces(split.threshold, np.maximum(split.children, -1), np.array([math.log(k)]))
+        # Halving k pieces again and again meets at most two sizes per level.
+        sizes = sorted({size for i in range(k.bit_length()) for size in (k >> i, -(-k >> i)) if size > 1}, reverse=True)
+        number = {size: i for i, size in enumerate(sizes)} | {1: -1}
+        children = [[number[size // 2] for size in sizes], [number[size - size // 2] for size in sizes]]
+        fractions = np.array([size // 2 / size for size in sizes])
+        return Pieces(fractions, np.array(children, dtype=int), np.array([math.log(k)]))
+
+
+@lru_cache(maxsize=256)
+def _even_variances(shape: Feature) -> tuple[Array, Array]:
+    """Some numbers of equal-mass pieces k, and k² times the mean variance within a piece."""
+    counts = np.array([*range(1, 13), 16, 24, 32, 64, 256])
+    edges = [np.concatenate([[-np.inf], shape.quantile(np.arange(1, k) / k), [np.inf]]) for k in counts]
+    pieces = shape.moments(np.concatenate([e[:-1] for e in edges]), np.concatenate([e[1:] for e in edges]))
+    return counts, np.add.reduceat(pieces.mass * pieces.variance, np.cumsum(counts) - counts) * counts**2
+
+
+class BinCutter(Cutter):
+    """The best cuts at bin edges, as a shortest path for each depth."""
+
+    def __init__(self, shape: Feature, weight: float, bins: int) -> None:
+        super().__init__(shape, weight)
+        self.runs = runs(shape, bins)
+
+    def plan(self, future: Future, count: int) -> Array:
+        size, table = len(self.runs.bins), self.runs
+        best = np.zeros((size + 1, count))
+        self._previous = np.zeros((size + 1, count), dtype=np.int16)
+        for stop in range(1, size + 1):
+            costs = future.shifted(table.depth[:stop, stop], count)
+            costs += self.weight * table.variance[:stop, stop, None]
+            costs *= table.mass[:stop, stop, None]
+            costs += best[:stop]
+            self._previous[stop] = costs.argmin(axis=0)
+            best[stop] = costs[self._previous[stop], np.arange(count)]
+        return best[size]
+
+    def choose(self, future: Future, depth: Array) -> tuple[Array, list[Pieces]]:
+        size, table = len(self.runs.bins), self.runs
+        near = neighbours(future, depth, self._previous.shape[1])
+        paths: dict[tuple[int, ...], int] = {(0, size): 0}
+        path_at = np.zeros(self._previous.shape[1], dtype=int)
+        for point in np.flatnonzero(np.bincount(near.ravel())).tolist():
+            edges = [size]
+            while edges[-1]:
+                edges.append(int(self._previous[edges[-1], point]))
+            path_at[point] = paths.setdefault(tuple(edges[::-1]), len(paths))
+        which, least, pieces = np.zeros(len(depth), dtype=int), np.full(len(depth), np.inf), []
+        for i, path in enumerate(paths):
+            run = (np.array(path[:-1]), np.array(path[1:]))
+            at = np.flatnonzero((path_at[near] == i).any(axis=0) | (i == 0))
+            cost = (self.weight * table.variance[run] + future.at(depth[at, None] + table.depth[run])) @ table.mass[run]
+            better = cost < least[at]
+            which[at[better]], least[at[better]] = i, cost[better]
+            pieces.append(_balanced(table.bins.cuts[run[0][1:] - 1], table.mass[run]))
+        return which, pieces
+
+
+def neighbours(future: Future, depth: Array, count: int) -> Array:
+    """The planned grid points on either side of each depth."""
+    below = np.floor((depth - future.grid[0]) / STEP + 1e-9).astype(int)
+    return np.stack([below, below + 1]).clip(0, count - 1)
+
+
+def _balanced(cuts: Array, masses: Array) -> Pieces:
+    """Splits at these cuts, each of which divides its cell's mass as evenly as it can."""
+    if not len(cuts):
+        return WHOLE
+    total = np.append(0, np.cumsum(masses))
+    start, stop, count, layers = np.array([0]), np.array([len(masses)]), 1, []
+    while start.size:
+        edge = np.rint(np.interp((total[start] + total[stop]) / 2, total, np.arange(len(total)))).astype(int)
+        edge = edge.clip(start + 1, stop - 1)
+        start, stop = np.stack([start, edge]), np.stack([edge, stop])
+        inner = stop - start > 1
+        layers.append((cuts[edge - 1], np.where(inner, count + np.cumsum(inner).reshape(2, -1) - 1, -1 - start)))
+        start, stop, count = start[inner], stop[inner], count + int(inner.sum())
+    thresholds, children = zip(*layers, strict=True)
+    return Pieces(np.concatenate(thresholds), np.concatenate(children, axis=1), -np.log(masses))

@@ -1,0 +1,33 @@
+"""Halving whichever uniform line varies most, level by level.
+
+A planned tree finishes one feature before it starts the next, so an empty leaf's ancestor is long and thin. Here every
+ancestor is nearly square, which pays when leaves hold a sample or two.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from rdbounds.ceilings.candidate import Candidate
+from rdbounds.ceilings.planned.staged_tree import stages
+from rdbounds.cells.classes import by_levels
+from rdbounds.risk.question import UNRELATED, Question
+
+
+def declines(question: Question) -> str | None:
+    order = stages(question)
+    return None if question.rule == "ancestor" and order and all(s.shape.span for s in order) else UNRELATED
+
+
+def search(question: Question, floor: float) -> Iterator[Candidate]:
+    model, order = question.model, stages(question)
+    variance, levels = model.variances[[stage.feature for stage in order]], []
+    for _ in range(int(min(question.depth / math.log(2), math.log2(question.n) + 2, 61))):
+        k = int(variance.argmax())
+        variance[k] /= 4
+        levels.append(order[k])
+    for depth in range(max(len(levels) - 5, 1), len(levels) + 1):
+        spans = {stage.feature: stage.shape.span for stage in levels[:depth]}
+        feature = np.array([stage.feature for stage in levels[:depth]])
+        yield Candidate(by_levels(model, feature, np.full(depth, 0.5), spans=spans), "halvings")

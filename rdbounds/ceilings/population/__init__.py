@@ -1,0 +1,1 @@
+"""CART on the population itself."""

@@ -1,0 +1,52 @@
+"""Sliding a tree's cuts to lower its bias, now that the cuts below them are known."""
+
+import numpy as np
+
+from rdbounds.ceilings.population.edges import Edges
+from rdbounds.trees.tree import Tree
+
+_MAX_WORK = 200_000
+#: The moves tried in turn, as shares of the bins between a cut's neighbours.
+_STEPS = np.repeat(np.geomspace(0.1, 0.002, 8), 2)
+
+
+def polished(edges: Edges, tree: Tree) -> Tree:
+    """The tree must share no splits, and cut at the edges."""
+    size, width = len(tree.left), len(edges.features)
+    if not 0 < size * tree.depth <= _MAX_WORK:
+        return tree
+    column = np.argmax(tree.feature[:, None] == edges.features, axis=1)
+    cut = np.append(np.zeros(size, dtype=int), edges.ends)
+    for k in np.unique(column):
+        start, stop = edges.ends[k : k + 2] + 1
+        cut[:size][column == k] = start + np.searchsorted(edges.cuts[start:stop], tree.threshold[column == k])
+
+    # By node, side and feature: the entry of `cut` that bounds it. The leaves come after the splits.
+    bounds = np.zeros((2 * size + 1, 2, width), dtype=int)
+    bounds[0] = size + np.arange(width) + [[0], [1]]
+    children = np.stack([tree.left, tree.right])
+    children[children < 0] = size + np.arange(size + 1)
+    for layer in tree.layers:
+        left, right = children[:, layer]
+        bounds[left] = bounds[right] = bounds[layer]
+        bounds[left, 1, column[layer]] = bounds[right, 0, column[layer]] = layer
+    masses, means = edges.moments(*cut[bounds[size:]].swapaxes(0, 1))
+    mass, mean = masses.prod(axis=1), means.sum(axis=1)
+    # The splits of a layer bound different leaves, so they can move at once.
+    touching = [np.nonzero(np.isin(bounds[size:], layer)) for layer in tree.layers]
+
+    for step in _STEPS:
+        for leaf, side, k in touching:
+            owner, other = bounds[size + leaf, side, k], bounds[size + leaf, 1 - side, k]
+            reach = np.ceil(step * np.diff(cut[bounds[owner, :, k]])[:, 0]).astype(int)
+            for sign in (1, -1):
+                moved = (cut[owner] + sign * reach).clip(edges.ends[k], edges.ends[k + 1])
+                part, shift = edges.moments(*np.where(side, [cut[other], moved], [moved, cut[other]]))
+                new_mass = mass[leaf] * part / np.maximum(masses[leaf, k], 1e-300)
+                new_mean = mean[leaf] + shift - means[leaf, k]
+                # The bias is Var f less the leaves' Σ mass·mean².
+                gain = np.where(new_mass > 0, new_mass * new_mean**2 - mass[leaf] * mean[leaf] ** 2, -np.inf)
+                take = (np.bincount(owner, gain) > 0)[owner]
+                cut[owner[take]], mass[leaf[take]], mean[leaf[take]] = moved[take], new_mass[take], new_mean[take]
+                masses[leaf[take], k[take]], means[leaf[take], k[take]] = part[take], shift[take]
+    return tree.with_splits(tree.feature, edges.cuts[cut[:size]], tree.left, tree.right)

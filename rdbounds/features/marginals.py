@@ -1,0 +1,120 @@
+"""The laws that a feature may have: a scipy.stats distribution, or a table of levels."""
+
+import numbers
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rdbounds._core import checks
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
+from rdbounds.features.feature import Label
+from rdbounds.laws import scipy_laws
+from rdbounds.laws.entropy import entropy as checked_entropy
+from rdbounds.laws.law import continuous_law
+from rdbounds.laws.scipy_laws import describe, is_discrete
+
+MAX_LEVELS = 1_000_000
+
+
+class Levels:
+    """The law of a feature with finitely many levels.
+
+    Parameters
+    ----------
+    values : iterable of float or of str, or dict
+        Up to 1,000,000 distinct levels, all numbers or all text. A dict also gives their probabilities.
+    probabilities : array_like, optional
+        One for each level, summing to 1. The default is equal ones.
+    ordered : bool, optional
+        A tree cuts ordered levels into runs, and unordered ones into any groups. By default numbers are ordered, by
+        value, and text is not. Ordered text keeps the order given.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> size = rd.Levels(["small", "medium", "large"], [0.25, 0.5, 0.25], ordered=True)
+    >>> size
+    Levels(3 ordered levels)
+    >>> round(rd.AdditiveModel([rd.Component([0, 1, 2], size)]).variance, 6)
+    0.5
+    """
+
+    def __init__(
+        self, values: Iterable[Any], probabilities: ArrayLike | None = None, *, ordered: bool | None = None
+    ) -> None:
+        if isinstance(values, Mapping) and probabilities is None:
+            probabilities = list(values.values())
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise InputError("values", f"must be a list of levels; got {values!r}")
+        given = list(values)
+        if not 1 <= len(given) <= MAX_LEVELS:
+            raise InputError("values", f"must hold 1 to {MAX_LEVELS:,} levels; got {len(given):,}")
+        self.is_text = all(isinstance(value, str) for value in given)
+        if not self.is_text and not all(isinstance(value, numbers.Real | np.bool_) for value in given):
+            raise InputError("values", f"must be all numbers or all text; got {given[:6]!r}")
+        self.values: tuple[Label, ...] = tuple(
+            map(str, given) if self.is_text else checks.vector("values", given).tolist()
+        )
+        if len(set(self.values)) < len(given):
+            distinct, counts = np.unique(self.values, return_counts=True)
+            raise InputError("values", f"must be distinct; got {distinct[counts > 1][0].item()!r} more than once")
+        self.probabilities = _probabilities(probabilities, len(given))
+        if ordered not in (None, True, False):
+            raise InputError("ordered", f"must be true or false; got {ordered!r}")
+        self.ordered = not self.is_text if ordered is None else bool(ordered)
+
+    def __repr__(self) -> str:
+        return f"Levels({len(self.values)} {'ordered' if self.ordered else 'unordered'} levels)"
+
+
+def _probabilities(given: ArrayLike | None, count: int) -> Array:
+    mass = np.full(count, 1 / count) if given is None else checks.vector("probabilities", given, 0, 1)
+    if len(mass) != count:
+        raise InputError("probabilities", f"must have one entry per level ({count}); got {len(mass)}")
+    if abs(mass.sum() - 1) > 1e-5:
+        raise InputError("probabilities", f"must sum to 1; they sum to {mass.sum():.8g}")
+    return mass / mass.sum()
+
+
+def distribution(marginal: Any, name: str = "marginal") -> Any:
+    """Check that this is a univariate scipy.stats distribution, of either kind, with valid parameters."""
+    try:
+        with scipy_laws.quietly():
+            low, high = marginal.support()
+        given = [] if scipy_laws.is_newer(marginal) else scipy_laws.parameters(marginal).items()
+        placed = all(np.isfinite(value).all() for key, value in given if key in ("loc", "scale"))
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(
+            name, f"must be a frozen scipy.stats distribution, such as scipy.stats.norm(); got {marginal!r}"
+        ) from None
+    if not (np.ndim(low) == np.ndim(high) == 0 and low <= high and placed):
+        raise InputError(name, f"must have valid, scalar parameters; got {describe(marginal)}")
+    return marginal
+
+
+def entropy(law: Any) -> float:
+    """The entropy of a continuous distribution, in nats. None is uniform on [0, 1]."""
+    if law is None:
+        return 0.0
+    if is_discrete(distribution(law)):
+        raise InputError("marginal", f"must be continuous (AdditiveModel takes discrete ones); got {describe(law)}")
+    return checked_entropy(continuous_law(law))
+
+
+def named(name: str, parameters: Iterable[float] = (), keywords: Mapping[str, Any] | None = None) -> Any:
+    """The scipy.stats distribution of this name, frozen at these parameters."""
+    from scipy import stats
+
+    name = {"normal": "norm", "gaussian": "norm", "exponential": "expon"}.get(name.lower(), name.lower())
+    law = vars(stats).get(name)
+    if not isinstance(law, stats.rv_continuous | stats.rv_discrete):
+        raise InputError("marginal", f"must name a scipy.stats distribution, such as norm or expon; got {name!r}")
+    try:
+        return distribution(law(*parameters, **(keywords or {})))
+    except TypeError:
+        optional = "loc" if is_discrete(law) else "loc, scale"
+        takes = f"{law.shapes} and optionally {optional}" if law.shapes else f"only {optional}"
+        raise InputError("marginal", f"has the wrong parameters: {name} takes {takes}") from None

@@ -1,0 +1,1 @@
+"""Floors under a Gaussian copula."""

@@ -1,0 +1,68 @@
+"""A floor under a copula for trees too fine for the bins: Shannon's lower bound for each line, given T.
+
+It is loose by a constant factor, but it falls at the right rate for any n. docs/guide/correlation.md has the proof.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rdbounds._core.checks import Array
+from rdbounds._core.rounding import QUADRATURE, down
+from rdbounds.floors.copula import floor as copula
+from rdbounds.floors.copula.block import frame
+from rdbounds.floors.prices.cut_costs import NEVER_FINE, fine_threshold
+from rdbounds.risk.question import UNRELATED, Question
+
+NAME = "copula_entropy"
+
+
+class Certificate(NamedTuple):
+    #: The certificate for the features outside the blocks and for the depths, and each block's D.
+    outer: Any
+    spreads: tuple[Array, ...]
+
+
+def declines(question: Question) -> str | None:
+    blocks = copula.sound_blocks(question.model)[0]
+    lines = any(shape.line() for block in blocks for shape in block.shapes)
+    return copula.QUICK.declines(question) if lines else UNRELATED
+
+
+def _powers(question: Question, spreads: tuple[Array, ...]) -> Array:
+    """exp(2h)/(2πe) for each straight component that is not 0, with h its entropy given T."""
+    found = []
+    for block, spread in zip(copula.sound_blocks(question.model)[0], spreads, strict=True):
+        for shape, scale, given in zip(block.shapes, block.scale, frame(block, spread).spread, strict=True):
+            if scale and (line := shape.line()):
+                share = math.exp(
+                    2 * (line[1] + math.log(abs(line[0]))) - math.log(2 * math.pi * math.e * shape.variance)
+                )
+                found.append((scale * block.unit) ** 2 * share * given)
+    return down(np.array([power for power in found if power > 0]), margin=1e3 * QUADRATURE)
+
+
+def _floor(question: Question, outer: Any, powers: Array) -> float:
+    price = max(outer.price, 0)
+    errors = np.minimum(powers, price / 2)
+    inner = errors.sum() + price / 2 * (np.log(powers) - np.log(errors)).sum() if errors.all() else 0.0
+    return copula.outer_floor(question, outer) + down(inner)
+
+
+def check(question: Question, certificate: Certificate) -> float:
+    return _floor(question, certificate.outer, _powers(question, certificate.spreads))
+
+
+def search(question: Question, scale: float) -> Certificate:
+    from scipy.optimize import minimize_scalar
+
+    spreads = tuple(search.at.spread for search in copula.searches_of(question.model))
+    powers, unit = _powers(question, spreads), question.model.variances.max()
+
+    def loss(step: float) -> float:
+        value = _floor(question, copula.outer_at(question, unit * math.exp(step), NEVER_FINE), powers)
+        return -math.asinh(value / unit * 1e40)
+
+    price = unit * math.exp(minimize_scalar(loss, bounds=(-85, 2), method="bounded", options={"xatol": 0.01}).x)
+    return Certificate(copula.outer_at(question, price, fine_threshold(question, price)), spreads)

@@ -1,0 +1,1 @@
+"""Floors that pay for empty leaves."""

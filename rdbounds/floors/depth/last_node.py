@@ -1,0 +1,48 @@
+"""A quick floor for leaves of any size, on uniform lines and fair bits.
+
+Each point is charged at the last node on its path that expects half a sample.
+docs/proofs/depth-program.md has the proof.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rdbounds._core.rounding import down
+from rdbounds.floors.prices.cut_costs import NEVER_FINE, conjugate, curves_of
+from rdbounds.risk.occupancy import KAPPA, inverse_count
+from rdbounds.risk.question import Question
+
+NAME = "last_node"
+
+
+class Certificate(NamedTuple):
+    """Nothing: the bound has no free choices."""
+
+
+def declines(question: Question) -> str | None:
+    model = question.model
+    index, _, pi = model.bits()
+    others = [index[pi != 0.5], *(members for shape, members, _ in model.families() if shape.span is None)]
+    if model.variances[np.concatenate(others)].any():
+        return "some features are neither fair bits nor straight lines on uniform features"
+    return None
+
+
+def search(question: Question, scale: float) -> Certificate:
+    return Certificate()
+
+
+def check(question: Question, certificate: Certificate) -> float:
+    if declines(question):
+        return 0.0
+    if question.n == 1:
+        return down(2 * question.model.variance + question.sigma2)
+    n, curves = question.n, curves_of(question, NEVER_FINE)
+    t = np.linspace(0, max(math.log(n / 2), 0), 20_000)
+    h = np.minimum(inverse_count(np.exp(-t), n), KAPPA)
+    # The last entry is for the nodes that expect from half a sample to two.
+    h, deepest = np.append(np.minimum(h[:-1], h[1:]), 2 / 9), np.append(t[1:], math.log(20 * n))
+    variance = np.maximum(conjugate(curves.price, curves.single, deepest), 0)
+    return down(float((variance + question.sigma2 * h).min()))

@@ -1,0 +1,1 @@
+"""Floors on features with finitely many levels."""

@@ -1,0 +1,47 @@
+"""A tree of K leaves has a mean depth of at most log K, so its bias is at least J(λ) − λ·log K for every λ ≥ 0."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rdbounds._core.rounding import down
+from rdbounds.floors.prices.cut_costs import NEVER_FINE, curves_of, cuttable, fine_threshold
+from rdbounds.risk.budget import Budget
+
+NAME = "leaf_count"
+
+
+class Certificate(NamedTuple):
+    """λ, and the variance above which a curved feature is priced finely."""
+
+    price: float
+    fine_above: float
+
+
+def declines(question: Budget) -> None:
+    return None
+
+
+def _depth(question: Budget) -> float:
+    """The largest mean depth. With independent fair bits depths are multiples of log 2, so it is on a chord of log."""
+    model, whole = question.model, question.leaves.bit_length() - 1
+    if model.blocks or model.families() or (model.bits().pi != 0.5).any():
+        return math.log(question.leaves)
+    return math.log(2) * (whole + question.leaves / 2**whole - 1)
+
+
+def check(question: Budget, certificate: Certificate) -> float:
+    price, curves = max(certificate.price, 0), curves_of(question, certificate.fine_above)
+    cuts = cuttable(question).fixed + np.interp(price, curves.price, curves.partition)
+    return down(cuts - price * _depth(question), cuts)
+
+
+def search(question: Budget, scale: float) -> Certificate:
+    def best(fine_above: float) -> Certificate:
+        curves = curves_of(question, fine_above)
+        return Certificate(
+            float(curves.price[np.argmax(curves.partition - curves.price * _depth(question))]), fine_above
+        )
+
+    return best(fine_threshold(question, best(NEVER_FINE).price))

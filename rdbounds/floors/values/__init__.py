@@ -1,0 +1,1 @@
+"""Floors from the law of f alone."""

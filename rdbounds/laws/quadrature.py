@@ -1,0 +1,102 @@
+"""Adaptive quadrature of a function of a continuous feature.
+
+Each panel between two positions is integrated by a Gauss–Legendre rule in probability, so a density with poles or
+jumps needs no special care.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import expit, logit
+
+from rdbounds._core.checks import Array
+from rdbounds.laws.law import Law
+from rdbounds.laws.moments import Moments, pool
+from rdbounds.laws.tails import follow
+
+NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
+NODES, _WEIGHTS = (NODES + 1) / 2, _WEIGHTS / 2
+_BODY = logit(np.arange(1, 256) / 256)
+
+
+def panel_edges(lower: float = 50, upper: float = 50) -> Array:
+    """Panels of equal mass, and then ever smaller ones out to these depths in the two tails."""
+    low, high = (
+        logit(2.0 ** -np.concatenate([np.arange(6.5, 50, 0.5), np.arange(50, depth - 0.1), [depth]]))
+        for depth in (lower, upper)
+    )
+    return np.unique(np.concatenate([[-np.inf, np.inf], low, _BODY, -high]))
+
+
+class Quadrature:
+    """φ on panels with these `edges`. `evaluate` raises an error where φ fails, and `probe` gives NaN there."""
+
+    def __init__(self, law: Law, evaluate: Callable[[Array], Array], probe: Callable[[Array], Array]) -> None:
+        self.law, self.evaluate = law, evaluate
+        values = probe(law.at(_BODY))
+        self.rough_variance = float(np.var(values[~np.isnan(values)])) if not np.isnan(values).all() else 0.0
+        self.tails = [follow(law, probe, upper, self.rough_variance) for upper in (False, True)]
+        self.edges = panel_edges(*(tail.depth for tail in self.tails))
+        starts = [
+            sign * logit(tail.growth.start) for sign, tail in zip((1, -1), self.tails, strict=True) if tail.growth
+        ]
+        self.edges = np.union1d(self.edges, starts)
+
+    def _values(self, tail: Array, upper: Array) -> Array:
+        tail, upper = np.broadcast_arrays(np.maximum(tail, 1e-300), upper)
+        starts = [side.growth.start if side.growth else 2.0 ** -(side.depth + 2) for side in self.tails]
+        values = self.evaluate(self.law.locate(np.maximum(tail, np.where(upper, starts[1], starts[0])), upper))
+        for side, (_, growth, *_) in enumerate(self.tails):
+            if growth:
+                values = np.where((upper == side) & (tail < growth.start), growth.at(tail), values)
+        return values
+
+    def at(self, z: Array) -> Array:
+        """φ at these positions."""
+        return self._values(expit(-np.abs(z)), z > 0)
+
+    def integrate(self, low: Array, high: Array) -> tuple[Moments, Array]:
+        """The moments of panels that do not straddle the median, and φ at their nodes."""
+        a, b = expit(-np.abs(low))[:, None], expit(-np.abs(high))[:, None]
+        values = self._values(a + (b - a) * NODES, (low >= 0)[:, None])
+        mass, mean = np.abs(b - a)[:, 0], values[:, 0] + (values - values[:, :1]) @ _WEIGHTS
+        variance = (values - mean[:, None]) ** 2 @ _WEIGHTS
+        for (_, growth, doubt, _), last in zip(self.tails, (low == -np.inf, high == np.inf), strict=True):
+            if growth and last.any():
+                mean[last], spread = growth.beyond(mass[last][0])
+                variance[last] = max(spread - doubt / mass[last][0], 0)
+        return Moments(mass, mean, variance), values
+
+    def refine(self, tolerance: float, most: int, least_variance: float = 0.0) -> tuple[Array, Array, float]:
+        """Halve each panel whose two halves disagree with it, which finds jumps, kinks and poles.
+
+        Returns the middles of the panels that never settle, their errors in the variance, and the error in the mean.
+        """
+        low, high = self.edges[1:-2], self.edges[2:-1]
+        centre, settled, mean_error, unsettled = None, 0.0, 0.0, []
+        while len(low):
+            middle = (low + high) / 2
+            parts, values = self.integrate(np.concatenate([low, low, middle]), np.concatenate([high, middle, high]))
+            whole, *two = (parts.take(slice(k * len(low), (k + 1) * len(low))) for k in range(3))
+            halves, values = pool(*two), values[: len(low)]
+            # The variance is estimated afresh each time, since the first panels can all miss a narrow peak.
+            centre = halves.mass @ halves.mean if centre is None else centre
+            spread = halves.mass * (halves.variance + (halves.mean - centre) ** 2)
+            variance = max(settled + spread.sum(), least_variance)
+            shift = np.maximum(np.abs(whole.mean - halves.mean) - 1e-14 * np.abs(whole.mean), 0)
+            error = np.abs(whole.variance - halves.variance) + shift * np.sqrt(variance)
+            # A jump between the outermost node and the edge is invisible to both rules, but not at the edge.
+            for edge, near, far in zip(self.at(np.stack([low, high])), (0, -1), (1, -2), strict=True):
+                step = np.abs(edge - values[:, near])
+                step *= step > 4 * np.abs(values[:, near] - values[:, far]) + 1e-14 * np.abs(edge)
+                error, shift = error + step**2 * NODES[0], shift + step * NODES[0]
+            error = whole.mass * np.maximum(error - 1e-14 * np.abs(whole.mean) * np.sqrt(variance), 0)
+            rough = error > tolerance * variance
+            stuck = rough & ((high - low < 5e-12) | (len(self.edges) + rough.sum() > most))
+            unsettled.append([middle[stuck], error[stuck]])
+            rough &= ~stuck
+            self.edges = np.union1d(self.edges, middle[rough])
+            settled, mean_error = settled + spread[~rough].sum(), mean_error + whole.mass[~rough] @ shift[~rough]
+            low, high = np.append(low[rough], middle[rough]), np.append(middle[rough], high[rough])
+        middle, error = np.hstack(unsettled)
+        return middle, error, float(mean_error + sum(tail.mean_doubt for tail in self.tails))

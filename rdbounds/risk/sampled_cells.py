@@ -1,0 +1,147 @@
+"""A tree's cells under a correlated model, estimated on draws, with the sampling error of what follows from them."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
+from rdbounds.features.feature import Coding
+from rdbounds.models.base import FullModel
+from rdbounds.risk.draws import MEASURING, Draws, affordable, draws
+from rdbounds.risk.walk import Cells, Walk, walk
+from rdbounds.trees.reshape import unshared
+from rdbounds.trees.tree import LEAF, Tree
+
+MAX_LEAVES = 200_000
+STANDARD_ERRORS = 3
+#: The chance that a normal error exceeds three standard errors.
+_CHANCE = 0.00135
+_GROUPS = 32
+
+
+class Estimate(NamedTuple):
+    cells: Walk
+    #: The parts of the risk, and the allowance for sampling: with it they err upwards, and less it downwards.
+    parts: Array
+    allowance: Array
+    #: A lower confidence bound on the mass of every leaf at once.
+    least_mass: float
+
+
+def measuring_draws(model: FullModel, leaves: int = 1) -> Draws:
+    return draws(model, affordable(model, 2**19 if leaves <= 1000 else 2**21), MEASURING)
+
+
+def ranked(model: FullModel, j: int, coding: Coding | None, column: Array) -> Array:
+    """Values of feature j as the thresholds of a tree with this coding see them."""
+    if coding is None:
+        return column
+    feature, (levels, index) = model.feature(j), np.unique(column, return_inverse=True)
+    if feature.recoded(coding) is None:
+        raise InputError("tree", f"must know every level of {model.name(j)}; it has {coding.labels}")
+    own, rank = feature.coding(), dict(zip(coding.labels, coding.ranks, strict=True))
+    labels = [own.labels[int(x)] for x in levels] if own and isinstance(own.labels[0], str) else levels.tolist()
+    return np.array([rank[label] for label in labels], dtype=float)[index]
+
+
+class Tally:
+    """The draws in each node of a tree without shared splits. Nodes are the splits, then the leaves."""
+
+    def __init__(self, model: FullModel, tree: Tree, sample: Draws) -> None:
+        self.model, self.tree, self.sample, splits = model, tree, sample, len(tree.left)
+        values = np.empty((len(sample.f), len(tree.features)))
+        for k, j in enumerate(tree.features):
+            values[:, k] = ranked(model, j, tree.codings.get(j), sample.columns[j])
+        self.node = splits + tree.route(values.astype(np.float32).astype(float) if tree.single_precision else values)
+        self.children, first = np.array([tree.left, tree.right]), np.zeros(2 * splits + 1, dtype=int)
+        for layer in tree.layers:
+            starts = first[layer] + np.outer([0, 1], tree.leaf_counts[tree.left[layer]])
+            below = np.where(self.children[:, layer] == LEAF, splits + starts, self.children[:, layer])
+            self.children[:, layer], first[below] = below, starts
+        self.sums = self.sums_of(slice(None))
+
+    def sums_of(self, part: slice) -> Array:
+        """For each node: the count, and the sums of w, w², wf and wf²."""
+        node, f, weight = self.node[part], self.sample.f[part], self.sample.weight[part]
+        terms = (np.ones(len(f)), weight, weight**2, weight * f, weight * f * f)
+        sums = np.array([np.bincount(node, term, 2 * len(self.tree.left) + 1) for term in terms])
+        for layer in reversed(self.tree.layers):
+            sums[:, layer] = sums[:, self.children[:, layer]].sum(axis=1)
+        return sums
+
+    def least_masses(self) -> Array:
+        """Lower bounds on the masses of all nodes, which hold together as surely as three standard errors do."""
+        count, weight, square = self.sums[:3]
+        least = (weight - np.sqrt(2 * math.log(len(count) / _CHANCE) * square)) / count[0]
+        return np.append(1.0, least[1:].clip(0))
+
+    def cells(self, without: slice = slice(0)) -> Walk:
+        count, weight, square, first, second = self.sums - self.sums_of(without)
+        splits, mass = len(self.tree.left), np.where(count > 0, weight.clip(1e-300), 1) / weight[0]
+        divisor = np.maximum(weight, 1e-300)
+        mean = first / divisor
+        freedom = weight - square / divisor
+        variance = (second - first * mean).clip(0) / np.maximum(freedom, 1e-300)
+        # A node with hardly two draws takes its parent's variance, which is larger on average.
+        for layer in self.tree.layers:
+            below = self.children[:, layer]
+            mean[below] = np.where(count[below] > 0, mean[below], mean[layer])
+            variance[below] = np.where((count[below] > 1) & (freedom[below] > 0), variance[below], variance[layer])
+        number = np.append(np.arange(splits), np.full(splits + 1, LEAF))
+        nodes = Cells(number, mass, mass, self.model.mean + mean, np.zeros(len(mass)), variance)
+        children = nodes.take(self.children)
+        shares, gap = children.mass / children.mass.sum(axis=0), children.mean[1] - children.mean[0]
+        return Walk(nodes.take(np.arange(splits)), children, shares, gap, nodes.take(np.flatnonzero(number == LEAF)))
+
+
+def estimate(model: FullModel, tree: Tree, parts_of: Callable[[Walk], Array]) -> Estimate:
+    """The risk's parts, the bias first, with errors from a jackknife. The known Var f serves as a control."""
+    if tree.n_leaves > MAX_LEAVES:
+        raise InputError(
+            "tree", f"must have at most {MAX_LEAVES:,} leaves under correlated features; it has {tree.n_leaves:,}"
+        )
+    if tree.n_leaves == 1:
+        cells = Tally(model, tree, Draws(np.zeros((model.d, 2)), np.zeros(2), np.ones(2))).cells()
+        cells.leaves.variance[:] = model.variance
+        return Estimate(cells, parts_of(cells), np.zeros(3), 1.0)
+    sample = measuring_draws(model, tree.n_leaves)
+    tally, size = Tally(model, unshared(tree, absolute=True) if _is_folded(tree) else tree, sample), len(sample.f)
+
+    def measured(without: slice) -> Array:
+        cells = tally.cells(without)
+        return np.append(parts_of(cells), cells.parents.variance[0] - model.variance) / unit
+
+    unit = float(parts_of(tally.cells()).sum() + model.variance) or 1.0
+    whole = measured(slice(0))
+    others = np.array([measured(slice(start, start + size // _GROUPS)) for start in range(0, size, size // _GROUPS)])
+    spread = (others - others.mean(axis=0)) * math.sqrt((_GROUPS - 1) / _GROUPS)
+    control = spread[:, -1]
+    slopes = control @ spread[:, :-1] / (control @ control or 1.0)
+    errors = spread[:, :-1] - np.outer(control, slopes)
+    # Variance that no draw has met is counted as bias.
+    unmet = max(-whole[-1] - 5 * np.linalg.norm(control), 0)
+    parts = np.maximum(whole[:-1] - slopes * (whole[-1] + unmet), 0)
+    shares = np.linalg.norm(errors, axis=0) / (np.linalg.norm(errors, axis=0).sum() or 1.0)
+    allowance = STANDARD_ERRORS * np.linalg.norm(errors.sum(axis=1)) * shares + [unmet, 0, 0]
+    least = tally.least_masses()[len(tally.tree.left) :].min()
+    cells = tally.cells()
+    return Estimate(
+        cells, parts * unit, allowance * unit + [_unseen(model, tally.tree, cells) / size, 0, 0], float(least)
+    )
+
+
+def _unseen(model: FullModel, tree: Tree, cells: Walk) -> float:
+    """A leaf whose draws all agree has no standard error, yet may hold other levels with the mass of nine draws."""
+    agreed = (cells.children.node == LEAF) & (cells.children.variance <= 1e-9 * model.variances.sum())
+    if not agreed.any():
+        return 0.0
+    boxes = walk(model.independent, tree)
+    held = boxes.children.variance[:, np.argsort(boxes.parents.node)][agreed].max()
+    return 9 * min(20 * held, 4 * model.variances.sum())
+
+
+def _is_folded(tree: Tree) -> bool:
+    return bool(tree.spans) or tree.n_leaves > len(tree.left) + 1
