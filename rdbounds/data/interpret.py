@@ -62,9 +62,9 @@ def reread(series: Any, reading: Reading, style: Style, *, coded: bool = False) 
         values = cells.spread(found[0])
     gaps = ~np.isfinite(values)
     if gaps.any():
-        shown = reading.show(reading.fill)
-        style.notes.append(f"Column {series.name!r}: used {shown} in {rows(series.index[gaps])} with no value.")
-    return np.where(gaps, reading.fill, values)
+        done = "followed the tree's rules for gaps" if reading.fill is None else f"used {reading.show(reading.fill)}"
+        style.notes.append(f"Column {series.name!r}: {done} in {rows(series.index[gaps])} with no value.")
+    return np.where(gaps, np.nan if reading.fill is None else reading.fill, values)
 
 
 def _native(series: Any, style: Style) -> tuple[Array, Reading] | None:

@@ -25,8 +25,8 @@ class Reading:
     missing: tuple[str, ...] = ()
     #: Other texts with a known value.
     aliases: dict[str, float] = field(default_factory=dict)
-    #: The values of a gap and of a level that was never seen.
-    fill: float = 0.0
+    #: The value of a gap, or None if it stays a gap, and the value of a level that was never seen.
+    fill: float | None = 0.0
     unseen: float = 0.0
 
     def show(self, value: float, digits: int = 15) -> str:

@@ -3,6 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
+from enum import Enum
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,6 +19,11 @@ from rdbounds.models.correlation import blocks_of
 
 #: The most values that a model's summary lists in full.
 ECHOED = 100
+
+
+class Structure(Enum):
+    INDEPENDENT = "an additive model on independent features"
+    COPULA = "an additive model on correlated features"
 
 
 class Bits(NamedTuple):
@@ -62,6 +68,11 @@ class Model(ABC):
     warnings: tuple[str, ...] = ()
     #: The correlation matrix of the Gaussian copula that joins the features; None if there is none.
     correlation: Array | None = None
+
+    @property
+    def structure(self) -> Structure:
+        """How the features combine. A method names the structures that its proof covers, and declines the rest."""
+        return Structure.INDEPENDENT if self.correlation is None else Structure.COPULA
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
