@@ -6,28 +6,38 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from rdbounds._core.errors import InputError
 
 PathLike = str | os.PathLike[str]
+MAX_BYTES = 400_000_000
 
 
-def decode(data: bytes, source: str) -> str:
-    """The text of a UTF-8 file, with or without a byte-order mark."""
+def read_text(file: PathLike | BinaryIO, limit: int = MAX_BYTES, name: str | None = None) -> str:
+    """The text of a UTF-8 file or stream of at most `limit` bytes. Errors call it `name`, or else by its path."""
+    if isinstance(file, str | os.PathLike):
+        with open(file, "rb") as stream:
+            return read_text(stream, limit, name or os.fspath(file))
+    name, size = name or "the file", 0
+    with suppress(OSError):  # A pipe has no size, and is read up to the limit.
+        size = os.fstat(file.fileno()).st_size
+    if size > limit or len(data := file.read(limit + 1)) > limit:
+        raise InputError(name, f"must be a file of at most {limit / 1e6:,g} MB")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InputError(source, f"is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+        raise InputError(name, f"is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
 
 
-def read_text(path: PathLike) -> str:
-    return decode(Path(path).read_bytes(), os.fspath(path))
-
-
-def check_folder(argument: str, path: PathLike) -> None:
-    """Refuse, before any work is done, an output whose folder does not exist."""
-    if not Path(path).resolve().parent.is_dir():
+def check_folder(argument: str, path: PathLike) -> Path:
+    """Where an output will go, once links are followed. Called before the work, it refuses a bad path early."""
+    target = Path(os.path.realpath(path))
+    if any(map(os.path.islink, (target, *target.parents))):
+        raise InputError(argument, f"cannot be written: {os.fspath(path)!r} is a loop of links")
+    if not target.parent.is_dir():
         raise InputError(argument, f"must be in a folder that exists; got {os.fspath(path)!r}")
+    return target
 
 
 @contextmanager
@@ -36,9 +46,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
     A file that is replaced keeps its permissions, and until then only this user can open the scratch file.
     """
-    target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise InputError(os.fspath(path), "cannot be written: its folder does not exist")
+    target = check_folder("the output", path)
     if target.exists() and not target.is_file():
         raise InputError(os.fspath(path), "cannot be written: it is not a regular file")
     scratch = target.with_name(f".rdbounds-{secrets.token_hex(8)}{Path(path).suffix}")

@@ -1,5 +1,6 @@
 """Declaring the options that commands share, and refusing those that do not go together."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,7 +27,7 @@ def overwrites(output: Path | None, *inputs: Any) -> bool:
     """Whether the output is one of these paths or open files. An option that was not given matches nothing."""
     names = (given if isinstance(given, str | Path) else getattr(given, "name", None) for given in inputs)
     return output is not None and any(
-        Path(name).resolve() == output.resolve() for name in names if isinstance(name, str | Path)
+        os.path.realpath(name) == os.path.realpath(output) for name in names if isinstance(name, str | Path)
     )
 
 

@@ -11,7 +11,7 @@ from typing import BinaryIO, NoReturn
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
-from rdbounds._core.files import decode
+from rdbounds._core.files import read_text
 from rdbounds.data.spelling import amount
 
 MAX_BYTES = 400_000_000
@@ -23,12 +23,7 @@ _ROW_NAMES = re.compile(r"|id|index|row|unnamed: 0", re.IGNORECASE)
 
 
 def read_beta(stream: BinaryIO) -> Array:
-    data = stream.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        _refuse(f"must be smaller than {MAX_BYTES // 10**6} MB")
-    text = re.sub("[−–]", "-", decode(data, _NAME))
-    if "\0" in text:
-        _refuse("is not UTF-8 text; save it as UTF-8")
+    text = re.sub("[−–]", "-", read_text(stream, MAX_BYTES, _NAME))
     if max(text.count(separator) for separator in "\n,;\t") > checks.MAX_FEATURES + 100:
         _refuse(f"must hold at most {checks.MAX_FEATURES:,} values")
     lines = [(k, line) for k, line in enumerate(text.splitlines(), 1) if _has_content(line)]
