@@ -174,7 +174,7 @@ def test_a_failed_solve_leaves_a_valid_floor_and_a_note(monkeypatch):
     def fail(*args, **kwargs):
         raise cvxpy.SolverError("no")
 
-    monkeypatch.setattr(cvxpy.Problem, "solve", fail)
+    monkeypatch.setattr(cvxpy.Problem, "get_problem_data", fail)
     model, mass, f = GRIDS["negative"]()
     found = rd.bracket(model, n=100, sigma2=0.05, empty_leaf="cell_mean")
     assert 0.6 <= found.lower / best_tree(mass, f, leaf_cost(100, 0.05, "cell_mean")) <= 1

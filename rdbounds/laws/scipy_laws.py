@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from rdbounds._core.quiet import caught_warnings
+
 #: What scipy raises when its numerics fail.
 FAILURES = (ArithmeticError, ValueError, RuntimeError)
 
@@ -14,7 +16,7 @@ FAILURES = (ArithmeticError, ValueError, RuntimeError)
 @contextmanager
 def quietly() -> Iterator[list[warnings.WarningMessage]]:
     """Silence scipy while it is asked for numbers that will be checked. Yields the warnings that it gives."""
-    with warnings.catch_warnings(record=True) as heard, np.errstate(all="ignore"):
+    with caught_warnings(record=True) as heard, np.errstate(all="ignore"):
         warnings.simplefilter("always")
         yield heard
 

@@ -5,7 +5,6 @@ the optimum, and the objective is evaluated here from the clipped solution. Noth
 """
 
 import math
-import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
+from rdbounds._core.solving import solve
 from rdbounds.published.problem import Problem
 from rdbounds.published.sources import entropy
 
@@ -100,12 +100,8 @@ class _Program:
 
         c = self.coordinates
         for settings in _SETTINGS:
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    cp.Problem(cp.Minimize(objective), [constraint, *self.box]).solve(solver=cp.CLARABEL, **settings)
-            except cp.SolverError:
-                continue
-            if constraint.dual_value is None:
+            program = cp.Problem(cp.Minimize(objective), [constraint, *self.box])
+            if not solve(program, cp.CLARABEL, **settings) or constraint.dual_value is None:
                 continue
             delta, log_distortion = c.pi.copy(), c.log_cap.copy()
             if len(self.bits):

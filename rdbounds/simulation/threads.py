@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-_lock = threading.Lock()
+from rdbounds._core.quiet import SHARED
+
 #: The warnings of each thread that is inside `contained`.
 _heard: dict[int, list[str]] = {}
 #: What the first of those threads changed, for the last to undo.
@@ -20,7 +21,7 @@ def contained(controller: Any) -> Iterator[list[str]]:
     Sums that are split over threads round differently.
     """
     thread = threading.get_ident()
-    with _lock:
+    with SHARED:
         if not _heard:
             _changes.enter_context(controller.limit(limits=1, user_api="blas"))
             _changes.enter_context(warnings.catch_warnings())
@@ -32,7 +33,7 @@ def contained(controller: Any) -> Iterator[list[str]]:
         with controller.limit(limits=1, user_api="openmp"):
             yield _heard[thread]
     finally:
-        with _lock:
+        with SHARED:
             _heard.pop(thread, None)
             if not _heard:
                 _changes.close()

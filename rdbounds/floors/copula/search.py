@@ -1,9 +1,6 @@
 """The search for a block's certificate: a quick iteration, then the log-det program. Nothing here is trusted."""
 
-import contextlib
-import io
 import math
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +8,7 @@ from scipy.special import xlogy
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import SolverError
+from rdbounds._core.solving import solve
 from rdbounds.features.feature import Feature
 from rdbounds.floors.copula import conditional
 from rdbounds.floors.copula.block import Block, Proof, feature_terms, frame, joint_part, pivot_shares
@@ -164,15 +162,9 @@ class Search:
 
 def _solve(problem: Any) -> float:
     """SCS is rough, but it is quick on large cones and gives some answer where Clarabel gives none."""
-    import cvxpy as cp
-
-    # SCS prints its doubts even when told to be quiet.
-    quiet = contextlib.redirect_stdout(io.StringIO())
-    with quiet, warnings.catch_warnings(), contextlib.suppress(cp.SolverError, ValueError):
-        warnings.simplefilter("ignore")
-        problem.solve(solver=cp.SCS, eps=1e-4, max_iters=1500)
+    solved = solve(problem, "SCS", eps=1e-4, max_iters=1500)
     values = [variable.value for variable in problem.variables()] + [c.dual_value for c in problem.constraints]
-    if not all(value is not None and np.isfinite(value).all() for value in values):
+    if not (solved and all(value is not None and np.isfinite(value).all() for value in values)):
         raise SolverError("the log-det program was not solved")
     return float(problem.value)
 
