@@ -4,6 +4,7 @@ Results know nothing of how they look: `report` registers a renderer for each ty
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 from functools import singledispatch
 from typing import Any
 
@@ -11,6 +12,10 @@ from rdbounds.version import __version__
 
 #: The first keys of every JSON document.
 STAMP = {"schema_version": 1, "rdbounds_version": __version__}
+#: What a number rests on, surest first: rounded arithmetic alone, numerical integration, or random draws.
+RIGOURS = ("exact", "quadrature", "statistical")
+#: The least chance with which each statistical number lies on its safe side.
+CONFIDENCE = 0.99
 
 
 @singledispatch
@@ -38,3 +43,25 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return as_html(self)
+
+
+def grade(rigour: str) -> dict[str, Any]:
+    """The keys that say how sure a result is."""
+    confidence = {"confidence": CONFIDENCE} if rigour == "statistical" else {}
+    return {"numerical": rigour != "exact", "rigour": rigour, **confidence}
+
+
+@dataclass(frozen=True, repr=False)
+class Graded(Result):
+    #: "exact", "quadrature" or "statistical". Of two ends, it is the weaker one's.
+    rigour: str = field(kw_only=True)
+
+    @property
+    def numerical(self) -> bool:
+        """Whether it rests on quadrature or on random draws, and so is not a proof."""
+        return self.rigour != "exact"
+
+    @property
+    def confidence(self) -> float | None:
+        """The least chance that each end holds, if it is statistical."""
+        return grade(self.rigour).get("confidence")

@@ -104,6 +104,8 @@ class FullModel(Model):
 
     def lines(self) -> Lines | None:
         """The families as straight lines, or None unless f is linear."""
+        if self.structure not in (Structure.INDEPENDENT, Structure.COPULA):
+            return None
         parts = []
         for shape, index, factor in self.families():
             line = shape.line()
@@ -126,8 +128,9 @@ class FullModel(Model):
     @cached_property
     def variance(self) -> float:
         """Var f."""
-        if self.correlation is None:
+        if self.structure is Structure.INDEPENDENT:
             return float(self.variances.sum())
+        assert self.correlation is not None
         pairs = latent.covariances([self.feature(j) for j in range(self.d)], self.correlation)
         return max(float(pairs.sum()), 0.0)
 
@@ -161,11 +164,16 @@ class FullModel(Model):
         """E f."""
 
     @property
+    def rigour(self) -> str:
+        """What results for this model rest on. Only independent, additive components need no draws."""
+        if self.structure is not Structure.INDEPENDENT:
+            return "statistical"
+        integrated = any(shape.numerical and factor.any() for shape, _, factor in self.families())
+        return "quadrature" if integrated else "exact"
+
+    @property
     def numerical(self) -> bool:
-        """Whether results for this model rest on quadrature or on draws."""
-        if self.correlation is not None:
-            return True
-        return any(family.shape.numerical and family.factor.any() for family in self.families())
+        return self.rigour != "exact"
 
     def name(self, j: int) -> str:
         return self.names[j] if self.names else f"x{j + 1}"

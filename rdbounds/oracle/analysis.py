@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from rdbounds._core import checks
 from rdbounds._core.errors import InputError
 from rdbounds._core.progress import tracked
-from rdbounds._core.results import STAMP, Result
-from rdbounds.models.base import FullModel, Model, full_model
+from rdbounds._core.results import RIGOURS, STAMP, Result, grade
+from rdbounds.models.base import FullModel, Model, Structure, full_model
 from rdbounds.oracle.bracket import Bracket, bracket_of
 from rdbounds.oracle.leaf_budget import LeafBudget, leaf_budget
 from rdbounds.oracle.sample_size import SampleSize, sample_size_of
@@ -50,6 +50,13 @@ class Analysis(Result):
     warnings: tuple[str, ...]
     leaf_budget: LeafBudget | None = None
 
+    @property
+    def rigour(self) -> str:
+        """The weakest of its parts'."""
+        parts = [part for at in self.results for part in (*at.bounds.values(), *at.brackets.values())]
+        found = (getattr(part, "rigour", "exact") for part in (*parts, self.sample_size, self.leaf_budget))
+        return max(found, key=RIGOURS.index)
+
     def to_dict(self) -> dict[str, Any]:
         model = {**self.model.describe(), "variance": self.variance}
         if self.variance is None:
@@ -72,6 +79,7 @@ class Analysis(Result):
             "model": model,
             "results": results,
             **asked,
+            **grade(self.rigour),
             "warnings": list(self.warnings),
         }
 
@@ -196,8 +204,8 @@ def _published(
     model: Model, known: FullModel | None, sizes: list[int], sigma2: float, method: str
 ) -> Iterator[list[Any]]:
     """For each theorem that concerns the model, its result at each size."""
-    if isinstance(model, FullModel) and model.correlation is not None:
-        yield from ([found] * len(sizes) for found in corollaries.under_correlation(model))
+    if isinstance(model, FullModel) and model.structure is not Structure.INDEPENDENT:
+        yield from ([found] * len(sizes) for found in corollaries.not_independent(model))
         return
     lines = model.lines() if isinstance(model, FullModel) else None
     if isinstance(model, FullModel) and lines is not None:
@@ -251,4 +259,4 @@ def _doubts(bounds: dict[str, Any], statuses: dict[str, str], n: int) -> Iterato
             detail = check.reason or f"the methods differ by {check.relative_gap:.1e}"
             yield f"For {key}, cvxpy did not confirm the closed form, whose certified value is shown: {detail}."
         if statuses.get(key) == "refuted":
-            yield f"At n = {n:,}, {key} is above the exact risk of a real tree; do not cite it."
+            yield f"At n = {n:,}, {key} is above the risk of a real tree; do not cite it."

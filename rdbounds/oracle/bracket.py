@@ -7,7 +7,7 @@ import numpy as np
 
 from rdbounds._core.errors import SolverError
 from rdbounds._core.listing import listing
-from rdbounds._core.results import Result
+from rdbounds._core.results import Graded, grade
 from rdbounds.ceilings.methods import Ceiling, ceiling
 from rdbounds.cells.classes import splittable
 from rdbounds.floors.methods import Floor, floor, quick_floor
@@ -20,7 +20,7 @@ _WIDE = 1.05
 
 
 @dataclass(frozen=True, repr=False)
-class Ends(Result):
+class Ends(Graded):
     """A floor, and a real `tree` whose risk is the ceiling."""
 
     lower: float
@@ -28,8 +28,6 @@ class Ends(Result):
     tree: Tree
     lower_method: str
     upper_method: str
-    #: Whether both ends rest on quadrature or on random draws, and so are not proofs.
-    numerical: bool
     #: Why the bracket is as wide as it is.
     notes: tuple[str, ...]
     #: Reasons to doubt that it answers the user's question.
@@ -78,7 +76,7 @@ class Bracket(Ends):
             "empty": risk.empty,
             "lower_method": self.lower_method,
             "upper_method": self.upper_method,
-            "numerical": self.numerical,
+            **grade(self.rigour),
             "notes": list(self.notes),
             "warnings": list(self.warnings),
         }
@@ -110,7 +108,7 @@ def bracket(
     Returns
     -------
     Bracket
-        No such tree has a risk below `lower`, and `tree` attains `upper`.
+        No such tree has a risk below `lower`, and `tree` attains `upper`. `rigour` says what that rests on.
 
     Examples
     --------
@@ -127,12 +125,15 @@ def ends(question: Question) -> tuple[Floor, Ceiling, tuple[str, ...]]:
     top = ceiling(question, quick_floor(question).value)
     low = floor(question, top.risk.total)
     if low.value > top.risk.total * (1 + (1e-6 if question.model.numerical else 1e-10)):
-        raise SolverError(
-            f"the {low.method} floor {low.value!r} is above the risk of a real tree, {top.risk.total!r}; "
-            "this is a bug in rdbounds"
-        )
+        raise crossed(top, f"the {low.method} floor {low.value!r} is above a real tree's risk, {top.risk.total!r}")
     said = "; ".join(dict.fromkeys((*low.reasons, *top.reasons)))
     return low, top, (f"Why it is not narrower: {said}.",) if said and top.risk.total > _WIDE * low.value else ()
+
+
+def crossed(top: Ceiling, how: str) -> SolverError:
+    """The error for ends in the wrong order."""
+    drawn = "the draws have missed something rare in this model, so neither can be trusted"
+    return SolverError(f"{how}; {drawn if top.risk.confidence else 'this is a bug in rdbounds'}")
 
 
 def bracket_of(question: Question) -> Bracket:
@@ -148,7 +149,7 @@ def bracket_of(question: Question) -> Bracket:
         sigma2=question.sigma2,
         empty_leaf=question.rule,
         min_leaf=question.min_leaf,
-        numerical=model.numerical,
+        rigour=model.rigour,
         notes=notes,
         warnings=(*model.warnings, *rare_levels(question)),
         _certificate=found.certificate,

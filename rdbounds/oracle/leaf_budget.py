@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rdbounds._core import checks
+from rdbounds._core.results import grade
 from rdbounds.models.base import FullModel, full_model
 from rdbounds.oracle.bracket import Ends, ends
 from rdbounds.risk.budget import Budget
@@ -23,7 +24,8 @@ class LeafBudget(Ends):
             **{key: getattr(self, key) for key in ("leaves", "lower", "upper")},
             **self._width(),
             "tree_leaves": self.tree.n_leaves,
-            **{key: getattr(self, key) for key in ("lower_method", "upper_method", "numerical")},
+            **{key: getattr(self, key) for key in ("lower_method", "upper_method")},
+            **grade(self.rigour),
             "notes": list(self.notes),
             "warnings": list(self.warnings),
         }
@@ -63,7 +65,7 @@ def leaf_budget(model: FullModel, *, leaves: int) -> LeafBudget:
         tree=top.tree,
         lower_method=low.method,
         upper_method=top.method,
-        numerical=model.numerical,
+        rigour=model.rigour,
         notes=notes,
         warnings=model.warnings,
         _certificate=low.certificate,

@@ -7,12 +7,12 @@ from typing import Any
 
 from rdbounds._core import checks
 from rdbounds._core.checks import MAX_SAMPLES
-from rdbounds._core.errors import InputError, SolverError
-from rdbounds._core.results import Result
+from rdbounds._core.errors import InputError
+from rdbounds._core.results import Graded, grade
 from rdbounds.ceilings.methods import Ceiling, ceiling
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.models.base import FullModel
-from rdbounds.oracle.bracket import rare_levels
+from rdbounds.oracle.bracket import crossed, rare_levels
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import Question, UpTo
 from rdbounds.risk.tree_risk import risk_of
@@ -22,7 +22,7 @@ _RESTARTS = 12
 
 
 @dataclass(frozen=True, repr=False)
-class SampleSize(Result):
+class SampleSize(Graded):
     """No permissible honest tree reaches `risk` with fewer than `necessary` samples; `tree` does with `sufficient`.
 
     Either is None if it lies beyond 1e18, and `reason` then says so.
@@ -42,7 +42,6 @@ class SampleSize(Result):
     sigma2: float
     empty_leaf: str
     min_leaf: float
-    numerical: bool
     warnings: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
@@ -60,7 +59,7 @@ class SampleSize(Result):
             "sigma2": self.sigma2,
             "empty_leaf": self.empty_leaf,
             "min_leaf": self.min_leaf,
-            "numerical": self.numerical,
+            **grade(self.rigour),
             "warnings": list(self.warnings),
         }
 
@@ -125,7 +124,7 @@ def sample_size_of(question: Question, risk: float | None, share: float | None) 
         )
     necessary = ruled_out + 1 if ruled_out < MAX_SAMPLES else None
     if found and found.risk.n <= ruled_out:
-        raise SolverError("a real tree met the target below the necessary sample size; this is a bug in rdbounds")
+        raise crossed(found, "a real tree met the target below the necessary sample size")
     reason = None
     if necessary is None:
         reason = "the target is out of reach: no permissible honest tree meets it with up to 1e18 samples"
@@ -145,14 +144,14 @@ def sample_size_of(question: Question, risk: float | None, share: float | None) 
         sigma2=question.sigma2,
         empty_leaf=question.rule,
         min_leaf=question.min_leaf,
-        numerical=model.numerical,
+        rigour=model.rigour,
         warnings=(*model.warnings, *rare_levels(replace(question, n=max((necessary or MAX_SAMPLES) - 1, too_few + 1)))),
     )
 
 
 def _tolerance(model: FullModel) -> float:
-    """With correlated features each step takes a second or more."""
-    return 1.01 if model.correlation is None else 1.05
+    """On draws each step takes a second or more."""
+    return 1.05 if model.rigour == "statistical" else 1.01
 
 
 def _ruled_out(
@@ -209,8 +208,8 @@ def _sufficient(question: Question, target: float, ruled_out: int) -> Ceiling | 
                 found = best[-1]._replace(risk=again)
         if found.risk.total <= target:
             best.append(found)
-        # With correlated features, a tree that was grown to its size limit keeps its bias at every larger n.
-        hopeless = bool(question.model.blocks and found.reasons and not best) and found.risk.bias > target
+        # On draws, a tree that was grown to its size limit keeps its bias at every larger n.
+        hopeless = bool(found.risk.confidence and found.reasons and not best) and found.risk.bias > target
         return found.risk.total / target
 
     _crossing(excess, ruled_out, 1.1, _tolerance(question.model))

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import SolverError
-from rdbounds._core.results import Result
+from rdbounds._core.results import Graded, grade
 from rdbounds.models.base import Model, full_model
 from rdbounds.models.linear import SlopeModel
 from rdbounds.published import convex, kkt
@@ -43,7 +43,7 @@ class Check:
 
 
 @dataclass(frozen=True, repr=False)
-class Bound(Result):
+class Bound(Graded):
     """A published lower bound on the oracle risk. With an array of n, the numbers are arrays too."""
 
     side: ClassVar[str] = "lower"
@@ -57,8 +57,6 @@ class Bound(Result):
     sigma2: float
     method: str
     check: Check | None
-    #: Whether the slopes behind it were found numerically.
-    numerical: bool
     _allocate: Callable[[], Array] = field(compare=False)
 
     @cached_property
@@ -71,7 +69,7 @@ class Bound(Result):
         if np.isinf(self.rate_bits).any():
             data |= {"rate_bits": None, "reason": "without noise, a continuous feature's rate is infinite"}
         check = self.check.to_dict() if self.check else None
-        rest = {"sigma2": self.sigma2, "method": self.method, "check": check, "numerical": self.numerical}
+        rest = {"sigma2": self.sigma2, "method": self.method, "check": check, **grade(self.rigour)}
         return {"theorem": self.theorem, "side": self.side, **data, **rest}
 
 
@@ -170,7 +168,7 @@ def _bound(
         sigma2=sigma2,
         method="cvxpy" if method == "cvxpy" else "kkt",
         check=check,
-        numerical=numerical,
+        rigour="quadrature" if numerical else "exact",
         _allocate=allocators[0] if scalar else partial(_stacked, allocators),
     )
 

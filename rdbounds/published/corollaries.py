@@ -11,7 +11,7 @@ from rdbounds._core.results import Result
 from rdbounds._core.rounding import STEP, SUM, down, up
 from rdbounds.models.base import Bits, FullModel, Lines
 from rdbounds.models.linear import SlopeModel
-from rdbounds.published.slopes import NO_LEAST_DENSITY
+from rdbounds.published.slopes import why_no_slopes
 from rdbounds.published.sources import entropy
 
 _NO_SIGNAL = "every coefficient is 0"
@@ -42,13 +42,16 @@ def inapplicable(theorem: str, reason: str) -> Corollary:
     return Corollary(theorem, "upper" if upper else "lower", None, reason=reason, asymptotic=upper)
 
 
-def under_correlation(model: FullModel) -> list[Corollary]:
-    """The theorems that would concern the model if its features were independent, and why each does not apply."""
-    needs, lines = "it needs independent features", model.lines()
+def not_independent(model: FullModel) -> list[Corollary]:
+    """The theorems that would concern the model if it were additive on independent features, and why each does not."""
+    needs, lines = "it needs an additive model on independent features", model.lines()
     if lines is not None and not len(lines.index):
         return [inapplicable("theorem_b_5", needs), inapplicable("theorem_5_3", needs)]
     linear = ("lemma_4_1",) if lines is None else ("lemma_4_1", "theorem_4_2")
-    return [*(inapplicable(theorem, needs) for theorem in linear), inapplicable("theorem_c_1", NO_LEAST_DENSITY)]
+    return [
+        *(inapplicable(theorem, needs) for theorem in linear),
+        inapplicable("theorem_c_1", why_no_slopes(model) or needs),
+    ]
 
 
 def _leading(beta: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
-from rdbounds.models.base import FullModel, Model
+from rdbounds.models.base import FullModel, Model, Structure
 from rdbounds.models.linear import SlopeModel
 from rdbounds.published.sources import BitSource, LineSource
 
@@ -72,9 +72,9 @@ def _lines(index: Array, beta: Array, log_factor: Array | float) -> tuple[LineSo
 
 def linear_problem(model: Model) -> Problem:
     """Theorem B.5 if every feature is a bit, else Lemma 4.1."""
-    if isinstance(model, FullModel) and model.correlation is not None:
+    if model.structure is not Structure.INDEPENDENT:
         raise InputError(
-            "model", "must have independent features for Lemma 4.1 and Theorem B.5; for correlated ones, use bracket"
+            "model", "must be additive, on independent features, for Lemma 4.1 and Theorem B.5; else use bracket"
         )
     lines = model.lines() if isinstance(model, FullModel) else None
     if lines is None or not isinstance(model, FullModel):

@@ -10,19 +10,20 @@ import numpy as np
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds.features.feature import Feature
-from rdbounds.models.base import FullModel, Model
+from rdbounds.models.base import FullModel, Model, Structure
 from rdbounds.models.linear import SlopeModel
 from rdbounds.published import kkt
 from rdbounds.published.problem import slope_problem
 
 _STEPS = 4096
 _PARTS = 64
-NO_LEAST_DENSITY = "it needs a least density, and that of correlated features falls to 0 in some corners"
 
 
 def why_no_slopes(model: Model) -> str | None:
-    if model.correlation is not None:
-        return NO_LEAST_DENSITY
+    if model.structure is Structure.COPULA:
+        return "it needs a least density, and that of correlated features falls to 0 in some corners"
+    if model.structure is not Structure.INDEPENDENT:
+        return "it needs an additive model"
     if isinstance(model, FullModel) and (
         len(model.bits().index) or not all(family.shape.bounded() for family in model.families())
     ):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rdbounds._core.formats import csv_text
+from rdbounds._core.results import grade
 
 COLUMNS = (
     "n",
@@ -17,6 +18,8 @@ COLUMNS = (
     "rate_bits",
     "leaves",
     "reason",
+    "rigour",
+    "confidence",
 )
 
 
@@ -37,7 +40,7 @@ def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
         )
     size = document.get("sample_size")
     if size:
-        shared = {"sigma2": size["sigma2"], "reason": size.get("reason")}
+        shared = {key: size.get(key) for key in ("sigma2", "reason", "rigour", "confidence")}
         yield {**shared, "quantity": "target_risk", "value": size["risk"]}
         yield {
             **shared,
@@ -55,7 +58,7 @@ def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
         }
         fitted = size["least_squares"]
         yield {
-            **shared,
+            "sigma2": size["sigma2"],
             "quantity": "least_squares_n",
             "value": fitted["n"],
             "status": "approximate",
@@ -69,6 +72,7 @@ def _ends(name: str, found: dict[str, Any]) -> Iterator[dict[str, Any]]:
             "quantity": f"{name}_{side}",
             "side": side,
             "value": found[side],
+            **grade(found["rigour"]),
             "status": "numerical" if found["numerical"] else None,
             "method": found[f"{side}_method"],
             "leaves": found["leaves"] if side == "upper" else None,

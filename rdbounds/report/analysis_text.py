@@ -11,6 +11,7 @@ from rdbounds.oracle.analysis import Analysis, AtSize
 from rdbounds.oracle.bracket import Bracket, Ends
 from rdbounds.oracle.leaf_budget import LeafBudget
 from rdbounds.oracle.sample_size import SampleSize
+from rdbounds.report.display import rigour
 
 THEOREMS = {
     "theorem_b_5": "Theorem B.5",
@@ -24,6 +25,8 @@ THEOREMS = {
 _SIGNS = {"lower": ">=", "upper": "<="}
 _RULES = {"ancestor": "ancestor's mean (real trees)", "zero": "zero (the paper)", "cell_mean": "its true mean (ideal)"}
 _ENDS = ["at least", "at most", "of Var f", "leaves"]
+_OVER = "over 100%"
+_VACUOUS = "An upper bound above Var f is vacuous: predicting the mean of f does better."
 _RISK = "Risk is the expected squared error against f; add the noise variance for test MSE."
 
 
@@ -64,24 +67,25 @@ def _blocks(analysis: Analysis) -> Iterator[_Table | list[str]]:
     results = analysis.results
     if results and results[0].brackets:
         first = next(iter(results[0].brackets.values()))
-        yield _bracket_table(analysis)
-        yield _Notes([*_bracket_notes(results), *_numerical(analysis, first.numerical, "ends")])
+        yield (shown := _bracket_table(analysis))
+        vacuous = [_VACUOUS] * any(_OVER in cell for row in shown.rows for cell in row)
+        yield _Notes([*_bracket_notes(results), *vacuous, rigour(first)])
         if len(results) == 1:
             yield [_tree_summary(first)]
     if any(bound.value is not None for at in results for bound in at.bounds.values()):
-        yield _published_table(analysis) if len(results) == 1 else _published_sweep(results)
-        yield _Notes(_published_notes(results))
+        yield _published_table(analysis) if len(results) == 1 else _published_sweep(results, analysis.variance)
+        yield _Notes(_published_notes(results, analysis.variance))
     elif results:
         yield ["No published bound applies."]
-        yield _Notes(_published_notes(results))
+        yield _Notes(_published_notes(results, analysis.variance))
     if analysis.sample_size:
         size = analysis.sample_size
         mse = number(size.risk + size.sigma2, digits=7)
         yield [f"Samples needed for an excess risk of {_with_share(size.risk, analysis.variance)}, a test MSE of {mse}"]
-        yield _Notes([*_sample_size(size), *_numerical(analysis, size.numerical, "sizes")])
+        yield _Notes([*_sample_size(size), rigour(size)])
     if analysis.leaf_budget:
         yield _budget_table(analysis.leaf_budget, analysis.variance)
-        yield _Notes([*analysis.leaf_budget.notes, *_numerical(analysis, analysis.leaf_budget.numerical, "ends")])
+        yield _Notes([*analysis.leaf_budget.notes, rigour(analysis.leaf_budget)])
     yield [_scope(analysis)]
 
 
@@ -101,19 +105,9 @@ def _scope(analysis: Analysis) -> str:
     return " ".join([*sentences, f"They say nothing of {others}."])
 
 
-def _numerical(analysis: Analysis, numerical: bool, what: str) -> Iterator[str]:
-    if getattr(analysis.model, "correlation", None) is not None:
-        yield (
-            f"Both {what} are numerical, not proofs: the floor rests on quadrature, and the tree's risk is measured "
-            "on fresh draws, with three standard errors added."
-        )
-    elif numerical:
-        yield f"Both {what} are numerical, not proofs: they rest on quadrature of the components."
-
-
 def _ends(found: Ends, variance: float | None) -> list[str]:
     low, high = _share(found.lower, variance), _share(found.upper, variance)
-    share = low if low == high else f"{low[:-1]}-{high}"
+    share = low if low == high else f"{low[:-1]}{' to ' if high == _OVER else '-'}{high}"
     return [number(found.lower, "lower"), number(found.upper, "upper"), share, f"{found.tree.n_leaves:,}"]
 
 
@@ -161,8 +155,10 @@ def _heading(analysis: Analysis) -> list[str]:
     return [*lines, ", ".join(setting)]
 
 
-def _share(value: float, variance: float | None, side: str | None = None) -> str:
-    return f"{number(100 * value / variance, side, 3)}%" if variance else "-"
+def _share(value: float, variance: float | None) -> str:
+    if not variance:
+        return "-"
+    return f"{number(100 * value / variance, None, 3)}%" if value <= 1.005 * variance else _OVER
 
 
 def _with_share(value: float, variance: float | None) -> str:
@@ -177,7 +173,7 @@ def _bracket_table(analysis: Analysis) -> _Table:
         for at in analysis.results
     ]
     skip = int(len(analysis.results) == 1)
-    title = "Risk of the best tree: no tree beats the floor, and a real tree attains the ceiling"
+    title = "Risk of the best honest tree: no such tree beats the floor, and a real one attains the ceiling"
     return _Table(title, header[skip:], [row[skip:] for row in rows], "><>>>>"[skip:])
 
 
@@ -212,6 +208,10 @@ def _value(bound: Any) -> str:
     return number(bound.value, bound.side)
 
 
+def _vacuous(bound: Any, variance: float | None) -> bool:
+    return bound.side == "upper" and variance is not None and (bound.value or 0) > variance
+
+
 def _how(bound: Any) -> str:
     if not hasattr(bound, "check"):
         return "" if bound.value is None else f"formula, s = {bound.s:,}"
@@ -228,6 +228,8 @@ def _published_table(analysis: Analysis) -> _Table:
     for key, bound in at.bounds.items():
         sign = "" if bound.value is None else f"{_SIGNS[bound.side]} "
         share = "" if bound.value is None else _share(bound.value, analysis.variance)
+        if _vacuous(bound, analysis.variance):
+            share = "vacuous"
         status = at.statuses.get(key, "asymptotic" if sign == "<= " else "")
         rows.append([THEOREMS[key], sign + _value(bound), share, status, _how(bound)])
     keep = [k for k in range(5) if any(row[k] not in ("", "-") for row in rows)]
@@ -240,17 +242,20 @@ def _published_table(analysis: Analysis) -> _Table:
     )
 
 
-def _published_sweep(results: tuple[AtSize, ...]) -> _Table:
-    marks = {"refuted": " (refuted)", "undecided": " (undecided)"}
+def _published_sweep(results: tuple[AtSize, ...], variance: float | None) -> _Table:
+    def cell(bound: Any, status: str) -> str:
+        status = "vacuous" if _vacuous(bound, variance) else status
+        return _value(bound) + f" ({status})" * (status != "confirmed")
+
     header = [f"{THEOREMS[key]} {_SIGNS[bound.side]}" for key, bound in results[0].bounds.items()]
     rows = [
-        [f"{at.n:,}", *(_value(bound) + marks.get(at.statuses.get(key, ""), "") for key, bound in at.bounds.items())]
+        [f"{at.n:,}", *(cell(bound, at.statuses.get(key, "confirmed")) for key, bound in at.bounds.items())]
         for at in results
     ]
     return _Table(_PUBLISHED, ["n", *header], rows, ">" * (len(header) + 1))
 
 
-def _published_notes(results: tuple[AtSize, ...]) -> list[str]:
+def _published_notes(results: tuple[AtSize, ...], variance: float | None) -> list[str]:
     notes = []
     if any(at.statuses for at in results):
         unmarked = "Unmarked lower bounds are confirmed" if len(results) > 1 else "Confirmed"
@@ -266,6 +271,8 @@ def _published_notes(results: tuple[AtSize, ...]) -> list[str]:
                 notes.append("Proposition 5.2 (corrected) is an asymptotic upper bound: it need not hold at a given n.")
             elif getattr(bound, "numerical", False):
                 notes.append("The intervals and slopes for Theorems C.1 and 5.1 were chosen numerically.")
+            if _vacuous(bound, variance):
+                notes.append(_VACUOUS)
             if len(results) > 1 and hasattr(bound, "check"):
                 notes.append(f"{THEOREMS[key]} is computed by {_how(bound)}.")
     return list(dict.fromkeys(notes))

@@ -4,11 +4,17 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rdbounds._core.formats import html_table
-from rdbounds._core.results import Result, as_html, as_text
+from rdbounds._core.results import CONFIDENCE, Graded, Result, as_html, as_text
 from rdbounds._core.text import number
 from rdbounds.models.base import Model
 
 _SHOWN = 6
+_RESTS_ON = {
+    "exact": "Both ends are proven, with rounding to the safe side.",
+    "quadrature": "Both ends are numerical, not proofs: they rest on quadrature of the components.",
+    "statistical": "Both ends are numerical, not proofs: they rest on quadrature and on random draws. "
+    f"Each holds with {CONFIDENCE:.0%} confidence.",
+}
 
 
 def _side(key: str, data: Mapping[str, Any]) -> str | None:
@@ -43,6 +49,10 @@ def _repr(result: Result) -> str:
 @as_html.register
 def _html(result: Result) -> str:
     return html_table(("field", "value"), _fields(result.to_dict()), type(result).__name__)
+
+
+def rigour(result: Graded) -> str:
+    return f"Rigour: {result.rigour}. {_RESTS_ON[result.rigour]}"
 
 
 def correlations(model: Model) -> str:

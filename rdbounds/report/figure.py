@@ -9,7 +9,7 @@ from typing import Any
 from rdbounds._core.errors import InputError, require
 from rdbounds._core.files import PathLike, check_folder, replacing
 from rdbounds._core.printable import printable
-from rdbounds.models.base import Model
+from rdbounds.models.base import Model, Structure
 from rdbounds.report.display import correlations
 
 FORMATS = (".png", ".svg", ".pdf")
@@ -133,7 +133,7 @@ def save(figure: Any, path: PathLike) -> None:
 
 def correlation_title(ax: Any, model: Model) -> None:
     """Say so above the axes if the model's features are correlated."""
-    if model.correlation is not None:
+    if model.structure is Structure.COPULA:
         ax.set_title(f"Features with {correlations(model)}", loc="left", fontsize="small")
 
 

@@ -6,13 +6,14 @@ from typing import Any
 from rdbounds._core.formats import csv_text, html_paragraphs, html_table
 from rdbounds._core.results import as_html, as_text
 from rdbounds._core.text import WIDTH, number, paragraph, table
+from rdbounds.models.base import Structure
 from rdbounds.report.analysis_text import THEOREMS
-from rdbounds.report.display import correlations
+from rdbounds.report.display import correlations, rigour
 from rdbounds.simulation.figures import SPARSITIES, TITLES, Panel, PaperFigure
 from rdbounds.simulation.registry import LEARNERS
 from rdbounds.simulation.simulate import ANY_HONEST, BRACKET, LEAVES, RISK, Measurement, Simulation
 
-_COLUMNS = ("n", "sigma2", "quantity", "side", "value", "standard_error", "runs")
+_COLUMNS = ("n", "sigma2", "quantity", "side", "value", "standard_error", "runs", "rigour", "confidence")
 _PUBLISHED = "The paper's own lower bounds are for its rule that an empty leaf predicts zero."
 
 
@@ -26,7 +27,7 @@ def panel_title(figure: PaperFigure, panel: Panel) -> str:
 
 def _heading(result: Simulation) -> str:
     model = result.model
-    joined = "" if model.correlation is None else f"{correlations(model)}, "
+    joined = f"{correlations(model)}, " if model.structure is Structure.COPULA else ""
     return (
         f"{model.kind.capitalize()} model with d = {model.d:,}, {joined}Var f = {number(model.variance)} "
         f"and noise variance {number(result.sigma2)}. Mean risk ± standard error over {'up to ' * result.interrupted}"
@@ -101,8 +102,7 @@ def _legend(result: Simulation) -> list[str]:
     """What the rows mean, for those that are shown."""
     lines = [RISK + " A slope is that of log risk against log n." * (len(result.n) > 1)]
     if result.brackets:
-        numerical = " The bounds rest on numerical integration." * any(found.numerical for found in result.brackets)
-        lines.append(BRACKET + numerical)
+        lines.append(f"{BRACKET} {rigour(result.brackets[0])}")
     if any(value is not None for value in result.honest_floors):
         lines.append(ANY_HONEST)
     return lines + [LEAVES] * bool(by_leaves(result))
@@ -145,7 +145,8 @@ def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
         if at.get("honest_floor") is not None:
             yield {**place, "quantity": "honest_floor", "side": "lower", "value": at["honest_floor"]}
         for rule, found in at["brackets"].items():
+            sure = {key: found.get(key) for key in ("rigour", "confidence")}
             for side in ("lower", "upper"):
-                yield {**place, "quantity": f"bracket_{rule}_{side}", "side": side, "value": found[side]}
+                yield {**place, "quantity": f"bracket_{rule}_{side}", "side": side, "value": found[side], **sure}
         for key, bound in at.get("bounds", {}).items():
             yield {**place, "quantity": key, **bound}

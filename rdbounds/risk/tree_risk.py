@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from rdbounds._core.checks import Array
-from rdbounds._core.results import Result
+from rdbounds._core.results import Graded, grade
 from rdbounds._core.rounding import RECURSION, down
-from rdbounds.models.base import FullModel
+from rdbounds.models.base import FullModel, Structure
 from rdbounds.risk.occupancy import KAPPA, SLACK, empty_chance
 from rdbounds.risk.question import Question
 from rdbounds.risk.sampled_cells import estimate
@@ -18,7 +18,7 @@ from rdbounds.trees.tree import Tree, as_tree
 
 
 @dataclass(frozen=True, repr=False)
-class TreeRisk(Result):
+class TreeRisk(Graded):
     """E (f̂(x) − f(x))² for an honest tree: `total` = `bias` + `variance` + `empty`."""
 
     total: float
@@ -39,10 +39,9 @@ class TreeRisk(Result):
     n: int
     sigma2: float
     empty_leaf: str
-    numerical: bool
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | grade(self.rigour)
 
 
 def tree_risk(
@@ -97,7 +96,7 @@ def risk_parts(question: Question, cells: Walk) -> Array:
 
 @lru_cache(maxsize=8)
 def risk_of(question: Question, tree: Tree) -> TreeRisk:
-    if question.model.correlation is None:
+    if question.model.structure is Structure.INDEPENDENT:
         cells = walk(question.model, tree)
         parts, allowance, least_mass = risk_parts(question, cells), np.zeros(3), cells.leaves.mass.min()
     else:
@@ -124,5 +123,5 @@ def risk_of(question: Question, tree: Tree) -> TreeRisk:
         n=n,
         sigma2=question.sigma2,
         empty_leaf=question.rule,
-        numerical=question.model.numerical,
+        rigour=question.model.rigour,
     )

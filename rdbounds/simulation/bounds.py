@@ -7,7 +7,7 @@ import numpy as np
 
 from rdbounds._core.errors import InputError
 from rdbounds.floors.methods import floor, quick_floor
-from rdbounds.models.base import FullModel
+from rdbounds.models.base import FullModel, Structure
 from rdbounds.oracle.bracket import Bracket
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import Question
@@ -26,7 +26,7 @@ class LeafFloors:
 
     def __init__(self, model: FullModel) -> None:
         #: At how many numbers of leaves the quick and the slow methods run. Both cost more under a copula.
-        self._steps = (100, 3) if model.correlation is None else (3, 1)
+        self._steps = (100, 3) if model.structure is Structure.INDEPENDENT else (3, 1)
         self._quick = cache(lambda leaves: quick_floor(Budget(model, leaves)).value)
         self._best = cache(lambda leaves: floor(Budget(model, leaves)).value)
 
