@@ -59,7 +59,7 @@ def test_small_whole_numbers_are_not_taken_for_names(read, size, options):
         ("nan" + PLAIN[1:], "row 1, column 1 .* is 'nan'"),
         (PLAIN.replace("1,0\n", "1,NA\n"), r"row 2, column 3 \(line 2\) is 'NA'"),
         (PLAIN.replace("1,0.5", "l,0.5"), "row 1, column 1 .* is 'l'"),
-        ("1\n0.5,1\n-0.25,0,1\n", "row 1, column 2 .* is empty"),
+        ("1\n0.5,1\n-0.25,,1\n", "row 1, column 2 .* is empty"),
         ("1,0.5,-0.25\n0.5,1,0\n", "2 rows .* 3 entries"),
         (PLAIN + "0,0,0\n", "4 rows .* 3 entries"),
         (",a,b\nb,1,0.5\nc,0.5,1\n", "row 1 is 'b', column 1 'a'"),

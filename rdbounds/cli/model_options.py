@@ -53,7 +53,9 @@ def coefficients(given: dict[str, Any]) -> Array:
         return _profile(profile, d, norm)
     if d is not None or norm is not None:
         raise click.UsageError(f"{'--norm' if d is None else '--d'} goes with --profile, not with {flags[0]}")
-    return read_beta(beta_file) if beta_file is not None else checks.vector("beta", beta or [])
+    if beta_file is None:
+        return checks.vector("beta", beta or [])
+    return read_beta(beta_file, lambda warning: click.echo(f"Warning: {warning}", err=True))
 
 
 def _profile(text: str, d: int | None, norm: float | None) -> Array:
@@ -68,7 +70,7 @@ def _profile(text: str, d: int | None, norm: float | None) -> Array:
         raise error if error.argument in ("d", "norm") else InputError("--profile", f"{text}: {error}") from None
 
 
-def _correlation(text: str | None, d: int) -> Array | None:
+def _correlation(text: str | None, d: int) -> Any:
     if text is None:
         return None
     kind, _, value = (part.strip() for part in text.lower().partition(":"))

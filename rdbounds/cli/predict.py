@@ -1,10 +1,10 @@
 """`rdbounds predict`."""
 
+from functools import cache
 from typing import Any
 
 import click
 
-from rdbounds._core.formats import csv_text
 from rdbounds._core.text import paragraph
 from rdbounds.cli.table_options import spelling_options
 from rdbounds.trees.predict_file import predict_file
@@ -27,4 +27,4 @@ def predict_command(tree: str, data: str, **options: Any) -> None:
     predictions, notes = predict_file(tree, data, **options)
     for note in notes:
         click.echo(paragraph(note, "Note: "), err=True)
-    click.echo(csv_text(["prediction"], ({"prediction": value} for value in predictions.tolist())))
+    click.echo("\n".join(["prediction", *map(cache(repr), predictions.tolist())]))

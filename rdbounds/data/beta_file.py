@@ -3,18 +3,20 @@
 Whatever could be read in two ways is refused, and nothing that could be a value is skipped.
 """
 
-import csv
 import re
+from collections.abc import Callable
 from itertools import pairwise
 from typing import BinaryIO, NoReturn
 
 from rdbounds._core import checks
-from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds._core.files import read_text
+from rdbounds.data.layout import SEPARATORS, find_separator, split
+from rdbounds.data.names import Labelled
 from rdbounds.data.spelling import amount
 
 MAX_BYTES = 400_000_000
+_MAX_HEADINGS = 1000
 _NAME = "beta_file"
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 _LEADING_GROUP, _LATER_GROUP = re.compile(r"[-+]?[1-9]\d{0,2}"), re.compile(r"\d{3}(\.\d*)?")
@@ -22,31 +24,42 @@ _NO_VALUE = re.compile(r"[-+]?(nan|inf|infinity)|<?na>?|n[./][ad]\.?|null|none|n
 _ROW_NAMES = re.compile(r"|id|index|row|unnamed: 0", re.IGNORECASE)
 
 
-def read_beta(stream: BinaryIO) -> Array:
-    text = re.sub("[−–]", "-", read_text(stream, MAX_BYTES, _NAME))
-    if max(text.count(separator) for separator in "\n,;\t") > checks.MAX_FEATURES + 100:
+def read_beta(stream: BinaryIO, warn: Callable[[str], None] = lambda warning: None) -> Labelled:
+    """The coefficients, with their names if each has one."""
+    text = read_text(stream, MAX_BYTES, _NAME).replace("−", "-").replace("–", "-")
+    if max(map(text.count, "\n\r" + SEPARATORS)) > checks.MAX_FEATURES + _MAX_HEADINGS:
         _refuse(f"must hold at most {checks.MAX_FEATURES:,} values")
-    lines = [(k, line) for k, line in enumerate(text.splitlines(), 1) if _has_content(line)]
-    start = next((k for k, (_, line) in enumerate(lines) if not _is_heading(line)), None)
-    if start is None:
-        _refuse("holds no numbers")
-    header = lines[start - 1][1] if start else ""
-    # Right above the values, a lone "" is how pandas writes a missing one.
-    body = lines[start - (header.strip() == '""') :]
+    lines = ((k, line) for k, line in enumerate(text.splitlines(), 1) if _has_content(line))
+    header, body = "", []
+    for _, (number, line) in zip(range(_MAX_HEADINGS), lines, strict=False):
+        if not _is_heading(line):
+            # Right above the values, a lone "" is how pandas writes a missing one.
+            body = [(number - 1, header)] * (header.strip() == '""') + [(number, line), *lines]
+            break
+        header = line
+    if not body:
+        _refuse(f"holds no numbers in its first {_MAX_HEADINGS:,} lines")
+    if len(body) > 1 and re.fullmatch(r'("")?[,;\t]"?0"?', body[0][1]) and body[1][1][0] not in ",;\t":
+        header = body.pop(0)[1]  # pandas writes this above a Series with no name.
 
     values: list[float] = []
+    names: list[str] = []
+    above = _split(header) if header.strip(" []") else ("", [])
     for number, line in body:
         try:
             values.append(float(line))
         except ValueError:
-            cells = _values(number, line, header)
+            cells, own = _values(number, line, header, *above, alone=len(body) == 1)
             if len(cells) > 1 and len(body) > 1:
                 _refuse(f"must hold one row or one column; line {number} has several values: {line.strip()[:40]!r}")
+            if len(cells) > 1 and not own and line.rstrip(" ").endswith(tuple(SEPARATORS)):
+                warn(f"line {number} of the coefficient file ends with an empty cell, which is not taken for a value.")
             values += [_number(number, cell) for cell in cells]
+            names += own
     floats = (line.strip() == repr(value) for (_, line), value in zip(body[1:], values[1:], strict=True))
     if not header and len(body) > 1 and body[0][1].strip() == "0" and all(floats):
         _refuse(f"has 0 on line {body[0][0]}, which may be the header that pandas writes; remove it, or write 0.0")
-    return checks.vector(_NAME, values)
+    return Labelled.of(checks.vector(_NAME, values), names if len(names) == len(values) > 1 else [])
 
 
 def _refuse(complaint: str) -> NoReturn:
@@ -60,14 +73,10 @@ def _has_content(line: str) -> bool:
 
 
 def _split(line: str) -> tuple[str, list[str]]:
-    """A line has one separator: a tab, a semicolon or a bar if it holds any, else a comma, else spaces."""
-    line = line.strip().strip("[]").strip()
-    bare = re.sub(r'"[^"]*"', "", line)
-    sep = next((mark for mark in "\t;|," if mark in bare), " ")
-    try:
-        cells = [cell.strip().strip("'") for cell in next(csv.reader([line], delimiter=sep, skipinitialspace=True))]
-    except csv.Error as error:
-        _refuse(f"is not a list of numbers: {error}")
+    """A line's separator and cells, without the empty ones at its end."""
+    line = line.strip(" ").strip("[]").strip(" ")
+    sep = find_separator([line.rstrip()[:1000]], _NAME) or " "
+    cells = [cell.strip().strip("'") for cell in next(split([line.rstrip()], sep, _NAME))] or [""]
     while len(cells) > 1 and not cells[-1]:
         cells.pop()
     return sep, cells
@@ -88,30 +97,37 @@ def _is_heading(line: str) -> bool:
     return not re.search(r"\d\.\d|\W\.\d|= ?-?\d", line) and (not numbers or bool(year_or_count))
 
 
-def _values(number: int, line: str, header: str) -> list[str]:
-    """The cells of a line of values, without empty columns before them and without the row's name."""
-    (sep, cells), (above, names) = _split(line), _split(header) if header.strip(" []") else ("", [])
-    while len(cells) > 1 and not cells[0]:
+def _values(
+    number: int, line: str, header: str, above: str, names: list[str], alone: bool
+) -> tuple[list[str], list[str]]:
+    """The values in a line, and their names. `above` and `names` are the header's separator and cells."""
+    sep, cells = _split(line)
+    # Empty columns may stand before a column, or before a row whose header leaves them empty too.
+    while len(cells) > 1 and not cells[0] and (names[:1] == [""] or not alone or len(names) == len(cells)):
         cells, names = cells[1:], names[1:] if names[:1] == [""] else names
-    if len(cells) > 1:
-        # Without quotes, words between spaces may be a title.
-        counted = len(names) if above != " " or '"' in header else 0
-        quoted_name = re.fullmatch(r'\s*"[^"]*"[^"]+', line)
-        if counted == len(cells) and _ROW_NAMES.fullmatch(names[0]):
-            return cells[1:]
-        if counted == len(cells) - 1 and quoted_name:
-            return cells[1:]
-        if counted != len(cells):
-            _refuse_split_numbers(number, line, sep, cells)
-        if counted > 1 and counted != len(cells):
-            _refuse(f"has {counted} names in its header but {len(cells)} values on line {number}")
-        if not counted and cells[0] in ("0", "1") and (quoted_name or (sep == above and len(names) == len(cells) - 1)):
-            _refuse(
-                f"starts line {number} with {cells[0]}, which may be the row's name; remove it, or write {cells[0]}.0"
-            )
-    elif len(names) > 1 and above != " " and (above == sep or above in line):
-        _refuse(f"has {len(names)} names in its header but 1 value on line {number}")
-    return cells
+    # Without quotes, words between spaces may be a title.
+    counted = len(names) if above != " " or '"' in header else 0
+    if len(cells) == 1:
+        if counted > 1 and above != " " and (above == sep or above in line):
+            _refuse(f"has {counted} names in its header but 1 value on line {number}")
+        return cells, []
+    quoted_name = re.fullmatch(r'\s*"[^"]*"[^"]+', line)
+    worded = not alone and sep != " " and cells[0][:1].isalpha() and not _NO_VALUE.fullmatch(cells[0])
+    # A line above that does not end in a word may be a first row, taken for a title.
+    worded = worded and (not header or (counted == 2 and names[1][:1].isalpha() and not _NO_VALUE.fullmatch(names[1])))
+    if (
+        worded
+        or (counted == len(cells) and _ROW_NAMES.fullmatch(names[0]))
+        or (counted == len(cells) - 1 and quoted_name)
+    ):
+        return cells[1:], names[1 - len(cells) :] if alone else cells[:1]
+    if counted != len(cells):
+        _refuse_split_numbers(number, line, sep, cells)
+    if counted > 1 and counted != len(cells):
+        _refuse(f"has {counted} names in its header but {len(cells)} values on line {number}")
+    if not counted and cells[0] in ("0", "1") and (quoted_name or (sep == above and len(names) == len(cells) - 1)):
+        _refuse(f"starts line {number} with {cells[0]}, which may be the row's name; remove it, or write {cells[0]}.0")
+    return cells, names if len(names) == len(cells) else []
 
 
 def _refuse_split_numbers(number: int, line: str, sep: str, cells: list[str]) -> None:

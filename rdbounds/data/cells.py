@@ -45,8 +45,8 @@ class Cells:
         else:
             try:
                 codes, distinct = series.factorize()
-            except TypeError:
-                codes, distinct = series.map(str, na_action="ignore").factorize()
+            except (TypeError, NotImplementedError):  # Lists and records, in Python or in Arrow.
+                codes, distinct = series.astype(object).map(str, na_action="ignore").factorize()
         texts = [cell if isinstance(cell, str) else _text(cell, style.decimal) for cell in distinct.tolist()]
         gaps = set(map(fold, (*spelling.MISSING, *style.missing, *missing)))
         folded = list(map(fold, texts))

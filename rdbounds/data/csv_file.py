@@ -1,155 +1,178 @@
 """The cells of a CSV file as people save it, under their column names and row numbers."""
 
-import csv
 import os
-import re
-import warnings
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
-from functools import cached_property
-from pathlib import Path
-from typing import Any, TextIO
+from collections import Counter, deque
+from collections.abc import Collection, Iterator
+from contextlib import closing, suppress
+from itertools import chain, compress, islice, zip_longest
+from typing import Any
+
+import numpy as np
 
 from rdbounds._core import checks
+from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds._core.files import PathLike
 from rdbounds._core.listing import listing
 from rdbounds.data.cells import rows
-from rdbounds.data.layout import find_layout
+from rdbounds.data.dates import is_date
+from rdbounds.data.layout import find_layout, split, table_separator, usual_width
 from rdbounds.data.names import fold
-from rdbounds.data.spelling import MISSING, is_date, is_number
+from rdbounds.data.spelling import MISSING, amount, is_number
 
 MAX_BYTES = 4_000_000_000
 MAX_COLUMNS = 2000
-_HEAD_CHARACTERS = 200_000
+_HEAD_CHARACTERS, _BLOCK_ROWS, _FOOTER_ROWS = 200_000, 500, 10
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
 class CsvFile:
-    """A UTF-8 table. The separator, decimal mark and header row are found from its first rows unless given."""
+    """A UTF-8 table. The separator, decimal mark and header row are found from its first rows unless given.
+
+    A column is held as one text for each block of rows, with NUL between the cells. That takes no more room than
+    the file, and keeps each cell's spelling until the column's type is known.
+    """
 
     def __init__(
         self, path: PathLike, sep: str | None, decimal: str | None, header_row: int | None, usual: str | None = None
     ) -> None:
         self.source = source = os.fspath(path)
-        if header_row is not None:
-            header_row = checks.whole("header_row", header_row)
-        size = os.path.getsize(path)
-        if not Path(path).is_file():
-            raise InputError(source, "must be a regular file")
-        if size > MAX_BYTES:
-            raise InputError(source, f"must be at most {MAX_BYTES:,} bytes; it has {size:,}")
-        with self._open() as file:
-            self.layout = layout = find_layout(
-                file.readlines(_HEAD_CHARACTERS), source, sep, decimal, header_row, usual
-            )
-        self.names = [name or f"column {j + 1}" for j, name in enumerate(layout.names)]
-        if len(self.names) > MAX_COLUMNS:
-            raise InputError(source, f"must have at most {MAX_COLUMNS:,} columns; it has {len(self.names):,}")
-        name, count = Counter(self.names).most_common(1)[0]
-        if count > 1:
-            raise InputError(source, f"has {count} columns named {name!r} in row {layout.header_row}; rename them")
-        self.notes = [f"Skipped row {listing(layout.titles)}, above the header."] if layout.titles else []
-        if layout.decimal == ",":
+        header_row = None if header_row is None else checks.whole("header_row", header_row)
+        if os.path.getsize(path) > MAX_BYTES or not os.path.isfile(path):
+            raise InputError(source, f"must be a regular file of at most {MAX_BYTES // 10**9} GB")
+        try:
+            with open(source, encoding="utf-8-sig") as file:
+                lines = file.readlines(_HEAD_CHARACTERS)
+                sep = table_separator(lines[(header_row or 1) - 1 :], source, sep)
+                with closing(split(chain(lines, file), sep, source)) as reader:
+                    head = list(islice(reader, max(len(lines), header_row or 0)))
+                    self.layout = find_layout(head, source, decimal, header_row, ",." if sep == ";" else ",", usual)
+                    self.names = self._names()
+                    self._width = usual_width(head[self.layout.header_row :])
+                    self._store(chain(head[self.layout.header_row :], reader))
+        except UnicodeDecodeError:
+            raise InputError(source, "is not UTF-8 text; save it as CSV in UTF-8") from None
+        self.notes = [f"Skipped row {listing(self.layout.titles)}, above the header."] if self.layout.titles else []
+        if self.layout.decimal == ",":
             self.notes.append("Read the comma as the decimal mark.")
 
-    @contextmanager
-    def _open(self) -> Iterator[TextIO]:
-        try:
-            with open(self.source, encoding="utf-8-sig") as file:
-                yield file
-        except UnicodeDecodeError:
-            raise InputError(self.source, "is not UTF-8 text; save it as CSV in UTF-8") from None
+    def _names(self) -> list[str]:
+        names = [name or f"column {j + 1}" for j, name in enumerate(self.layout.names)]
+        if len(names) > MAX_COLUMNS:
+            raise InputError(self.source, f"must have at most {MAX_COLUMNS:,} columns; it has {len(names):,}")
+        name, count = Counter(names).most_common(1)[0]
+        if count > 1:
+            where = f"in row {self.layout.header_row}"
+            raise InputError(self.source, f"has {count} columns named {name!r} {where}; rename them")
+        return names
 
-    def cells(self, missing: Collection[str], verbatim: Collection[str]) -> Any:
-        """A DataFrame of every line below the header. A column is text unless it is plainly numbers."""
-        gaps = [*MISSING, *missing]
-        frame = self._parse(na_values=gaps)
-        # Reading the other columns again keeps their spelling, which pandas' own guesses at types would lose.
-        text = [name for name in self.names if frame[name].dtype.kind not in "fiu" or name in verbatim]
-        if text:
-            frame[text] = 0.0
-            frame[text] = self._parse(na_values=gaps, usecols=text, dtype=object)[text]
-        frame.index += self.layout.header_row + 1
-        return frame
+    def _store(self, body: Iterator[list[str]]) -> None:
+        """Keep the columns, each row's number of fields and whether any is filled, and the last filled rows."""
+        self._columns: list[list[str]] = [[] for _ in self.names]
+        self._last: deque[tuple[int, list[str]]] = deque(maxlen=_FOOTER_ROWS)
+        fields: list[int] = []
+        filled: list[bool] = []
+        while block := list(islice(body, _BLOCK_ROWS)):
+            start = len(fields)
+            fields += map(len, block)
+            filled += map(any, block)
+            self._last.extend(compress(enumerate(block, start), filled[start:]))
+            for k in range(start, len(fields)) if max(fields[start:]) > len(self.names) else ():
+                if fields[k] > len(self.names) and filled[k]:
+                    raise InputError(
+                        self.source,
+                        f"has {fields[k]} fields in row {self._number(k)}, not {len(self.names)}; "
+                        "quote any value that holds the separator, or check --sep and --header-row",
+                    )
+            columns = chain(zip_longest(*block, fillvalue=""), [("",) * len(block)] * len(self.names))
+            for texts, cells in zip(self._columns, columns, strict=False):
+                texts.append("\0".join(cells))
+        self._fields, self._filled = np.array(fields, dtype=int), np.array(filled, dtype=bool)
 
-    def _parse(self, **options: Any) -> Any:
+    def _number(self, k: Any) -> Any:
+        return k + self.layout.header_row + 1
+
+    def _cells(self, j: int, kept: Array) -> tuple[str, list[str]]:
+        """Column j as one text, and its cells in the rows that `kept` marks."""
+        text = "\0".join(self._columns[j])
+        cells = text.split("\0") if self._columns[j] else []
+        if len(cells) != len(self._fields):
+            raise InputError(self.source, f"is not a table: column {self.names[j]!r} holds a NUL character")
+        return text, list(compress(cells, kept.tolist()))
+
+    def _column(self, j: int, kept: Array, missing: Collection[str], verbatim: bool) -> Array:
+        """Floats if the cells are plainly numbers, else texts. Gaps are NaN."""
+        gaps = dict.fromkeys((*MISSING, *missing), np.nan)
+        text, cells = self._cells(j, kept)
+        comma = self.layout.decimal == ","
+        if not verbatim and "_" not in text and not (comma and "." in text):
+            with suppress(ValueError):
+                plain = (gaps.get(cell, cell.replace(",", ".")) for cell in cells)
+                return np.fromiter(map(float, plain if comma else map(gaps.get, cells, cells)), float, len(cells))
+        shared: dict[str, Any] = gaps  # Equal texts are held once.
+        return np.fromiter(map(shared.setdefault, cells, cells), object, len(cells))
+
+    def _frame(self, kept: Array, wanted: Collection[int], missing: Collection[str], verbatim: Collection[str]) -> Any:
         import pandas as pd
 
-        source, layout = self.source, self.layout
-        advice = "quote any value that holds the separator, or check --sep and --header-row"
-        try:
-            with self._open() as file, warnings.catch_warnings():
-                warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-                warnings.simplefilter("error", pd.errors.ParserWarning)
-                return pd.read_csv(
-                    file,
-                    sep=layout.sep,
-                    decimal=layout.decimal or ".",
-                    skiprows=layout.header_row,
-                    names=self.names,
-                    index_col=False,
-                    keep_default_na=False,
-                    skip_blank_lines=False,
-                    skipinitialspace=True,
-                    **options,
-                )
-        except pd.errors.ParserWarning:
-            row = layout.header_row + 1
-            raise InputError(source, f"has more fields in row {row} than its header; {advice}") from None
-        except pd.errors.ParserError as error:
-            if found := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
-                raise InputError(source, f"has {found[3]} fields in row {found[2]}, not {found[1]}; {advice}") from None
-            raise InputError(source, f"is not a table: {str(error).rpartition('error: ')[2]}") from None
+        index, columns = pd.Index(self._number(np.flatnonzero(kept))), dict[str, Any].fromkeys(self.names, np.nan)
+        for j in wanted:
+            values = self._column(j, kept, missing, self.names[j] in verbatim)
+            columns[self.names[j]] = pd.Series(values, index, values.dtype, copy=False)
+            self._columns[j].clear()
+        return pd.DataFrame(columns, index, copy=False)
 
-    def filled_rows(self, frame: Any) -> Any:
-        """The rows that hold data."""
+    def filled_rows(self, missing: Collection[str], verbatim: Collection[str]) -> Any:
+        """A DataFrame of the rows that hold data. A column is text unless it is plainly numbers."""
+        frame = self._frame(self._filled[: self._end(None)], range(len(self.names)), missing, verbatim)
         empty = frame.isna().all(axis=1)
-        frame = frame[~empty] if empty.any() else frame
-        return frame.iloc[: len(frame) - self._footer(frame, lambda row, label: True)]
+        return frame[~empty] if empty.any() else frame
 
-    def written_rows(self, frame: Any, levels: Collection[str]) -> Any:
-        """The rows to answer: also those of gaps alone, but no blank line. One of the `levels` starts no footer."""
-
-        def is_remark(row: int, label: str) -> bool:
-            return row in self._short_lines or ":" in label or len(label.split()) > 3
-
-        empty = frame.isna().all(axis=1)
-        filled = frame[~empty] if empty.any() else frame
-        if footer := self._footer(filled, is_remark, levels):
-            frame = frame.loc[: filled.index[-footer - 1]]
-        if not empty.any():
-            return frame
-        empty = empty.loc[frame.index].to_numpy()
-        written = ~(empty & frame.index.isin(self._short_lines))
+    def written_rows(
+        self, wanted: Collection[int], missing: Collection[str], verbatim: Collection[str], levels: Collection[str]
+    ) -> Any:
+        """The rows to answer: also those of gaps alone, but no blank line. Only the `wanted` columns are filled in."""
+        written = (self._filled | (self._fields >= min(2, len(self.names))))[: self._end(levels)]
         if len(self.names) == 1:  # A spreadsheet writes a gap in its only column as a blank line.
             written = written[::-1].cumsum()[::-1] > 0
-        if (empty & written).any():
-            self.notes.append(f"Gave a prediction to {rows(frame.index[empty & written])} with no value at all.")
-        return frame[written]
+        if len(empty := np.flatnonzero(written & ~self._filled[: len(written)])):
+            self.notes.append(f"Gave a prediction to {rows(self._number(empty))} with no value at all.")
+        return self._frame(written, wanted, missing, verbatim)
 
-    @cached_property
-    def _short_lines(self) -> list[int]:
-        """The lines that are blank or lack the table's separators. pandas fills them up with gaps."""
-        with self._open() as file:
-            lines = enumerate(csv.reader(file, delimiter=self.layout.sep), 1)
-            try:
-                return [k for k, row in lines if len(row) < min(2, len(self.names))]
-            except csv.Error as error:
-                raise InputError(self.source, f"is not a table: {error}") from None
+    def _end(self, levels: Collection[str] | None) -> int:
+        """Where the data end, before a spreadsheet's totals and remarks.
 
-    def _footer(self, frame: Any, is_remark: Callable[[int, str], bool], levels: Collection[str] = ()) -> int:
-        """How many of the last rows are a spreadsheet's totals, or remarks alone on their line."""
-        count = 0
-        while count < min(10, len(frame) - 1):
-            cells = frame.iloc[-1 - count].dropna()
-            label = cells.iloc[0]
-            if not isinstance(label, str) or fold(label) in levels or (frame[cells.index[0]] == label).sum() > 1:
+        With the `levels` that a tree knows, the rows are to be answered, and one whose cells fit the columns is data.
+        """
+        end = len(self._fields)
+        for k, row in reversed(self._last):
+            (j, label), *others = [(j, cell.strip()) for j, cell in enumerate(row) if cell]
+            key = fold(label).rstrip(":")
+            alone, short = not others and self._width > 1, len(row) < self._width
+            remark = alone or (short and ": " in label)
+            if not (remark or key in _SUMMARIES) or key in (levels or ()) or is_number(label) or is_date(label):
                 break
-            alone = len(cells) == 1 < frame.shape[1] and not is_number(label) and not is_date(label)
-            if not (alone and is_remark(cells.name, label)) and fold(label).rstrip(":") not in _SUMMARIES:
+            above = self._cells(j, self._filled[:k])[1]
+            if not above or row[j] in above or label in MISSING:
                 break
-            self.notes.append(f"Skipped row {cells.name}, a footer that starts {label[:40]!r}.")
-            count += 1
-        return count
+            misfit = 2 * sum(is_number(cell) or is_date(cell) for cell in above[-20:]) > len(above[-20:])
+            if not misfit and not (remark and (short or levels is None)):
+                signs = (len(others) + 1 < sum(map(bool, self.layout.names)), self._adds_up(others, k))
+                if not (any(signs) if levels is None else all(signs)):
+                    self.notes.append(f"Took row {self._number(k)}, which starts {label[:40]!r}, for data.")
+                    break
+            self.notes.append(f"Skipped row {self._number(k)}, a footer that starts {label[:40]!r}.")
+            end = int(np.flatnonzero(self._filled[:k])[-1]) + 1
+        return end
+
+    def _adds_up(self, cells: list[tuple[int, str]], k: int) -> bool:
+        """Whether each of these cells of row k is the sum or the mean of its column above."""
+
+        def value(cell: str) -> float | None:
+            return found.value(self.layout.decimal or ".") if (found := amount(cell)) else None
+
+        for j, cell in cells:
+            above = [x for x in map(value, self._cells(j, self._filled[:k])[1]) if x is not None]
+            if not above or not np.isclose(value(cell) or 0, [sum(above), np.mean(above)], 0.005, 0).any():
+                return False
+        return bool(cells)

@@ -8,7 +8,7 @@ import numpy as np
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds._core.listing import listing
-from rdbounds.data import spelling
+from rdbounds.data import dates, spelling
 from rdbounds.data.amounts import read_numbers, without_codes
 from rdbounds.data.cells import NO_NUMBER, NOTHING, Cells, Style, advice, rows
 from rdbounds.data.names import fold
@@ -75,7 +75,7 @@ def _native(series: Any, style: Style) -> tuple[Array, Reading] | None:
     if kind == "c":
         raise InputError(style.source, f"has complex numbers in column {series.name!r}; pass --drop to leave it out")
     if kind == "M":
-        return spelling.days(pd.to_datetime(series, utc=True)), Reading("date")
+        return dates.days(pd.to_datetime(series, utc=True)), Reading("date")
     if kind == "m":
         return series.dt.total_seconds().to_numpy(dtype=float, na_value=np.nan) / 3600, Reading("time")
     if kind not in "fiub" and not (series.dtype == object and pd.api.types.infer_dtype(series) in _NUMERIC_OBJECTS):
@@ -116,16 +116,16 @@ def _moments(cells: Cells, known: Reading | None = None) -> tuple[Array, Reading
     kind = known.kind if known else None
     if not known:
         sample = np.flatnonzero(~gaps)[:: len(gaps) // 500 + 1]
-        for name, fits in (("date", spelling.is_date), ("time", lambda text: spelling.hours(text) is not None)):
+        for name, fits in (("date", dates.is_date), ("time", lambda text: dates.hours(text) is not None)):
             if 2 * sum(cells.counts[k] for k in sample if fits(cells.folded[k])) > cells.counts[sample].sum():
                 kind = name
     if kind is None:
         return None
     texts, order = [" ".join(text.split()) for text in cells.texts], None
     if kind == "time":
-        values = np.array([spelling.hours(text) for text in texts], dtype=float)
+        values = np.array([dates.hours(text) for text in texts], dtype=float)
     else:
-        shown, doubtful = spelling.date_order(texts)
+        shown, doubtful = dates.date_order(texts)
         order = cells.style.date_order or shown or (known.date_order if known else None)
         if doubtful and not order:
             cells.refuse(
@@ -133,7 +133,7 @@ def _moments(cells: Cells, known: Reading | None = None) -> tuple[Array, Reading
                 f"and no date in column {cells.name!r} shows whether the day or the month comes first; "
                 "pass --date-order dmy or --date-order mdy",
             )
-        values = spelling.dates(texts, order)
+        values = dates.dates(texts, order)
     if (stray := np.isnan(values) & ~gaps).any():
         if not known and not np.isfinite(values).any():
             return None

@@ -1,23 +1,25 @@
-"""Working out a CSV file's separator, header row and decimal mark from its first rows."""
+"""Splitting text into rows, and working out a table's separator, header row and decimal mark from the first ones."""
 
 import csv
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from rdbounds._core.errors import InputError
 from rdbounds.data.spelling import DOUBT, decimal_mark, is_number
 
 # In order of preference: a comma that fits as well as another separator is likelier to be a decimal mark.
-SEPARATORS = ("\t", ";", "|", ",")
+SEPARATORS = "\t;|,"
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+MAX_CELL = 50_000_000
 Rows = list[list[str]]
 
 
 class Layout(NamedTuple):
     """`header_row` counts from 1; `titles` are the non-empty rows above it. A nameless column has the name ""."""
 
-    sep: str
     #: None if the first rows do not show it.
     decimal: str | None
     header_row: int
@@ -25,34 +27,78 @@ class Layout(NamedTuple):
     titles: list[int]
 
 
-def split_rows(lines: Sequence[str], source: str, sep: str | None = None, start: int = 0) -> tuple[str, Rows]:
-    """The separator that gives the most rows of one length from `start` on, and the rows' cells."""
+def split(lines: Iterable[str], sep: str, source: str, *, trial: bool = False) -> Iterator[list[str]]:
+    """Each row's cells, and one more row that is blank. Unless this is a `trial`, a stray quote is an error.
 
-    def split(mark: str) -> Rows:
-        return [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=mark, skipinitialspace=True)]
+    Such a quote would swallow the rows below it, so a row of several lines must be quoted by the book.
+    """
+    held: list[str] = []
 
-    if sep is not None:
-        sep = SEPARATOR_NAMES.get(sep.lower(), sep)
-        if len(sep) != 1 or not sep.isascii() or sep in '"\r\n':
-            raise InputError("sep", f"must be one ASCII character, 'tab' or 'space'; got {sep!r}")
+    def feed() -> Iterator[str]:
+        for line in chain(lines, ["\n"]):
+            held.append(line)
+            yield line
+
+    number, limit = 1, csv.field_size_limit(MAX_CELL)
     try:
-        parsed = {mark: split(mark) for mark in ((sep,) if sep else SEPARATORS)}
-        best = max(parsed, key=lambda mark: _regular_rows(parsed[mark][start:]))
-        if not sep and not _regular_rows(parsed[best][start:]):
-            # Spaces also stand within one value, so they count only between a row's several numbers.
-            spaced = split(" ")
-            if 2 * sum(sum(map(is_number, row)) > 1 and not is_number(" ".join(row)) for row in spaced) >= len(spaced):
-                return " ", spaced
+        for row in csv.reader(feed(), delimiter=sep, skipinitialspace=True):
+            if len(held) > 1 and not trial:
+                tight = [re.sub(rf'" +(?={re.escape(sep)}|$)', '"', line) for line in held]
+                next(csv.reader(tight, delimiter=sep, skipinitialspace=True, strict=True))
+            held.clear()
+            number += 1
+            yield row
     except csv.Error as error:
-        raise InputError(source, f"is not a table, or has a quote that is never closed: {error}") from None
-    return best, parsed[best]
+        cause = f"a cell of over {MAX_CELL:,} characters" if "limit" in str(error) else "a quote that is never closed"
+        raise InputError(source, f"is not a table: row {number} has {cause}") from None
+    finally:
+        csv.field_size_limit(limit)
+
+
+def usual_width(rows: Rows) -> int:
+    """The usual number of fields; the larger where two are as common."""
+    counts = Counter(len(row) for row in rows if any(row))
+    return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
+def _regular_rows(rows: Rows) -> int:
+    width = usual_width(rows)
+    return sum(len(row) == width for row in rows if any(row)) if width > 1 else 0
+
+
+def find_separator(
+    lines: Sequence[str], source: str, score: Callable[[Rows], int] = _regular_rows, marks: str = SEPARATORS
+) -> str | None:
+    """The mark under which the rows score most, if any scores. Of equal ones, that which leaves the fewest quotes."""
+    tried = {mark: list(split(lines, mark, source, trial=True)) for mark in marks}
+    best = max(marks, key=lambda mark: (score(tried[mark]), -"".join(chain(*tried[mark])).count('"')))
+    return best if score(tried[best]) else None
+
+
+def table_separator(lines: Sequence[str], source: str, given: str | None) -> str:
+    """The separator given, or else the one that gives the most rows of one length."""
+
+    def spaced(rows: Rows) -> bool:
+        """Spaces also stand within one value, so they count only between a row's several numbers."""
+        several = sum(sum(map(is_number, row)) > 1 and not is_number(" ".join(row)) for row in rows)
+        return 2 * several >= sum(map(any, rows))
+
+    if given is None:
+        return find_separator(lines, source) or find_separator(lines, source, spaced, " ") or "\t"
+    sep = SEPARATOR_NAMES.get(given.lower(), given)
+    if len(sep) != 1 or not sep.isascii() or sep in '"\r\n':
+        raise InputError("sep", f"must be one ASCII character, 'tab' or 'space'; got {sep!r}")
+    return sep
 
 
 def find_layout(
-    lines: Sequence[str], source: str, sep: str | None, decimal: str | None, header: int | None, usual: str | None
+    rows: Rows, source: str, decimal: str | None, header: int | None, suspect: str, usual: str | None
 ) -> Layout:
-    """Settle whatever the caller left open, or name the option to pass. The `usual` decimal mark settles a doubt."""
-    sep, rows = split_rows(lines, source, sep, (header or 1) - 1)
+    """Settle whatever the caller left open, or name the option to pass.
+
+    A number with a `suspect` mark, such as 1,234, leaves a doubt, which the `usual` decimal mark settles.
+    """
+    rows = [[cell.strip() for cell in row] for row in rows]
     if not any(map(any, rows)):
         raise InputError(source, "is empty")
     at = _find_header(rows, source) if header is None else header - 1
@@ -61,45 +107,37 @@ def find_layout(
     names, body = [" ".join(name.split()) for name in rows[at]], rows[at + 1 :]
     if _has_row_names(names, body):
         names.insert(0, "")
-    width = max(len(names), _width(rows[at:]))
+    width = max(len(names), usual_width(rows[at:]))
     if any(any(row[len(names) :]) for row in body if len(row) == width):
         raise InputError(source, f"has {width} columns but {len(names)} names in row {at + 1}; name every column")
     if decimal is None:
-        decimal, doubtful = decimal_mark((cell for row in body for cell in row), ",." if sep == ";" else ",")
+        decimal, doubtful = decimal_mark((cell for row in body for cell in row), suspect)
         if doubtful and not (decimal := decimal or usual):
             raise InputError(source, f"holds {doubtful}, {DOUBT}")
     titles = [k + 1 for k in range(at) if any(rows[k])]
-    return Layout(sep, decimal, at + 1, names + [""] * (width - len(names)), titles)
+    return Layout(decimal, at + 1, names + [""] * (width - len(names)), titles)
 
 
 def _has_row_names(names: list[str], body: Rows) -> bool:
     """R leaves the column of row names out of the header. They are all different, and are no measurements."""
     full = [row for row in body if len(row) == len(names) + 1 and any(row)]
     first = {row[0] for row in full if row[0].isdigit() or (row[0] and not is_number(row[0]))}
-    return all(names) and _width(body) == len(names) + 1 and len(first) == len(full) and any(row[-1] for row in full)
-
-
-def _width(rows: Rows) -> int:
-    """The usual number of fields; the larger where two are as common."""
-    counts = Counter(len(row) for row in rows if any(row))
-    return max(counts, key=lambda width: (counts[width], width), default=0)
-
-
-def _regular_rows(rows: Rows) -> int:
-    width = _width(rows)
-    return sum(len(row) == width for row in rows if any(row)) if width > 1 else 0
+    return (
+        all(names) and usual_width(body) == len(names) + 1 and len(first) == len(full) and any(row[-1] for row in full)
+    )
 
 
 def _find_header(rows: Rows, source: str) -> int:
     """The first row that reaches across the table and fills most of it."""
-    width = _width(rows)
+    width = usual_width(rows)
     used = {j for row in rows if len(row) == width for j, cell in enumerate(row) if cell}
     for at, row in enumerate(rows):
         names = [cell for cell in row if cell]
         # A header one name short stands above data; a title of that length stands above a header.
         below = next((other for other in rows[at + 1 :] if any(other)), [])
         short = len(row) == max(used) and any(map(is_number, below[1:])) and not any(map(is_number, row))
-        if not short and (len(row) <= max(used) or 2 * len(names) <= len(used) or (width == 1 and len(row) > 1)):
+        title = width == 1 < len(row) and not any(map(is_number, below))
+        if not short and (len(row) <= max(used) or 2 * len(names) <= len(used) or title):
             continue
         numeric = [name for name in names if is_number(name)]
         counted = len(numeric) > 1 and numeric == [str(k) for k in range(len(numeric))]

@@ -1,108 +1,134 @@
-"""A file that holds a square matrix, with or without names along its edges."""
+"""A correlation matrix as people hold it: whole or as a triangle, with or without names along its edges."""
 
-import os
+import io
 import re
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+from typing import NoReturn
 
 import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds._core.files import PathLike, read_text
-from rdbounds.data.layout import split_rows
-from rdbounds.data.names import fold
-from rdbounds.data.spelling import MISSING, is_number
+from rdbounds.data.layout import SEPARATORS, find_separator, split
+from rdbounds.data.names import Labelled, is_count, positions
 
-MAX_BYTES = 50_000_000
+MAX_BYTES, MAX_SIZE = 50_000_000, 1000
 _NAME = "correlation"
+_NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?) ?\**", re.IGNORECASE)
+_BLANK = re.compile(r"|[-—.]|--|<?na>?|nan|#?n/a|null", re.IGNORECASE)
 Line = tuple[int, list[str]]
 
 
-def read_matrix(path: PathLike) -> Array:
-    """The numbers, with the rows in the order of the columns. A comma within an entry is a decimal mark."""
-    if os.path.getsize(path) > MAX_BYTES:
-        raise InputError(_NAME, f"must be a file of at most {MAX_BYTES // 10**6} MB")
-    lines = _lines(read_text(path))
+def read_matrix(path: PathLike) -> Labelled:
+    """The whole matrix, with its rows in the order of its columns. A comma within an entry is a decimal mark."""
+    lines = _lines(read_text(path, MAX_BYTES, _NAME))
     start = next((k for k, (_, cells) in enumerate(lines) if _is_data(cells)), None)
     if start is None:
-        raise InputError(_NAME, f"must hold a matrix of numbers; {os.fspath(path)} has no row of them")
-    if len(lines) > start + 1 and _counts_columns(lines[start][1], lines[start + 1 :]):
+        _refuse("must hold a matrix of numbers; the file has no row of them")
+    if len(lines) > start + 1 and _is_header(lines[start][1], [cells[0] for _, cells in lines[start + 1 :]]):
         start += 1
-    body, size = lines[start:], len(lines) - start
-    width = max(len(cells) for _, cells in body)
-    names = [cells[0] for _, cells in body]
-    header = lines[start - 1][1][-size:] if start else []
-    numbered = width == size + 1 and (_is_count(names) or _same_names(names, header))
+    elif start > 1 and len(lines[start - 1][1]) == 1 and lines[start - 1][1][0] in lines[start - 2][1]:
+        start -= 1  # The first row of a triangle with no diagonal holds only its name.
+    header, body = lines[start - 1][1] if start else [], lines[start:]
+    while len(body) > 1 and not _is_data(body[-1][1]) and body[-1][1][0] not in header:
+        body.pop()  # A remark below the matrix.
+    size, names = len(body), [cells[0] for _, cells in body]
+    numbered = max(len(cells) for _, cells in body) > size and (is_count(names) or set(names) == set(header[-size:]))
     named = numbered or not any(map(_is_entry, names))
-    if width - named != size:
-        shape = f"{size} rows (lines {body[0][0]} to {body[-1][0]}) of up to {width - named} entries"
-        raise InputError(_NAME, f"must be a square matrix; {os.fspath(path)} has {shape}")
-    matrix = np.empty((size, size))
-    for i, (number, cells) in enumerate(body):
-        for j, cell in enumerate((cells + [""] * width)[named:width]):
-            try:
-                matrix[i, j] = _number(cell)
-            except ValueError:
-                found = f"{cell!r:.40}" if cell else "empty"
-                raise InputError(
-                    _NAME, f"must have a number in every entry; row {i + 1}, column {j + 1} (line {number}) is {found}"
-                ) from None
-    return matrix[_order(names, header)] if named else matrix
+    rows = [cells[named:] for _, cells in body]
+    if size > 1 and all(all(row) and len(row) == len(rows[0]) - i for i, row in enumerate(rows)):
+        rows = [[""] * (size - len(row)) + row for row in rows]  # An upper triangle without its indents.
+    if (width := max(map(len, rows))) > size or (
+        width < size and all(map(all, rows)) and len(rows[0]) == len(rows[-1])
+    ):
+        _refuse(f"must be a square matrix; the file has {size} rows (from line {body[0][0]}) of up to {width} entries")
+    cells = [row + [""] * (size - len(row)) for row in rows]
+
+    def entry(i: int, j: int) -> str:
+        return f"(line {body[i][0]}) is " + (f"{cells[i][j]!r:.40}" if cells[i][j] else "empty")
+
+    matrix = np.array([list(map(_number, row)) for row in cells])
+    above = header[-size:] if size <= len(header) <= size + named and " ".join(header) != " ".join(names) else []
+    return completed(matrix, names if named else [], above, entry)
+
+
+def completed(matrix: Array, rows: Sequence[str], columns: Sequence[str], entry: Callable[[int, int], str]) -> Labelled:
+    """The matrix with its rows in the columns' order, and a missing triangle or diagonal filled in.
+
+    Gaps are NaN. `entry` says, for an error, what stands at a place in the matrix as it was given.
+    """
+    order = list(range(len(matrix)))
+    place = positions(rows, columns)
+    if len(set(place.values())) == len(matrix):
+        order, rows = [place[name] for name in columns], columns
+    elif moved := [place[name] for j, name in enumerate(columns) if place.get(name, j) != j]:
+        i = moved[0]
+        _refuse(f"must name its rows as its columns; row {i + 1} is {rows[i]!r}, column {i + 1} {columns[i]!r}")
+    matrix, diagonal = matrix[order], np.eye(len(matrix), dtype=bool)
+    gaps = np.isnan(matrix)
+    if (gaps != gaps.T)[~diagonal].all():
+        matrix = np.where(gaps, matrix.T, matrix)
+    if gaps[diagonal].all():
+        matrix = np.where(diagonal, 1.0, matrix)
+    for i, j in np.argwhere(~np.isfinite(matrix))[:1]:
+        rule = "must have a number in every entry, but for a whole triangle or the whole diagonal"
+        _refuse(f"{rule}; row {order[i] + 1}, column {j + 1} {entry(order[i], j)}")
+    return Labelled.of(matrix, rows, columns)
+
+
+def _refuse(complaint: str) -> NoReturn:
+    raise InputError(_NAME, complaint)
 
 
 def _lines(text: str) -> list[Line]:
     """The numbered lines that hold something, without the empty columns at either side."""
-    written = ["" if line.startswith("# ") else line for line in text.splitlines()]
+    too_large = f"must be a matrix of at most {MAX_SIZE:,} rows and columns; the file has far more"
+    if max(text.count("\n"), text.count("\r")) > 3 * MAX_SIZE:
+        _refuse(f"{too_large} lines")
+    written = ["\n" if line.startswith("# ") else line for line in io.StringIO(text, newline=None)]
+    if any(len(line) > 100 * MAX_SIZE or max(map(line.count, SEPARATORS)) > 3 * MAX_SIZE for line in written):
+        _refuse(f"{too_large} on one line")
     # Python and R print a matrix with brackets.
-    written = [re.sub(r"\[,(\d+)\]|\[(\d+),\]|\],?\s*$|[\[\]]", r"\1\2", line) for line in written]
-    lines = [(k, cells) for k, cells in enumerate(split_rows(written, _NAME)[1], 1) if any(cells)]
-    for _, cells in lines:
-        while not cells[-1]:
+    written = [
+        re.sub(r"\[,(\d+)\]|\[(\d+),\]|\],?$|[\[\]]", r"\1\2", line) if "[" in line else line for line in written
+    ]
+    written = [line.replace("−", "-").replace("–", "-") for line in written]
+    sample = [line[:1000] for line in written if line.strip()][:100]
+    sep = find_separator(sample, _NAME, lambda rows: sum(sum(map(_is_entry, row)) for row in rows), SEPARATORS + " ")
+    lines = []
+    for number, row in enumerate(split(written, sep or ",", _NAME), 1):
+        cells = [cell.strip() for cell in row]
+        while cells and not cells[-1]:
             cells.pop()
+        if len(cells) > 1.1 * MAX_SIZE or len(lines) > 1.1 * MAX_SIZE:
+            _refuse(f"{too_large} by line {number}")
+        name = list(takewhile(lambda cell: not _is_entry(cell), cells))
+        if sep == " " and name and "." in "".join(cells[len(name) :]):
+            cells[: len(name)] = [" ".join(name)]
+        lines += [(number, cells)] * bool(cells)
     indent = min((next(j for j, cell in enumerate(cells) if cell) for _, cells in lines if _is_data(cells)), default=0)
-    return [(k, cells if any(cells[:indent]) else cells[indent:]) for k, cells in lines]
+    return [(number, cells if any(cells[:indent]) else cells[indent:]) for number, cells in lines]
 
 
 def _number(cell: str) -> float:
-    value = float(re.sub("[−–]", "-", cell).replace(",", "."))
-    if not np.isfinite(value):
-        raise ValueError(cell)
-    return value
+    """NaN for a gap, and infinity for any other text. Significance stars are ignored."""
+    found = _NUMBER.fullmatch(cell)
+    return float(found[1].replace(",", ".")) if found else np.nan if _BLANK.fullmatch(cell) else np.inf
 
 
 def _is_entry(cell: str) -> bool:
-    return is_number(cell) or (cell != "" and cell in MISSING)
+    return bool(cell) and _number(cell.strip()) != np.inf
 
 
 def _is_data(cells: list[str]) -> bool:
     """A row of the matrix has numbers after its first cell; a title or a header has words there."""
-    first, *rest = (_is_entry(cell) for cell in cells if cell)
+    first, *rest = [_is_entry(cell) for cell in cells if cell][:20]
     return 2 * sum(rest) >= len(rest) + (not first)
 
 
-def _is_count(cells: list[str]) -> bool:
-    return any(cells == [str(first + k) for k in range(len(cells))] for first in (0, 1))
-
-
-def _counts_columns(cells: list[str], below: list[Line]) -> bool:
-    """Whether this row of numbers is a header: the names of the rows below, or 0, 1, 2, … above as many rows."""
-    size = len(below)
-    counted = len(cells) - (not is_number(cells[0])) == size and _is_count(cells[-size:])
-    return counted or (not cells[0] and _same_names([row[0] for _, row in below], cells[1:]))
-
-
-def _same_names(down: list[str], across: list[str]) -> bool:
-    """Whether these are names such as years, the same along both edges."""
-    return all(map(str.isdigit, down)) and sorted(set(down)) == sorted(across)
-
-
-def _order(rows: list[str], columns: list[str]) -> list[int]:
-    """Rows are put in the columns' order where both have the same names."""
-    down, across = ([fold(name) for name in names] for names in (rows, columns))
-    if len(set(down)) == len(down) and sorted(down) == sorted(across):
-        return [down.index(name) for name in across]
-    for i, name in enumerate(down):
-        if len(across) == len(down) and name in across and across[i] != name:
-            raise InputError(
-                _NAME, f"must name its rows as its columns; row {i + 1} is {rows[i]!r}, column {i + 1} {columns[i]!r}"
-            )
-    return list(range(len(rows)))
+def _is_header(cells: list[str], down: list[str]) -> bool:
+    """Whether a row of numbers is a header: 0, 1, 2, … above as many rows, or their names, such as years."""
+    counted = len(cells) - (not _is_entry(cells[0])) == len(down) and is_count(cells[-len(down) :])
+    return counted or (not cells[0] and all(map(str.isdigit, down)) and sorted(set(down)) == sorted(cells[1:]))

@@ -1,13 +1,69 @@
-"""Finding columns by name."""
+"""Finding columns and features by name."""
 
 import difflib
+import re
 import unicodedata
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from rdbounds._core.errors import InputError
 from rdbounds._core.listing import listing
+
+
+class Labelled(np.ndarray):
+    """An array with the names that its file gave it, held as pandas holds them."""
+
+    index: Sequence[str] = ()
+    columns: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, values: Any, index: Sequence[str], columns: Sequence[str] = ()) -> "Labelled":
+        result = values.view(cls)
+        result.index, result.columns = index, columns
+        return result
+
+
+def labels(values: Any, edge: str = "index") -> list[str]:
+    """The names along an edge of a Series, a DataFrame or the like. A mere count of the entries gives none."""
+    given = getattr(values, edge, ())
+    names = [] if callable(given) else list(map(str, given))
+    return [] if is_count(names) else names
+
+
+def is_count(names: Sequence[str]) -> bool:
+    return any(all(name == str(k) for k, name in enumerate(names, first)) for first in (0, 1))
+
+
+def order_by_name(wanted: Sequence[str], argument: str, entry: str, *edges: Sequence[str]) -> list[int] | None:
+    """Where the features' names are along one of these edges, or None if features go by position.
+
+    They do so if no two names clash. A name that only counts, such as x2 or V2 in second place, clashes with none.
+    """
+
+    def key(name: str) -> str:
+        return re.sub(r"[\W_]", "", fold(name)) or name  # R writes "body mass" as body.mass.
+
+    def counts(name: str, j: int) -> bool:
+        return re.sub(r"^(x|v|b|beta|β)", "", key(name)) in (str(j), str(j + 1))
+
+    named = [names for names in edges if names]
+    for names, spell in ((names, spell) for names in named for spell in (str, key)):
+        place = positions(map(spell, names), map(spell, wanted))
+        if len(set(place.values())) == len(names) == len(wanted):
+            return [place[spell(name)] for name in wanted]
+    for names in named:
+        for j, (own, name) in enumerate(zip(wanted, names, strict=False)):
+            if key(own) != key(name) and (own in names or name in wanted or not (counts(own, j) or counts(name, j))):
+                absent = next((own for own in wanted if own not in positions(names, [own])), own)
+                raise InputError(
+                    argument,
+                    f"is matched to the features by name, but has no {entry} {absent!r} of its own among "
+                    f"{listing(names, 8, repr)}; give it the features' names, or none to match by position",
+                )
+    return None
 
 
 def fold(text: str) -> str:

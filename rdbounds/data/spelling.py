@@ -1,15 +1,12 @@
-"""Numbers, times and dates as people spell them."""
+"""Numbers as people spell them."""
 
 import re
 import unicodedata
-import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
-
-from rdbounds._core.checks import Array
 
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT")
 DOUBT = "whose mark may be for decimals or for thousands; pass --decimal , or --decimal ."
@@ -27,16 +24,6 @@ _PLAIN = str.maketrans(dict.fromkeys("−–—‒‐‑－", "-") | dict.fromke
 _AMOUNT = re.compile(r"(\D*?)((?:(?<![^\W\d])[.,])?\d(?:[\d.,'’ ]*\d)?\.?(?:[eE][-+]?\d+)?)(\D*(?:(?<=m)[23])?)")
 _CURRENCY = re.compile(r"USD|EUR|GBP|INR|JPY|CNY|CHF|CAD|AUD|BRL|SEK|NOK|DKK|PLN|Rs\.?|Rp\.?|kr\.?|zł")
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
-_TIME = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])m)?", re.IGNORECASE)
-_CLOCK = r"(?:(?:,? |T)\d\d?:\d\d[\d:.]*(?: ?[ap]m)?(?: ?(?:Z|UTC|GMT|[-+][\d:]+))?)?"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_YEAR_FIRST = re.compile(rf"[12]\d{{3}}(?:([-/.])\d\d?\1\d\d?{_CLOCK}|-(?:0\d|1[0-2])|-?Q[1-4])", re.IGNORECASE)
-_YEAR_LAST = re.compile(rf"(?!\d\.\d\d?\.\d\d$|\d\d\.\d\.\d\d$)(\d\d?)([-/.])(\d\d?)\2(?:\d\d){{1,2}}{_CLOCK}", re.I)
-_WORDED = re.compile(
-    rf"(?:[a-z]{{3,9}},? )?(?:\d\d?[- ]?{_MONTH}[-, ]*(?:\d\d){{1,2}}|{_MONTH}(?: \d\d?(?:st|nd|rd|th)?,?)?[- ]\d{{4}})"
-    + _CLOCK,
-    re.IGNORECASE,
-)
 
 
 class Amount(NamedTuple):
@@ -113,56 +100,3 @@ def decimal_mark(cells: Iterable[str], suspect: str = ",") -> tuple[str | None, 
             elif marks and any(mark in found.digits for mark in suspect):
                 doubtful = doubtful or cell
     return ("," if votes[","] > votes["."] else ".") if votes else None, doubtful
-
-
-def hours(text: str) -> float | None:
-    """A time of day or a duration."""
-    if not (found := _TIME.fullmatch(text.strip())):
-        return None
-    day, hour, minute, second = (float(part or 0) for part in found.groups()[:4])
-    if found[5]:
-        hour = hour % 12 + 12 * (found[5].lower() == "p")
-    return (((24 * day + hour) * 60 + minute) * 60 + second) / 3600
-
-
-def is_date(text: str) -> bool:
-    return any(pattern.fullmatch(text) for pattern in (_YEAR_FIRST, _YEAR_LAST, _WORDED))
-
-
-def date_order(texts: Iterable[str]) -> tuple[str | None, str | None]:
-    """Whether days or months come first, if a date shows it, and the first date that could be read both ways."""
-    doubtful = None
-    for text in texts:
-        if found := _YEAR_LAST.fullmatch(text):
-            first, second = int(found[1]), int(found[3])
-            if max(first, second) > 12 or found[2] == ".":
-                return "mdy" if second > 12 else "dmy", None
-            doubtful = doubtful or (text if first != second else None)
-    return None, doubtful
-
-
-def days(moments: Any) -> Array:
-    """pandas' dates as days since 1970. Those with a time zone are taken in UTC."""
-    stamps = moments.to_numpy(dtype="datetime64[us]")
-    return np.where(np.isnat(stamps), np.nan, stamps.astype(np.int64) / 86_400e6)
-
-
-def dates(texts: Sequence[str], order: str | None) -> Array:
-    """Days since 1970, and NaN for a text that is no date in this order."""
-    import pandas as pd
-
-    def year_first(text: str) -> str:
-        if found := _YEAR_LAST.fullmatch(text):
-            month, day = (found[3], found[1]) if order == "dmy" else (found[1], found[3])
-            year, space, clock = text[found.end(3) + 1 :].replace(",", "").partition(" ")
-            century = "" if len(year) > 2 else "19" if year >= "69" else "20"
-            return f"{century}{year}-{month}-{day}{space}{clock}"
-        return text if is_date(text) else ""
-
-    spelled, result = np.array([year_first(text) for text in texts], dtype=object), np.full(len(texts), np.nan)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        for form in ("ISO8601", "mixed"):
-            left = np.isnan(result)
-            result[left] = days(pd.to_datetime(spelled[left], format=form, utc=True, errors="coerce"))
-    return result

@@ -61,7 +61,7 @@ def read_table(
     dropped = {find_column(names, name, "drop") for name in as_list(drop)}
     target = None if target is None else find_column(names, target, "target")
     if file:
-        cells = file.filled_rows(file.cells(style.missing, verbatim))
+        cells = file.filled_rows(style.missing, verbatim)
         style = replace(style, source=file.source, decimal=file.layout.decimal, notes=file.notes)
         if cells.empty:
             raise InputError(file.source, f"has no data below its header in row {file.layout.header_row}")

@@ -8,8 +8,9 @@ import numpy as np
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
+from rdbounds.data.matrix_file import MAX_SIZE, completed
+from rdbounds.data.names import labels, order_by_name
 
-MAX_CORRELATED = 1000
 PATTERNS = ("chain", "equal")
 _NAME = "correlation"
 #: A matrix computed in single precision misses symmetry and its diagonal by about this much.
@@ -26,8 +27,15 @@ def checked_correlation(given: Any, d: int, names: Sequence[str] | None = None) 
         raise InputError(_NAME, f"{shape}; got {given!r}")
     if len(given) != d:
         raise InputError(_NAME, f"{shape}; got {len(given):,} row{'s' * (len(given) != 1)}")
-    rows = [_row(i, row, d, shape) for i, row in enumerate(_by_name(given, names))]
-    matrix = np.array(rows)
+    framed = hasattr(given, "columns")
+    rows = np.asarray(given) if framed or isinstance(given, np.ndarray) else given
+    if hasattr(given, "isna"):
+        rows = np.where(given.isna(), np.nan, rows)
+    matrix = np.array([_row(i, row, d, shape) for i, row in enumerate(rows)])
+    if framed:
+        whole = completed(matrix, labels(given), labels(given, "columns"), lambda i, j: f"is {matrix[i, j]}")
+        order = order_by_name(names or (), _NAME, "column", whole.columns, whole.index) or list(range(d))
+        matrix = np.asarray(whole)[np.ix_(order, order)]
 
     def entry(i: int, j: int) -> str:
         return f"row {i + 1}, column {j + 1} is {matrix[i, j]:.10g}"
@@ -53,28 +61,8 @@ def checked_correlation(given: Any, d: int, names: Sequence[str] | None = None) 
 
 
 def _check_size(d: int) -> None:
-    if d > MAX_CORRELATED:
-        raise InputError(_NAME, f"may join at most {MAX_CORRELATED:,} features; the model has {d:,}")
-
-
-def _by_name(given: Any, names: Sequence[str] | None) -> Any:
-    """A DataFrame's rows and columns in one order: that of the features, if it has their names."""
-    if not hasattr(given, "columns"):
-        return np.asarray(given) if isinstance(given, np.ndarray) else given
-    values, columns = np.asarray(given), list(map(str, given.columns))
-    rows = list(map(str, getattr(given, "index", columns)))
-    if len(set(columns)) < len(columns) or len(columns) != len(rows):
-        return values
-    if set(rows) == set(columns):
-        values = values[[rows.index(name) for name in columns]]
-    if names and set(names) == set(columns):
-        order = [columns.index(name) for name in names]
-        return values[np.ix_(order, order)]
-    for j, name in enumerate(columns):
-        if names and name in names and names[j] != name:
-            missing = next(own for own in names if own not in columns)
-            raise InputError(_NAME, f"has some of the features' names in another order, but no column {missing!r}")
-    return values
+    if d > MAX_SIZE:
+        raise InputError(_NAME, f"may join at most {MAX_SIZE:,} features; the model has {d:,}")
 
 
 def _row(i: int, row: Any, d: int, shape: str) -> Array:

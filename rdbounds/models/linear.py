@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
+from rdbounds.data.names import labels, order_by_name
 from rdbounds.features import marginals
 from rdbounds.features.component import build_feature
 from rdbounds.features.discrete import Discrete
@@ -25,6 +26,13 @@ MAX_SHAPES = 2000
 def _echo(name: str, values: Array) -> dict[str, Any]:
     """The values in full if they are few, else the first of them under another key."""
     return {name: values.tolist()} if len(values) <= ECHOED else {f"{name}_head": values[:10].tolist()}
+
+
+def _names(beta: Any) -> tuple[str, ...] | None:
+    """A Series names its features, if its index holds distinct texts."""
+    index = getattr(beta, "index", None)
+    texts = hasattr(index, "unique") and all(isinstance(name, str) and name for name in beta.index)
+    return tuple(beta.index) if texts and beta.index.is_unique else None
 
 
 def _intercept(value: float) -> float:
@@ -43,14 +51,15 @@ class BooleanModel(FullModel):
     Parameters
     ----------
     beta : array_like
-        One coefficient for each feature.
+        One coefficient for each feature. A Series names the features.
     pi : float or array_like, default 0.5
         P(x_j = 1): one number, or one for each feature.
     intercept : float, default 0
         The value of f where every feature is 0.
     correlation : array_like or DataFrame, optional
         The d × d correlation matrix of a Gaussian copula that joins the features, for d up to 1,000. It is the
-        correlation of their normal scores. Without it they are independent.
+        correlation of their normal scores. Without it they are independent. A DataFrame is matched to
+        a Series of coefficients by name, and may hold only a triangle.
 
     Examples
     --------
@@ -71,9 +80,11 @@ class BooleanModel(FullModel):
         given = checks.vector("pi", pi, 0, 1)
         if np.ndim(pi) and len(given) != self.d:
             raise InputError("pi", f"must be one number, or one per coefficient ({self.d}); got {len(given)}")
-        self.pi = np.broadcast_to(given, (self.d,))
+        order = order_by_name(labels(beta), "pi", "entry", labels(pi)) if hasattr(pi, "iloc") else None
+        self.pi = np.broadcast_to(given if order is None else given[order], (self.d,))
         self.intercept = _intercept(intercept)
-        self.correlation = checked_correlation(correlation, self.d)
+        self.names = _names(beta)
+        self.correlation = None if correlation is None else checked_correlation(correlation, self.d, labels(beta))
 
     def feature(self, j: int) -> Feature:
         return _bit(float(self.beta[j]), float(self.pi[j]))
@@ -99,14 +110,15 @@ class LinearModel(FullModel):
     Parameters
     ----------
     beta : array_like
-        One coefficient for each feature.
+        One coefficient for each feature. A Series names the features.
     marginal : frozen scipy.stats distribution or list of them, optional
         The law of every feature, or of each. The default is uniform on [0, 1].
     intercept : float, default 0
         The value of f where every feature is 0.
     correlation : array_like or DataFrame, optional
         The d × d correlation matrix of a Gaussian copula that joins the features, for d up to 1,000. It is the
-        correlation of their normal scores. Without it they are independent.
+        correlation of their normal scores. Without it they are independent. A DataFrame is matched to
+        a Series of coefficients by name, and may hold only a triangle.
 
     Examples
     --------
@@ -126,7 +138,8 @@ class LinearModel(FullModel):
         self.beta = checks.vector("beta", beta)
         self.d = len(self.beta)
         self.marginal, self.intercept = marginal, _intercept(intercept)
-        self.correlation = checked_correlation(correlation, self.d)
+        self.names = _names(beta)
+        self.correlation = None if correlation is None else checked_correlation(correlation, self.d, labels(beta))
         self._laws, self._law_of = [marginal], np.broadcast_to(0, (self.d,))
         if isinstance(marginal, Sequence | np.ndarray) and not isinstance(marginal, str):
             if len(marginal) != self.d:

@@ -10,7 +10,7 @@ from rdbounds._core.files import PathLike
 from rdbounds.data.csv_file import CsvFile
 from rdbounds.data.names import fold, positions
 from rdbounds.data.table import checked_style
-from rdbounds.trees.rows import coordinates
+from rdbounds.trees.rows import coordinates, match_columns
 from rdbounds.trees.tree import Tree
 
 
@@ -31,7 +31,12 @@ def predict_file(
     usual = next((reading.decimal for reading in tree.readings.values() if reading.decimal), None)
     file = CsvFile(data_path, sep, decimal, header_row, usual)
     labelled = {tree.name(j): reading.labels for j, reading in tree.readings.items() if reading.kind == "levels"}
-    cells = file.cells(style.missing, [file.names[k] for k in positions(file.names, labelled).values()])
-    cells = file.written_rows(cells, {fold(label) for labels in labelled.values() for label in labels})
+    place = match_columns(tree, file.names, file.source) if tree.readings else None
+    cells = file.written_rows(
+        range(len(file.names)) if place is None else set(place.values()),
+        style.missing,
+        [file.names[k] for k in positions(file.names, labelled).values()],
+        {fold(label) for labels in labelled.values() for label in labels},
+    )
     style = replace(style, source=file.source, decimal=file.layout.decimal, notes=file.notes)
     return values[tree.route(coordinates(tree, cells, style))], style.notes
