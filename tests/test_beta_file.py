@@ -76,3 +76,9 @@ def test_what_reads_in_two_ways_is_refused(text, cause):
 )
 def test_a_header_or_the_other_values_settle_a_doubt(text, values):
     assert read(text) == values
+
+
+@pytest.mark.parametrize("text", [",1.5,0.25", "\t1.5\t0.25", "Slopes\n;1.5;0.25", "1.5,,0.25", "a,b,c\n,1.5,0.25"])
+def test_an_empty_value_is_not_skipped(text):
+    with pytest.raises(ValueError, match="an empty value"):
+        read(text)

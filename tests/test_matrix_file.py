@@ -1,7 +1,13 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
+import rdbounds as rd
+from rdbounds.cli.main import cli
+from rdbounds.data.beta_file import read_beta
 from rdbounds.data.matrix_file import read_matrix
 
 R = np.array([[1, 0.5, -0.25], [0.5, 1, 0], [-0.25, 0, 1]])
@@ -68,3 +74,72 @@ def test_small_whole_numbers_are_not_taken_for_names(read, size, options):
 def test_a_broken_matrix_is_refused_by_entry(read, text, message):
     with pytest.raises(ValueError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize("text", ["1\n" * 100_000, "1," * 100_000, "1 " * 100_000, "0.5\n" * 2000], ids=len)
+def test_far_too_many_rows_or_columns_are_refused(read, text):
+    with pytest.raises(ValueError, match="at most 1,000 rows and columns"):
+        read(text)
+
+
+# With coefficients 1, 2 and 4 on fair bits, Var f follows from Sheppard's formula.
+TRIAL = pd.DataFrame([[1, 0.5, -0.25], [0.5, 1, 0.1], [-0.25, 0.1, 1]], *[["age", "bmi", "dose"]] * 2)
+BETA = pd.Series([1, 2, 4], TRIAL.index)
+VARIANCE = BETA @ np.arcsin(TRIAL) @ BETA / (2 * np.pi)
+TURNED = TRIAL.iloc[[2, 0, 1], [2, 0, 1]]
+FRAMES = [
+    TURNED,
+    TRIAL.iloc[[1, 2, 0], [2, 0, 1]],
+    TURNED.rename(index=str.upper, columns=str.upper),
+    TURNED.reset_index(drop=True),
+    TRIAL.set_axis(["V1", "V2", "V3"], axis=1).reset_index(drop=True),
+    TURNED.mask(np.eye(3, dtype=bool)),
+    *(TURNED.where(side) for k in (0, -1) for side in (np.tri(3, k=k, dtype=bool), np.tri(3, k=k, dtype=bool).T)),
+]
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+def test_a_frame_is_matched_to_the_features_by_name(frame):
+    bits = [rd.Component([0, beta], rd.Levels([0, 1]), name) for name, beta in BETA.items()]
+    for model in (rd.BooleanModel(BETA, correlation=frame), rd.AdditiveModel(bits, correlation=frame)):
+        assert model.variance == pytest.approx(VARIANCE, rel=1e-4)
+    np.testing.assert_array_equal(rd.LinearModel(BETA, correlation=frame).correlation, TRIAL)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(frame.to_csv(na_rep=gap) for frame in FRAMES for gap in ("", "NA")),
+        TURNED.to_csv(header=False),
+        TURNED.to_string(),
+        ",age,bmi,dose\nage,1,.500**,-.250*\nbmi,.500**,1,.100\ndose,-.250*,.100,1\n** p < .01\n",
+        "1\n0.5 1\n-0.25 0.1 1\n",
+        "1 0.5 -0.25\n  1 0.1\n    1\n",
+    ],
+)
+@pytest.mark.parametrize("beta", ["age,bmi,dose\n1,2,4\n", BETA.to_csv(), "term,beta\nage,1\nbmi,2\ndose,4\n"])
+def test_a_file_is_matched_to_the_coefficients_by_name(read, text, beta):
+    model = rd.BooleanModel(read_beta(io.BytesIO(beta.encode())), correlation=read(text))
+    np.testing.assert_array_equal(model.correlation, TRIAL)
+
+
+def test_features_without_names_go_by_position():
+    bits = [rd.Component(1.0)] * 3
+    for model in (rd.LinearModel([1, 2, 4], correlation=TURNED), rd.AdditiveModel(bits, correlation=TURNED)):
+        np.testing.assert_array_equal(model.correlation, TURNED)
+
+
+def test_other_names_are_refused():
+    with pytest.raises(ValueError, match="no column 'bmi'"):
+        rd.LinearModel(BETA, correlation=TURNED.rename(index={"bmi": "mass"}, columns={"bmi": "mass"}))
+
+
+def test_chances_are_matched_by_name():
+    assert rd.BooleanModel(BETA, pd.Series({"dose": 0.1, "age": 0.2, "bmi": 0.3})).pi.tolist() == [0.2, 0.3, 0.1]
+
+
+def test_the_command_matches_its_two_files(tmp_path):
+    BETA.to_frame().T.to_csv(tmp_path / "b.csv", index=False)
+    TURNED.to_csv(tmp_path / "r.csv")
+    files = ["--beta-file", str(tmp_path / "b.csv"), "--correlation", str(tmp_path / "r.csv")]
+    assert f"Var f = {VARIANCE:.4g}" in CliRunner().invoke(cli, ["boolean", *files, "--leaves", "1"]).output

@@ -146,3 +146,40 @@ def test_laws_of_later_scipy_versions_are_saved(name, make, variance, tmp_path):
     rd.save_model(rd.AdditiveModel([rd.Component(1, make())]), tmp_path / "m.toml")
     again = rd.load_model(tmp_path / "m.toml")
     assert (again.mean, again.variance) == pytest.approx((make().mean(), variance), rel=1e-9)
+
+
+@pytest.mark.parametrize("correlation", [None, [[1, 0.5, 0], [0.5, 1, 0], [0, 0, 1]]])
+@pytest.mark.parametrize(
+    ("kind", "law"),
+    [
+        (rd.BooleanModel, 0.5),
+        (rd.BooleanModel, [1e-13, 0.3, 1 - 1e-9]),
+        (rd.BooleanModel, [0, 1, 0.5]),
+        (rd.LinearModel, None),
+        (rd.LinearModel, stats.truncnorm(0, np.inf)),
+        (rd.LinearModel, [stats.norm(1, 2), stats.truncnorm(-np.inf, 1), stats.expon()]),
+    ],
+)
+def test_models_of_coefficients_are_saved(kind, law, correlation, tmp_path):
+    model = kind([2, 2, -1 / 3], law, intercept=0.1, correlation=correlation)
+    rd.save_model(model, tmp_path / "m.toml")
+    again = rd.load_model(tmp_path / "m.toml")
+    assert f"version = {2 if correlation else 1}\n" in (tmp_path / "m.toml").read_text()
+    assert [again.mean, *again.variances] == pytest.approx([model.mean, *model.variances], rel=1e-9, abs=0)
+    assert np.array_equal(again.correlation, model.correlation)
+
+
+def test_equal_coefficients_are_saved_once(tmp_path):
+    rd.save_model(rd.BooleanModel([1] * 3000 + [0] * 3000), tmp_path / "m.toml")
+    assert (tmp_path / "m.toml").read_text().count("repeat = 3000") == 2
+    assert rd.load_model(tmp_path / "m.toml").variance == 750
+    with pytest.raises(ValueError, match="at most 2,000 runs"):
+        rd.save_model(rd.LinearModel(np.arange(3000)), tmp_path / "m.toml")
+
+
+def test_a_loop_of_links_is_no_output(tmp_path):
+    (tmp_path / "a").symlink_to(tmp_path / "b")
+    (tmp_path / "b").symlink_to(tmp_path / "a")
+    for path in (tmp_path / "a", tmp_path / "a" / "m.toml"):
+        with pytest.raises(ValueError, match="loop of links"):
+            rd.save_model(rd.LinearModel([1]), path)

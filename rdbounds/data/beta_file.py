@@ -103,7 +103,7 @@ def _values(
     """The values in a line, and their names. `above` and `names` are the header's separator and cells."""
     sep, cells = _split(line)
     # Empty columns may stand before a column, or before a row whose header leaves them empty too.
-    while len(cells) > 1 and not cells[0] and (names[:1] == [""] or not alone or len(names) == len(cells)):
+    while len(cells) > 1 and not cells[0] and (names[:1] == [""] or not alone):
         cells, names = cells[1:], names[1:] if names[:1] == [""] else names
     # Without quotes, words between spaces may be a title.
     counted = len(names) if above != " " or '"' in header else 0

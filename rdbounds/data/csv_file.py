@@ -44,9 +44,10 @@ class CsvFile:
             with open(source, encoding="utf-8-sig") as file:
                 lines = file.readlines(_HEAD_CHARACTERS)
                 sep = table_separator(lines[(header_row or 1) - 1 :], source, sep)
+                suspect = ",." if sep == ";" or usual == "," != sep else ","
                 with closing(split(chain(lines, file), sep, source)) as reader:
                     head = list(islice(reader, max(len(lines), header_row or 0)))
-                    self.layout = find_layout(head, source, decimal, header_row, ",." if sep == ";" else ",", usual)
+                    self.layout = find_layout(head, source, decimal, header_row, suspect, usual)
                     self.names = self._names()
                     self._width = usual_width(head[self.layout.header_row :])
                     self._store(chain(head[self.layout.header_row :], reader))
@@ -75,7 +76,7 @@ class CsvFile:
         while block := list(islice(body, _BLOCK_ROWS)):
             start = len(fields)
             fields += map(len, block)
-            filled += map(any, block)
+            filled += [any(map(str.strip, row)) for row in block]
             self._last.extend(compress(enumerate(block, start), filled[start:]))
             for k in range(start, len(fields)) if max(fields[start:]) > len(self.names) else ():
                 if fields[k] > len(self.names) and filled[k]:
@@ -146,7 +147,7 @@ class CsvFile:
         """
         end = len(self._fields)
         for k, row in reversed(self._last):
-            (j, label), *others = [(j, cell.strip()) for j, cell in enumerate(row) if cell]
+            (j, label), *others = [(j, cell.strip()) for j, cell in enumerate(row) if cell.strip()]
             key = fold(label).rstrip(":")
             alone, short = not others and self._width > 1, len(row) < self._width
             remark = alone or (short and ": " in label)

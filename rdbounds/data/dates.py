@@ -12,7 +12,8 @@ from rdbounds._core.checks import Array
 
 _MONTHS = "january february march april may june july august september october november december"
 _TIME = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])m)?", re.IGNORECASE)
-_CLOCK = re.compile(r"(?:,? |T)(\d\d?:\d\d[\d:.]*(?: ?[ap]m)?)(?: ?(?:Z|UTC|GMT|([-+]\d\d?:?(?:[0-5]\d)?)))?$", re.I)
+_ZONE = r"(?: ?(?:Z|UTC|GMT|([-+]\d\d?(?::?[0-5]\d)?)))?"
+_CLOCK = re.compile(rf"(?:,? |T)(\d\d?:\d\d[\d:.]*(?: ?[ap]m)?){_ZONE}$", re.IGNORECASE)
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _MONTH = rf"(?P<month>(?:{'|'.join(name[:3] for name in _MONTHS.split())})[a-z]*)\.?"
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d\d|\d{4})"
@@ -35,7 +36,9 @@ def hours(text: str) -> float | None:
         return None
     day, hour, minute, second = (float(part or 0) for part in found.groups()[:4])
     if found[5]:
-        hour = hour % 12 + 12 * (found[5].lower() == "p" or hour > 12)
+        if hour > (23 if found[5] in "pP" else 12):
+            return None
+        hour = hour % 12 + 12 * (found[5] in "pP")
     return (((24 * day + hour) * 60 + minute) * 60 + second) / 3600
 
 

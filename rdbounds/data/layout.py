@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -27,7 +27,7 @@ class Layout(NamedTuple):
     titles: list[int]
 
 
-def split(lines: Iterable[str], sep: str, source: str, *, trial: bool = False) -> Iterator[list[str]]:
+def split(lines: Iterable[str], sep: str, source: str, *, trial: bool = False) -> Generator[list[str]]:
     """Each row's cells, and one more row that is blank. Unless this is a `trial`, a stray quote is an error.
 
     Such a quote would swallow the rows below it, so a row of several lines must be quoted by the book.

@@ -97,7 +97,7 @@ def _lines(text: str) -> list[Line]:
     written = [line.replace("−", "-").replace("–", "-") for line in written]
     sample = [line[:1000] for line in written if line.strip()][:100]
     sep = find_separator(sample, _NAME, lambda rows: sum(sum(map(_is_entry, row)) for row in rows), SEPARATORS + " ")
-    lines = []
+    lines: list[Line] = []
     for number, row in enumerate(split(written, sep or ",", _NAME), 1):
         cells = [cell.strip() for cell in row]
         while cells and not cells[-1]:

@@ -86,7 +86,7 @@ def read_table(
             columns[name], reading = as_levels(series, style, verbatim=True)
         else:
             columns[name], reading = interpret(series, style)
-        mark = "," if style.decimal == "," and reading.kind == "number" else reading.decimal
+        mark = (style.decimal or reading.decimal) if reading.kind == "number" else None
         readings[name] = replace(reading, decimal=mark, missing=(*style.missing, *reading.missing))
     frame = pd.DataFrame(columns, index=cells.index, copy=False)
     return Table(frame, tuple(style.notes), readings, tuple(row_names), frozenset(declared))

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
+from rdbounds.data.names import labels
 from rdbounds.features import marginals
 from rdbounds.features.calling import call
 from rdbounds.features.curve import Curve
@@ -106,20 +107,24 @@ def _from_distribution(phi: Any, marginal: Any, name: str) -> Feature:
     return Curve(phi, continuous_law(marginal or marginals.named("uniform")), name, knots=knots, slope=slope)
 
 
-def _from_table(phi: Any, table: Levels, name: str) -> Feature:
+def level_effects(phi: Any, table: Levels, name: str) -> Array:
+    """φ at each level, in the table's order. A dict, or a Series whose index holds the levels, is read by level."""
     if callable(phi):
-        effect = call(phi, np.array(table.values), name)
-    else:
-        if isinstance(phi, Mapping):
-            missing = [value for value in table.values if value not in phi]
-            if missing:
-                raise InputError(name, f"must give an effect for every level; got none for {missing[0]!r}")
-            phi = [phi[value] for value in table.values]
-        effect = checks.vector(name, phi)
-        if len(effect) != len(table.values):
-            raise InputError(name, f"must give one effect per level ({len(table.values)}); got {len(effect)}")
+        return call(phi, np.array(table.values), name)
+    missing = [value for value in table.values if value not in phi] if hasattr(phi, "keys") else None
+    if missing and isinstance(phi, Mapping):
+        raise InputError(name, f"must give an effect for every level; got none for {missing[0]!r}")
+    by_level = missing == [] and (isinstance(phi, Mapping) or labels(phi))
+    effect = checks.vector(name, [phi[value] for value in table.values] if by_level else phi)
+    if len(effect) != len(table.values):
+        raise InputError(name, f"must give one effect per level ({len(table.values)}); got {len(effect)}")
+    return effect
+
+
+def _from_table(phi: Any, table: Levels, name: str) -> Feature:
+    effect = level_effects(phi, table, name)
     x = np.arange(len(effect), dtype=float) if table.is_text else np.array(table.values)
     order = np.argsort(x)
     labelled = table.is_text or (not table.ordered and len(x) > 2)
-    labels = tuple(table.values[i] for i in order) if labelled else None
-    return Discrete(x[order], table.probabilities[order], effect[order], labels=labels, ordered=table.ordered)
+    shown = tuple(table.values[i] for i in order) if labelled else None
+    return Discrete(x[order], table.probabilities[order], effect[order], labels=shown, ordered=table.ordered)

@@ -28,7 +28,7 @@ def checked_correlation(given: Any, d: int, names: Sequence[str] | None = None) 
     if len(given) != d:
         raise InputError(_NAME, f"{shape}; got {len(given):,} row{'s' * (len(given) != 1)}")
     framed = hasattr(given, "columns")
-    rows = np.asarray(given) if framed or isinstance(given, np.ndarray) else given
+    rows: Any = np.asarray(given) if framed or isinstance(given, np.ndarray) else given
     if hasattr(given, "isna"):
         rows = np.where(given.isna(), np.nan, rows)
     matrix = np.array([_row(i, row, d, shape) for i, row in enumerate(rows)])

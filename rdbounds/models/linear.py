@@ -160,6 +160,10 @@ class LinearModel(FullModel):
             for law in self._laws
         ]
 
+    def law(self, j: int) -> Any:
+        """The law of feature j, counted from 0. None is uniform on [0, 1]."""
+        return self._laws[self._law_of[j]]
+
     def feature(self, j: int) -> Feature:
         return Scaled(self._shapes[self._law_of[j]], float(self.beta[j]))
 

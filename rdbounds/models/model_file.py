@@ -8,6 +8,7 @@ import tomllib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import groupby
 from typing import Any
 
@@ -20,16 +21,17 @@ from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds._core.files import PathLike, read_text, write_text
 from rdbounds.features import marginals
-from rdbounds.features.calling import call
-from rdbounds.features.component import Component, PiecewiseLinear
+from rdbounds.features.component import Component, PiecewiseLinear, level_effects
 from rdbounds.features.histogram import bin_edges, histogram
 from rdbounds.features.marginals import Levels
 from rdbounds.laws import scipy_laws
 from rdbounds.models.additive import MAX_COMPONENTS, AdditiveModel
-from rdbounds.models.linear import MAX_SHAPES
+from rdbounds.models.base import FullModel, Structure
+from rdbounds.models.linear import MAX_SHAPES, BooleanModel, LinearModel
 
-#: Version 2 adds `correlation`, and is written only for a model that has one.
-VERSION = 2
+#: The lowest version that holds each kind of model.
+_VERSIONS = {Structure.INDEPENDENT: 1, Structure.COPULA: 2}
+VERSION = max(_VERSIONS.values())
 MAX_BYTES = 16_000_000
 
 _TOP_KEYS = ("version", "intercept", "sigma2", "warnings", "correlation", "feature")
@@ -63,10 +65,7 @@ def load_model(path: PathLike) -> AdditiveModel:
     >>> model.names, model.variance
     (('dose[1]', 'dose[2]'), 1.5)
     """
-    source = os.fspath(path)
-    if os.path.getsize(path) > MAX_BYTES:
-        raise InputError(source, f"must be at most {MAX_BYTES:,} bytes; it has {os.path.getsize(path):,}")
-    text = read_text(path)
+    source, text = os.fspath(path), read_text(path, MAX_BYTES)
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -75,14 +74,15 @@ def load_model(path: PathLike) -> AdditiveModel:
         return _model(document)
 
 
-def save_model(model: AdditiveModel, path: PathLike) -> None:
+def save_model(model: FullModel, path: PathLike) -> None:
     """Write a model file, in the lowest format version that holds the model.
 
     Parameters
     ----------
-    model : AdditiveModel
-        Each law must be a `Levels`, a histogram, or one that scipy.stats has by name. Except on a `Levels`, each
-        component must be a slope, a numpy Polynomial, or a table from `fit` or `load_model`.
+    model : AdditiveModel, BooleanModel or LinearModel
+        `load_model` gives it back as an AdditiveModel. Each law must be a `Levels`, a histogram, or one that
+        scipy.stats has by name. Except on a `Levels`, each component must be a slope, a numpy Polynomial, or a table
+        from `fit` or `load_model`.
     path : str or path-like
         Where to write. A failed save leaves an existing file whole.
 
@@ -100,21 +100,40 @@ def save_model(model: AdditiveModel, path: PathLike) -> None:
     ...     rd.load_model(pathlib.Path(folder, "model.toml")).sigma2
     0.5
     """
+    if isinstance(model, BooleanModel | LinearModel):
+        model = _additive(model)
     if not isinstance(model, AdditiveModel):
-        raise InputError("model", f"must be an AdditiveModel; got {type(model).__name__}")
+        raise InputError("model", f"must be an AdditiveModel, BooleanModel or LinearModel; got {type(model).__name__}")
+    entries = [_plain(entry) for entry in _entries(model)]
+    with _inside("the model cannot be saved"):
+        _components(entries)
     head = {
-        "version": 1 if model.correlation is None else 2,
+        "version": _VERSIONS[model.structure],
         "intercept": model.intercept,
         "sigma2": model.sigma2,
         "warnings": model.warnings or None,
         "correlation": model.correlation,
     }
     # Features are written one by one: tomli-w would put short ones in a list, to which no [[feature]] can be added.
-    features = (_toml({"feature": entry}).removeprefix("[feature]\n") for entry in _entries(model))
+    features = (_toml({"feature": entry}).removeprefix("[feature]\n") for entry in entries)
     text = "\n[[feature]]\n".join(["# An additive model for rdbounds.\n" + _toml(head), *features])
+    if broken := re.search("[\ud800-\udfff]", text):
+        raise InputError("model", f"must hold only Unicode text to be saved; got the lone surrogate {broken[0]!a}")
     if (size := len(text.encode())) > MAX_BYTES:
         raise InputError("model", f"must fit in a file of {MAX_BYTES:,} bytes to be read again; it needs {size:,}")
     write_text(path, text)
+
+
+def _additive(model: BooleanModel | LinearModel) -> AdditiveModel:
+    """The same model, term by term. Equal terms share their function and their law."""
+    changes = np.diff([model.beta, getattr(model, "pi", model.beta)]).any(axis=0)
+    if model.d > MAX_COMPONENTS or changes.sum() >= MAX_SHAPES:
+        limits = f"{MAX_COMPONENTS:,} features, in at most {MAX_SHAPES:,} runs of equal ones"
+        raise InputError("model", f"must have at most {limits}, to be saved")
+    line, bit = cache(lambda beta: Polynomial([0.0, beta])), cache(lambda pi: Levels([0, 1], [1 - pi, pi]))
+    laws = map(bit, model.pi.tolist()) if isinstance(model, BooleanModel) else map(model.law, range(model.d))
+    parts = map(Component, map(line, model.beta.tolist()), laws, model.names or [None] * model.d)
+    return AdditiveModel(parts, model.intercept, correlation=model.correlation)
 
 
 @contextmanager
@@ -157,12 +176,16 @@ def _model(document: Entry) -> AdditiveModel:
     entries = _keys(document, "the file", _TOP_KEYS, required=("version", "feature"))["feature"]
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise InputError("each feature", "must start with the line [[feature]], in double brackets")
-    if not 1 <= len(entries) <= MAX_SHAPES:
-        raise InputError("the file", f"must have 1 to {MAX_SHAPES:,} [[feature]] entries; got {len(entries):,}")
     warnings = document.get("warnings", [])
     if not isinstance(warnings, list) or not all(isinstance(warning, str) for warning in warnings):
         raise InputError("warnings", f"must be a list of texts; got {warnings!r:.60}")
+    intercept, sigma2, matrix = document.get("intercept", 0.0), document.get("sigma2"), _correlation(document)
+    return AdditiveModel(_components(entries), intercept, sigma2=sigma2, warnings=warnings, correlation=matrix)
 
+
+def _components(entries: list[Entry]) -> list[Component]:
+    if not 1 <= len(entries) <= MAX_SHAPES:
+        raise InputError("the file", f"must have 1 to {MAX_SHAPES:,} [[feature]] entries; got {len(entries):,}")
     components: list[Component] = []
     names = set()
     for position, entry in enumerate(entries, 1):
@@ -176,13 +199,7 @@ def _model(document: Entry) -> AdditiveModel:
             components += [component] * checks.whole("repeat", entry.get("repeat", 1), 1, MAX_COMPONENTS)
         if len(components) > MAX_COMPONENTS:
             raise InputError("the file", f"must have at most {MAX_COMPONENTS:,} features, counting repeats")
-    return AdditiveModel(
-        components,
-        document.get("intercept", 0.0),
-        sigma2=document.get("sigma2"),
-        warnings=warnings,
-        correlation=_correlation(document),
-    )
+    return components
 
 
 def _correlation(document: Entry) -> list[list[float]] | None:
@@ -233,11 +250,7 @@ def _marginal(entry: Entry) -> Any:
     if isinstance(law, dict) and "law" in law:
         if not isinstance(law["law"], str):
             raise InputError("marginal.law", f"must be the name of a scipy.stats distribution; got {law['law']!r:.60}")
-        given = {
-            key: (_numbers if isinstance(value, list) else checks.number)(f"marginal.{key}", value)
-            for key, value in law.items()
-            if key != "law"
-        }
+        given = {key: _parameter(f"marginal.{key}", value) for key, value in law.items() if key != "law"}
         with _inside(f"marginal {law['law']!r} with {', '.join(given) or 'no parameters'}"):
             return marginals.named(law["law"], keywords=given)
     _keys(law, "marginal", ("law", "quantiles", "edges", "probabilities"))
@@ -247,6 +260,13 @@ def _marginal(entry: Entry) -> Any:
         mass = _numbers("marginal.probabilities", law["probabilities"])
         return histogram(_numbers("marginal.edges", law["edges"]), mass, name="marginal.edges")
     raise InputError("marginal", "must have either law, or quantiles, or edges and probabilities")
+
+
+def _parameter(name: str, value: Any) -> Any:
+    """A parameter may be infinite, as an end of a truncated law is."""
+    if isinstance(value, list):
+        return _numbers(name, value)
+    return value if value in (-np.inf, np.inf) else checks.number(name, value)
 
 
 def _levels(entry: Entry) -> Levels:
@@ -277,16 +297,8 @@ def _entries(model: AdditiveModel) -> Iterator[Entry]:
 def _entry(component: Component, name: str) -> Entry:
     phi, law = component.phi, component.marginal
     if isinstance(law, Levels):
-        if callable(phi):
-            phi = call(phi, np.array(law.values), name)
-        effects = [phi[level] for level in law.values] if hasattr(phi, "keys") else phi
-        mass = _tidy(law.probabilities)
-        return {
-            "levels": law.values,
-            "probabilities": mass,
-            "effects": checks.vector(name, effects),
-            "ordered": law.ordered,
-        }
+        mass, effects = _tidy(law.probabilities), level_effects(phi, law, name)
+        return {"levels": list(law.values), "probabilities": mass, "effects": effects, "ordered": law.ordered}
     if isinstance(phi, PiecewiseLinear):
         shape: Entry = {"table": {"x": phi.x, "y": phi.y}}
     elif isinstance(phi, Polynomial):
@@ -310,7 +322,7 @@ def _law_entry(law: Any, name: str) -> Entry:
         return {"edges": edges, "probabilities": mass}
     if not scipy_laws.is_named(law):
         raise InputError(name, "must have a named scipy.stats distribution, a histogram or Levels to be saved")
-    return {"law": generic.name} | {key: np.asarray(value) for key, value in scipy_laws.parameters(law).items()}
+    return {"law": generic.name} | {key: np.asarray(value, float) for key, value in scipy_laws.parameters(law).items()}
 
 
 def _tidy(mass: Array) -> list[float]:
