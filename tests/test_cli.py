@@ -115,7 +115,7 @@ def test_beta_files(text, tmp_path):
         (b"beta\nabout 1\n2", "line 2"),
         (b'beta\n""\n2', "line 2"),
         (b"a,b\n#DIV/0!,2", "line 2"),
-        (b"a,b,c\n,1.0,2", "3 names"),
+        (b"a,b,c\n,1.0,2", "an empty value"),
         (b"beta\n", "no numbers"),
         ("1\n2".encode("utf-16"), "UTF-8"),
     ],
