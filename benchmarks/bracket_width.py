@@ -3,14 +3,9 @@
 import time
 from itertools import groupby
 
-from common import ROWS, forest_seconds, label, model_of
+from common import HARD, ROWS, forest_seconds, label, model_of
 
 import rdbounds as rd
-
-HARD = [
-    {"model": "squared normal", "profile": "equal", "d": 3, "sigma2": 1, "n": 10_000},
-    {"model": "linear", "profile": "equal", "d": 2, "sigma2": 0, "n": 3_000_000},
-]
 
 
 def measure(row, rule):
@@ -23,8 +18,7 @@ if __name__ == "__main__":
     forest = forest_seconds()
     print(f"One forest fit takes {forest:.1f} s. Each cell lists n = 100, 1,000 and 100,000.\n")
     print("| Model | `zero` | `ancestor` | Most forest fits |\n|---|---|---|---|")
-    for name, group in groupby(ROWS + HARD, label):
-        rows = list(group)
+    for name, rows in [*((k, list(g)) for k, g in groupby(ROWS, label)), *((label(row), [row]) for row in HARD)]:
         name += f" n={rows[0]['n']:,}" * (len(rows) == 1)
         zero, ancestor = ([measure(row, rule) for row in rows] for rule in ("zero", "ancestor"))
         columns = ([r for r, _ in zero], [r for r, _ in ancestor])

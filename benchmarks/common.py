@@ -29,6 +29,16 @@ MODELS = [
     {"model": "lognormal", "profile": "equal", "d": 3, "sigma2": 14},
 ]
 ROWS = [{**model, "n": n} for model in MODELS for n in (100, 1000, 100_000)]
+#: Rows that one method alone decides, or on which the bracket is widest.
+HARD = [
+    {"model": "squared normal", "profile": "equal", "d": 3, "sigma2": 1, "n": 10_000},
+    {"model": "boolean", "profile": "power", "d": 12, "rate": 0.5, "pi": 0.3, "sigma2": 0.01, "n": 1000},
+    {"model": "linear", "profile": "equal", "d": 2, "sigma2": 0, "n": 1000},
+    {"model": "lognormal", "profile": "equal", "d": 3, "sigma2": 14, "n": 10**9},
+    {"model": "linear", "profile": "equal", "d": 2, "sigma2": 0, "n": 3_000_000},
+    {"model": "normal", "profile": "equal", "d": 1, "sigma2": 1, "n": 1000},
+]
+BUDGET_MODELS = [*MODELS, {"model": "normal", "profile": "equal", "d": 1, "sigma2": 1}]
 LAWS = {"normal": stats.norm(), "squared normal": stats.norm(), "lognormal": stats.lognorm(1)}
 
 

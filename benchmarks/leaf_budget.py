@@ -3,7 +3,7 @@
 import time
 
 import numpy as np
-from common import MODELS, forest_seconds, label, model_of
+from common import BUDGET_MODELS, forest_seconds, label, model_of
 from sklearn.tree import DecisionTreeRegressor
 
 import rdbounds as rd
@@ -24,7 +24,7 @@ if __name__ == "__main__":
     forest = forest_seconds()
     print(f"Widest on uniform lines: {widest(rd.LinearModel)}. On fair bits: {widest(rd.BooleanModel)}.\n")
     print("| Model | U/L | CART over U | Most forest fits |\n|---|---|---|---|")
-    for row in MODELS:
+    for row in BUDGET_MODELS:
         model, widths, carts, costs = model_of(row), [], [], []
         X = model.sample(50_000, seed=0)
         for leaves in (8, 32, 256):
