@@ -59,9 +59,11 @@ def along_axes(matrices: list[Array], values: Array) -> Array:
 
 
 def check(question: Question, certificate: Certificate) -> float:
+    return covered(program(question, bool(certificate.idle)), certificate.g, certificate.scale)
+
+
+def covered(found: Program | None, g: Array, scale: float) -> float:
     """E g, less whatever g violates."""
-    g, scale, idle = certificate
-    found = program(question, bool(idle))
     if found is None or scale <= 0 or len(g) != math.prod(law.shape[1] for law in found.laws):
         return 0.0
     keep = np.isfinite(found.cost)
@@ -93,23 +95,30 @@ def declines(question: Question) -> str | None:
 
 
 def search(question: Question, scale: float) -> Certificate:
+    idle = _idle(question) is True
+    return Certificate(*best_cover(program(question, idle), scale), idle)  # type: ignore[arg-type]
+
+
+def best_cover(found: Program, scale: float, leaves: int = 0) -> tuple[Array, float]:
+    """g and its unit. With `leaves`, a last entry is a surcharge on every cell, which that many cells must repay."""
     from scipy import optimize, sparse
 
-    idle = _idle(question) is True
-    laws, _, cost = program(question, idle)  # type: ignore[misc]
+    laws, mass, cost = found
     law = reduce(lambda a, b: sparse.kron(a, b, "csr"), laws, sparse.csr_array([[1.0]]))[np.isfinite(cost)]
+    gains = np.append(law[[0]].toarray(), [-leaves] * bool(leaves))
+    law = sparse.hstack([law, -1 / mass[:, None]], "csr") if leaves else law
     for _ in range(4):
         # A dear cell tolerates a large violation and a rare point may need a large g, so both get their own units.
         limit = relative(cost[np.isfinite(cost)], scale)
         matrix = sparse.diags_array(1 / np.maximum(limit, 1)) @ law
-        unit = sparse.diags_array(1 / np.maximum(matrix.max(axis=0).toarray().ravel(), 1e-200))
-        gain = (law[[0]] @ unit).toarray().ravel()
+        unit = sparse.diags_array(1 / np.maximum(abs(matrix).max(axis=0).toarray().ravel(), 1e-200))
+        gain = unit @ gains
         options = {"maxiter": _MAX_ITERATIONS}
         g = optimize.linprog(-gain, matrix @ unit, np.minimum(limit, 1), bounds=(-_BOX, _BOX), options=options).x
         if g is None:
             raise SolverError("the solver for the best floor failed")
-        certificate = Certificate(unit @ g, scale, idle)
+        cover = unit @ g, scale
         if gain @ g < 4:
             break
         scale *= gain @ g
-    return certificate
+    return cover
