@@ -82,3 +82,21 @@ def test_a_header_or_the_other_values_settle_a_doubt(text, values):
 def test_an_empty_value_is_not_skipped(text):
     with pytest.raises(ValueError, match="an empty value"):
         read(text)
+
+
+@pytest.mark.parametrize("header", ["", "term,estimate\n", ",beta\n", "Fit of 2024\n\nVariable,Coefficient\n"])
+def test_a_column_keeps_the_names_of_its_rows(header):
+    beta = read_beta(io.BytesIO(f"{header}(age),1.5\nbody mass,-2\ntotal,4\n".encode()))
+    assert (beta.tolist(), beta.index) == ([1.5, -2, 4], ["(age)", "body mass", "total"])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("term,beta\nage,unknown\nbmi,2.5\ndose,4\n", "under the header 'age,unknown'"),
+        ("term,beta\nage,1.5\nbmi,2.5\nTotal,4\n", "the sum of the values above"),
+    ],
+)
+def test_a_named_column_neither_loses_nor_gains_a_value(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(text)

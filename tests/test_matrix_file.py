@@ -61,6 +61,8 @@ def test_small_whole_numbers_are_not_taken_for_names(read, size, options):
     ("text", "message"),
     [
         ("", "no row"),
+        (",a,b,c\na,?\nb,0.5,1\nc,0.2,0.1,1\n", r"row 1, column 1 .* is '\?'"),
+        ("1\n(0.5),1\n0.2,0.1,1\n", r"row 2, column 1 .* is '\(0.5\)'"),
         (PLAIN[1:], "row 1, column 1 .* is empty"),
         ("nan" + PLAIN[1:], "row 1, column 1 .* is 'nan'"),
         (PLAIN.replace("1,0\n", "1,NA\n"), r"row 2, column 3 \(line 2\) is 'NA'"),

@@ -41,6 +41,11 @@ def predict(tmp_path, write):
         ("name,area,cost\nAlder,150,3500\nTotal,50,900\n", [1, 0]),
         ("name,area,cost\nAlder,150,3500\nMean,150,3500\n", [1, 1]),
         ("name,area,cost\nAlder,150,3500\nThe old mill: east wing,,\n", [1, 0]),
+        ("name,cost,note\nAlder,3500,a\nElm,900,b\nUnit: B,2000\n", [1, 0, 1]),
+        ("name,cost\nAlder\0,3500\0\nBirch,900\n", [1, 0]),
+        ("name,site,cost\nAlder,North,3500\nBirch,South,900\nTotal,,4400\nMean,,2200\n", [1, 0]),
+        ("name,site,cost\nAlder,North,3500\nBirch,South,900\nTotal,,2000\n", [1, 0, 1]),
+        ("area cost\n150 3500 \n 50  900\n70 2000\n", [1, 0, 1]),
         ("area,cost\n150,3500\n50,900\nTotal,4400\n", [1, 0]),
         ("name,site,cost\nAlder,North,3500\nBirch,South,900\nTotal,,4400\nSource: the town\n", [1, 0]),
         ('"the\nname",cost\nAlder,3500\nBirch,900\n', [1, 0]),
@@ -56,6 +61,14 @@ def predict(tmp_path, write):
 )
 def test_each_data_row_gets_one_prediction(predict, text, expected):
     assert predict(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("tail", "count"),
+    [("Total,all,4,7", 2), ("Total,,4,7\nMean,all,2,4", 2), ("Total,North,5,2", 3), ("Total,North,2,3.5", 3)],
+)
+def test_a_table_to_fit_loses_its_totals_but_no_row_of_that_name(write, tail, count):
+    assert len(read_table(write(f"name,site,a,b\nAlder,North,1,2\nBirch,South,3,5\n{tail}\n")).frame) == count
 
 
 def test_the_fitted_table_settles_a_doubtful_mark(predict):

@@ -3,6 +3,7 @@
 Whatever could be read in two ways is refused, and nothing that could be a value is skipped.
 """
 
+import math
 import re
 from collections.abc import Callable
 from itertools import pairwise
@@ -11,8 +12,8 @@ from typing import BinaryIO, NoReturn
 from rdbounds._core import checks
 from rdbounds._core.errors import InputError
 from rdbounds._core.files import read_text
-from rdbounds.data.layout import SEPARATORS, find_separator, split
-from rdbounds.data.names import Labelled
+from rdbounds.data.layout import SEPARATORS, SUMMARIES, find_separator, split
+from rdbounds.data.names import Labelled, fold
 from rdbounds.data.spelling import amount
 
 MAX_BYTES = 400_000_000
@@ -22,6 +23,7 @@ _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 _LEADING_GROUP, _LATER_GROUP = re.compile(r"[-+]?[1-9]\d{0,2}"), re.compile(r"\d{3}(\.\d*)?")
 _NO_VALUE = re.compile(r"[-+]?(nan|inf|infinity)|<?na>?|n[./][ad]\.?|null|none|nil|missing|tbd|#.*[!?]|#n/a", re.I)
 _ROW_NAMES = re.compile(r"|id|index|row|unnamed: 0", re.IGNORECASE)
+_TERMS = re.compile(r"(term|name|feature|variable|predictor|parameter|covariate)s?\b", re.IGNORECASE)
 
 
 def read_beta(stream: BinaryIO, warn: Callable[[str], None] = lambda warning: None) -> Labelled:
@@ -38,7 +40,7 @@ def read_beta(stream: BinaryIO, warn: Callable[[str], None] = lambda warning: No
             break
         header = line
     if not body:
-        _refuse(f"holds no numbers in its first {_MAX_HEADINGS:,} lines")
+        _refuse("holds no numbers" + f" in its first {_MAX_HEADINGS:,} lines" * any(lines))
     if len(body) > 1 and re.fullmatch(r'("")?[,;\t]"?0"?', body[0][1]) and body[1][1][0] not in ",;\t":
         header = body.pop(0)[1]  # pandas writes this above a Series with no name.
 
@@ -51,7 +53,8 @@ def read_beta(stream: BinaryIO, warn: Callable[[str], None] = lambda warning: No
         except ValueError:
             cells, own = _values(number, line, header, *above, alone=len(body) == 1)
             if len(cells) > 1 and len(body) > 1:
-                _refuse(f"must hold one row or one column; line {number} has several values: {line.strip()[:40]!r}")
+                found = f"{line.strip()[:40]!r}" + f", under the header {header.strip()[:40]!r}" * bool(header)
+                _refuse(f"must hold one row or one column; line {number} has several values: {found}")
             if len(cells) > 1 and not own and line.rstrip(" ").endswith(tuple(SEPARATORS)):
                 warn(f"line {number} of the coefficient file ends with an empty cell, which is not taken for a value.")
             values += [_number(number, cell) for cell in cells]
@@ -59,6 +62,8 @@ def read_beta(stream: BinaryIO, warn: Callable[[str], None] = lambda warning: No
     floats = (line.strip() == repr(value) for (_, line), value in zip(body[1:], values[1:], strict=True))
     if not header and len(body) > 1 and body[0][1].strip() == "0" and all(floats):
         _refuse(f"has 0 on line {body[0][0]}, which may be the header that pandas writes; remove it, or write 0.0")
+    if len(body) > 2 and names and fold(names[-1]) in SUMMARIES and math.isclose(values[-1], sum(values[:-1])):
+        _refuse(f"ends with {names[-1]!r}, the sum of the values above it; remove or rename that line")
     return Labelled.of(checks.vector(_NAME, values), names if len(names) == len(values) > 1 else [])
 
 
@@ -69,7 +74,7 @@ def _refuse(complaint: str) -> NoReturn:
 def _has_content(line: str) -> bool:
     line = line.strip()
     comment = line.startswith("#") and not _NO_VALUE.fullmatch(re.split(r"[,;\t| ]", line)[0])
-    return not comment and (line == '""' or bool(line.strip(" \t,;|[]\"'")))
+    return not comment and (line == '""' or bool(line.strip(" \t,;|[]\"'`")))
 
 
 def _split(line: str) -> tuple[str, list[str]]:
@@ -112,14 +117,10 @@ def _values(
             _refuse(f"has {counted} names in its header but 1 value on line {number}")
         return cells, []
     quoted_name = re.fullmatch(r'\s*"[^"]*"[^"]+', line)
-    worded = not alone and sep != " " and cells[0][:1].isalpha() and not _NO_VALUE.fullmatch(cells[0])
-    # A line above that does not end in a word may be a first row, taken for a title.
-    worded = worded and (not header or (counted == 2 and names[1][:1].isalpha() and not _NO_VALUE.fullmatch(names[1])))
-    if (
-        worded
-        or (counted == len(cells) and _ROW_NAMES.fullmatch(names[0]))
-        or (counted == len(cells) - 1 and quoted_name)
-    ):
+    # Any other line above a column of names may be its first row, with a damaged value.
+    terms = not alone and sep != " " and re.match(r"\W*[^\W\d]", cells[0]) and (not names or _TERMS.match(names[0]))
+    indexed = counted == len(cells) and _ROW_NAMES.fullmatch(names[0])
+    if (terms and not _NO_VALUE.fullmatch(cells[0])) or indexed or (counted == len(cells) - 1 and quoted_name):
         return cells[1:], names[1 - len(cells) :] if alone else cells[:1]
     if counted != len(cells):
         _refuse_split_numbers(number, line, sep, cells)

@@ -1,5 +1,6 @@
 """The cells of a CSV file as people save it, under their column names and row numbers."""
 
+import math
 import os
 from collections import Counter, deque
 from collections.abc import Collection, Iterator
@@ -16,14 +17,13 @@ from rdbounds._core.files import PathLike
 from rdbounds._core.listing import listing
 from rdbounds.data.cells import rows
 from rdbounds.data.dates import is_date
-from rdbounds.data.layout import find_layout, split, table_separator, usual_width
+from rdbounds.data.layout import SUMMARIES, find_layout, split, table_separator, usual_width
 from rdbounds.data.names import fold
 from rdbounds.data.spelling import MISSING, amount, is_number
 
 MAX_BYTES = 4_000_000_000
 MAX_COLUMNS = 2000
 _HEAD_CHARACTERS, _BLOCK_ROWS, _FOOTER_ROWS = 200_000, 500, 10
-_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
 class CsvFile:
@@ -96,10 +96,7 @@ class CsvFile:
     def _cells(self, j: int, kept: Array) -> tuple[str, list[str]]:
         """Column j as one text, and its cells in the rows that `kept` marks."""
         text = "\0".join(self._columns[j])
-        cells = text.split("\0") if self._columns[j] else []
-        if len(cells) != len(self._fields):
-            raise InputError(self.source, f"is not a table: column {self.names[j]!r} holds a NUL character")
-        return text, list(compress(cells, kept.tolist()))
+        return text, list(compress(text.split("\0"), kept.tolist()))
 
     def _column(self, j: int, kept: Array, missing: Collection[str], verbatim: bool) -> Array:
         """Floats if the cells are plainly numbers, else texts. Gaps are NaN."""
@@ -143,22 +140,23 @@ class CsvFile:
     def _end(self, levels: Collection[str] | None) -> int:
         """Where the data end, before a spreadsheet's totals and remarks.
 
-        With the `levels` that a tree knows, the rows are to be answered, and one whose cells fit the columns is data.
+        A label among numbers or dates starts a footer. Among texts, the signs of one are gaps and cells that add up.
+        Any sign will do in a table to fit. Rows to be answered, which come with the tree's `levels`, need them all.
         """
         end = len(self._fields)
         for k, row in reversed(self._last):
             (j, label), *others = [(j, cell.strip()) for j, cell in enumerate(row) if cell.strip()]
-            key = fold(label).rstrip(":")
-            alone, short = not others and self._width > 1, len(row) < self._width
-            remark = alone or (short and ": " in label)
-            if not (remark or key in _SUMMARIES) or key in (levels or ()) or is_number(label) or is_date(label):
+            key, alone, short = _key(label), not others and self._width > 1, len(row) < self._width
+            suspect = alone or (short and ": " in label) or key in SUMMARIES
+            if not suspect or key in (levels or ()) or is_number(label) or is_date(label):
                 break
             above = self._cells(j, self._filled[:k])[1]
             if not above or row[j] in above or label in MISSING:
                 break
             misfit = 2 * sum(is_number(cell) or is_date(cell) for cell in above[-20:]) > len(above[-20:])
-            if not misfit and not (remark and (short or levels is None)):
-                signs = (len(others) + 1 < sum(map(bool, self.layout.names)), self._adds_up(others, k))
+            if not misfit and not (alone and (short or levels is None)):
+                gaps = len(others) + 1 < sum(map(bool, self.layout.names))
+                signs = [gaps, *(self._sums(others, k, key in ("mean", "average")) or [False])]
                 if not (any(signs) if levels is None else all(signs)):
                     self.notes.append(f"Took row {self._number(k)}, which starts {label[:40]!r}, for data.")
                     break
@@ -166,14 +164,20 @@ class CsvFile:
             end = int(np.flatnonzero(self._filled[:k])[-1]) + 1
         return end
 
-    def _adds_up(self, cells: list[tuple[int, str]], k: int) -> bool:
-        """Whether each of these cells of row k is the sum or the mean of its column above."""
+    def _sums(self, cells: list[tuple[int, str]], k: int, mean: bool) -> list[bool]:
+        """Whether each of these cells of row k is the sum, or the `mean`, of the data above it."""
 
         def value(cell: str) -> float | None:
             return found.value(self.layout.decimal or ".") if (found := amount(cell)) else None
 
-        for j, cell in cells:
-            above = [x for x in map(value, self._cells(j, self._filled[:k])[1]) if x is not None]
-            if not above or not np.isclose(value(cell) or 0, [sum(above), np.mean(above)], 0.005, 0).any():
-                return False
-        return bool(cells)
+        data = self._filled[:k].copy()
+        data[[i for i, row in self._last if i < k and _key(next(filter(str.strip, row))) in SUMMARIES]] = False
+        columns = ([x for x in map(value, self._cells(j, data)[1]) if x is not None] for j, _ in cells)
+        return [
+            bool(above) and math.isclose(value(cell) or 0, sum(above) / (len(above) if mean else 1), rel_tol=0.005)
+            for (_, cell), above in zip(cells, columns, strict=True)
+        ]
+
+
+def _key(label: str) -> str:
+    return fold(label).rstrip(":")

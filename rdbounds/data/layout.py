@@ -13,6 +13,7 @@ from rdbounds.data.spelling import DOUBT, decimal_mark, is_number
 # In order of preference: a comma that fits as well as another separator is likelier to be a decimal mark.
 SEPARATORS = "\t;|,"
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 MAX_CELL = 50_000_000
 Rows = list[list[str]]
 
@@ -37,7 +38,8 @@ def split(lines: Iterable[str], sep: str, source: str, *, trial: bool = False) -
     def feed() -> Iterator[str]:
         for line in chain(lines, ["\n"]):
             held.append(line)
-            yield line
+            line = line.replace("\0", " ")  # Fixed-width exports pad with NUL.
+            yield line.rstrip() + "\n" if sep == " " else line
 
     number, limit = 1, csv.field_size_limit(MAX_CELL)
     try:

@@ -15,26 +15,28 @@ from rdbounds.data.layout import SEPARATORS, find_separator, split
 from rdbounds.data.names import Labelled, is_count, positions
 
 MAX_BYTES, MAX_SIZE = 50_000_000, 1000
-_NAME = "correlation"
-_NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?) ?\**", re.IGNORECASE)
+_NAME, _TOO_LARGE = "correlation", f"must be a matrix of at most {MAX_SIZE:,} rows and columns; the file has more"
+_NUMBER = re.compile(r"([-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?) ?\**", re.IGNORECASE)
 _BLANK = re.compile(r"|[-—.]|--|<?na>?|nan|#?n/a|null", re.IGNORECASE)
 Line = tuple[int, list[str]]
 
 
 def read_matrix(path: PathLike) -> Labelled:
     """The whole matrix, with its rows in the order of its columns. A comma within an entry is a decimal mark."""
-    lines = _lines(read_text(path, MAX_BYTES, _NAME))
+    lines = _lines(read_text(path, MAX_BYTES, _NAME).rstrip(SEPARATORS + " \r\n"))
     start = next((k for k, (_, cells) in enumerate(lines) if _is_data(cells)), None)
     if start is None:
         _refuse("must hold a matrix of numbers; the file has no row of them")
     if len(lines) > start + 1 and _is_header(lines[start][1], [cells[0] for _, cells in lines[start + 1 :]]):
         start += 1
-    elif start > 1 and len(lines[start - 1][1]) == 1 and lines[start - 1][1][0] in lines[start - 2][1]:
-        start -= 1  # The first row of a triangle with no diagonal holds only its name.
+    elif start > 1 and len(lines[start - 1][1]) <= 2 and lines[start - 1][1][0] in lines[start - 2][1]:
+        start -= 1  # A triangle's first row may hold no number.
     header, body = lines[start - 1][1] if start else [], lines[start:]
     while len(body) > 1 and not _is_data(body[-1][1]) and body[-1][1][0] not in header:
         body.pop()  # A remark below the matrix.
     size, names = len(body), [cells[0] for _, cells in body]
+    if size > MAX_SIZE:
+        _refuse(_TOO_LARGE)
     numbered = max(len(cells) for _, cells in body) > size and (is_count(names) or set(names) == set(header[-size:]))
     named = numbered or not any(map(_is_entry, names))
     rows = [cells[named:] for _, cells in body]
@@ -67,12 +69,12 @@ def completed(matrix: Array, rows: Sequence[str], columns: Sequence[str], entry:
         i = moved[0]
         _refuse(f"must name its rows as its columns; row {i + 1} is {rows[i]!r}, column {i + 1} {columns[i]!r}")
     matrix, diagonal = matrix[order], np.eye(len(matrix), dtype=bool)
-    gaps = np.isnan(matrix)
+    gaps, texts = np.isnan(matrix), np.isinf(matrix)
     if (gaps != gaps.T)[~diagonal].all():
         matrix = np.where(gaps, matrix.T, matrix)
     if gaps[diagonal].all():
         matrix = np.where(diagonal, 1.0, matrix)
-    for i, j in np.argwhere(~np.isfinite(matrix))[:1]:
+    for i, j in np.argwhere(texts if texts.any() else np.isnan(matrix))[:1]:
         rule = "must have a number in every entry, but for a whole triangle or the whole diagonal"
         _refuse(f"{rule}; row {order[i] + 1}, column {j + 1} {entry(order[i], j)}")
     return Labelled.of(matrix, rows, columns)
@@ -84,12 +86,11 @@ def _refuse(complaint: str) -> NoReturn:
 
 def _lines(text: str) -> list[Line]:
     """The numbered lines that hold something, without the empty columns at either side."""
-    too_large = f"must be a matrix of at most {MAX_SIZE:,} rows and columns; the file has far more"
     if max(text.count("\n"), text.count("\r")) > 3 * MAX_SIZE:
-        _refuse(f"{too_large} lines")
+        _refuse(_TOO_LARGE)
     written = ["\n" if line.startswith("# ") else line for line in io.StringIO(text, newline=None)]
     if any(len(line) > 100 * MAX_SIZE or max(map(line.count, SEPARATORS)) > 3 * MAX_SIZE for line in written):
-        _refuse(f"{too_large} on one line")
+        _refuse(_TOO_LARGE)
     # Python and R print a matrix with brackets.
     written = [
         re.sub(r"\[,(\d+)\]|\[(\d+),\]|\],?$|[\[\]]", r"\1\2", line) if "[" in line else line for line in written
@@ -103,7 +104,7 @@ def _lines(text: str) -> list[Line]:
         while cells and not cells[-1]:
             cells.pop()
         if len(cells) > 1.1 * MAX_SIZE or len(lines) > 1.1 * MAX_SIZE:
-            _refuse(f"{too_large} by line {number}")
+            _refuse(_TOO_LARGE)
         name = list(takewhile(lambda cell: not _is_entry(cell), cells))
         if sep == " " and name and "." in "".join(cells[len(name) :]):
             cells[: len(name)] = [" ".join(name)]
