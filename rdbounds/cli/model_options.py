@@ -94,6 +94,6 @@ def linear_model(beta: Array, marginal: str | None, correlation: str | None = No
 def _marginal(marginal: str) -> Any:
     name, rest = re.fullmatch(r"\s*(\w*)\s*:?(.*)", marginal, re.DOTALL).groups()  # type: ignore[union-attr]
     entries = [word.rpartition("=") for word in words("marginal", rest)] if rest.strip("() ") else []
-    numbers = [(key, checks.number("marginal", real("marginal", value))) for key, _, value in entries]
+    numbers = [(key, real("marginal", value)) for key, _, value in entries]
     keywords = {key: value for key, value in numbers if key}
     return marginals.named(name, [value for key, value in numbers if not key], keywords)
