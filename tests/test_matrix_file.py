@@ -145,3 +145,9 @@ def test_the_command_matches_its_two_files(tmp_path):
     TURNED.to_csv(tmp_path / "r.csv")
     files = ["--beta-file", str(tmp_path / "b.csv"), "--correlation", str(tmp_path / "r.csv")]
     assert f"Var f = {VARIANCE:.4g}" in CliRunner().invoke(cli, ["boolean", *files, "--leaves", "1"]).output
+
+
+@pytest.mark.parametrize("header", ["id,b", "name,b", "feature,b"])
+def test_names_are_matched_without_their_punctuation(read, header):
+    beta = read_beta(io.BytesIO(f"{header}\ndose,1\nBody.Mass,2\nage,3\n".encode()))
+    np.testing.assert_array_equal(rd.LinearModel(beta, correlation=read(NAMED.to_csv())).correlation, R[::-1, ::-1])

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.polynomial import Polynomial
 from scipy import stats
@@ -183,3 +184,9 @@ def test_a_loop_of_links_is_no_output(tmp_path):
     for path in (tmp_path / "a", tmp_path / "a" / "m.toml"):
         with pytest.raises(ValueError, match="loop of links"):
             rd.save_model(rd.LinearModel([1]), path)
+
+
+def test_a_series_of_effects_is_read_by_level_before_and_after_saving(tmp_path):
+    model = rd.AdditiveModel([rd.Component(pd.Series({"b": 4, "a": 0}), {"a": 0.75, "b": 0.25})])
+    rd.save_model(model, tmp_path / "m.toml")
+    assert model.mean == rd.load_model(tmp_path / "m.toml").mean == 1

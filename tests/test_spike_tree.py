@@ -101,6 +101,7 @@ LINE = np.arange(7.0)[:, None]
 Y = np.array([5.1, 6.4, 4.4, 7.5, 6.0, 8.1, 5.4])
 
 
+@pytest.mark.slow
 def test_steps_keep_the_exact_posterior(monkeypatch, starts=6000):
     """Chains started at independent exact draws end at independent exact draws, so a chi-squared test applies."""
     # With one new feature a move, even three features exercise the correction for trying only some.
