@@ -16,7 +16,7 @@ from rdbounds.oracle.analysis import analyze
 from rdbounds.oracle.bracket import bracket
 from rdbounds.oracle.leaf_budget import leaf_budget
 from rdbounds.oracle.sample_size import sample_size
-from rdbounds.plotting import plot_allocation, plot_fit, plot_profiles, plot_rate, plot_risk
+from rdbounds.plotting import plot_allocation, plot_fit, plot_profiles, plot_rate, plot_risk, plot_tree
 from rdbounds.published.bounds import rate, rate_distortion_bound, slope_bound
 from rdbounds.published.tradeoff import minimize_tradeoff
 from rdbounds.risk.tree_risk import tree_risk
@@ -57,6 +57,7 @@ __all__ = [
     "plot_profiles",
     "plot_rate",
     "plot_risk",
+    "plot_tree",
     "profiles",
     "rate",
     "rate_distortion_bound",
@@ -68,10 +69,18 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> type:
-    """`SpikeTreeRegressor` is public too. It needs scikit-learn, so it is imported late and left out of `__all__`."""
-    if name == "SpikeTreeRegressor":
-        from rdbounds.smooth.spike_tree import SpikeTreeRegressor
+#: These are public too. They need scikit-learn, so they are imported late and left out of `__all__`.
+_ESTIMATORS = {
+    "DistilledTreeClassifier": "distilling.estimators",
+    "DistilledTreeRegressor": "distilling.estimators",
+    "SpikeTreeRegressor": "smooth.spike_tree",
+}
 
-        return SpikeTreeRegressor
-    raise AttributeError(f"module 'rdbounds' has no attribute {name!r}")
+
+def __getattr__(name: str) -> type:
+    from importlib import import_module
+
+    if name not in _ESTIMATORS:
+        raise AttributeError(f"module 'rdbounds' has no attribute {name!r}")
+    estimator: type = getattr(import_module(f"rdbounds.{_ESTIMATORS[name]}"), name)
+    return estimator

@@ -19,6 +19,8 @@ from rdbounds.oracle.analysis import Analysis, analyze
 from rdbounds.published.bounds import Bound, problem_of, rate, rate_distortion_bound, slope_bound
 from rdbounds.report import plots
 from rdbounds.report.fit_plot import draw_fit
+from rdbounds.report.tree_plot import draw_tree
+from rdbounds.trees.tree import Tree, as_tree
 
 
 def plot_risk(analysis: Analysis, *, ax: Any = None) -> Any:
@@ -170,6 +172,33 @@ def plot_fit(result: Fit, *, ax: Any = None) -> Any:
     if not isinstance(result, Fit):
         raise InputError("result", f"must be what `fit` returns; got {type(result).__name__}")
     return draw_fit(result, ax)
+
+
+def plot_tree(tree: Tree, *, max_depth: int | None = None, ax: Any = None) -> Any:
+    """A tree's rules as an outline, and beside each leaf its prediction and evidence.
+
+    Parameters
+    ----------
+    tree : Tree or fitted DistilledTreeRegressor or DistilledTreeClassifier
+        It must have leaf values.
+    max_depth : int, optional
+        The levels to show. By default all, or as many as fit in 256 lines.
+    ax : matplotlib Axes, optional
+        Where to draw. By default on a new figure from pyplot, as large as the tree needs.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> from matplotlib.figure import Figure
+    >>> tree = rd.Tree([0], [0.5], [-1], [-1], n_features=1, values=[3, 8])
+    >>> rd.plot_tree(tree, ax=Figure().add_subplot()).has_data()
+    True
+    """
+    return draw_tree(as_tree(tree), None if max_depth is None else checks.whole("max_depth", max_depth), ax)
 
 
 def _bound(model: Model, n: int, sigma2: float | None) -> Bound:

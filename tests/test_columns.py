@@ -59,8 +59,7 @@ def test_numbers_are_read_however_they_are_held(read, x):
 @pytest.mark.parametrize("kind", [float, Decimal, str])
 def test_one_gap_leaves_a_column_numeric(read, gap, kind):
     data = read(pd.Series([gap, *map(kind, spelled("{}", X[1:]))], dtype=object))
-    np.testing.assert_array_equal(data.columns[0].values, [np.median(X[1:]), *X[1:]])
-    assert "put the median" in " ".join(data.notes)
+    np.testing.assert_array_equal(data.columns[0].values, [np.nan, *X[1:]])
 
 
 @pytest.mark.parametrize(
@@ -98,8 +97,8 @@ def test_a_dash_is_zero_in_accounts_and_a_gap_beside_written_zeros(read):
     for dash, form in ((" -   ", "({:,})"), (" $ -  ", "-${:,}")):
         x = [dash if v == 0 else form.format(-v) if v < 0 else f"{'$' * ('$' in dash)}{v:,}" for v in amounts]
         np.testing.assert_array_equal(read(x).columns[0].values, amounts)
-    assert read(["-", *spelled("{}", THREE[1:])]).columns[0].values[0] == 1
-    assert read(["-", *spelled("{}", X[1:])], missing="-").columns[0].values[0] == np.median(X[1:])
+    assert np.isnan(read(["-", *spelled("{}", THREE[1:])]).columns[0].values[0])
+    assert np.isnan(read(["-", *spelled("{}", X[1:])], missing="-").columns[0].values[0])
 
 
 @pytest.mark.parametrize(
@@ -144,20 +143,20 @@ def test_case_and_spacing_do_not_part_levels(read, kind):
     assert column.labels == ("North", "South") and column.values[:4].tolist() == [0, 0, 1, 0]
 
 
-@pytest.mark.parametrize("mark", ["Yes", 1])
-def test_a_box_that_is_ticked_or_blank_has_two_levels(read, mark):
-    assert read([mark, None] * 100).columns[0].labels == ("(missing)", str(mark))
+def test_a_box_that_is_ticked_or_blank_stays_a_feature(read):
+    assert read(["Yes", None] * 100).columns[0].labels == ("(missing)", "Yes")
+    np.testing.assert_array_equal(read([1, None] * 100).columns[0].values, [1, np.nan] * 100)
 
 
-def test_many_gaps_among_yes_and_no_are_a_level(read):
-    assert read(np.array(["Yes", "No", "N/A"])[THREE]).columns[0].labels == ("(missing)", "No", "Yes")
+def test_gaps_among_yes_and_no_stay_gaps(read):
+    np.testing.assert_array_equal(read(np.array(["Yes", "No", "N/A"])[THREE]).columns[0].values[:3], [1, 0, np.nan])
 
 
 def test_an_ordered_categorical_keeps_its_order():
     x = pd.Categorical([None, *np.array(["low", "mid", "high"])[THREE[1:]]], ["low", "unused", "mid", "high"], True)
     column = read_dataset(pd.DataFrame({"x": x, "y": Y}), "y").columns[0]
-    assert (column.labels, column.values[:4].tolist()) == (("low", "mid", "high"), [1, 1, 2, 0])
-    assert column.component(np.arange(3), np.arange(3)).marginal.ordered
+    assert column.labels == ("low", "mid", "high") and column.ordered
+    np.testing.assert_array_equal(column.values[:4], [np.nan, 1, 2, 0])
 
 
 @pytest.mark.parametrize("pair", [("no", "Yes "), (False, True), (0, 1), ("N", "Y"), ("0", "1")])
@@ -180,15 +179,22 @@ def test_the_names_of_the_rows_are_no_feature(tmp_path, options):
 
 @pytest.mark.parametrize(
     ("clean", "wild"),
-    [(X / 2e5, [-999]), (X / 2e5, [511.8, -40]), (X / 2e5, [9999] * 30), (THREE, [-999]), (abs(X), [-999, -999])],
+    [(X / 2e5, [-999]), (X / 2e5, [9999] * 30), (THREE, [-999]), (abs(X), [-999, -999])],
 )
-def test_wild_cells_become_gaps_with_a_note(read, clean, wild):
+def test_codes_become_gaps_with_a_note(read, clean, wild):
     x, rest = np.concatenate([wild, clean[len(wild) :]]), clean[len(wild) :]
     data = read(x)
-    np.testing.assert_allclose(data.columns[0].values, [np.quantile(rest, 0.5, method="lower")] * len(wild) + [*rest])
+    np.testing.assert_allclose(data.columns[0].values, [np.nan] * len(wild) + [*rest])
     assert f"holding {wild[0]}" in " ".join(data.notes)
     np.testing.assert_allclose(read(x, keep="x").columns[0].values, x)
     np.testing.assert_allclose(read(X, x).y, rest)
+
+
+def test_a_wild_cell_stays_with_a_note_that_names_its_row(read):
+    x = np.append(X[1:] / 2e5, 511.8)
+    for data, values in ((d := read(x), d.columns[0].values), (d := read(X, x), d.y)):
+        np.testing.assert_allclose(values, x)
+        assert any(f"kept row {row} holding 511.8" in data.notes[0] for row in (N - 1, N + 1))
 
 
 @pytest.mark.parametrize(
@@ -200,7 +206,7 @@ def test_honest_heavy_tails_are_left_alone(law, rows):
     assert sum(len(wild_values(np.sort(x))) > 0 for x in samples) <= 1
 
 
-def test_every_dropped_filled_or_merged_thing_is_reported():
+def test_every_dropped_or_merged_thing_is_reported():
     rng = np.random.default_rng(4)
     frame = pd.DataFrame(
         {
@@ -215,10 +221,10 @@ def test_every_dropped_filled_or_merged_thing_is_reported():
         }
     )
     before, data = frame.copy(), read_dataset(frame, "y")
-    assert [column.name for column in data.columns] == ["x", "year", "site"] and len(data.y) == 59
-    assert data.columns[0].values[:2].tolist() == [np.median(frame["x"][2:59])] * 2
-    assert data.columns[2].labels == ("(other)", "a", "b", "c")
-    for words in ("row 59", "'serial'", "'name'", "'same'", "'sparse'", "2 rows (0, 1)", "row 2", "'p', 'q'"):
+    assert [column.name for column in data.columns] == ["sparse", "x", "year", "site"] and len(data.y) == 59
+    assert np.isnan(data.columns[1].values[:2]).all()
+    assert data.columns[3].labels == ("(missing)", "(other)", "a", "b", "c")
+    for words in ("row 59", "'serial'", "'name'", "'same'", "'p', 'q'"):
         assert words in " ".join(data.notes)
     assert {"serial", "sparse"} < {c.name for c in read_dataset(frame, "y", keep=["serial", "sparse"]).columns}
     pd.testing.assert_frame_equal(data.frame(), before[:59].drop(columns="y"))

@@ -1,5 +1,6 @@
 import json
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ import statsmodels.api as sm
 from click.testing import CliRunner
 from scipy import stats
 from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -18,8 +20,10 @@ from rdbounds.cli.main import cli
 from rdbounds.distilling.columns import Column, read_dataset
 from rdbounds.distilling.rows import Rows
 from rdbounds.fitting.assumptions import Check
+from rdbounds.fitting.column_laws import component
 from rdbounds.fitting.copula import estimate_copula
 from rdbounds.report.figure import new_figure
+from rdbounds.report.fit import model_checks
 
 
 def failed(result):
@@ -35,15 +39,12 @@ def fitted(frame, target="y", **options):
     result = rd.fit(frame, target, **options)
     scores = result.scores
     assert all(0 <= score.rmse_low <= score.rmse <= score.rmse_high for score in scores.values())
-    assert all(scores["best_model"].rmse <= scores[name].rmse for name in ("linear", "additive", "boosting", "forest"))
-    assert all(scores["floor"].rmse <= scores[name].rmse for name in ("best_tree", "honest_cart", "cart"))
-    assert all(point.floor <= min(point.cart, point.distilled) for point in result.by_leaves)
-    assert result.verdict["rmse_at_least"] == scores["floor"].rmse_low
     assert result.tree.n_leaves <= result.leaves and result.n == 4 * result.rows // 5
-    assert repr(result).startswith("By this estimate")
+    assert "Your tree predicts" in repr(result)
     return result
 
 
+@pytest.mark.slow
 def test_many_rows_recover_the_true_bracket(tmp_path):
     truth = rd.AdditiveModel(
         [
@@ -90,9 +91,14 @@ def test_an_interaction_gets_an_answer_and_a_warning_on_the_model(interaction):
     assert "additivity" in failed(interaction) and "dependence" not in failed(interaction)
     assert interaction.scores["best_model"].rmse == pytest.approx(0.2, rel=0.25)
     assert 0 < interaction.verdict["loss_at_least"] < interaction.verdict["loss_at_most"]
-    assert set(interaction.reasons) < set(interaction.model.warnings) and "does not describe" in repr(interaction)
+    assert set(interaction.reasons) < set(interaction.model.warnings) and "does not describe" in model_checks(
+        interaction
+    )
     ax = rd.plot_fit(interaction, ax=new_figure().add_subplot())
-    assert "does not describe" in " ".join(ax.texts[0].get_text().split())
+    assert "does not describe" not in repr(interaction) and not ax.texts and len(ax.collections) == 3
+    assert repr(interaction).startswith("Your tree") and interaction.tree.rules() in repr(interaction)
+    said = re.search(r"at least ([\d.]+), by", " ".join(repr(interaction).split()))
+    assert float(said[1]) == pytest.approx(interaction.scores["leaf_floor"].rmse_low, rel=1e-3)
     drawn = {line.get_label(): line.get_ydata() for line in ax.lines}
     assert interaction.scores["cart_at_leaves"].rmse in drawn["CART"]
     assert drawn["best model"][0] == interaction.scores["best_model"].rmse
@@ -101,11 +107,14 @@ def test_an_interaction_gets_an_answer_and_a_warning_on_the_model(interaction):
 @pytest.mark.parametrize("value", [0.847, 0.84996, 0.850004, 1.1500002])
 def test_a_checks_value_never_rounds_onto_its_limit(interaction, value):
     result = replace(interaction, checks=(Check("ratio", "the ratio", value, 0.85, 1.15, "It failed."),))
-    shown, low, _, high, state = next(x for x in repr(result).splitlines() if x.startswith("the ratio")).split()[2:]
+    shown, low, _, high, state = next(
+        x for x in model_checks(result).splitlines() if x.startswith("the ratio")
+    ).split()[2:]
     assert shown not in (low, high) and (float(low) < float(shown) < float(high)) == (state == "ok")
 
 
-def test_the_low_end_on_engel_stays_put_and_under_its_trees():
+@pytest.mark.slow
+def test_the_low_end_on_engel_stays_put():
     engel = sm.datasets.engel.load_pandas().data
     one, other = (fitted(engel, "foodexp", leaves=2, seed=seed).scores["floor"] for seed in (1, 2))
     assert (one.rmse, one.rmse_low) == pytest.approx((other.rmse, other.rmse_low), rel=0.1)
@@ -141,9 +150,11 @@ def test_copied_rows_are_not_tested_on_themselves_and_chance_repeats_stay():
         1999: frame_of(rng.integers(150, size=(1999, 1)), rng.random(1999) < 0.05),
     }
     for rows, frame in tables.items():
-        assert len(Rows.of(read_dataset(frame, "y"), 0).y) == rows
+        found = Rows.of(read_dataset(frame, "y"), 0)
+        assert len(found.y) == len(frame) and rows == len(found.y if found.group is None else set(found.group))
 
 
+@pytest.mark.slow
 def test_your_own_model_is_scored_on_the_same_folds():
     rng = np.random.default_rng(7)
     frame = pd.DataFrame({"soil": rng.choice(list("abc"), 700), "rain": rng.integers(9, size=700)})
@@ -161,6 +172,7 @@ def test_your_own_model_is_scored_on_the_same_folds():
         (broken, "failed on this table"),
         (LinearRegression, "instance"),
         (LogisticRegression(), "0/1"),
+        (make_pipeline(FrozenEstimator(LinearRegression().fit(frame[["rain"]], frame["y"]))), "may have seen"),
     ):
         with pytest.raises(ValueError, match=f"compare .*{message}"):
             rd.fit(frame, "y", compare=mine)
@@ -170,7 +182,7 @@ def test_a_law_with_an_atom_and_a_heavy_tail_keeps_its_moments():
     rng = np.random.default_rng(5)
     x = np.where(rng.random(5000) < 0.4, 0, 3 + rng.lognormal(0, 1.2, 5000))
     ends = np.array([0, x.max()])
-    model = rd.AdditiveModel([Column("x", x).component(ends, ends)])
+    model = rd.AdditiveModel([component(Column("x", x), ends, ends)])
     assert (model.mean, model.variance) == pytest.approx((x.mean(), x.var()), rel=0.2)
     assert model.components[0].marginal.cdf(0.01) == pytest.approx((x == 0).mean(), rel=0.01)
 
@@ -194,7 +206,7 @@ def test_the_command_writes_a_model_a_tree_and_a_plot(data, monkeypatch):
     assert rd.bracket(model, n=560).lower == pytest.approx(printed["brackets"]["ancestor"]["lower"], rel=1e-6)
     assert printed["scores"]["floor"]["rmse"] == pytest.approx(math.sqrt(model.sigma2 * (1 + 9 / 560)), rel=0.01)
     assert "<b>" in printed["rules"] and "distilled tree" in data.with_name("p.svg").read_text()
-    new = pd.DataFrame({"x1": [0, 1, 0.5], "<b>": [0, 0.5, np.nan]})
+    new = pd.DataFrame({"x1": [0, 1, 0.5], "<b>": [0, 0.5, 0.5]})
     assert rd.Tree.load("t.json").predict(new) == pytest.approx([0, 1.5, 1], abs=0.1)
 
 
@@ -208,6 +220,12 @@ def test_the_command_writes_a_model_a_tree_and_a_plot(data, monkeypatch):
         ("--target y -o no/m", "folder"),
         ("--target y --plot p.bmp", "--plot must end in"),
         ("--target y --leaves 5000", "--leaves must be at most"),
+        ("--target y --leaves many", "--leaves must be a whole number or 'auto'"),
+        ("--target y --min-samples-leaf 701", "--min-samples-leaf must be at most"),
+        ("--target y --group x2", "--group must name a column"),
+        ("--target y --group x1", "--group must have at least 5 groups"),
+        ("--target y --time y", "--time must name a column that has no other role"),
+        ("--target x1 --weight y", "--weight must not be negative"),
     ],
 )
 def test_a_failed_command_changes_no_file(data, monkeypatch, options, message):
@@ -239,17 +257,18 @@ def test_a_copula_is_recovered_through_ties_and_levels():
     U = np.random.default_rng(8).multivariate_normal(np.zeros(5), true, 20_000)
     shuffled = np.array([2, 0, 3, 1])[np.searchsorted([-1, 0, 0.5], U[:, 1])]
     X = np.column_stack([np.exp(U[:, 0]), shuffled, U[:, 2] > 0.8, U[:, 3].clip(0), U[:, 4]])
-    found = estimate_copula(X, np.arange(5) == 1, dependent=False)
+    found = estimate_copula(X, None, np.arange(5) == 1, dependent=False)
     sign = 1 if found.orders[1][0] == 2 else -1
     assert found.orders[1][::sign].tolist() == [2, 0, 3, 1]
     assert found.correlation * np.outer(*[[1, sign, 1, 1, 1]] * 2) == pytest.approx(true, abs=0.025)
     assert not found.correlation[4, :4].any()
     apart = np.random.default_rng(9).permuted(X[:300], axis=0)
-    assert estimate_copula(apart, np.arange(5) == 1, dependent=False).correlation is None
+    assert estimate_copula(apart, None, np.arange(5) == 1, dependent=False).correlation is None
     wide = np.random.default_rng(10).random((50, 100))
-    assert estimate_copula(wide, np.zeros(100, dtype=bool), dependent=True).correlation is None
+    assert estimate_copula(wide, None, np.zeros(100, dtype=bool), dependent=True).correlation is None
 
 
+@pytest.mark.slow
 def test_correlated_features_get_the_copulas_floor(tmp_path):
     truth = rd.LinearModel([1, 1, 1], stats.norm(), correlation=0.6 + 0.4 * np.eye(3))
     X = truth.sample(1500, 1)

@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import TargetEncoder
 from sklearn.tree import DecisionTreeRegressor
 
 from rdbounds.learners.cart import Cart
+from rdbounds.learners.seeding import fit_copy
 from rdbounds.learners.smoother import Basis
 
 
@@ -63,3 +67,11 @@ def test_the_additive_fit_is_about_as_good_as_least_squares_on_the_true_terms():
     # Least squares with p coefficients has risk σ²p/n; allow for the 25 that a smooth curve may take.
     assert np.mean((fitted.predict(X) - truth) ** 2) < 0.25 * 25 / 4000
     assert np.ptp(fitted.effects[3]) < 0.1
+
+
+def test_estimators_hidden_in_a_grid_or_an_encoder_are_seeded(data):
+    X, y, test = data
+    grid = {"model": [DecisionTreeRegressor(splitter="random")]}
+    model = GridSearchCV(Pipeline([("code", TargetEncoder()), ("model", DecisionTreeRegressor())]), grid, cv=2)
+    first, second = (fit_copy(model, 3, X.round(1), y).predict(test.round(1)) for _ in range(2))
+    assert first.tolist() == second.tolist() and grid["model"][0].random_state is None

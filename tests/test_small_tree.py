@@ -2,10 +2,14 @@ from functools import cache
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.tree import DecisionTreeRegressor
 
+from rdbounds.distilling.columns import read_dataset
+from rdbounds.distilling.rows import Rows
 from rdbounds.distilling.synthetic import more_rows
+from rdbounds.distilling.training import Training
 from rdbounds.fitting.row_ceiling import excess_on_rows
 from rdbounds.learners.cart import Cart
 from rdbounds.models.linear import LinearModel
@@ -68,7 +72,10 @@ def test_new_rows_keep_each_columns_law_and_their_dependence():
     rng = np.random.default_rng(2)
     u = rng.normal(size=500)
     X = np.column_stack([np.exp(u), u + 0.3 * rng.normal(size=500), u > 0, (20 * u).round().clip(0)])
-    new = more_rows(X, np.array([False, False, True, False]), 6000, rng)[500:]
+    frame = pd.DataFrame(X).assign(gappy=np.where(u > 1, np.nan, u), y=u).astype({2: "category"})
+    new = more_rows(Training(Rows.of(read_dataset(frame, "y"), 0), np.arange(500)), 6000)[0][500:]
+    new, gaps = new[:, :4], np.isnan(new[:, 4])
+    assert gaps.mean() == pytest.approx((u > 1).mean()) and np.mean(new[gaps, 0] > 2) > 0.95
     shares = [0.1, 0.3, 0.7, 0.9]
     assert np.quantile(new, shares, axis=0) == pytest.approx(np.quantile(X, shares, axis=0), rel=0.05, abs=0.02)
     assert np.corrcoef(np.log(new[:, 0].clip(0.01)), new[:, 1])[0, 1] == pytest.approx(0.96, abs=0.03)

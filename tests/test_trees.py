@@ -52,7 +52,7 @@ def test_unordered_levels_are_grouped_by_effect():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 3', "format_version is 3"),
+        ('"format_version": 1', '"format_version": 4', "format_version is 4"),
         ('"rdbounds-tree"', '"other"', "format must be"),
         ('"span"', '"spam"', "unknown key 'spam'"),
         ("[1, 2, -1, -1]", "[1, 0, -1, -1]", "left must be -1 or a later split"),

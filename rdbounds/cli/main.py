@@ -13,6 +13,7 @@ from rdbounds.cli.convergence import convergence_command
 from rdbounds.cli.design import design_command
 from rdbounds.cli.fit import fit_command
 from rdbounds.cli.predict import predict_command
+from rdbounds.cli.show import show_command
 from rdbounds.cli.simulate import simulate_command
 from rdbounds.version import __version__
 
@@ -66,6 +67,7 @@ cli.add_command(convergence_command)
 cli.add_command(design_command)
 cli.add_command(fit_command)
 cli.add_command(predict_command)
+cli.add_command(show_command)
 cli.add_command(simulate_command)
 
 

@@ -1,4 +1,4 @@
-"""Telling a wild cell, such as a typing slip or the code −999, from the honest tail of a column."""
+"""Telling the code −999, and a wild cell such as a typing slip, from the honest tail of a column."""
 
 import re
 
@@ -15,8 +15,22 @@ _MOST_VALUES = 10
 _CODE = re.compile(r"-9{2,}(\.9+)?|9{3,}(\.9+)?")
 
 
+def gap_codes(ordered: Array) -> Array:
+    """The values at the ends of a sorted column that are all nines and stand apart, however many rows hold them."""
+    levels = _ends(ordered)
+    nines = np.array([bool(_CODE.fullmatch(f"{value:.15g}")) for value in levels], dtype=bool)
+    if len(others := levels[~nines]) == 0:
+        return others
+    low, high = others[0], others[-1]
+    rest = ordered[np.searchsorted(ordered, low) : np.searchsorted(ordered, high, "right")]
+    centre = rest[(len(rest) - 1) // 2]
+    far = np.abs(levels - centre) >= LEAST_JUMP * (max(high - centre, centre - low) or np.inf)
+    # A negative code stands out in a column without negative values, however wide that is.
+    return levels[nines & (far | ((levels < 0) & (low >= 0) & (high > low)))]
+
+
 def wild_values(ordered: Array) -> Array:
-    """The distinct values of a sorted column that cannot belong with the rest."""
+    """The distinct values of a sorted column that are few, and too far out for its tail."""
     n, levels = len(ordered), _ends(ordered)
     if len(levels) < 3:
         return levels[:0]
@@ -24,17 +38,11 @@ def wild_values(ordered: Array) -> Array:
     ends = levels[np.argsort(-np.abs(levels - centre), kind="stable")]
     distance = np.abs(ends - centre)
     rows = np.searchsorted(ordered, ends, "right") - np.searchsorted(ordered, ends)
-    code = np.array([bool(_CODE.fullmatch(f"{value:.15g}")) for value in ends])
     wild = 0
     for k in range(1, min(_MOST_VALUES, len(levels) - 2) + 1):
-        if distance[k - 1] < LEAST_JUMP * distance[k] or rows[:k].sum() > 0.3 * n:
-            continue
-        rare = rows[:k][~code[:k]].sum() <= max(3, n // 200)
-        if code[:k].all() or (rare and np.log(distance[k - 1] / distance[k]) > _honest_jump(distance[k:], rows[k:], n)):
+        apart = distance[k - 1] >= LEAST_JUMP * distance[k] and rows[:k].sum() <= max(3, n // 200)
+        if apart and np.log(distance[k - 1] / distance[k]) > _honest_jump(distance[k:], rows[k:], n):
             wild = k
-    # A negative code stands out in a column without negative values, however wide that is.
-    if levels[0] < 0 <= levels[1] and _CODE.fullmatch(f"{levels[0]:.15g}"):
-        return np.union1d(ends[:wild], levels[:1])
     return ends[:wild]
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 KINDS = ("number", "date", "time", "yes/no", "levels")
+#: The labels of a text column's gaps, and of its rare levels together.
+GAP, OTHER = "(missing)", "(other)"
 _SECONDS = {"date": 86_400, "time": 3600}
 
 

@@ -1,46 +1,37 @@
-"""A table as `fit` sees it: features with their estimated laws, a target, and trees on them."""
+"""A table as `fit` sees it: features, a target, and the columns that say how its rows are related."""
 
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
+from rdbounds.data.cells import rows
 from rdbounds.data.cleaning import Unusable, clean_feature, clean_target
-from rdbounds.data.names import as_list, find_column
+from rdbounds.data.names import as_list, find_column, fold
 from rdbounds.data.reading import Reading
 from rdbounds.data.table import read_table
-from rdbounds.features.component import Component, PiecewiseLinear
-from rdbounds.features.feature import Coding
-from rdbounds.features.marginals import Levels
 from rdbounds.learners.smoother import MAX_FEATURES
-from rdbounds.models.model_file import histogram
-from rdbounds.trees.tree import LEAF, Tree
 
-MAX_NUMERIC_LEVELS = 256
+_WEIGHT_RANGE = 1e12
 
 
 @dataclass(frozen=True)
 class Column:
-    """A feature. Text is coded by position in `labels`, and only text can be unordered."""
+    """A feature, with NaN for its gaps. Text is coded by position in `labels`.
+
+    Only text can be unordered, and then its gaps are one of the levels.
+    """
 
     name: str
     values: Array
     labels: tuple[str, ...] | None = None
     ordered: bool = True
     reading: Reading = field(default_factory=Reading)
-
-    def component(self, knots: Array, effects: Array) -> Component:
-        """The broken line through these points, on the law that the column's values suggest."""
-        levels, counts = np.unique(self.values, return_counts=True)
-        if self.labels is None and len(levels) > np.clip(len(self.values) / 20, 6, MAX_NUMERIC_LEVELS):
-            return Component(PiecewiseLinear(knots, effects), _continuous_law(levels, counts), self.name)
-        law = Levels(self.labels or levels, counts / counts.sum(), ordered=self.ordered)
-        return Component(np.interp(levels, knots, effects), law, self.name)
 
     def shortened(self, threshold: float) -> float:
         """A threshold with few digits that parts the rows in the same way."""
@@ -51,119 +42,118 @@ class Column:
 
 @dataclass(frozen=True)
 class Dataset:
-    """The features and the target, on the rows that have a target."""
+    """The features and the target, on the rows that have a target and a weight above 0."""
 
     columns: list[Column]
     y: Array
     target: str
     notes: tuple[str, ...]
     target_reading: Reading
-    #: What was read and how, and which of its rows were kept.
+    #: The names of the `group`, `time` and `weight` columns that were given, and their values as numbers.
+    roles: dict[str, str]
+    by_role: dict[str, Array]
+    #: Text columns before any level was merged, as whole numbers, and other columns that were dropped.
+    originals: dict[str, Array]
+    #: What was read and how, which of its rows were kept, and the columns that a user's own model may see.
     source: Any
     options: dict[str, Any]
     kept: Array
+    visible: tuple[str, ...]
 
     @property
     def binary(self) -> bool:
         return self.target_reading.kind == "yes/no"
 
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        return float(self.y.min()), float(self.y.max())
+
     def frame(self) -> Any:
-        """The user's own columns on the kept rows, less the target, the names of the rows and what `drop` names."""
-        table = read_table(self.source, target=self.target, **self.options)
-        names = [name for name in table.frame.columns if name != self.target and name not in table.row_names]
+        """The user's own `visible` columns on the kept rows."""
         if not isinstance(self.source, str | os.PathLike):
-            frame = self.source.loc[:, [str(name) in names for name in self.source.columns]]
+            frame = self.source.loc[:, [str(name) in self.visible for name in self.source.columns]]
             return frame.iloc[self.kept].reset_index(drop=True)
-        frame = table.frame[names].iloc[self.kept].reset_index(drop=True)
-        return frame.astype({name: object for name in names if table.readings[name].kind == "levels"})
-
-    def tree(
-        self,
-        feature: ArrayLike,
-        threshold: ArrayLike,
-        left: ArrayLike,
-        right: ArrayLike,
-        value: ArrayLike,
-        subsets: Mapping[int, Iterable[int]] | None = None,
-    ) -> Tree:
-        """A tree that predicts from raw rows. The arrays have an entry per node, with `left` −1 at the leaves.
-
-        Node 0 is the root. A split compares a column's `values` with its threshold, unless `subsets` gives the
-        positions of the levels that it sends left.
-        """
-        feature, threshold, left, right, value = map(np.asarray, (feature, threshold, left, right, value))
-        splits: list[int] = []
-        leaves, waiting = [], [0]
-        while waiting:
-            node = waiting.pop()
-            if left[node] == LEAF:
-                leaves.append(node)
-            else:
-                splits.append(node)
-                waiting += [int(right[node]), int(left[node])]
-        number = np.full(len(left), LEAF)
-        number[splits] = np.arange(len(splits))
-        cuts, groups, subsets = np.zeros(len(splits)), {}, subsets or {}
-        for i, node in enumerate(splits):
-            column = self.columns[feature[node]]
-            if column.ordered:
-                cuts[i] = column.shortened(float(threshold[node]))
-            else:
-                groups[i] = subsets[node] if node in subsets else range(int(threshold[node]) + 1)
-        labelled = {j: column.labels for j, column in enumerate(self.columns) if column.labels}
-        return Tree(
-            feature[splits],
-            cuts,
-            number[left[splits]],
-            number[right[splits]],
-            n_features=len(self.columns),
-            names={j: column.name for j, column in enumerate(self.columns)},
-            codings={j: Coding(labels, tuple(range(len(labels)))) for j, labels in labelled.items()},
-            subsets=groups,
-            values=value[leaves],
-            readings={j: column.reading for j, column in enumerate(self.columns)},
-            target=(self.target, self.target_reading),
-        )
+        table = read_table(self.source, target=self.target, **self.options)
+        frame = table.frame[list(self.visible)].iloc[self.kept].reset_index(drop=True)
+        return frame.astype({name: object for name in self.visible if table.readings[name].kind == "levels"})
 
 
-def read_dataset(data: Any, target: str, *, keep: Iterable[str] = (), **options: Any) -> Dataset:
-    """Read a path or a DataFrame with the `options` of `read_table`. Columns in `keep` are used as they are."""
-    table = read_table(data, target=target, **options)
+def read_dataset(
+    data: Any,
+    target: str,
+    roles: Mapping[str, str | None] | None = None,
+    *,
+    keep: Iterable[str] = (),
+    serials: bool = False,
+    **options: Any,
+) -> Dataset:
+    """Read a path or a DataFrame with the `options` of `read_table`.
+
+    Columns in `keep` are used as they are. With `serials`, so is a column that numbers the rows.
+    """
+    asked = {role: str(name) for role, name in (roles or {}).items() if name is not None}
+    dropped = as_list(options.get("drop", ()))
+    options["drop"] = [name for name in dropped if fold(name) not in map(fold, asked.values())]
+    if "group" in asked:
+        options["categorical"] = [*as_list(options.get("categorical", ())), asked["group"]]
+    try:
+        table = read_table(data, target=target, **options)
+    except InputError as error:
+        about_group = error.argument == "categorical" and repr(asked.get("group")) in error.complaint
+        raise InputError("group", error.complaint) if about_group else error from None
     frame, notes = table.frame, list(table.notes)
     target = find_column(frame.columns, target, "target")
+    named = {role: find_column(frame.columns, name, role) for role, name in asked.items()}
+    for k, (role, name) in enumerate(named.items()):
+        if name in (target, *list(named.values())[:k]):
+            raise InputError(role, f"must name a column that has no other role; got {name!r}")
     keep = {find_column(frame.columns, name, "keep") for name in as_list(keep)}
     y, reading = clean_target(table, target, target in keep, notes)
-    if frame.shape[1] - 1 > MAX_FEATURES:
-        raise InputError("the data", f"must have at most {MAX_FEATURES} features; got {frame.shape[1] - 1:,}")
-    known, columns = ~np.isnan(y), []
-    for name in frame.columns.drop(target):
+    known = ~np.isnan(y)
+    by_role = {role: _role_values(role, frame[name][known]) for role, name in named.items()}
+    if "weight" in named and not (counted := by_role["weight"] > 0).all():
+        notes.append(f"Dropped {rows(frame.index[known][~counted])} with a weight of 0.")
+        by_role, known[known] = {role: values[counted] for role, values in by_role.items()}, counted
+    hidden = [name for role, name in named.items() if role != "time" or fold(name) in map(fold, dropped)]
+    names = frame.columns.drop([target, *hidden])
+    if len(names) > MAX_FEATURES:
+        raise InputError("the data", f"must have at most {MAX_FEATURES} features; got {len(names):,}")
+    columns, originals = [], {}
+    for name in names:
         series = frame.pop(name) if known.all() else frame.pop(name)[known]
+        if text := series.dtype == "category":
+            originals[name] = series.cat.codes.to_numpy()
         try:
-            values, read = clean_feature(series, table, name in keep, notes)
+            values, read = clean_feature(series, table, name in keep, serials or name in named.values(), notes)
         except Unusable as reason:
             notes.append(f"Dropped column {name!r}: {reason}.")
+            originals.setdefault(name, series.to_numpy())
         else:
-            ordered = series.cat.ordered if series.dtype == "category" else read.kind != "levels"
-            columns.append(Column(name, values, read.labels if read.kind == "levels" else None, bool(ordered), read))
-    if not columns:
-        raise InputError("the data", f"must have a usable column besides {target!r}. {' '.join(notes[-3:])}".rstrip())
-    return Dataset(columns, y[known], target, tuple(notes), reading, data, options, known)
+            columns.append(Column(name, values, read.labels if text else None, not text or series.cat.ordered, read))
+    visible = tuple(name for name in names if serials or name not in table.row_names)
+    return Dataset(
+        columns, y[known], target, tuple(notes), reading, named, by_role, originals, data, options, known, visible
+    )
 
 
-def _continuous_law(levels: Array, counts: Array) -> Any:
-    """A histogram on 64 quantiles, with finer ones in the tails and a very narrow bin for each common value."""
-    last = np.cumsum(counts) - 1
-    tail = np.round(2 ** np.arange(0, np.log2(last[-1] / 64), 0.5))
-    common = counts > max(2, last[-1] / 64)
-    first = last - counts + 1
-    around = [first[common] - 1, first[common], last[common], last[common] + 1]
-    ranks = np.concatenate([np.linspace(0, last[-1], 65).round(), tail, last[-1] - tail, *around])
-    ranks = np.unique(ranks.clip(0, last[-1]))
-    edges = levels[np.searchsorted(last, ranks)]
-    needed = np.concatenate([[True], edges[2:] > edges[:-2], [True]])
-    ranks, edges = ranks[needed], edges[needed]
-    sliver = 1e-3 * np.diff(np.unique(edges)).min()
-    for i in range(1, len(edges)):
-        if edges[i] <= edges[i - 1]:
-            edges[i] = max(edges[i - 1] + sliver, np.nextafter(edges[i - 1], np.inf))
-    return histogram(edges, np.diff(ranks) / last[-1])
+def _role_values(role: str, series: Any) -> Array:
+    text = series.dtype == "category"
+    if text and role != "group" and not (role == "time" and series.cat.ordered):
+        kinds = "numbers or dates" if role == "time" else "numbers"
+        raise InputError(
+            role, f"must name a column of {kinds}; {series.name!r} holds {series.dropna().iloc[:1].tolist()}"
+        )
+    if role == "group":
+        series = series.map(fold, na_action="ignore").astype("category")
+    values = (series.cat.codes.where(series.notna()) if text else series).to_numpy(dtype=float)
+    if (gaps := ~np.isfinite(values)).any():
+        raise InputError(
+            role, f"must have a value in every row; {series.name!r} has none in {rows(series.index[gaps])}"
+        )
+    if role == "weight" and (values < 0).any():
+        raise InputError(role, f"must not be negative; {series.name!r} is in {rows(series.index[values < 0])}")
+    if role == "weight" and not 0 < values.max(initial=0) <= _WEIGHT_RANGE * values.min(
+        where=values > 0, initial=np.inf
+    ):
+        raise InputError(role, f"must not be zero in every row, nor span more than a factor of {_WEIGHT_RANGE:g}")
+    return values

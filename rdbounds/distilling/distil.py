@@ -1,113 +1,141 @@
-"""A small tree that copies the best models' predictions, on the table's rows and on others like them."""
+"""A small tree that copies a teacher's predictions, on the table's rows and on others like them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from rdbounds._core import checks
 from rdbounds._core.checks import Array
-from rdbounds.distilling.columns import Dataset
+from rdbounds._core.errors import InputError
+from rdbounds.distilling.contest import Contest, Teacher, judging
+from rdbounds.distilling.export import Cuts, exported
+from rdbounds.distilling.rows import Fold, HeldOut, Rows
 from rdbounds.distilling.synthetic import more_rows
 from rdbounds.distilling.training import Training
-from rdbounds.learners.cart import Cart
+from rdbounds.learners.cart import MIN_LEAF, Cart
+from rdbounds.learners.scoring import standard_error
 from rdbounds.trees.search import Search
+from rdbounds.trees.splits import EVERY_VALUE
 from rdbounds.trees.tree import Tree
 
-_MOST_ROWS = 200_000
+LEAVES, MAX_LEAVES = 32, 1024
+#: The sizes among which `leaves="auto"` chooses.
+AUTO_SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 96, 128)
 _MOST_FEATURES = 24
 _BINS = 64
+#: The search sees no more of a large table than this many times the least leaf.
+_ROWS_PER_LEAST_ROW = 6000
 #: The splits tried at each node, times rows times features^1.5, stay under this. The power keeps wide tables quick.
 _EFFORT = 7_500_000
-_RESAMPLES = 20
 #: A leaf must gain this share of σ²/n, which is about the least that n rows could show.
 _WORTH = 0.05
 
 
-def teachers(residuals: Mapping[str, Array], seed: int) -> dict[str, float]:
-    """The weights of the models' average that has the least held-out error, averaged over resamples of the rows."""
-    from scipy.optimize import nnls
+@dataclass(frozen=True)
+class Recipe:
+    """At most this many `leaves`, each with `min_leaf` real rows. With None, cross-validation chooses how many."""
 
-    errors, rng = np.column_stack(list(residuals.values())), np.random.default_rng(seed)
-    errors = errors / (np.sqrt((errors**2).sum(axis=0).min()) + 1e-9)
-    weights = np.zeros(errors.shape[1])
-    for _ in range(_RESAMPLES):
-        system = np.vstack([errors * np.sqrt(rng.exponential(size=(len(errors), 1))), np.ones(len(weights))])
-        # Scaled to add up to 1, this is the least error over weights that add up to 1.
-        found = nnls(system, np.append(np.zeros(len(errors)), 1), maxiter=1000)[0]
-        weights += found / found.sum()
-    weights[weights < 0.05 * _RESAMPLES] = 0
-    return {name: float(w / weights.sum()) for name, w in zip(residuals, weights, strict=True) if w}
+    leaves: int | None = LEAVES
+    min_leaf: int = MIN_LEAF
+
+    @staticmethod
+    def checked(argument: str, leaves: Any, min_samples_leaf: Any) -> "Recipe":
+        if isinstance(leaves, str) and leaves != "auto":
+            raise InputError(argument, f"must be a whole number or 'auto'; got {leaves!r}")
+        most = None if leaves == "auto" else checks.whole(argument, leaves, 1, MAX_LEAVES)
+        return Recipe(most, checks.whole("min_samples_leaf", min_samples_leaf))
 
 
-class Lesson:
-    """Noise-free rows: the training rows and new ones, with a deep `tree` grown on the `reference` model's values."""
+def distil(training: Training, teacher: Teacher | None, noise: float | None, recipe: Recipe) -> "Distilled":
+    """The one path to a tree, in a fold or on all the rows. With no teacher it is fitted to the target itself.
 
-    def __init__(self, training: Training, reference: str) -> None:
-        self.training, rows = training, training.rows
-        size = int(np.clip(20 * len(training.y), 6000, 24_000))
-        self.X = more_rows(
-            rows.X[training.index[:_MOST_ROWS]], rows.unordered, size, np.random.default_rng([rows.seed, 2])
-        )
-        self.reference, self.values = reference, training.predict(reference, self.X)
-        self.tree = Cart(training.coder(self.X), self.values, rows.seed, min_leaf=3)
+    `noise` is about the teacher's squared error on new rows. If it is unknown, that on the training rows serves.
+    """
+    if recipe.leaves is None:
+        recipe = replace(recipe, leaves=_smallest_good_size(training, teacher, noise, recipe))
+    return Distilled(training, teacher, noise, recipe)
 
-    def predict(self, name: str, rows: int) -> Array:
-        return self.values[:rows] if name == self.reference else self.training.predict(name, self.X[:rows])
+
+def final_training(rows: Rows, contest: Contest | None = None) -> Training:
+    """All the rows, unless the table is so large that one fold was enough, whose models then serve."""
+    return contest.trainings[0] if contest and len(rows.folds()) == 1 else Training(rows, np.arange(len(rows.y)))
+
+
+def _smallest_good_size(training: Training, teacher: Teacher | None, noise: float | None, recipe: Recipe) -> int:
+    """The smallest size within one standard error of the best, on folds of the training rows alone."""
+    rows, index = training.rows, training.index
+    if len(index) < 2 * recipe.min_leaf:
+        return 1
+    folds = [Fold(index[train], index[test]) for train, test in rows.inner(index, 3)]
+    folds = folds if rows.dependent else judging(folds)
+    found = []
+    for train, test in folds:
+        tree = Distilled(Training(rows, train), teacher, noise, replace(recipe, leaves=LEAVES), tries=4)
+        found.append(list(tree.predict(rows.X[test], AUTO_SIZES)))
+    errors = list(map(HeldOut(rows, folds).squared, zip(*found, strict=True)))
+    best = min(errors, key=np.mean)
+    limit = best.mean() + (standard_error(best) if len(best) > 1 else 0)
+    return next(size for size, error in zip(AUTO_SIZES, errors, strict=True) if error.mean() <= limit)
 
 
 class Distilled:
-    """The best tree found with at most `leaves` leaves, for the average of the models with these weights."""
+    """The best tree found for the teacher's values."""
 
-    def __init__(self, lesson: Lesson, weights: Mapping[str, float], leaves: int, noise: float) -> None:
-        training, self.leaves = lesson.training, leaves
-        self.rows, real = training.rows, len(training.y)
-        X = lesson.X[: max(np.clip(3 * real, 5000, 8000), min(real, 30_000), 40 * leaves)]
-        deep, feature = lesson.tree, lesson.tree.fitted.tree_.feature
-        worth = np.bincount(feature.clip(0), deep.gains, X.shape[1])
-        # A feature whose splits all together gain less than one of the weaker splits needed cannot earn a place.
-        useful = (worth >= np.sort(deep.gains)[-4 * leaves :][0]).sum()
-        self.features = np.argsort(-worth, kind="stable")[: np.clip(useful, 2, _MOST_FEATURES)]
-        self.edges = []
-        for j in self.features:
-            count = int(np.clip(8 * leaves * worth[j] / (worth.sum() or 1), _BINS, 4 * _BINS))
-            splits = np.flatnonzero(feature == j)
-            strongest = deep.fitted.tree_.threshold[splits[np.argsort(-deep.gains[splits])[: count // 4]]]
-            knots, ranks = training.coder.knots[j], training.coder.ranks[j]
-            if self.rows.unordered[j]:
-                self.edges.append(np.arange(knots[-1]) + 0.5)
-            else:
-                self.edges.append(_edges(X[:, j], np.interp(strongest, ranks, knots), count))
-        target = np.sum([weight * lesson.predict(name, len(X)) for name, weight in weights.items()], axis=0)
-        self.search = Search(self._bins(X), target, self.rows.unordered[self.features], _WORTH * noise / real)
-        # A model from few rows is too rough for a longer search to pay.
-        tries = int(np.clip(min(real / 250, _EFFORT / len(X) / len(self.features) ** 1.5), 4, 24))
-        self.nodes = self.search.best(leaves, tries)
-
-    def _bins(self, X: Array) -> Array:
-        return np.column_stack(
-            [edges.searchsorted(X[:, j]) for j, edges in zip(self.features, self.edges, strict=True)]
+    def __init__(
+        self, training: Training, teacher: Teacher | None, noise: float | None, recipe: Recipe, tries: int = 24
+    ) -> None:
+        self.rows, self.leaves, real = training.rows, recipe.leaves or LEAVES, len(training.y)
+        size = max(
+            np.clip(3 * real, 5000, 8000),
+            min(real, _ROWS_PER_LEAST_ROW * max(recipe.min_leaf, MIN_LEAF)),
+            40 * self.leaves,
         )
+        X, weights = more_rows(training, size if teacher else real)
+        target = teacher(training)(X).clip(training.y.min(), training.y.max()) if teacher else training.y
+        self.seen = training.index[:size]
+        noise = float(np.mean((target[:real] - training.y[:size]) ** 2)) if noise is None else noise
+        self.cuts = self._choose_cuts(training, X, Cart(training.coder(X), target, self.rows.seed, 3, weights=weights))
+        unordered, least = self.rows.unordered[[cuts.feature for cuts in self.cuts]], _WORTH * noise / real
+        bins = np.column_stack([cuts.bins(X[:, cuts.feature]) for cuts in self.cuts])
+        self.search = Search(bins, target, unordered, least, weights=weights, real=real, min_leaf=recipe.min_leaf)
+        # A model from few rows is too rough for a longer search to pay.
+        tries = int(np.clip(min(real / 250, _EFFORT / len(X) / len(self.cuts) ** 1.5), 4, tries))
+        self.nodes = self.search.best(self.leaves, tries)
+
+    def _choose_cuts(self, training: Training, X: Array, deep: Cart) -> list[Cuts]:
+        """The features that a deep tree finds most useful, in bins that keep its strongest cuts."""
+        feature, gains = deep.fitted.tree_.feature, deep.gains.clip(0)
+        worth = np.bincount(feature.clip(0), gains, X.shape[1])
+        # A feature whose splits all together gain less than one of the weaker splits needed cannot earn a place.
+        useful = (worth >= np.sort(gains)[-4 * self.leaves :][0]).sum()
+        columns = []
+        for j in np.argsort(-worth, kind="stable")[: np.clip(useful, 2, _MOST_FEATURES)]:
+            count = int(np.clip(8 * self.leaves * worth[j] / (worth.sum() or 1), _BINS, 4 * _BINS))
+            splits = np.flatnonzero(feature == j)
+            strongest = deep.fitted.tree_.threshold[splits[np.argsort(-gains[splits])[: count // 4]]]
+            knots, ranks, gaps = training.coder.knots[j], training.coder.ranks[j], np.isnan(X[:, j])
+            if self.rows.unordered[j]:
+                edges = np.arange(knots[-1]) + 0.5
+            else:
+                edges = _edges(X[~gaps, j], np.interp(strongest, ranks, knots), count)
+            columns.append(Cuts(j, np.append(edges, [EVERY_VALUE] * int(gaps.any())), False))
+            columns += [Cuts(j, np.append(-EVERY_VALUE, edges), True)] * int(gaps.any())
+        return columns
 
     def predict(self, X: Array, sizes: Sequence[int]) -> Iterator[Array]:
         """Predictions of the tree, and at the other sizes of the best part of it as grown on greedily."""
-        search, bins = self.search, self._bins(X)
-        others = search.pruned(search.extended(self.nodes, 2 * max(sizes)), sizes)
+        rows, others = self.rows, self.search.pruned(self.search.extended(self.nodes, 2 * max(sizes)), sizes)
         for size, other in zip(sizes, others, strict=True):
             nodes = self.nodes if size == self.leaves else other
-            yield search.values(nodes)[nodes.descend(bins)]
+            tree = exported(rows, self.seen, self.cuts, nodes, self.search.values(nodes))
+            yield (tree.leaf_values("the tree")[tree.route(X[:, list(tree.features)])] - rows.centre) / rows.scale
 
-    def tree(self, data: Dataset) -> Tree:
-        """The tree in the user's names and units."""
-        nodes, thresholds, subsets = self.nodes, np.zeros(len(self.nodes.child)), {}
-        for node in (node for layer in nodes.layers() for node in layer.tolist()):
-            edges = self.edges[nodes.feature[node]]
-            left = np.flatnonzero(~nodes.goes_right[node, : len(edges) + 1])
-            if self.rows.unordered[self.features[nodes.feature[node]]]:
-                subsets[node] = left.tolist()
-            else:
-                thresholds[node] = edges[left[-1]]
-        values = self.rows.centre + self.rows.scale * self.search.values(nodes)
-        values = values.clip(0, 1) if self.rows.binary else values
-        return data.tree(self.features[nodes.feature], thresholds, nodes.child, nodes.child + 1, values, subsets)
+    def tree(self, names: Sequence[str] | None = None) -> Tree:
+        """The tree for users, with the evidence of all the rows. Its features are numbered as in `names`."""
+        every = np.arange(len(self.rows.y))
+        return exported(self.rows, every, self.cuts, self.nodes, self.search.values(self.nodes), names, short=True)
 
 
 def _edges(x: Array, wanted: Array, count: int) -> Array:

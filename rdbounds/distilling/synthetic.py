@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import require
+from rdbounds.distilling.training import Training
 
 _NEIGHBOURS = 30
 #: A new row keeps this share of its row's deviation from the neighbours' mean, and mixes in this many of theirs.
@@ -17,17 +18,25 @@ _FEW_VALUES = 32
 _TAIL_ROWS = 5
 
 
-def more_rows(X: Array, unordered: Array, size: int, rng: np.random.Generator) -> Array:
-    """X, and after it new rows up to this size. Each lies near a row of X, and each column keeps its own law."""
-    rows, wanted = len(X), size - len(X)
-    if wanted <= 0:
-        return X
-    ranks = require("scipy.stats", "lab").rankdata(X, axis=0) / (rows + 1)
-    # On this scale another level is about as far away as another value picked at random.
+def more_rows(training: Training, size: int) -> tuple[Array, Array | None]:
+    """This many rows and their weights: the n training rows, then new ones. Row i lies near row i mod n."""
+    rows, index = training.rows, training.index[:size]
+    X = rows.X[index]
+    if size > len(X):
+        X = np.vstack([X, _near(X, rows.unordered, size - len(X), np.random.default_rng([rows.seed, 2]))])
+    return X, rows.weights(np.resize(index, size))
+
+
+def _near(X: Array, unordered: Array, wanted: int, rng: np.random.Generator) -> Array:
+    """Each new row has the gaps of its own row, and each column keeps its own law."""
+    rows, gaps = len(X), np.isnan(X)
+    ranks = require("scipy.stats", "lab").rankdata(X, axis=0, nan_policy="omit") / (rows + 1 - gaps.sum(axis=0))
+    ranks[gaps] = 0.5
+    # On this scale another level, or a gap, is about as far away as another value picked at random.
     levels = [(x[:, None] == np.unique(x)) / 3 for x in X.T[unordered]]
-    places = np.column_stack([ranks[:, ~unordered], *levels])
+    places = np.column_stack([ranks[:, ~unordered], *levels, gaps[:, gaps.any(axis=0)] / 2])
     finder = require("sklearn.neighbors", "lab").NearestNeighbors(algorithm="brute").fit(places)
-    count = min(_NEIGHBOURS, rows // 3)
+    count = np.clip(rows // 3, 1, _NEIGHBOURS)
     near = finder.kneighbors(places[:wanted], count, return_distance=False)
     own, scores = np.arange(wanted) % rows, ndtri(ranks)
 
@@ -39,13 +48,16 @@ def more_rows(X: Array, unordered: Array, size: int, rng: np.random.Generator) -
     moved = centre + _KEPT * (scores[own] - centre)
     for _ in range(_MIXED):
         moved += rng.normal(0, _MIXED**-0.5, (wanted, 1)) * (scores[neighbours()] - centre)
-    new = np.empty((wanted, X.shape[1]))
+    new = X[own]
     for j, x in enumerate(X.T):
-        if unordered[j] or len(np.unique(x)) <= min(_FEW_VALUES, rows / 2):
-            new[:, j] = x[np.where(rng.random(wanted) < _SWAP, neighbours(), own)]
+        known, filled = np.sort(x[~gaps[:, j]]), np.flatnonzero(~gaps[own, j])
+        if unordered[j] or len(np.unique(known)) <= min(_FEW_VALUES, len(known) / 2) or len(known) <= _TAIL_ROWS:
+            other = neighbours()
+            swapped = (rng.random(wanted) < _SWAP) & ~gaps[own, j] & ~gaps[other, j]
+            new[swapped, j] = x[other[swapped]]
         else:
-            new[moved[:, j].argsort(), j] = _quantiles(np.sort(x), (np.arange(wanted) + 0.5) / wanted)
-    return np.vstack([X, new])
+            new[filled[moved[filled, j].argsort()], j] = _quantiles(known, (np.arange(len(filled)) + 0.5) / len(filled))
+    return new
 
 
 def _quantiles(x: Array, shares: Array) -> Array:

@@ -6,18 +6,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import require
+from rdbounds._core.quiet import caught_warnings
 from rdbounds.distilling.rows import Rows
 from rdbounds.learners.cart import Cart
 from rdbounds.learners.smoother import Smooth
 
 Predictor = Callable[[Array], Array]
 
-#: The simplest come first, and win a tie. The two trees win only on a table that is close to being a tree.
 ADDITIVE = ("linear", "additive")
-MODELS = (*ADDITIVE, "boosted", "boosting", "forest", "cart", "honest_cart")
 
 _KNOTS = 2000
 #: In a table this large, ranks are rounded to the knots: ties sort faster, and no tree cuts many columns that finely.
@@ -28,8 +28,13 @@ _ROWS_PER_COLUMN = 4
 _MANY_ROWS = 100_000
 
 
+def teachers(rows: Rows) -> tuple[str, ...]:
+    """The models for these rows. The simplest come first, and win a tie."""
+    return (*ADDITIVE, *["logistic"] * rows.data.binary, "boosted", "boosting", "forest", "cart")
+
+
 class Coder:
-    """Columns for scikit-learn's trees, whose single precision ranks survive where values may not.
+    """Columns for scikit-learn's trees, whose single precision ranks survive where values may not. Gaps stay NaN.
 
     Unordered levels are ranked by their mean response, so that a threshold can group them.
     """
@@ -38,7 +43,8 @@ class Coder:
         self.knots, self.ranks, self.whole = [], [], X.size > _MANY_CELLS and X.shape[1] > _FEW_COLUMNS
         for column, term in zip(X.T, rows.basis.terms, strict=True):
             if term.ordered:
-                knots = np.unique(np.append(column[:: len(y) // _KNOTS + 1], term.knots[[0, -1]]))
+                knots = np.unique(np.append(column[:: len(y) // _KNOTS + 1], term.knots))
+                knots = knots[~np.isnan(knots)]
                 ranks = np.arange(len(knots))
             else:
                 knots, codes = term.knots, np.searchsorted(term.knots, column)
@@ -51,18 +57,19 @@ class Coder:
         coded = np.empty(X.shape, dtype=np.float32)
         for j, column in enumerate(X.T):
             coded[:, j] = np.interp(column, self.knots[j], self.ranks[j])
+        coded[np.isnan(X)] = np.nan
         return coded.round(out=coded) if self.whole else coded
 
 
 class Training:
-    """Some of the rows. Each name in `MODELS` is a property that fits that model to them, once.
+    """Some of the rows. Each of `teachers`, and `honest_cart`, is a property that fits that model to them, once.
 
-    If models will be fitted to the first `half` too, `halved` shares the work.
+    If models will be fitted to the first of the `halves` too, `halved` shares the work.
     """
 
     def __init__(self, rows: Rows, index: Array, *, halved: bool = False) -> None:
         self.rows, self.index, self.y, self.halved = rows, index, rows.y[index], halved
-        self.coder = Coder(self.X, self.y, rows)
+        self.weights, self.coder = rows.weights(index), Coder(self.X, self.y, rows)
 
     @property
     def X(self) -> Array:
@@ -70,11 +77,13 @@ class Training:
 
     def predict(self, name: str, X: Array) -> Array:
         values, rows = getattr(self, name)(X), self.rows
-        return values.clip(*(np.array([0, 1]) - rows.centre) / rows.scale) if rows.binary else values
+        return values.clip(rows.y.min(), rows.y.max()) if rows.data.binary else values
 
     @cached_property
-    def half(self) -> "Training":
-        return Training(self.rows, self.index[::2])
+    def halves(self) -> tuple["Training", Array]:
+        """Half the rows or subjects, and the rest."""
+        rest, half = self.rows.inner(self.index, 2, in_time=False)[0]
+        return Training(self.rows, self.index[half]), self.index[rest]
 
     @cached_property
     def coded(self) -> Array:
@@ -82,9 +91,7 @@ class Training:
 
     @cached_property
     def gram(self) -> Array:
-        rest = self.index[1::2] if self.halved else self.index
-        gram = self.rows.basis.gram(self.rows.X[rest], self.rows.y[rest])
-        return gram + self.half.gram if self.halved else gram
+        return self.halves[0].gram + self.rows.gram(self.halves[1]) if self.halved else self.rows.gram(self.index)
 
     @cached_property
     def smooth(self) -> Smooth:
@@ -92,7 +99,8 @@ class Training:
 
     @cached_property
     def grown(self) -> Cart:
-        return Cart(self.coded, self.y, self.rows.seed, tuning_rows=_MANY_ROWS)
+        folds = self.rows.inner(self.index[:_MANY_ROWS], 3)
+        return Cart(self.coded, self.y, self.rows.seed, weights=self.weights, folds=folds)
 
     @cached_property
     def linear(self) -> Predictor:
@@ -100,13 +108,36 @@ class Training:
         basis = self.rows.basis
         if _ROWS_PER_COLUMN * len(basis.terms) <= len(self.y):
             return basis.smooth(self.gram, basis.coefficients(self.gram, straight=True)).predict
-        blocks = [term.design(column) for term, column in zip(basis.terms, self.X.T, strict=True)]
-        straight, weights = basis.groups % 2 == 0, np.zeros(len(basis.groups))
-        net = require("sklearn.linear_model", "lab").ElasticNetCV(l1_ratio=[0.1, 1], eps=0.01, cv=3, tol=1e-3)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", require("sklearn.exceptions", "lab").ConvergenceWarning)
-            weights[straight] = net.fit(np.hstack(blocks)[:, straight], self.y).coef_
+        folds, weights = self.rows.inner(self.index, 3), np.zeros(len(basis.groups))
+        net = self._straight("ElasticNetCV", self.y, l1_ratio=[0.1, 1], eps=0.01, cv=folds, tol=1e-3)
+        weights[basis.straight] = net.coef_
         return basis.smooth(self.gram, weights).predict
+
+    @cached_property
+    def logistic(self) -> Predictor:
+        """Logistic regression with a ridge penalty, on columns of variance 1."""
+        rows = self.rows
+        if len(np.unique(self.y[:_MANY_ROWS])) == 1:
+            return self.linear
+        fitted, weights = (
+            self._straight("LogisticRegression", self.y > rows.y.min(), max_iter=300),
+            rows.basis.straight * 0.0,
+        )
+        weights[rows.basis.straight] = fitted.coef_[0]
+        odds = rows.basis.smooth(self.gram, weights)
+        shift = fitted.intercept_[0] + weights @ self.gram[-1, :-2] / self.gram[-1, -1] - odds.intercept
+        return lambda X: (expit(odds.predict(X) + shift) - rows.centre) / rows.scale
+
+    def _straight(self, kind: str, y: Array, **settings: Any) -> Any:
+        """One of scikit-learn's linear models, on the functions of the basis that have no bends."""
+        basis, index = self.rows.basis, self.index[:_MANY_ROWS]
+        design, maker = (
+            basis.design(self.rows.X[index], straight=True),
+            getattr(require("sklearn.linear_model", "lab"), kind),
+        )
+        with caught_warnings():
+            warnings.simplefilter("ignore", require("sklearn.exceptions", "lab").ConvergenceWarning)
+            return maker(**settings).fit(design, y[:_MANY_ROWS], self.rows.weights(index))
 
     @property
     def additive(self) -> Predictor:
@@ -125,7 +156,12 @@ class Training:
     def forest(self) -> Predictor:
         most = _FOREST_CELLS // max(self.coded.shape[1], 10)
         sampling = {"bootstrap": True, "max_samples": most} if len(self.y) > most else {}
-        return self._ensemble("ExtraTrees", self.y, n_estimators=48, max_features=0.7, min_samples_leaf=2, **sampling)
+        maker = require("sklearn.ensemble", "lab").ExtraTreesRegressor
+        forest = maker(48, max_features=0.7, min_samples_leaf=2, random_state=self.rows.seed, **sampling)
+        # These trees send gaps to a side at random, so they need a column that marks them too.
+        gappy = np.isnan(self.coded).any(axis=0)
+        forest.fit(np.hstack([self.coded, np.isnan(self.coded[:, gappy])]), self.y, self.weights)
+        return lambda X: forest.predict(np.hstack([self.coder(X), np.isnan(X[:, gappy])]))
 
     @cached_property
     def cart(self) -> Predictor:
@@ -135,25 +171,30 @@ class Training:
     @cached_property
     def honest_cart(self) -> Predictor:
         """Half the rows choose the splits and the pruning, and the other half give the leaf means."""
-        tree, coder, means = self.half.grown, self.half.coder, self.index[1::2]
-        values = tree.pruned(tree.honest(coder(self.rows.X[means]), self.rows.y[means]), tree.best_price)
-        return lambda X: tree.predict(values, coder(X))
+        (half, rest), rows = self.halves, self.rows
+        tree = half.grown
+        values = tree.pruned(tree.honest(half.coder(rows.X[rest]), rows.y[rest], rows.weights(rest)), tree.best_price)
+        return lambda X: tree.predict(values, half.coder(X))
 
     def _boost(self, y: Array) -> Predictor:
-        pace = 2 if len(y) > _MANY_ROWS else 1
-        return self._ensemble(
-            "HistGradientBoosting",
-            y,
+        """Stopped by an inner fold. Its tolerance is absolute, so the target is scaled."""
+        pace, scale, weights = 2 if len(y) > _MANY_ROWS else 1, float(y.std()) or 1.0, self.weights
+        model = require("sklearn.ensemble", "lab").HistGradientBoostingRegressor(
             learning_rate=0.1 * pace,
             max_iter=400 // pace,
             max_leaf_nodes=int(np.clip(len(y) // 100, 4, 31 * pace)),
             min_samples_leaf=int(np.clip(len(y) // 40, 3, 20)),
             early_stopping=True,
-            validation_fraction=0.15,
             n_iter_no_change=16 // pace,
+            random_state=self.rows.seed,
         )
-
-    def _ensemble(self, kind: str, y: Array, **settings: Any) -> Predictor:
-        maker = getattr(require("sklearn.ensemble", "lab"), f"{kind}Regressor")
-        fitted = maker(random_state=self.rows.seed, **settings).fit(self.coded, y)
-        return lambda X: fitted.predict(self.coder(X))
+        train, test = self.rows.inner(self.index, 7)[0]
+        # scikit-learn cannot bin a column that is all gaps.
+        used = ~np.isnan(self.coded).all(axis=0, where=np.isin(np.arange(len(y)), train)[:, None])
+        X, y = np.where(used, self.coded, 0), y / scale
+        fitting, testing = (None, None) if weights is None else (weights[train], weights[test])
+        model.fit(X[train], y[train], fitting, X_val=X[test], y_val=y[test], sample_weight_val=testing)
+        if self.rows.time is not None:
+            # The inner fold held out the latest rows, which matter most.
+            model.set_params(max_iter=model.n_iter_, early_stopping=False).fit(X, y, weights)
+        return lambda X: scale * model.predict(self.coder(X))

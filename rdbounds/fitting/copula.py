@@ -24,13 +24,17 @@ class Copula(NamedTuple):
     orders: dict[int, Array]
 
 
-def estimate_copula(X: Array, unordered: Array, *, dependent: bool) -> Copula:
+def estimate_copula(X: Array, weights: Array | None, unordered: Array, *, dependent: bool) -> Copula:
     """Groups of columns with no clear correlation between them are kept apart, unless known to be `dependent`."""
     from scipy.sparse.csgraph import connected_components
 
     orders = {j: np.arange(int(X[:, j].max()) + 1) for j in np.flatnonzero(unordered).tolist()}
     X = X[:_MOST_ROWS]
     rows, d = X.shape
+    if weights is not None:
+        # Each row is repeated about as often as it weighs, and then they count as fewer.
+        weights = weights[:rows] / weights[:rows].mean()
+        X, rows = X[np.cumsum(weights).searchsorted(np.arange(rows) + 0.5)], rows / np.mean(weights**2)
     scores, series = (np.array(part) for part in zip(*map(_scores, X.T), strict=True))
     freedom = np.ones(d)
     for j in [*orders, *orders] if d > 1 else ():
@@ -38,7 +42,7 @@ def estimate_copula(X: Array, unordered: Array, *, dependent: bool) -> Copula:
         orders[j] = _order(codes, np.delete(scores, j, axis=0), len(orders[j]))
         scores[j], series[j] = _scores(np.argsort(orders[j])[codes])
         freedom[j] = len(orders[j]) - 1
-    covariance = scores @ scores.T / rows
+    covariance = scores @ scores.T / len(X)
     spread = np.sqrt(np.diag(covariance)) + 1e-100
     plain = covariance / np.outer(spread, spread) * (1 - np.eye(d))
     # Each choice of an order for levels is one more way to find a correlation by chance.

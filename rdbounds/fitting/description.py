@@ -1,16 +1,18 @@
 """The additive model that goes into the model file, and whether it describes the table."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from rdbounds._core.checks import Array
-from rdbounds.distilling.columns import Column, Dataset
+from rdbounds.distilling.columns import Column
 from rdbounds.distilling.rows import FOLDS, Rows
-from rdbounds.distilling.training import Coder
+from rdbounds.distilling.training import Coder, Training
 from rdbounds.features.component import Component
 from rdbounds.fitting import assumptions
+from rdbounds.fitting.column_laws import component, without_gaps
 from rdbounds.fitting.copula import estimate_copula
 from rdbounds.fitting.row_ceiling import excess_on_rows
 from rdbounds.fitting.validation import Validation
@@ -33,19 +35,23 @@ class Description:
     Its floors bind trees on the table if it `applies`. `question` prices a leaf on the scale of `rows.y`.
     """
 
-    def __init__(self, data: Dataset, rows: Rows, found: Validation) -> None:
+    def __init__(self, found: Validation, final: Training) -> None:
+        self.rows = rows = found.rows
         basis, noise, variance = rows.basis, float(found.noise.mean()), rows.scale**2
-        self.rows, names = rows, [column.name for column in data.columns]
-        rest = found.folds[0].test
-        gram = found.trainings[0].gram + basis.gram(rows.X[rest], rows.y[rest])
+        names = [column.name for column in rows.data.columns]
+        gram = final.gram + rows.gram(np.setdiff1d(np.arange(len(rows.y)), final.index))
         weights = basis.coefficients(gram)
         self.smooth = basis.smooth(gram, weights)
 
         joint = assumptions.variance_ratio(basis, gram, weights), assumptions.dependence(basis, gram, weights, names)
-        correlation, self.orders = estimate_copula(rows.X, rows.unordered, dependent=not all(c.passed for c in joint))
-        components = [self._component(j, column) for j, column in enumerate(data.columns)]
+        columns, self.stand_ins = zip(*map(without_gaps, rows.data.columns), strict=True)
+        dependent, unordered = not all(c.passed for c in joint), np.array([not c.ordered for c in columns])
+        correlation, self.orders = estimate_copula(*_typical(rows, columns), unordered, dependent=dependent)
+        components = [self._component(j, column) for j, column in enumerate(columns)]
         self.model = AdditiveModel(components, rows.centre, sigma2=noise * variance, correlation=correlation)
-        self.question = Question(self.model, rows.n, noise, "ancestor")
+        # Rows of unequal weight count as fewer.
+        n = found.n if rows.weight is None else math.ceil(found.n / np.mean(rows.weight**2))
+        self.question = Question(self.model, n, noise, "ancestor")
         size = min(len(rows.y), _MOST_ROWS)
         drawn = self._draw(size * math.ceil(_SCORED_ROWS / size))
         if correlation is not None:
@@ -55,11 +61,12 @@ class Description:
                 assumptions.dependence(basis, gram, weights, names, basis.gram(drawn, np.zeros(len(drawn)))),
             )
         on_model = np.concatenate([self._tree_risks(X) for X in np.split(drawn, len(drawn) // size)])
-        alike = assumptions.trees(on_model, self._tree_risks(rows.X[:size]))
+        alike = assumptions.trees(on_model, self._tree_risks(rows.X[:size], rows.weights(slice(size))))
         #: The correlated features, by whose number the model's floors grow dearer.
         self.correlated = sum(map(len, self.model.blocks))
         affordable = self.correlated <= _MOST_CORRELATED
-        self.applies = affordable and alike.passed and (correlation is not None or all(c.passed for c in joint))
+        joined = correlation is not None or all(c.passed for c in joint)
+        self.applies = affordable and alike.passed and joined and rows.time is None
         #: The share by which the model's floors may be too high for the table.
         self.overshoot = max(1 - 1 / alike.value, 0.0)
 
@@ -74,29 +81,43 @@ class Description:
         self.model.warnings = (PLUG_IN, *[MISFIT] * bool(failures), *failures)
 
     def _component(self, j: int, column: Column) -> Component:
-        effects = _rounded(self.smooth.effects[j] * self.rows.scale)
+        knots, effects, rows = self.smooth.knots[j], self.smooth.effects[j], self.rows
+        if self.stand_ins[j] is not None:
+            knots, effects = np.arange(len(self.stand_ins[j])), self.smooth.component(j, self.stand_ins[j])
         if column.labels and j in self.orders:
             order = self.orders[j]
             values, labels = np.argsort(order)[column.values.astype(int)], tuple(column.labels[k] for k in order)
             column, effects = replace(column, values=values.astype(float), labels=labels), effects[order]
-        return column.component(self.smooth.knots[j], effects)
+        return component(column, knots, _rounded(effects * rows.scale), rows.weights(rows.source.argsort()))
 
     def _draw(self, size: int) -> Array:
         """Rows from the model, with levels coded as in the table."""
         X = self.model.sample(size, np.random.default_rng([self.rows.seed, 4]))
         for j, order in self.orders.items():
             X[:, j] = order[X[:, j].astype(int)]
+        for j, values in enumerate(self.stand_ins):
+            X[:, j] = X[:, j] if values is None else values[X[:, j].astype(int)]
         return X
 
-    def _tree_risks(self, X: Array) -> Array:
+    def _tree_risks(self, X: Array, weights: Array | None = None) -> Array:
         """The cross-validated excess risk, row by row, of an honest tree grown on the additive fit's values."""
         values, risks = self.smooth.predict(X), []
-        coded = Coder(X, values, self.rows)(X)
+        coded, weights = Coder(X, values, self.rows)(X), np.ones(len(X)) if weights is None else weights
         for k in range(min(FOLDS, math.ceil(FOLDS * _SCORED_ROWS / len(X)))):
             test = np.arange(len(X)) % FOLDS == k
-            tree = Cart(coded[~test], values[~test], self.rows.seed, min_leaf=2)
-            risks.append(excess_on_rows(tree, self.question, coded[test], values[test]))
+            tree = Cart(coded[~test], values[~test], self.rows.seed, min_leaf=2, weights=weights[~test])
+            risks.append(
+                excess_on_rows(tree, self.question, coded[test], values[test]) * weights[test] / weights[test].mean()
+            )
         return np.concatenate(risks)
+
+
+def _typical(rows: Rows, columns: Sequence[Column]) -> tuple[Array, Array | None]:
+    """The rows as the laws hold them, with the median for the few gaps that those leave out; and their weights."""
+    X = np.array([column.values[rows.source] for column in columns]).T
+    for x in X.T:
+        x[np.isnan(x)] = np.nanmedian(x) if np.isnan(x).any() else 0
+    return X, rows.weight
 
 
 def _rounded(effects: Array) -> Array:

@@ -14,6 +14,9 @@ from rdbounds.risk.budget import Budget
 from rdbounds.risk.occupancy import KAPPA, inverse_count
 from rdbounds.risk.question import Question
 
+#: The honest floor holds for leaves whose rows outweigh the lightest, which have this share of all the weight.
+_LIGHT = 0.05
+
 
 class Floors(NamedTuple):
     """The floor from the reference's `values`, and the one from the additive `model`, where that applies."""
@@ -28,13 +31,15 @@ class Floors(NamedTuple):
 
 @dataclass(frozen=True)
 class FloorFinder:
-    """`fitted` holds the reference's values, whose part outside `model` has the variance `interactions`.
+    """`fitted` holds the reference's values on rows of these `weights`.
 
+    Its part outside `model` has the variance `interactions`.
     `model` is in the user's units, where y has this `variance`. It `applies` if its features are like the table's.
     Given the `ceiling` that a real tree attains, the model's floor is sought harder.
     """
 
     fitted: Array
+    weights: Array | None
     noise: float
     model: FullModel
     applies: bool
@@ -43,15 +48,18 @@ class FloorFinder:
 
     def honest(self, n: int, ceiling: float | None = None) -> Floors:
         """For honest trees whose leaves each expect one of n rows."""
+        if self.weights is not None:
+            # A leaf of light rows averages more of them than its weight suggests.
+            n = math.ceil(n / min(np.quantile(self.weights, _LIGHT, weights=self.weights, method="inverted_cdf"), 1))
         # An honest tree's risk on the interactions alone is their variance times at most 1 + h.
         peak = inverse_count(np.linspace(1, 2, 101) / n, n).max() + 1e-4
         question = Question(self.model, n, self.noise * self.variance, "cell_mean" if self.interactions else "ancestor")
-        values = value_floor(self.fitted, price=self.noise / n, cap=KAPPA * self.noise)
+        values = value_floor(self.fitted, self.weights, price=self.noise / n, cap=KAPPA * self.noise)
         return Floors(values, self._of_model(question, self.interactions * (1 + peak), ceiling))
 
     def at_leaves(self, leaves: int, ceiling: float | None = None) -> Floors:
         """For any tree with at most this many leaves."""
-        values = value_floor(self.fitted, leaves=leaves)
+        values = value_floor(self.fitted, self.weights, leaves=leaves)
         return Floors(values, self._of_model(Budget(self.model, leaves), self.interactions, ceiling))
 
     def _of_model(self, question: Question, allowance: float, ceiling: float | None) -> float | None:
@@ -63,8 +71,10 @@ class FloorFinder:
             proven = floor(question, ceiling * self.variance, slow=False).value / self.variance
         return max(math.sqrt(proven) - math.sqrt(allowance), 0) ** 2
 
-    def relative_error(self, rows: int) -> float:
-        """The standard error of the log of Var f, to which a floor is about proportional."""
-        squares = (self.fitted - self.fitted.mean()) ** 2
-        signal = float(squares.mean())
-        return min(math.sqrt((squares.var() + 4 * signal * self.noise) / rows) / signal, 1) if signal else 1.0
+    def relative_error(self, units: int) -> float:
+        """The standard error of the log of Var f, to which a floor is about proportional, from so many units."""
+        weights = np.ones(len(self.fitted)) if self.weights is None else self.weights / self.weights.mean()
+        squares = (self.fitted - np.average(self.fitted, weights=weights)) ** 2
+        signal = float(np.mean(weights * squares))
+        spread = np.mean(weights**2 * ((squares - signal) ** 2 + 4 * squares * self.noise))
+        return min(math.sqrt(spread / units) / signal, 1) if signal else 1.0

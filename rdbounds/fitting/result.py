@@ -1,7 +1,7 @@
 """What `fit` returns."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from rdbounds.fitting.assumptions import Check
 from rdbounds.fitting.scores import Score
 from rdbounds.models.additive import AdditiveModel
 from rdbounds.oracle.bracket import Bracket, bracket
+from rdbounds.trees.rules import leaf_rows
 from rdbounds.trees.tree import Tree
 
 #: The trees whose leaves average the table's rows. The floor is put no higher than any of them.
@@ -66,8 +67,14 @@ class Fit(Result):
     more_rows: tuple[Loss, ...]
     learning: Learning
     checks: tuple[Check, ...]
-    #: What was skipped, dropped, filled or merged.
+    #: The `warnings`, and then what was skipped, dropped or merged.
     notes: tuple[str, ...]
+    #: Reasons to doubt the scores, such as a column that looks like a subject or gives the target away.
+    warnings: tuple[str, ...] = ()
+    #: The names of the `group`, `time` and `weight` columns that were given.
+    roles: dict[str, str] = field(default_factory=dict)
+    #: For each RMSE in `by_leaves`, its 95% interval.
+    intervals: tuple[dict[str, tuple[float, float]], ...] = ()
 
     @cached_property
     def bracket(self) -> Bracket:
@@ -95,13 +102,16 @@ class Fit(Result):
 
     @property
     def verdict(self) -> dict[str, float | None]:
-        """The floor's cautious end, and the least and the most that the best such tree loses to the best model."""
+        """The floor's cautious end; estimates of the least and the most that the best such tree loses to the best
+        model; and the least by that cautious end.
+        """
         floor = self.scores["floor"]
         return {
             "rmse_at_least": floor.rmse_low,
             "r2_at_most": 1 - floor.rmse_low**2 / self.variance,
             "loss_at_least": self.loss(floor.excess),
             "loss_at_most": self.loss(self.ceiling.excess),
+            "loss_cautious": self.loss(max(floor.rmse_low**2 - self.sigma2, 0)),
         }
 
     def to_dict(self) -> dict[str, Any]:
@@ -115,8 +125,17 @@ class Fit(Result):
             "reason": " ".join(self.reasons) or None,
             "scores": {name: asdict(score) for name, score in self.scores.items()},
             "floors": self.floors,
-            "tree": {"leaves": tree.n_leaves, "depth": tree.depth, "features": list(map(tree.name, tree.features))},
-            "by_leaves": [point._asdict() for point in self.by_leaves],
+            "tree": {
+                "leaves": tree.n_leaves,
+                "depth": tree.depth,
+                "features": list(map(tree.name, tree.features)),
+                "leaf_table": leaf_rows(tree, tree.leaf_values("the tree").tolist()),
+            },
+            **{role: self.roles.get(role) for role in ("group", "time", "weight")},
+            "by_leaves": [
+                point._asdict() | {"intervals": {name: list(ends) for name, ends in intervals.items()}}
+                for point, intervals in zip(self.by_leaves, self.intervals, strict=True)
+            ],
             "more_rows": [
                 {"n": n, "loss_at_least": self.loss(low), "loss_at_most": self.loss(high)}
                 for n, low, high in self.more_rows
@@ -127,5 +146,5 @@ class Fit(Result):
                 c.name: {"value": c.value, "low": c.low, "high": c.high, "passed": c.passed} for c in self.checks
             },
             "notes": list(self.notes),
-            "warnings": list(self.model.warnings),
+            "warnings": [*self.warnings, *self.model.warnings],
         }

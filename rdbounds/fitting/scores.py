@@ -7,10 +7,7 @@ from dataclasses import dataclass, replace
 from scipy.special import stdtrit
 
 from rdbounds._core.checks import Array
-from rdbounds.learners.scoring import standard_error
-
-#: A squared error this small, as a share of Var y, is rounding, and counts as 0.
-EXACT = 1e-12
+from rdbounds.learners.scoring import EXACT, standard_error
 
 
 @dataclass(frozen=True)
@@ -30,20 +27,25 @@ class Score:
 
 @dataclass(frozen=True)
 class Scorer:
-    """From errors as shares of the target's `variance` to scores. `noise` is the best model's squared errors."""
+    """From errors as shares of the target's `variance` to scores. `noise` is the best model's squared errors.
+
+    Each error is that of an independent unit, or else the standard errors are multiplied by `widening`.
+    """
 
     variance: float
     noise: Array
+    widening: float = 1.0
 
     def measured(self, squared: Array) -> Score:
-        return self._score(float(squared.mean()), standard_error(squared))
+        return self._score(float(squared.mean()), self.widening * standard_error(squared))
 
     def floor(self, excess: float, error: float, allowance: float, trees: Iterable[Score] = ()) -> Score:
         """A floor this far above the noise, with this standard `error`, and no higher than the `trees` that it binds.
 
         The interval reaches down by a further `allowance`, for what is known to make the estimate run high.
         """
-        score = self._score(float(self.noise.mean()) + excess, math.hypot(standard_error(self.noise), error), allowance)
+        error = math.hypot(self.widening * standard_error(self.noise), error)
+        score = self._score(float(self.noise.mean()) + excess, error, allowance)
         for tree in trees:
             lower = {key: getattr(tree, key) for key in ("rmse", "r2", "mse", "excess") if tree.mse < score.mse}
             score = replace(score, **lower, rmse_low=min(score.rmse_low, tree.rmse_low))

@@ -8,95 +8,89 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.progress import tracked
-from rdbounds.distilling.distil import Distilled, Lesson, teachers
-from rdbounds.distilling.rows import Fold, Rows
-from rdbounds.distilling.training import ADDITIVE, MODELS, Training
+from rdbounds.distilling.contest import Contest
+from rdbounds.distilling.distil import Distilled, Recipe, distil
+from rdbounds.distilling.rows import FOLDS, Fold, HeldOut, Rows
+from rdbounds.distilling.synthetic import more_rows
+from rdbounds.distilling.training import ADDITIVE, Training, teachers
 from rdbounds.fitting.row_ceiling import excess_on_rows
-from rdbounds.fitting.scores import EXACT
+from rdbounds.learners.cart import Cart
 from rdbounds.risk.question import Question
 
 #: The multiples of n at which the best honest tree is bracketed.
 GROWTH = (1, 2, 10)
+_MOST_ROWS = 200_000
 
 
-class Validation:
+class Validation(Contest):
     """The models' held-out errors. The one with the least is the `reference`, and its errors are the `noise`."""
 
     def __init__(self, rows: Rows, folds: Sequence[Fold]) -> None:
-        self.rows, self.folds = rows, folds
-        self._repeats = np.bincount(np.concatenate([fold.test for fold in folds]), minlength=len(rows.y))
-        self.trainings = [Training(rows, fold.train, halved=True) for fold in folds]
-        #: For each model, its predictions in each fold.
-        self.predictions: dict[str, list[Array]] = {name: [] for name in MODELS}
-        for k, name in tracked([(k, name) for k in range(len(folds)) for name in MODELS], "Comparing models"):
-            self.predictions[name].append(self.trainings[k].predict(name, rows.X[folds[k].test]))
-        #: Squared errors, row by row.
-        self.errors = {name: self.squared(found) for name, found in self.predictions.items()}
-        self.reference = min(MODELS, key=lambda name: self.errors[name].mean())
+        super().__init__(rows, folds, (*teachers(rows), "honest_cart"))
+        #: The rows that a learner trains on in a fold.
+        self.n, self.held_out = sum(len(fold.train) for fold in folds) // len(folds), HeldOut(rows, folds)
+        #: Squared errors, unit by unit.
+        self.errors = {name: self.held_out.squared(found) for name, found in self.predictions.items()}
+        self.reference = min(self.errors, key=lambda name: self.errors[name].mean())
         self.noise = self.errors[self.reference]
         #: The errors of the best model that is additive, and of the best that is not.
         self.additive, self.flexible = (
-            min((self.errors[name] for name in MODELS if (name in ADDITIVE) == kind), key=np.mean)
+            min((errors for name, errors in self.errors.items() if (name in ADDITIVE) == kind), key=np.mean)
             for kind in (True, False)
         )
         #: The variance of the reference's part that is not additive.
         self.interactions = float(self.additive.mean() - self.noise.mean())
 
-    def by_row(self, parts: Sequence[Array]) -> Array:
-        """Each held-out row's mean over the folds that held it out."""
-        totals = np.bincount(np.concatenate([fold.test for fold in self.folds]), np.concatenate(parts))
-        return totals[self._repeats[: len(totals)] > 0] / self._repeats[self._repeats > 0]
-
-    def squared(self, predictions: Sequence[Array]) -> Array:
-        pairs = zip(predictions, self.folds, strict=True)
-        errors = self.by_row([(values - self.rows.y[fold.test]) ** 2 for values, fold in pairs])
-        return errors * (errors.mean() > EXACT)
-
     def leaves(self, name: str) -> int:
         """The most leaves of this tree that the held-out rows reached in any fold."""
         return max(len(np.unique(values)) for values in self.predictions[name])
 
-    def weights(self, known: Array) -> dict[str, float]:
-        """How to average the models for a small tree to copy, judged on these rows alone."""
-        held_out = np.concatenate([fold.test for fold in self.folds])
-        usable = np.isin(held_out, known)
-        if not usable.any() or not self.noise.any():
-            return {self.reference: 1.0}
-        truth = self.rows.y[held_out][usable]
-        residuals = {name: np.concatenate(found)[usable] - truth for name, found in self.predictions.items()}
-        return teachers(residuals, self.rows.seed)
+    def fitted(self, final: Training) -> tuple[Array, Array | None]:
+        """The reference's values and their weights. Dependent rows are held out, as new ones will be unlike the old."""
+        rows, index = self.rows, final.index[:_MOST_ROWS]
+        if not rows.dependent:
+            return final.predict(self.reference, rows.X[index]), rows.weights(index)
+        values = np.concatenate(self.predictions[self.reference][: FOLDS if rows.time is None else 1])
+        return values, rows.weights(self.held_out.tested[: len(values)])
 
 
 class Trees:
-    """Everything that needs the reference, in each fold, and then the distilled tree from all the rows.
+    """The trees' errors, unit by unit. Each fold chooses its own teacher and, if the recipe leaves it open, its size.
 
-    By row, `cart` and `distilled` hold squared errors at each number of leaves, and `excess` the honest ceiling's
-    excess risk at each multiple of n. `halved` is the reference's squared error from half the rows.
+    `own` holds those of the recipe's tree, and `cart` and `distilled` those at each number of leaves. `excess` is the
+    honest ceiling's excess risk at each multiple of n, and `halved` the reference's squared error from half the rows.
     """
 
-    def __init__(self, found: Validation, question: Question, leaves: int, sizes: Sequence[int]) -> None:
-        rows, reference = found.rows, found.reference
+    def __init__(
+        self, found: Validation, final: Distilled, recipe: Recipe, question: Question, sizes: Sequence[int]
+    ) -> None:
+        rows, reference, held_out = found.rows, found.reference, found.held_out
         cart, distilled, excess = (defaultdict[int, list[Array]](list) for _ in range(3))
-        halved = []
-        # A table so large that one fold is enough gains nothing from a second tree.
-        steps = [*found.folds, None] if len(found.folds) > 1 else found.folds
-        for k, fold in enumerate(tracked(steps, "Growing trees")):
-            training = found.trainings.pop(0) if fold else Training(rows, np.arange(len(rows.y)))
-            lesson = Lesson(training, reference)
-            self.small = Distilled(lesson, found.weights(training.index), leaves, question.sigma2)
-            if fold is None:
-                continue
-            X, values = rows.X[fold.test], found.predictions[reference][k]
+        own, halved = [], []
+        for k, fold in enumerate(tracked(found.folds, "Growing trees")):
+            training, X = found.trainings.pop(0), rows.X[fold.test]
+            small = distil(training, *found.teacher(fold.train), recipe) if len(found.folds) > 1 else final
+            *copies, chosen = small.predict(X, [*sizes, small.leaves])
             coded, grown = training.coder(X), training.grown
             leaf = grown.fitted.apply(coded)
-            for size, means, copy in zip(sizes, grown.best_first(sizes), self.small.predict(X, sizes), strict=True):
+            for size, means, copy in zip(sizes, grown.best_first(sizes), copies, strict=True):
                 cart[size].append(means[leaf])
                 distilled[size].append(copy)
-            for times in GROWTH:
-                excess[times].append(excess_on_rows(lesson.tree, replace(question, n=times * rows.n), coded, values))
-            halved.append(training.half.predict(reference, X))
-        self.cart, self.distilled = ({k: found.squared(v) for k, v in kind.items()} for kind in (cart, distilled))
-        self.excess = {times: found.by_row(parts) for times, parts in excess.items()}
-        self.halved = found.squared(halved)
-        #: The reference's values on rows that it was fitted to.
-        self.fitted = lesson.values[: len(training.y)]
+            own.append(chosen)
+            halved.append(training.halves[0].predict(reference, X))
+            if not rows.dependent:
+                tree, values = _noise_free(training, reference), found.predictions[reference][k]
+                for times in GROWTH:
+                    excess[times].append(excess_on_rows(tree, replace(question, n=times * question.n), coded, values))
+        self.own, self.halved = held_out.squared(own), held_out.squared(halved)
+        self.cart, self.distilled = ({k: held_out.squared(v) for k, v in kind.items()} for kind in (cart, distilled))
+        # What it costs to average dependent rows can only be measured, so there the ceiling is honest CART itself.
+        measured = found.errors["honest_cart"] - found.noise
+        self.excess = {times: held_out.by_unit(excess[times]) if excess else measured for times in GROWTH}
+
+
+def _noise_free(training: Training, reference: str) -> Cart:
+    """A deep tree for the reference's values, on the training rows and new ones."""
+    real = len(training.y)
+    X, weights = more_rows(training, max(int(np.clip(20 * real, 6000, 24_000)), min(real, _MOST_ROWS)))
+    return Cart(training.coder(X), training.predict(reference, X), training.rows.seed, min_leaf=3, weights=weights)

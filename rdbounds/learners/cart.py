@@ -18,17 +18,27 @@ _ENOUGH_ROWS = 10_000
 class Cart:
     """A tree grown greedily on (X, y). Its methods give one value per node; `predict` looks them up.
 
-    Pruning and shrinkage are tuned on the first `tuning_rows` rows, by default on all.
+    Pruning and shrinkage are tuned on `folds`, which are pairs of training and test rows. By default the rows must be
+    in random order, and are dealt into three.
     """
 
-    def __init__(self, X: Array, y: Array, seed: int, min_leaf: int = MIN_LEAF, tuning_rows: int | None = None) -> None:
-        self.tuning = slice(tuning_rows)
-        self.X, self.y, self.seed, self.min_leaf = X, y, seed, min_leaf
+    def __init__(
+        self,
+        X: Array,
+        y: Array,
+        seed: int,
+        min_leaf: int = MIN_LEAF,
+        *,
+        weights: Array | None = None,
+        folds: Sequence[tuple[Array, Array]] | None = None,
+    ) -> None:
+        self.X, self.y, self.seed, self.min_leaf, self.folds = X, y, seed, min_leaf, folds
+        self.weights = np.ones(len(y)) if weights is None else weights
         grower = require("sklearn.tree", "lab").DecisionTreeRegressor(min_samples_leaf=min_leaf, random_state=seed)
-        self.fitted: Any = grower.fit(X, y)
+        self.fitted: Any = grower.fit(X, y, weights)
         tree = self.fitted.tree_
         self.left, self.right = tree.children_left, tree.children_right
-        self.count, self.mean = tree.n_node_samples, tree.value[:, 0, 0]
+        self.count, self.mean = tree.weighted_n_node_samples, tree.value[:, 0, 0]
         self.error = tree.impurity * self.count
         #: The splits at each depth, from the root down.
         self.layers = []
@@ -40,14 +50,15 @@ class Cart:
     def predict(self, values: Array, X: Array) -> Array:
         return values[self.fitted.apply(X)]
 
-    def honest(self, X: Array, y: Array) -> Array:
+    def honest(self, X: Array, y: Array, weights: Array | None = None) -> Array:
         """The mean of fresh rows in each node; a node with none takes its nearest non-empty ancestor's."""
         leaf = self.fitted.apply(X)
-        totals = np.column_stack([np.bincount(leaf, weights, len(self.left)) for weights in (None, y)])
+        kinds = (None, y) if weights is None else (weights, weights * y)
+        totals = np.column_stack([np.bincount(leaf, kind, len(self.left)) for kind in kinds])
         for nodes in reversed(self.layers):
             totals[nodes] = totals[self.left[nodes]] + totals[self.right[nodes]]
         count, total = totals.T
-        return self._inherit(total / np.maximum(count, 1), count == 0)
+        return self._inherit(total / np.where(count > 0, count, 1), count == 0)
 
     def pruned(self, values: Array, price: float) -> Array:
         """The values in the subtree with the least squared error on the growing rows plus `price` per leaf."""
@@ -109,13 +120,12 @@ class Cart:
         return values
 
     def _tune(self, values: Callable[["Cart", float], Array], settings: Array) -> float:
-        """The setting that cross-validates best on the growing rows, which must be in random order."""
-        X, y = self.X[self.tuning], self.y[self.tuning]
-        errors, fold = np.zeros(len(settings)), np.arange(len(y)) % _FOLDS
-        for k in range(_FOLDS):
-            tree = Cart(X[fold != k], y[fold != k], self.seed, self.min_leaf)
-            leaf, truth = tree.fitted.apply(X[fold == k]), y[fold == k]
-            errors += [((values(tree, setting)[leaf] - truth) ** 2).sum() for setting in settings]
+        """The setting that cross-validates best on the growing rows."""
+        errors, part = np.zeros(len(settings)), np.arange(len(self.y)) % _FOLDS
+        for train, test in self.folds or [(part != k, part == k) for k in range(_FOLDS)]:
+            tree = Cart(self.X[train], self.y[train], self.seed, self.min_leaf, weights=self.weights[train])
+            leaf, truth, weights = tree.fitted.apply(self.X[test]), self.y[test], self.weights[test]
+            errors += [weights @ (values(tree, setting)[leaf] - truth) ** 2 for setting in settings]
             if len(truth) >= _ENOUGH_ROWS:
                 break
         return float(settings[np.argmin(errors)])

@@ -4,6 +4,9 @@ import math
 
 from rdbounds._core.checks import Array
 
+#: A squared error this small, as a share of Var y, is rounding, and counts as 0.
+EXACT = 1e-12
+
 
 def standard_error(values: Array) -> float:
     return float(values.std(ddof=1) / math.sqrt(len(values)))

@@ -17,11 +17,16 @@ MAX_FEATURES = 500
 MAX_COEFFICIENTS = 4000
 _USUAL_COEFFICIENTS = 1000
 _CHUNK = 2_000_000
+#: A feature's groups of functions: its line or its levels, its bends, and the effect of a gap.
+_LINE, _BENDS, _GAPS = _GROUPS = range(3)
 
 
 @dataclass(frozen=True)
 class Term:
-    """One feature's basis: `shapes[i, k]` is function k at `knots[i]`. Functions in a group share a variance."""
+    """One feature's basis: `shapes[i, k]` is function k at `knots[i]`. Functions in a group share a variance.
+
+    If the feature has gaps, the last knot is NaN, and has an effect of its own.
+    """
 
     knots: Array
     shapes: Array
@@ -29,16 +34,27 @@ class Term:
     ordered: bool
 
     def design(self, x: Array) -> Array:
-        position = np.interp(x, self.knots, np.arange(len(self.knots)))
+        position = interpolated(x, self.knots, np.arange(len(self.knots)))
         below = position.astype(int)
         steps = np.diff(self.shapes, axis=0, append=0)
         return self.shapes[below] + (position - below)[:, None] * steps[below]
 
 
+def interpolated(x: Array, knots: Array, heights: Array) -> Array:
+    """The broken line at x. A last knot of NaN gives the height at the gaps."""
+    if not np.isnan(knots[-1]):
+        return np.interp(x, knots, heights)
+    return np.where(np.isnan(x), heights[-1], np.interp(x, knots[:-1], heights[:-1]))
+
+
 def _term(x: Array, ordered: bool, most: int) -> Term:
+    if (gaps := np.isnan(x)).any():
+        term = _term(x[~gaps], ordered, most)
+        shapes = linalg.block_diag(term.shapes, 1 / gaps.std())
+        return Term(np.append(term.knots, np.nan), shapes, np.append(term.groups, _GAPS), ordered)
     values, counts = np.unique(x, return_counts=True)
     if not ordered or len(values) == 1:
-        return Term(values, np.eye(len(values)), np.zeros(len(values), dtype=int), ordered)
+        return Term(values, np.eye(len(values)), np.full(len(values), _LINE), ordered)
     knots = values
     if len(values) > most:
         # Between equal mass and equal width, so that both the bulk and the tails get knots.
@@ -50,7 +66,7 @@ def _term(x: Array, ordered: bool, most: int) -> Term:
     k = np.arange(1, len(knots) if len(knots) > 2 else 1)
     bends = np.cos(np.pi * np.outer(np.linspace(0, 1, len(knots)), k)) / k**2
     shapes = np.column_stack([(line - spread.mean()) / spread.std(), bends])
-    return Term(knots, shapes, np.append(0, np.ones(len(k), dtype=int)), ordered)
+    return Term(knots, shapes, np.append(_LINE, np.full(len(k), _BENDS)), ordered)
 
 
 @dataclass(frozen=True)
@@ -62,7 +78,7 @@ class Smooth:
     effects: tuple[Array, ...]
 
     def component(self, j: int, x: Array) -> Array:
-        return np.interp(x, self.knots[j], self.effects[j])
+        return interpolated(x, self.knots[j], self.effects[j])
 
     def predict(self, X: Array) -> Array:
         return self.intercept + sum((self.component(j, X[:, j]) for j in range(X.shape[1])), np.zeros(len(X)))
@@ -81,16 +97,22 @@ class Basis:
         if ends[-1] > MAX_COEFFICIENTS:
             raise InputError("the additive fit", f"takes at most {MAX_COEFFICIENTS:,} knots and levels; got {ends[-1]}")
         self.slices = [slice(end - len(term.groups), end) for term, end in zip(self.terms, ends, strict=True)]
-        self.groups = np.concatenate([2 * j + term.groups for j, term in enumerate(self.terms)])
+        self.groups = np.concatenate([len(_GROUPS) * j + term.groups for j, term in enumerate(self.terms)])
+        #: The functions of a linear model.
+        self.straight = self.groups % len(_GROUPS) != _BENDS
 
-    def gram(self, X: Array, y: Array) -> Array:
-        """The cross-products of the columns [basis functions, y, 1]."""
+    def design(self, X: Array, *, straight: bool = False) -> Array:
+        pairs = zip(self.terms, X.T, strict=True)
+        return np.hstack([term.design(x)[:, term.groups != _BENDS if straight else slice(None)] for term, x in pairs])
+
+    def gram(self, X: Array, y: Array, weights: Array | None = None) -> Array:
+        """The cross-products of the columns [basis functions, y, 1]. The rows' weights should average 1."""
         size = len(self.groups) + 2
         total, step = np.zeros((size, size)), _CHUNK // size
-        for start in range(0, len(y), step):
-            rows, response = X[start : start + step], y[start : start + step]
-            blocks = [term.design(rows[:, j]) for j, term in enumerate(self.terms)]
-            design = np.column_stack([*blocks, response, np.ones(len(response))])
+        for part in (slice(start, start + step) for start in range(0, len(y), step)):
+            design = np.column_stack([self.design(X[part]), y[part], np.ones(len(y[part]))])
+            if weights is not None:
+                design *= np.sqrt(weights[part])[:, None]
             total += design.T @ design
         return total
 
@@ -103,8 +125,9 @@ class Basis:
         cross, towards, total = moments[:-1, :-1], moments[:-1, -1], moments[-1, -1]
         groups, penalty = self.groups, np.full(self.groups[-1] + 1, 1.0)
         if straight:
-            slope = np.array([term.ordered for term in self.terms])[groups // 2] & (groups % 2 == 0)
-            groups, penalty[1::2] = np.where(slope, groups[slope.argmax()], groups), np.inf
+            feature, kind = np.divmod(groups, len(_GROUPS))
+            slope = np.array([term.ordered for term in self.terms])[feature] & (kind == _LINE)
+            groups, penalty[_BENDS :: len(_GROUPS)] = np.where(slope, groups[slope.argmax()], groups), np.inf
         before: Array = np.zeros(len(penalty))
         weights = np.zeros(len(towards))
         for _ in range(40):

@@ -1,22 +1,24 @@
 """The result of `fit`, for a terminal and for a notebook."""
 
+import html
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
 from rdbounds._core.formats import html_paragraphs, html_table
 from rdbounds._core.results import as_html, as_text
 from rdbounds._core.text import number, paragraph, table
-from rdbounds.distilling.training import MODELS
 from rdbounds.fitting.assumptions import Check
 from rdbounds.fitting.result import Fit
+from rdbounds.fitting.scores import Score
 
 #: The one label of each score, in tables, sentences and plots.
 LABELS = {
     "best_model": "best model",
     "linear": "linear model",
     "additive": "additive model",
+    "logistic": "logistic model",
     "boosted": "additive model + boosting",
     "boosting": "boosting",
     "forest": "forest",
@@ -29,11 +31,18 @@ LABELS = {
     "cart_at_leaves": "CART",
     "distilled": "distilled tree",
 }
+_MODELS = ("linear", "additive", "logistic", "boosted", "boosting", "forest")
+#: A tree with more leaves than this shows only its top levels.
+_SHOWN_LEAVES, _SHOWN_LEVELS = 32, 4
 _SIDES = {"floor": "lower", "leaf_floor": "lower", "best_tree": "upper"}
 _TERMS = (
     "Loss is the RMSE above the best model's. A floor is the least error that such a tree can have. An honest tree "
     "takes its splits and its leaf means from different rows. The distilled tree is not honest, so it can beat "
-    "that floor. It is the tree that you get."
+    "that floor. It is the tree that you get. All these figures are estimates."
+)
+_DEPENDENT = (
+    "The floor for honest trees counts every row as independent, and rows that resemble each other only make such a "
+    "tree worse. The best one found is honest CART itself."
 )
 
 
@@ -41,6 +50,10 @@ class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     align: str
+
+
+class Rules(NamedTuple):
+    text: str
 
 
 def _rounded(value: float, places: int, side: str | None) -> float:
@@ -56,11 +69,11 @@ def _percent(share: float | None, side: str | None = None) -> str:
 
 def _scores(result: Fit) -> Table:
     scores = result.scores
-    others = sorted(set(MODELS) - {result.reference, "cart", "honest_cart"}, key=lambda name: (scores[name].mse, name))
+    others = sorted((scores.keys() & _MODELS) - {result.reference}, key=lambda name: (scores[name].mse, name))
     groups = {
+        f"Trees of at most {_leaves(result.leaves)}": ["distilled", "cart_at_leaves", "leaf_floor"],
+        "Trees of any size": ["best_tree", "honest_cart", "cart", "floor"],
         "Models": ["best_model", *others, *(["yours"] if "yours" in scores else [])],
-        "Trees of any size": ["floor", "best_tree", "honest_cart", "cart"],
-        f"Trees of at most {_leaves(result.leaves)}": ["leaf_floor", "distilled", "cart_at_leaves"],
     }
     header = ["", "RMSE", "95% interval", *["Brier score"] * result.binary, "R²", "loss"]
     rows = []
@@ -69,10 +82,9 @@ def _scores(result: Fit) -> Table:
         for name in names:
             score, side = scores[name], _SIDES.get(name)
             label = LABELS[name] + (f" ({LABELS[result.reference]})" if name == "best_model" else "")
-            interval = f"{number(score.rmse_low, 'lower')} to {number(score.rmse_high, 'upper')}"
             r2 = f"{-_rounded(-score.r2, 3, side):z.3f}" if score.r2 > -100 else "< -100"
             brier, loss = [number(score.mse, side)] * result.binary, _percent(result.loss(score.excess), side)
-            rows.append([f"  {label}", number(score.rmse, side), interval, *brier, r2, loss])
+            rows.append([f"  {label}", number(score.rmse, side), _interval(score), *brier, r2, loss])
     return Table(header, rows, "<" + ">" * (len(header) - 1))
 
 
@@ -86,20 +98,57 @@ def _check(check: Check) -> list[str]:
     return [check.measures, f"{check.value:z.{places}f}", rule, "ok" if check.passed else "FAILED"]
 
 
-def _verdict(result: Fit) -> str:
-    floor, ceiling, distilled = result.scores["floor"], result.ceiling, result.scores["distilled"]
-    lead = "By this estimate, the best single tree whose leaves average your rows has"
-    copy = f"The distilled tree, with {_leaves(result.tree.n_leaves)} copied from the best models instead, has"
-    if (loss := result.loss(distilled.excess)) is None:
-        return (
-            f"{lead} an error (RMSE) of at least {number(floor.rmse, 'lower')} and at most "
-            f"{number(ceiling.rmse, 'upper')}, while the best model has next to none. {copy} {number(distilled.rmse)}."
-        )
-    return (
-        f"{lead} at least {_percent(result.loss(floor.excess), 'lower')} and at most "
-        f"{_percent(result.loss(ceiling.excess), 'upper')} more error (RMSE) than the best model. "
-        f"{copy} {_percent(abs(loss))} {'less' if loss < 0 else 'more'}."
+def _lead(result: Fit) -> str:
+    tree, best, roles = result.scores["distilled"], result.scores["best_model"], result.roles
+    fresh = " of ".join(
+        f"{words} (by {roles[role]!r})"
+        for role, words in (("time", "later rows"), ("group", "new subjects"))
+        if role in roles
     )
+    weighted = f", weighted by {roles['weight']!r}," if "weight" in roles else ""
+    loss = result.loss(tree.excess)
+    against = (
+        "The best model has next to none"
+        if loss is None
+        else f"That is {_percent(abs(loss))} {'less' if loss < 0 else 'more'} than the best model's {number(best.rmse)}"
+    )
+    return (
+        f"Your tree predicts {result.target!r} with {_leaves(result.tree.n_leaves)}. On {fresh or 'new rows'} its "
+        f"error (RMSE){weighted} is about {number(tree.rmse)}, with a 95% interval of {_interval(tree)}. {against}, "
+        f"and the target's standard deviation is {number(math.sqrt(result.variance))}."
+    )
+
+
+def _interval(score: Score) -> str:
+    return f"{number(score.rmse_low, 'lower')} to {number(score.rmse_high, 'upper')}"
+
+
+def _rules(result: Fit, levels: int | None) -> Rules:
+    levels = levels or (None if result.tree.n_leaves <= _SHOWN_LEAVES else _SHOWN_LEVELS)
+    rest = f"\n\nThese are the top {levels} levels; --rules, or `tree.rules()`, shows more."
+    return Rules(result.tree.rules(levels) + rest * bool(levels and levels < result.tree.depth))
+
+
+def _gain(result: Fit) -> str:
+    tree, floor = result.scores["distilled"], result.scores["leaf_floor"]
+    likely, most = (
+        _percent(1 - rmse / tree.rmse if tree.rmse else 0, "upper") for rmse in (floor.rmse, floor.rmse_low)
+    )
+    return (
+        f"Any tree of {_leaves(result.leaves)} has an RMSE of at least {number(floor.rmse_low, 'lower')}, by the "
+        f"cautious end of the floor's interval. So another tree could take at most {most} off your tree's error, or "
+        f"{likely} by the floor's estimate."
+    )
+
+
+def _honest(result: Fit) -> str:
+    verdict, lead = result.verdict, "At any size, the best tree whose leaves average your rows"
+    if verdict["loss_cautious"] is None:
+        least, found = number(verdict["rmse_at_least"], "lower"), number(result.ceiling.rmse, "upper")
+        return f"{lead} has an RMSE of at least {least}, and one with {found} was found."
+    least, found = _percent(verdict["loss_cautious"], "lower"), _percent(verdict["loss_at_most"], "upper")
+    cautious = f"has at least {least} more error than" if verdict["loss_cautious"] else "may be as good as"
+    return f"{lead} {cautious} the best model, by the floor's cautious end. The best one found has {found} more."
 
 
 def _leaves(size: int) -> str:
@@ -109,12 +158,14 @@ def _leaves(size: int) -> str:
 def _heading(result: Fit) -> str:
     d = result.model.d
     return (
-        f"Predicting {result.target!r} from {d} column{'s' * (d > 1)} and {result.rows:,} rows. Each model trains on "
-        f"n = {result.n:,} of them, and is tested on the rest."
+        f"The tree comes from {d} column{'s' * (d > 1)} and {result.rows:,} rows. For the scores, each model and tree "
+        f"is fitted again to about n = {result.n:,} of them, and tested on others."
     )
 
 
 def _more_rows(result: Fit) -> str:
+    if result.roles.keys() - {"weight"}:
+        return _DEPENDENT
     if result.verdict["loss_at_most"] is None:
         return ""
     twice, tenfold = (
@@ -124,28 +175,54 @@ def _more_rows(result: Fit) -> str:
     half, now = number(result.learning.rmse_at_half), number(result.scores["best_model"].rmse)
     state = "is still improving" if result.learning.still_improving else "shows no clear sign of improving"
     return (
-        f"More rows: against today's best model, the best honest tree would lose {twice} with twice the rows, and "
-        f"{tenfold} with ten times the rows. The best model itself {state}: its RMSE is {half} on half the rows, and "
-        f"{now} on all."
+        f"More rows: against today's best model, the best honest tree would lose about {twice} with twice the rows, "
+        f"and {tenfold} with ten times the rows. The best model itself {state}: its RMSE is {half} on half the rows, "
+        f"and {now} on all."
     )
 
 
-def _parts(result: Fit) -> Iterator[str | Table]:
-    yield from (_verdict(result), _heading(result), _scores(result), _TERMS, _more_rows(result))
-    misfit = "does not describe this table. The figures above stand, but do not rely on results from that file."
-    yield f"The additive model, which the model file holds, {'describes this table.' if result.trusted else misfit}"
-    yield Table(("Check of the model file", "value", "passes if", ""), list(map(_check, result.checks)), "<><<")
+def _parts(result: Fit, levels: int | None = None) -> list[str | Table | Rules]:
+    return [
+        _lead(result),
+        _rules(result, levels),
+        _gain(result),
+        _heading(result),
+        _scores(result),
+        _TERMS,
+        _honest(result),
+        _more_rows(result),
+    ]
+
+
+def model_checks(result: Fit) -> str:
+    """Whether the model file describes the table."""
+    misfit = "does not describe this table. The tree and its scores stand, but do not rely on results from that file."
+    verdict = f"The additive model, which the model file holds, {'describes this table.' if result.trusted else misfit}"
+    checks = table(("Check of the model file", "value", "passes if", ""), list(map(_check, result.checks)), "<><<")
+    return "\n\n".join(
+        filter(None, [paragraph(verdict), checks, "\n".join(paragraph(x, "- ") for x in result.reasons)])
+    )
+
+
+def remarks(result: Fit) -> str:
+    return "\n".join(paragraph(note, "Warning: " if note in result.warnings else "Note: ") for note in result.notes)
 
 
 @as_text.register
-def fit_text(result: Fit, *, notes: bool = True) -> str:
-    parts = [table(*part) if isinstance(part, Table) else paragraph(part) for part in _parts(result)]
-    parts.append("\n".join(paragraph(reason, "- ") for reason in result.reasons))
-    parts.append("\n".join(paragraph(note, "Note: ") for note in result.notes if notes))
-    return "\n\n".join(filter(None, parts))
+def fit_text(result: Fit, *, levels: int | None = None, notes: bool = True) -> str:
+    parts = [
+        table(*part) if isinstance(part, Table) else part.text if isinstance(part, Rules) else paragraph(part)
+        for part in _parts(result, levels)
+    ]
+    return "\n\n".join(filter(None, [remarks(result) * notes, *parts]))
 
 
 @as_html.register
 def fit_html(result: Fit) -> str:
-    parts = [*filter(None, _parts(result)), *result.reasons, *result.notes]
-    return "".join(html_table(*part[:2]) if isinstance(part, Table) else html_paragraphs([part]) for part in parts)
+    def shown(part: str | Table | Rules) -> str:
+        if isinstance(part, Rules):
+            return f"<pre>{html.escape(part.text)}</pre>"
+        return html_table(*part[:2]) if isinstance(part, Table) else html_paragraphs([part])
+
+    notes = result.notes[len(result.warnings) :]
+    return "".join(map(shown, [*(f"Warning: {x}" for x in result.warnings), *filter(None, _parts(result)), *notes]))

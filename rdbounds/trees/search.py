@@ -7,6 +7,7 @@ All the nodes of a level are handled at once, through one histogram.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -56,14 +57,27 @@ class Nodes:
 class Search:
     """`bins[i, j]` is row i's bin of feature j. The bins of an `unordered` feature may be grouped freely.
 
-    A split must lower the mean squared error by `least`.
+    A split must lower the mean squared error by `least`, and leave `min_leaf` of the first `real` rows on each side.
+    `weights` should be about 1.
     """
 
-    def __init__(self, bins: Array, y: Array, unordered: Array, least: float = 0.0) -> None:
+    def __init__(
+        self,
+        bins: Array,
+        y: Array,
+        unordered: Array,
+        least: float = 0.0,
+        *,
+        weights: Array | None = None,
+        real: int | None = None,
+        min_leaf: int = 1,
+    ) -> None:
         self.bins, self.y, self.unordered = np.ascontiguousarray(bins), y, np.flatnonzero(unordered)
         self.rows, self.d, self.width = np.arange(len(y)), bins.shape[1], max(int(bins.max()) + 1, 2)
         self.slots = self.bins + self.width * np.arange(self.d)
         self.least = max(least, _NO_GAIN) * len(y)
+        self.weights, self.real, self.min_leaf = weights, min(real or len(y), len(y)), min_leaf
+        self.weighted = y if weights is None else weights * y
 
     def best(self, leaves: int, tries: int) -> Nodes:
         """A tree of at most this many leaves, no worse on these rows than the greedy one. Each node `tries` splits."""
@@ -74,11 +88,13 @@ class Search:
 
     def values(self, tree: Nodes) -> Array:
         """The mean of the target in every node."""
-        count, total = self._sums(tree)
-        return total / np.maximum(count, 1)
+        count, total, _ = self._sums(tree)
+        return total / np.where(count > 0, count, 1)
 
     def error(self, tree: Nodes) -> float:
-        return float(((self.values(tree)[tree.descend(self.bins)] - self.y) ** 2).sum())
+        return float(np.average((self.values(tree)[tree.descend(self.bins)] - self.y) ** 2, 0, self.weights)) * len(
+            self.y
+        )
 
     def extended(self, tree: Nodes, leaves: int) -> Nodes:
         """The tree grown on greedily, as far as a tree of this many leaves might reach."""
@@ -113,15 +129,19 @@ class Search:
         return Nodes(np.zeros(count, dtype=np.intp), np.zeros((count, self.width), dtype=bool), np.full(count, -1))
 
     def _sums(self, tree: Nodes) -> Array:
+        """Each node's weight, its weighted total of the target, and its real rows."""
         leaf = tree.descend(self.bins)
-        sums = np.array([np.bincount(leaf, weights, len(tree.child)) for weights in (None, self.y)])
+        kinds = (self.weights, self.weighted, self.rows < self.real)
+        sums = np.array([np.bincount(leaf, kind, len(tree.child)) for kind in kinds])
         for nodes in list(tree.layers())[::-1]:
             sums[:, nodes] = sums[:, tree.child[nodes]] + sums[:, tree.child[nodes] + 1]
         return sums
 
     def _gains(self, tree: Nodes) -> Array:
-        (count, total), left = self._sums(tree), np.maximum(tree.child, 0)
-        return np.where(tree.child < 0, 0, _gain(count[left], total[left], count, total))
+        """What each split gains: −∞ if a side has too few real rows."""
+        (count, total, real), left = self._sums(tree), np.maximum(tree.child, 0)
+        allowed = np.minimum(real[left], real - real[left]) >= self.min_leaf
+        return np.where(tree.child < 0, 0, np.where(allowed, _gain(count[left], total[left], count, total), -np.inf))
 
     def _price(self, tree: Nodes, leaves: int) -> float:
         """What one leaf gains, near this many."""
@@ -129,27 +149,35 @@ class Search:
         small, large = map(self.error, self.pruned(tree, [fewer, more]))
         return max((small - large) / (more - fewer), self.least)
 
-    def _histograms(self, rows: Array, node: Array, nodes: int, weights: Array) -> tuple[Array, Array]:
-        """The count of rows and their total weight, by node, feature and bin."""
+    def _histograms(self, rows: Array, node: Array, nodes: int, amounts: Array) -> tuple[Array, Array, Array]:
+        """By node, feature and bin: the weight of these rising rows, the total of their amounts, and the real rows."""
         shape = (nodes, self.d, self.width)
         slots = self.slots.take(rows, axis=0)
         slots += (node * (self.d * self.width))[:, None]
-        count = np.bincount(slots.ravel(), minlength=np.prod(shape))
-        return count.reshape(shape), np.bincount(slots.ravel(), weights.repeat(self.d), len(count)).reshape(shape)
+        flat, size, end = slots.ravel(), nodes * self.d * self.width, self.d * rows.searchsorted(self.real)
+        count = real = np.bincount(flat[:end], minlength=size)
+        if self.weights is not None:
+            count = np.bincount(flat, self.weights[rows].repeat(self.d), size)
+        elif self.real < len(self.y):
+            count = real + np.bincount(flat[end:], minlength=size)
+        return count.reshape(shape), np.bincount(flat, amounts.repeat(self.d), size).reshape(shape), real.reshape(shape)
 
     def _cuts(self, rows: Array, node: Array, nodes: int) -> tuple[Array, Array]:
         """The gain of every cut, by node, feature and last place on the left; and each bin's place."""
-        count, total = self._histograms(rows, node, nodes, self.y[rows])
+        count, total, real = self._histograms(rows, node, nodes, self.weighted[rows])
         places = np.broadcast_to(np.arange(self.width, dtype=np.int16), count.shape)
         if self.unordered.size:
-            seen, sums, places = count[:, self.unordered], total[:, self.unordered], places.copy()
+            parts, places = [part[:, self.unordered] for part in (count, total, real)], places.copy()
             # A level that the node has not seen goes where the node's mean would.
-            mean = sums.sum(axis=2, keepdims=True) / np.maximum(seen.sum(axis=2, keepdims=True), 1)
-            order = np.where(seen > 0, sums / np.maximum(seen, 1), mean).argsort(axis=2, kind="stable")
-            count[:, self.unordered], total[:, self.unordered] = (np.take_along_axis(a, order, 2) for a in (seen, sums))
+            seen, sums = parts[:2]
+            mean = sums.sum(axis=2, keepdims=True) / np.maximum(seen.sum(axis=2, keepdims=True), 1e-300)
+            order = np.where(seen > 0, sums / np.maximum(seen, 1e-300), mean).argsort(axis=2, kind="stable")
+            for whole, part in zip((count, total, real), parts, strict=True):
+                whole[:, self.unordered] = np.take_along_axis(part, order, 2)
             places[:, self.unordered] = order.argsort(axis=2)
-        count, total = count.cumsum(axis=2, dtype=float), total.cumsum(axis=2)
-        return _gain(count, total, count[:, :1, -1:], total[:, :1, -1:]), places
+        count, total, real = count.cumsum(axis=2, dtype=float), total.cumsum(axis=2), real.cumsum(axis=2)
+        allowed = (real >= self.min_leaf) & (real <= real[:, :1, -1:] - self.min_leaf)
+        return _gain(count, total, count[:, :1, -1:], total[:, :1, -1:], allowed), places
 
     def _split(self, tree: Nodes, nodes: Array, feature: Array, goes_right: Array) -> Nodes:
         """The tree with these leaves split. Their children come last, in pairs."""
@@ -207,10 +235,12 @@ class Search:
 
     def _polished(self, tree: Nodes, leaves: int) -> Nodes:
         """Choose the splits again and move leaves to where they gain most, until that stops paying."""
-        error = self.error(tree)
         for _ in range(_ROUNDS):
-            tree = self.pruned(self.extended(self._refined(self._refined(tree)), 2 * leaves), [leaves])[0]
-            error, before = self.error(tree), error
+            # A new split near the root can leave one below it with too few real rows.
+            refined = self.pruned(self._refined(self._refined(tree)), [leaves])[0]
+            other = self.pruned(self.extended(refined, 2 * leaves), [leaves])[0]
+            before, error = self.error(tree), self.error(other)
+            tree = other if error < before else tree
             if error >= 0.998 * before:
                 break
         return tree
@@ -224,10 +254,14 @@ class Search:
             nodes = np.sort(nodes)
             node, y = np.searchsorted(nodes, at), self.y[rows]
             left, right = ((values[tree.descend(self.bins, rows, tree.child[at] + side)] - y) ** 2 for side in (0, 1))
-            count, extra = self._histograms(rows, node, len(nodes), left - right)
+            weights = 1 if self.weights is None else self.weights[rows]
+            count, extra, real = self._histograms(rows, node, len(nodes), weights * (left - right))
             # What each cut costs beyond sending every row to the right.
-            costs = extra.cumsum(axis=2)
-            costs[:, self.unordered] = np.minimum(extra[:, self.unordered], 0).sum(axis=2, keepdims=True)
+            costs, sent = extra.cumsum(axis=2), real.cumsum(axis=2)
+            levels, everyone = extra[:, self.unordered], sent[:, :1, -1:].copy()
+            costs[:, self.unordered] = np.minimum(levels, 0).sum(axis=2, keepdims=True)
+            sent[:, self.unordered] = (real[:, self.unordered] * (levels <= 0)).sum(axis=2, keepdims=True)
+            costs[np.minimum(sent, everyone - sent) < self.min_leaf] = np.inf
             every = np.arange(len(nodes))
             feature, last = np.divmod(costs.reshape(len(nodes), -1).argmin(axis=1), self.width)
             now = (extra[every, tree.feature[nodes]] * ~tree.goes_right[nodes]).sum(axis=1)
@@ -240,10 +274,11 @@ class Search:
         return tree
 
 
-def _gain(count: Array, total: Array, all_count: Array, all_total: Array) -> Array:
+def _gain(count: Array, total: Array, all_count: Array, all_total: Array, allowed: Any = True) -> Array:
     """The fall in squared error when rows of this count and total are split from the rest."""
     balance = count * (all_count - count) * all_count
-    return np.divide((total * all_count - all_total * count) ** 2, balance, np.zeros(balance.shape), where=balance > 0)
+    squares = (total * all_count - all_total * count) ** 2
+    return np.divide(squares, balance, np.zeros(balance.shape), where=(balance > 0) & allowed)
 
 
 def _candidates(cuts: Array, tries: int) -> Iterator[tuple[Array, Array, Array]]:

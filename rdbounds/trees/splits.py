@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +15,17 @@ from rdbounds.features.feature import Coding
 
 LEAF = -1
 MAX_LEAVES = 2**62
+#: No value exceeds this threshold, and each exceeds its negative, so a split there parts the gaps from the values.
+EVERY_VALUE = float(np.finfo(float).max)
+
+
+class Evidence(NamedTuple):
+    """For each leaf, the fitted table's rows in it, their mean target, and a 95% interval for that mean."""
+
+    rows: Array
+    mean: Array
+    low: Array
+    high: Array
 
 
 class Splits:
@@ -35,6 +47,8 @@ class Splits:
         values: ArrayLike | None = None,
         readings: Mapping[int, Reading] | None = None,
         target: tuple[str, Reading] | None = None,
+        gaps: Mapping[int, str] | None = None,
+        evidence: Iterable[ArrayLike] | None = None,
     ) -> None:
         self.n_features = checks.whole("n_features", n_features, 1, checks.MAX_FEATURES)
         self.threshold = _column("threshold", threshold, float)
@@ -48,6 +62,11 @@ class Splits:
         self.values = None if values is None else _column("values", values, float)
         #: How the cells of a fitted table became the values that the splits see, and what the leaves predict.
         self.readings, self.target = dict(readings or {}), target
+        self.gaps = {i: checks.choice("gaps", side, ("left", "right")) for i, side in (gaps or {}).items()}
+        self.evidence = None
+        if evidence is not None:
+            kinds = zip(Evidence._fields, evidence, (np.int64, float, float, float), strict=True)
+            self.evidence = Evidence(*(_column(*kind) for kind in kinds))
         self._validate()
 
     def _validate(self) -> None:
@@ -70,11 +89,16 @@ class Splits:
         fractions = self.threshold[np.isin(self.feature, list(self.spans))]
         if ((fractions <= 0) | (fractions >= 1)).any():
             raise InputError("threshold", "must lie strictly between 0 and 1 for a feature that has a span")
-        if self.values is not None and len(self.values) != self.n_leaves:
-            raise InputError("values", f"must have one entry per leaf ({self.n_leaves:,}); got {len(self.values):,}")
+        for name, column in (("values", self.values), *(("evidence", column) for column in self.evidence or ())):
+            if column is not None and len(column) != self.n_leaves:
+                raise InputError(name, f"must have one entry per leaf ({self.n_leaves:,}); got {len(column):,}")
+        if self.evidence and (self.values is None or self.n_leaves != size + 1 or self.evidence.rows.min() < 0):
+            raise InputError("evidence", "must count rows, in a tree that has leaf values and shares no splits")
+        if not all(0 <= i < size for i in self.gaps):
+            raise InputError("gaps", f"must name splits, of which there are {size}; got {sorted(self.gaps)!r:.60}")
+        known = {j: set(coding.ranks) for j, coding in self.codings.items()}
         for i, ranks in self.subsets.items():
-            coding = self.codings.get(int(self.feature[i])) if 0 <= i < size else None
-            if coding is None or not set(ranks) <= set(coding.ranks):
+            if not (0 <= i < size and self.feature[i] in known and set(ranks) <= known[self.feature[i]]):
                 raise InputError("subsets", f"must give ranks of levels, for splits on levels; split {i} has {ranks}")
         if self.subsets and (self.n_leaves != size + 1 or self.spans):
             raise InputError("subsets", "must not be used in a tree with spans or shared splits")
@@ -99,6 +123,23 @@ class Splits:
                 depth[child] = max(depth[child], depth[i] + 1)
         depths = np.array(depth[:-1], dtype=int)
         return np.split(np.argsort(depths, kind="stable"), np.cumsum(np.bincount(depths)))[:-1]
+
+    @cached_property
+    def gaps_right(self) -> Array:
+        """Whether each split sends a gap right: with the value that fills it, as learned, or where more rows went."""
+        right = np.zeros(len(self.left), dtype=bool)
+        if self.evidence:
+            first, before = np.zeros(len(right) + 1, dtype=int), np.append(0, np.cumsum(self.evidence.rows))
+            for i, (left, other) in enumerate(zip(self.left.tolist(), self.right.tolist(), strict=True)):
+                start, middle = first[i], first[i] + self.leaf_counts[left]
+                right[i] = before[start + self.leaf_counts[i]] + before[start] > 2 * before[middle]
+                first[left], first[other] = start, middle
+        for i, j in enumerate(self.feature.tolist() if self.readings or self.gaps else ()):
+            if j in self.readings and (fill := self.readings[j].fill) is not None:
+                right[i] = fill not in self.subsets[i] if i in self.subsets else fill > self.threshold[i]
+            elif i in self.gaps:
+                right[i] = self.gaps[i] == "right"
+        return right
 
     @property
     def n_leaves(self) -> int:

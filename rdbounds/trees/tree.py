@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike
 
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core.errors import InputError, require
 from rdbounds._core.files import PathLike
 from rdbounds.data.cells import Style
 from rdbounds.trees import tree_file
 from rdbounds.trees.rows import coordinates, match_columns
-from rdbounds.trees.rules import MAX_DEPTH, rules
-from rdbounds.trees.splits import LEAF, Splits
+from rdbounds.trees.rules import MAX_DEPTH, leaf_rows, rules
+from rdbounds.trees.splits import EVERY_VALUE, LEAF, Evidence, Splits
+from rdbounds.trees.sql import to_sql
 
 _BY_FEATURE = ("names", "spans", "codings", "readings")
 
@@ -44,8 +45,9 @@ class Tree(Splits):
         For a split here, the ranks of the levels that go left. Its threshold is not used.
     values : array_like, optional
         What each leaf predicts, left to right.
-    readings, target : optional
-        Set by `fit`: how the table's cells were read, and what is predicted.
+    readings, target, gaps, evidence : optional
+        Set by `fit`: how the table's cells were read, what is predicted, the side that each split learned for gaps,
+        and what the table showed in each leaf.
 
     Attributes
     ----------
@@ -118,7 +120,9 @@ class Tree(Splits):
         grouped = np.isin(np.arange(len(column)), list(self.subsets))
         # A subset split and a rank that it sends left, as one number.
         width = max((len(coding.ranks) for coding in self.codings.values()), default=0)
-        members = [i * width + rank for i, ranks in self.subsets.items() for rank in ranks]
+        members = np.sort([-1, *(i * width + rank for i, ranks in self.subsets.items() for rank in ranks)]).astype(
+            float
+        )
         leaves = np.zeros(len(values), dtype=np.int64)
         row = np.arange(len(values) if len(column) else 0)
         node = np.zeros(len(row), dtype=np.int64)
@@ -127,7 +131,10 @@ class Tree(Splits):
             right = x > cut
             if self.subsets:
                 at = grouped[node]
-                right[at] = ~np.isin(node[at] * width + x[at].astype(np.int64), members)
+                code = node[at] * width + x[at]
+                right[at] = members[members.searchsorted(code, "right") - 1] != code
+            if (gap := np.isnan(x)).any():
+                right[gap] = self.gaps_right[node[gap]]
             leaves[row[right]] += self.leaf_counts[self.left[node[right]]]
             zoom = relative[node]
             start, size = np.where(right, cut, 0)[zoom], np.where(right, 1 - cut, cut)[zoom]
@@ -160,7 +167,7 @@ class Tree(Splits):
             return self
         moved = {key: {place[j]: v for j, v in getattr(self, key).items() if j in place} for key in _BY_FEATURE}
         feature = np.array([place[j] for j in self.feature.tolist()], dtype=int)
-        kept = {key: getattr(self, key) for key in ("subsets", "values", "target")}
+        kept = {key: getattr(self, key) for key in ("subsets", "values", "target", "gaps", "evidence")}
         return self.with_splits(feature, self.threshold, self.left, self.right, n_features=len(names), **moved, **kept)
 
     def with_splits(self, feature: Array, threshold: Array, left: Array, right: Array, **changes: Any) -> "Tree":
@@ -169,7 +176,7 @@ class Tree(Splits):
         return Tree(feature, threshold, left, right, **{**settings, **changes})
 
     def rules(self, max_depth: int | None = None, names: Sequence[str] | None = None) -> str:
-        """The tree as indented rules.
+        """The tree as indented rules, with each leaf's evidence if the tree keeps it.
 
         Parameters
         ----------
@@ -192,6 +199,45 @@ class Tree(Splits):
         if max_depth is None:
             max_depth = 3 if self.values is None else MAX_DEPTH
         return rules(self, checks.whole("max_depth", max_depth, 0, MAX_DEPTH), names)
+
+    def leaf_table(self) -> Any:
+        """A row for each leaf, in the order of `apply`. It needs the 'lab' extra.
+
+        Returns
+        -------
+        DataFrame
+            Each leaf's `rule` and `prediction`; and from the fitted table its `rows`, their `mean`, and a 95% interval
+            for that mean from `low` to `high`. The splits were chosen on the same rows, so the leaves differ more there
+            than on new ones. The last four are empty for a tree that keeps no evidence.
+
+        Examples
+        --------
+        >>> import rdbounds as rd
+        >>> rd.Tree([0], [0.5], [-1], [-1], n_features=1, values=[3, 8]).leaf_table()["rule"].tolist()
+        ['x1 <= 0.5', 'x1 > 0.5']
+        """
+        table = require("pandas", "lab").DataFrame(leaf_rows(self, self.leaf_values("this tree").tolist()))
+        return table if self.evidence else table.astype(dict.fromkeys(Evidence._fields, float))
+
+    def to_sql(self) -> str:
+        """The prediction as one CASE expression over the table's own columns.
+
+        Returns
+        -------
+        str
+            It treats gaps and new levels as `predict` does. Its comments say what each column must hold.
+
+        Examples
+        --------
+        >>> import rdbounds as rd
+        >>> print(rd.Tree([0], [0.5], [-1], [-1], n_features=1, values=[3, 8]).to_sql())
+        CASE
+          -- "x1" must hold numbers
+          WHEN "x1" <= 0.5 THEN 3.0
+          ELSE 8.0
+        END
+        """
+        return to_sql(self, self.leaf_values("this tree").tolist())
 
     def save(self, path: PathLike) -> None:
         """Write the tree as versioned JSON.
@@ -246,6 +292,8 @@ class Tree(Splits):
         [1.5]
         """
         structure = getattr(fitted, "tree_", None)
+        if isinstance(structure, Tree):
+            return structure
         if structure is None:
             raise InputError(
                 "fitted", f"must be one fitted scikit-learn tree; got {type(fitted).__name__} without tree_"
@@ -255,7 +303,7 @@ class Tree(Splits):
         return Tree(
             structure.feature[split],
             # scikit-learn isolates missing values with an infinite threshold.
-            np.minimum(structure.threshold[split], np.finfo(float).max),
+            np.minimum(structure.threshold[split], EVERY_VALUE),
             number[structure.children_left[split]],
             number[structure.children_right[split]],
             n_features=structure.n_features,

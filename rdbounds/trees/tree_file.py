@@ -12,10 +12,13 @@ from rdbounds.data.reading import KINDS, Reading
 from rdbounds.data.spelling import DATE_ORDERS
 from rdbounds.features.feature import Coding
 from rdbounds.features.marginals import Levels
-from rdbounds.trees.splits import Splits
+from rdbounds.trees.splits import Evidence, Splits
 
 FORMAT = "rdbounds-tree"
-VERSION = 2
+VERSION = 3
+MAX_BYTES = 250_000_000
+#: The keys that a file may have, and the version that brought each.
+_SINCE = {"single_precision": 1, "features": 1, "subsets": 2, "values": 2, "target": 2, "gaps": 3, "evidence": 3}
 _SPLITS = ("feature", "threshold", "left", "right")
 _PLAIN = asdict(Reading())
 T = TypeVar("T", bound=Splits)
@@ -41,16 +44,27 @@ def save(tree: Splits, path: PathLike) -> None:
         added["values"] = tree.values.tolist()
     if tree.target:
         added["target"] = {"name": tree.target[0], "reading": _brief(tree.target[1])}
+    if tree.gaps:
+        added["gaps"] = [{"split": i, "side": side} for i, side in sorted(tree.gaps.items())]
+    if tree.evidence:
+        added["evidence"] = {key: column.tolist() for key, column in tree.evidence._asdict().items()}
+    versions = [
+        *(_SINCE[key] for key in added),
+        *(3 if reading.fill is None else 2 for reading in tree.readings.values()),
+    ]
     document = {
         "format": FORMAT,
-        "format_version": 2 if added or tree.readings else 1,
+        "format_version": max(versions, default=1),
         "n_features": tree.n_features,
         "single_precision": tree.single_precision,
         "features": features,
         "splits": {key: getattr(tree, key).tolist() for key in _SPLITS},
         **added,
     }
-    write_text(path, json.dumps(document, allow_nan=False) + "\n")
+    text = json.dumps(document, allow_nan=False) + "\n"
+    if len(text) > MAX_BYTES:
+        raise InputError("the tree", f"must fit in a file of {MAX_BYTES / 1e6:g} MB; it needs {len(text) / 1e6:,.0f}")
+    write_text(path, text)
 
 
 def _brief(reading: Reading) -> dict[str, Any]:
@@ -60,7 +74,7 @@ def _brief(reading: Reading) -> dict[str, Any]:
 
 
 def load(path: PathLike, kind: type[T]) -> T:
-    text = read_text(path)
+    text = read_text(path, MAX_BYTES)
     try:
         return _read(json.loads(text), kind)
     except InputError as error:
@@ -86,7 +100,7 @@ def _read(document: Any, kind: type[T]) -> T:
     version = checks.whole("format_version", document.get("format_version"))
     if version > VERSION:
         raise InputError("format_version", f"is {version}, and this release reads up to {VERSION}; upgrade rdbounds")
-    optional = ("single_precision", "features", *(("subsets", "values", "target") if version > 1 else ()))
+    optional = tuple(key for key, since in _SINCE.items() if since <= version)
     _fields("the file", document, ("format", "format_version", "n_features", "splits"), optional)
     _fields("splits", document["splits"], _SPLITS)
     d = checks.whole("n_features", document["n_features"])
@@ -122,6 +136,13 @@ def _read(document: Any, kind: type[T]) -> T:
     if "target" in document:
         _fields("target", document["target"], ("name", "reading"))
         target = _typed("name", document["target"]["name"], str), _reading(document["target"]["reading"], None)
+    gaps, evidence = {}, None
+    for entry in _typed("gaps", document.get("gaps", []), list):
+        _fields("an entry of gaps", entry, ("split", "side"))
+        gaps[checks.whole("split", entry["split"], 0)] = entry["side"]
+    if "evidence" in document:
+        _fields("evidence", document["evidence"], Evidence._fields)
+        evidence = [document["evidence"][key] for key in Evidence._fields]
     return kind(
         *(document["splits"][key] for key in _SPLITS),
         n_features=d,
@@ -133,6 +154,8 @@ def _read(document: Any, kind: type[T]) -> T:
         values=document.get("values"),
         readings=readings,
         target=target,
+        gaps=gaps,
+        evidence=evidence,
     )
 
 
@@ -169,6 +192,6 @@ def _reading(entry: Any, levels: Any) -> Reading:
         chosen.get("date_order"),
         texts("missing", entry.get("missing", [])),
         {text: value("aliases", v) for text, v in _typed("aliases", entry.get("aliases", {}), dict).items()},
-        value("fill", entry.get("fill", 0)),
+        None if entry.get("fill", 0) is None else value("fill", entry.get("fill", 0)),
         value("unseen", entry.get("unseen", 0)),
     )

@@ -1,0 +1,44 @@
+"""`rdbounds show`."""
+
+from pathlib import Path
+
+import click
+
+from rdbounds._core.errors import InputError
+from rdbounds._core.formats import csv_text
+from rdbounds._core.text import printable
+from rdbounds.cli.options import FILE, overwrites
+from rdbounds.report import figure
+from rdbounds.report.tree_plot import draw_tree
+from rdbounds.trees.rules import LEAF_COLUMNS, leaf_rows
+from rdbounds.trees.tree import Tree
+
+
+@click.command("show", short_help="Print or draw a saved tree: its rules and evidence, its SQL or its leaves.")
+@click.argument("path", metavar="TREE.json")
+@click.option("--rules", type=click.IntRange(1, 200), metavar="LEVELS", help="Print or draw only the top levels.")
+@click.option("--sql", is_flag=True, help="Print one CASE expression over the table's own columns.")
+@click.option("--csv", is_flag=True, help="Print a row for each leaf, as CSV.")
+@click.option("--plot", type=FILE, help="Draw the tree in a PNG, SVG or PDF file.")
+def show_command(path: str, rules: int | None, sql: bool, csv: bool, plot: Path | None) -> None:
+    """Print the rules of a saved tree, with the rows, the mean and its interval in each leaf.
+
+    \b
+    Example:
+      rdbounds show tree.json --plot tree.png
+      rdbounds show tree.json --sql > tree.sql
+    """
+    if sql and csv:
+        raise click.UsageError("--sql and --csv cannot be used together")
+    if overwrites(plot, path):
+        raise InputError("plot", f"must not be the tree file itself; got {plot}")
+    if plot:
+        figure.check_path(plot)
+    tree = Tree.load(path)
+    if csv:
+        click.echo(csv_text(LEAF_COLUMNS, leaf_rows(tree, tree.leaf_values(path).tolist())))
+    else:
+        click.echo(tree.to_sql() if sql else tree.rules(rules))
+    if plot:
+        figure.save(draw_tree(tree, rules, figure.new_figure().add_subplot()).figure, plot)
+        click.echo(printable(f"Wrote {plot}"), err=True)
