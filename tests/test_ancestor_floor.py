@@ -13,7 +13,6 @@ import rdbounds as rd
 from rdbounds.floors import methods
 from rdbounds.floors.depth import boxes as depth_boxes
 from rdbounds.floors.depth import last_node
-from rdbounds.floors.depth import program as depth_program
 from rdbounds.floors.depth import shapes as depth_shapes
 from rdbounds.floors.depth.terms import Potential, Program
 from rdbounds.floors.prices.cut_costs import _uniform_line
@@ -165,7 +164,7 @@ def test_no_split_in_a_box_has_less_slack_than_was_proved(n, min_leaf, rough):
 )
 def test_the_program_on_skewed_bits_is_under_the_best_of_all_trees(beta, pi, n, sigma2):
     question = Question(rd.BooleanModel(beta, pi), n, sigma2, "ancestor")
-    floor = depth_program.check(question, depth_program.search(question, 1.0))
+    floor = methods.DEPTH.check(question, methods.DEPTH.search(question, 1.0))
     assert methods.quick_floor(question).value < floor <= best_tree(as_bits(beta, pi), n, sigma2)
 
 
@@ -205,7 +204,7 @@ def test_slivers_that_count_one_unit_of_depth_never_beat_whole_pieces():
 
 def test_a_wrong_certificate_proves_no_more_than_the_truth():
     rng, question = np.random.default_rng(1), Question(rd.LinearModel([1.0]), 12, 0.0, "ancestor", 0)
-    good, truth = depth_program.search(question, 1.0), best_on_a_grid((1, 0), (120, 1), 12, 0.0, 0)
+    good, truth = methods.DEPTH.search(question, 1.0), best_on_a_grid((1, 0), (120, 1), 12, 0.0, 0)
     cut = {"knot": np.array([3.0]), "price": np.array([0.5]), "weight": np.array([1.0])}
     for change in (
         {"a": good.a + 1},
@@ -217,7 +216,7 @@ def test_a_wrong_certificate_proves_no_more_than_the_truth():
         cut | {"knot": np.array([1e9]), "weight": np.array([-5.0])},
         cut | {"price": np.array([-1.0])},
     ):
-        assert methods.proved(depth_program, question, good._replace(**change)).value <= truth
+        assert methods.proved(methods.DEPTH, question, good._replace(**change)).value <= truth
 
 
 def honest_error(model, paths, n, sigma2, rng, repeats):

@@ -27,8 +27,6 @@ from test_correlated_soundness import LEVELS
 import rdbounds as rd
 from rdbounds.ceilings.methods import ceiling
 from rdbounds.floors import methods
-from rdbounds.floors.depth import program as depth_program
-from rdbounds.floors.finite import knapsack
 from rdbounds.floors.prices.cut_costs import _uniform_line, shape_prices
 from rdbounds.floors.prices.fine_cuts import PRICES, fine_prices
 from rdbounds.floors.prices.toll import Tolled
@@ -56,7 +54,7 @@ def certificates(question):
 
 
 def every_floor(question):
-    return {method.__name__: methods.proved(method, question, found).value for method, found in certificates(question)}
+    return {method: methods.proved(method, question, found).value for method, found in certificates(question)}
 
 
 def corrupted(certificate, rng):
@@ -82,8 +80,8 @@ def assert_brackets(model, n, sigma2, rule, truth):
     assert found.lower <= truth * (1 + 1e-9)
     assert found.upper >= truth * (1 - 1e-9) - 1e-28
     assert found.risk.permissible
-    for name, value in every_floor(Question(model, n, sigma2, rule)).items():
-        assert value <= truth * (1 + 1e-9), name
+    for method, value in every_floor(Question(model, n, sigma2, rule)).items():
+        assert value <= truth * (1 + 1e-9), method.NAME
     return found
 
 
@@ -148,7 +146,7 @@ def test_knapsack_floor_is_below_the_best_tree_on_more_bits(seed, monkeypatch):
     monkeypatch.setattr("rdbounds.floors.finite.knapsack._MAX_BITS", [72, 6][seed % 2])
     model, n = rd.BooleanModel(rng.normal(size=10) / np.arange(1, 11), 0.15), int(10 ** rng.uniform(2, 4))
     best = rd.bracket(model, n=n, empty_leaf="cell_mean")
-    assert 0.6 * best.upper < every_floor(Question(model, n, 1.0, "cell_mean"))[knapsack.__name__] <= best.upper
+    assert 0.6 * best.upper < every_floor(Question(model, n, 1.0, "cell_mean"))[methods.KNAPSACK] <= best.upper
 
 
 @pytest.mark.parametrize("rule", ["zero", "cell_mean"])
@@ -214,8 +212,8 @@ def test_prices_hold_at_eight_bins_as_at_a_thousand(name):
 def test_tolls_hold_for_partitions_that_cut_inside_bins(name):
     phi, law = CURVES[name]
     shape, rng = rd.AdditiveModel([rd.Component(phi, law)]).feature(0), np.random.default_rng(0)
-    tolled, price = Tolled(shape, 1.0, 8, 1e-3), shape.variance * np.array([0.02, 0.2, 1.0])
-    floors = tolled.floor(tolled.potential(tolled.variance + price[1] * tolled.depth), np.array([1.0]), price)[0]
+    tolled, price = Tolled(shape, shape.variance, 1, 8, 1e-3), shape.variance * np.array([0.02, 0.2, 1.0])
+    floors = tolled.floor(tolled.distances(tolled.variance + price[1] * tolled.depth)[0], np.array([1.0]), price)[0]
     for pieces in (1, 2, 3, 4, 6) * 12:
         edges = law.ppf(np.cumsum(np.append(0, rng.dirichlet(np.full(pieces, 20)))).clip(max=1))
         mass, _, variance = shape.moments(edges[:-1], edges[1:])
@@ -323,6 +321,6 @@ def test_no_corrupted_certificate_proves_too_much(kind):
         for method, certificate in certificates(question):
             tries[method] += 1
             # This one check takes most of a second.
-            for _ in range(12 if method is not depth_program else 4 * (tries[method] < 3)):
+            for _ in range(12 if method is not methods.DEPTH else 4 * (tries[method] < 3)):
                 assert methods.proved(method, question, corrupted(certificate, rng)).value <= truth * (1 + 1e-9)
     assert set(tries) == {entry.method for entry in getattr(methods, kind)}

@@ -11,6 +11,7 @@ from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.exact import fair_bits, grid, recursion, slabs
 from rdbounds.ceilings.planned import halvings, plans
 from rdbounds.ceilings.population import cart
+from rdbounds.models.base import Structure
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import UNRELATED, Question
 from rdbounds.risk.tree_risk import TreeRisk, risk_of
@@ -48,9 +49,8 @@ CORRELATED = (Entry(on_draws),)
 
 
 def methods_for(question: Question) -> tuple[Entry, ...]:
-    if question.model.correlation is not None:
-        return CORRELATED
-    return BUDGET if isinstance(question, Budget) else HONEST
+    independent = BUDGET if isinstance(question, Budget) else HONEST
+    return {Structure.INDEPENDENT: independent, Structure.COPULA: CORRELATED}[question.model.structure]
 
 
 class Ceiling(NamedTuple):

@@ -1,5 +1,6 @@
-"""Every run of consecutive bins of a feature, with its mass and its squared error."""
+"""Every run of consecutive bins of a feature, with its mass and its squared error, and the shortest path over runs."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -26,7 +27,10 @@ class Runs:
 
 @lru_cache(maxsize=16)
 def runs(shape: Feature, count: int) -> Runs:
-    bins = shape.in_cutting_order().bins(count)
+    return runs_of(shape.in_cutting_order().bins(count))
+
+
+def runs_of(bins: Bins) -> Runs:
     size = len(bins)
     table = Moments(*np.zeros((3, size + 1, size + 1)))
     run = bins.moments
@@ -38,6 +42,28 @@ def runs(shape: Feature, count: int) -> Runs:
     depth = -np.log(np.where(table.mass > 0, np.minimum(table.mass, 1.0), 1.0))
     depth[0, size] = 0
     return Runs(bins, table.mass, depth, table.variance, _safe(bins, table) if bins.divisible else table.variance)
+
+
+def shortest(size: int, columns: Iterable[Array]) -> tuple[Array, Array]:
+    """The least cost of runs that fill the bins up to each edge, and the edge at which the last of them starts.
+
+    There are `size` bins. Column e − 1 has the costs of the runs that stop at edge e, with a row for each start.
+    Further axes hold problems that are solved side by side.
+    """
+    for stop, column in enumerate(columns, 1):
+        if stop == 1:
+            least, start = np.zeros((size + 1, *column.shape[1:])), np.zeros((size + 1, *column.shape[1:]), np.int16)
+        total = least[:stop] + column
+        least[stop], start[stop] = total.min(axis=0), total.argmin(axis=0)
+    return least, start
+
+
+def path(start: Array) -> list[int]:
+    """The edges of one shortest path, from the first to the last."""
+    edges = [len(start) - 1]
+    while edges[-1]:
+        edges.append(int(start[edges[-1]]))
+    return edges[::-1]
 
 
 def _safe(bins: Bins, table: Moments) -> Array:

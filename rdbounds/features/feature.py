@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core.checks import Array
-from rdbounds.laws.moments import Moments
+from rdbounds.laws.moments import Moments, pool_ranges
 
 Label = str | float
 
@@ -46,6 +46,12 @@ class Bins:
 
     def __len__(self) -> int:
         return len(self.moments.mass)
+
+    def merged(self, starts: Array) -> "Bins":
+        """Wider bins, which begin at these ones. The first is 0."""
+        moments = pool_ranges(self.moments, starts, np.append(starts[1:], len(self)))
+        ends = np.minimum.reduceat(self.low, starts), np.maximum.reduceat(self.high, starts)
+        return Bins(self.cuts[starts[1:] - 1], moments, *ends, 0.0 * starts, self.divisible or len(starts) < len(self))
 
 
 class Feature(ABC):

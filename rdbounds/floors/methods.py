@@ -1,6 +1,7 @@
 """The lower end of the bracket: the best floor that any method proves."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
@@ -13,26 +14,48 @@ from rdbounds.floors.copula import floor as copula
 from rdbounds.floors.copula import joint_covering
 from rdbounds.floors.depth import last_node
 from rdbounds.floors.depth import program as depth_program
-from rdbounds.floors.finite import covering, covering_search, exhaustive, fair_bits, knapsack, leaf_charge
-from rdbounds.floors.prices import component_values, interval, leaf_count, toll
+from rdbounds.floors.depth import search as depth_search
+from rdbounds.floors.finite import covering, exhaustive, fair_bits, knapsack, knapsack_search, leaf_charge
+from rdbounds.floors.finite import search as finite_search
+from rdbounds.floors.prices import component_values, interval, leaf_count, local, local_search, toll, toll_search
+from rdbounds.floors.prices import search as price_search
 from rdbounds.floors.values import drawn_values
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import UNRELATED, Question
+from rdbounds.models.base import Structure
+from rdbounds.risk.question import UNRELATED, Kind, Question
 
 
 class FloorMethod(Protocol):
-    """A module with these names. Its certificate is a named tuple of numbers and arrays, and perhaps a `note`."""
+    """A proof and its search. Its certificate is a named tuple of numbers and arrays, and perhaps a `note`."""
 
     NAME: str
 
     def declines(self, question: Any) -> str | None:
-        """Why it does not apply or is too large. The reason reaches the user's notes."""
+        """Why the proof does not cover the question, or is too large for it. The reason reaches the user's notes."""
 
     def search(self, question: Any, scale: float) -> Any:
         """A certificate, by any heuristic or solver, or a SolverError. `scale` is a rough size of the risk."""
 
     def check(self, question: Any, certificate: Any) -> float:
-        """The floor that any finite certificate proves. It uses no solver, and is the only source of the number."""
+        """The floor that any finite certificate proves; 0 where it declines. It is the only source of the number."""
+
+
+class Searched:
+    """A module that holds a proof, joined to a search that it may not import. Some proofs guess at nothing."""
+
+    def __init__(self, proof: Any, search: Callable[..., Any] = lambda question, scale: ()) -> None:
+        self.NAME, self.declines, self.check, self.search = proof.NAME, proof.declines, proof.check, search
+
+
+FAIR_BITS, EXHAUSTIVE, LAST_NODE, VALUES = map(Searched, (fair_bits, exhaustive, last_node, component_values))
+INTERVAL = Searched(interval, price_search.for_samples)
+LEAF_COUNT = Searched(leaf_count, price_search.for_leaves)
+LOCAL_PRICE = Searched(local, local_search.search)
+TOLL = Searched(toll, toll_search.search)
+COVERING = Searched(covering, finite_search.by_program)
+COVERING_SEARCH = Searched(covering, finite_search.by_updates)
+KNAPSACK = Searched(knapsack, knapsack_search.search)
+PRICED_LEAVES = Searched(leaf_charge, finite_search.leaf_price)
+DEPTH = Searched(depth_program, depth_search.search)
 
 
 class Entry(NamedTuple):
@@ -48,23 +71,29 @@ class Entry(NamedTuple):
 
 #: In each list the cheap methods come first, and give the others their scale.
 HONEST = (
-    Entry(fair_bits, final=True),
-    Entry(interval),
-    Entry(exhaustive, final=True),
-    Entry(covering, covers=(toll, covering_search, knapsack)),
-    Entry(toll),
-    Entry(component_values, 1.02),
-    Entry(covering_search, 1.02, slow=True),
-    Entry(knapsack, 1.02, slow=True),
-    Entry(depth_program, 1.01, slow=True),
+    Entry(FAIR_BITS, final=True),
+    Entry(INTERVAL),
+    Entry(EXHAUSTIVE, final=True),
+    Entry(COVERING, covers=(LOCAL_PRICE, TOLL, COVERING_SEARCH, KNAPSACK)),
+    Entry(LOCAL_PRICE, 1.002),
+    Entry(TOLL),
+    Entry(VALUES, 1.02),
+    Entry(COVERING_SEARCH, 1.02, slow=True),
+    Entry(KNAPSACK, 1.02, slow=True),
+    Entry(DEPTH, 1.01, slow=True),
 )
 ANY_LEAF = (
-    Entry(fair_bits, final=True),
-    Entry(last_node),
-    Entry(exhaustive, final=True),
-    Entry(depth_program, 1.01, slow=True),
+    Entry(FAIR_BITS, final=True),
+    Entry(LAST_NODE),
+    Entry(EXHAUSTIVE, final=True),
+    Entry(DEPTH, 1.01, slow=True),
 )
-BUDGET = (Entry(leaf_count), Entry(leaf_charge, 1.001, slow=True), Entry(component_values, 1.02, slow=True))
+BUDGET = (
+    Entry(LEAF_COUNT),
+    Entry(PRICED_LEAVES, 1.001, slow=True),
+    Entry(LOCAL_PRICE, 1.002, slow=True),
+    Entry(VALUES, 1.02, slow=True),
+)
 CORRELATED = (
     Entry(copula.QUICK),
     Entry(drawn_values),
@@ -75,9 +104,8 @@ CORRELATED = (
 
 
 def methods_for(question: Question) -> tuple[Entry, ...]:
-    if question.model.correlation is not None:
-        return CORRELATED
-    return BUDGET if isinstance(question, Budget) else HONEST if question.min_leaf else ANY_LEAF
+    independent = {Kind.HONEST: HONEST, Kind.ANY_LEAF: ANY_LEAF, Kind.BUDGET: BUDGET}[question.asks]
+    return {Structure.INDEPENDENT: independent, Structure.COPULA: CORRELATED}[question.model.structure]
 
 
 class Floor(NamedTuple):

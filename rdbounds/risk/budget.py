@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rdbounds._core.checks import Array
-from rdbounds.risk.question import Question, Weights
+from rdbounds.risk.question import Kind, Question, Weights
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,10 @@ class Priced(Question):
 
     rule: str = "cell_mean"
     min_leaf: float = 0.0
+
+    @property
+    def asks(self) -> Kind:
+        return Kind.PRICED
 
     def weights(self, mass: Array) -> Weights:
         with np.errstate(over="ignore"):
@@ -26,6 +30,10 @@ class Budget(Priced):
     """What is the least bias of a tree with at most n leaves? No choice of leaf values has a lower risk."""
 
     sigma2: float = 0.0
+
+    @property
+    def asks(self) -> Kind:
+        return Kind.BUDGET
 
     @property
     def leaves(self) -> int:

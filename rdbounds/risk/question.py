@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +10,19 @@ import numpy as np
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
-from rdbounds.models.base import FullModel, full_model
+from rdbounds.models.base import FullModel, Structure, full_model
 from rdbounds.risk.occupancy import KAPPA, SLACK, empty_chance, filled_chance, inverse_count
 
 RULES = ("ancestor", "zero", "cell_mean")
 #: A method's reason for declining a question that is not of its kind. Unlike other reasons, it makes no note.
 UNRELATED = "it answers another kind of question"
+
+
+class Kind(Enum):
+    HONEST = "honest trees whose leaves each expect a sample or more"
+    ANY_LEAF = "honest trees with leaves of any size"
+    PRICED = "trees that pay a price for each leaf"
+    BUDGET = "trees of at most some number of leaves"
 
 
 class Weights(NamedTuple):
@@ -58,6 +66,14 @@ class Question:
     def depth(self) -> float:
         """The largest t = −log ν of a permissible cell."""
         return -math.log(self.least_mass) if self.min_leaf else math.inf
+
+    @property
+    def asks(self) -> Kind:
+        return Kind.HONEST if self.min_leaf else Kind.ANY_LEAF
+
+    def outside(self, *kinds: Kind, structures: tuple[Structure, ...] = (Structure.INDEPENDENT,)) -> str | None:
+        """UNRELATED, unless the question is of one of these kinds and its model has one of these structures."""
+        return None if self.asks in kinds and self.model.structure in structures else UNRELATED
 
     def permits(self, leaves: int, least_mass: float) -> bool:
         return not self.min_leaf or least_mass >= self.least_mass

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from rdbounds._core.checks import Array
-from rdbounds.cells.runs import runs
+from rdbounds.cells.runs import path, runs, shortest
 from rdbounds.features.feature import Feature
 
 STEP = math.log(2) / 16
@@ -129,17 +129,13 @@ class BinCutter(Cutter):
         self.runs = runs(shape, bins)
 
     def plan(self, future: Future, count: int) -> Array:
-        size, table = len(self.runs.bins), self.runs
-        best = np.zeros((size + 1, count))
-        self._previous = np.zeros((size + 1, count), dtype=np.int16)
-        for stop in range(1, size + 1):
-            costs = future.shifted(table.depth[:stop, stop], count)
-            costs += self.weight * table.variance[:stop, stop, None]
-            costs *= table.mass[:stop, stop, None]
-            costs += best[:stop]
-            self._previous[stop] = costs.argmin(axis=0)
-            best[stop] = costs[self._previous[stop], np.arange(count)]
-        return best[size]
+        def column(stop: int) -> Array:
+            costs = future.shifted(self.runs.depth[:stop, stop], count)
+            costs += self.weight * self.runs.variance[:stop, stop, None]
+            return np.multiply(costs, self.runs.mass[:stop, stop, None], out=costs)
+
+        best, self._previous = shortest(len(self.runs.bins), map(column, range(1, len(self.runs.mass))))
+        return best[-1]
 
     def choose(self, future: Future, depth: Array) -> tuple[Array, list[Pieces]]:
         size, table = len(self.runs.bins), self.runs
@@ -147,13 +143,10 @@ class BinCutter(Cutter):
         paths: dict[tuple[int, ...], int] = {(0, size): 0}
         path_at = np.zeros(self._previous.shape[1], dtype=int)
         for point in np.flatnonzero(np.bincount(near.ravel())).tolist():
-            edges = [size]
-            while edges[-1]:
-                edges.append(int(self._previous[edges[-1], point]))
-            path_at[point] = paths.setdefault(tuple(edges[::-1]), len(paths))
+            path_at[point] = paths.setdefault(tuple(path(self._previous[:, point])), len(paths))
         which, least, pieces = np.zeros(len(depth), dtype=int), np.full(len(depth), np.inf), []
-        for i, path in enumerate(paths):
-            run = (np.array(path[:-1]), np.array(path[1:]))
+        for i, edges in enumerate(paths):
+            run = (np.array(edges[:-1]), np.array(edges[1:]))
             at = np.flatnonzero((path_at[near] == i).any(axis=0) | (i == 0))
             cost = (self.weight * table.variance[run] + future.at(depth[at, None] + table.depth[run])) @ table.mass[run]
             better = cost < least[at]

@@ -5,23 +5,20 @@ docs/proofs/depth-program.md has the proof.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from rdbounds._core.rounding import down
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, conjugate, curves_of
 from rdbounds.risk.occupancy import KAPPA, inverse_count
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import UNRELATED, Kind, Question
 
 NAME = "last_node"
 
 
-class Certificate(NamedTuple):
-    """Nothing: the bound has no free choices."""
-
-
 def declines(question: Question) -> str | None:
+    if question.rule != "ancestor" or question.outside(Kind.HONEST, Kind.ANY_LEAF):
+        return UNRELATED
     model = question.model
     index, _, pi = model.bits()
     others = [index[pi != 0.5], *(members for shape, members, _ in model.families() if shape.span is None)]
@@ -30,11 +27,7 @@ def declines(question: Question) -> str | None:
     return None
 
 
-def search(question: Question, scale: float) -> Certificate:
-    return Certificate()
-
-
-def check(question: Question, certificate: Certificate) -> float:
+def check(question: Question, certificate: tuple[()]) -> float:
     if declines(question):
         return 0.0
     if question.n == 1:

@@ -4,8 +4,8 @@ A potential W(t, V) that no leaf undercuts and no split lowers for free is a flo
 far a given W falls short of that, over all real depths and shares. docs/proofs/depth-program.md has the proof.
 """
 
-import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,43 +13,48 @@ from rdbounds._core.checks import Array
 from rdbounds._core.rounding import down
 from rdbounds.floors.depth import last_node
 from rdbounds.floors.depth.boxes import least_gain
-from rdbounds.floors.depth.search import Certificate, solved
-from rdbounds.floors.depth.shapes import BIT, strongest
-from rdbounds.floors.depth.terms import HALVING, STEEP, Potential, Program, counted, smallest_size
-from rdbounds.risk.question import UNRELATED, Question
+from rdbounds.floors.depth.shapes import strongest
+from rdbounds.floors.depth.terms import HALVING, Potential, Program, counted, smallest_size
+from rdbounds.risk.question import UNRELATED, Kind, Question
 
 NAME = "depth"
-#: The leaf sizes past which the other floors are as good: where the program is close, and where it is loose.
-_MANY, _FEW = 200, 20
 
-_program = lru_cache(maxsize=1)(Program)
+program_of = lru_cache(maxsize=1)(Program)
+
+
+class Certificate(NamedTuple):
+    """a and b at the `knots`, and each cut's knot, price λ and multiplier μ. Variances are in units of `unit`."""
+
+    a: Array
+    b: Array
+    knot: Array
+    price: Array
+    weight: Array
+    knots: Array
+    unit: float
+    #: The variance above which a curved feature is priced finely.
+    fine_above: float
 
 
 def declines(question: Question) -> str | None:
-    if question.rule != "ancestor" or smallest_size(question) == 1 or not question.model.variance > 1e-240:
+    if question.rule != "ancestor" or question.outside(Kind.HONEST, Kind.ANY_LEAF):
         return UNRELATED
-    if not question.min_leaf and (reason := last_node.declines(question)):
-        return reason
-    if strongest(question.model) is None:
+    if smallest_size(question) == 1 or not question.model.variance > 1e-240:
         return UNRELATED
-    program = _program(question)
-    if program.any_size:
-        most = math.inf if program.root < STEEP else _FEW
-    else:
-        most = _MANY if program.shapes.max() <= BIT else _FEW
-    return None if program.deepest >= HALVING and program.leaf_size < most else UNRELATED
-
-
-def search(question: Question, scale: float) -> Certificate:
-    return solved(_program(question))
+    if not question.min_leaf:
+        return last_node.declines(question)
+    return UNRELATED if strongest(question.model) is None else None
 
 
 def check(question: Question, certificate: Certificate) -> float:
     if declines(question):
         return 0.0
-    program = _program(question)
+    program = program_of(question, certificate.fine_above)
     knots, size = program.knots, len(program.knots)
-    a, b, knot, price, weight = (np.array(field, dtype=float).clip(-1e6, 1e6) for field in certificate)
+    # The enclosures rely on how the knots are spaced, so no others are taken.
+    if program.deepest < HALVING or not np.array_equal(knots, certificate.knots) or program.unit != certificate.unit:
+        return 0.0
+    a, b, knot, price, weight = (np.array(field, dtype=float).clip(-1e6, 1e6) for field in certificate[:5])
     if not (a.shape == b.shape == (size,) and knot.shape == price.shape == weight.shape == (knot.size,)):
         return 0.0
     if program.any_size:

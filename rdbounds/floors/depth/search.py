@@ -1,17 +1,23 @@
 """The search for the depth program's certificate: a linear program over finitely many depths and shares."""
 
-import warnings
+import math
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import SolverError
+from rdbounds._core.solving import solve
+from rdbounds.floors.depth.program import Certificate, program_of
 from rdbounds.floors.depth.shapes import BIT, LINE
-from rdbounds.floors.depth.terms import HALVING, Potential, Program, Splits, counted
+from rdbounds.floors.depth.terms import HALVING, STEEP, Potential, Program, Splits, counted
+from rdbounds.floors.prices.cut_costs import NEVER_FINE, cuttable
+from rdbounds.floors.prices.search import best_interval
+from rdbounds.risk.question import UNRELATED, Question
 
+#: The leaf sizes past which the other floors are as good: where the program is close, and where it is loose.
+_MANY, _FEW = 200, 20
 _ROUNDS = 20
 _ADDED = 250
 _TOLERANCE = 5e-5
@@ -25,17 +31,18 @@ _PLACES = np.array([0, 0.2, 0.4, 0.6, 0.8, 0.95, 0.9999, 1])
 _SHARES = np.array([0.5, 0.49, 0.47, 0.44, 0.4, 0.35, 0.3, 0.2, 0.1, 0.03, 1e-2, 1e-3, 1e-6])
 
 
-class Certificate(NamedTuple):
-    """a and b at the knots, and each cut's knot, price λ and multiplier μ. All are in the program's units."""
+def search(question: Question, scale: float) -> Certificate:
+    any_size = not question.min_leaf
+    fine_above = NEVER_FINE if any_size or cuttable(question).even else best_interval(question).fine_above
+    program = program_of(question, fine_above)
+    close = program.root < STEEP if any_size else program.shapes.max() <= BIT
+    most = _FEW if not close else math.inf if any_size else _MANY
+    if program.deepest < HALVING or program.leaf_size >= most:
+        raise SolverError(UNRELATED)
+    return _solved(program, fine_above)
 
-    a: Array
-    b: Array
-    knot: Array
-    price: Array
-    weight: Array
 
-
-def solved(program: Program) -> Certificate:
+def _solved(program: Program, fine_above: float) -> Certificate:
     """Start with a few splits, and add those that the solution violates most."""
     from scipy import sparse
 
@@ -71,7 +78,8 @@ def solved(program: Program) -> Certificate:
         active |= missed
     potential = _unpacked(point)
     knot, column = np.nonzero(weight > 0)
-    return Certificate(potential.a, potential.b, knot, price[column], weight[knot, column])
+    cuts = knot, price[column], weight[knot, column]
+    return Certificate(potential.a, potential.b, *cuts, program.knots, program.unit, fine_above)
 
 
 def _violated(slack: Array) -> Array:
@@ -120,9 +128,7 @@ def _maximise(program: Program, price: Array, matrix: Any, cost: Array) -> tuple
     # Much of W is left free by the optimum. Keeping it smooth there keeps it near the rows that are not yet posed.
     roughness = cp.sum_squares(cp.diff(potential.a)) + cp.sum_squares(cp.diff(potential.b))
     bound = point[-1] + cp.sum(weight @ program.partition(price))
-    with suppress(cp.SolverError), warnings.catch_warnings(action="ignore"):
-        cp.Problem(cp.Maximize(bound - _SMOOTHING * roughness), constraints).solve(solver=cp.CLARABEL)
-    if point.value is None:
+    if not solve(cp.Problem(cp.Maximize(bound - _SMOOTHING * roughness), constraints), cp.CLARABEL):
         raise SolverError("the program that prices empty leaves was not solved")
     return np.asarray(point.value), np.asarray(weight.value)
 

@@ -15,7 +15,6 @@ from rdbounds._core.rounding import SUM, down, up
 from rdbounds.floors.depth.enclosure import bent, enclosed, inverse, piecewise, where
 from rdbounds.floors.depth.shapes import BIT, LINE, drops, strongest
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, curves_of, cuttable, prices
-from rdbounds.floors.prices.interval import best_certificate
 from rdbounds.risk.occupancy import empty_chance, inverse_count
 from rdbounds.risk.question import Question, UpTo
 
@@ -58,7 +57,7 @@ class Splits(NamedTuple):
 class Program:
     """A question's constants. Variances are in units of `unit`, and a node of depth t expects n·e^−t samples."""
 
-    def __init__(self, question: Question) -> None:
+    def __init__(self, question: Question, fine_above: float = NEVER_FINE) -> None:
         self.question, self.n = question, smallest_size(question)
         # A range of sizes is priced at its smallest, where depths are `shift` less and costs `discount` times less.
         self.shift = 0.0 if self.n == question.n else math.log((question.n - 1) / (self.n - 1))
@@ -66,7 +65,6 @@ class Program:
         self.deepest = up(question.depth) - self.shift
         self.any_size = math.isinf(self.deepest)
 
-        fine_above = NEVER_FINE if cuttable(question).even or self.any_size else best_certificate(question).fine_above
         self._parts = cuttable(question)._replace(fine_above=fine_above)
         self._curves = curves = curves_of(question, fine_above)
         self._turns = np.minimum.accumulate(np.diff(curves.single) / np.diff(curves.price))[::-1]

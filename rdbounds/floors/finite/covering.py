@@ -1,22 +1,18 @@
 """The covering program: if E[g | C] ≤ cost(C) on every permissible cell C, then R* ≥ E g."""
 
 import math
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from rdbounds._core.checks import Array
-from rdbounds._core.errors import SolverError
 from rdbounds._core.rounding import FEW_STEPS, PRODUCT, down, up
 from rdbounds.cells.lattice import TOO_MANY, lattice
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import Kind, Question
 
 NAME = "covering"
-_MAX_CELLS = 7000
-_MAX_ENTRIES = 600_000
-_MAX_ITERATIONS = 200_000
-_BOX = 1e3
+MAX_ENTRIES = 600_000
 
 
 class Certificate(NamedTuple):
@@ -27,7 +23,7 @@ class Certificate(NamedTuple):
     idle: bool
 
 
-class Program(NamedTuple):
+class Costs(NamedTuple):
     """Each axis's law, and each cell's mass and cost. A cell that is not permissible costs infinity."""
 
     laws: list[Array]
@@ -35,10 +31,10 @@ class Program(NamedTuple):
     cost: Array
 
 
-@lru_cache(maxsize=1)
-def program(question: Question, idle: bool) -> Program | None:
+@lru_cache(maxsize=2)
+def costs(question: Question, idle: bool) -> Costs | None:
     space = lattice(question, idle=idle)
-    if isinstance(space, str) or any(len(axis.mass) * axis.points > 2 * _MAX_ENTRIES for axis in space.axes):
+    if isinstance(space, str) or any(len(axis.mass) * axis.points > 2 * MAX_ENTRIES for axis in space.axes):
         return None
     mass, mean, variance = space.cells(question.model.mean)
     keep, cost = mass >= question.least_mass, np.full(len(mass), np.inf)
@@ -48,7 +44,7 @@ def program(question: Question, idle: bool) -> Program | None:
     # An idle feature can shrink a cell to where its cost is falling.
     priced = question if idle or question.model.variances.all() else question.capped()
     cost[keep] = priced.leaf_cost(mass[keep], square, variance[keep])
-    return Program([axis.law() for axis in space.axes], mass, cost)
+    return Costs([axis.law() for axis in space.axes], mass, cost)
 
 
 def along_axes(matrices: list[Array], values: Array) -> Array:
@@ -58,11 +54,17 @@ def along_axes(matrices: list[Array], values: Array) -> Array:
     return values.ravel()
 
 
+def declines(question: Question) -> str | None:
+    space = question.outside(Kind.HONEST) or lattice(question, idle=False)
+    return space if isinstance(space, str) else None if costs(question, False) else TOO_MANY
+
+
 def check(question: Question, certificate: Certificate) -> float:
-    return covered(program(question, bool(certificate.idle)), certificate.g, certificate.scale)
+    g, scale, idle = certificate
+    return 0.0 if declines(question) else covered(costs(question, bool(idle)), g, scale)
 
 
-def covered(found: Program | None, g: Array, scale: float) -> float:
+def covered(found: Costs | None, g: Array, scale: float) -> float:
     """E g, less whatever g violates."""
     if found is None or scale <= 0 or len(g) != math.prod(law.shape[1] for law in found.laws):
         return 0.0
@@ -77,48 +79,3 @@ def covered(found: Program | None, g: Array, scale: float) -> float:
 def relative(cost: Array, scale: float) -> Array:
     with np.errstate(over="ignore"):
         return np.minimum(cost / scale, 1e60)
-
-
-def _idle(question: Question) -> bool | str:
-    """Whether the program can keep the idle features, or why it is too large even without them."""
-    for idle in (True, False):
-        space = lattice(question, idle=idle)
-        found = None if isinstance(space, str) or space.size > _MAX_CELLS else program(question, idle)
-        if found and math.prod([int(np.count_nonzero(law)) for law in found.laws]) <= _MAX_ENTRIES:
-            return idle
-    return space if isinstance(space, str) else TOO_MANY
-
-
-def declines(question: Question) -> str | None:
-    found = _idle(question)
-    return found if isinstance(found, str) else None
-
-
-def search(question: Question, scale: float) -> Certificate:
-    idle = _idle(question) is True
-    return Certificate(*best_cover(program(question, idle), scale), idle)  # type: ignore[arg-type]
-
-
-def best_cover(found: Program, scale: float, leaves: int = 0) -> tuple[Array, float]:
-    """g and its unit. With `leaves`, a last entry is a surcharge on every cell, which that many cells must repay."""
-    from scipy import optimize, sparse
-
-    laws, mass, cost = found
-    law = reduce(lambda a, b: sparse.kron(a, b, "csr"), laws, sparse.csr_array([[1.0]]))[np.isfinite(cost)]
-    gains = np.append(law[[0]].toarray(), [-leaves] * bool(leaves))
-    law = sparse.hstack([law, -1 / mass[:, None]], "csr") if leaves else law
-    for _ in range(4):
-        # A dear cell tolerates a large violation and a rare point may need a large g, so both get their own units.
-        limit = relative(cost[np.isfinite(cost)], scale)
-        matrix = sparse.diags_array(1 / np.maximum(limit, 1)) @ law
-        unit = sparse.diags_array(1 / np.maximum(abs(matrix).max(axis=0).toarray().ravel(), 1e-200))
-        gain = unit @ gains
-        options = {"maxiter": _MAX_ITERATIONS}
-        g = optimize.linprog(-gain, matrix @ unit, np.minimum(limit, 1), bounds=(-_BOX, _BOX), options=options).x
-        if g is None:
-            raise SolverError("the solver for the best floor failed")
-        cover = unit @ g, scale
-        if gain @ g < 4:
-            break
-        scale *= gain @ g
-    return cover

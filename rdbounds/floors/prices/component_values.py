@@ -3,8 +3,6 @@
 It is nearly exact when one feature carries f.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from rdbounds._core.checks import Array
@@ -14,14 +12,10 @@ from rdbounds.floors.prices.cut_costs import cuttable
 from rdbounds.floors.values.grouping import value_floor
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.occupancy import KAPPA
-from rdbounds.risk.question import UNRELATED, Question
+from rdbounds.risk.question import UNRELATED, Kind, Question
 
 NAME = "values"
 _MOST_SHAPES = 3
-
-
-class Certificate(NamedTuple):
-    """Nothing: there is no search."""
 
 
 def _strongest(question: Question) -> list[tuple[Feature, Array]]:
@@ -29,18 +23,18 @@ def _strongest(question: Question) -> list[tuple[Feature, Array]]:
 
 
 def declines(question: Question) -> str | None:
+    if reason := question.outside(Kind.HONEST, Kind.BUDGET):
+        return reason
     carries = (
         shape.variance * weights.max() > 0.6 * question.model.variance for shape, weights in _strongest(question)
     )
     return None if any(carries) or (isinstance(question, Budget) and _strongest(question)) else UNRELATED
 
 
-def search(question: Question, scale: float) -> Certificate:
-    return Certificate()
-
-
-def check(question: Question, certificate: Certificate) -> float:
+def check(question: Question, certificate: tuple[()]) -> float:
     """A budget binds along every feature at once. An honest tree's noise is charged along the strongest only."""
+    if declines(question):
+        return 0.0
     if isinstance(question, Budget):
         return down(sum(w.sum() * _grouped(shape, leaves=question.leaves) for shape, w in _strongest(question)))
     shape, weight = next((shape, weights.max()) for shape, weights in _strongest(question))

@@ -14,7 +14,7 @@ import numpy as np
 from rdbounds._core.checks import Array
 from rdbounds._core.rounding import PRODUCT, down, up
 from rdbounds.cells.classes import splittable
-from rdbounds.cells.runs import Runs, runs
+from rdbounds.cells.runs import Runs, runs, shortest
 from rdbounds.features.feature import Feature
 from rdbounds.floors.prices.fine_cuts import PRICES, fine_prices
 from rdbounds.published.sources import entropy
@@ -59,11 +59,15 @@ class Prices(NamedTuple):
 @lru_cache(maxsize=2)
 def cuttable(question: Question) -> Cuttable:
     """Correlated features are left out. Their part of J is never negative, and the copula floor supplies it."""
+    return cuttable_without(question, question.model.blocks)
+
+
+def cuttable_without(question: Question, groups: list[Array]) -> Cuttable:
     model, alone = question.model, np.ones(question.model.d, dtype=bool)
-    for block in model.blocks:
-        alone[block] = False
+    for group in groups:
+        alone[group] = False
     bits = model.bits()
-    index, beta, pi = bits.take(alone[bits.index]) if model.blocks else bits
+    index, beta, pi = bits.take(alone[bits.index]) if groups else bits
     cut = splittable(pi, question.least_mass)
     fixed, active = float(model.variances[index[~cut]].sum()), cut & (beta**2 > 0)
     families = [(shape, factor[alone[members]] ** 2) for shape, members, factor in model.families()]
@@ -182,14 +186,13 @@ def shape_prices(shape: Feature, least: float, bins: int = BINS) -> Prices:
     table = runs(shape, bins)
     usable = usable_runs(shape, table, least)
     price = np.concatenate([[0], np.geomspace(1e-12, 1e-5, 15)[:-1], np.geomspace(1e-5, 1e4, 150)])
-    best, single = np.full((len(usable), len(price)), np.inf), np.full(len(price), np.inf)
-    best[0] = 0
-    for stop in range(1, len(usable)):
-        start = np.flatnonzero(usable[:stop, stop])
-        cost = table.safe_variance[start, stop, None] / shape.variance + table.depth[start, stop, None] * price
-        single = np.minimum(single, cost.min(axis=0, initial=np.inf))
-        best[stop] = (best[start] + table.mass[start, stop, None] * cost).min(axis=0, initial=np.inf)
-    return Prices(price, best[-1], single)
+    variance, stops = np.where(usable, table.safe_variance / shape.variance, np.inf), range(1, len(usable))
+
+    def cost(stop: int) -> Array:
+        return variance[:stop, stop, None] + table.depth[:stop, stop, None] * price
+
+    best = shortest(len(stops), (table.mass[:stop, stop, None] * cost(stop) for stop in stops))[0]
+    return Prices(price, best[-1], np.min([cost(stop).min(axis=0) for stop in stops], axis=0))
 
 
 def conjugate(price: Array, values: Array, depth: Array) -> Array:

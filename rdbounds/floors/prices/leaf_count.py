@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core.rounding import down
-from rdbounds.floors.prices.cut_costs import NEVER_FINE, curves_of, cuttable, fine_threshold
+from rdbounds.floors.prices.cut_costs import curves_of, cuttable
+from rdbounds.models.base import Structure
 from rdbounds.risk.budget import Budget
+from rdbounds.risk.question import Kind
 
 NAME = "leaf_count"
 
@@ -19,11 +21,11 @@ class Certificate(NamedTuple):
     fine_above: float
 
 
-def declines(question: Budget) -> None:
-    return None
+def declines(question: Budget) -> str | None:
+    return question.outside(Kind.BUDGET, structures=(Structure.INDEPENDENT, Structure.COPULA))
 
 
-def _depth(question: Budget) -> float:
+def mean_depth(question: Budget) -> float:
     """The largest mean depth. With independent fair bits depths are multiples of log 2, so it is on a chord of log."""
     model, whole = question.model, question.leaves.bit_length() - 1
     if model.blocks or model.families() or (model.bits().pi != 0.5).any():
@@ -32,16 +34,8 @@ def _depth(question: Budget) -> float:
 
 
 def check(question: Budget, certificate: Certificate) -> float:
+    if declines(question):
+        return 0.0
     price, curves = max(certificate.price, 0), curves_of(question, certificate.fine_above)
     cuts = cuttable(question).fixed + np.interp(price, curves.price, curves.partition)
-    return down(cuts - price * _depth(question), cuts)
-
-
-def search(question: Budget, scale: float) -> Certificate:
-    def best(fine_above: float) -> Certificate:
-        curves = curves_of(question, fine_above)
-        return Certificate(
-            float(curves.price[np.argmax(curves.partition - curves.price * _depth(question))]), fine_above
-        )
-
-    return best(fine_threshold(question, best(NEVER_FINE).price))
+    return down(cuts - price * mean_depth(question), cuts)

@@ -7,6 +7,7 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.rounding import FEW_STEPS, RECURSION, down, flushed
+from rdbounds.cells.runs import path, shortest
 
 _POINTS = 1024
 
@@ -38,11 +39,8 @@ def value_floor(
 
     def best(charge: float) -> tuple[float, int]:
         """The least error plus charges, and the number of groups that has it."""
-        cost, groups = np.zeros(len(error)), np.zeros(len(error), dtype=int)
-        for stop in range(1, len(error)):
-            start = (cost[:stop] + error[stop, :stop]).argmin()
-            cost[stop], groups[stop] = cost[start] + error[stop, start] + charge, groups[start] + 1
-        return cost[-1], groups[-1]
+        cost, start = shortest(len(x), (error[stop, :stop] + charge for stop in range(1, len(error))))
+        return cost[-1], len(path(start)) - 1
 
     floor, groups = best(price)
     fine, coarse = (floor - price * groups, groups), (error[-1, 0], 1)
