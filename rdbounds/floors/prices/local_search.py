@@ -93,7 +93,7 @@ class _Ascent:
         self.start, grid = self.scoring(), price * np.geomspace(1e-6, 1e6, 200)
         paid = np.diff(prices(self.start.rest, grid, question.least_mass).partition) / np.diff(grid)
         #: The depth that the features without scores pay for, against log λ.
-        self.rest = np.log(grid[1:] * grid[:-1]) / 2, paid
+        self.rest = (np.log(grid[1:]) + np.log(grid[:-1])) / 2, paid
         if isinstance(question, Budget):
             self.rate, self.bend = price / question.leaves, 100.0
         else:
@@ -197,8 +197,9 @@ def search(question: Question, scale: float) -> Certificate:
 
     price = (for_leaves(question, scale) if isinstance(question, Budget) else best_interval(question)).price
     # On uniform lines and fair bits the best price is a constant.
-    even, price = cuttable(question).even, max(price, 1e-9 * scale)
-    classes = [] if even else _strong(question, price := max(price, 1e-3 * scale))
+    even = cuttable(question).even
+    price = max(price, scale * (1e-9 if even else 1e-3), 1e-60 * question.model.variance, 1e-250)
+    classes = [] if even else _strong(question, price)
     features = [question.model.feature(int(members[0])) for members in classes]
     sizes = np.array([feature.variance**0.25 * (feature.levels != 2) for feature in features])
     shares = (sizes / (np.linalg.norm(sizes) or 1)).clip(0.15)

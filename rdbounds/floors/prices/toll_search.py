@@ -44,7 +44,7 @@ def _strong(question: Question, price: float, fine_above: float) -> tuple[tuple[
             classes.append(Tolls(members[strong], 0, max(4, room // (len(firsts) - k)), ()))
             entropies.append(np.interp(price / ladder(variance[strong], classes[-1].rungs)[0], *slope).clip(0))
             wanted.append(np.minimum(_BINS_PER_PIECE * np.exp(entropies[-1]), shape.levels or 1e9))
-    shrink = MAX_BINS / max(np.linalg.norm(np.concatenate([[0], *wanted]).clip(max=MAX_BINS)), MAX_BINS)
+    shrink = MAX_BINS / max(math.hypot(*np.concatenate([[0], *wanted]).clip(max=MAX_BINS)), MAX_BINS)
     counts = [48 * max(2, math.ceil(min(bins.max(), MAX_BINS) * shrink / 48)) for bins in wanted]
     coarse |= any(bins.max() > 4 * count for bins, count in zip(wanted, counts, strict=True))
     return tuple(one._replace(bins=count) for one, count in zip(classes, counts, strict=True)), entropies, coarse
@@ -76,7 +76,7 @@ def search(question: Question, scale: float) -> Certificate:
             return forward / 2 - backward / 2
 
         each = zip(classes, rungs, entropies, strict=True)
-        tolls = tuple(one._replace(potentials=tuple(map(potential, *rest))) for one, *rest in each)
+        tolls = tuple(one._replace(potentials=tuple(map(potential, features, means))) for one, features, means in each)
         grids = 1 + np.array([extra / 2, extra, 2 * extra, 0.55]), np.append(base * _JUST_ABOVE, centre * _AROUND)
         return Certificate(tolls, share, *grids, base, fine_above, _COARSE if coarse else None)
 
