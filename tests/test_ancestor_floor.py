@@ -14,7 +14,7 @@ from rdbounds.floors import methods
 from rdbounds.floors.depth import boxes as depth_boxes
 from rdbounds.floors.depth import last_node
 from rdbounds.floors.depth import shapes as depth_shapes
-from rdbounds.floors.depth.terms import Potential, Program
+from rdbounds.floors.depth.terms import DepthProgram, Potential
 from rdbounds.floors.prices.cut_costs import _uniform_line
 from rdbounds.risk.question import Question, UpTo
 
@@ -116,9 +116,11 @@ def test_a_floor_for_a_range_holds_at_each_size(smallest, n, min_leaf):
 @pytest.mark.parametrize(("smallest", "n"), [(2, 2), (2, 50), (7, 9), (200, 200), (150, 4000), (10**17, 10**18)])
 def test_a_range_is_priced_below_each_of_its_sizes(smallest, n):
     rng, model = np.random.default_rng(n), rd.LinearModel([1.0])
-    program = Program(UpTo(model, n, 0.0, "ancestor", 0, smallest=smallest))
+    program = DepthProgram(UpTo(model, n, 0.0, "ancestor", 0, smallest=smallest))
     t, p = (math.log(smallest) - rng.uniform(-5, 4, 500)).clip(0), 0.5 * rng.random(500) ** 3
-    per_variance, per_u = program.split_costs(depth_boxes.Splits(0, t, p, 0, np.full(500, depth_shapes.LINE), False))
+    per_variance, per_u = program.split_costs(
+        depth_boxes.NodeSplits(0, t, p, 0, np.full(500, depth_shapes.LINE), False)
+    )
     for size in (smallest, (smallest + n) // 2, n):
         mass, question = np.exp(-t - program.shift) * n / size, Question(model, size, 0.0, "ancestor", 0)
         real, shares = mass <= 1, np.stack([p, 1 - p])
@@ -132,7 +134,7 @@ def test_no_split_in_a_box_has_less_slack_than_was_proved(n, min_leaf, rough):
     """The slack is written out anew, from the exact cost of a split and the exact variances of three lines."""
     rng, beta = np.random.default_rng(n), np.array([1, 0.7, 0.1])
     question = Question(rd.LinearModel(beta), n, 0.01, "ancestor", min_leaf)
-    program = Program(question)
+    program = DepthProgram(question)
     knots, size = program.knots, len(program.knots)
     a, b = np.cumsum(rough * rng.normal(size=(2, size)), axis=1) + [[0], [1]]
     potential = Potential(a, b, *np.sort(rng.random((2, size)))[:, ::-1])
@@ -202,9 +204,10 @@ def test_slivers_that_count_one_unit_of_depth_never_beat_whole_pieces():
     assert (pieces + (1 - share) * (single + 0.9 * price) < partition * (1 - 1e-6)).any()
 
 
-def test_a_wrong_certificate_proves_no_more_than_the_truth():
+def test_a_raised_potential_proves_no_more_than_the_truth():
     rng, question = np.random.default_rng(1), Question(rd.LinearModel([1.0]), 12, 0.0, "ancestor", 0)
     good, truth = methods.DEPTH.search(question, 1.0), best_on_a_grid((1, 0), (120, 1), 12, 0.0, 0)
+    assert 0.9 * truth < methods.proved(methods.DEPTH, question, good).value <= truth
     cut = {"knot": np.array([3.0]), "price": np.array([0.5]), "weight": np.array([1.0])}
     for change in (
         {"a": good.a + 1},
@@ -212,6 +215,7 @@ def test_a_wrong_certificate_proves_no_more_than_the_truth():
         {"a": good.a + (np.arange(len(good.a)) == 0)},
         {"b": good.b + 1e300 * rng.normal(size=len(good.b))},
         {"a": good.a[:-1]},
+        {"knots": good.knots / 2},
         cut,
         cut | {"knot": np.array([1e9]), "weight": np.array([-5.0])},
         cut | {"price": np.array([-1.0])},

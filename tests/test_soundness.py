@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import joint_truth
@@ -32,7 +33,7 @@ from rdbounds.floors.prices.fine_cuts import PRICES, fine_prices
 from rdbounds.floors.prices.toll import Tolled
 from rdbounds.floors.values.square_law import square_law
 from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import RULES, Question
+from rdbounds.risk.question import RULES, Kind, Question
 
 SMALL = json.loads((Path(__file__).parent / "data" / "small_boolean.json").read_text())
 CURVES = {
@@ -44,11 +45,11 @@ CURVES = {
 }
 
 
-def certificates(question):
+def certificates(question, but=()):
     """Each listed method that takes the question, with what its search found."""
     scale = methods.quick_floor(question).value or 1e-35
     for entry in methods.methods_for(question):
-        if not entry.method.declines(question):
+        if entry.method not in but and not entry.method.declines(question):
             with suppress(rd.SolverError):
                 yield entry.method, entry.method.search(question, scale)
 
@@ -63,10 +64,10 @@ def corrupted(certificate, rng):
     def spoil(field):
         if isinstance(field, tuple):
             return corrupted(field, rng)
-        if isinstance(field, str | None) or rng.random() < 0.4:
+        if isinstance(field, str | None) or rng.random() < 0.7:
             return field
         if np.asarray(field).dtype.kind != "f":
-            return rng.permutation(field) if np.ndim(field) else not field if isinstance(field, bool) else field
+            return not field if isinstance(field, bool) else field + rng.integers(-1, 2, np.shape(field) or None)
         noise = rng.normal(size=np.shape(field))
         changes = (1 + 0.01 * noise, 1.05, 3.0, 1e6, 0.0, -1.0, np.exp(noise), np.where(noise > 1, np.nan, 1.0))
         return field * changes[rng.integers(len(changes))] + (rng.random() < 0.2) * noise
@@ -297,7 +298,7 @@ def test_a_floor_above_the_tree_is_raised_not_clipped(monkeypatch):
 def questions_with_answers(kind, rng):
     """Questions for one list of methods, each with its least risk or with the risk of a real tree."""
     finite = [(as_bits([1.0, 1.0, -0.5], pi), 0.0, n, 0.1) for pi in (0.2, 0.5) for n in (9, 200)]
-    for features, intercept, n, sigma2 in finite + [random_levels(rng) for _ in range(4)]:
+    for features, intercept, n, sigma2 in finite + [random_levels(rng) for _ in range(2)]:
         model = as_model(features, intercept)
         if kind == "HONEST":
             for rule in RULES:
@@ -306,6 +307,11 @@ def questions_with_answers(kind, rng):
             yield Question(model, n, sigma2, "ancestor", 0), best_tree(features, n, sigma2, 0)
         elif kind == "BUDGET":
             yield Budget(model, 2 + n % 5), least_bias(features, 2 + n % 5)[-1]
+    if kind == "HONEST":
+        points, line = (np.arange(600) + 0.5) / 600, rd.AdditiveModel([rd.Component(np.square)])
+        yield Question(line, 40, 0.05, "zero"), best_intervals(points**2, 40, 0.05, "zero") * 1.001
+    if kind == "BUDGET":
+        yield Budget(rd.LinearModel([1.0], stats.norm()), 2), 1 - 2 / np.pi
     if kind == "CORRELATED":
         model, mass, f, ordered = LEVELS["three bits"]()
         yield Budget(model, 3), joint_truth.best_partition(mass, f, ordered, joint_truth.bias, 3)
@@ -314,13 +320,57 @@ def questions_with_answers(kind, rng):
         yield question, ceiling(question, methods.quick_floor(question).value).risk.total
 
 
-@pytest.mark.parametrize("kind", ["HONEST", "ANY_LEAF", "BUDGET", "CORRELATED"])
-def test_no_corrupted_certificate_proves_too_much(kind):
-    rng, tries = np.random.default_rng(0), Counter()
+@pytest.mark.parametrize("kind", ["HONEST", "ANY_LEAF", "BUDGET", pytest.param("CORRELATED", marks=pytest.mark.slow)])
+def test_a_certificate_proves_much_and_no_corrupted_one_too_much(kind):
+    rng, closest, tries = np.random.default_rng(0), Counter(), Counter()
     for question, truth in questions_with_answers(kind, rng):
-        for method, certificate in certificates(question):
+        for method, certificate in certificates(question, but=[methods.DEPTH] * (tries[methods.DEPTH] > 0)):
             tries[method] += 1
-            # This one check takes most of a second.
-            for _ in range(12 if method is not methods.DEPTH else 4 * (tries[method] < 3)):
-                assert methods.proved(method, question, corrupted(certificate, rng)).value <= truth * (1 + 1e-9)
-    assert set(tries) == {entry.method for entry in getattr(methods, kind)}
+            floors = [methods.proved(method, question, certificate).value]
+            floors += [methods.proved(method, question, corrupted(certificate, rng)).value for _ in range(8)]
+            assert max(floors) <= truth * (1 + 1e-9), method.NAME
+            closest[method] = max(closest[method], floors[0] / (truth or 1))
+    assert all(closest[entry.method] > 0.5 for entry in getattr(methods, kind)), closest
+
+
+#: What each proof covers on independent features, beyond which it must decline: the questions, and the rules.
+ANCESTOR = ({Kind.HONEST, Kind.ANY_LEAF}, ["ancestor"])
+HYPOTHESES = {
+    **dict.fromkeys(["fair_bits", "exhaustive", "last_node", "depth"], ANCESTOR),
+    **dict.fromkeys(["interval", "toll", "covering", "knapsack"], ({Kind.HONEST}, RULES)),
+    **dict.fromkeys(["local_price", "values"], ({Kind.HONEST, Kind.BUDGET}, RULES)),
+    **dict.fromkeys(["leaf_count", "priced_leaves"], ({Kind.BUDGET}, RULES)),
+}
+
+
+def every_question(model):
+    yield from (Question(model, 5, 0.01, rule) for rule in RULES)
+    yield from (Question(model, 5, 0.01, "ancestor", 0), Budget(model, 2), Budget(model, 2).priced(0.1))
+
+
+@pytest.mark.parametrize(
+    "method", {entry.method: 0 for entry in methods.HONEST + methods.ANY_LEAF + methods.BUDGET}, ids=lambda m: m.NAME
+)
+def test_a_method_declines_what_its_proof_does_not_cover_and_then_proves_nothing(method):
+    """It is handed a certificate that proves something elsewhere."""
+    (asked, rules), close = HYPOTHESES[method.NAME], [[1, 0.99], [0.99, 1]]
+    builds = [partial(rd.BooleanModel, [1, -1], 0.5), partial(rd.BooleanModel, [1, -1], 0.3)]
+    builds += [partial(rd.LinearModel, [1, -0.5], law) for law in (None, stats.expon())]
+    questions = [q for build in builds for matrix in (None, close) for q in every_question(build(correlation=matrix))]
+    taken = [question for question in questions if not method.declines(question)]
+    for question in taken:
+        # These two charge correlated features nothing.
+        assert question.model.correlation is None or method.NAME in ("interval", "leaf_count")
+        assert question.asks in asked and question.rule in rules
+    home = next(q for q in taken if method is not methods.TOLL or q.model.families() and not q.model.feature(0).span)
+    certificate = method.search(home, 0.1)
+    assert method.check(home, certificate) > 0
+    assert all(method.check(question, certificate) == 0 for question in questions if question not in taken)
+
+
+@pytest.mark.parametrize("method", [methods.INTERVAL, methods.LEAF_COUNT])
+def test_the_floors_that_take_correlated_features_hold_for_them(method):
+    model = rd.BooleanModel([1, -1, 0.5], correlation=[[1, 0.99, 0], [0.99, 1, 0], [0, 0, 1]])
+    question = Question(model, 5, 0.01, "cell_mean") if method is methods.INTERVAL else Budget(model, 1)
+    one_leaf = model.variance + (model.variance + question.sigma2) / 5 * (method is methods.INTERVAL)
+    assert 0 < method.check(question, method.search(question, 0.1)) < 0.7 * one_leaf

@@ -75,12 +75,12 @@ HONEST = (
     Entry(INTERVAL),
     Entry(EXHAUSTIVE, final=True),
     Entry(COVERING, covers=(LOCAL_PRICE, TOLL, COVERING_SEARCH, KNAPSACK)),
-    Entry(LOCAL_PRICE, 1.002),
     Entry(TOLL),
     Entry(VALUES, 1.02),
     Entry(COVERING_SEARCH, 1.02, slow=True),
     Entry(KNAPSACK, 1.02, slow=True),
     Entry(DEPTH, 1.01, slow=True),
+    Entry(LOCAL_PRICE, 1.005),
 )
 ANY_LEAF = (
     Entry(FAIR_BITS, final=True),
@@ -91,8 +91,8 @@ ANY_LEAF = (
 BUDGET = (
     Entry(LEAF_COUNT),
     Entry(PRICED_LEAVES, 1.001, slow=True),
-    Entry(LOCAL_PRICE, 1.002, slow=True),
     Entry(VALUES, 1.02, slow=True),
+    Entry(LOCAL_PRICE, 1.005),
 )
 CORRELATED = (
     Entry(copula.QUICK),

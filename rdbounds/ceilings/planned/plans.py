@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rdbounds._core.rounding import down
 from rdbounds.ceilings.candidate import Candidate
-from rdbounds.ceilings.planned.staged_tree import MAX_SPLITS, Estimate, Style, staged_tree, stages
+from rdbounds.ceilings.planned.staged_tree import MAX_SPLITS, Cutting, Estimate, staged_tree, stages
 from rdbounds.ceilings.pruning import best_subtree, can_prune
 from rdbounds.cells.classes import one_leaf
 from rdbounds.risk.budget import Priced
@@ -21,12 +21,12 @@ def declines(question: Question) -> None:
 
 
 def search(question: Question, floor: float) -> Iterator[Candidate]:
-    state = _Search(question, floor)
+    state = _Planner(question, floor)
     note = "the best tree is too large to search for" if state.order and state.run() else None
     yield Candidate(state.tree, "planned", note=note)
 
 
-class _Search:
+class _Planner:
     """Plans trees in several styles and keeps the one with the least exact risk."""
 
     def __init__(self, question: Question, floor: float) -> None:
@@ -55,7 +55,7 @@ class _Search:
         if large:
             return self.limited or curved
 
-        style: Style = "bins" if continuous else "even"
+        style: Cutting = "bins" if continuous else "even"
         for _ in range(2 if continuous else 0):
             if self._wanting():
                 self._attempt(_estimate(self.risk, guess), style)
@@ -70,7 +70,7 @@ class _Search:
     def _wanting(self) -> bool:
         return self.risk.total > _CLOSE * self.floor
 
-    def _settle(self, guess: Estimate, style: Style) -> Estimate:
+    def _settle(self, guess: Estimate, style: Cutting) -> Estimate:
         """Plan, measure the tree, and plan again, while that changes the risk."""
         seen: list[float] = []
         while len(seen) < (1 if self.limited else 5 if style == "even" else 2) and self._wanting():
@@ -81,7 +81,7 @@ class _Search:
             seen.append(risk.total)
         return guess
 
-    def _attempt(self, guess: Estimate, style: Style, *, prune: bool = False) -> TreeRisk:
+    def _attempt(self, guess: Estimate, style: Cutting, *, prune: bool = False) -> TreeRisk:
         tree, capped = staged_tree(self.question, self.order, guess, style)
         self.limited |= capped
         if prune and can_prune(tree):

@@ -24,7 +24,7 @@ _MAX_OTHERS = 64
 #: Pairs of bins that one plan may visit, across all features.
 _BIN_BUDGET = 150_000
 
-Style = Literal["even", "halving", "bins"]
+Cutting = Literal["even", "halving", "bins"]
 
 
 class Estimate(NamedTuple):
@@ -63,7 +63,7 @@ def stages(question: Question) -> list[Stage]:
     return sorted(bits + sorted(others, key=weakness)[:_MAX_OTHERS], key=weakness)
 
 
-def staged_tree(question: Question, order: list[Stage], guess: Estimate, style: Style) -> tuple[Tree, bool]:
+def staged_tree(question: Question, order: list[Stage], guess: Estimate, style: Cutting) -> tuple[Tree, bool]:
     """A permissible tree, and whether its leaves had to be kept large to hold it to MAX_SPLITS splits.
 
     Continuous features are cut into `even` pieces of equal mass, by repeated `halving`, or at the best of their `bins`.
@@ -101,7 +101,7 @@ def staged_tree(question: Question, order: list[Stage], guess: Estimate, style: 
     raise AssertionError("the shallowest plan has fewer than MAX_SPLITS leaves")
 
 
-def _bin_counts(order: list[Stage], pieces: Array, style: Style) -> list[int]:
+def _bin_counts(order: list[Stage], pieces: Array, style: Cutting) -> list[int]:
     """About 24 bins for each piece that a feature is likely to get, within the budget."""
     wanted = np.minimum(
         np.clip(24 * pieces, 36, 720), [stage.shape.levels or 720 * (style == "bins") for stage in order]

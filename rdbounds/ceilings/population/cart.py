@@ -18,6 +18,7 @@ from rdbounds.trees.tree import LEAF, Tree
 _MAX_WORK = 2_000_000
 _MAX_SPLITS = 150_000
 _MAX_LAYERS = 3000
+_MAX_POLISHED = 1500
 
 
 def declines(question: Question) -> str | None:
@@ -40,7 +41,9 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
     # A cut must repay a good part of a leaf's noise. Under `ancestor`, a tiny leaf can spoil a cut that is good.
     for samples in sorted({max(question.min_leaf, size) for size in (1, 3, 6)}):
         tree, _ = grower.grow(0.2 * (question.sigma2 + floor / 2) / question.n, samples / question.n)
-        yield Candidate(best_subtree(question, tree), "greedy")
+        yield Candidate(tree := best_subtree(question, tree), "greedy")
+        if tree.n_leaves <= _MAX_POLISHED:
+            yield Candidate(polished(grower, tree, samples / question.n), "greedy")
         if not grower.cramped:
             break
 

@@ -10,8 +10,8 @@ _MAX_WORK = 200_000
 _STEPS = np.repeat(np.geomspace(0.1, 0.002, 8), 2)
 
 
-def polished(edges: Edges, tree: Tree) -> Tree:
-    """The tree must share no splits, and cut at the edges."""
+def polished(edges: Edges, tree: Tree, least_mass: float = 0.0) -> Tree:
+    """The tree must share no splits, and cut at the edges. No leaf shrinks to below `least_mass`."""
     size, width = len(tree.left), len(edges.features)
     if not 0 < size * tree.depth <= _MAX_WORK:
         return tree
@@ -45,7 +45,8 @@ def polished(edges: Edges, tree: Tree) -> Tree:
                 new_mass = mass[leaf] * part / np.maximum(masses[leaf, k], 1e-300)
                 new_mean = mean[leaf] + shift - means[leaf, k]
                 # The bias is Var f less the leaves' Σ mass·mean².
-                gain = np.where(new_mass > 0, new_mass * new_mean**2 - mass[leaf] * mean[leaf] ** 2, -np.inf)
+                allowed = (new_mass > least_mass) | ((new_mass >= mass[leaf]) & (new_mass > 0))
+                gain = np.where(allowed, new_mass * new_mean**2 - mass[leaf] * mean[leaf] ** 2, -np.inf)
                 take = (np.bincount(owner, gain) > 0)[owner]
                 cut[owner[take]], mass[leaf[take]], mean[leaf[take]] = moved[take], new_mass[take], new_mean[take]
                 masses[leaf[take], k[take]], means[leaf[take], k[take]] = part[take], shift[take]

@@ -9,7 +9,7 @@ from rdbounds._core.checks import Array
 from rdbounds._core.rounding import down
 from rdbounds.floors.depth.enclosure import Enclosure, bent, enclosed
 from rdbounds.floors.depth.shapes import BIT
-from rdbounds.floors.depth.terms import HALVING, Potential, Program, Splits, larger_depth
+from rdbounds.floors.depth.terms import HALVING, DepthProgram, NodeSplits, Potential, larger_depth
 
 _TOLERANCE = 5e-5
 _ROUNDS = 18
@@ -19,7 +19,7 @@ _LEAST_SHARE = 1e-4
 
 
 class Boxes(NamedTuple):
-    """Splits whose t and whose position are within `reach` and `spread` of these.
+    """NodeSplits whose t and whose position are within `reach` and `spread` of these.
 
     As the position goes from 0 to 1, s goes from max(`low`, t + log 2) to `high`. If `high` is infinite, it is p that
     goes to 0. A fair bit is cut in half.
@@ -34,7 +34,7 @@ class Boxes(NamedTuple):
     shape: Array
 
 
-def least_gain(program: Program, potential: Potential) -> float:
+def least_gain(program: DepthProgram, potential: Potential) -> float:
     """The sum over octaves of the least slack of a split, or of 0. The boxes that decide it are cut in four."""
 
     def octave(boxes: Boxes) -> Array:
@@ -65,7 +65,7 @@ def quartered(boxes: Boxes, at: Array) -> Boxes:
     return Boxes(t + sides[0] * reach, reach / 2, position + sides[1] * spread, spread / 2, *rest)
 
 
-def all_boxes(program: Program) -> Boxes:
+def all_boxes(program: DepthProgram) -> Boxes:
     """Boxes that cover every split in the window, each within one cell of the knots and one octave."""
     knots, end = program.knots, program.knots[-1]
     edges = np.union1d(knots, np.arange(knots[0], end, HALVING))
@@ -80,7 +80,7 @@ def all_boxes(program: Program) -> Boxes:
     return Boxes(*(np.concatenate(field) for field in zip(*found, strict=True)))
 
 
-def least_slack(program: Program, potential: Potential, boxes: Boxes) -> Array:
+def least_slack(program: DepthProgram, potential: Potential, boxes: Boxes) -> Array:
     """A lower bound on Φ/p over each box."""
     knots, endless = program.knots, np.isinf(boxes.high)
     t, position = Enclosure(boxes.t, boxes.reach), Enclosure(boxes.position, 0.0, boxes.spread) * (boxes.shape != BIT)
@@ -88,7 +88,7 @@ def least_slack(program: Program, potential: Potential, boxes: Boxes) -> Array:
     s = first + (np.where(endless, 0, boxes.high) - first) * (position * ~endless)
     p = bent(np.exp, t - s) * (1 - position * endless)
     cell = (np.searchsorted(knots, boxes.t) - 1).clip(0, len(knots) - 2)
-    splits = Splits(cell, t, p, s, boxes.shape, boxes.low > 0)
+    splits = NodeSplits(cell, t, p, s, boxes.shape, boxes.low > 0)
     per_variance, per_u = program.split_costs(splits)
     corners = list(program.corners(splits))
 

@@ -14,12 +14,12 @@ from rdbounds._core.rounding import down
 from rdbounds.floors.depth import last_node
 from rdbounds.floors.depth.boxes import least_gain
 from rdbounds.floors.depth.shapes import strongest
-from rdbounds.floors.depth.terms import HALVING, Potential, Program, counted, smallest_size
+from rdbounds.floors.depth.terms import HALVING, DepthProgram, Potential, counted, smallest_size
 from rdbounds.risk.question import UNRELATED, Kind, Question
 
 NAME = "depth"
 
-program_of = lru_cache(maxsize=1)(Program)
+program_of = lru_cache(maxsize=1)(DepthProgram)
 
 
 class Certificate(NamedTuple):
@@ -72,7 +72,7 @@ def _steps(edges: Array, step: float) -> tuple[Array, Array]:
     return t[:-1], t[1:]
 
 
-def _leaves(program: Program, potential: Potential) -> float:
+def _leaves(program: DepthProgram, potential: Potential) -> float:
     """The most by which a leaf in the window costs less than W, as a negative number."""
     return min(
         (down(cost) - program.worth(potential, t, variance) - program.rounding(potential, variance)).min(initial=0)
@@ -80,7 +80,7 @@ def _leaves(program: Program, potential: Potential) -> float:
     )
 
 
-def _opening(program: Program, potential: Potential) -> float:
+def _opening(program: DepthProgram, potential: Potential) -> float:
     """The least value, net of what the cuts count, of a leaf above the window or of a node that enters it."""
     knots = program.knots
     if program.shift or knots[0]:

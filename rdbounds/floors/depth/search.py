@@ -11,7 +11,7 @@ from rdbounds._core.errors import SolverError
 from rdbounds._core.solving import solve
 from rdbounds.floors.depth.program import Certificate, program_of
 from rdbounds.floors.depth.shapes import BIT, LINE
-from rdbounds.floors.depth.terms import HALVING, STEEP, Potential, Program, Splits, counted
+from rdbounds.floors.depth.terms import HALVING, STEEP, DepthProgram, NodeSplits, Potential, counted
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, cuttable
 from rdbounds.floors.prices.search import best_interval
 from rdbounds.risk.question import UNRELATED, Question
@@ -42,7 +42,7 @@ def search(question: Question, scale: float) -> Certificate:
     return _solved(program, fine_above)
 
 
-def _solved(program: Program, fine_above: float) -> Certificate:
+def _solved(program: DepthProgram, fine_above: float) -> Certificate:
     """Start with a few splits, and add those that the solution violates most."""
     from scipy import sparse
 
@@ -60,7 +60,7 @@ def _solved(program: Program, fine_above: float) -> Certificate:
     chosen[[0, 3, 4]] |= (splits.p > 0.499) & (splits.t == program.knots[splits.cell])
 
     def gains(point: Array, at: Any, corner: Any) -> Array:
-        some, potential = Splits(*(field[at] for field in splits)), _unpacked(point)
+        some, potential = NodeSplits(*(field[at] for field in splits)), _unpacked(point)
         terms = program.split_gains(potential, some, program.rises(potential, some))
         return terms[0] + terms[1] * variance[corner, at] + terms[2] * u[corner, at]
 
@@ -110,7 +110,7 @@ def _unpacked(point: Any) -> Potential:
     return Potential(*(point[..., k * size : (k + 1) * size] for k in range(4)))
 
 
-def _maximise(program: Program, price: Array, matrix: Any, cost: Array) -> tuple[Array, Array]:
+def _maximise(program: DepthProgram, price: Array, matrix: Any, cost: Array) -> tuple[Array, Array]:
     import cvxpy as cp
 
     size = len(program.knots)
@@ -133,7 +133,7 @@ def _maximise(program: Program, price: Array, matrix: Any, cost: Array) -> tuple
     return np.asarray(point.value), np.asarray(weight.value)
 
 
-def _prices(program: Program) -> Array:
+def _prices(program: DepthProgram) -> Array:
     """The prices at which the best partitions have depths near the window. J has corners, so each is found closely."""
     depth = np.arange(program.knots[0] - 1.5, min(program.knots[-1], program.sliver) + 0.5, 0.15)[:, None]
     price = np.maximum(program.tangent(depth)[0], 1e-9)
@@ -144,7 +144,7 @@ def _prices(program: Program) -> Array:
     return np.exp(np.unique(np.log(price[price < _BOX]).round(4)))
 
 
-def _ends(program: Program, basis: Potential, level: Array) -> Iterator[tuple[Array, Array, Array]]:
+def _ends(program: DepthProgram, basis: Potential, level: Array) -> Iterator[tuple[Array, Array, Array]]:
     """The gain, the cost and the size of the rows for leaves, and for the opening of the window."""
     knots = program.knots
     inside = _subdivided(knots, 8)
@@ -168,7 +168,7 @@ def _subdivided(knots: Array, parts: int) -> Array:
     return np.interp(np.arange(parts * (len(knots) - 1) + 1) / parts, np.arange(len(knots)), knots)
 
 
-def _splits(program: Program) -> Splits:
+def _splits(program: DepthProgram) -> NodeSplits:
     """A fine grid of splits, with those that put one child or both on a knot: the slack has its corners there."""
     knots, targets, found = program.knots, _subdivided(program.knots, 4), []
     small, large = np.meshgrid(np.exp(-knots), np.exp(-knots))
@@ -184,4 +184,4 @@ def _splits(program: Program) -> Splits:
         for shape, sliver, keep in (*kinds, (LINE, True, s > program.sliver - 1e-9)):
             keep &= allowed
             found.append(np.broadcast_arrays(cell, t[keep], p[keep], s[keep], shape, sliver))
-    return Splits(*(np.concatenate(field) for field in zip(*found, strict=True)))
+    return NodeSplits(*(np.concatenate(field) for field in zip(*found, strict=True)))

@@ -42,8 +42,8 @@ class Potential(NamedTuple):
     price: Array
 
 
-class Splits(NamedTuple):
-    """Splits of a node of depth t, in this cell of the knots, whose smaller child has share p and depth s."""
+class NodeSplits(NamedTuple):
+    """NodeSplits of a node of depth t, in this cell of the knots, whose smaller child has share p and depth s."""
 
     cell: Array
     t: Any
@@ -54,7 +54,7 @@ class Splits(NamedTuple):
     sliver: Array
 
 
-class Program:
+class DepthProgram:
     """A question's constants. Variances are in units of `unit`, and a node of depth t expects n·e^−t samples."""
 
     def __init__(self, question: Question, fine_above: float = NEVER_FINE) -> None:
@@ -134,7 +134,7 @@ class Program:
             for t in (start, stop):
                 yield t, variance, per_u * u, np.where(sliver, opening + 1, t), variance + sliver * u
 
-    def corners(self, splits: Splits) -> Iterator[tuple[Any, Any]]:
+    def corners(self, splits: NodeSplits) -> Iterator[tuple[Any, Any]]:
         """Pairs (V, u) whose hull holds those of every node: V is at least `least`, least + (u − knee)/2, and u."""
         price, start = self.tangent(enclosed(splits.t).centre)
         least, most = start - price * splits.t, self.strongest[splits.shape]
@@ -151,7 +151,7 @@ class Program:
         for u in (0 * most, most):
             yield np.full(len(u), self.root), u
 
-    def split_costs(self, splits: Splits) -> tuple[Any, Any]:
+    def split_costs(self, splits: NodeSplits) -> tuple[Any, Any]:
         """What a split costs per unit of V + σ² and per unit of u, over the mass of its smaller child."""
         n, q = self.n, 1 - splits.p
         mass = bent(lambda t: np.exp(-t), splits.t)
@@ -188,12 +188,12 @@ class Program:
         )
         return [bent(_stay, p) * step[..., cell] for step in steps]
 
-    def rises(self, potential: Potential, splits: Splits) -> list[Any]:
+    def rises(self, potential: Potential, splits: NodeSplits) -> list[Any]:
         """q/p times the changes in a and in b from the node to its larger child."""
         odds, after = inverse(splits.p) - 1, larger_depth(splits)
         return [odds * (piecewise(self.knots, v, after) - piecewise(self.knots, v, splits.t)) for v in potential[:2]]
 
-    def split_gains(self, potential: Potential, splits: Splits, rises: list[Any]) -> tuple[Any, Any, Any]:
+    def split_gains(self, potential: Potential, splits: NodeSplits, rises: list[Any]) -> tuple[Any, Any, Any]:
         """What a split adds to the potential and to the cuts, over the mass of its smaller child: per 1, V and u."""
         a, b, t, s = potential.a, potential.b, splits.t, splits.s
         weight, price = (values[..., splits.cell + 1] for values in potential[2:])
@@ -216,7 +216,7 @@ def counted(potential: Potential, t: Array, variance: Array) -> Array:
     return potential.weight[..., :1] * variance + potential.price[..., :1] * t
 
 
-def larger_depth(splits: Splits) -> Any:
+def larger_depth(splits: NodeSplits) -> Any:
     return splits.t - bent(lambda p: np.log1p(-p), splits.p)
 
 

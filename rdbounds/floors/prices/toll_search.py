@@ -86,6 +86,5 @@ def search(question: Question, scale: float) -> Certificate:
     first = np.array([0, 0, min(1, 2 / (2 + sum(len(one.members) for one in classes))), 0.7])
     first = first[: 4 if others.partition[-1] else 3]
     simplex = np.vstack([first, first + np.diag([0.3, 0.5, 0.2, -0.6][: len(first)])])
-    # Tuning gains little, so it is spared where another floor is far ahead.
     options = {"initial_simplex": simplex, "maxfev": _EVALUATIONS, "fatol": 1e-4, "xatol": 10}
-    return certificate(first if loss(first) > -0.7 else minimize(loss, first, method="Nelder-Mead", options=options).x)
+    return certificate(minimize(loss, first, method="Nelder-Mead", options=options).x)
