@@ -1,4 +1,4 @@
-"""Trees for correlated features: grown greedily on noise-free draws, then pruned by their risk on those draws."""
+"""Trees whose cells have no closed form: grown greedily on noise-free draws, then pruned by their risk on those."""
 
 import math
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.pruning import best_subtree, within_budget
 from rdbounds.cells.classes import one_leaf, tree_on
 from rdbounds.features import latent
-from rdbounds.models.base import FullModel
+from rdbounds.models.base import FullModel, Structure
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.draws import GROWING, Draws, affordable, draws
 from rdbounds.risk.question import Question
@@ -62,7 +62,7 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
     if question.min_leaf:
         tree = _surely_permissible(question, tree)
     limited = tree.n_leaves * 4 * _LEAST_DRAWS > more and not (
-        isinstance(question, Budget) and tree.n_leaves == question.n
+        isinstance(question, Budget) and tree.n_leaves == question.leaves
     )
     yield Candidate(one_leaf(model), "grown")
     yield Candidate(tree, "grown", note="the best tree has more leaves than can be grown on draws" if limited else None)
@@ -106,11 +106,11 @@ def _surely_permissible(question: Question, tree: Tree) -> Tree:
 
 def _columns(model: FullModel, sample: Draws) -> list[Column]:
     """The features that are worth cutting. One with no effect may be, through those that it is correlated with."""
-    assert model.correlation is not None
-    slopes = np.array(
-        [factor * latent.slope(shape) for shape, factor in map(latent.unscaled, map(model.feature, range(model.d)))]
-    )
-    worth = np.maximum(model.variances, (model.correlation @ slopes) ** 2)
+    worth = model.variances
+    if model.structure is Structure.COPULA:
+        parts = map(latent.unscaled, map(model.feature, range(model.d)))
+        slopes = np.array([factor * latent.slope(shape) for shape, factor in parts])
+        worth = np.maximum(worth, (model.correlation @ slopes) ** 2)
     columns = []
     for j in np.argsort(-worth, kind="stable")[: min(np.count_nonzero(worth), _MOST_FEATURES)].tolist():
         feature = model.feature(j)

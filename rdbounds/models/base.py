@@ -127,12 +127,11 @@ class FullModel(Model):
 
     @cached_property
     def variance(self) -> float:
-        """Var f."""
+        """Var f. Under a copula, whatever is in doubt is added."""
         if self.structure is Structure.INDEPENDENT:
             return float(self.variances.sum())
         assert self.correlation is not None
-        pairs = latent.covariances([self.feature(j) for j in range(self.d)], self.correlation)
-        return max(float(pairs.sum()), 0.0)
+        return latent.checked_variance([self.feature(j) for j in range(self.d)], self.correlation)
 
     @cached_property
     def blocks(self) -> list[Array]:

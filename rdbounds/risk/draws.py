@@ -1,9 +1,10 @@
-"""Weighted noise-free draws from a correlated model. The same model always gives the same draws.
+"""Weighted noise-free draws from a model. The same model always gives the same draws.
 
-A quarter of them are led to where one component is far from its mean, so that rare levels and heavy tails are seen.
+Some are led to each feature's rare levels and tails, and what they still miss is known from quadrature.
+Only `_joined` knows of the copula.
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,9 @@ from rdbounds.models.base import FullModel
 
 #: Draws for growing a tree are never used to measure one.
 GROWING, MEASURING = 1, 2
-_LED = 0.25
+#: The shares of the draws that are led by the components' squares, and evenly to every step of every component.
+_BY_SQUARE, _EVENLY = 0.2, 0.1
+MOST_WEIGHT = 1 / (1 - _BY_SQUARE - _EVENLY)
 _MOST_DRAWS = 2**21
 _MOST_VALUES = 2**25
 _BATCH_VALUES = 2**21
@@ -27,6 +30,15 @@ class Draws(NamedTuple):
     #: f less its mean, and the weight of each draw, whose expectation is 1.
     f: Array
     weight: Array
+    #: The variance of f that the draws miss, charged to those that lie nearest to it.
+    unmet: Array
+
+
+class Lead(NamedTuple):
+    """One component's steps, and the chance with which a draw is led to each."""
+
+    steps: latent.Steps
+    chance: Array
 
 
 def affordable(model: FullModel, wanted: float) -> int:
@@ -37,47 +49,71 @@ def affordable(model: FullModel, wanted: float) -> int:
 
 @lru_cache(maxsize=2)
 def draws(model: FullModel, count: int, purpose: int) -> Draws:
-    assert model.correlation is not None
-    rng, root = np.random.default_rng([purpose, count]), np.linalg.cholesky(model.correlation)
-    result = Draws(np.empty((model.d, count)), np.zeros(count), np.ones(count))
-    size, leads = _BATCH_VALUES // model.d, _leads(model)
-    for start in range(0, count, size):
-        part = slice(start, min(start + size, count))
-        scores = root @ rng.standard_normal((model.d, part.stop - start))
-        if leads:
-            result.weight[part] = _lead(model, leads, scores, rng)
-        for j, score in enumerate(scores):
-            feature = model.feature(j)
-            result.columns[j, part] = latent.value_at(feature, score)
-            result.f[part] += feature.evaluate(result.columns[j, part]) - feature.mean
-    return result
+    rng, leads, correlation = np.random.default_rng([purpose, count]), _leads(model), _joined(model)
+    columns, root = np.empty((model.d, count)), np.linalg.cholesky(correlation)
+    for part in np.array_split(columns, model.d * count // _BATCH_VALUES + 1, axis=1):
+        part[:] = root @ rng.standard_normal(part.shape)
+    weight = _lead(leads, correlation, columns, rng)
+    f, near, anywhere = np.zeros(count), np.zeros(count), 0.0
+    for j, score in enumerate(columns):
+        feature = model.feature(j)
+        step = np.searchsorted(leads[j].steps.edges[1:-1], score) if j in leads else None
+        columns[j] = latent.value_at(feature, score)
+        if step is not None:
+            value = feature.evaluate(columns[j]) - feature.mean
+            missed, rest = _missed(leads[j].steps, step, value, weight)
+            # Deviations add, in case the components' tails come together.
+            f, near, anywhere = f + value, near + np.sqrt(missed)[step], anywhere + rest
+    return Draws(columns, f, weight, near**2 + anywhere)
 
 
-def _leads(model: FullModel) -> dict[int, tuple[latent.Steps, Array]]:
-    """Each component's steps, and the factor by which leading it multiplies their chances."""
-    leads = {}
-    for j in np.flatnonzero(model.variances).tolist():
-        table = latent.steps(latent.unscaled(model.feature(j))[0], 64)
-        square = table.mean**2 + table.variance
-        leads[j] = table, square / (table.mass @ square)
+def _joined(model: FullModel) -> Array:
+    """The correlation of the scores."""
+    return np.eye(model.d) if model.correlation is None else model.correlation
+
+
+def _leads(model: FullModel) -> dict[int, Lead]:
+    leads, active = {}, np.flatnonzero(model.variances).tolist()
+    tables = cache(lambda shape: latent.steps(shape, 64))
+    for j in active:
+        shape, factor = latent.unscaled(model.feature(j))
+        table = tables(shape)._replace(mean=factor * tables(shape).mean, variance=factor**2 * tables(shape).variance)
+        square = table.mass * (table.mean**2 + table.variance) / model.variances.sum()
+        # A draw cannot be placed in a step that is lost in the rounding of its scores.
+        wide = table.mass > 1e-10 * ndtr(-np.minimum(abs(table.edges[:-1]), abs(table.edges[1:]))) + 1e-40
+        leads[j] = Lead(table, wide * (_BY_SQUARE * square + _EVENLY / wide.sum() / len(active)))
     return leads
 
 
-def _lead(
-    model: FullModel, leads: dict[int, tuple[latent.Steps, Array]], scores: Array, rng: np.random.Generator
-) -> Array:
+def _lead(leads: dict[int, Lead], correlation: Array, scores: Array, rng: np.random.Generator) -> Array:
     """Redraw one score of some draws, and move the others with it. Gives the weights that undo this."""
-    assert model.correlation is not None
-    shares = _LED * model.variances / model.variances.sum()
-    chosen = rng.choice(model.d + 1, scores.shape[1], p=np.append(shares, 1 - _LED))
-    for j, (table, factor) in leads.items():
+    plain = 1 - sum(lead.chance.sum() for lead in leads.values())
+    chosen = rng.choice([*leads, -1], scores.shape[1], p=[*(lead.chance.sum() for lead in leads.values()), plain])
+    for j, (table, chance) in leads.items():
         at = np.flatnonzero(chosen == j)
-        step = rng.choice(len(factor), len(at), p=table.mass * factor)
+        step = rng.choice(len(chance), len(at), p=chance / chance.sum())
         low, high = table.edges[step], table.edges[step + 1]
         side = np.where(low > 0, -1, 1)
         share = ndtr(np.minimum(side * low, side * high)) + (1 - rng.random(len(at))) * table.mass[step]
-        scores[:, at] += np.outer(model.correlation[j], side * ndtri(share.clip(1e-300, 1 - 1e-16)) - scores[j, at])
-    chance = np.full(scores.shape[1], 1 - _LED)
-    for j, (table, factor) in leads.items():
-        chance += shares[j] * factor[np.searchsorted(table.edges[1:-1], scores[j])]
-    return 1 / chance
+        scores[:, at] += np.outer(correlation[j], side * ndtri(share.clip(1e-300, 1 - 1e-16)) - scores[j, at])
+    density = np.full(scores.shape[1], plain)
+    for j, (table, chance) in leads.items():
+        density += (chance / table.mass)[np.searchsorted(table.edges[1:-1], scores[j])]
+    return 1 / density
+
+
+def _missed(table: latent.Steps, step: Array, value: Array, weight: Array) -> tuple[Array, float]:
+    """What a component's draws lack of its known moments.
+
+    That is a variance within each step that they misjudge by five standard errors, and one for those they hardly meet.
+    """
+    apart, size = (value - table.mean[step]) ** 2, len(table.mass)
+    mass, within, square = (np.bincount(step, weight * term, size) for term in (1, apart, value**2))
+    few, whole = np.bincount(step, minlength=size) < 8, table.mean**2 + table.variance
+    rest = (table.mass * whole - square / len(step)).clip(0) @ few
+    within, square = np.array([within, square]) / mass.clip(1e-300)
+    # In units of each step's own size, so that fourth powers stay finite.
+    unit = (whole + within).clip(1e-300)
+    error = np.sqrt(np.bincount(step, (weight / mass[step] * (apart - within[step]) / unit[step]) ** 2, size))
+    wrong = ~few & (np.abs(table.variance - within) > (5 * error + 1e-12) * unit)
+    return wrong * np.maximum(table.variance - within, whole - square).clip(0), float(rest)

@@ -1,14 +1,16 @@
-"""A tree's cells under a correlated model, estimated on draws, with the sampling error of what follows from them."""
+"""A tree's cells estimated on draws, with the sampling error of what follows from them."""
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
-from rdbounds.features.feature import Coding
+from rdbounds.features import latent
+from rdbounds.features.feature import Coding, Feature
 from rdbounds.models.base import FullModel
 from rdbounds.risk.draws import MEASURING, Draws, affordable, draws
 from rdbounds.risk.walk import Cells, Walk, walk
@@ -66,7 +68,7 @@ class Tally:
     def sums_of(self, part: slice) -> Array:
         """For each node: the count, and the sums of w, w², wf and wf²."""
         node, f, weight = self.node[part], self.sample.f[part], self.sample.weight[part]
-        terms = (np.ones(len(f)), weight, weight**2, weight * f, weight * f * f)
+        terms = (np.ones(len(f)), weight, weight**2, weight * f, weight * (f * f + self.sample.unmet[part]))
         sums = np.array([np.bincount(node, term, 2 * len(self.tree.left) + 1) for term in terms])
         for layer in reversed(self.tree.layers):
             sums[:, layer] = sums[:, self.children[:, layer]].sum(axis=1)
@@ -101,10 +103,10 @@ def estimate(model: FullModel, tree: Tree, parts_of: Callable[[Walk], Array]) ->
     """The risk's parts, the bias first, with errors from a jackknife. The known Var f serves as a control."""
     if tree.n_leaves > MAX_LEAVES:
         raise InputError(
-            "tree", f"must have at most {MAX_LEAVES:,} leaves under correlated features; it has {tree.n_leaves:,}"
+            "tree", f"must have at most {MAX_LEAVES:,} leaves to be measured on draws; it has {tree.n_leaves:,}"
         )
     if tree.n_leaves == 1:
-        cells = Tally(model, tree, Draws(np.zeros((model.d, 2)), np.zeros(2), np.ones(2))).cells()
+        cells = Tally(model, tree, Draws(np.zeros((model.d, 2)), np.zeros(2), np.ones(2), np.zeros(2))).cells()
         cells.leaves.variance[:] = model.variance
         return Estimate(cells, parts_of(cells), np.zeros(3), 1.0)
     sample = measuring_draws(model, tree.n_leaves)
@@ -121,11 +123,8 @@ def estimate(model: FullModel, tree: Tree, parts_of: Callable[[Walk], Array]) ->
     control = spread[:, -1]
     slopes = control @ spread[:, :-1] / (control @ control or 1.0)
     errors = spread[:, :-1] - np.outer(control, slopes)
-    # Variance that no draw has met is counted as bias.
-    unmet = max(-whole[-1] - 5 * np.linalg.norm(control), 0)
-    parts = np.maximum(whole[:-1] - slopes * (whole[-1] + unmet), 0)
-    shares = np.linalg.norm(errors, axis=0) / (np.linalg.norm(errors, axis=0).sum() or 1.0)
-    allowance = STANDARD_ERRORS * np.linalg.norm(errors.sum(axis=1)) * shares + [unmet, 0, 0]
+    parts = np.maximum(whole[:-1] - slopes * whole[-1], 0)
+    allowance = STANDARD_ERRORS * np.linalg.norm(errors, axis=0)
     least = tally.least_masses()[len(tally.tree.left) :].min()
     cells = tally.cells()
     return Estimate(
@@ -134,13 +133,26 @@ def estimate(model: FullModel, tree: Tree, parts_of: Callable[[Walk], Array]) ->
 
 
 def _unseen(model: FullModel, tree: Tree, cells: Walk) -> float:
-    """A leaf whose draws all agree has no standard error, yet may hold other levels with the mass of nine draws."""
-    agreed = (cells.children.node == LEAF) & (cells.children.variance <= 1e-9 * model.variances.sum())
-    if not agreed.any():
+    """A copula can make a combination of common levels so rare that no draw meets it.
+
+    So a leaf that is far steadier than independence would make it may hold a jump of f, with the mass of nine draws.
+    """
+    jumps = 0.0
+    for shape, factor in (latent.unscaled(model.feature(j)) for block in model.blocks for j in block):
+        jumps += (factor * _largest_jump(shape)) ** 2
+    if not jumps:
         return 0.0
     boxes = walk(model.independent, tree)
-    held = boxes.children.variance[:, np.argsort(boxes.parents.node)][agreed].max()
-    return 9 * min(20 * held, 4 * model.variances.sum())
+    held = boxes.children.variance[:, np.argsort(boxes.parents.node)]
+    steady = (cells.children.node == LEAF) & (cells.children.variance <= 0.01 * held)
+    return 9 * min(20 * held[steady].max(initial=0), jumps)
+
+
+@lru_cache(maxsize=1024)
+def _largest_jump(shape: Feature) -> float:
+    table = latent.steps(shape, 64)
+    reach = 3 * np.sqrt(table.variance)
+    return float((np.abs(np.diff(table.mean)) - reach[1:] - reach[:-1]).max(initial=0))
 
 
 def _is_folded(tree: Tree) -> bool:

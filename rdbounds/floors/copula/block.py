@@ -1,6 +1,6 @@
 """What a certificate proves about one block of correlated features: a lower bound on E[V + λt] over all partitions.
 
-Side information T makes the features independent. docs/guide/correlation.md has the proof and the notation.
+Side information T makes the features independent. docs/proofs/copula.md has the proof and the notation.
 """
 
 import math
@@ -130,7 +130,7 @@ def block_of(model: FullModel, index: Array) -> Block:
     unit = math.sqrt(model.variances[index].sum())
     scale = np.array(factor) * np.sqrt([shape.variance for shape in shapes]) / unit
     slope = np.array(factor) * [latent.slope(shape) for shape in shapes] / unit
-    rest = latent.covariances(features, correlation).sum() / unit**2 - slope @ correlation @ slope
+    rest = latent.variance_of_sum(features, correlation)[0] / unit**2 - slope @ correlation @ slope
     exact = all(map(conditional.is_normal, shapes))
     rest = math.sqrt(max(rest, 0) + (1e-8 if exact else 3e-4))
     return Block(shapes, scale, unit, correlation, float(np.linalg.eigvalsh(correlation)[0]), slope, rest)

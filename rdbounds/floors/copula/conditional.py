@@ -1,7 +1,7 @@
 """One feature of a copula given the side information: its score is N(μ, D), and μ is N(0, 1 − D).
 
 The law is held as slices, one for each μ on a lattice, and each slice as bins.
-docs/guide/correlation.md has the proofs.
+docs/proofs/copula.md has the proofs.
 """
 
 import math
@@ -134,9 +134,12 @@ def _profile(shape: Feature, count: int) -> tuple[Array, Array, Array, Array]:
     at, scale = table.edges.clip(-30, 30), math.sqrt(shape.variance)
     pieces, middle = np.diff(at) * table.mean / scale, np.searchsorted(at, 0)
     area = np.concatenate([-np.cumsum(pieces[:middle][::-1])[::-1], [0], np.cumsum(pieces[middle:])])
-    # A straight piece reaches 1.73 deviations from its mean.
-    reach = 2.5 * np.sqrt(table.variance)
-    return at, area, (table.mean - reach) / scale, (table.mean + reach) / scale
+    # A straight piece reaches 1.73 deviations from its mean. The nodes find a spike that reaches further.
+    low, high = table.mean + np.outer([-2.5, 2.5], np.sqrt(table.variance))
+    score, _, value = latent.nodes(shape, 1)
+    np.minimum.at(low, step := np.searchsorted(at[1:-1], score), value)
+    np.maximum.at(high, step, value)
+    return at, area, low / scale, high / scale
 
 
 class Terms(NamedTuple):

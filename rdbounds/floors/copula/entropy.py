@@ -1,6 +1,6 @@
 """A floor under a copula for trees too fine for the bins: Shannon's lower bound for each line, given T.
 
-It is loose by a constant factor, but it falls at the right rate for any n. docs/guide/correlation.md has the proof.
+It is loose by a constant factor, but it falls at the right rate for any n. docs/proofs/copula.md has the proof.
 """
 
 import math
@@ -51,7 +51,7 @@ def _floor(question: Question, outer: Any, powers: Array) -> float:
 
 
 def check(question: Question, certificate: Certificate) -> float:
-    return _floor(question, certificate.outer, _powers(question, certificate.spreads))
+    return 0.0 if declines(question) else _floor(question, certificate.outer, _powers(question, certificate.spreads))
 
 
 def search(question: Question, scale: float) -> Certificate:

@@ -16,9 +16,9 @@ from rdbounds.floors.copula.search import Attempt, Search
 from rdbounds.floors.prices import interval, leaf_count
 from rdbounds.floors.prices.cell_cost import depths_of
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, fine_threshold
-from rdbounds.models.base import FullModel
+from rdbounds.models.base import FullModel, Structure
 from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import UNRELATED, Question
 
 #: The most features in a block that the log-det program takes.
 MAX_PROGRAM = 30
@@ -48,6 +48,13 @@ def sound_blocks(model: FullModel) -> tuple[list[Block], bool]:
     return sorted(sound, key=lambda block: -block.unit), any(block.least_eigenvalue < _WEAK for block in blocks)
 
 
+def outside(question: Question) -> str | None:
+    """Why the floors under a copula do not cover the question."""
+    if question.model.structure is not Structure.COPULA:
+        return UNRELATED
+    return None if question.min_leaf or isinstance(question, Budget) else "the features are correlated"
+
+
 def outer_floor(question: Question, outer: Any) -> float:
     """The terms of the floor that belong to no block."""
     return leaf_count.check(question, outer) if isinstance(question, Budget) else interval.check(question, outer)
@@ -70,12 +77,12 @@ class Copula:
     NAME: str = "copula"
 
     def declines(self, question: Question) -> str | None:
-        if not (question.min_leaf or isinstance(question, Budget)):
-            return "the features are correlated"
         many = sum(map(len, question.model.blocks)) > _MANY
-        return _LIMITS if many and self.program == MAX_PROGRAM else None
+        return outside(question) or (_LIMITS if many and self.program == MAX_PROGRAM else None)
 
     def check(self, question: Question, certificate: Certificate) -> float:
+        if self.declines(question):
+            return 0.0
         price, blocks = max(certificate.outer.price, 0), sound_blocks(question.model)[0]
         inner = sum(proved(block, proof, price) for block, proof in zip(blocks, certificate.proofs, strict=True))
         return outer_floor(question, certificate.outer) + inner

@@ -5,14 +5,14 @@ from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, stdtrit
 
 from rdbounds._core.checks import Array
-from rdbounds._core.errors import SolverError
-from rdbounds._core.rounding import QUADRATURE, down, up
+from rdbounds._core.rounding import QUADRATURE, down
 from rdbounds.cells.lattice import TOO_MANY, RunAxis, SubsetAxis
 from rdbounds.features import latent
-from rdbounds.floors.finite.covering import along_axes
+from rdbounds.floors.copula.floor import outside
+from rdbounds.floors.finite.covering import Program, along_axes, best_cover, covered
 from rdbounds.models.base import FullModel
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import UNRELATED, Question
@@ -20,21 +20,22 @@ from rdbounds.risk.question import UNRELATED, Question
 NAME = "joint_covering"
 _MAX_CELLS = 7000
 _POINTS, _REPEATS = 1024, 16
-#: Each mass is taken to lie within this many standard errors of its estimate.
-_ERRORS = 5
+#: The chance that any mass lies outside its standard errors, and the share of the cube that the points may all miss.
+_CHANCE, _MISSED = 0.002, 10 / (_POINTS * _REPEATS)
 
 
 class Certificate(NamedTuple):
-    """In units of `scale`: each point's mass times g, and the price of a leaf under a budget."""
+    """g in units of `scale`, and the price of a leaf under a budget."""
 
     g: Array
-    price: float
     scale: float
+    price: float
 
 
 class Joint(NamedTuple):
-    #: For each feature, which of its levels each of its cells holds.
-    members: list[Array]
+    #: The program's points and cells have the chances that independent features would give them.
+    laws: list[Array]
+    mass: Array
     #: For each combination of levels: f less its mean, and the limits of its mass.
     f: Array
     low: Array
@@ -43,7 +44,7 @@ class Joint(NamedTuple):
 
 def declines(question: Question) -> str | None:
     model, cells = question.model, 1
-    if not (question.min_leaf or isinstance(question, Budget)) or any(not s.levels for s, _, _ in model.families()):
+    if outside(question) or any(not shape.levels for shape, _, _ in model.families()):
         return UNRELATED
     for feature in map(model.feature, range(model.d)):
         levels = feature.levels or 1
@@ -55,80 +56,69 @@ def declines(question: Question) -> str | None:
 
 @lru_cache(maxsize=1)
 def _joint(model: FullModel) -> Joint:
-    from scipy.stats import qmc
-
     assert model.correlation is not None
     features = [model.feature(j) for j in range(model.d)]
     tables = [latent.steps(feature, feature.levels or 1) for feature in features]
     axes = [(RunAxis if f.ordered else SubsetAxis)(j, f, f.levels or 1, 1e-300) for j, f in enumerate(features)]
-    root = np.linalg.cholesky(model.correlation)
-    found = [_masses(tables, root, qmc.Sobol(model.d, seed=seed).random(_POINTS)) for seed in range(_REPEATS)]
-    mass, error = np.mean(found, axis=0), _ERRORS * np.std(found, axis=0, ddof=1) / math.sqrt(_REPEATS)
-    # Where the estimate is this unsteady, a mass may lie between the points.
-    unseen = np.where(error < mass / 2, 0, 10 / (_POINTS * _REPEATS))
-    most = reduce(np.minimum.outer, [table.mass for table in tables]).ravel()
-    f = reduce(np.add.outer, [table.mean for table in tables]).ravel()
-    low = down(mass - error, mass, QUADRATURE).clip(0)
-    high = up(np.minimum(mass + error + unseen, most), margin=QUADRATURE)
-    return Joint([(axis.law() > 0).astype(float) for axis in axes], f, low, high)
+    chances = np.array(np.meshgrid(*(table.mass for table in tables), indexing="ij"))
+    # A combination with a rare level is integrated with that feature first.
+    most, first = chances.min(axis=0), chances.clip(max=0.01).argmin(axis=0)
+    found = sum((first == j) * _masses(tables, model.correlation, j) for j in np.unique(first))
+    mass, errors = np.mean(found, axis=0), np.std(found, axis=0, ddof=1) / math.sqrt(_REPEATS)
+    # The masses of a level's combinations should sum to its known chance. Each may be as far out as any such sum.
+    misfits = [abs(np.einsum(mass, range(model.d), [j]) / table.mass - 1) for j, table in enumerate(tables)]
+    errors = errors * -stdtrit(_REPEATS - 1, _CHANCE / mass.size / 2) + most * reduce(np.maximum.outer, misfits)
+    low, high = (mass - errors).clip(0) * (1 - _MISSED), np.minimum(mass + errors + _MISSED * most, most)
+    f = reduce(np.add.outer, [table.mean for table in tables])
+    independent = reduce(np.kron, [axis.mass for axis in axes]).clip(1e-300)
+    return Joint([axis.law() for axis in axes], independent, f.ravel(), low.ravel(), high.ravel() * (1 + QUADRATURE))
 
 
-def _masses(tables: list[latent.Steps], root: Array, points: Array) -> Array:
-    """Each score in turn is drawn within every one of its levels, given the scores before it."""
-    weight, means = np.ones((len(points), 1)), np.zeros((len(tables), len(points), 1))
-    for j, table in enumerate(tables):
-        edges = (table.edges - means[0, ..., None]) / root[j, j]
-        side = np.where(edges[..., :-1] > 0, -1, 1)
-        ends = np.sort(ndtr([side * edges[..., :-1], side * edges[..., 1:]]), axis=0)
-        share = np.where(side > 0, points[:, j, None, None], 1 - points[:, j, None, None])
-        score = side * ndtri((ends[0] + share * (ends[1] - ends[0])).clip(1e-300, 1 - 1e-16))
-        weight = (weight[..., None] * (ends[1] - ends[0])).reshape(len(points), -1)
-        means = (means[1:, ..., None] + root[j + 1 :, j, None, None, None] * score).reshape(-1, *weight.shape)
-    return weight.mean(axis=0)
+def _masses(tables: list[latent.Steps], correlation: Array, first: int) -> Array:
+    """Several estimates of each mass. Each score in turn is drawn within every level, given the scores before it."""
+    from scipy.stats import qmc
+
+    order, found = [first, *np.delete(np.arange(len(tables)), first)], []
+    root = np.linalg.cholesky(correlation[np.ix_(order, order)])
+    for points in (qmc.Sobol(len(order), seed=seed).random(_POINTS) for seed in range(_REPEATS)):
+        weight, means = np.ones((_POINTS, 1)), np.zeros((len(order), _POINTS, 1))
+        for k, j in enumerate(order):
+            edges = (tables[j].edges - means[0, ..., None]) / root[k, k]
+            side = np.where(edges[..., :-1] > 0, -1, 1)
+            ends = np.sort(ndtr([side * edges[..., :-1], side * edges[..., 1:]]), axis=0)
+            share = np.where(side > 0, points[:, k, None, None], 1 - points[:, k, None, None])
+            score = side * ndtri((ends[0] + share * (ends[1] - ends[0])).clip(1e-300, 1 - 1e-16))
+            weight = (weight[..., None] * (ends[1] - ends[0])).reshape(_POINTS, -1)
+            means = (means[1:, ..., None] + root[k + 1 :, k, None, None, None] * score).reshape(-1, *weight.shape)
+        found.append(weight.mean(axis=0).reshape([len(tables[j].mass) for j in order]))
+    return np.moveaxis(found, 1, first + 1)
 
 
-def _costs(question: Question) -> tuple[Array, Array]:
-    """For each cell: at most its mass, and at most its mass times its cost, which is infinite if it is too rare."""
-    members, f, low, high = _joint(question.model)
+def _program(question: Question, price: float) -> Program:
+    """Each cell at the worse end of its limits. It is barred only if it is too rare at the upper one."""
+    laws, independent, f, low, high = _joint(question.model)
     terms = (low, high, low * f, low * f * f, low * (f + question.model.mean) ** 2)
-    mass, most, first, second, square = (along_axes(members, term) for term in terms)
+    mass, most, first, second, square = (along_axes([1.0 * (law > 0) for law in laws], term) for term in terms)
     error = down(second - first * (first / np.maximum(mass, 1e-300)), second).clip(0)
-    if isinstance(question, Budget):
-        return mass, error
     least = np.maximum(mass, question.least_mass)
-    rare, common = question.weights(least), question.weights(most.clip(least, 1))
-    # h has one peak and P₀ falls, so each is worst at an end. The last two terms hold P₀·m² = P₀·(E f² − V).
-    h, noise, _ = np.minimum(rare, common)
-    cost = least * noise + error * (1 + h - rare.square) + square * common.square
-    return mass, np.where(most >= question.least_mass, cost, np.inf)
+    rare, common = question.weights(least), question.weights(most := most.clip(max=1))
+    # h and ν·h each have one peak, and P₀ falls, so each is worst at an end. P₀·m² is P₀·(E f² − V).
+    cost = np.minimum(least * rare.noise, most * common.noise) + price + square * common.square
+    cost += error * (1 + np.minimum(rare.variance, common.variance) - rare.square)
+    allowed = (most >= question.least_mass) | isinstance(question, Budget)
+    return Program(laws, independent, np.where(allowed, cost / np.maximum(independent, 1e-300 * cost), np.inf))
 
 
 def check(question: Question, certificate: Certificate) -> float:
-    (g, price, scale), members = certificate, _joint(question.model).members
-    price = max(price, 0) * isinstance(question, Budget)
-    if scale <= 0:
+    if declines(question):
         return 0.0
-    mass, cost = _costs(question)
-    keep = np.isfinite(cost)
-    with np.errstate(over="ignore", invalid="ignore"):
-        limit = np.minimum(cost[keep] / scale, 1e60) + price
-        excess = up(along_axes(members, g), along_axes(members, np.abs(g)))[keep] - limit
-        violation = max((excess / (limit + mass[keep] + 1 / len(g))).max(), 0)
-        # Over a partition the masses sum to at most 1, and there are no more cells than points.
-        return down((down(g.sum(), np.abs(g).sum()) - 2 * violation) / (1 + violation) - up(price * question.n)) * scale
+    price, leaves = (max(certificate.price, 0), question.leaves) if isinstance(question, Budget) else (0.0, 0)
+    return down(covered(_program(question, price), certificate.g, certificate.scale)) - price * leaves
 
 
 def search(question: Question, scale: float) -> Certificate:
-    from scipy import optimize, sparse
-
-    cost = _costs(question)[1]
-    keep = np.isfinite(cost)
-    holds = reduce(lambda a, b: sparse.kron(a, b, "csr"), _joint(question.model).members, sparse.csr_array([[1.0]]))
-    scale = max(scale, 1e-9 * cost[0]) or 1.0
-    gain = np.append(np.ones(holds.shape[1]), -min(question.n, holds.shape[1]))
-    bounds = [(None, None)] * holds.shape[1] + [(0, None if isinstance(question, Budget) else 0)]
-    matrix = sparse.hstack([holds[keep], -np.ones((keep.sum(), 1))])
-    found = optimize.linprog(-gain, matrix, cost[keep] / scale, bounds=bounds, options={"maxiter": 200_000}).x
-    if found is None:
-        raise SolverError("the solver for the best floor failed")
-    return Certificate(found[:-1], float(found[-1]), scale)
+    if not isinstance(question, Budget):
+        return Certificate(*best_cover(_program(question, 0.0), scale), 0.0)
+    leaves = min(question.leaves, len(_joint(question.model).f))
+    g, unit = best_cover(_program(question, scale / leaves), scale, leaves)
+    return Certificate(g[:-1], unit, scale / leaves + g[-1] * unit)
