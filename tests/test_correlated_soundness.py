@@ -8,17 +8,14 @@ from scipy import stats
 
 import rdbounds as rd
 from rdbounds.ceilings.methods import ceiling
-from rdbounds.floors.copula import conditional, joint_covering
-from rdbounds.floors.copula import entropy as copula_entropy
-from rdbounds.floors.copula import floor as copula
+from rdbounds.floors.copula import conditional
 from rdbounds.floors.copula.block import block_of
 from rdbounds.floors.copula.block import proved as proved_for_block
-from rdbounds.floors.methods import proved
-from rdbounds.floors.values import drawn_values
+from rdbounds.floors.methods import COPULA, COPULA_ENTROPY, DRAWN_VALUES, JOINT_COVERING, proved
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import Question
 
-METHODS = (copula.QUICK, drawn_values, copula_entropy, joint_covering)
+METHODS = (COPULA, DRAWN_VALUES, COPULA_ENTROPY, JOINT_COVERING)
 
 
 def floors(question, methods=METHODS):
@@ -140,7 +137,7 @@ def test_the_lattice_errs_low_against_direct_integration(phi, spread, pivot):
 def test_very_many_leaves_against_a_grid(leaves):
     """A square grid has a bias of about 5/(12K) on two uniform lines of slopes 1 and 2, whatever their correlation."""
     question = Budget(rd.LinearModel([1, 2], correlation=[[1, -0.5], [-0.5, 1]]), leaves)
-    assert 0.25 <= floors(question, [copula_entropy])[0].value / (5 / 12 / leaves) <= 1
+    assert 0.25 <= floors(question, [COPULA_ENTROPY])[0].value / (5 / 12 / leaves) <= 1
 
 
 def corrupted(field, rng):
@@ -163,7 +160,7 @@ def test_no_corrupted_certificate_proves_too_much(name):
         (Budget(model, 3), bias, 3),
     ]:
         truth = best_partition(mass, f, ordered, cost, most)
-        for method in (copula.QUICK, joint_covering):
+        for method in (COPULA, JOINT_COVERING):
             certificate = method.search(question, truth)
             values = [proved(method, question, corrupted(certificate, rng)).value for _ in range(60)]
             assert max(values) <= truth * (1 + 1e-6)

@@ -8,9 +8,7 @@ from joint_truth import bias, joint_masses, one_factor
 from scipy import integrate, stats
 
 import rdbounds as rd
-from rdbounds.floors.copula import joint_covering
-from rdbounds.floors.methods import proved
-from rdbounds.floors.values import drawn_values
+from rdbounds.floors.methods import DRAWN_VALUES, JOINT_COVERING, proved
 from rdbounds.models.correlation import patterned
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import Question
@@ -43,7 +41,7 @@ def test_a_level_that_is_only_just_permissible_is_not_barred(rarer):
         empty_leaf="cell_mean",
     )
     assert stump.permissible and stump.total == pytest.approx(1.48e-10, rel=0.01)
-    found = floor_by(joint_covering, Question(model, 101_000_000, 0.01, "cell_mean"), 1e-10)
+    found = floor_by(JOINT_COVERING, Question(model, 101_000_000, 0.01, "cell_mean"), 1e-10)
     assert (0.3 if rarer else 0.95) * stump.total <= found <= stump.total
 
 
@@ -52,7 +50,7 @@ def test_rare_values_do_not_lift_the_value_floor(first):
     levels = rd.Levels(range(4), [first, 1e-6, 1e-6, 1 - first - 2e-6])
     parts = [rd.Component([-1, -0.1, 0.1, 1], levels), rd.Component(0.0)]
     model = rd.AdditiveModel(parts, correlation=patterned("equal", 0.5, 2))
-    assert 1e-8 <= floor_by(drawn_values, Budget(model, 3), 1.0) <= 2e-8
+    assert 1e-8 <= floor_by(DRAWN_VALUES, Budget(model, 3), 1.0) <= 2e-8
 
 
 def wave_gap(rho, frequency):

@@ -12,6 +12,7 @@ from rdbounds._core.rounding import flushed
 from rdbounds.floors.copula import entropy as copula_entropy
 from rdbounds.floors.copula import floor as copula
 from rdbounds.floors.copula import joint_covering
+from rdbounds.floors.copula import search as copula_search
 from rdbounds.floors.depth import last_node
 from rdbounds.floors.depth import program as depth_program
 from rdbounds.floors.depth import search as depth_search
@@ -56,6 +57,10 @@ COVERING_SEARCH = Searched(covering, finite_search.by_updates)
 KNAPSACK = Searched(knapsack, knapsack_search.search)
 PRICED_LEAVES = Searched(leaf_charge, finite_search.leaf_price)
 DEPTH = Searched(depth_program, depth_search.search)
+COPULA, FULL_COPULA = Searched(copula, copula_search.quick), Searched(copula, copula_search.full)
+COPULA_ENTROPY = Searched(copula_entropy, copula_search.for_entropy)
+JOINT_COVERING = Searched(joint_covering, copula_search.for_covering)
+DRAWN_VALUES = Searched(drawn_values)
 
 
 class Entry(NamedTuple):
@@ -95,11 +100,11 @@ BUDGET = (
     Entry(LOCAL_PRICE, 1.005),
 )
 CORRELATED = (
-    Entry(copula.QUICK),
-    Entry(drawn_values),
-    Entry(copula_entropy, 1.5),
-    Entry(joint_covering, covers=(copula.FULL,)),
-    Entry(copula.FULL, 1.02, slow=True),
+    Entry(COPULA),
+    Entry(DRAWN_VALUES),
+    Entry(COPULA_ENTROPY, 1.5),
+    Entry(JOINT_COVERING, covers=(FULL_COPULA,)),
+    Entry(FULL_COPULA, 1.02, slow=True),
 )
 
 

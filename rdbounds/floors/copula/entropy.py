@@ -12,7 +12,6 @@ from rdbounds._core.checks import Array
 from rdbounds._core.rounding import QUADRATURE, down
 from rdbounds.floors.copula import floor as copula
 from rdbounds.floors.copula.block import frame
-from rdbounds.floors.prices.cut_costs import NEVER_FINE, fine_threshold
 from rdbounds.risk.question import UNRELATED, Question
 
 NAME = "copula_entropy"
@@ -25,12 +24,11 @@ class Certificate(NamedTuple):
 
 
 def declines(question: Question) -> str | None:
-    blocks = copula.sound_blocks(question.model)[0]
-    lines = any(shape.line() for block in blocks for shape in block.shapes)
-    return copula.QUICK.declines(question) if lines else UNRELATED
+    shapes = (shape for block in copula.sound_blocks(question.model)[0] for shape in block.shapes)
+    return copula.declines(question) or (None if any(shape.line() for shape in shapes) else UNRELATED)
 
 
-def _powers(question: Question, spreads: tuple[Array, ...]) -> Array:
+def powers_of(question: Question, spreads: tuple[Array, ...]) -> Array:
     """exp(2h)/(2πe) for each straight component that is not 0, with h its entropy given T."""
     found = []
     for block, spread in zip(copula.sound_blocks(question.model)[0], spreads, strict=True):
@@ -43,7 +41,7 @@ def _powers(question: Question, spreads: tuple[Array, ...]) -> Array:
     return down(np.array([power for power in found if power > 0]), margin=1e3 * QUADRATURE)
 
 
-def _floor(question: Question, outer: Any, powers: Array) -> float:
+def floor_of(question: Question, outer: Any, powers: Array) -> float:
     price = max(outer.price, 0)
     errors = np.minimum(powers, price / 2)
     inner = errors.sum() + price / 2 * (np.log(powers) - np.log(errors)).sum() if errors.all() else 0.0
@@ -51,18 +49,6 @@ def _floor(question: Question, outer: Any, powers: Array) -> float:
 
 
 def check(question: Question, certificate: Certificate) -> float:
-    return 0.0 if declines(question) else _floor(question, certificate.outer, _powers(question, certificate.spreads))
-
-
-def search(question: Question, scale: float) -> Certificate:
-    from scipy.optimize import minimize_scalar
-
-    spreads = tuple(search.at.spread for search in copula.searches_of(question.model))
-    powers, unit = _powers(question, spreads), question.model.variances.max()
-
-    def loss(step: float) -> float:
-        value = _floor(question, copula.outer_at(question, unit * math.exp(step), NEVER_FINE), powers)
-        return -math.asinh(value / unit * 1e40)
-
-    price = unit * math.exp(minimize_scalar(loss, bounds=(-85, 2), method="bounded", options={"xatol": 0.01}).x)
-    return Certificate(copula.outer_at(question, price, fine_threshold(question, price)), spreads)
+    return (
+        0.0 if declines(question) else floor_of(question, certificate.outer, powers_of(question, certificate.spreads))
+    )

@@ -11,8 +11,8 @@ from rdbounds._core.checks import Array
 from rdbounds._core.rounding import QUADRATURE, down
 from rdbounds.cells.lattice import TOO_MANY, RunAxis, SubsetAxis
 from rdbounds.features import latent
-from rdbounds.floors.copula.floor import outside
-from rdbounds.floors.finite.covering import Program, along_axes, best_cover, covered
+from rdbounds.floors.copula import floor as copula
+from rdbounds.floors.finite.covering import Costs, along_axes, covered
 from rdbounds.models.base import FullModel
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import UNRELATED, Question
@@ -44,7 +44,7 @@ class Joint(NamedTuple):
 
 def declines(question: Question) -> str | None:
     model, cells = question.model, 1
-    if outside(question) or any(not shape.levels for shape, _, _ in model.families()):
+    if copula.declines(question) or any(not shape.levels for shape, _, _ in model.families()):
         return UNRELATED
     for feature in map(model.feature, range(model.d)):
         levels = feature.levels or 1
@@ -55,7 +55,7 @@ def declines(question: Question) -> str | None:
 
 
 @lru_cache(maxsize=1)
-def _joint(model: FullModel) -> Joint:
+def joint_law(model: FullModel) -> Joint:
     assert model.correlation is not None
     features = [model.feature(j) for j in range(model.d)]
     tables = [latent.steps(feature, feature.levels or 1) for feature in features]
@@ -94,9 +94,9 @@ def _masses(tables: list[latent.Steps], correlation: Array, first: int) -> Array
     return np.moveaxis(found, 1, first + 1)
 
 
-def _program(question: Question, price: float) -> Program:
+def costs(question: Question, price: float) -> Costs:
     """Each cell at the worse end of its limits. It is barred only if it is too rare at the upper one."""
-    laws, independent, f, low, high = _joint(question.model)
+    laws, independent, f, low, high = joint_law(question.model)
     terms = (low, high, low * f, low * f * f, low * (f + question.model.mean) ** 2)
     mass, most, first, second, square = (along_axes([1.0 * (law > 0) for law in laws], term) for term in terms)
     error = down(second - first * (first / np.maximum(mass, 1e-300)), second).clip(0)
@@ -106,19 +106,11 @@ def _program(question: Question, price: float) -> Program:
     cost = np.minimum(least * rare.noise, most * common.noise) + price + square * common.square
     cost += error * (1 + np.minimum(rare.variance, common.variance) - rare.square)
     allowed = (most >= question.least_mass) | isinstance(question, Budget)
-    return Program(laws, independent, np.where(allowed, cost / np.maximum(independent, 1e-300 * cost), np.inf))
+    return Costs(laws, independent, np.where(allowed, cost / np.maximum(independent, 1e-300 * cost), np.inf))
 
 
 def check(question: Question, certificate: Certificate) -> float:
     if declines(question):
         return 0.0
     price, leaves = (max(certificate.price, 0), question.leaves) if isinstance(question, Budget) else (0.0, 0)
-    return down(covered(_program(question, price), certificate.g, certificate.scale)) - price * leaves
-
-
-def search(question: Question, scale: float) -> Certificate:
-    if not isinstance(question, Budget):
-        return Certificate(*best_cover(_program(question, 0.0), scale), 0.0)
-    leaves = min(question.leaves, len(_joint(question.model).f))
-    g, unit = best_cover(_program(question, scale / leaves), scale, leaves)
-    return Certificate(g[:-1], unit, scale / leaves + g[-1] * unit)
+    return down(covered(costs(question, price), certificate.g, certificate.scale)) - price * leaves

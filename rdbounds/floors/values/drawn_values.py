@@ -6,18 +6,17 @@ Neither is a proof. Each is an estimate that runs low, less an allowance for sam
 import math
 import statistics
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.rounding import QUADRATURE, down
 from rdbounds.floors.values.grouping import value_floor
-from rdbounds.models.base import FullModel
+from rdbounds.models.base import FullModel, Structure
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.draws import MOST_WEIGHT
 from rdbounds.risk.occupancy import KAPPA
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import Kind, Question
 from rdbounds.risk.sampled_cells import measuring_draws
 
 NAME = "drawn_values"
@@ -26,19 +25,11 @@ _BATCHES = 8
 _ERRORS = 4.6
 
 
-class Certificate(NamedTuple):
-    """There is nothing to choose."""
-
-
 def declines(question: Question) -> str | None:
-    return None if question.min_leaf or isinstance(question, Budget) else "the features are correlated"
+    return question.outside(Kind.HONEST, Kind.BUDGET, structures=(Structure.COPULA,))
 
 
-def search(question: Question, scale: float) -> Certificate:
-    return Certificate()
-
-
-def check(question: Question, certificate: Certificate) -> float:
+def check(question: Question, certificate: tuple[()]) -> float:
     """The best grouping of a batch of drawn values is fitted to them, so its error is too low on average."""
     if declines(question):
         return 0.0
