@@ -50,7 +50,7 @@ def test_best_first_is_what_max_leaf_nodes_grows():
     rng = np.random.default_rng(0)
     X, y = rng.random((400, 3)), rng.normal(size=400)
     tree, sizes = Cart(X, y, 0), [1, 2, 7, 30, 500]
-    for size, values in list(zip(sizes, tree.best_first(sizes), strict=True))[1:]:
+    for size, values in list(zip(sizes, tree.at_sizes(sizes), strict=True))[1:]:
         theirs = DecisionTreeRegressor(max_leaf_nodes=size, min_samples_leaf=5).fit(X, y)
         assert tree.predict(values, X) == pytest.approx(theirs.predict(X))
 

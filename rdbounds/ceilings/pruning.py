@@ -1,8 +1,8 @@
 """Pruning a tree by its exact risk, or down to a budget of leaves."""
 
-import heapq
 import math
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import Question
 from rdbounds.risk.walk import Walk, walk
 from rdbounds.trees.reshape import pruned
-from rdbounds.trees.tree import LEAF, Tree
+from rdbounds.trees.tree import Tree
 
 
 def can_prune(tree: Tree) -> bool:
@@ -24,18 +24,10 @@ def best_subtree(question: Question, tree: Tree, cells: Walk | None = None) -> T
     if tree.n_leaves == 1:
         return tree
     parents, children, shares, gap, _ = cells or walk(question.model, tree)
-    row = np.argsort(parents.node)
-    stop = question.leaf_cost(parents.mass, parents.square, parents.variance)[row]
-    as_leaves = question.leaf_cost(children.mass, children.square, children.variance)[:, row]
-    cost = question.split_cost(parents.mass, shares, gap, children.variance)[row]
-    keep = np.zeros(len(row), dtype=bool)
-    for layer in reversed(tree.layers):
-        below = children.node[:, row[layer]]
-        total = cost[layer] + (shares[:, row[layer]] * np.where(below < 0, as_leaves[:, layer], cost[below])).sum(
-            axis=0
-        )
-        keep[layer], cost[layer] = total < stop[layer], np.minimum(total, stop[layer])
-    return pruned(tree, keep)
+    stop = question.leaf_cost(parents.mass, parents.square, parents.variance)
+    as_leaves = (shares * question.leaf_cost(children.mass, children.square, children.variance)).sum(axis=0)
+    gain = parents.mass * (stop - as_leaves - question.split_cost(parents.mass, shares, gap, children.variance))
+    return pruned(tree, tree.profits(gain[np.argsort(parents.node)]) > 0)
 
 
 def within_budget(question: Budget, tree: Tree, cells: Walk | None = None) -> Iterator[Tree]:
@@ -46,27 +38,12 @@ def within_budget(question: Budget, tree: Tree, cells: Walk | None = None) -> It
     parents, _, shares, gap, _ = cells or walk(question.model, tree)
     gain = (parents.mass * shares[0] * shares[1] * gap**2)[np.argsort(parents.node)]
 
-    def reached(wanted: Array) -> Array:
-        kept = np.append(wanted, False)
-        for layer in tree.layers:
-            kept[tree.left[layer]] &= kept[layer]
-            kept[tree.right[layer]] &= kept[layer]
-        return kept[:-1]
-
     def worth(price: float) -> Array:
-        profit = np.zeros(len(gain) + 1)
-        for layer in reversed(tree.layers):
-            profit[layer] = np.maximum(gain[layer] - price + profit[tree.left[layer]] + profit[tree.right[layer]], 0)
-        return reached(profit[:-1] > 0)
+        keep = tree.profits(gain - price) > 0
+        return keep & tree.reached(keep)
 
     def filled(keep: Array) -> Tree:
-        below = np.concatenate([[0], tree.left[keep], tree.right[keep]])
-        waiting = sorted((-gain[i], i) for i in below[(below >= 0) & ~keep[below]].tolist())
-        for _ in range(question.leaves - 1 - int(keep.sum())):
-            i = heapq.heappop(waiting)[1]
-            keep[i] = True
-            for child in {int(tree.left[i]), int(tree.right[i])} - {LEAF}:
-                heapq.heappush(waiting, (-gain[child], child))
+        keep[list(islice(tree.best_first(gain, keep), question.leaves - 1 - keep.sum()))] = True
         return pruned(tree, keep)
 
     yield filled(np.zeros(len(gain), dtype=bool))

@@ -48,7 +48,7 @@ def exported(
     waiting = [(0, index, LEAF)]
     while waiting:
         node, at, link = waiting.pop()
-        if nodes.child[node] == LEAF:
+        if nodes.left[node] == LEAF:
             leaves.append(node)
             evidence.append(_evidence(rows, at, units))
             continue
@@ -70,7 +70,7 @@ def exported(
         children += [LEAF, LEAF]
         if link != LEAF:
             children[link] = i
-        waiting += [(nodes.child[node] + side, at[right == side], 2 * i + side) for side in (1, 0)]
+        waiting += [(nodes.left[node] + side, at[right == side], 2 * i + side) for side in (1, 0)]
     return Tree(
         features,
         thresholds,

@@ -73,7 +73,7 @@ class Trees:
             *copies, chosen = small.predict(X, [*sizes, small.leaves])
             coded, grown = training.coder(X), training.grown
             leaf = grown.fitted.apply(coded)
-            for size, means, copy in zip(sizes, grown.best_first(sizes), copies, strict=True):
+            for size, means, copy in zip(sizes, grown.at_sizes(sizes), copies, strict=True):
                 cart[size].append(means[leaf])
                 distilled[size].append(copy)
             own.append(chosen)

@@ -1,21 +1,22 @@
 """scikit-learn's CART with other leaf values: honest, pruned, or shrunk towards the ancestors."""
 
-import heapq
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import require
+from rdbounds.trees.shape import Shape
 
 MIN_LEAF = 5
 _FOLDS = 3
 _ENOUGH_ROWS = 10_000
 
 
-class Cart:
+class Cart(Shape):
     """A tree grown greedily on (X, y). Its methods give one value per node; `predict` looks them up.
 
     Pruning and shrinkage are tuned on `folds`, which are pairs of training and test rows. By default the rows must be
@@ -40,12 +41,6 @@ class Cart:
         self.left, self.right = tree.children_left, tree.children_right
         self.count, self.mean = tree.weighted_n_node_samples, tree.value[:, 0, 0]
         self.error = tree.impurity * self.count
-        #: The splits at each depth, from the root down.
-        self.layers = []
-        nodes = np.array([0])
-        while (nodes := nodes[self.left[nodes] >= 0]).size:
-            self.layers.append(nodes)
-            nodes = np.concatenate([self.left[nodes], self.right[nodes]])
 
     def predict(self, values: Array, X: Array) -> Array:
         return values[self.fitted.apply(X)]
@@ -54,10 +49,7 @@ class Cart:
         """The mean of fresh rows in each node; a node with none takes its nearest non-empty ancestor's."""
         leaf = self.fitted.apply(X)
         kinds = (None, y) if weights is None else (weights, weights * y)
-        totals = np.column_stack([np.bincount(leaf, kind, len(self.left)) for kind in kinds])
-        for nodes in reversed(self.layers):
-            totals[nodes] = totals[self.left[nodes]] + totals[self.right[nodes]]
-        count, total = totals.T
+        count, total = self.summed(np.array([np.bincount(leaf, kind, len(self.left)) for kind in kinds]))
         return self._inherit(total / np.where(count > 0, count, 1), count == 0)
 
     def pruned(self, values: Array, price: float) -> Array:
@@ -66,33 +58,20 @@ class Cart:
 
     def cheapest(self, values: Array, as_leaf: Array, as_split: Array) -> tuple[Array, float]:
         """The values in the subtree of least cost, and that cost, given what each node costs in either role."""
-        cost, removed = as_leaf.copy(), np.zeros(len(self.left), dtype=bool)
-        for nodes in reversed(self.layers):
-            split = cost[self.left[nodes]] + cost[self.right[nodes]] + as_split[nodes]
-            removed[self.left[nodes]] = removed[self.right[nodes]] = cost[nodes] <= split
-            cost[nodes] = np.minimum(cost[nodes], split)
-        for nodes in self.layers:
-            removed[self.left[nodes]] |= removed[nodes]
-            removed[self.right[nodes]] |= removed[nodes]
-        return self._inherit(values, removed), float(cost[0])
+        profit = self.profits(as_leaf - as_split - as_leaf[self.left] - as_leaf[self.right])
+        return self._inherit(values, ~self.reached(profit > 0)), float(as_leaf[0] - profit[0])
 
     @cached_property
     def gains(self) -> Array:
         """The fall in squared error at each split; 0 at a leaf."""
         return np.where(self.left < 0, 0, self.error - self.error[self.left] - self.error[self.right])
 
-    def best_first(self, sizes: Sequence[int]) -> Iterator[Array]:
-        """The means in the tree that `max_leaf_nodes` would grow, for each of these rising sizes."""
-        removed, waiting, leaves = np.arange(len(self.left)) > 0, [(0.0, 0)], 1
+    def at_sizes(self, sizes: Sequence[int]) -> Iterator[Array]:
+        """The means in the tree that `max_leaf_nodes` would grow, for each of these sizes."""
         for size in sizes:
-            while waiting and leaves < size:
-                node = heapq.heappop(waiting)[1]
-                if self.left[node] >= 0:
-                    leaves += 1
-                    for child in (self.left[node], self.right[node]):
-                        removed[child] = False
-                        heapq.heappush(waiting, (-self.gains[child], child))
-            yield self._inherit(self.mean, removed)
+            keep = np.zeros(len(self.left), dtype=bool)
+            keep[list(islice((i for i in self.best_first(self.gains, keep) if self.left[i] >= 0), size - 1))] = True
+            yield self._inherit(self.mean, ~self.reached(keep))
 
     def shrunk(self, strength: float) -> Array:
         """Hierarchical shrinkage: each step from a parent of N rows is divided by 1 + strength/N."""

@@ -141,7 +141,7 @@ def _measure(points: Points, levels: list[Level], min_count: int, balance: float
     depths = [(counts, widths)]
     for level in levels:
         copies = np.ones(len(counts), dtype=int)
-        copies[newest[level.parents]] = 2
+        copies[newest[level.split]] = 2
         counts, widths = np.repeat(counts, copies), np.repeat(widths, copies)
         newest = np.flatnonzero(np.repeat(copies, copies) == 2)
         counts[newest], widths[newest] = level.counts, diameters(points.values[level.rows], level.counts)

@@ -7,18 +7,19 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds.smooth.points import Points, midpoints
-from rdbounds.trees.tree import LEAF, Tree
+from rdbounds.trees.shape import level_by_level
+from rdbounds.trees.tree import Tree
 
 
 @dataclass(frozen=True, eq=False)
 class Level:
     """The splits made at one depth, left to right.
 
-    Of the cells that the level above made, those in `parents` are split. Their children, two each, hold `counts`
+    Of the cells that the level above made, some are `split`. Their children, two each, hold `counts`
     points, which `rows` lists child by child.
     """
 
-    parents: Array
+    split: Array
     feature: Array
     threshold: Array
     counts: Array
@@ -59,20 +60,13 @@ def kd_levels(values: Array, min_count: int) -> Iterator[Level]:
         edge, feature = (starts + left)[parents], feature[parents]
         threshold = midpoints(values[rows[edge - 1], feature], values[rows[edge], feature])
         counts, rows = np.column_stack([left, counts - left])[parents].ravel(), rows[left[cell] > 0]
-        yield Level(parents, feature, threshold, counts, rows.copy())
+        yield Level(left > 0, feature, threshold, counts, rows.copy())
         feature = np.repeat((feature + 1) % q, 2)
 
 
 def kd_tree(points: Points, levels: list[Level]) -> Tree:
     """The tree that these first levels make, on the table's own columns."""
-    size = sum(len(level.parents) for level in levels)
-    feature, threshold, children = np.zeros(size, dtype=int), np.zeros(size), np.full(2 * size, LEAF)
-    above = start = 0
-    for level in levels:
-        splits = start + np.arange(len(level.parents))
-        feature[splits], threshold[splits] = np.array(points.columns)[level.feature], level.threshold
-        if start:
-            children[2 * above + level.parents] = splits
-        above, start = start, start + len(splits)
+    made = [(level.split, np.array(points.columns)[level.feature], level.threshold) for level in levels]
+    split, feature, threshold = map(np.concatenate, zip(np.zeros((3, 0), dtype=bool), *made, strict=True))
     names = dict(zip(points.columns, points.names, strict=True))
-    return Tree(feature, threshold, children[::2], children[1::2], n_features=points.width, names=names)
+    return Tree(feature, threshold, *level_by_level(split), n_features=points.width, names=names)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rdbounds._core.checks import Array
+from rdbounds.trees.shape import numbers
 from rdbounds.trees.tree import LEAF, Tree
 
 
@@ -33,11 +34,6 @@ def unshared(tree: Tree, *, absolute: bool = False) -> Tree:
 
 def pruned(tree: Tree, keep: Array) -> Tree:
     """The tree in which each split that is not kept becomes a leaf."""
-    reached = np.zeros(len(keep) + 1, dtype=bool)
-    reached[0] = True
-    for layer in tree.layers:
-        live = layer[reached[layer] & keep[layer]]
-        reached[tree.left[live]] = reached[tree.right[live]] = True
-    kept = reached[:-1] & keep
-    number = np.append(np.where(kept, np.cumsum(kept) - 1, LEAF), LEAF)
+    kept = tree.reached(keep) & keep
+    number = numbers(kept)
     return tree.with_splits(tree.feature[kept], tree.threshold[kept], number[tree.left[kept]], number[tree.right[kept]])

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from rdbounds._core.checks import Array
+from rdbounds.trees.shape import Shape
 
 #: Looking ahead stops at a level with more nodes than this.
 _WIDEST = 32
@@ -25,33 +26,30 @@ _HOPEFUL = 0.4
 _NO_GAIN = 1e-14
 
 
-@dataclass(frozen=True)
-class Nodes:
-    """Node i sends bin b of `feature[i]` to `child[i] + goes_right[i, b]`, a later node. A leaf's child is −1."""
+@dataclass
+class Nodes(Shape):
+    """Node i sends bin b of `feature[i]` to `left[i] + goes_right[i, b]`, a later node. A leaf's `left` is −1."""
 
     feature: Array
     goes_right: Array
-    child: Array
+    left: Array
+    roots: int = 1
+
+    def __post_init__(self) -> None:
+        self.right = self.left + 1
 
     def step(self, bins: Array, rows: Array, node: Array) -> Array:
         found = bins.take(rows * bins.shape[1] + self.feature.take(node))
-        return self.child.take(node) + self.goes_right.take(node * self.goes_right.shape[1] + found)
+        return self.left.take(node) + self.goes_right.take(node * self.goes_right.shape[1] + found)
 
     def descend(self, bins: Array, rows: Array | None = None, start: Array | None = None) -> Array:
         """The leaf that each of these rows reaches from its own starting node: by default all, from the root."""
         rows = np.arange(len(bins)) if rows is None else rows
         node = np.zeros(len(rows), dtype=np.intp) if start is None else start.copy()
         moving = np.arange(len(rows))
-        while (moving := moving[self.child[node[moving]] >= 0]).size:
+        while (moving := moving[self.left[node[moving]] >= 0]).size:
             node[moving] = self.step(bins, rows[moving], node[moving])
         return node
-
-    def layers(self, roots: int = 1) -> Iterator[Array]:
-        """The splits that can be reached, level by level."""
-        nodes = np.arange(roots)
-        while (nodes := nodes[self.child[nodes] >= 0]).size:
-            yield nodes
-            nodes = np.concatenate([self.child[nodes], self.child[nodes] + 1])
 
 
 class Search:
@@ -92,9 +90,8 @@ class Search:
         return total / np.where(count > 0, count, 1)
 
     def error(self, tree: Nodes) -> float:
-        return float(np.average((self.values(tree)[tree.descend(self.bins)] - self.y) ** 2, 0, self.weights)) * len(
-            self.y
-        )
+        errors = (self.values(tree)[tree.descend(self.bins)] - self.y) ** 2
+        return float(np.average(errors, weights=self.weights)) * len(self.y)
 
     def extended(self, tree: Nodes, leaves: int) -> Nodes:
         """The tree grown on greedily, as far as a tree of this many leaves might reach."""
@@ -107,8 +104,8 @@ class Search:
         # best[i][k] is what node i gains with k splits, of which lefts[i][k] lie under its left child.
         best: dict[int, Array] = {}
         lefts: dict[int, Array] = {}
-        for node in [node for layer in tree.layers() for node in layer.tolist()][::-1]:
-            left, right = (best.pop(tree.child[node] + side, np.zeros(1)) for side in (0, 1))
+        for node in [node for layer in tree.layers for node in layer.tolist()][::-1]:
+            left, right = (best.pop(tree.left[node] + side, np.zeros(1)) for side in (0, 1))
             table = np.full((len(left), len(left) + len(right)), -np.inf)
             at = np.arange(len(left))[:, None]
             table[at, 1 + at + np.arange(len(right))] = gains[node] - self.least + left[:, None] + right
@@ -120,28 +117,25 @@ class Search:
             while stack:
                 node, splits = stack.pop()
                 if splits:
-                    child[node], under = tree.child[node], lefts[node][splits]
+                    child[node], under = tree.left[node], lefts[node][splits]
                     stack += [(child[node], under), (child[node] + 1, splits - 1 - under)]
-            trees.append(replace(tree, child=child))
+            trees.append(replace(tree, left=child))
         return trees
 
     def _stumps(self, count: int) -> Nodes:
-        return Nodes(np.zeros(count, dtype=np.intp), np.zeros((count, self.width), dtype=bool), np.full(count, -1))
+        return Nodes(np.zeros(count, np.intp), np.zeros((count, self.width), bool), np.full(count, -1), count)
 
     def _sums(self, tree: Nodes) -> Array:
         """Each node's weight, its weighted total of the target, and its real rows."""
         leaf = tree.descend(self.bins)
         kinds = (self.weights, self.weighted, self.rows < self.real)
-        sums = np.array([np.bincount(leaf, kind, len(tree.child)) for kind in kinds])
-        for nodes in list(tree.layers())[::-1]:
-            sums[:, nodes] = sums[:, tree.child[nodes]] + sums[:, tree.child[nodes] + 1]
-        return sums
+        return tree.summed(np.array([np.bincount(leaf, kind, len(tree.left)) for kind in kinds]))
 
     def _gains(self, tree: Nodes) -> Array:
         """What each split gains: −∞ if a side has too few real rows."""
-        (count, total, real), left = self._sums(tree), np.maximum(tree.child, 0)
+        (count, total, real), left = self._sums(tree), np.maximum(tree.left, 0)
         allowed = np.minimum(real[left], real - real[left]) >= self.min_leaf
-        return np.where(tree.child < 0, 0, np.where(allowed, _gain(count[left], total[left], count, total), -np.inf))
+        return np.where(tree.left < 0, 0, np.where(allowed, _gain(count[left], total[left], count, total), -np.inf))
 
     def _price(self, tree: Nodes, leaves: int) -> float:
         """What one leaf gains, near this many."""
@@ -182,16 +176,15 @@ class Search:
     def _split(self, tree: Nodes, nodes: Array, feature: Array, goes_right: Array) -> Nodes:
         """The tree with these leaves split. Their children come last, in pairs."""
         new = self._stumps(2 * len(nodes))
-        grown = Nodes(*(np.concatenate([vars(tree)[key], value]) for key, value in vars(new).items()))
-        grown.feature[nodes], grown.goes_right[nodes] = feature, goes_right
-        grown.child[nodes] = len(tree.child) + 2 * np.arange(len(nodes))
-        return grown
+        features, sides, left = (np.r_[vars(tree)[key], vars(new)[key]] for key in ("feature", "goes_right", "left"))
+        features[nodes], sides[nodes], left[nodes] = feature, goes_right, len(tree.left) + 2 * np.arange(len(nodes))
+        return Nodes(features, sides, left, tree.roots)
 
     def _grow(
         self, tree: Nodes, rows: Array, leaf: Array, least: float, earlier: Array, leaves: int
     ) -> tuple[Nodes, Array]:
         """Split leaves greedily while they gain `least`, and rank among the best `leaves` gains so far."""
-        gains = np.zeros(len(tree.child))
+        gains = np.zeros(len(tree.left))
         while rows.size:
             present = np.bincount(leaf) > 0
             nodes, node = np.flatnonzero(present), (present.cumsum() - 1)[leaf]
@@ -222,15 +215,13 @@ class Search:
                 leaf = trial.step(self.bins, rows[live], node[live])
                 trial, worth = self._grow(trial, rows[live], leaf, _HOPEFUL * price, np.zeros(0), len(rows))
                 worth[every] = gain
-                for layer in list(trial.layers(len(nodes)))[::-1]:
-                    below = worth[trial.child[layer]] + worth[trial.child[layer] + 1]
-                    worth[layer] = np.maximum(worth[layer] + below - price, 0)
+                worth = trial.profits(worth - price)
                 better = worth[every] > best
                 best[better], chosen[better], goes_right[better] = worth[every][better], feature[better], sides[better]
-            size, kept = len(tree.child), best > 0
+            size, kept = len(tree.left), best > 0
             tree = self._split(tree, nodes[kept], chosen[kept], goes_right[kept])
             rows, node = rows[kept[node]], node[kept[node]]
-            node, nodes = tree.step(self.bins, rows, nodes[node]) - size, np.arange(size, len(tree.child))
+            node, nodes = tree.step(self.bins, rows, nodes[node]) - size, np.arange(size, len(tree.left))
         return tree
 
     def _polished(self, tree: Nodes, leaves: int) -> Nodes:
@@ -247,13 +238,13 @@ class Search:
 
     def _refined(self, tree: Nodes) -> Nodes:
         """Level by level, give each node the split that sends its rows to the subtrees that predict them best."""
-        tree, values = Nodes(tree.feature.copy(), tree.goes_right.copy(), tree.child), self.values(tree)
+        tree, values = Nodes(tree.feature.copy(), tree.goes_right.copy(), tree.left), self.values(tree)
         rows, at = self.rows, np.zeros_like(self.rows)
-        for nodes in tree.layers():
-            rows, at = rows[tree.child[at] >= 0], at[tree.child[at] >= 0]
+        for nodes in tree.layers:
+            rows, at = rows[tree.left[at] >= 0], at[tree.left[at] >= 0]
             nodes = np.sort(nodes)
             node, y = np.searchsorted(nodes, at), self.y[rows]
-            left, right = ((values[tree.descend(self.bins, rows, tree.child[at] + side)] - y) ** 2 for side in (0, 1))
+            left, right = ((values[tree.descend(self.bins, rows, tree.left[at] + side)] - y) ** 2 for side in (0, 1))
             weights = 1 if self.weights is None else self.weights[rows]
             count, extra, real = self._histograms(rows, node, len(nodes), weights * (left - right))
             # What each cut costs beyond sending every row to the right.

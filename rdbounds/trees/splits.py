@@ -12,8 +12,8 @@ from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds.data.reading import Reading
 from rdbounds.features.feature import Coding
+from rdbounds.trees.shape import LEAF, Shape
 
-LEAF = -1
 MAX_LEAVES = 2**62
 #: No value exceeds this threshold, and each exceeds its negative, so a split there parts the gaps from the values.
 EVERY_VALUE = float(np.finfo(float).max)
@@ -28,7 +28,7 @@ class Evidence(NamedTuple):
     high: Array
 
 
-class Splits:
+class Splits(Shape):
     """What a `Tree` holds, and the checks on it. The tree's text and its file are made from this alone."""
 
     def __init__(

@@ -14,6 +14,7 @@ from rdbounds.data.cells import Style
 from rdbounds.trees import tree_file
 from rdbounds.trees.rows import coordinates, match_columns
 from rdbounds.trees.rules import MAX_DEPTH, leaf_rows, rules
+from rdbounds.trees.shape import numbers
 from rdbounds.trees.splits import EVERY_VALUE, LEAF, Evidence, Splits
 from rdbounds.trees.sql import to_sql
 
@@ -299,7 +300,7 @@ class Tree(Splits):
                 "fitted", f"must be one fitted scikit-learn tree; got {type(fitted).__name__} without tree_"
             )
         split = structure.children_left >= 0
-        number = np.where(split, np.cumsum(split) - 1, LEAF)
+        number = numbers(split)
         return Tree(
             structure.feature[split],
             # scikit-learn isolates missing values with an infinite threshold.

@@ -9,10 +9,11 @@ from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.population.edges import Edges
 from rdbounds.ceilings.population.polish import polished
 from rdbounds.ceilings.pruning import best_subtree, within_budget
-from rdbounds.cells.classes import one_leaf, tree_on
+from rdbounds.cells.classes import tree_on
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import UNRELATED, Question
-from rdbounds.trees.tree import LEAF, Tree
+from rdbounds.trees.shape import level_by_level
+from rdbounds.trees.tree import Tree
 
 #: Splits times features, and the cuts that one layer may try.
 _MAX_WORK = 2_000_000
@@ -69,10 +70,10 @@ class _Grower(Edges):
     def grow(self, least_gain: float, least_mass: float) -> tuple[Tree, bool]:
         """The tree whose cuts each remove `least_gain` of the bias, and whether a lower limit would add any."""
         low, high, mass = self.ends[None, :-1], self.ends[None, 1:], np.ones(1)
-        layers: list[tuple[Array, Array, Array]] = []
+        layers = [(np.zeros(0, dtype=bool), np.zeros(0), np.zeros(0))]
         more, room = False, min(_MAX_SPLITS * 3, _MAX_WORK // max(len(self.features), 1))
         best = self._best_cuts(low[0], high[0])[None] if low.size else low
-        while low.size and room > 0 and len(layers) < _MAX_LAYERS:
+        while low.size and room > 0 and len(layers) <= _MAX_LAYERS:
             margin = (self.mass[high] - self.mass[low]) * (least_mass * (1 + 1e-6) / mass)[:, None]
             first = np.searchsorted(self.mass, self.mass[low] + margin)
             last = np.searchsorted(self.mass, self.mass[high] - margin, "right") - 1
@@ -85,18 +86,10 @@ class _Grower(Edges):
             row, k = row[split], k[split]
             cut, room = cuts[row, k], room - len(row)
             layers.append((split, self.features[k], self.cuts[cut]))
-            # The left children come first, and then the right ones.
-            at, whole = (np.arange(2 * len(row)), np.tile(k, 2)), self.mass[high[row, k]] - self.mass[low[row, k]]
-            starts, stops = np.append(low[row, k], cut), np.append(cut, high[row, k])
-            low, high, best, mass = (field[np.tile(row, 2)] for field in (low, high, best, mass))
+            at, whole = (np.arange(2 * len(row)), k.repeat(2)), self.mass[high[row, k]] - self.mass[low[row, k]]
+            starts, stops = np.ravel([low[row, k], cut], "F"), np.ravel([cut, high[row, k]], "F")
+            low, high, best, mass = (field[row.repeat(2)] for field in (low, high, best, mass))
             low[at], high[at], best[at] = starts, stops, self._best_cuts(starts, stops) if len(row) else starts
-            mass *= (self.mass[stops] - self.mass[starts]) / np.tile(whole, 2)
-        return self._tree(layers, len(mass)), more and not low.size
-
-    def _tree(self, layers: list[tuple[Array, Array, Array]], last: int) -> Tree:
-        if not layers:
-            return one_leaf(self.model)
-        split, feature, threshold = (np.concatenate(field) for field in zip(*layers, strict=True))
-        number = np.append(np.where(split, np.cumsum(split) - 1, LEAF), np.full(last, LEAF))[1:]
-        pairs = np.split(number, np.cumsum([2 * len(layer[1]) for layer in layers])[:-1])
-        return tree_on(self.model, feature, threshold, *np.hstack([pair.reshape(2, -1) for pair in pairs]))
+            mass *= (self.mass[stops] - self.mass[starts]) / whole.repeat(2)
+        split, feature, threshold = map(np.concatenate, zip(*layers, strict=True))
+        return tree_on(self.model, feature, threshold, *level_by_level(split)), more and not low.size
