@@ -1,4 +1,4 @@
-"""Brackets for correlated features: their ends against the reference figures, their width, and their cost."""
+"""Brackets for correlated features: their width and their cost."""
 
 import json
 import time
@@ -26,7 +26,7 @@ OTHERS = [
 ]
 
 
-def measure(law, beta, pattern, rho, n, sigma2, forest, reference=None):
+def measure(law, beta, pattern, rho, n, sigma2, forest):
     start, matrix = time.perf_counter(), patterned(pattern, rho, len(beta))
     if law == "bits":
         model = rd.BooleanModel(beta, correlation=matrix)
@@ -34,19 +34,16 @@ def measure(law, beta, pattern, rho, n, sigma2, forest, reference=None):
         model = rd.LinearModel(beta, LAWS[law], correlation=matrix)
     found = rd.bracket(model, n=n, sigma2=sigma2, empty_leaf="cell_mean")
     cost = (time.perf_counter() - start) / forest
-    against = f"{found.lower / reference['lower']:.3f}, {found.upper / reference['upper']:.3f}" if reference else ""
     shown = ", ".join(f"{value:.2g}" for value in beta[:3]) + ", …" * (len(beta) > 3)
     setting = f"{len(beta)} {law} | {shown} | {pattern}:{rho} | {n:,} | {sigma2}"
-    print(f"| {setting} | {found.ratio:.3f} | {against} | {cost:.1f} |", flush=True)
+    print(f"| {setting} | {found.ratio:.3f} | {cost:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
     forest = forest_seconds()
     print(f"One forest fit takes {forest:.1f} s.\n")
-    print(
-        "| Features | β | Correlation | n | σ² | Width | Ends over the reference's | Forest fits |\n" + "|---" * 8 + "|"
-    )
+    print("| Features | β | Correlation | n | σ² | Width | Forest fits |\n" + "|---" * 7 + "|")
     for row in ROWS:
-        measure(*(row[key] for key in ("marginal", "beta", "shape", "rho", "n", "sigma2")), forest, row)
+        measure(*(row[key] for key in ("marginal", "beta", "shape", "rho", "n", "sigma2")), forest)
     for case in OTHERS:
         measure(*case, forest)

@@ -22,6 +22,7 @@ ROWS = json.loads((Path(__file__).parent / "data" / "correlated_brackets.json").
 
 
 @pytest.mark.parametrize("row", [ROWS[2], ROWS[5]], ids=lambda row: row["shape"])
+@pytest.mark.slow
 def test_against_the_reference_figures(row):
     law, matrix = stats.norm() if row["marginal"] == "norm" else None, patterned(row["shape"], row["rho"], 5)
     model = rd.LinearModel(row["beta"], law, correlation=matrix)
@@ -76,6 +77,7 @@ def test_a_split_that_is_too_thin_does_not_take_its_subtree_with_it():
 
 
 @pytest.mark.parametrize("rho", [-0.45, 0.995])
+@pytest.mark.slow
 def test_no_tree_grown_on_noise_free_draws_beats_the_leaf_floor(rho):
     model = mixed(patterned("equal", rho, 3))
     rows, fresh = model.sample(40_000, seed=0), model.sample(40_000, seed=1)
@@ -93,6 +95,7 @@ def test_uncorrelated_blocks_add_up():
     assert 0.95 <= floor(Budget(model, 100)).value / quick_floor(Budget(model.independent, 100)).value <= 1
 
 
+@pytest.mark.slow
 def test_a_block_past_the_limit_gets_a_floor_and_a_reason():
     model = rd.LinearModel([1] * 32, stats.norm(), correlation=patterned("chain", 0.3, 32))
     found = floor(Question(model, 100, 1.0, "cell_mean"))
@@ -101,6 +104,7 @@ def test_a_block_past_the_limit_gets_a_floor_and_a_reason():
 
 
 @pytest.mark.parametrize("rho", [0.999, 1 - 1e-11])
+@pytest.mark.slow
 def test_components_that_nearly_cancel(rho):
     model = rd.LinearModel([1, -1], correlation=patterned("equal", rho, 2))
     found = rd.bracket(model, n=100, sigma2=model.variance / 100)
@@ -108,6 +112,7 @@ def test_components_that_nearly_cancel(rho):
     assert "nearly singular" in found.notes[0]
 
 
+@pytest.mark.slow
 def test_the_sample_size_for_two_bits():
     """With all four leaves the risk is close to 4σ²/n, and with fewer it is above 0.04."""
     found = rd.sample_size(rd.BooleanModel([1, 2], correlation=patterned("chain", 0.5, 2)), risk=0.01)

@@ -13,7 +13,7 @@ from rdbounds.floors.copula.block import block_of
 from rdbounds.floors.copula.block import proved as proved_for_block
 from rdbounds.floors.methods import COPULA, COPULA_ENTROPY, DRAWN_VALUES, JOINT_COVERING, proved
 from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import Question, UpTo
 
 METHODS = (COPULA, DRAWN_VALUES, COPULA_ENTROPY, JOINT_COVERING)
 
@@ -21,6 +21,10 @@ METHODS = (COPULA, DRAWN_VALUES, COPULA_ENTROPY, JOINT_COVERING)
 def floors(question, methods=METHODS):
     taken = [method for method in methods if not method.declines(question)]
     return [proved(method, question, method.search(question, question.model.variance)) for method in taken]
+
+
+def slow_but(names, *quick):
+    return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in names]
 
 
 def on_levels(effects, chances, loadings, ordered=None):
@@ -48,7 +52,7 @@ LEVELS = {
 }
 
 
-@pytest.mark.parametrize("name", LEVELS)
+@pytest.mark.parametrize("name", slow_but(LEVELS, "near perfect", "unordered"))
 def test_levels_against_every_partition(name):
     model, mass, f, ordered = LEVELS[name]()
     for n, sigma2, rule in [(6, 0.1, "zero"), (30, 2.0, "cell_mean"), (400, 1.0, "zero")]:
@@ -62,6 +66,7 @@ def test_levels_against_every_partition(name):
         assert 0.6 * truth <= max(found.value for found in floors(Budget(model, leaves))) <= truth * (1 + 1e-6)
 
 
+@pytest.mark.slow
 def test_a_combination_too_rare_to_be_drawn_stays_in_the_ceiling():
     model, mass, f, ordered = bits([1, 2], [0.5, 0.1], [0.981, 0.981])
     assert 1e-9 < mass[0, 1] < 1e-6
@@ -92,7 +97,7 @@ GRIDS = {
 }
 
 
-@pytest.mark.parametrize("name", GRIDS)
+@pytest.mark.parametrize("name", slow_but(GRIDS, "wave and jump", "cancelling"))
 def test_two_continuous_features_against_a_fine_search(name):
     model, mass, f = GRIDS[name]()
     for n, noise, rule in [(40, 1.0, "zero"), (200, 0.5, "cell_mean")]:
@@ -133,6 +138,38 @@ def test_the_lattice_errs_low_against_direct_integration(phi, spread, pivot):
     assert coarse <= best[-1].mean()
 
 
+@pytest.mark.parametrize("between", [0.003, 0.1, 0.5])
+@pytest.mark.parametrize("q", [0.3, 0.999])
+def test_the_lattice_never_overstates_what_an_interval_reveals(between, q):
+    rng, deviation = np.random.default_rng(0), np.sqrt(1 - between)
+    ends = np.sort(rng.uniform(-7, 7, (2, 500)), axis=0)
+    step = 1.4 * np.sqrt(between * (1 - between))
+    means = step * (np.arange(-20, 21)[:, None] + rng.random(500))
+    start, stop = (ends[:, None] - means) / deviation
+    weight = step * stats.norm.pdf(means, scale=np.sqrt(between)) * (stats.norm.cdf(stop) - stats.norm.cdf(start))
+    found = (weight * conditional.revealed(between, np.array([q]), start, stop)).sum(axis=0)
+    truth = np.diff(stats.norm.cdf(ends), axis=0)[0] * np.log((1 - q * stats.truncnorm.var(*ends)) / (1 - q)) / 2
+    assert (found * (1 - 1e-3) <= truth + 1e-12).all() and found.sum() > 0.3 * truth.sum()
+
+
+@pytest.mark.parametrize("smallest", [1, 2, 3, 4, 7, 60, 1000])
+def test_a_cells_noise_is_least_at_an_end_of_any_range_of_masses(smallest):
+    mass = np.geomspace(1e-3, 1, 2000)
+    noise = mass * UpTo(LEVELS["three bits"]()[0], 1000, 1.0, "zero", 1.0, smallest).h(mass)
+    ends = np.minimum(np.maximum.accumulate(noise), np.maximum.accumulate(noise[::-1])[::-1])
+    assert (noise >= ends * (1 - 1e-9)).all()
+
+
+@pytest.mark.parametrize("method", METHODS, ids=lambda method: method.NAME)
+def test_a_check_proves_nothing_where_its_method_declines(method):
+    model = rd.LinearModel([1, 2], correlation=one_factor([0.7] * 2))
+    model = LEVELS["three bits"]()[0] if method is JOINT_COVERING else model
+    (found,) = floors(Question(model, 100, 1.0, "ancestor"), [method])
+    assert found.value > 0
+    for other in (Question(model.independent, 100, 1.0, "ancestor"), Question(model, 100, 1.0, "ancestor", 0)):
+        assert method.declines(other) and method.check(other, found.certificate) == 0
+
+
 @pytest.mark.parametrize("leaves", [10**4, 10**16])
 def test_very_many_leaves_against_a_grid(leaves):
     """A square grid has a bias of about 5/(12K) on two uniform lines of slopes 1 and 2, whatever their correlation."""
@@ -167,6 +204,7 @@ def test_no_corrupted_certificate_proves_too_much(name):
             assert len(set(values)) > 3
 
 
+@pytest.mark.slow
 def test_a_failed_solve_leaves_a_valid_floor_and_a_note(monkeypatch):
     def fail(*args, **kwargs):
         raise cvxpy.SolverError("no")

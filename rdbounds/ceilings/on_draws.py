@@ -21,7 +21,7 @@ from rdbounds.risk.tree_risk import risk_parts
 from rdbounds.trees.tree import LEAF, Tree
 
 _CUTS = 16384
-_MOST_FEATURES = 24
+_MOST_FEATURES, _MOST_DEPTH = 24, 128
 #: Fewer draws than this cannot show that a leaf is permissible.
 _LEAST_DRAWS = 24
 _FIRST_DRAWS = 2**18
@@ -130,15 +130,17 @@ def _grow(question: Question, sample: Draws, columns: list[Column], style: Style
     weight, f = sample.weight / sample.weight.sum(), sample.f / math.sqrt(unit)
     rows, node = np.arange(len(f)), np.zeros(len(f), dtype=np.int32)
     levels, gains, price = [], np.zeros(0), 0.7 * question.sigma2 / question.n / unit
+    most = question.leaves if isinstance(question, Budget) else question.n
     while len(rows):
         w = weight[rows]
         residual = f[rows] - (np.bincount(node, w * f[rows]) / np.bincount(node, w))[node]
         column, code, gain = _best_splits(question, columns, style, rows, node, w, w * residual)
         split = (column >= 0) & (np.bincount(node, w * residual**2) > max(price, 1e-24))
+        split &= len(levels) < min(most, _MOST_DEPTH)
         levels.append((split, column[split], code[split]))
         gains = np.append(gains, gain[split])
-        if len(gains) > question.n:
-            price = max(price, np.partition(gains, -question.n)[-question.n])
+        if len(gains) > most:
+            price = max(price, np.partition(gains, -most)[-most])
         rows, node = rows[split[node]], node[split[node]]
         right = np.zeros(len(rows), dtype=np.int32)
         for k in np.unique(column[split]):

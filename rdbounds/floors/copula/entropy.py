@@ -49,6 +49,5 @@ def floor_of(question: Question, outer: Any, powers: Array) -> float:
 
 
 def check(question: Question, certificate: Certificate) -> float:
-    return (
-        0.0 if declines(question) else floor_of(question, certificate.outer, powers_of(question, certificate.spreads))
-    )
+    outer, spreads = certificate
+    return 0.0 if declines(question) else floor_of(question, outer, powers_of(question, spreads))

@@ -91,7 +91,7 @@ def _masses(tables: list[latent.Steps], correlation: Array, first: int) -> Array
             weight = (weight[..., None] * (ends[1] - ends[0])).reshape(_POINTS, -1)
             means = (means[1:, ..., None] + root[k + 1 :, k, None, None, None] * score).reshape(-1, *weight.shape)
         found.append(weight.mean(axis=0).reshape([len(tables[j].mass) for j in order]))
-    return np.moveaxis(found, 1, first + 1)
+    return np.moveaxis(np.array(found), 1, first + 1)
 
 
 def costs(question: Question, price: float) -> Costs:

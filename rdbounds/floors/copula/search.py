@@ -78,13 +78,11 @@ def for_entropy(question: Question, scale: float) -> entropy.Certificate:
 
 
 def for_covering(question: Question, scale: float) -> joint_covering.Certificate:
-    leaves = (
-        min(question.leaves, len(joint_covering.joint_law(question.model).f)) if isinstance(question, Budget) else 0
-    )
-    price = scale / leaves if leaves else 0.0
-    costs = joint_covering.costs(question, price)
-    g, unit = best_cover(costs, scale, leaves)
-    return joint_covering.Certificate(g[:-1] if leaves else g, unit, price + g[-1] * unit * bool(leaves))
+    if not isinstance(question, Budget):
+        return joint_covering.Certificate(*best_cover(joint_covering.costs(question, 0.0), scale), 0.0)
+    leaves = min(question.leaves, len(joint_covering.joint_law(question.model).f))
+    g, unit = best_cover(joint_covering.costs(question, scale / leaves), scale, leaves)
+    return joint_covering.Certificate(g[:-1], unit, scale / leaves + g[-1] * unit)
 
 
 def outer_at(question: Question, price: float, fine_above: float) -> Any:
