@@ -12,7 +12,7 @@ from rdbounds._core.formats import json_text
 from rdbounds._core.text import printable
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS, beta_options, coefficients
-from rdbounds.cli.numbers import Count, ListCommand, Sizes, real
+from rdbounds.cli.numbers import COUNT, SIZES, ListCommand, real
 from rdbounds.cli.options import FILE, options, overwrites, refuse
 from rdbounds.models.base import Model
 from rdbounds.models.linear import SlopeModel
@@ -26,14 +26,14 @@ from rdbounds.report.plots import draw_risk
 from rdbounds.risk.question import RULES
 
 _shared = options(
-    click.option("--n", type=Sizes(), help="Sample sizes: 1000, 1e6, 100,1000, or a log-spaced range 100:1e6:9."),
+    click.option("--n", type=SIZES, help="Sample sizes: 1000, 1e6, 100,1000, or a log-spaced range 100:1e6:9."),
     model_options.sigma2_option,
     click.option(
         "--target-risk",
         metavar="RISK",
         help="Find the n for this excess risk (test MSE less the noise variance), or for a share of Var f such as 10%.",
     ),
-    click.option("--leaves", type=Count(), metavar="K", help="Also bound any tree of K leaves, however it is trained."),
+    click.option("--leaves", type=COUNT, metavar="K", help="Also bound any tree of K leaves, however it is trained."),
     click.option(
         "--min-leaf",
         type=float,

@@ -3,7 +3,7 @@
 import click
 
 from rdbounds._core.formats import json_text
-from rdbounds._core.text import paragraph
+from rdbounds.cli.options import warn
 from rdbounds.smooth.convergence import convergence
 from rdbounds.smooth.report import convergence_text
 
@@ -25,5 +25,4 @@ def convergence_command(n: int, d: int, active: int, smoothness: float, as_json:
     """
     result = convergence(n=n, d=d, active=active, smoothness=smoothness)
     click.echo(json_text(result.to_dict()) if as_json else convergence_text(result))
-    for warning in result.warnings:
-        click.echo(paragraph(warning, "Warning: "), err=True)
+    warn(result.warnings)

@@ -6,8 +6,7 @@ import click
 
 from rdbounds._core import checks
 from rdbounds._core.formats import json_text
-from rdbounds._core.text import paragraph
-from rdbounds.cli.table_options import table_options
+from rdbounds.cli.options import table_options, warn
 from rdbounds.data.table import read_table
 from rdbounds.smooth.design import design
 from rdbounds.smooth.design_table import design_columns
@@ -45,8 +44,7 @@ def design_command(
     result = design(table.frame, **settings)
     listed = None if cells is None else result.cells[checks.whole("cells", cells, 0, len(result.cells) - 1)]
     warnings = [*table.notes, *result.warnings]
-    for warning in warnings:
-        click.echo(paragraph(warning, "Warning: "), err=True)
+    warn(warnings)
     if as_json:
         extra = {} if listed is None else {"cells": listed.to_dict()["cells"]}
         click.echo(json_text({**result.to_dict(), **extra, "warnings": warnings}))

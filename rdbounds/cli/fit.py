@@ -8,9 +8,8 @@ import click
 from rdbounds._core.errors import InputError
 from rdbounds._core.files import check_folder
 from rdbounds._core.formats import json_text
-from rdbounds._core.text import paragraph, printable
-from rdbounds.cli.options import FILE, overwrites
-from rdbounds.cli.table_options import table_options
+from rdbounds._core.text import printable
+from rdbounds.cli.options import FILE, overwrites, table_options, warn
 from rdbounds.distilling.distil import LEAVES
 from rdbounds.fitting.description import MISFIT
 from rdbounds.fitting.fit import fit
@@ -60,8 +59,7 @@ def fit_command(data: Path, leaves: str, rules: int | None, as_json: bool, **opt
     if result.notes:
         click.echo(remarks(result), err=True)
     if as_json:
-        for warning in [MISFIT, *result.reasons] if checked and not result.trusted else ():
-            click.echo(paragraph(warning, "Warning: "), err=True)
+        warn([MISFIT, *result.reasons] if checked and not result.trusted else ())
         click.echo(json_text(result.to_dict() | ({"rules": result.tree.rules(rules)} if rules else {})))
     else:
         click.echo("\n\n".join([fit_text(result, levels=rules, notes=False), *[model_checks(result)] * checked]))

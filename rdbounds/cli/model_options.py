@@ -10,7 +10,7 @@ import click
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
-from rdbounds.cli.numbers import Count, Numbers, real, words
+from rdbounds.cli.numbers import COUNT, NUMBERS, real, words
 from rdbounds.cli.options import options
 from rdbounds.data.beta_file import read_beta
 from rdbounds.data.matrix_file import read_matrix
@@ -21,13 +21,13 @@ from rdbounds.models.linear import BooleanModel, LinearModel
 
 BETA_KEYS = ("beta", "beta_file", "profile", "d", "norm")
 beta_options = options(
-    click.option("--beta", type=Numbers(), help="The coefficients, as 1,-0.5,0.25 or 1 -0.5 0.25."),
+    click.option("--beta", type=NUMBERS, help="The coefficients, as 1,-0.5,0.25 or 1 -0.5 0.25."),
     click.option("--beta-file", type=click.File("rb"), help="A file with one row or column of them; - for stdin."),
     click.option("--profile", metavar="KIND:VALUE", help="Or a pattern: power:1, geometric:0.5 or sparse:10."),
-    click.option("--d", type=Count(), help="The number of features of a --profile."),
+    click.option("--d", type=COUNT, help="The number of features of a --profile."),
     click.option("--norm", type=float, help="Rescale a --profile to this Euclidean norm."),
 )
-pi_option = click.option("--pi", type=Numbers(), help="P(feature = 1): one number or one per feature.  [default: 0.5]")
+pi_option = click.option("--pi", type=NUMBERS, help="P(feature = 1): one number or one per feature.  [default: 0.5]")
 marginal_option = click.option(
     "--marginal",
     metavar="NAME[:ARGS]",

@@ -1,7 +1,8 @@
 """Lists of numbers as people type them."""
 
 import re
-from decimal import Decimal, InvalidOperation
+from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 import click
@@ -43,56 +44,37 @@ def real(name: str, word: str) -> float:
 def _size(name: str, word: str) -> int:
     """Read exactly, as a float would round sizes above 2^53."""
     checks.number(name, real(name, word), 1, checks.MAX_SAMPLES)
-    try:
-        value = Decimal(word)
-    except InvalidOperation:
-        raise InputError(name, f"must hold numbers; got {word!r}") from None
+    value = Decimal(word)
     if value != value.to_integral_value():
         raise InputError(name, f"must be a whole number; got {word}")
     return checks.whole(name, int(value))
 
 
-class Typed(click.ParamType):
-    """An option whose text `read` turns into a value."""
+class _Typed(click.ParamType):
+    """An option whose text `read` turns into a value, given the option's name for its errors."""
 
-    def read(self, name: str, text: str) -> Any:
-        raise NotImplementedError
+    def __init__(self, name: str, read: Callable[[str, str], Any]) -> None:
+        self.name, self.read = name, read
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         return self.read(param.opts[0] if param else self.name, value) if isinstance(value, str) else value
 
 
-class Numbers(Typed):
-    name = "numbers"
-
-    def read(self, name: str, text: str) -> list[float]:
-        return [real(name, word) for word in words(name, text)]
-
-
-class Count(Typed):
-    """One whole number, which may be written as 1e6."""
-
-    name = "count"
-
-    def read(self, name: str, text: str) -> int:
-        return _size(name, text)
-
-
-class Sizes(Typed):
+def _sizes(name: str, text: str) -> list[int]:
     """Sample sizes: a list, in which START:STOP[:COUNT] stands for a log-spaced range."""
+    sizes: list[int] = []
+    for word in words(name, text):
+        sizes += _range(name, word) if ":" in word else [_size(name, word)]
+        if len(sizes) > MAX_SIZES:
+            raise InputError(name, f"must give at most {MAX_SIZES:,} sample sizes")
+    if re.fullmatch(r"\d{1,2},\d{3}", text):
+        advice = f"for the single size, write {text.replace(',', '')}"
+        click.echo(f"Warning: read {name} {text} as the two sizes {sizes[0]} and {sizes[1]}; {advice}.", err=True)
+    return sizes
 
-    name = "sizes"
 
-    def read(self, name: str, text: str) -> list[int]:
-        sizes: list[int] = []
-        for word in words(name, text):
-            sizes += _range(name, word) if ":" in word else [_size(name, word)]
-            if len(sizes) > MAX_SIZES:
-                raise InputError(name, f"must give at most {MAX_SIZES:,} sample sizes")
-        if re.fullmatch(r"\d{1,2},\d{3}", text):
-            advice = f"for the single size, write {text.replace(',', '')}"
-            click.echo(f"Warning: read {name} {text} as the two sizes {sizes[0]} and {sizes[1]}; {advice}.", err=True)
-        return sizes
+NUMBERS = _Typed("numbers", lambda name, text: [real(name, word) for word in words(name, text)])
+COUNT, SIZES = _Typed("count", _size), _Typed("sizes", _sizes)
 
 
 def _range(name: str, word: str) -> list[int]:
@@ -111,7 +93,7 @@ class ListCommand(click.Command):
     """A command whose list options take several words, negative numbers among them: --beta 1 -0.5 0.25."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        lists = {flag for p in self.params if isinstance(p.type, Numbers | Sizes) for flag in p.opts}
+        lists = {flag for p in self.params if p.type in (NUMBERS, SIZES) for flag in p.opts}
         joined: list[str] = []
         seen, gathering = set(), False
         for word in args:

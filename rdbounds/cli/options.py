@@ -1,11 +1,14 @@
 """Declaring the options that commands share, and refusing those that do not go together."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+
+from rdbounds._core.text import paragraph
+from rdbounds.data.spelling import CHOICES
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -21,6 +24,27 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
         return command
 
     return apply
+
+
+#: How a CSV file is spelled. The names are the keywords of `read_table`.
+spelling_options = options(
+    click.option("--sep", metavar="CHAR", help="Field separator: one character, 'tab' or 'space'. [default: found]"),
+    click.option("--decimal", type=click.Choice(CHOICES["decimal"]), help="Decimal mark. [default: found]"),
+    click.option("--header-row", type=int, metavar="ROW", help="Row of the column names, from 1. [default: found]"),
+    click.option("--date-order", type=click.Choice(CHOICES["date_order"]), help="Day or month first. [default: found]"),
+    click.option("--missing", multiple=True, metavar="TEXT", help="A text that means 'no value'. Repeatable."),
+)
+#: Collect them with `**reading` and call `read_table(path, **reading)`.
+table_options = options(
+    spelling_options,
+    click.option("--categorical", multiple=True, metavar="COLUMN", help="Read this column as labels. Repeatable."),
+    click.option("--drop", multiple=True, metavar="COLUMN", help="Leave this column out. Repeatable."),
+)
+
+
+def warn(texts: Iterable[str], label: str = "Warning: ") -> None:
+    for text in texts:
+        click.echo(paragraph(text, label), err=True)
 
 
 def overwrites(output: Path | None, *inputs: Any) -> bool:

@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from rdbounds._core.text import paragraph
-from rdbounds.cli.table_options import spelling_options
+from rdbounds.cli.options import spelling_options, warn
 from rdbounds.trees.predict_file import predict_file
 
 
@@ -25,6 +24,5 @@ def predict_command(tree: str, data: str, **options: Any) -> None:
       rdbounds predict tree.json new.csv > predictions.csv
     """
     predictions, notes = predict_file(tree, data, **options)
-    for note in notes:
-        click.echo(paragraph(note, "Note: "), err=True)
+    warn(notes, "Note: ")
     click.echo("\n".join(["prediction", *map(cache(repr), predictions.tolist())]))

@@ -9,7 +9,7 @@ from rdbounds._core.formats import json_text
 from rdbounds._core.printable import printable
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS
-from rdbounds.cli.numbers import Count, ListCommand, Numbers, Sizes
+from rdbounds.cli.numbers import COUNT, NUMBERS, SIZES, ListCommand
 from rdbounds.cli.options import FILE, overwrites, refuse
 from rdbounds.models.base import FullModel
 from rdbounds.models.model_file import load_model
@@ -27,20 +27,20 @@ _FEATURE_KEYS = (*BETA_KEYS, "pi", "marginal", "correlation")
 @click.command("simulate", cls=ListCommand, short_help="Measure real learners on a model, beside the bracket.")
 @click.option("--model", type=FILE, help="A TOML model file.")
 @model_options.beta_options
-@click.option("--pi", type=Numbers(), help="Make the features 0/1, with this P(feature = 1).")
+@click.option("--pi", type=NUMBERS, help="Make the features 0/1, with this P(feature = 1).")
 @model_options.marginal_option
 @model_options.correlation_option
 @click.option("--figure", type=click.IntRange(1, 3), help="Or redraw a figure of Tan, Agarwal and Yu.")
 @click.option("--quick", is_flag=True, help="With --figure: three sizes and three runs.")
-@click.option("--n", type=Sizes(), help="Sample sizes: 1000, 100,1000, or a log-spaced range 100:1e4:5.")
+@click.option("--n", type=SIZES, help="Sample sizes: 1000, 100,1000, or a log-spaced range 100:1e4:5.")
 @model_options.sigma2_option
 @click.option(
     "--learners",
     metavar="NAMES",
     help=f"Any of {', '.join(LEARNERS)}, joined by commas.  [default: the first {len(DEFAULT)}; with --figure, 3]",
 )
-@click.option("--runs", type=Count(), help="Runs at each size.  [default: 25]")
-@click.option("--test-size", type=Count(), help="Noise-free test points in each run.  [default: 500]")
+@click.option("--runs", type=COUNT, help="Runs at each size.  [default: 25]")
+@click.option("--test-size", type=COUNT, help="Noise-free test points in each run.  [default: 500]")
 @click.option("--prune", is_flag=True, help="Prune honest CART and CART by cross-validated cost-complexity.")
 @click.option("--seed", type=int, default=0, show_default=True, help="Seed of the data and the learners.")
 @click.option("--jobs", type=int, help="Worker processes; -1 for one per core.  [default: 1]")

@@ -11,11 +11,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds._core.listing import listing
 from rdbounds.data import spelling
-from rdbounds.data.names import fold
+from rdbounds.data.names import as_list, fold
 from rdbounds.data.reading import Reading
 
 # Among words these may be real levels; among numbers they mark a gap.
@@ -26,13 +27,25 @@ NOTHING = {"-", "--", "–", "—", "−", "none", "nil"}
 
 @dataclass
 class Style:
-    """How a table is spelled, as far as that is settled, and the notes on reading it."""
+    """How a table is spelled, as far as that is settled, and the notes on reading it.
 
-    source: str
+    `missing` adds texts that mean "no value".
+    """
+
+    source: str = "the data"
+    sep: str | None = None
+    header_row: int | None = None
     decimal: str | None = None
     date_order: str | None = None
     missing: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.header_row = None if self.header_row is None else checks.whole("header_row", self.header_row)
+        self.missing = tuple(as_list(self.missing))
+        for name, options in spelling.CHOICES.items():
+            if getattr(self, name) is not None:
+                checks.choice(name, getattr(self, name), options)
 
 
 class Cells:

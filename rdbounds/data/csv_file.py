@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core import checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds._core.files import PathLike
 from rdbounds._core.listing import listing
-from rdbounds.data.cells import rows
+from rdbounds.data.cells import Style, rows
 from rdbounds.data.dates import is_date
 from rdbounds.data.layout import SUMMARIES, find_layout, split, table_separator, usual_width
 from rdbounds.data.names import fold
@@ -33,28 +32,28 @@ class CsvFile:
     the file, and keeps each cell's spelling until the column's type is known.
     """
 
-    def __init__(
-        self, path: PathLike, sep: str | None, decimal: str | None, header_row: int | None, usual: str | None = None
-    ) -> None:
-        self.source = source = os.fspath(path)
-        header_row = None if header_row is None else checks.whole("header_row", header_row)
+    def __init__(self, path: PathLike, style: Style, usual: str | None = None) -> None:
+        """What is found out goes into `style`. The `usual` decimal mark settles a doubt."""
+        self.source = style.source = source = os.fspath(path)
+        self.missing, self.notes, header_row = style.missing, style.notes, style.header_row
         if os.path.getsize(path) > MAX_BYTES or not os.path.isfile(path):
             raise InputError(source, f"must be a regular file of at most {MAX_BYTES // 10**9} GB")
         try:
             with open(source, encoding="utf-8-sig") as file:
                 lines = file.readlines(_HEAD_CHARACTERS)
-                sep = table_separator(lines[(header_row or 1) - 1 :], source, sep)
+                sep = table_separator(lines[(header_row or 1) - 1 :], source, style.sep)
                 suspect = ",." if sep == ";" or usual == "," != sep else ","
                 with closing(split(chain(lines, file), sep, source)) as reader:
                     head = list(islice(reader, max(len(lines), header_row or 0)))
-                    self.layout = find_layout(head, source, decimal, header_row, suspect, usual)
+                    self.layout = find_layout(head, source, style.decimal, header_row, suspect, usual)
                     self.names = self._names()
                     self._width = usual_width(head[self.layout.header_row :])
                     self._store(chain(head[self.layout.header_row :], reader))
         except UnicodeDecodeError:
             raise InputError(source, "is not UTF-8 text; save it as CSV in UTF-8") from None
-        self.notes = [f"Skipped row {listing(self.layout.titles)}, above the header."] if self.layout.titles else []
-        if self.layout.decimal == ",":
+        self.notes += [f"Skipped row {listing(self.layout.titles)}, above the header."] if self.layout.titles else []
+        style.decimal = self.layout.decimal
+        if style.decimal == ",":
             self.notes.append("Read the comma as the decimal mark.")
 
     def _names(self) -> list[str]:
@@ -98,9 +97,9 @@ class CsvFile:
         text = "\0".join(self._columns[j])
         return text, list(compress(text.split("\0"), kept.tolist()))
 
-    def _column(self, j: int, kept: Array, missing: Collection[str], verbatim: bool) -> Array:
+    def _column(self, j: int, kept: Array, verbatim: bool) -> Array:
         """Floats if the cells are plainly numbers, else texts. Gaps are NaN."""
-        gaps = dict.fromkeys((*MISSING, *missing), np.nan)
+        gaps = dict.fromkeys((*MISSING, *self.missing), np.nan)
         text, cells = self._cells(j, kept)
         comma = self.layout.decimal == ","
         if not verbatim and "_" not in text and not (comma and "." in text):
@@ -110,32 +109,30 @@ class CsvFile:
         shared: dict[str, Any] = gaps  # Equal texts are held once.
         return np.fromiter(map(shared.setdefault, cells, cells), object, len(cells))
 
-    def _frame(self, kept: Array, wanted: Collection[int], missing: Collection[str], verbatim: Collection[str]) -> Any:
+    def _frame(self, kept: Array, wanted: Collection[int], verbatim: Collection[str]) -> Any:
         import pandas as pd
 
         index, columns = pd.Index(self._number(np.flatnonzero(kept))), dict[str, Any].fromkeys(self.names, np.nan)
         for j in wanted:
-            values = self._column(j, kept, missing, self.names[j] in verbatim)
+            values = self._column(j, kept, self.names[j] in verbatim)
             columns[self.names[j]] = pd.Series(values, index, values.dtype, copy=False)
             self._columns[j].clear()
         return pd.DataFrame(columns, index, copy=False)
 
-    def filled_rows(self, missing: Collection[str], verbatim: Collection[str]) -> Any:
+    def filled_rows(self, verbatim: Collection[str]) -> Any:
         """A DataFrame of the rows that hold data. A column is text unless it is plainly numbers."""
-        frame = self._frame(self._filled[: self._end(None)], range(len(self.names)), missing, verbatim)
+        frame = self._frame(self._filled[: self._end(None)], range(len(self.names)), verbatim)
         empty = frame.isna().all(axis=1)
         return frame[~empty] if empty.any() else frame
 
-    def written_rows(
-        self, wanted: Collection[int], missing: Collection[str], verbatim: Collection[str], levels: Collection[str]
-    ) -> Any:
+    def written_rows(self, wanted: Collection[int], verbatim: Collection[str], levels: Collection[str]) -> Any:
         """The rows to answer: also those of gaps alone, but no blank line. Only the `wanted` columns are filled in."""
         written = (self._filled | (self._fields >= min(2, len(self.names))))[: self._end(levels)]
         if len(self.names) == 1:  # A spreadsheet writes a gap in its only column as a blank line.
             written = written[::-1].cumsum()[::-1] > 0
         if len(empty := np.flatnonzero(written & ~self._filled[: len(written)])):
             self.notes.append(f"Gave a prediction to {rows(self._number(empty))} with no value at all.")
-        return self._frame(written, wanted, missing, verbatim)
+        return self._frame(written, wanted, verbatim)
 
     def _end(self, levels: Collection[str] | None) -> int:
         """Where the data end, before a spreadsheet's totals and remarks.

@@ -10,7 +10,7 @@ import numpy as np
 
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT")
 DOUBT = "whose mark may be for decimals or for thousands; pass --decimal , or --decimal ."
-DATE_ORDERS = ("dmy", "mdy")
+CHOICES = {"decimal": (".", ","), "date_order": ("dmy", "mdy")}
 _GROUPING = {".": ", '’", ",": ". '’"}
 # Digits are grouped in threes, or as in India: 12,34,567.
 _DIGITS = {

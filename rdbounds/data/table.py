@@ -7,14 +7,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rdbounds._core import checks
 from rdbounds._core.errors import InputError, require
 from rdbounds.data.cells import Style
 from rdbounds.data.csv_file import CsvFile
 from rdbounds.data.interpret import as_levels, interpret
 from rdbounds.data.names import as_list, find_column
 from rdbounds.data.reading import Reading
-from rdbounds.data.spelling import DATE_ORDERS, decimal_mark
+from rdbounds.data.spelling import decimal_mark
 
 # What pandas and R call a nameless column when they read a file.
 _NAMELESS = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.\d+")
@@ -37,38 +36,28 @@ class Table:
 
 
 def read_table(
-    data: Any,
-    *,
-    sep: str | None = None,
-    decimal: str | None = None,
-    header_row: int | None = None,
-    date_order: str | None = None,
-    missing: Iterable[str] = (),
-    categorical: Iterable[str] = (),
-    drop: Iterable[str] = (),
-    target: str | None = None,
+    data: Any, *, categorical: Iterable[str] = (), drop: Iterable[str] = (), target: str | None = None, **spelling: Any
 ) -> Table:
-    """Read a path or a DataFrame.
+    """Read a path or a DataFrame, whose `spelling` is as for `Style`.
 
-    `missing` adds texts that mean "no value", `categorical` names columns to read as text exactly as written, and
-    `drop` names columns to leave out. The `target` is read by its cells even if its type is a pandas category.
+    `categorical` names columns to read as text exactly as written, and `drop` names columns to leave out. The `target`
+    is read by its cells even if its type is a pandas category.
     """
     pd = require("pandas", "lab")
-    style = checked_style(decimal, date_order, missing)
-    file = CsvFile(data, sep, decimal, header_row) if isinstance(data, str | os.PathLike) else None
-    names = file.names if file else _frame_names(data, sep=sep, header_row=header_row)
+    style = Style(**spelling)
+    file = CsvFile(data, style) if isinstance(data, str | os.PathLike) else None
+    names = file.names if file else _frame_names(data, sep=style.sep, header_row=style.header_row)
     verbatim = {find_column(names, name, "categorical") for name in as_list(categorical)}
     dropped = {find_column(names, name, "drop") for name in as_list(drop)}
     target = None if target is None else find_column(names, target, "target")
     if file:
-        cells = file.filled_rows(style.missing, verbatim)
-        style = replace(style, source=file.source, decimal=file.layout.decimal, notes=file.notes)
+        cells = file.filled_rows(verbatim)
         if cells.empty:
             raise InputError(file.source, f"has no data below its header in row {file.layout.header_row}")
     else:
         cells = data.set_axis(names, axis=1)
         head = cells.head(1000).select_dtypes(exclude="number").to_numpy().flat
-        style.decimal = decimal or decimal_mark(cell for cell in head if isinstance(cell, str))[0]
+        style.decimal = style.decimal or decimal_mark(cell for cell in head if isinstance(cell, str))[0]
 
     columns: dict[str, Any] = {}
     row_names: list[str] = []
@@ -97,14 +86,6 @@ def _declares_levels(series: Any) -> bool:
     if series.dtype != "category":
         return False
     return bool(series.cat.ordered or (series.cat.categories.dtype.kind != "M" and 5 * series.nunique() <= len(series)))
-
-
-def checked_style(decimal: str | None, date_order: str | None, missing: Iterable[str]) -> Style:
-    if decimal is not None:
-        checks.choice("decimal", decimal, (".", ","))
-    if date_order is not None:
-        checks.choice("date_order", date_order, DATE_ORDERS)
-    return Style("the data", decimal, date_order, tuple(as_list(missing)))
 
 
 def _frame_names(data: Any, **file_options: Any) -> list[str]:

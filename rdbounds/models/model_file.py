@@ -1,12 +1,11 @@
 """The TOML model file. It holds numbers and names only: nothing in it is evaluated."""
 
-import difflib
 import os
 import re
 import textwrap
 import tomllib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from itertools import groupby
@@ -18,6 +17,7 @@ from numpy.polynomial import Polynomial
 
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
+from rdbounds._core.documents import keys, typed
 from rdbounds._core.errors import InputError
 from rdbounds._core.files import PathLike, read_text, write_text
 from rdbounds.features import marginals
@@ -34,7 +34,7 @@ _VERSIONS = {Structure.INDEPENDENT: 1, Structure.COPULA: 2}
 VERSION = max(_VERSIONS.values())
 MAX_BYTES = 16_000_000
 
-_TOP_KEYS = ("version", "intercept", "sigma2", "warnings", "correlation", "feature")
+_SETTINGS = ("intercept", "sigma2", "warnings", "correlation")
 _SHAPES = ("slope", "polynomial", "table", "effects")
 _FEATURE_KEYS = ("name", "repeat", *_SHAPES, "marginal", "levels", "probabilities", "ordered")
 Entry = dict[str, Any]
@@ -145,26 +145,8 @@ def _inside(place: str) -> Iterator[None]:
         raise InputError(f"{place}:", str(error)) from None
 
 
-def _keys(table: Any, name: str, known: Sequence[str], required: Sequence[str] = ()) -> Entry:
-    if not isinstance(table, dict):
-        raise InputError(name, f"must be a table with keys from {', '.join(known)}; got {table!r:.60}")
-    for key in table:
-        if key not in known:
-            close = difflib.get_close_matches(key.lower(), known, n=1)
-            hint = f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(known)}"
-            if known is _FEATURE_KEYS and key in _TOP_KEYS:
-                hint = "it belongs above the first [[feature]]"
-            raise InputError(name, f"has the unknown key {key!r}; {hint}")
-    for key in required:
-        if key not in table:
-            raise InputError(name, f"needs the key {key!r}")
-    return table
-
-
 def _numbers(name: str, values: Any) -> Array:
-    if not isinstance(values, list):
-        raise InputError(name, f"must be a list of numbers in square brackets; got {values!r:.60}")
-    for value in values:
+    for value in typed(name, values, list):
         if type(value) not in (int, float):
             raise InputError(name, f"must hold only numbers; got {value!r:.60}")
     return checks.vector(name, values)
@@ -173,12 +155,10 @@ def _numbers(name: str, values: Any) -> Array:
 def _model(document: Entry) -> AdditiveModel:
     if checks.whole("version", document.get("version", VERSION)) > VERSION:
         raise InputError("version", f"{document['version']} is newer than this rdbounds reads ({VERSION}); upgrade it")
-    entries = _keys(document, "the file", _TOP_KEYS, required=("version", "feature"))["feature"]
+    entries = keys("the file", document, ("version", "feature"), _SETTINGS)["feature"]
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise InputError("each feature", "must start with the line [[feature]], in double brackets")
-    warnings = document.get("warnings", [])
-    if not isinstance(warnings, list) or not all(isinstance(warning, str) for warning in warnings):
-        raise InputError("warnings", f"must be a list of texts; got {warnings!r:.60}")
+    warnings = [typed("each warning", text, str) for text in typed("warnings", document.get("warnings", []), list)]
     intercept, sigma2, matrix = document.get("intercept", 0.0), document.get("sigma2"), _correlation(document)
     return AdditiveModel(_components(entries), intercept, sigma2=sigma2, warnings=warnings, correlation=matrix)
 
@@ -190,7 +170,9 @@ def _components(entries: list[Entry]) -> list[Component]:
     names = set()
     for position, entry in enumerate(entries, 1):
         place = f"feature {entry.get('name', position)!r}"
-        _keys(entry, place, _FEATURE_KEYS)
+        if misplaced := entry.keys() & {"version", *_SETTINGS}:
+            raise InputError(place, f"has the unknown key {min(misplaced)!r}; it belongs above the first [[feature]]")
+        keys(place, entry, (), _FEATURE_KEYS)
         with _inside(place):
             component = Component(_phi(entry), _marginal(entry), entry.get("name"))
             if component.name in names:
@@ -223,8 +205,6 @@ def _phi(entry: Entry) -> Any:
         raise InputError("it", f"needs exactly one of {', '.join(_SHAPES)}; got {' and '.join(given) or 'none'}")
     (key,) = given
     if key == "effects":
-        if "levels" not in entry:
-            raise InputError("effects", "needs levels beside it")
         return _numbers(key, entry[key])
     if isinstance(entry.get("levels"), list) and any(isinstance(level, str) for level in entry["levels"]):
         raise InputError(key, "needs levels that are numbers; give text levels their effects")
@@ -232,14 +212,14 @@ def _phi(entry: Entry) -> Any:
         return checks.number(key, entry[key], -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)
     if key == "polynomial":
         return Polynomial(_numbers(key, entry[key]))
-    table = _keys(entry[key], key, ("x", "y"), required=("x", "y"))
+    table = keys(key, entry[key], ("x", "y"))
     return PiecewiseLinear(_numbers("table.x", table["x"]), _numbers("table.y", table["y"]))
 
 
 def _marginal(entry: Entry) -> Any:
     if "levels" in entry:
         return _levels(entry)
-    for key in ("probabilities", "ordered"):
+    for key in ("effects", "probabilities", "ordered"):
         if key in entry:
             raise InputError(key, "needs levels beside it")
     law = entry.get("marginal")
@@ -248,12 +228,10 @@ def _marginal(entry: Entry) -> Any:
     if isinstance(law, str):
         return marginals.named(law)
     if isinstance(law, dict) and "law" in law:
-        if not isinstance(law["law"], str):
-            raise InputError("marginal.law", f"must be the name of a scipy.stats distribution; got {law['law']!r:.60}")
         given = {key: _parameter(f"marginal.{key}", value) for key, value in law.items() if key != "law"}
         with _inside(f"marginal {law['law']!r} with {', '.join(given) or 'no parameters'}"):
-            return marginals.named(law["law"], keywords=given)
-    _keys(law, "marginal", ("law", "quantiles", "edges", "probabilities"))
+            return marginals.named(typed("marginal.law", law["law"], str), keywords=given)
+    keys("marginal", law, (), ("law", "quantiles", "edges", "probabilities"))
     if set(law) == {"quantiles"}:
         return histogram(_numbers("marginal.quantiles", law["quantiles"]), name="marginal.quantiles")
     if set(law) == {"edges", "probabilities"}:
@@ -272,11 +250,9 @@ def _parameter(name: str, value: Any) -> Any:
 def _levels(entry: Entry) -> Levels:
     if "marginal" in entry:
         raise InputError("levels", "and marginal both give the feature's law; keep one")
-    if not isinstance(entry["levels"], list):
-        raise InputError("levels", f"must be a list in square brackets; got {entry['levels']!r:.60}")
     mass = _numbers("probabilities", entry["probabilities"]) if "probabilities" in entry else None
     try:
-        return Levels(entry["levels"], mass, ordered=entry.get("ordered"))
+        return Levels(typed("levels", entry["levels"], list), mass, ordered=entry.get("ordered"))
     except InputError as error:
         raise InputError(error.argument.replace("values", "levels"), error.complaint) from None
 

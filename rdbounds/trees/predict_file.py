@@ -1,42 +1,30 @@
 """A saved tree's predictions for the rows of a CSV file."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import replace
+from typing import Any
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import require
 from rdbounds._core.files import PathLike
+from rdbounds.data.cells import Style
 from rdbounds.data.csv_file import CsvFile
 from rdbounds.data.names import fold, positions
-from rdbounds.data.table import checked_style
 from rdbounds.trees.rows import coordinates, match_columns
 from rdbounds.trees.tree import Tree
 
 
-def predict_file(
-    tree_path: PathLike,
-    data_path: PathLike,
-    *,
-    sep: str | None = None,
-    decimal: str | None = None,
-    header_row: int | None = None,
-    date_order: str | None = None,
-    missing: Iterable[str] = (),
-) -> tuple[Array, list[str]]:
+def predict_file(tree_path: PathLike, data_path: PathLike, **spelling: Any) -> tuple[Array, list[str]]:
     """One prediction for each data row, and notes on how the rows were read."""
     require("pandas", "lab")
     tree = Tree.load(tree_path)
-    values, style = tree.leaf_values(os.fspath(tree_path)), checked_style(decimal, date_order, missing)
+    values, style = tree.leaf_values(os.fspath(tree_path)), Style(**spelling)
     usual = next((reading.decimal for reading in tree.readings.values() if reading.decimal), None)
-    file = CsvFile(data_path, sep, decimal, header_row, usual)
+    file = CsvFile(data_path, style, usual)
     labelled = {tree.name(j): reading.labels for j, reading in tree.readings.items() if reading.kind == "levels"}
     place = match_columns(tree, file.names, file.source) if tree.readings else None
     cells = file.written_rows(
         range(len(file.names)) if place is None else set(place.values()),
-        style.missing,
         [file.names[k] for k in positions(file.names, labelled).values()],
         {fold(label) for labels in labelled.values() for label in labels},
     )
-    style = replace(style, source=file.source, decimal=file.layout.decimal, notes=file.notes)
     return values[tree.route(coordinates(tree, cells, style))], style.notes

@@ -6,10 +6,11 @@ from dataclasses import asdict
 from typing import Any, TypeVar
 
 from rdbounds._core import checks
+from rdbounds._core.documents import keys, typed
 from rdbounds._core.errors import InputError
 from rdbounds._core.files import PathLike, read_text, write_text
 from rdbounds.data.reading import KINDS, Reading
-from rdbounds.data.spelling import DATE_ORDERS
+from rdbounds.data.spelling import CHOICES
 from rdbounds.features.feature import Coding
 from rdbounds.features.marginals import Levels
 from rdbounds.trees.splits import Evidence, Splits
@@ -48,10 +49,7 @@ def save(tree: Splits, path: PathLike) -> None:
         added["gaps"] = [{"split": i, "side": side} for i, side in sorted(tree.gaps.items())]
     if tree.evidence:
         added["evidence"] = {key: column.tolist() for key, column in tree.evidence._asdict().items()}
-    versions = [
-        *(_SINCE[key] for key in added),
-        *(3 if reading.fill is None else 2 for reading in tree.readings.values()),
-    ]
+    versions = [_SINCE[key] for key in added] + [2 + (reading.fill is None) for reading in tree.readings.values()]
     document = {
         "format": FORMAT,
         "format_version": max(versions, default=1),
@@ -83,17 +81,6 @@ def load(path: PathLike, kind: type[T]) -> T:
         raise InputError(os.fspath(path), f"is not valid JSON: {error}") from None
 
 
-def _fields(name: str, table: Any, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> None:
-    if not isinstance(table, dict):
-        raise InputError(name, f"must be a JSON object; got {type(table).__name__}")
-    for key in table:
-        if key not in required + optional:
-            raise InputError(name, f"has the unknown key {key!r}")
-    for key in required:
-        if key not in table:
-            raise InputError(name, f"lacks the key {key!r}")
-
-
 def _read(document: Any, kind: type[T]) -> T:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError("format", f"must be {FORMAT!r}")
@@ -101,25 +88,21 @@ def _read(document: Any, kind: type[T]) -> T:
     if version > VERSION:
         raise InputError("format_version", f"is {version}, and this release reads up to {VERSION}; upgrade rdbounds")
     optional = tuple(key for key, since in _SINCE.items() if since <= version)
-    _fields("the file", document, ("format", "format_version", "n_features", "splits"), optional)
-    _fields("splits", document["splits"], _SPLITS)
+    keys("the file", document, ("format", "format_version", "n_features", "splits"), optional)
     d = checks.whole("n_features", document["n_features"])
-    single = _typed("single_precision", document.get("single_precision", False), bool)
     names, spans, codings, readings = {}, {}, {}, {}
-    for entry in _typed("features", document.get("features", []), list):
-        _fields(
-            "a feature", entry, ("index",), ("name", "span", "levels", "ranks", *(("reading",) if version > 1 else ()))
-        )
+    for entry in typed("features", document.get("features", []), list):
+        keys("a feature", entry, ("index",), ("name", "span", "levels", "ranks", *["reading"] * (version > 1)))
         j = checks.whole("index", entry["index"], 0, d - 1)
         if "name" in entry:
-            names[j] = _typed("name", entry["name"], str)
+            names[j] = typed("name", entry["name"], str)
         if "span" in entry:
             span = checks.vector("span", entry["span"]).tolist()
             if len(span) != 2 or span[0] >= span[1]:
                 raise InputError("span", f"must be [low, high] with low < high; got {span}")
             spans[j] = (span[0], span[1])
         if "levels" in entry or "ranks" in entry:
-            _fields("a feature with levels", entry, ("index", "levels", "ranks"), ("name", "reading"))
+            keys("a feature with levels", entry, ("index", "levels", "ranks"), ("name", "reading"))
             labels, ranks = Levels(entry["levels"]).values, checks.vector("ranks", entry["ranks"]).tolist()
             if sorted(ranks) != list(range(len(labels))):
                 raise InputError("ranks", f"must number the {len(labels)} levels from 0, each once")
@@ -129,27 +112,26 @@ def _read(document: Any, kind: type[T]) -> T:
             if j in spans or (j in codings and list(codings[j].ranks) != sorted(codings[j].ranks)):
                 raise InputError("a feature with a reading", "must have no span, and its levels in order of rank")
     subsets, target = {}, None
-    for entry in _typed("subsets", document.get("subsets", []), list):
-        _fields("a subset", entry, ("split", "left"))
-        sent = [checks.whole("left", rank, 0) for rank in _typed("left", entry["left"], list)]
+    for entry in typed("subsets", document.get("subsets", []), list):
+        keys("a subset", entry, ("split", "left"))
+        sent = [checks.whole("left", rank, 0) for rank in typed("left", entry["left"], list)]
         subsets[checks.whole("split", entry["split"], 0)] = sent
     if "target" in document:
-        _fields("target", document["target"], ("name", "reading"))
-        target = _typed("name", document["target"]["name"], str), _reading(document["target"]["reading"], None)
+        entry = keys("target", document["target"], ("name", "reading"))
+        target = typed("name", entry["name"], str), _reading(entry["reading"], None)
     gaps, evidence = {}, None
-    for entry in _typed("gaps", document.get("gaps", []), list):
-        _fields("an entry of gaps", entry, ("split", "side"))
+    for entry in typed("gaps", document.get("gaps", []), list):
+        keys("an entry of gaps", entry, ("split", "side"))
         gaps[checks.whole("split", entry["split"], 0)] = entry["side"]
     if "evidence" in document:
-        _fields("evidence", document["evidence"], Evidence._fields)
-        evidence = [document["evidence"][key] for key in Evidence._fields]
+        evidence = Evidence(**keys("evidence", document["evidence"], Evidence._fields))
     return kind(
-        *(document["splits"][key] for key in _SPLITS),
+        **keys("splits", document["splits"], _SPLITS),
         n_features=d,
         names=names,
         spans=spans,
         codings=codings,
-        single_precision=single,
+        single_precision=typed("single_precision", document.get("single_precision", False), bool),
         subsets=subsets,
         values=document.get("values"),
         readings=readings,
@@ -159,31 +141,23 @@ def _read(document: Any, kind: type[T]) -> T:
     )
 
 
-def _typed(name: str, value: Any, kind: type) -> Any:
-    if not isinstance(value, kind):
-        wanted = {str: "text", list: "a list", bool: "true or false", dict: "a JSON object"}[kind]
-        raise InputError(name, f"must be {wanted}; got {value!r:.60}")
-    return value
-
-
 def _reading(entry: Any, levels: Any) -> Reading:
-    _fields("reading", entry, ("kind",), tuple(_PLAIN))
+    keys("reading", entry, ("kind",), tuple(_PLAIN))
     kind = checks.choice("kind", entry["kind"], KINDS)
     if (kind == "levels") != (levels is not None):
         raise InputError("kind", f"must be 'levels' for a feature with levels, and only then; got {kind!r}")
 
     def texts(key: str, given: Any, count: int | None = None) -> tuple[Any, ...]:
-        if count not in (None, len(_typed(key, given, list))):
+        if count not in (None, len(typed(key, given, list))):
             raise InputError(key, f"must have {count} entries; got {given!r:.60}")
-        return tuple(_typed(key, text, str) for text in given)
+        return tuple(typed(key, text, str) for text in given)
 
     labels = texts("levels", levels) if levels else texts("labels", entry.get("labels", []), 2 * (kind == "yes/no"))
 
     def value(key: str, given: Any) -> float:
         return float(checks.whole(key, given, 0, len(labels) - 1)) if labels else checks.number(key, given)
 
-    choices = {"decimal": (".", ","), "date_order": DATE_ORDERS}
-    chosen = {key: checks.choice(key, entry[key], options) for key, options in choices.items() if key in entry}
+    chosen = {key: checks.choice(key, entry[key], options) for key, options in CHOICES.items() if key in entry}
     return Reading(
         kind,
         labels,
@@ -191,7 +165,7 @@ def _reading(entry: Any, levels: Any) -> Reading:
         chosen.get("decimal"),
         chosen.get("date_order"),
         texts("missing", entry.get("missing", [])),
-        {text: value("aliases", v) for text, v in _typed("aliases", entry.get("aliases", {}), dict).items()},
+        {text: value("aliases", v) for text, v in typed("aliases", entry.get("aliases", {}), dict).items()},
         None if entry.get("fill", 0) is None else value("fill", entry.get("fill", 0)),
         value("unseen", entry.get("unseen", 0)),
     )
