@@ -105,7 +105,7 @@ def predict(tmp_path, text, tree=STORED):
     [
         (ROWS, [3, 8, 12]),
         ("New shops\n\n" + ROWS.replace(",", ";").replace("\n", "\n\n") + "Source: the town\n", [3, 8, 12]),
-        (ROWS + "Total,$2011,,,\n", [3, 8, 12]),
+        (ROWS + "Total,$2011,,,\n", [3, 8, 12, 3]),
         (ROWS.replace("\n", ",<5\n").replace("size,<5", "size,rent"), [3, 8, 12]),
         (
             ROWS.replace("south", ",,,,\nNA,NA,NA,NA,NA\nsouth") + "south,,,,\nNew York,,,,\nEND\n",

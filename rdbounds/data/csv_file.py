@@ -138,7 +138,8 @@ class CsvFile:
         """Where the data end, before a spreadsheet's totals and remarks.
 
         A label among numbers or dates starts a footer. Among texts, the signs of one are gaps and cells that add up.
-        Any sign will do in a table to fit. Rows to be answered, which come with the tree's `levels`, need them all.
+        Those count only in a table to fit. Of the rows to be answered, which come with the tree's `levels`, none is
+        skipped whose cells fit the columns.
         """
         end = len(self._fields)
         for k, row in reversed(self._last):
@@ -153,16 +154,15 @@ class CsvFile:
             misfit = 2 * sum(is_number(cell) or is_date(cell) for cell in above[-20:]) > len(above[-20:])
             if not misfit and not (alone and (short or levels is None)):
                 gaps = len(others) + 1 < sum(map(bool, self.layout.names))
-                signs = [gaps, *(self._sums(others, k, key in ("mean", "average")) or [False])]
-                if not (any(signs) if levels is None else all(signs)):
+                if levels is not None or not (gaps or self._adds_up(others, k, key in ("mean", "average"))):
                     self.notes.append(f"Took row {self._number(k)}, which starts {label[:40]!r}, for data.")
                     break
             self.notes.append(f"Skipped row {self._number(k)}, a footer that starts {label[:40]!r}.")
             end = int(np.flatnonzero(self._filled[:k])[-1]) + 1
         return end
 
-    def _sums(self, cells: list[tuple[int, str]], k: int, mean: bool) -> list[bool]:
-        """Whether each of these cells of row k is the sum, or the `mean`, of the data above it."""
+    def _adds_up(self, cells: list[tuple[int, str]], k: int, mean: bool) -> bool:
+        """Whether any of these cells of row k is the sum, or the `mean`, of the data above it."""
 
         def value(cell: str) -> float | None:
             return found.value(self.layout.decimal or ".") if (found := amount(cell)) else None
@@ -170,10 +170,10 @@ class CsvFile:
         data = self._filled[:k].copy()
         data[[i for i, row in self._last if i < k and _key(next(filter(str.strip, row))) in SUMMARIES]] = False
         columns = ([x for x in map(value, self._cells(j, data)[1]) if x is not None] for j, _ in cells)
-        return [
+        return any(
             bool(above) and math.isclose(value(cell) or 0, sum(above) / (len(above) if mean else 1), rel_tol=0.005)
             for (_, cell), above in zip(cells, columns, strict=True)
-        ]
+        )
 
 
 def _key(label: str) -> str:
