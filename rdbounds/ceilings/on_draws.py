@@ -129,7 +129,8 @@ def _grow(question: Question, sample: Draws, columns: list[Column], style: Style
     unit = float(question.model.variances.sum()) or 1.0
     weight, f = sample.weight / sample.weight.sum(), sample.f / math.sqrt(unit)
     rows, node = np.arange(len(f)), np.zeros(len(f), dtype=np.int32)
-    levels, gains, price = [], np.zeros(0), 0.7 * question.sigma2 / question.n / unit
+    levels: list[tuple[Array, Array, Array]] = []
+    gains, price = np.zeros(0), 0.7 * question.sigma2 / question.n / unit
     most = question.leaves if isinstance(question, Budget) else question.n
     while len(rows):
         w = weight[rows]
