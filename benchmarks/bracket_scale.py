@@ -23,9 +23,9 @@ CASES = {
 
 
 def measure(name, n):
-    start = time.perf_counter()
+    start = time.process_time()
     ratio = rd.bracket(CASES[name](), n=n, empty_leaf="zero").ratio
-    return ratio, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return ratio, time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 if __name__ == "__main__":

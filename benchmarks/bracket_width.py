@@ -9,9 +9,9 @@ import rdbounds as rd
 
 
 def measure(row, rule):
-    start = time.perf_counter()
+    start = time.process_time()
     found = rd.bracket(model_of(row), n=row["n"], sigma2=row["sigma2"], empty_leaf=rule)
-    return found.ratio, time.perf_counter() - start
+    return found.ratio, time.process_time() - start
 
 
 if __name__ == "__main__":

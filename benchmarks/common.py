@@ -42,13 +42,13 @@ BUDGET_MODELS = [*MODELS, {"model": "normal", "profile": "equal", "d": 1, "sigma
 LAWS = {"normal": stats.norm(), "squared normal": stats.norm(), "lognormal": stats.lognorm(1)}
 
 
-def seconds(work, repeats=1):
+def seconds(work, repeats=1, clock=time.perf_counter):
     """The shortest of several runs."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 
@@ -59,7 +59,7 @@ def forest_seconds():
     rng = np.random.default_rng(0)
     X = rng.random((2500, 50))
     y = X[:, :10].sum(axis=1) + 0.1 * rng.standard_normal(2500)
-    return seconds(lambda: RandomForestRegressor(random_state=0).fit(X, y))
+    return seconds(lambda: RandomForestRegressor(random_state=0).fit(X, y), clock=time.process_time)
 
 
 def model_of(row):

@@ -28,9 +28,9 @@ if __name__ == "__main__":
         model, widths, carts, costs = model_of(row), [], [], []
         X = model.sample(50_000, seed=0)
         for leaves in (8, 32, 256):
-            start = time.perf_counter()
+            start = time.process_time()
             found = rd.leaf_budget(model, leaves=leaves)
-            costs.append(time.perf_counter() - start)
+            costs.append(time.process_time() - start)
             cart = DecisionTreeRegressor(max_leaf_nodes=leaves, random_state=0).fit(X, model.evaluate(X))
             widths.append(f"{found.ratio:.3f}")
             carts.append(f"{rd.tree_risk(model, cart, n=1).bias / found.upper:.3f}")

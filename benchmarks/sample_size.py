@@ -24,10 +24,10 @@ CASES = {
 
 def report(name, rule):
     build, sigma2, risk = CASES[name]
-    start = time.perf_counter()
+    start = time.process_time()
     found = rd.sample_size(build(), risk=risk, sigma2=sigma2, empty_leaf=rule)
-    cost = time.perf_counter() - start
-    one = seconds(lambda: rd.bracket(build(), n=found.sufficient, sigma2=sigma2, empty_leaf=rule), 2)
+    cost = time.process_time() - start
+    one = seconds(lambda: rd.bracket(build(), n=found.sufficient, sigma2=sigma2, empty_leaf=rule), 2, time.process_time)
     sizes = f"{found.necessary:,} | {found.sufficient:,} | {found.sufficient / found.necessary:.2f}"
     print(f"| {name} | `{rule}` | {sizes} | {cost / one:.1f} |", flush=True)
 
