@@ -4,6 +4,7 @@ import itertools
 from functools import cache
 
 import numpy as np
+import pytest
 from scipy import optimize, stats
 
 import rdbounds as rd
@@ -158,3 +159,9 @@ def random_levels(rng):
         effects = rng.normal(size=size).round(int(rng.choice([0, 3])))
         features.append((rng.dirichlet(np.full(size, 1.5)), effects, bool(rng.integers(2))))
     return features, float(rng.normal()), int(10 ** rng.uniform(0, 3)), float(rng.choice([0.0, 0.02, 1.0]))
+
+
+def quick(count, cases):
+    """The cases of a test, of which all but the first `count` are marked slow."""
+    values = (case if isinstance(case, tuple) else (case,) for case in cases)
+    return [pytest.param(*case, marks=[pytest.mark.slow] * (i >= count)) for i, case in enumerate(values)]

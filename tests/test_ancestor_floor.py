@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from exhaustive import as_bits, best_tree
+from exhaustive import as_bits, best_tree, quick
 from scipy import special, stats
 
 import rdbounds as rd
@@ -84,19 +84,22 @@ def test_the_bracket_on_many_fair_bits_is_closed(n, min_leaf):
 
 @pytest.mark.parametrize(
     ("beta", "bit", "pieces", "n", "sigma2", "min_leaf", "width"),
-    [
-        ((1, 0), 0, (120, 1), 2, 0, 0, 1.1),
-        ((1, 0), 0, (120, 1), 10, 0, 0, 1.1),
-        ((1, 0), 0, (120, 1), 10, 0, 1, 1.1),
-        ((1, 0), 0, (120, 1), 300, 1, 0, 1.1),
-        ((1, 0), 0, (48, 12), 7, 0, 0, 1.1),
-        ((1, 1), 0, (24, 24), 5, 0, 0, 1.1),
-        ((1, 0.6), 0, (24, 24), 100, 1e-3, 1, 1.2),
-        ((1, 0.6), 0, (24, 24), 100, 1e-3, 2.5, 1.2),
-        ((30, -1), 0, (96, 6), 64, 0, 1, 1.2),
-        ((1, 1), 0.5, (12, 24), 30, 0.01, 0, 1.2),
-        ((1, 0.2), 2, (24, 12), 16, 0, 1, 1.4),
-    ],
+    quick(
+        1,
+        [
+            ((1, 0), 0, (120, 1), 2, 0, 0, 1.1),
+            ((1, 0), 0, (120, 1), 10, 0, 0, 1.1),
+            ((1, 0), 0, (120, 1), 10, 0, 1, 1.1),
+            ((1, 0), 0, (120, 1), 300, 1, 0, 1.1),
+            ((1, 0), 0, (48, 12), 7, 0, 0, 1.1),
+            ((1, 1), 0, (24, 24), 5, 0, 0, 1.1),
+            ((1, 0.6), 0, (24, 24), 100, 1e-3, 1, 1.2),
+            ((1, 0.6), 0, (24, 24), 100, 1e-3, 2.5, 1.2),
+            ((30, -1), 0, (96, 6), 64, 0, 1, 1.2),
+            ((1, 1), 0.5, (12, 24), 30, 0.01, 0, 1.2),
+            ((1, 0.2), 2, (24, 12), 16, 0, 1, 1.4),
+        ],
+    ),
 )
 def test_the_floor_on_lines_is_just_under_the_best_tree_on_a_grid(beta, bit, pieces, n, sigma2, min_leaf, width):
     question = Question(lines_and_a_bit(beta, bit), n, sigma2, "ancestor", min_leaf)
@@ -105,6 +108,7 @@ def test_the_floor_on_lines_is_just_under_the_best_tree_on_a_grid(beta, bit, pie
     assert 0 < last_node.check(replace(question, min_leaf=0), ()) <= tree
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("smallest", "n", "min_leaf"), [(6, 7, 0), (5, 8, 1), (20, 24, 2)])
 def test_a_floor_for_a_range_holds_at_each_size(smallest, n, min_leaf):
     for beta, pieces in (((1, 0), (60, 1)), ((1, 1), (12, 12))):
@@ -162,7 +166,10 @@ def test_no_split_in_a_box_has_less_slack_than_was_proved(n, min_leaf, rough):
 
 @pytest.mark.parametrize(
     ("beta", "pi", "n", "sigma2"),
-    [([1, 1, 1, 1], 0.45, 20, 0), ([1, -0.5, 0.3], [0.5, 0.3, 0.001], 12, 0.01), ([3, 1, 1, 0, 1], 0.4, 45, 0.01)],
+    quick(
+        1,
+        [([1, 1, 1, 1], 0.45, 20, 0), ([1, -0.5, 0.3], [0.5, 0.3, 0.001], 12, 0.01), ([3, 1, 1, 0, 1], 0.4, 45, 0.01)],
+    ),
 )
 def test_the_program_on_skewed_bits_is_under_the_best_of_all_trees(beta, pi, n, sigma2):
     question = Question(rd.BooleanModel(beta, pi), n, sigma2, "ancestor")
@@ -189,6 +196,7 @@ def test_a_law_is_taken_only_if_no_cut_raises_its_variance(law):
     assert raised.any() == (depth_shapes.strongest(model) is None)
 
 
+@pytest.mark.slow
 def test_the_floor_on_normal_features_pays_for_empty_leaves():
     model, setting = rd.LinearModel(np.ones(5), stats.norm()), {"n": 100, "sigma2": 1}
     found = rd.bracket(model, **setting)
@@ -204,6 +212,7 @@ def test_slivers_that_count_one_unit_of_depth_never_beat_whole_pieces():
     assert (pieces + (1 - share) * (single + 0.9 * price) < partition * (1 - 1e-6)).any()
 
 
+@pytest.mark.slow
 def test_a_raised_potential_proves_no_more_than_the_truth():
     rng, question = np.random.default_rng(1), Question(rd.LinearModel([1.0]), 12, 0.0, "ancestor", 0)
     good, truth = methods.DEPTH.search(question, 1.0), best_on_a_grid((1, 0), (120, 1), 12, 0.0, 0)
@@ -237,6 +246,7 @@ def honest_error(model, paths, n, sigma2, rng, repeats):
     return np.mean(errors), np.std(errors) / math.sqrt(repeats) + 0.03 * np.mean(errors)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [rd.LinearModel(np.ones(4)), rd.BooleanModel(0.9 ** np.arange(8), 0.5)])
 def test_real_honest_trees_stay_above_the_floor_and_the_best_comes_close(model):
     trees = pytest.importorskip("sklearn.tree")
@@ -251,6 +261,7 @@ def test_real_honest_trees_stay_above_the_floor_and_the_best_comes_close(model):
     assert min(errors) < 1.25 * floor
 
 
+@pytest.mark.slow
 def test_the_floor_follows_the_units():
     floors = [
         methods.floor(Question(rd.LinearModel([c, c, 0]), 60, 1e-3 * c * c, "ancestor", 0)).value / c / c
@@ -261,17 +272,20 @@ def test_the_floor_follows_the_units():
 
 @pytest.mark.parametrize(
     ("beta", "n", "sigma2", "min_leaf", "width"),
-    [
-        (np.ones(10), 1000, 0.01, 1, 1.1),
-        (np.ones(10), 100, 0.01, 0, 1.1),
-        (np.ones(5), 10**18, 0, 1, 1.2),
-        (np.ones(3), 10**18, 1, 0, 1.1),
-        (np.ones(1), 8 * 10**9, 0, 0, 1.1),
-        (rd.profiles.power(10**5, 2), 10**4, 0, 1, 1.2),
-        (np.zeros(3), 50, 1, 0, 1.001),
-        (np.ones(3), 1, 0.01, 0, 1.001),
-        (np.ones(1), 2830, 1e-6, 0, 1.1),
-    ],
+    quick(
+        1,
+        [
+            (np.ones(10), 1000, 0.01, 1, 1.1),
+            (np.ones(10), 100, 0.01, 0, 1.1),
+            (np.ones(5), 10**18, 0, 1, 1.2),
+            (np.ones(3), 10**18, 1, 0, 1.1),
+            (np.ones(1), 8 * 10**9, 0, 0, 1.1),
+            (rd.profiles.power(10**5, 2), 10**4, 0, 1, 1.2),
+            (np.zeros(3), 50, 1, 0, 1.001),
+            (np.ones(3), 1, 0.01, 0, 1.001),
+            (np.ones(1), 2830, 1e-6, 0, 1.1),
+        ],
+    ),
 )
 def test_the_bracket_on_lines_is_narrow(beta, n, sigma2, min_leaf, width):
     assert rd.bracket(rd.LinearModel(beta), n=n, sigma2=sigma2, min_leaf=min_leaf).ratio < width

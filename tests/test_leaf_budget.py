@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from exhaustive import as_bits, as_model, least_bias, random_bits, random_levels
+from exhaustive import as_bits, as_model, least_bias, quick, random_bits, random_levels
 from scipy import stats
 from sklearn.tree import DecisionTreeRegressor
 
 import rdbounds as rd
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", quick(6, range(24)))
 def test_small_models_against_every_tree(seed):
     rng = np.random.default_rng(seed)
     features = random_levels(rng)[0] if seed % 2 else as_bits(*random_bits(rng, most=4)[:2])
@@ -26,13 +26,13 @@ def test_a_rare_bit_costs_two_leaves_and_no_more():
     assert (rd.leaf_budget(model, leaves=2).lower, rd.leaf_budget(model, leaves=2).upper) == (0, 0)
 
 
-@pytest.mark.parametrize(("leaves", "error"), [(2, 1 - 2 / np.pi), (4, 0.11748), (8, 0.034548)])
+@pytest.mark.parametrize(("leaves", "error"), quick(1, [(2, 1 - 2 / np.pi), (4, 0.11748), (8, 0.034548)]))
 def test_one_normal_feature_against_the_best_quantisers(leaves, error):
     found = rd.leaf_budget(rd.LinearModel([1.0], stats.norm()), leaves=leaves)
     assert 0.98 * error < found.lower <= error * (1 + 1e-4) and error * (1 - 1e-4) <= found.upper < 1.02 * error
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", quick(1, range(12)))
 def test_lines_and_fair_bits_are_bracketed_within_a_tenth(seed):
     rng = np.random.default_rng(seed)
     beta = rng.normal(size=rng.integers(1, 40)) ** rng.integers(0, 3)
@@ -42,6 +42,7 @@ def test_lines_and_fair_bits_are_bracketed_within_a_tenth(seed):
             assert found.tree.n_leaves <= leaves and (found.ratio < 1.1 or found.lower < model.variance / 10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("leaves", [3, 20, 150])
 @pytest.mark.parametrize(
     "model",
@@ -60,6 +61,7 @@ def test_the_ceiling_is_as_good_as_cart_on_noise_free_rows(model, leaves):
     assert found.lower <= found.upper <= rd.tree_risk(model, cart, n=1).bias * (1 + 1e-9)
 
 
+@pytest.mark.slow
 def test_the_necessary_leaves_are_necessary():
     features = as_bits([1, 0.7, 0.5, 0.2], 0.3)
     truth = least_bias(features, 16)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from exhaustive import as_model, inverse_count, least_bias, optimum, random_levels
+from exhaustive import as_model, inverse_count, least_bias, optimum, quick, random_levels
 from scipy import integrate, stats
 
 import rdbounds as rd
@@ -104,7 +104,7 @@ def test_a_feature_may_not_be_counted_twice_or_stand_for_another_kind():
 
 @pytest.mark.parametrize(
     ("names", "n", "sigma2", "share"),
-    [(("square", "sine"), 150, 0.3, 0.85), (("lognormal", "squared normal"), 300, 3.0, 0.65)],
+    quick(1, [(("square", "sine"), 150, 0.3, 0.85), (("lognormal", "squared normal"), 300, 3.0, 0.65)]),
 )
 def test_two_curves_against_every_tree_on_a_grid(names, n, sigma2, share):
     model, size = rd.AdditiveModel([rd.Component(*CURVES[name]) for name in names]), 12
@@ -145,11 +145,13 @@ def test_reference_floors_are_reached(row):
     assert local_floor(question) > 0.97 * row["floor"]
 
 
+@pytest.mark.slow
 def test_skewed_bits_are_bracketed_closely_for_a_budget():
     found = rd.leaf_budget(rd.BooleanModel(rd.profiles.power(50, 1), 0.1), leaves=8)
     assert found.lower_method == "local_price" and found.ratio < 1.16
 
 
+@pytest.mark.slow
 def test_a_weak_crowd_without_scores_keeps_the_gain():
     question = Budget(rd.LinearModel(np.append([1, 1], np.full(5000, 1e-3)), stats.lognorm(1)), 16)
     alone = local_floor(Budget(rd.LinearModel([1, 1], stats.lognorm(1)), 16))

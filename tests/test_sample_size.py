@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from exhaustive import as_bits, best_partition, best_tree
+from exhaustive import as_bits, best_partition, best_tree, quick
 from scipy import stats
 
 import rdbounds as rd
 
 
-@pytest.mark.parametrize("rule", ["zero", "cell_mean"])
+@pytest.mark.parametrize("rule", quick(1, ["zero", "cell_mean"]))
 @pytest.mark.parametrize(("beta", "pi", "risk"), [([1, 0.5], 0.5, 0.1), ([1, -1, 0], 0.3, 0.07), ([2], 0.2, 0.02)])
 def test_both_ends_against_every_partition_at_every_size(beta, pi, risk, rule):
     found = rd.sample_size(rd.BooleanModel(beta, pi), risk=risk, sigma2=0.3, empty_leaf=rule)
@@ -14,6 +14,7 @@ def test_both_ends_against_every_partition_at_every_size(beta, pi, risk, rule):
     assert found.necessary <= first <= found.sufficient <= 1.3 * found.necessary
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "width"),
     [(rd.LinearModel(np.ones(10)), 1.2), (rd.AdditiveModel([rd.Component(np.square, stats.uniform())]), 1.3)],
@@ -37,6 +38,7 @@ def test_both_ends_against_every_tree_at_every_size(beta, pi, risk, min_leaf):
     assert found.necessary <= first <= found.sufficient <= 1.05 * found.necessary
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "risk"), [(rd.LinearModel(np.ones(10)), 0.45), (rd.BooleanModel(np.ones(100), 0.5), 22)]
 )

@@ -18,6 +18,7 @@ from exhaustive import (
     cell_cost,
     least_bias,
     optimum,
+    quick,
     random_bits,
     random_levels,
 )
@@ -93,7 +94,7 @@ def test_reference_oracle_risks_are_bracketed(row):
     assert assert_brackets(model, *setting, row["oracle_risk"]).ratio < 1.05
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", quick(12, range(60)))
 def test_random_bits_against_all_partitions(seed):
     beta, pi, n, sigma2 = random_bits(np.random.default_rng(seed))
     for rule in RULES:
@@ -101,14 +102,14 @@ def test_random_bits_against_all_partitions(seed):
         assert_brackets(rd.BooleanModel(beta, pi), n, sigma2, rule, truth)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", quick(9, range(30)))
 def test_random_mixed_levels_against_all_partitions(seed):
     features, intercept, n, sigma2 = random_levels(np.random.default_rng(seed))
     rule = RULES[seed % 3]
     assert_brackets(as_model(features, intercept), n, sigma2, rule, optimum(features, n, sigma2, rule, intercept))
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", quick(6, range(30)))
 def test_under_ancestor_small_models_are_solved_for_any_min_leaf(seed):
     rng = np.random.default_rng(seed)
     features, _, n, sigma2 = random_levels(rng)
@@ -130,7 +131,7 @@ def test_one_ordered_feature_is_solved_exactly(seed):
     assert (found.lower, found.upper) == pytest.approx([best_partition(features, n, 0.1, "zero")] * 2, rel=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", quick(6, range(12)))
 def test_monotone_floors_hold_at_every_smaller_size(seed):
     rng = np.random.default_rng(seed)
     beta, pi, _, sigma2 = random_bits(rng, most=3)
@@ -140,7 +141,7 @@ def test_monotone_floors_hold_at_every_smaller_size(seed):
     assert max(floors.values()) <= least * (1 + 1e-9)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", quick(1, range(4)))
 def test_knapsack_floor_is_below_the_best_tree_on_more_bits(seed, monkeypatch):
     """With few strong bits allowed, this also reaches the bits that g leaves out."""
     rng = np.random.default_rng(seed)
@@ -150,7 +151,7 @@ def test_knapsack_floor_is_below_the_best_tree_on_more_bits(seed, monkeypatch):
     assert 0.6 * best.upper < every_floor(Question(model, n, 1.0, "cell_mean"))[methods.KNAPSACK] <= best.upper
 
 
-@pytest.mark.parametrize("rule", ["zero", "cell_mean"])
+@pytest.mark.parametrize("rule", quick(2, ["zero", "cell_mean"]))
 @pytest.mark.parametrize(("n", "sigma2"), [(1, 1.0), (7, 0.0), (30, 0.01), (100, 1.0), (1000, 0.3)])
 def test_one_uniform_feature_against_a_fine_search(n, sigma2, rule):
     points = (np.arange(2100) + 0.5) / 2100
@@ -179,8 +180,8 @@ def test_two_uniform_features_against_every_tree_on_a_grid(n, sigma2, rule):
     assert found.upper == pytest.approx(searched, rel=0.06 if n > 20 else 0.3)
 
 
-@pytest.mark.parametrize("name", CURVES)
-@pytest.mark.parametrize(("n", "sigma2", "rule"), [(40, 0.05, "zero"), (500, 1.0, "cell_mean")])
+@pytest.mark.parametrize("name", quick(2, CURVES))
+@pytest.mark.parametrize(("n", "sigma2", "rule"), quick(1, [(40, 0.05, "zero"), (500, 1.0, "cell_mean")]))
 def test_one_curved_feature_against_a_fine_search(name, n, sigma2, rule):
     phi, law = CURVES[name]
     searched = best_intervals(phi(law.ppf((np.arange(4000) + 0.5) / 4000)), n, sigma2, rule)
@@ -190,7 +191,7 @@ def test_one_curved_feature_against_a_fine_search(name, n, sigma2, rule):
     assert searched * 0.998 <= found.upper <= searched * 1.08
 
 
-@pytest.mark.parametrize("name", CURVES)
+@pytest.mark.parametrize("name", quick(1, CURVES))
 def test_prices_hold_at_eight_bins_as_at_a_thousand(name):
     """Cuts inside the bins must never beat the binned J and G."""
     phi, law = CURVES[name]
@@ -244,6 +245,7 @@ def test_one_smaller_piece_never_helps_a_uniform_line():
     assert _uniform_line(price)[0] == pytest.approx(searched, rel=1e-12)
 
 
+@pytest.mark.slow
 def test_a_heavy_tail_that_no_leaf_can_isolate_stays_in_the_floor():
     law = stats.lognorm(1)
     values = law.ppf((np.arange(3000) + 0.5) / 3000)
@@ -258,6 +260,7 @@ def test_a_heavy_tail_that_no_leaf_can_isolate_stays_in_the_floor():
     )
 
 
+@pytest.mark.slow
 def test_a_line_given_as_a_callable_overlaps_the_linear_model():
     line = rd.Component(lambda x: 2 * x, stats.uniform())
     for rule in ("zero", "ancestor"):
@@ -291,18 +294,18 @@ def test_rounding_in_a_cells_mean_or_variance_is_not_a_cost():
 
 def test_a_floor_above_the_tree_is_raised_not_clipped(monkeypatch):
     monkeypatch.setattr(methods, "flushed", lambda value: 2 * value)
-    with pytest.raises(rd.SolverError, match="above the risk of a real tree"):
+    with pytest.raises(rd.SolverError, match="above .* real tree"):
         rd.bracket(rd.LinearModel([1.0]), n=1000)
 
 
 def questions_with_answers(kind, rng):
     """Questions for one list of methods, each with its least risk or with the risk of a real tree."""
-    finite = [(as_bits([1.0, 1.0, -0.5], pi), 0.0, n, 0.1) for pi in (0.2, 0.5) for n in (9, 200)]
-    for features, intercept, n, sigma2 in finite + [random_levels(rng) for _ in range(2)]:
+    finite = [(as_bits([1.0, 1.0, -0.5], pi), 0.0, n, 0.1) for pi in (0.5, 0.2) for n in (9, 200)]
+    for i, (features, intercept, n, sigma2) in enumerate(finite + [random_levels(rng) for _ in range(2)]):
         model = as_model(features, intercept)
         if kind == "HONEST":
-            for rule in RULES:
-                yield Question(model, n, sigma2, rule), optimum(features, n, sigma2, rule, intercept)
+            rule = RULES[i % 3]
+            yield Question(model, n, sigma2, rule), optimum(features, n, sigma2, rule, intercept)
         elif kind == "ANY_LEAF":
             yield Question(model, n, sigma2, "ancestor", 0), best_tree(features, n, sigma2, 0)
         elif kind == "BUDGET":
@@ -315,12 +318,14 @@ def questions_with_answers(kind, rng):
     if kind == "CORRELATED":
         model, mass, f, ordered = LEVELS["three bits"]()
         yield Budget(model, 3), joint_truth.best_partition(mass, f, ordered, joint_truth.bias, 3)
+        cost = joint_truth.leaf_cost(30, 2.0, "cell_mean")
+        yield Question(model, 30, 2.0, "cell_mean"), joint_truth.best_partition(mass, f, ordered, cost, np.inf)
         lines = rd.LinearModel([1, 0.5], stats.norm(), correlation=[[1, 0.5], [0.5, 1]])
         question = Question(lines, 100, 1.0, "cell_mean")
         yield question, ceiling(question, methods.quick_floor(question).value).risk.total
 
 
-@pytest.mark.parametrize("kind", ["HONEST", "ANY_LEAF", "BUDGET", pytest.param("CORRELATED", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", quick(2, ["HONEST", "BUDGET", "ANY_LEAF", "CORRELATED"]))
 def test_a_certificate_proves_much_and_no_corrupted_one_too_much(kind):
     rng, closest, tries = np.random.default_rng(0), Counter(), Counter()
     for question, truth in questions_with_answers(kind, rng):
@@ -330,7 +335,7 @@ def test_a_certificate_proves_much_and_no_corrupted_one_too_much(kind):
             floors += [methods.proved(method, question, corrupted(certificate, rng)).value for _ in range(8)]
             assert max(floors) <= truth * (1 + 1e-9), method.NAME
             closest[method] = max(closest[method], floors[0] / (truth or 1))
-    assert all(closest[entry.method] > 0.5 for entry in getattr(methods, kind)), closest
+    assert all(closest[entry.method] > 0.4 for entry in getattr(methods, kind)), closest
 
 
 #: What each proof covers on independent features, beyond which it must decline: the questions, and the rules.

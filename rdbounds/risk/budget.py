@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rdbounds._core.checks import Array
+from rdbounds.models.base import FullModel
 from rdbounds.risk.question import Kind, Question, Weights
 
 
@@ -25,23 +26,24 @@ class Priced(Question):
         return Weights(np.zeros_like(mass), noise, np.zeros_like(mass))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Budget(Priced):
-    """What is the least bias of a tree with at most n leaves? No choice of leaf values has a lower risk."""
+    """What is the least bias of a tree with at most this many `leaves`? No choice of leaf values has a lower risk."""
 
-    sigma2: float = 0.0
+    leaves: int = 1
+
+    def __init__(self, model: FullModel, leaves: int) -> None:
+        # The leaves know their true means, as if from endless samples without noise.
+        super().__init__(model, n=10**18, sigma2=0.0)
+        object.__setattr__(self, "leaves", leaves)
 
     @property
     def asks(self) -> Kind:
         return Kind.BUDGET
-
-    @property
-    def leaves(self) -> int:
-        return self.n
 
     def permits(self, leaves: int, least_mass: float) -> bool:
         return leaves <= self.leaves
 
     def priced(self, total: float) -> Priced:
         """The relaxation in which the whole budget costs `total`. Any floor for it, less `total`, is one for this."""
-        return Priced(self.model, self.n, total)
+        return Priced(self.model, self.leaves, total)

@@ -13,7 +13,7 @@ from rdbounds.features import latent
 from rdbounds.features.feature import Coding, Feature
 from rdbounds.models.base import FullModel
 from rdbounds.risk.draws import MEASURING, Draws, affordable, draws
-from rdbounds.risk.walk import Cells, Walk, walk
+from rdbounds.risk.walk import Nodes, Walk, walk
 from rdbounds.trees.reshape import unshared
 from rdbounds.trees.tree import LEAF, Tree
 
@@ -93,7 +93,7 @@ class Tally:
             mean[below] = np.where(count[below] > 0, mean[below], mean[layer])
             variance[below] = np.where((count[below] > 1) & (freedom[below] > 0), variance[below], variance[layer])
         number = np.append(np.arange(splits), np.full(splits + 1, LEAF))
-        nodes = Cells(number, mass, mass, self.model.mean + mean, np.zeros(len(mass)), variance)
+        nodes = Nodes(number, mass, mass, self.model.mean + mean, np.zeros(len(mass)), variance)
         children = nodes.take(self.children)
         shares, gap = children.mass / children.mass.sum(axis=0), children.mean[1] - children.mean[0]
         return Walk(nodes.take(np.arange(splits)), children, shares, gap, nodes.take(np.flatnonzero(number == LEAF)))

@@ -15,7 +15,7 @@ from rdbounds.trees.tree import LEAF, Tree
 MAX_GROUPS = 3_000_000
 
 
-class Cells(NamedTuple):
+class Nodes(NamedTuple):
     """Groups of cells. Each cell of a group has probability `mass`, and together they have `weight`."""
 
     node: Array
@@ -31,18 +31,18 @@ class Cells(NamedTuple):
     def square(self) -> Array:
         return self.mean**2 + self.scatter
 
-    def take(self, index: Array) -> "Cells":
-        return Cells(*(field[index] for field in self))
+    def take(self, index: Array) -> "Nodes":
+        return Nodes(*(field[index] for field in self))
 
 
 class Walk(NamedTuple):
     """Every group of cells that is split, with its two children as the rows of `children`."""
 
-    parents: Cells
-    children: Cells
+    parents: Nodes
+    children: Nodes
     shares: Array
     gap: Array
-    leaves: Cells
+    leaves: Nodes
 
 
 def walk(model: FullModel, tree: Tree) -> Walk:
@@ -63,16 +63,16 @@ def _too_large(tree: Tree) -> InputError:
     )
 
 
-def _join(groups: list[Cells]) -> Cells:
-    return Cells(*(np.concatenate(field, axis=-1) for field in zip(*groups, strict=True)))
+def _join(groups: list[Nodes]) -> Nodes:
+    return Nodes(*(np.concatenate(field, axis=-1) for field in zip(*groups, strict=True)))
 
 
 def _walk(model: FullModel, tree: Tree, shape: Geometry) -> Walk:
     # While a group waits for its layer, its `variance` holds the settled part only.
     root = 0 if tree.layers else LEAF
-    waiting = Cells(*(np.array([value]) for value in (root, 1.0, 1.0, model.mean, 0.0, shape.untouched)))
+    waiting = Nodes(*(np.array([value]) for value in (root, 1.0, 1.0, model.mean, 0.0, shape.untouched)))
     none = waiting.take(np.zeros(0, dtype=int))
-    parents, children = [none], [Cells(*(np.stack([field, field]) for field in none))]
+    parents, children = [none], [Nodes(*(np.stack([field, field]) for field in none))]
     layer_of = np.full(len(tree.left) + 1, -1)
     for depth, layer in enumerate(tree.layers):
         layer_of[layer] = depth
@@ -86,7 +86,7 @@ def _walk(model: FullModel, tree: Tree, shape: Geometry) -> Walk:
         if count > MAX_GROUPS:
             raise _too_large(tree)
         node, shares = cells.node, shape.shares[:, cells.node]
-        below = Cells(
+        below = Nodes(
             np.stack([tree.left[node], tree.right[node]]),
             cells.mass * shares,
             cells.weight * shares,
@@ -103,7 +103,7 @@ def _walk(model: FullModel, tree: Tree, shape: Geometry) -> Walk:
     return Walk(split, _join(children), shape.shares[:, split.node], shape.gap[split.node], _join(leaves))
 
 
-def _merge(cells: Cells, resolution: float) -> Cells:
+def _merge(cells: Nodes, resolution: float) -> Nodes:
     """Pool the groups that have the same split and, to this relative resolution, the same mass."""
     cells = cells.take(np.lexsort((cells.mass, cells.node)))
     level = np.floor(np.log(np.maximum(cells.mass, np.finfo(float).tiny)) / resolution + 0.5)
@@ -115,4 +115,4 @@ def _merge(cells: Cells, resolution: float) -> Cells:
     share = cells.weight / np.where(weight > 0, weight, 1.0)[group]
     mean = np.bincount(group, share * cells.mean)
     scatter = np.bincount(group, share * (cells.scatter + (cells.mean - mean[group]) ** 2))
-    return Cells(cells.node[new], cells.mass[new], weight, mean, scatter, np.bincount(group, share * cells.variance))
+    return Nodes(cells.node[new], cells.mass[new], weight, mean, scatter, np.bincount(group, share * cells.variance))

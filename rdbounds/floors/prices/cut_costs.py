@@ -18,6 +18,7 @@ from rdbounds.cells.runs import Runs, runs, shortest
 from rdbounds.features.feature import Feature
 from rdbounds.floors.prices.fine_cuts import PRICES, fine_prices
 from rdbounds.published.sources import entropy
+from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import Question
 
 BINS = 96
@@ -100,8 +101,8 @@ def _price_grid(question: Question, parts: Cuttable) -> Array:
     scales = np.concatenate([parts.bit_weight, *(weight * shape.variance for shape, weight in parts.families)])
     if not len(scales):
         return np.array([0.0, 1e-300])
-    top = 1e4 * scales.max()
-    bottom = max(0.1 * question.sigma2 / question.n, 1e-3 * scales.min() / question.n**2, 1e-300)
+    top, most = 1e4 * scales.max(), question.leaves if isinstance(question, Budget) else question.n
+    bottom = max(0.1 * question.sigma2 / question.n, 1e-3 * scales.min() / most**2, 1e-300)
     bottom = min(bottom, 1e-8 * top)
     count = min(_MAX_PRICES, int((math.log(top) - math.log(bottom)) / 0.02))
     kinks = parts.bit_weight * parts.bit_pi * (1 - parts.bit_pi) / entropy(parts.bit_pi)
