@@ -1,15 +1,9 @@
-"""What `fit` costs, in processor time. Takes a few minutes.
+"""What `fit` and the estimator cost at 10,000 rows by 20 columns, in processor time, against a random forest.
 
-python benchmarks/fit_cost.py              10,000 rows by 20 columns, against cross-validating a random forest
-python benchmarks/fit_cost.py OTHER_CHECKOUT     a million rows, against the same command in another checkout
+python benchmarks/fit_cost.py
 """
 
-import os
-import subprocess
-import sys
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -36,7 +30,10 @@ def seconds(work, *arguments):
 
 def against_a_forest():
     frame = table(10_000, 20)
-    forest = seconds(cross_val_score, RandomForestRegressor(random_state=0), frame.drop(columns="y"), frame["y"])[0]
+    X, y = frame.drop(columns="y"), frame["y"]
+    one, tree = (seconds(model.fit, X, y)[0] for model in (RandomForestRegressor(), rd.DistilledTreeRegressor()))
+    print(f"The estimator takes {tree / one:.2f} of one default forest, which takes {one:.0f} s", flush=True)
+    forest = seconds(cross_val_score, RandomForestRegressor(random_state=0), X, y)[0]
     print(f"Five-fold cross-validation of the default forest: {forest:.0f} s", flush=True)
     for correlation in (0, 0.5):
         fit, result = seconds(rd.fit, table(10_000, 20, correlation), "y")
@@ -44,25 +41,5 @@ def against_a_forest():
         print(f"correlation {correlation}: fit takes {fit / forest:.2f} of that, and {json / forest:.2f} with its JSON")
 
 
-def command(path, checkout):
-    """Processor seconds and peak megabytes of the command, in a process of its own."""
-    words = [sys.executable, "-m", "rdbounds", "fit", path, "--target", "y", "-o", path.with_suffix(".toml")]
-    process = subprocess.Popen(words, stdout=subprocess.DEVNULL, cwd=checkout, env={**os.environ, "PYTHONPATH": "."})
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("rdbounds fit failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-
-
-def against_a_checkout(other):
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "data.csv")
-        np.savetxt(path, frame := table(1_000_000, 19), "%.9g", ",", header=",".join(frame), comments="")
-        del frame
-        ours, theirs = (command(path, checkout) for checkout in (Path(__file__).parents[1], other))
-    print(f"A million rows: {ours[0]:.0f} s and {ours[1]:.0f} MB, against {theirs[0]:.0f} s and {theirs[1]:.0f} MB.")
-    print(f"That is {ours[0] / theirs[0]:.2f} times the time.")
-
-
 if __name__ == "__main__":
-    against_a_checkout(sys.argv[1]) if len(sys.argv) > 1 else against_a_forest()
+    against_a_forest()

@@ -51,7 +51,9 @@ class Contest:
 
 
 def _shares(residuals: Mapping[str, Array], seed: int) -> dict[str, float]:
-    """The weights of the models' average that has the least held-out error, averaged over resamples of the rows."""
+    """Half the weight goes to the average with the least held-out error, over resamples of the rows. The other half
+    goes evenly to the models that cannot be told from the best, as the choice among those is mostly noise.
+    """
     from scipy.optimize import nnls
 
     errors, rng = np.column_stack(list(residuals.values())), np.random.default_rng(seed)
@@ -62,5 +64,8 @@ def _shares(residuals: Mapping[str, Array], seed: int) -> dict[str, float]:
         # Scaled to add up to 1, this is the least error over weights that add up to 1.
         found = nnls(system, np.append(np.zeros(len(errors)), 1), maxiter=1000)[0]
         weights += found / found.sum()
-    weights[weights < 0.05 * _RESAMPLES] = 0
+    behind = errors**2 - errors[:, [(errors**2).sum(axis=0).argmin()]] ** 2
+    level = behind.sum(axis=0) <= 2 * behind.std(axis=0) * len(errors) ** 0.5
+    weights += _RESAMPLES * level / level.sum()
+    weights[weights < 0.05 * weights.sum()] = 0
     return {name: float(w / weights.sum()) for name, w in zip(residuals, weights, strict=True) if w}

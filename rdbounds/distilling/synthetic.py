@@ -11,7 +11,7 @@ from rdbounds.distilling.training import Training
 
 _NEIGHBOURS = 30
 #: A new row keeps this share of its row's deviation from the neighbours' mean, and mixes in this many of theirs.
-_KEPT, _MIXED = 0.5, 6
+_KEPT, _MIXED = 0.8, 6
 #: The chance that a column with few values takes a neighbour's.
 _SWAP = 0.4
 _FEW_VALUES = 32
