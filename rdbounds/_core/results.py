@@ -4,10 +4,12 @@ Results know nothing of how they look: `report` registers a renderer for each ty
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import singledispatch
 from typing import Any
 
+from rdbounds._core.page import Block, page_html
 from rdbounds.version import __version__
 
 #: The first keys of every JSON document.
@@ -24,8 +26,8 @@ def as_text(result: Any) -> str:
 
 
 @singledispatch
-def as_html(result: Any) -> str:
-    raise TypeError(f"{type(result).__name__} has no HTML")
+def as_page(result: Any) -> Iterable[Block]:
+    raise TypeError(f"{type(result).__name__} has no page")
 
 
 @singledispatch
@@ -42,7 +44,7 @@ class Result(ABC):
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        return as_html(self)
+        return page_html([[f"Warning: {text}" for text in getattr(self, "warnings", ())], *as_page(self)])
 
 
 def grade(rigour: str) -> dict[str, Any]:

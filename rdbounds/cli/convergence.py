@@ -3,9 +3,10 @@
 import click
 
 from rdbounds._core.formats import json_text
+from rdbounds._core.page import page_text
+from rdbounds._core.results import as_page
 from rdbounds.cli.options import warn
 from rdbounds.smooth.convergence import convergence
-from rdbounds.smooth.report import convergence_text
 
 
 @click.command("convergence", short_help="Orders of error for trees and forests on smooth functions.")
@@ -24,5 +25,5 @@ def convergence_command(n: int, d: int, active: int, smoothness: float, as_json:
       rdbounds convergence --n 1e6 --d 100 --active 5 --smoothness 2
     """
     result = convergence(n=n, d=d, active=active, smoothness=smoothness)
-    click.echo(json_text(result.to_dict()) if as_json else convergence_text(result))
+    click.echo(json_text(result.to_dict()) if as_json else page_text(as_page(result)))
     warn(result.warnings)

@@ -6,11 +6,13 @@ import click
 
 from rdbounds._core import checks
 from rdbounds._core.formats import json_text
+from rdbounds._core.page import page_text
+from rdbounds._core.results import as_page
 from rdbounds.cli.options import table_options, warn
 from rdbounds.data.table import read_table
 from rdbounds.smooth.design import design
 from rdbounds.smooth.design_table import design_columns
-from rdbounds.smooth.report import cells_text, design_text
+from rdbounds.smooth.report import cells_table
 
 SETTINGS = ("lipschitz", "smoothness", "sigma2", "min_count", "balance", "max_depth")
 
@@ -49,4 +51,4 @@ def design_command(
         extra = {} if listed is None else {"cells": listed.to_dict()["cells"]}
         click.echo(json_text({**result.to_dict(), **extra, "warnings": warnings}))
     else:
-        click.echo(design_text(result) + ("" if listed is None else f"\n\n{cells_text(listed)}"))
+        click.echo(page_text([*as_page(result), cells_table(listed) if listed else ""]))

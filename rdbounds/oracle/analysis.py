@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,8 +17,9 @@ from rdbounds.oracle.bracket import Bracket, bracket_of
 from rdbounds.oracle.leaf_budget import LeafBudget, leaf_budget
 from rdbounds.oracle.sample_size import SampleSize, sample_size_of
 from rdbounds.published import corollaries
-from rdbounds.published.bounds import METHODS, Bound, chosen_slope_bound, rate_distortion_bound, slope_bound
+from rdbounds.published.bounds import METHODS, Bound, bounds_on
 from rdbounds.published.corollaries import Corollary, inapplicable
+from rdbounds.published.problem import linear_problem, slope_problem
 from rdbounds.published.slopes import choose_slopes, cube_slopes, why_no_slopes
 from rdbounds.risk.question import RULES, Question
 
@@ -209,7 +209,7 @@ def _published(
         return
     lines = model.lines() if isinstance(model, FullModel) else None
     if isinstance(model, FullModel) and lines is not None:
-        yield _each(rate_distortion_bound(model, n=sizes, sigma2=sigma2, method=method))
+        yield bounds_on([linear_problem(model)] * len(sizes), sizes, sigma2, method)
         if not len(lines.index):
             yield corollaries.theorem_5_3(model.bits(), sizes, sigma2)
             return
@@ -223,29 +223,16 @@ def _published(
         return
     cube = cube_slopes(model)
     if cube is not None:
-        yield _each(slope_bound(cube, n=sizes, sigma2=sigma2, method=method))
+        yield bounds_on([slope_problem(cube)] * len(sizes), sizes, sigma2, method)
         yield corollaries.theorem_5_1(cube, sizes, sigma2)
     else:
         chosen = [choose_slopes(full_model(model), n, sigma2) for n in sizes]
-        yield _each(chosen_slope_bound(chosen, sizes, sigma2, method))
+        yield bounds_on(list(map(slope_problem, chosen)), sizes, sigma2, method, numerical=True)
         yield [corollaries.theorem_5_1(slopes, [n], sigma2)[0] for slopes, n in zip(chosen, sizes, strict=True)]
     if cube is not None and known is not None:
         yield corollaries.proposition_5_2(cube.beta, sizes, sigma2)
     else:
         yield [inapplicable("proposition_5_2", "it needs upper bounds on the slopes and the density")] * len(sizes)
-
-
-def _each(bound: Bound) -> list[Bound]:
-    """A bound over several sizes as one bound per size."""
-    fields = ("value", "distortion", "rate_bits", "n")
-    return [
-        replace(bound, **{key: getattr(bound, key)[i].item() for key in fields}, _allocate=partial(_row, bound, i))
-        for i in range(len(bound.n))
-    ]
-
-
-def _row(bound: Bound, i: int) -> np.ndarray:
-    return bound.allocation[i]
 
 
 def _status(value: float, judge: Bracket) -> str:

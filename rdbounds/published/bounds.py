@@ -1,8 +1,8 @@
 """Lemma 4.1, Theorem B.5 and Theorem C.1, and the rate-distortion function behind them."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
@@ -23,6 +23,7 @@ METHODS = ("auto", "kkt", "cvxpy")
 AUTO_COORDINATES = 1000
 #: The relative gap within which the two methods count as agreeing.
 AGREEMENT = 1e-6
+_BY_SIZE = ("value", "distortion", "rate_bits", "n")
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Bound(Graded):
         return self._allocate()
 
     def to_dict(self) -> dict[str, Any]:
-        data = {key: np.asarray(getattr(self, key)).tolist() for key in ("value", "distortion", "rate_bits", "n")}
+        data = {key: np.asarray(getattr(self, key)).tolist() for key in _BY_SIZE}
         if np.isinf(self.rate_bits).any():
             data |= {"rate_bits": None, "reason": "without noise, a continuous feature's rate is infinite"}
         check = self.check.to_dict() if self.check else None
@@ -104,7 +105,7 @@ def rate_distortion_bound(model: Model, *, n: ArrayLike, sigma2: float | None = 
     ('theorem_b_5', 0.004)
     """
     sizes, problem = checks.sample_sizes(n), linear_problem(model)
-    return _bound([problem] * len(sizes), sizes, np.ndim(n) == 0, checks.noise(sigma2, model.sigma2), method, False)
+    return _shaped(bounds_on([problem] * len(sizes), sizes, checks.noise(sigma2, model.sigma2), method), n)
 
 
 def slope_bound(model: Model, *, n: ArrayLike, sigma2: float | None = None, method: str = "auto") -> Bound:
@@ -130,51 +131,34 @@ def slope_bound(model: Model, *, n: ArrayLike, sigma2: float | None = None, meth
     0.0129
     """
     sizes, slopes = checks.sample_sizes(n), cube_slopes(model)
-    if slopes is not None:
-        noise = checks.noise(sigma2, model.sigma2)
-        return _bound([slope_problem(slopes)] * len(sizes), sizes, np.ndim(n) == 0, noise, method, False)
-    known = full_model(model)
-    noise = checks.noise(sigma2, known.sigma2)
-    chosen = (choose_slopes(known, size, noise) for size in sizes)
-    return chosen_slope_bound(chosen, sizes, noise, method, scalar=np.ndim(n) == 0)
+    noise = checks.noise(sigma2, (model if slopes else full_model(model)).sigma2)
+    chosen = (slope_problem(choose_slopes(full_model(model), size, noise)) for size in sizes)
+    problems = [slope_problem(slopes)] * len(sizes) if slopes else list(chosen)
+    return _shaped(bounds_on(problems, sizes, noise, method, numerical=slopes is None), n)
 
 
-def chosen_slope_bound(
-    chosen: Iterable[SlopeModel], sizes: list[int], sigma2: float, method: str, *, scalar: bool = False
-) -> Bound:
-    """Theorem C.1 on what `choose_slopes` gave for each size."""
-    return _bound([slope_problem(slopes) for slopes in chosen], sizes, scalar, sigma2, method, True)
+def bounds_on(
+    problems: list[Problem], sizes: list[int], sigma2: float, method: str, numerical: bool = False
+) -> list[Bound]:
+    """A bound for each size, on its own problem. They are `numerical` if the slopes came from `choose_slopes`."""
+    method, rigour, bounds = checks.choice("method", method, METHODS), "quadrature" if numerical else "exact", []
+    for problem, n in zip(problems, sizes, strict=True):
+        value, distortion, rate, allocate = _solve(problem, n, sigma2, method)
+        both = method == "auto" and len(sizes) == 1 and sigma2 > 0 and problem.distinct_at_most(AUTO_COORDINATES)
+        check = _check(problem, problem.log_price(n, sigma2), value) if both else None
+        figures = value, distortion, rate / math.log(2), n, sigma2
+        bounds.append(Bound(problem.theorem, *figures, method.replace("auto", "kkt"), check, allocate, rigour=rigour))
+    return bounds
 
 
-def _bound(
-    problems: list[Problem], sizes: list[int], scalar: bool, sigma2: float, method: str, numerical: bool
-) -> Bound:
-    method = checks.choice("method", method, METHODS)
-    solved = [_solve(problem, size, sigma2, method) for problem, size in zip(problems, sizes, strict=True)]
-    values, distortions, rates, allocators = zip(*solved, strict=True)
-    check = None
-    if method == "auto" and len(sizes) == 1 and sigma2 > 0 and problems[0].distinct_at_most(AUTO_COORDINATES):
-        check = _check(problems[0], problems[0].log_price(sizes[0], sigma2), values[0])
-
-    def shaped(items: Any) -> Any:
-        return items[0] if scalar else np.array(items)
-
-    return Bound(
-        theorem=problems[0].theorem,
-        value=shaped(values),
-        distortion=shaped(distortions),
-        rate_bits=shaped(rates) / math.log(2),
-        n=shaped(sizes),
-        sigma2=sigma2,
-        method="cvxpy" if method == "cvxpy" else "kkt",
-        check=check,
-        rigour="quadrature" if numerical else "exact",
-        _allocate=allocators[0] if scalar else partial(_stacked, allocators),
-    )
+def _shaped(bounds: list[Bound], n: ArrayLike) -> Bound:
+    """One bound, whose numbers are arrays if n is one."""
+    arrays: dict[str, Any] = {key: np.array([getattr(bound, key) for bound in bounds]) for key in _BY_SIZE}
+    return replace(bounds[0], **arrays, _allocate=partial(_stacked, bounds)) if np.ndim(n) else bounds[0]
 
 
-def _stacked(allocators: Iterable[Callable[[], Array]]) -> Array:
-    return np.array([allocate() for allocate in allocators])
+def _stacked(bounds: list[Bound]) -> Array:
+    return np.array([bound._allocate() for bound in bounds])
 
 
 def _solve(problem: Problem, n: int, sigma2: float, method: str) -> tuple[float, float, float, Callable[[], Array]]:

@@ -5,6 +5,7 @@ the range of a float. Rates are in nats.
 """
 
 import math
+from bisect import bisect
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -77,11 +78,7 @@ class BitSource:
     def above(self, log_slope: float) -> "BitsAbove":
         """The source for slopes of at least α, with the bits that then barely matter summed in advance."""
         weight, pi = self._skewed
-        low, high = 0, len(weight)
-        while low < high:
-            middle = (low + high) // 2
-            idle = math.log(weight[middle]) - log_slope <= math.log(_log_odds(pi[middle : middle + 1])[0])
-            low, high = (middle + 1, high) if idle else (low, middle)
+        low = bisect(range(len(weight)), log_slope, key=lambda i: math.log(weight[i]) - math.log(_log_odds(pi[i])))
         cap = float(weight[:low].sum() * self.pi[0] if len(self.pi) == 1 else (weight[:low] * pi[:low]).sum())
         weak = int(np.searchsorted(self._fair, _SERIES * math.exp(min(log_slope, 700))))
         squares = fourths = 0.0

@@ -1,12 +1,13 @@
 """An analysis as a page that reads without the paper at hand."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-from rdbounds._core.formats import html_paragraphs, html_table
 from rdbounds._core.listing import listing
-from rdbounds._core.results import as_html, as_text
-from rdbounds._core.text import number, paragraph, table
+from rdbounds._core.page import Block, Remarks, Table, page_text
+from rdbounds._core.results import as_page, as_text
+from rdbounds._core.text import number
+from rdbounds.models.base import Structure
 from rdbounds.oracle.analysis import Analysis, AtSize
 from rdbounds.oracle.bracket import Bracket, Ends
 from rdbounds.oracle.leaf_budget import LeafBudget
@@ -30,62 +31,35 @@ _VACUOUS = "An upper bound above Var f is vacuous: predicting the mean of f does
 _RISK = "Risk is the expected squared error against f; add the noise variance for test MSE."
 
 
-class _Table(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    align: str
-
-
-class _Notes(list[str]):
-    """Short remarks under a table."""
-
-
 @as_text.register
 def analysis_text(analysis: Analysis) -> str:
-    parts = []
-    for block in _blocks(analysis):
-        if isinstance(block, _Table):
-            parts.append(f"{block.title}\n{table(block.header, block.rows, block.align)}")
-        elif isinstance(block, _Notes):
-            parts[-1] += "".join(f"\n{paragraph(note, '* ')}" for note in block)
-        else:
-            parts.append("\n".join(map(paragraph, block)))
-    return "\n\n".join(parts)
+    return page_text(_page(analysis))
 
 
-@as_html.register
-def analysis_html(analysis: Analysis) -> str:
-    return "".join(
-        html_table(block.header, block.rows, block.title) if isinstance(block, _Table) else html_paragraphs(block)
-        for block in (*_blocks(analysis), [f"Warning: {warning}" for warning in analysis.warnings])
-    )
-
-
-def _blocks(analysis: Analysis) -> Iterator[_Table | list[str]]:
+@as_page.register
+def _page(analysis: Analysis) -> Iterator[Block]:
     yield _heading(analysis)
     results = analysis.results
     if results and results[0].brackets:
         first = next(iter(results[0].brackets.values()))
         yield (shown := _bracket_table(analysis))
         vacuous = [_VACUOUS] * any(_OVER in cell for row in shown.rows for cell in row)
-        yield _Notes([*_bracket_notes(results), *vacuous, rigour(first)])
+        yield Remarks([*_bracket_notes(results), *vacuous, rigour(first)])
         if len(results) == 1:
             yield [_tree_summary(first)]
-    if any(bound.value is not None for at in results for bound in at.bounds.values()):
-        yield _published_table(analysis) if len(results) == 1 else _published_sweep(results, analysis.variance)
-        yield _Notes(_published_notes(results, analysis.variance))
-    elif results:
-        yield ["No published bound applies."]
-        yield _Notes(_published_notes(results, analysis.variance))
+    if results:
+        published = _published_table(analysis) if len(results) == 1 else _published_sweep(results, analysis.variance)
+        applies = any(bound.value is not None for at in results for bound in at.bounds.values())
+        yield published if applies else "No published bound applies."
+        yield Remarks(_published_notes(results, analysis.variance))
     if analysis.sample_size:
         size = analysis.sample_size
         mse = number(size.risk + size.sigma2, digits=7)
         yield [f"Samples needed for an excess risk of {_with_share(size.risk, analysis.variance)}, a test MSE of {mse}"]
-        yield _Notes([*_sample_size(size), rigour(size)])
+        yield Remarks([*_sample_size(size), rigour(size)])
     if analysis.leaf_budget:
         yield _budget_table(analysis.leaf_budget, analysis.variance)
-        yield _Notes([*analysis.leaf_budget.notes, rigour(analysis.leaf_budget)])
+        yield Remarks([*analysis.leaf_budget.notes, rigour(analysis.leaf_budget)])
     yield [_scope(analysis)]
 
 
@@ -111,9 +85,9 @@ def _ends(found: Ends, variance: float | None) -> list[str]:
     return [number(found.lower, "lower"), number(found.upper, "upper"), share, f"{found.tree.n_leaves:,}"]
 
 
-def _budget_table(found: LeafBudget, variance: float | None) -> _Table:
+def _budget_table(found: LeafBudget, variance: float | None) -> Table:
     title = f"Risk of the best tree with at most {_leaves(found.leaves)}, however it is trained"
-    return _Table(title, _ENDS, [_ends(found, variance)], ">>>>")
+    return Table(_ENDS, [_ends(found, variance)], ">>>>", title)
 
 
 def _leaves(count: int) -> str:
@@ -130,7 +104,7 @@ def _values(facts: dict[str, Any], key: str) -> str:
 def _heading(analysis: Analysis) -> list[str]:
     facts = analysis.model.describe()
     count = f"{facts['d']:,} feature{'s' * (facts['d'] != 1)}"
-    joined = "correlated" if "correlation_range" in facts else "independent"
+    joined = "correlated" if analysis.model.structure is Structure.COPULA else "independent"
     if facts["kind"] == "boolean":
         lines = [f"Linear model on {joined} 0/1 features: {count}, P(1) = {_values(facts, 'pi')}"]
     elif facts["kind"] == "linear":
@@ -145,7 +119,7 @@ def _heading(analysis: Analysis) -> list[str]:
         lines = [f"Additive model on {joined} features: {count} ({_values(facts, 'features')})"]
     if facts["kind"] != "additive":
         lines.append(f"beta = {_values(facts, 'beta')}")
-    if "correlation_range" in facts:
+    if analysis.model.structure is Structure.COPULA:
         between = " to ".join(dict.fromkeys(f"{value:.10g}" for value in facts["correlation_range"]))
         lines.append(f"correlation = {between}, in a Gaussian copula")
     setting = [f"n = {analysis.results[0].n:,}"] if len(analysis.results) == 1 else []
@@ -165,7 +139,7 @@ def _with_share(value: float, variance: float | None) -> str:
     return number(value) + (f" ({_share(value, variance)} of Var f)" if variance else "")
 
 
-def _bracket_table(analysis: Analysis) -> _Table:
+def _bracket_table(analysis: Analysis) -> Table:
     header = ["n", "empty leaves predict", *_ENDS]
     rows = [
         [f"{at.n:,}", _RULES[rule], *_ends(at.brackets[rule], analysis.variance)]
@@ -174,7 +148,7 @@ def _bracket_table(analysis: Analysis) -> _Table:
     ]
     skip = int(len(analysis.results) == 1)
     title = "Risk of the best honest tree: no such tree beats the floor, and a real one attains the ceiling"
-    return _Table(title, header[skip:], [row[skip:] for row in rows], "><>>>>"[skip:])
+    return Table(header[skip:], [row[skip:] for row in rows], "><>>>>"[skip:], title)
 
 
 def _bracket_notes(results: tuple[AtSize, ...]) -> Iterator[str]:
@@ -222,7 +196,7 @@ def _how(bound: Any) -> str:
     return "closed form; cvxpy did NOT agree"
 
 
-def _published_table(analysis: Analysis) -> _Table:
+def _published_table(analysis: Analysis) -> Table:
     at = analysis.results[0]
     rows = []
     for key, bound in at.bounds.items():
@@ -233,16 +207,12 @@ def _published_table(analysis: Analysis) -> _Table:
         status = at.statuses.get(key, "asymptotic" if sign == "<= " else "")
         rows.append([THEOREMS[key], sign + _value(bound), share, status, _how(bound)])
     keep = [k for k in range(5) if any(row[k] not in ("", "-") for row in rows)]
-    header = ["result", "risk", "of Var f", "status", "computed by"]
-    return _Table(
-        _PUBLISHED,
-        [header[k] for k in keep],
-        [[row[k] for k in keep] for row in rows],
-        "".join("<>><<"[k] for k in keep),
-    )
+    table = [["result", "risk", "of Var f", "status", "computed by"], list("<>><<"), *rows]
+    header, align, *rows = ([row[k] for k in keep] for row in table)
+    return Table(header, rows, "".join(align), _PUBLISHED)
 
 
-def _published_sweep(results: tuple[AtSize, ...], variance: float | None) -> _Table:
+def _published_sweep(results: tuple[AtSize, ...], variance: float | None) -> Table:
     def cell(bound: Any, status: str) -> str:
         status = "vacuous" if _vacuous(bound, variance) else status
         return _value(bound) + f" ({status})" * (status != "confirmed")
@@ -252,7 +222,7 @@ def _published_sweep(results: tuple[AtSize, ...], variance: float | None) -> _Ta
         [f"{at.n:,}", *(cell(bound, at.statuses.get(key, "confirmed")) for key, bound in at.bounds.items())]
         for at in results
     ]
-    return _Table(_PUBLISHED, ["n", *header], rows, ">" * (len(header) + 1))
+    return Table(["n", *header], rows, ">" * (len(header) + 1), _PUBLISHED)
 
 
 def _published_notes(results: tuple[AtSize, ...], variance: float | None) -> list[str]:

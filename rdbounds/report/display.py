@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rdbounds._core.formats import html_table
-from rdbounds._core.results import CONFIDENCE, Graded, Result, as_html, as_text
+from rdbounds._core.page import Table
+from rdbounds._core.results import CONFIDENCE, Graded, Result, as_page, as_text
 from rdbounds._core.text import number
 from rdbounds.models.base import Model
 
@@ -46,9 +46,11 @@ def _repr(result: Result) -> str:
     return line if len(line) <= 110 else f"{name}(\n" + "".join(f"    {field},\n" for field in fields) + ")"
 
 
-@as_html.register
-def _html(result: Result) -> str:
-    return html_table(("field", "value"), _fields(result.to_dict()), type(result).__name__)
+@as_page.register
+def _page(result: Result) -> list[Table]:
+    return [
+        Table(("field", "value"), list(_fields(result.to_dict() | {"warnings": None})), "<<", type(result).__name__)
+    ]
 
 
 def rigour(result: Graded) -> str:

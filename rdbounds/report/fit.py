@@ -1,13 +1,10 @@
 """The result of `fit`, for a terminal and for a notebook."""
 
-import html
 import math
-from collections.abc import Sequence
 from itertools import count
-from typing import NamedTuple
 
-from rdbounds._core.formats import html_paragraphs, html_table
-from rdbounds._core.results import as_html, as_text
+from rdbounds._core.page import Block, Table, Verbatim, page_text
+from rdbounds._core.results import as_page, as_text
 from rdbounds._core.text import number, paragraph, table
 from rdbounds.fitting.assumptions import Check
 from rdbounds.fitting.result import Fit
@@ -44,16 +41,6 @@ _DEPENDENT = (
     "The floor for honest trees counts every row as independent, and rows that resemble each other only make such a "
     "tree worse. The best one found is honest CART itself."
 )
-
-
-class Table(NamedTuple):
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    align: str
-
-
-class Rules(NamedTuple):
-    text: str
 
 
 def _rounded(value: float, places: int, side: str | None) -> float:
@@ -123,10 +110,10 @@ def _interval(score: Score) -> str:
     return f"{number(score.rmse_low, 'lower')} to {number(score.rmse_high, 'upper')}"
 
 
-def _rules(result: Fit, levels: int | None) -> Rules:
+def _rules(result: Fit, levels: int | None) -> Verbatim:
     levels = levels or (None if result.tree.n_leaves <= _SHOWN_LEAVES else _SHOWN_LEVELS)
     rest = f"\n\nThese are the top {levels} levels; --rules, or `tree.rules()`, shows more."
-    return Rules(result.tree.rules(levels) + rest * bool(levels and levels < result.tree.depth))
+    return Verbatim(result.tree.rules(levels) + rest * bool(levels and levels < result.tree.depth))
 
 
 def _gain(result: Fit) -> str:
@@ -181,7 +168,7 @@ def _more_rows(result: Fit) -> str:
     )
 
 
-def _parts(result: Fit, levels: int | None = None) -> list[str | Table | Rules]:
+def _parts(result: Fit, levels: int | None = None) -> list[Block]:
     return [
         _lead(result),
         _rules(result, levels),
@@ -210,19 +197,9 @@ def remarks(result: Fit) -> str:
 
 @as_text.register
 def fit_text(result: Fit, *, levels: int | None = None, notes: bool = True) -> str:
-    parts = [
-        table(*part) if isinstance(part, Table) else part.text if isinstance(part, Rules) else paragraph(part)
-        for part in _parts(result, levels)
-    ]
-    return "\n\n".join(filter(None, [remarks(result) * notes, *parts]))
+    return page_text([Verbatim(remarks(result) * notes), *_parts(result, levels)])
 
 
-@as_html.register
-def fit_html(result: Fit) -> str:
-    def shown(part: str | Table | Rules) -> str:
-        if isinstance(part, Rules):
-            return f"<pre>{html.escape(part.text)}</pre>"
-        return html_table(*part[:2]) if isinstance(part, Table) else html_paragraphs([part])
-
-    notes = result.notes[len(result.warnings) :]
-    return "".join(map(shown, [*(f"Warning: {x}" for x in result.warnings), *filter(None, _parts(result)), *notes]))
+@as_page.register
+def _page(result: Fit) -> list[Block]:
+    return [*_parts(result), *result.notes[len(result.warnings) :]]

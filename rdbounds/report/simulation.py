@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rdbounds._core.formats import csv_text, html_paragraphs, html_table
-from rdbounds._core.results import as_html, as_text
-from rdbounds._core.text import WIDTH, number, paragraph, table
+from rdbounds._core.formats import csv_text
+from rdbounds._core.page import Block, Table, Verbatim, page_text
+from rdbounds._core.results import as_page, as_text
+from rdbounds._core.text import WIDTH, number, paragraph
 from rdbounds.models.base import Structure
 from rdbounds.report.analysis_text import THEOREMS
 from rdbounds.report.display import correlations, rigour
@@ -79,7 +80,7 @@ def _grid(result: Simulation, panel: Panel | None = None) -> tuple[list[str], li
     return header, rows
 
 
-def _tables(header: list[str], rows: list[list[str]]) -> Iterator[str]:
+def _tables(header: list[str], rows: list[list[str]]) -> Iterator[Table]:
     """The grid in as few tables as fit the page, each with the first column."""
     widths = [max(map(len, column)) + 2 for column in zip(header, *rows, strict=True)]
     start = 1
@@ -89,13 +90,13 @@ def _tables(header: list[str], rows: list[list[str]]) -> Iterator[str]:
         while end < len(header) and (widths[0] + sum(widths[start : end + 1]) <= WIDTH or header[end][:3] != "n ="):
             end += 1
         top, *body = ([row[0], *row[start:end]] for row in (header, *rows))
-        yield table(top, body, "<" + ">" * (end - start))
+        yield Table(top, body, "<" + ">" * (end - start))
         start = end
 
 
-def _body(result: Simulation, panel: Panel | None = None) -> str:
-    notes = dict.fromkeys(paragraph(note, "Note: ") for found in result.brackets for note in found.notes)
-    return "\n\n".join([paragraph(_heading(result)), *_tables(*_grid(result, panel)), *notes])
+def _body(result: Simulation, panel: Panel | None = None) -> list[Block]:
+    notes = dict.fromkeys(Verbatim(paragraph(note, "Note: ")) for found in result.brackets for note in found.notes)
+    return [_heading(result), *_tables(*_grid(result, panel)), *notes]
 
 
 def _legend(result: Simulation) -> list[str]:
@@ -110,18 +111,18 @@ def _legend(result: Simulation) -> list[str]:
 
 @as_text.register
 def simulation_text(result: Simulation, *, warnings: bool = True) -> str:
-    doubts = [paragraph(warning, "Warning: ") for warning in result.warnings if warnings]
-    return "\n\n".join([_body(result), "\n".join(map(paragraph, _legend(result))), *doubts])
+    doubts = [Verbatim(paragraph(warning, "Warning: ")) for warning in result.warnings if warnings]
+    return page_text([*_page(result), *doubts])
 
 
 def figure_text(figure: PaperFigure) -> str:
-    panels = [f"{panel_title(figure, panel)}\n{_body(panel.simulation, panel)}" for panel in figure.panels]
-    return "\n\n".join([*panels, "\n".join(map(paragraph, [*_legend(figure.panels[0].simulation), _PUBLISHED]))])
+    panels = [f"{panel_title(figure, panel)}\n{page_text(_body(panel.simulation, panel))}" for panel in figure.panels]
+    return page_text([*map(Verbatim, panels), [*_legend(figure.panels[0].simulation), _PUBLISHED]])
 
 
-@as_html.register
-def simulation_html(result: Simulation) -> str:
-    return html_table(*_grid(result), _heading(result)) + html_paragraphs((*_legend(result), *result.warnings))
+@as_page.register
+def _page(result: Simulation) -> list[Block]:
+    return [*_body(result), _legend(result)]
 
 
 def simulation_csv(document: dict[str, Any]) -> str:

@@ -1,14 +1,13 @@
-"""Convergence orders, designs and cells, as text and HTML."""
+"""Convergence orders, designs and cells, as pages."""
 
-from rdbounds._core.formats import html_table
 from rdbounds._core.listing import listing
-from rdbounds._core.results import as_html, as_text
-from rdbounds._core.text import number, paragraph, table
+from rdbounds._core.page import Block, Table
+from rdbounds._core.results import as_page, as_text
+from rdbounds._core.text import number
 from rdbounds.smooth.cell_geometry import Cells
 from rdbounds.smooth.convergence import Convergence
 from rdbounds.smooth.design import Design
 
-Grid = tuple[list[str], list[list[str]]]
 NOTEBOOK_ROWS = 32
 ORDERS = (
     "Here a = min(s, 1). These are orders, without constants or the trees' log factors, and not bounds: compare how "
@@ -21,35 +20,25 @@ DEFINITIONS = (
 )
 
 
-def _orders(result: Convergence) -> Grid:
-    return ["estimator", "f", "squared error", "formula", "leaves"], [
+@as_page.register
+def _orders(result: Convergence) -> list[Block]:
+    setting = (
+        f"n = {result.n:,}; f depends on q = {result.active:,} of d = {result.d:,} features and has smoothness "
+        f"s = {result.smoothness:g}."
+    )
+    rows = [
         ["one tree", "any", number(result.tree), "n^(-2a/(2a+q))", number(result.leaves)],
         ["sum of trees", "additive", number(result.additive_forest), "q*n^(-2a/(2a+1))", ""],
         ["best possible", "additive", number(result.minimax), "max(q*n^(-2s/(2s+1)), q*log(d/q)/n)", ""],
     ]
-
-
-def _setting(result: Convergence) -> str:
-    return (
-        f"n = {result.n:,}; f depends on q = {result.active:,} of d = {result.d:,} features and has smoothness "
-        f"s = {result.smoothness:g}."
-    )
-
-
-def convergence_text(result: Convergence) -> str:
-    return "\n\n".join([paragraph(_setting(result)), table(*_orders(result), "<<><>"), paragraph(ORDERS)])
-
-
-@as_html.register
-def convergence_html(result: Convergence) -> str:
-    return html_table(*_orders(result), " ".join([_setting(result), ORDERS, *result.warnings]))
+    return [setting, Table(["estimator", "f", "squared error", "formula", "leaves"], rows, "<<><>"), ORDERS]
 
 
 def _yes(value: bool) -> str:
     return "yes" if value else "no"
 
 
-def _depths(result: Design) -> Grid:
+def _depths(result: Design) -> Table:
     header = ["depth", "cells", "points per cell", "valid", "balanced", "diameter", "widest", "regularity"]
     rows = []
     for depth, cells in enumerate(result.cells):
@@ -61,11 +50,7 @@ def _depths(result: Design) -> Grid:
         header.append("risk bound")
         for row, bound in zip(rows, result.risk_bounds, strict=True):
             row.append(number(bound, "upper"))
-    return header, rows
-
-
-def _title(result: Design) -> str:
-    return f"k-d tree on n = {result.n:,}; features: {listing(result.features, 20)}."
+    return Table(header, rows, ">" * len(header))
 
 
 def _guarantee(result: Design) -> list[str]:
@@ -81,14 +66,14 @@ def _guarantee(result: Design) -> list[str]:
     ]
 
 
-def design_text(result: Design) -> str:
-    header, rows = _depths(result)
+@as_page.register
+def _design(result: Design) -> list[Block]:
+    title = f"k-d tree on n = {result.n:,}; features: {listing(result.features, 20)}."
     rules = (
         f"Valid: every cell's count is at least {result.cells[0].min_count:,}. "
         f"Balanced: every share is within a factor {result.cells[0].balance:g} of an equal one."
     )
-    notes = map(paragraph, [*_guarantee(result), f"{DEFINITIONS} {rules}"])
-    return "\n\n".join([paragraph(_title(result)), table(header, rows, ">" * len(header)), *notes])
+    return [title, _depths(result), *_guarantee(result), f"{DEFINITIONS} {rules}"]
 
 
 @as_text.register
@@ -99,24 +84,16 @@ def design_repr(result: Design) -> str:
     return f"Design(n = {result.n:,}, q = {len(result.features):,}, depths 0 to {len(result.cells) - 1}{best})"
 
 
-@as_html.register
-def design_html(result: Design) -> str:
-    return html_table(*_depths(result), " ".join([_title(result), *_guarantee(result), *result.warnings]))
-
-
-def _cells(cells: Cells, most: int | None = None) -> Grid:
+def cells_table(cells: Cells, most: int | None = None) -> Table:
     columns = (cells.leaf, cells.counts, cells.shares, cells.diameters, cells.valid_cells, cells.balanced_cells)
-    return ["cell", "points", "share", "diameter", "valid", "balanced"], [
+    rows = [
         [str(leaf), f"{count:,}", number(share), number(diameter), _yes(valid), _yes(balanced)]
         for leaf, count, share, diameter, valid, balanced in zip(*(column[:most] for column in columns), strict=True)
     ]
+    return Table(["cell", "points", "share", "diameter", "valid", "balanced"], rows, ">>>>>>")
 
 
-def cells_text(cells: Cells) -> str:
-    return table(*_cells(cells), ">>>>>>")
-
-
-@as_html.register
-def cells_html(cells: Cells) -> str:
+@as_page.register
+def _cells(cells: Cells) -> list[Block]:
     cut = f"; the first {NOTEBOOK_ROWS} are shown" if len(cells.leaf) > NOTEBOOK_ROWS else ""
-    return html_table(*_cells(cells, NOTEBOOK_ROWS), f"{cells!r}{cut}")
+    return [f"{cells!r}{cut}", cells_table(cells, NOTEBOOK_ROWS)]
