@@ -1,8 +1,8 @@
-"""Trees whose cells have no closed form: grown greedily on noise-free draws, then pruned by their risk on those."""
+"""Trees whose cells have no closed form: grown on noise-free draws, then pruned by their risk on those."""
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import entr, ndtri
@@ -18,6 +18,8 @@ from rdbounds.risk.draws import GROWING, Draws, affordable, draws
 from rdbounds.risk.question import Question
 from rdbounds.risk.sampled_cells import Tally, measuring_draws, ranked
 from rdbounds.risk.tree_risk import risk_parts
+from rdbounds.trees.search import Search
+from rdbounds.trees.shape import level_by_level, numbers
 from rdbounds.trees.tree import LEAF, Tree
 
 _CUTS = 16384
@@ -26,9 +28,11 @@ _MOST_FEATURES, _MOST_DEPTH = 24, 128
 _LEAST_DRAWS = 24
 _FIRST_DRAWS = 2**18
 _DRAWS_PER_LEAF = 200
+#: Up to this many leaves, the search that looks ahead competes too. It sees this many values, in this many bins.
+_SMALL, _AHEAD_VALUES, _AHEAD_BINS = 64, 2**18, 256
 
 
-class Style(NamedTuple):
+class Criterion(NamedTuple):
     """How splits are scored. No one style is best for all models."""
 
     #: The weight of what a split explains of its own component, beside f. It looks past components that cancel.
@@ -37,7 +41,7 @@ class Style(NamedTuple):
     uneven: float
 
 
-_STYLES = (Style(0.5, -0.2), Style(0.0, 0.5), Style(0.9, 0.0))
+_STYLES = (Criterion(0.5, -0.2), Criterion(0.0, 0.5), Criterion(0.9, 0.0))
 
 
 class Column(NamedTuple):
@@ -59,34 +63,56 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
     more = affordable(model, max(_FIRST_DRAWS, _DRAWS_PER_LEAF * tree.n_leaves))
     if more > count:
         tree = _best(question, more, _STYLES[:1])
-    if question.min_leaf:
-        tree = _surely_permissible(question, tree)
+    tree = _surely_permissible(question, tree)
     limited = tree.n_leaves * 4 * _LEAST_DRAWS > more and not (
         isinstance(question, Budget) and tree.n_leaves == question.leaves
     )
     yield Candidate(one_leaf(model), "grown")
     yield Candidate(tree, "grown", note="the best tree has more leaves than can be grown on draws" if limited else None)
+    if tree.n_leaves <= _SMALL and model.variance:
+        yield Candidate(_surely_permissible(question, _looked_ahead(question, draws(model, count, GROWING))), "grown")
 
 
-def _best(question: Question, count: int, styles: tuple[Style, ...]) -> Tree:
+def _best(question: Question, count: int, styles: tuple[Criterion, ...]) -> Tree:
     model, sample = question.model, draws(question.model, count, GROWING)
-    columns, found = _columns(model, sample), []
+    columns, found = _columns(model, sample), list[Tree]()
     for style in styles:
         tree = _grow(question, sample, columns, style)
         cells = Tally(model, tree, sample).cells()
         if isinstance(question, Budget):
-            cuts = list(within_budget(question, tree, cells))
+            found += within_budget(question, tree, cells)
         else:
-            cuts = [best_subtree(question, tree, cells)]
-        found += [(risk_parts(question, Tally(model, cut, sample).cells()).sum(), cut) for cut in cuts]
-        if found[-1][1].n_leaves * _DRAWS_PER_LEAF > count:
+            found.append(best_subtree(question, tree, cells))
+        if found[-1].n_leaves * _DRAWS_PER_LEAF > count:
             break
-    return min(found, key=lambda pair: pair[0])[1]
+    return min(found, key=lambda tree: risk_parts(question, Tally(model, tree, sample).cells()).sum())
+
+
+def _looked_ahead(question: Question, sample: Draws) -> Tree:
+    """The tree of `fit`'s search. It finds splits that pay only through those below them, but its bins are fixed."""
+    columns = _columns(question.model, sample)
+    rows, unit = min(_AHEAD_VALUES // len(columns), 2**16), float(np.var(sample.f)) or 1.0
+    strides = [len(column.cuts) // _AHEAD_BINS + 1 for column in columns]
+    bins = np.column_stack([column.code[:rows] for column in columns]) // strides
+    least, price = max(_LEAST_DRAWS, int(1.3 * question.least_mass * rows)), question.sigma2 / question.n / unit
+    f, unordered = sample.f[:rows] / math.sqrt(unit), np.zeros(len(columns), dtype=bool)
+    search = Search(bins, f, unordered, 0.7 * price, weights=sample.weight[:rows], min_leaf=least)
+    nodes = search.best(min(question.leaves, _SMALL) if isinstance(question, Budget) else _SMALL, tries=6)
+    kept, *children = nodes.cut_to(nodes.left >= 0)
+    column, bins_left = nodes.feature[kept], (~nodes.goes_right[kept]).sum(axis=1)
+    tree = _tree(question, columns, column, bins_left * np.take(strides, column) - 1, children)
+    return best_subtree(question, tree, Tally(question.model, tree, sample).cells())
+
+
+def _tree(question: Question, columns: list[Column], column: Array, code: Array, children: Any) -> Tree:
+    """`code` is the last that goes left at each split."""
+    threshold = np.array([columns[k].cuts[at] for k, at in zip(column, code, strict=True)])
+    return tree_on(question.model, np.array([columns[k].feature for k in column]), threshold, *children)
 
 
 def _surely_permissible(question: Question, tree: Tree) -> Tree:
     """Where fresh draws cannot show a child to be permissible, its sibling's subtree takes the split's place."""
-    while tree.n_leaves > 1:
+    while question.min_leaf and tree.n_leaves > 1:
         tally = Tally(question.model, tree, measuring_draws(question.model, tree.n_leaves))
         masses = tally.least_masses()[tally.children]
         failed = masses.min(axis=0) < question.least_mass
@@ -99,7 +125,7 @@ def _surely_permissible(question: Question, tree: Tree) -> Tree:
         reached[heir[0]] = True
         for layer in tree.layers:
             reached[left[layer[reached[layer]]]] = reached[right[layer[reached[layer]]]] = True
-        kept, number = reached[:-1], np.append(np.cumsum(reached[:-1]) - 1, LEAF)
+        kept, number = reached[:-1], numbers(reached[:-1])
         tree = tree.with_splits(tree.feature[kept], tree.threshold[kept], number[left[kept]], number[right[kept]])
     return tree
 
@@ -124,7 +150,7 @@ def _columns(model: FullModel, sample: Draws) -> list[Column]:
     return columns
 
 
-def _grow(question: Question, sample: Draws, columns: list[Column], style: Style) -> Tree:
+def _grow(question: Question, sample: Draws, columns: list[Column], style: Criterion) -> Tree:
     """A level at a time, past any split that could pay for its leaf."""
     unit = float(question.model.variances.sum()) or 1.0
     weight, f = sample.weight / sample.weight.sum(), sample.f / math.sqrt(unit)
@@ -151,14 +177,17 @@ def _grow(question: Question, sample: Draws, columns: list[Column], style: Style
         order = np.argsort(node, kind="stable")
         rows, node = rows[order], node[order]
     split, column, code = map(np.concatenate, zip(*levels, strict=True))
-    children = np.where(split, np.cumsum(split) - 1, LEAF)[1:]
-    feature = np.array([columns[k].feature for k in column])
-    threshold = np.array([columns[k].cuts[at] for k, at in zip(column, code, strict=True)])
-    return tree_on(question.model, feature, threshold, children[::2], children[1::2])
+    return _tree(question, columns, column, code, level_by_level(split))
 
 
 def _best_splits(
-    question: Question, columns: list[Column], style: Style, rows: Array, node: Array, weight: Array, moment: Array
+    question: Question,
+    columns: list[Column],
+    style: Criterion,
+    rows: Array,
+    node: Array,
+    weight: Array,
+    moment: Array,
 ) -> tuple[Array, Array, Array]:
     """For each node: a column or −1, the last code that goes left, and the fall in bias. Rows are sorted by node."""
     counts = np.bincount(node)

@@ -48,9 +48,8 @@ def _repr(result: Result) -> str:
 
 @as_page.register
 def _page(result: Result) -> list[Table]:
-    return [
-        Table(("field", "value"), list(_fields(result.to_dict() | {"warnings": None})), "<<", type(result).__name__)
-    ]
+    rows = list(_fields(result.to_dict() | {"warnings": None}))
+    return [Table(("field", "value"), rows, "<<", type(result).__name__)]
 
 
 def rigour(result: Graded) -> str:

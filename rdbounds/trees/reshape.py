@@ -3,7 +3,6 @@
 import numpy as np
 
 from rdbounds._core.checks import Array
-from rdbounds.trees.shape import numbers
 from rdbounds.trees.tree import LEAF, Tree
 
 
@@ -34,6 +33,5 @@ def unshared(tree: Tree, *, absolute: bool = False) -> Tree:
 
 def pruned(tree: Tree, keep: Array) -> Tree:
     """The tree in which each split that is not kept becomes a leaf."""
-    kept = tree.reached(keep) & keep
-    number = numbers(kept)
-    return tree.with_splits(tree.feature[kept], tree.threshold[kept], number[tree.left[kept]], number[tree.right[kept]])
+    kept, left, right = tree.cut_to(keep)
+    return tree.with_splits(tree.feature[kept], tree.threshold[kept], left, right)

@@ -51,6 +51,11 @@ class Shape:
             reached[self.left[live]] = reached[self.right[live]] = True
         return reached[:-1]
 
+    def cut_to(self, keep: Array) -> tuple[Array, Array, Array]:
+        """Which nodes are still splits if only these are kept, and their children's numbers among them."""
+        kept = self.reached(keep) & keep
+        return kept, numbers(kept)[self.left[kept]], numbers(kept)[self.right[kept]]
+
     def best_first(self, gain: Array, keep: Array) -> Iterator[int]:
         """The other nodes, in the order in which the kept tree would grow if it always took the highest gain."""
         waiting = sorted((-gain[i], i) for i in np.flatnonzero(self.reached(keep) & ~keep).tolist())
