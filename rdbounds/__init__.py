@@ -5,6 +5,7 @@ Only the names exported here are public.
 
 from rdbounds import report as _report  # noqa: F401  (gives the results their looks)
 from rdbounds._core.errors import SolverError
+from rdbounds.certificates.verify import verify
 from rdbounds.features.component import Component
 from rdbounds.features.marginals import Levels
 from rdbounds.fitting.fit import fit
@@ -66,6 +67,7 @@ __all__ = [
     "simulate",
     "slope_bound",
     "tree_risk",
+    "verify",
 ]
 
 

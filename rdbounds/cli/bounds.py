@@ -10,6 +10,7 @@ from rdbounds._core.errors import InputError
 from rdbounds._core.files import check_folder
 from rdbounds._core.formats import json_text
 from rdbounds._core.text import printable
+from rdbounds.certificates.describe import model_entry
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS, beta_options, coefficients
 from rdbounds.cli.numbers import COUNT, SIZES, ListCommand, real
@@ -25,6 +26,7 @@ from rdbounds.report.analysis_text import analysis_text
 from rdbounds.report.plots import draw_risk
 from rdbounds.risk.question import RULES
 
+_OUTPUTS = ("tree_out", "plot", "certificate")
 _shared = options(
     click.option("--n", type=SIZES, help="Sample sizes: 1000, 1e6, 100,1000, or a log-spaced range 100:1e6:9."),
     model_options.sigma2_option,
@@ -57,6 +59,7 @@ _shared = options(
     click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with one row for each n and quantity."),
     click.option("--plot", type=FILE, help="Draw risk against n in a PNG, SVG or PDF file."),
     click.option("--tree-out", type=FILE, help="Save the attaining tree as JSON."),
+    click.option("--certificate", type=FILE, help="Save a proof of the bracket, which `rdbounds verify` checks."),
     click.option(
         "--rules", type=click.IntRange(1, 12), metavar="LEVELS", help="Print the attaining tree's top levels."
     ),
@@ -116,15 +119,15 @@ def additive(path: Path | None, q_min: float | None, volume: float | None, **giv
     _check(given)
     if path is not None:
         refuse({**given, "q_min": q_min, "volume": volume}, (*BETA_KEYS, "q_min", "volume"), "cannot go with --model")
-        if any(overwrites(given[key], path) for key in ("tree_out", "plot")):
-            raise click.UsageError("--tree-out and --plot must not overwrite the --model file")
+        if any(overwrites(given[key], path) for key in _OUTPUTS):
+            raise click.UsageError("--tree-out, --plot and --certificate must not overwrite the --model file")
         _run(load_model(path), given)
         return
     if all(given[key] is None for key in BETA_KEYS):
         raise click.UsageError("give --model, or slope bounds with --beta, --beta-file or --profile")
     refuse(
         given,
-        ("target_risk", "empty_leaf", "min_leaf", "leaves", "tree_out", "rules"),
+        ("target_risk", "empty_leaf", "min_leaf", "leaves", "tree_out", "rules", "certificate"),
         "needs --model: slope bounds give no bracket",
     )
     _run(SlopeModel(coefficients(given), 1.0 if q_min is None else q_min, 1.0 if volume is None else volume), given)
@@ -141,21 +144,27 @@ def _check(given: dict[str, Any]) -> None:
     if given["no_bracket"]:
         refuse(
             given,
-            ("empty_leaf", "min_leaf", "leaves", "tree_out", "rules", "target_risk"),
+            ("empty_leaf", "min_leaf", "leaves", "tree_out", "rules", "target_risk", "certificate"),
             "cannot go with --no-bracket",
         )
     if given["as_json"] or given["as_csv"]:
         refuse(given, ("rules",), "cannot go with --json or --csv; --tree-out saves the whole tree")
     if len(given["n"] or ()) + sum(given[key] is not None for key in ("target_risk", "leaves")) > 1:
         refuse(given, ("tree_out", "rules"), "needs one tree: give a single --n, or --target-risk or --leaves alone")
-    if any(overwrites(given[key], given.get("correlation")) for key in ("tree_out", "plot")):
-        raise click.UsageError("--tree-out and --plot must not overwrite the --correlation file")
+    if any(overwrites(given[key], given.get("correlation")) for key in _OUTPUTS):
+        raise click.UsageError("--tree-out, --plot and --certificate must not overwrite the --correlation file")
     if given["plot"]:
         figure.check_path(given["plot"])
     if given["tree_out"]:
         if overwrites(given["tree_out"], given["beta_file"], given["plot"]):
             raise click.UsageError("--tree-out must not overwrite the --beta-file or the --plot")
         check_folder("--tree-out", given["tree_out"])
+    if given["certificate"]:
+        if given["target_risk"] is not None or len(given["n"] or ()) + (given["leaves"] is not None) > 1:
+            raise click.UsageError("--certificate proves one bracket: give a single --n, or --leaves alone")
+        if overwrites(given["certificate"], given["beta_file"], given["plot"], given["tree_out"]):
+            raise click.UsageError("--certificate must not overwrite the --beta-file, the --plot or the --tree-out")
+        check_folder("--certificate", given["certificate"])
 
 
 def _target(text: str | None) -> dict[str, Any]:
@@ -173,6 +182,8 @@ def _run(model: Model, given: dict[str, Any]) -> None:
         "min_leaf": 1 if given["min_leaf"] is None else given["min_leaf"],
         "progress": True,
     }
+    if given["certificate"]:
+        model_entry(model)
     try:
         analysis = analyze(model, n=given["n"], leaves=given["leaves"], **settings, **_target(given["target_risk"]))
     except InputError as error:
@@ -191,6 +202,11 @@ def _run(model: Model, given: dict[str, Any]) -> None:
         canvas = figure.new_figure()
         draw_risk(widened(analysis, **settings), canvas.add_subplot())
         figure.save(canvas, given["plot"])
+    if given["certificate"]:
+        ends = analysis.leaf_budget or next(iter(analysis.results[0].brackets.values()))
+        if (proved := ends.save_certificate(given["certificate"], progress=True)) < 0.99 * ends.lower:
+            both = f"{proved:.4g}; the checker does not reach the {ends.lower_method} floor, {ends.lower:.4g}"
+            click.echo(f"Warning: The certificate proves the floor {both}.", err=True)
 
 
 def _tree(analysis: Analysis) -> Any:

@@ -15,6 +15,7 @@ from rdbounds.cli.fit import fit_command
 from rdbounds.cli.predict import predict_command
 from rdbounds.cli.show import show_command
 from rdbounds.cli.simulate import simulate_command
+from rdbounds.cli.verify import verify_command
 from rdbounds.version import __version__
 
 
@@ -69,6 +70,7 @@ cli.add_command(fit_command)
 cli.add_command(predict_command)
 cli.add_command(show_command)
 cli.add_command(simulate_command)
+cli.add_command(verify_command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

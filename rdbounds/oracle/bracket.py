@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from rdbounds._core.errors import SolverError
+from rdbounds._core.files import PathLike
 from rdbounds._core.listing import listing
 from rdbounds._core.results import Graded, grade
 from rdbounds.ceilings.methods import Ceiling, ceiling
 from rdbounds.cells.classes import splittable
+from rdbounds.certificates.write import save
 from rdbounds.floors.methods import Floor, floor, quick_floor
 from rdbounds.models.base import FullModel
 from rdbounds.risk.question import Question
@@ -33,6 +35,31 @@ class Ends(Graded):
     #: Reasons to doubt that it answers the user's question.
     warnings: tuple[str, ...]
     _certificate: Any = field(default=None, compare=False, kw_only=True)
+    _question: Question | None = field(default=None, compare=False, kw_only=True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A model may hold a lambda, which must not keep the result from being pickled."""
+        return {**vars(self), "_question": None}
+
+    def save_certificate(self, path: PathLike, *, progress: bool = False) -> float:
+        """Write a proof of both ends, which `rdbounds.verify` checks with none of the code that found them.
+
+        It needs the `verify` extra, as the proof is checked before it is written.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Where to write the JSON file. For a model that the checker does not cover, a ValueError says why.
+        progress : bool
+            Show a bar on a terminal.
+
+        Returns
+        -------
+        float
+            The floor that the file proves. If the checker does not know `lower_method`, that is the best floor that
+            it does know, which may be well below `lower`.
+        """
+        return save(self._question, Floor(self.lower, self.lower_method, self._certificate), self.tree, path, progress)
 
     @property
     def ratio(self) -> float:
@@ -153,6 +180,7 @@ def bracket_of(question: Question) -> Bracket:
         notes=notes,
         warnings=(*model.warnings, *rare_levels(question)),
         _certificate=found.certificate,
+        _question=question,
     )
 
 

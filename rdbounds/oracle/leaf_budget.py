@@ -69,4 +69,5 @@ def leaf_budget(model: FullModel, *, leaves: int) -> LeafBudget:
         notes=notes,
         warnings=model.warnings,
         _certificate=low.certificate,
+        _question=question,
     )

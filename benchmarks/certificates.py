@@ -1,0 +1,63 @@
+"""Certificates of the reference rows: the share of the floor that is verified, the cost of checking, and the size."""
+
+import importlib
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from common import BUDGET_MODELS, HARD, LAWS, forest_seconds, label, model_of
+
+import rdbounds as rd
+
+
+def stated(row):
+    """The row's model with no lambda in it, as a file cannot hold one."""
+    if "square" in row["model"]:
+        return rd.AdditiveModel([rd.Component(np.square, LAWS.get(row["model"]))] * row["d"])
+    return model_of(row)
+
+
+def measure(found, path, record):
+    found.save_certificate(path)
+    start = time.process_time()
+    verdict = rd.verify(path)
+    record["seconds"].append(time.process_time() - start)
+    assert verdict.holds
+    record["bytes"].append(path.stat().st_size)
+    record["ceiling"].append(abs(verdict.upper / found.upper - 1))
+    record[found.lower_method].append(share := min(verdict.lower / found.lower, 1))
+    return f"{share:.2f}{'' if verdict.lower_method == found.lower_method else '*'}"
+
+
+def report(name, columns, path, record, forest):
+    start = len(record["seconds"])
+    cells = [", ".join(measure(found, path, record) for found in column) for column in columns]
+    print(f"| {name} | {' | '.join(cells)} | {max(record['seconds'][start:]) / forest:.2f} |", flush=True)
+
+
+def brackets(row, sizes):
+    model, rules = stated(row), ("zero", "ancestor")
+    return [[rd.bracket(model, n=n, sigma2=row["sigma2"], empty_leaf=rule) for n in sizes] for rule in rules]
+
+
+if __name__ == "__main__":
+    importlib.import_module("sklearn.ensemble")
+    start = time.process_time()
+    forest_seconds()
+    forest, record = time.process_time() - start, defaultdict(list)
+    print("Each cell lists n = 100, 1,000 and 100,000, or 8, 32 and 256 leaves. * The file holds another floor.\n")
+    print("| Model | `zero` | `ancestor` | Leaves | Most forest fits |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "proof.json")
+        for row in (row for row in BUDGET_MODELS if row["model"] != "sine"):
+            budgets = [rd.leaf_budget(stated(row), leaves=leaves) for leaves in (8, 32, 256)]
+            report(label(row), [*brackets(row, (100, 1000, 100_000)), budgets], path, record, forest)
+        for row in HARD:
+            report(f"{label(row)} n={row['n']:,}", [*brackets(row, [row["n"]]), []], path, record, forest)
+    del record["seconds"]
+    print(f"\nThe largest file has {max(record.pop('bytes')):,} bytes.")
+    print(f"The ceilings agree to {max(record.pop('ceiling')):.1e}.")
+    for method, shares in record.items():
+        print(f"Where {method} wins ({len(shares)} rows), at least {min(shares):.4f} of it is verified.")
