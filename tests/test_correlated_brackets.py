@@ -11,6 +11,7 @@ from scipy import stats
 from sklearn.tree import DecisionTreeRegressor
 
 import rdbounds as rd
+from rdbounds.ceilings.methods import ceiling
 from rdbounds.ceilings.on_draws import _surely_permissible
 from rdbounds.cli.bounds import boolean
 from rdbounds.floors.methods import floor, quick_floor
@@ -127,3 +128,10 @@ def test_the_command_line_takes_patterns_and_files(tmp_path):
     assert chain == read and chain["model"]["variance"] == pytest.approx(2 / 3)
     assert "independent" in chain["results"][0]["bounds"]["theorem_b_5"]["reason"]
     assert "chain:RHO" in str(CliRunner().invoke(boolean, [*common, "0.5"]).exception)
+
+
+@pytest.mark.slow
+def test_looking_ahead_beats_greedy_growth_on_a_chain_of_bits():
+    """Greedy growth alone gives 1.21."""
+    model = rd.BooleanModel([1] * 10, correlation=patterned("chain", 0.5, 10))
+    assert ceiling(Budget(model, 32), 0).risk.total < 1.16

@@ -46,6 +46,13 @@ def test_the_search_beats_cart_and_comes_near_the_best_of_all_trees():
     assert np.mean(ours) - 1 < (np.mean(greedy) - 1) / 2
 
 
+def test_middle_cuts_find_a_parity_of_continuous_features():
+    for seed in range(5):
+        bins = np.random.default_rng(seed).integers(64, size=(4000, 3))
+        search = Search(bins, 1.0 * ((bins[:, 1] < 32) != (bins[:, 2] < 32)), np.zeros(3, dtype=bool))
+        assert search.error(search.best(4, tries=1, halves=3)) == 0
+
+
 def test_best_first_is_what_max_leaf_nodes_grows():
     rng = np.random.default_rng(0)
     X, y = rng.random((400, 3)), rng.normal(size=400)

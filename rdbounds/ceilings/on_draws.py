@@ -97,7 +97,7 @@ def _looked_ahead(question: Question, sample: Draws) -> Tree:
     least, price = max(_LEAST_DRAWS, int(1.3 * question.least_mass * rows)), question.sigma2 / question.n / unit
     f, unordered = sample.f[:rows] / math.sqrt(unit), np.zeros(len(columns), dtype=bool)
     search = Search(bins, f, unordered, 0.7 * price, weights=sample.weight[:rows], min_leaf=least)
-    nodes = search.best(min(question.leaves, _SMALL) if isinstance(question, Budget) else _SMALL, tries=6)
+    nodes = search.best(min(question.leaves, _SMALL) if isinstance(question, Budget) else _SMALL, tries=4, halves=4)
     kept, *children = nodes.cut_to(nodes.left >= 0)
     column, bins_left = nodes.feature[kept], (~nodes.goes_right[kept]).sum(axis=1)
     tree = _tree(question, columns, column, bins_left * np.take(strides, column) - 1, children)

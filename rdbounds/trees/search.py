@@ -77,11 +77,14 @@ class Search:
         self.weights, self.real, self.min_leaf = weights, min(real or len(y), len(y)), min_leaf
         self.weighted = y if weights is None else weights * y
 
-    def best(self, leaves: int, tries: int) -> Nodes:
-        """A tree of at most this many leaves, no worse on these rows than the greedy one. Each node `tries` splits."""
+    def best(self, leaves: int, tries: int, halves: int = 0) -> Nodes:
+        """A tree of at most this many leaves, no worse on these rows than the greedy one.
+
+        Each node `tries` its most promising splits, and the middle cut of each of the first `halves` features.
+        """
         greedy = self.pruned(self.extended(self._stumps(1), 2 * leaves), [leaves])[0]
         price = self._price(self.extended(greedy, 2 * leaves), leaves)
-        ahead = self.pruned(self.extended(self._look_ahead(price, tries), 2 * leaves), [leaves])[0]
+        ahead = self.pruned(self.extended(self._look_ahead(price, tries, halves), 2 * leaves), [leaves])[0]
         return self._polished(min(greedy, ahead, key=self.error), leaves)
 
     def values(self, tree: Nodes) -> Array:
@@ -201,14 +204,14 @@ class Search:
             leaf = tree.step(self.bins, rows, leaf)
         return tree, gains
 
-    def _look_ahead(self, price: float, tries: int) -> Nodes:
+    def _look_ahead(self, price: float, tries: int, halves: int) -> Nodes:
         """At each node, the split that gains most once its children are grown greedily, at this price for a leaf."""
         tree, nodes, rows, node = self._stumps(1), np.zeros(1, dtype=int), self.rows, np.zeros_like(self.rows)
         while 0 < len(nodes) <= _WIDEST:
             cuts, places = self._cuts(rows, node, len(nodes))
             every, best = np.arange(len(nodes)), np.zeros(len(nodes))
             chosen, goes_right = np.zeros(len(nodes), dtype=np.intp), np.zeros((len(nodes), self.width), dtype=bool)
-            for feature, last, gain in _candidates(cuts, tries):
+            for feature, last, gain in _candidates(cuts, tries, halves):
                 sides = places[every, feature] > last[:, None]
                 trial = self._split(self._stumps(len(nodes)), every, feature, sides)
                 live = (gain > 0)[node]
@@ -272,7 +275,7 @@ def _gain(count: Array, total: Array, all_count: Array, all_total: Array, allowe
     return np.divide(squares, balance, np.zeros(balance.shape), where=(balance > 0) & allowed)
 
 
-def _candidates(cuts: Array, tries: int) -> Iterator[tuple[Array, Array, Array]]:
+def _candidates(cuts: Array, tries: int, halves: int) -> Iterator[tuple[Array, Array, Array]]:
     """Each node's most promising cuts, as feature, place and gain. A cut much like an earlier one is passed over."""
     nodes, _, width = cuts.shape
     every, promise = np.arange(nodes), cuts.copy()
@@ -282,3 +285,7 @@ def _candidates(cuts: Array, tries: int) -> Iterator[tuple[Array, Array, Array]]
         yield feature, last, gain
         reach = _ALIKE * (cuts[every, feature] > 0).sum(axis=1)
         promise[every, feature] *= _SAME_FEATURE * (np.abs(np.arange(width) - last[:, None]) > reach[:, None])
+    # Where no cut gains by itself, as in a parity, the gains are noise, which is largest at a feature's ends.
+    for j, useful in enumerate((cuts[:, :halves] > 0).cumsum(axis=2).swapaxes(0, 1)):
+        last = (2 * useful >= useful[:, -1:]).argmax(axis=1)
+        yield np.full(nodes, j), last, cuts[every, j, last]
