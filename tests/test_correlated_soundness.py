@@ -177,33 +177,6 @@ def test_very_many_leaves_against_a_grid(leaves):
     assert 0.25 <= floors(question, [COPULA_ENTROPY])[0].value / (5 / 12 / leaves) <= 1
 
 
-def corrupted(field, rng):
-    if isinstance(field, tuple):
-        parts = [corrupted(part, rng) for part in field]
-        return type(field)(*parts) if hasattr(field, "_fields") else tuple(parts)
-    if isinstance(field, str | None) or rng.random() < 0.6:
-        return field
-    factor = rng.choice([0, -1, 0.9, 1.1, 2, 1e8, 1e18])
-    with np.errstate(over="ignore"):
-        return field * factor * (1 + rng.choice([0, 0.2]) * rng.standard_normal(np.shape(field)))
-
-
-@pytest.mark.parametrize("name", ["three bits", "unordered"])
-def test_no_corrupted_certificate_proves_too_much(name):
-    model, mass, f, ordered = LEVELS[name]()
-    rng = np.random.default_rng(0)
-    for question, cost, most in [
-        (Question(model, 30, 2.0, "cell_mean"), leaf_cost(30, 2.0, "cell_mean"), np.inf),
-        (Budget(model, 3), bias, 3),
-    ]:
-        truth = best_partition(mass, f, ordered, cost, most)
-        for method in (COPULA, JOINT_COVERING):
-            certificate = method.search(question, truth)
-            values = [proved(method, question, corrupted(certificate, rng)).value for _ in range(60)]
-            assert max(values) <= truth * (1 + 1e-6)
-            assert len(set(values)) > 3
-
-
 @pytest.mark.slow
 def test_a_failed_solve_leaves_a_valid_floor_and_a_note(monkeypatch):
     def fail(*args, **kwargs):

@@ -327,15 +327,16 @@ def questions_with_answers(kind, rng):
 
 @pytest.mark.parametrize("kind", quick(2, ["HONEST", "BUDGET", "ANY_LEAF", "CORRELATED"]))
 def test_a_certificate_proves_much_and_no_corrupted_one_too_much(kind):
-    rng, closest, tries = np.random.default_rng(0), Counter(), Counter()
+    rng, closest, changed, tries = np.random.default_rng(0), Counter(), Counter(), Counter()
     for question, truth in questions_with_answers(kind, rng):
         for method, certificate in certificates(question, but=[methods.DEPTH] * (tries[methods.DEPTH] > 0)):
             tries[method] += 1
             floors = [methods.proved(method, question, certificate).value]
             floors += [methods.proved(method, question, corrupted(certificate, rng)).value for _ in range(8)]
             assert max(floors) <= truth * (1 + 1e-9), method.NAME
+            changed[method] |= len(set(floors)) > 1 or not certificate
             closest[method] = max(closest[method], floors[0] / (truth or 1))
-    assert all(closest[entry.method] > 0.4 for entry in getattr(methods, kind)), closest
+    assert all(closest[entry.method] > 0.4 and changed[entry.method] for entry in getattr(methods, kind)), closest
 
 
 #: What each proof covers on independent features, beyond which it must decline: the questions, and the rules.
