@@ -213,8 +213,8 @@ def test_the_command_writes_a_model_a_tree_and_a_plot(data, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--target y -o data.csv", "must not be the data file"),
-        ("--target y --tree-out data.csv", "--tree-out must not be the data file"),
+        ("--target y -o data.csv", "must not overwrite the data file"),
+        ("--target y --tree-out data.csv", "--tree-out must not overwrite the data file"),
         ("--target y -o old.toml --tree-out old.toml", "another output"),
         ("--target z -o old.toml", "--target must name"),
         ("--target y -o no/m", "folder"),

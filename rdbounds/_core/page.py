@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rdbounds._core.text import paragraph, table
 
 
-class Table(NamedTuple):
+class Grid(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     #: A "<" or ">" for each column.
@@ -24,7 +24,7 @@ class Remarks(list[str]):
 
 
 #: A string is a paragraph, and a list holds paragraphs with no blank line between them.
-Block = Table | str | list[str]
+Block = Grid | str | list[str]
 
 
 def page_text(blocks: Iterable[Block]) -> str:
@@ -32,7 +32,7 @@ def page_text(blocks: Iterable[Block]) -> str:
 
 
 def _text(block: Block) -> str:
-    if isinstance(block, Table):
+    if isinstance(block, Grid):
         return "\n\n" + f"{block.title}\n" * bool(block.title) + table(block.header, block.rows, block.align)
     if isinstance(block, Remarks):
         return "".join(f"\n{paragraph(remark, '* ')}" for remark in block)
@@ -46,7 +46,7 @@ def page_html(blocks: Iterable[Block]) -> str:
 
 
 def _html(block: Block) -> str:
-    if not isinstance(block, Table):
+    if not isinstance(block, Grid):
         return _tagged("pre" if isinstance(block, Verbatim) else "p", [block] if isinstance(block, str) else block)
     body = "".join(f"<tr>{_tagged('td', row)}</tr>" for row in block.rows)
     head = f"{_tagged('caption', filter(None, [block.title]))}<thead><tr>{_tagged('th', block.header)}</tr></thead>"

@@ -19,7 +19,7 @@ from rdbounds.risk.question import Question
 from rdbounds.risk.sampled_cells import Tally, measuring_draws, ranked
 from rdbounds.risk.tree_risk import risk_parts
 from rdbounds.trees.search import Search
-from rdbounds.trees.shape import level_by_level, numbers
+from rdbounds.trees.skeleton import level_by_level, numbers
 from rdbounds.trees.tree import LEAF, Tree
 
 _CUTS = 16384

@@ -1,32 +1,30 @@
 """The commands `boolean`, `linear` and `additive`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from rdbounds._core import checks
 from rdbounds._core.errors import InputError
-from rdbounds._core.files import check_folder
 from rdbounds._core.formats import json_text
 from rdbounds._core.text import printable
 from rdbounds.certificates.describe import model_entry
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS, beta_options, coefficients
 from rdbounds.cli.numbers import COUNT, SIZES, ListCommand, real
-from rdbounds.cli.options import FILE, options, overwrites, refuse
+from rdbounds.cli.options import FILE, check_outputs, options, refuse
 from rdbounds.models.base import Model
 from rdbounds.models.linear import SlopeModel
 from rdbounds.models.model_file import load_model
 from rdbounds.oracle.analysis import Analysis, analyze, widened
+from rdbounds.plotting import plot_risk
 from rdbounds.published.bounds import METHODS
 from rdbounds.report import figure
 from rdbounds.report.analysis_csv import analysis_csv
 from rdbounds.report.analysis_text import analysis_text
-from rdbounds.report.plots import draw_risk
 from rdbounds.risk.question import RULES
 
-_OUTPUTS = ("tree_out", "plot", "certificate")
+_BRACKET_KEYS = ("target_risk", "empty_leaf", "min_leaf", "leaves", "tree_out", "rules", "certificate")
 _shared = options(
     click.option("--n", type=SIZES, help="Sample sizes: 1000, 1e6, 100,1000, or a log-spaced range 100:1e6:9."),
     model_options.sigma2_option,
@@ -100,12 +98,12 @@ def linear(marginal: str | None, **given: Any) -> None:
 
 
 @click.command(cls=ListCommand, short_help="Any additive model, from a model file or from slope bounds.")
-@click.option("--model", "path", type=FILE, help="A TOML model file.")
+@click.option("--model", type=FILE, help="A TOML model file.")
 @beta_options
 @click.option("--q-min", type=float, help="With slopes: the least density on the box.  [default: 1]")
 @click.option("--volume", type=float, help="With slopes: the volume of the box.  [default: 1]")
 @_shared
-def additive(path: Path | None, q_min: float | None, volume: float | None, **given: Any) -> None:
+def additive(q_min: float | None, volume: float | None, **given: Any) -> None:
     """The best tree's risk for an additive model.
 
     A model file gives the bracket. Coefficients give Theorem C.1 alone: they are then lower bounds on the slopes
@@ -117,19 +115,13 @@ def additive(path: Path | None, q_min: float | None, volume: float | None, **giv
       rdbounds additive --beta 1,0.5 --q-min 0.5 --volume 0.8 --n 1000
     """
     _check(given)
-    if path is not None:
+    if given["model"] is not None:
         refuse({**given, "q_min": q_min, "volume": volume}, (*BETA_KEYS, "q_min", "volume"), "cannot go with --model")
-        if any(overwrites(given[key], path) for key in _OUTPUTS):
-            raise click.UsageError("--tree-out, --plot and --certificate must not overwrite the --model file")
-        _run(load_model(path), given)
+        _run(load_model(given["model"]), given)
         return
     if all(given[key] is None for key in BETA_KEYS):
         raise click.UsageError("give --model, or slope bounds with --beta, --beta-file or --profile")
-    refuse(
-        given,
-        ("target_risk", "empty_leaf", "min_leaf", "leaves", "tree_out", "rules", "certificate"),
-        "needs --model: slope bounds give no bracket",
-    )
+    refuse(given, _BRACKET_KEYS, "needs --model: slope bounds give no bracket")
     _run(SlopeModel(coefficients(given), 1.0 if q_min is None else q_min, 1.0 if volume is None else volume), given)
 
 
@@ -142,29 +134,14 @@ def _check(given: dict[str, Any]) -> None:
             raise click.UsageError("give --n, the sample size, or --target-risk to find it, or --leaves")
         refuse(given, ("plot", "min_leaf", "empty_leaf"), "needs --n or --target-risk; --leaves holds at every size")
     if given["no_bracket"]:
-        refuse(
-            given,
-            ("empty_leaf", "min_leaf", "leaves", "tree_out", "rules", "target_risk", "certificate"),
-            "cannot go with --no-bracket",
-        )
+        refuse(given, _BRACKET_KEYS, "cannot go with --no-bracket")
     if given["as_json"] or given["as_csv"]:
         refuse(given, ("rules",), "cannot go with --json or --csv; --tree-out saves the whole tree")
     if len(given["n"] or ()) + sum(given[key] is not None for key in ("target_risk", "leaves")) > 1:
         refuse(given, ("tree_out", "rules"), "needs one tree: give a single --n, or --target-risk or --leaves alone")
-    if any(overwrites(given[key], given.get("correlation")) for key in _OUTPUTS):
-        raise click.UsageError("--tree-out, --plot and --certificate must not overwrite the --correlation file")
-    if given["plot"]:
-        figure.check_path(given["plot"])
-    if given["tree_out"]:
-        if overwrites(given["tree_out"], given["beta_file"], given["plot"]):
-            raise click.UsageError("--tree-out must not overwrite the --beta-file or the --plot")
-        check_folder("--tree-out", given["tree_out"])
-    if given["certificate"]:
-        if given["target_risk"] is not None or len(given["n"] or ()) + (given["leaves"] is not None) > 1:
-            raise click.UsageError("--certificate proves one bracket: give a single --n, or --leaves alone")
-        if overwrites(given["certificate"], given["beta_file"], given["plot"], given["tree_out"]):
-            raise click.UsageError("--certificate must not overwrite the --beta-file, the --plot or the --tree-out")
-        check_folder("--certificate", given["certificate"])
+    if given["target_risk"] is not None or len(given["n"] or ()) + (given["leaves"] is not None) > 1:
+        refuse(given, ("certificate",), "proves one bracket: give a single --n, or --leaves alone")
+    check_outputs(given)
 
 
 def _target(text: str | None) -> dict[str, Any]:
@@ -199,9 +176,8 @@ def _run(model: Model, given: dict[str, Any]) -> None:
     if given["tree_out"]:
         _tree(analysis).save(given["tree_out"])
     if given["plot"]:
-        canvas = figure.new_figure()
-        draw_risk(widened(analysis, **settings), canvas.add_subplot())
-        figure.save(canvas, given["plot"])
+        ax = plot_risk(widened(analysis, **settings), ax=figure.new_figure().add_subplot())
+        figure.save(ax.figure, given["plot"])
     if given["certificate"]:
         ends = analysis.leaf_budget or next(iter(analysis.results[0].brackets.values()))
         if (proved := ends.save_certificate(given["certificate"], progress=True)) < 0.99 * ends.lower:

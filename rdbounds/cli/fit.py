@@ -5,11 +5,9 @@ from typing import Any
 
 import click
 
-from rdbounds._core.errors import InputError
-from rdbounds._core.files import check_folder
 from rdbounds._core.formats import json_text
 from rdbounds._core.text import printable
-from rdbounds.cli.options import FILE, overwrites, table_options, warn
+from rdbounds.cli.options import FILE, OUTPUTS, check_outputs, table_options, warn
 from rdbounds.distilling.distil import LEAVES
 from rdbounds.fitting.description import MISFIT
 from rdbounds.fitting.fit import fit
@@ -18,8 +16,6 @@ from rdbounds.models.model_file import save_model
 from rdbounds.report import figure
 from rdbounds.report.fit import fit_text, model_checks, remarks
 from rdbounds.report.fit_plot import draw_fit
-
-_OUTPUTS = ("output", "tree_out", "plot")
 
 
 @click.command("fit", short_help="What does one tree lose on a CSV file, and which small tree is best?")
@@ -49,8 +45,8 @@ def fit_command(data: Path, leaves: str, rules: int | None, as_json: bool, **opt
       rdbounds show tree.json --plot tree.png
       rdbounds predict tree.json new.csv
     """
-    paths = {name: path for name in _OUTPUTS if (path := options.pop(name))}
-    _check_outputs(data, paths)
+    paths = {name: path for name in OUTPUTS if (path := options.pop(name, None))}
+    check_outputs(paths, data=data)
     try:
         size: int | str = int(leaves)
     except ValueError:
@@ -71,15 +67,3 @@ def fit_command(data: Path, leaves: str, rules: int | None, as_json: bool, **opt
         else:
             figure.save(draw_fit(result, figure.new_figure().add_subplot(), model_file=checked).figure, path)
         click.echo(printable(f"Wrote {path}"), err=True)
-
-
-def _check_outputs(data: Path, paths: dict[str, Path]) -> None:
-    """Refuse, before any work is done, an output that could not be written or would overwrite another file in use."""
-    for k, (name, path) in enumerate(paths.items()):
-        if path.exists() and path.samefile(data):
-            raise InputError(name, f"must not be the data file itself; got {path}")
-        if overwrites(path, *list(paths.values())[:k]):
-            raise InputError(name, f"must not be the file of another output; got {path}")
-        check_folder(name, path)
-    if "plot" in paths:
-        figure.check_path(paths["plot"])

@@ -7,10 +7,14 @@ from typing import Any, TypeVar
 
 import click
 
+from rdbounds._core.errors import InputError
+from rdbounds._core.files import check_folder
 from rdbounds._core.text import paragraph
 from rdbounds.data.spelling import CHOICES
+from rdbounds.report.figure import check_path
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+OUTPUTS = ("output", "tree_out", "plot", "certificate")
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -47,12 +51,23 @@ def warn(texts: Iterable[str], label: str = "Warning: ") -> None:
         click.echo(paragraph(text, label), err=True)
 
 
-def overwrites(output: Path | None, *inputs: Any) -> bool:
-    """Whether the output is one of these paths or open files. An option that was not given matches nothing."""
-    names = (given if isinstance(given, str | Path) else getattr(given, "name", None) for given in inputs)
-    return output is not None and any(
-        os.path.realpath(name) == os.path.realpath(output) for name in names if isinstance(name, str | Path)
-    )
+def check_outputs(given: dict[str, Any], **inputs: Any) -> None:
+    """Refuse, before any work is done, an output that could not be written or would overwrite another file in use.
+
+    `inputs` are the command's arguments, as paths. The options that name inputs are found in `given`.
+    """
+    inputs |= {"--model": given.get("model"), "--correlation": given.get("correlation")}
+    inputs["--beta-file"] = getattr(given.get("beta_file"), "name", None)
+    used = [(f"the {label} file", path) for label, path in inputs.items() if isinstance(path, str | Path)]
+    for name, path in ((name, given[name]) for name in OUTPUTS if given.get(name)):
+        target = check_folder(name, path)
+        for label, other in used:
+            linked = target.exists() and os.path.exists(other) and target.samefile(other)
+            if linked or str(target) == os.path.realpath(other):
+                raise InputError(name, f"must not overwrite {label}; got {path}")
+        used.append(("another output", path))
+    if given.get("plot"):
+        check_path(given["plot"])
 
 
 def refuse(given: dict[str, Any], keys: tuple[str, ...], why: str) -> None:

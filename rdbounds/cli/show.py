@@ -4,10 +4,9 @@ from pathlib import Path
 
 import click
 
-from rdbounds._core.errors import InputError
 from rdbounds._core.formats import csv_text
 from rdbounds._core.text import printable
-from rdbounds.cli.options import FILE, overwrites
+from rdbounds.cli.options import FILE, check_outputs
 from rdbounds.report import figure
 from rdbounds.report.tree_plot import draw_tree
 from rdbounds.trees.rules import LEAF_COLUMNS, leaf_rows
@@ -30,10 +29,7 @@ def show_command(path: str, rules: int | None, sql: bool, csv: bool, plot: Path 
     """
     if sql and csv:
         raise click.UsageError("--sql and --csv cannot be used together")
-    if overwrites(plot, path):
-        raise InputError("plot", f"must not be the tree file itself; got {plot}")
-    if plot:
-        figure.check_path(plot)
+    check_outputs({"plot": plot}, tree=path)
     tree = Tree.load(path)
     if csv:
         click.echo(csv_text(LEAF_COLUMNS, leaf_rows(tree, tree.leaf_values(path).tolist())))

@@ -10,10 +10,10 @@ from rdbounds._core.printable import printable
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS
 from rdbounds.cli.numbers import COUNT, NUMBERS, SIZES, ListCommand
-from rdbounds.cli.options import FILE, overwrites, refuse
+from rdbounds.cli.options import FILE, check_outputs, refuse
 from rdbounds.models.base import FullModel
 from rdbounds.models.model_file import load_model
-from rdbounds.report.figure import check_path, ignore_backend, save
+from rdbounds.report.figure import ignore_backend, save
 from rdbounds.report.simulation import figure_text, simulation_csv, simulation_text
 from rdbounds.report.simulation_plot import picture
 from rdbounds.simulation.figures import PaperFigure, paper_figure
@@ -62,10 +62,7 @@ def simulate_command(as_json: bool, as_csv: bool, plot: Path | None, **given: An
     if as_json and as_csv:
         raise click.UsageError("--json and --csv cannot go together")
     ignore_backend()  # stochtree imports matplotlib too
-    if plot:
-        check_path(plot)
-        if overwrites(plot, given["model"], given["correlation"], given["beta_file"]):
-            raise click.UsageError("--plot must not overwrite the --model file or another input")
+    check_outputs({**given, "plot": plot})
     result = _result(given)
     parts = [panel.simulation for panel in result.panels] if isinstance(result, PaperFigure) else [result]
     for warning in dict.fromkeys(warning for part in parts for warning in part.warnings):

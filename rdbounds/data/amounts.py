@@ -9,13 +9,13 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds.data import spelling
-from rdbounds.data.cells import NO_NUMBER, NOTHING, Cells, advice
+from rdbounds.data.cells import NO_NUMBER, NOTHING, Texts, advice
 from rdbounds.data.reading import Reading
 
 Unit = tuple[str, str]
 
 
-def read_numbers(cells: Cells, known: Reading | None = None) -> tuple[Array, Reading] | None:
+def read_numbers(cells: Texts, known: Reading | None = None) -> tuple[Array, Reading] | None:
     """Numbers, if most cells are. They must then all be, in one unit."""
     sample = [spelling.amount(text) for text in cells.texts[:: len(cells.texts) // 500 + 1]]
     if (
@@ -81,7 +81,7 @@ def _is_nothing(key: str) -> bool:
     return key in NOTHING or ("-" in key and spelling.is_currency(key.replace("-", "", 1).strip()))
 
 
-def _settle_nothing(cells: Cells, nothing: list[int], values: Array, known: Reading | None) -> dict[str, float]:
+def _settle_nothing(cells: Texts, nothing: list[int], values: Array, known: Reading | None) -> dict[str, float]:
     """A dash is zero in accounts, and a gap where zero is written out. Returns the texts that it took for zero."""
     brackets, zeros = any("(" in text for text in cells.texts), (values == 0).any()
     least = np.nanmin(values, initial=np.inf)

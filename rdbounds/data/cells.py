@@ -48,7 +48,7 @@ class Style:
                 checks.choice(name, getattr(self, name), options)
 
 
-class Cells:
+class Texts:
     """A column as its distinct `texts`, without the gaps. `codes` gives each row's text, or −1."""
 
     def __init__(self, series: Any, style: Style, missing: Collection[str] = ()) -> None:

@@ -10,7 +10,7 @@ from rdbounds._core.errors import InputError
 from rdbounds._core.listing import listing
 from rdbounds.data import dates, spelling
 from rdbounds.data.amounts import read_numbers, without_codes
-from rdbounds.data.cells import NO_NUMBER, NOTHING, Cells, Style, advice, rows
+from rdbounds.data.cells import NO_NUMBER, NOTHING, Style, Texts, advice, rows
 from rdbounds.data.names import fold
 from rdbounds.data.reading import Reading
 
@@ -23,7 +23,7 @@ def interpret(series: Any, style: Style) -> tuple[Any, Reading]:
     """The column as floats with NaN for gaps, or else as a pandas Categorical of tidy texts."""
     if native := _native(series, style):
         return native
-    cells = Cells(series, style)
+    cells = Texts(series, style)
     found = _truths(cells) or _moments(cells) or read_numbers(cells)
     return (cells.spread(found[0]), found[1]) if found else _levels(cells)
 
@@ -32,9 +32,9 @@ def as_levels(series: Any, style: Style, *, verbatim: bool) -> tuple[Any, Readin
     """A column that the user declared to be labels. An ordered Categorical keeps its order and all its levels."""
     import pandas as pd
 
-    cells = Cells(series, style)
+    cells = Texts(series, style)
     if getattr(series.dtype, "ordered", False) and not verbatim:
-        declared = Cells(pd.Series(series.cat.categories), style).texts
+        declared = Texts(pd.Series(series.cat.categories), style).texts
         tidy = {fold(text): " ".join(text.split()) for text in reversed(declared)}
         labels = [tidy[key] for key in dict.fromkeys(map(fold, declared))]
         return _categorical(cells, [tidy[key] for key in cells.folded], labels, ordered=True)
@@ -55,7 +55,7 @@ def reread(series: Any, reading: Reading, style: Style, *, coded: bool = False) 
     if native:
         values = native[0]
     else:
-        cells = Cells(series, style, reading.missing)
+        cells = Texts(series, style, reading.missing)
         read = {"levels": _known_levels, "yes/no": _truths, "number": read_numbers}.get(reading.kind, _moments)
         found = read(cells, reading)
         assert found is not None
@@ -89,7 +89,7 @@ def _native(series: Any, style: Style) -> tuple[Array, Reading] | None:
     return without_codes(values, style.missing), Reading()
 
 
-def _truths(cells: Cells, known: Reading | None = None) -> tuple[Array, Reading] | None:
+def _truths(cells: Texts, known: Reading | None = None) -> tuple[Array, Reading] | None:
     meanings = _TRUTH | _INITIALS
     if known:
         meanings |= {"0": 0.0, "1": 1.0, "0.0": 0.0, "1.0": 1.0} | dict.fromkeys(NO_NUMBER | NOTHING, np.nan)
@@ -110,7 +110,7 @@ def _truths(cells: Cells, known: Reading | None = None) -> tuple[Array, Reading]
     return values, Reading("yes/no", (no, yes))
 
 
-def _moments(cells: Cells, known: Reading | None = None) -> tuple[Array, Reading] | None:
+def _moments(cells: Texts, known: Reading | None = None) -> tuple[Array, Reading] | None:
     """Dates or times."""
     gaps = np.array([key in NO_NUMBER or key in NOTHING for key in cells.folded], dtype=bool)
     kind = known.kind if known else None
@@ -145,7 +145,7 @@ def _level_key(folded: str) -> str:
     return folded.removesuffix(".") if folded[-2:-1].isalpha() else folded
 
 
-def _levels(cells: Cells) -> tuple[Any, Reading]:
+def _levels(cells: Texts) -> tuple[Any, Reading]:
     """Texts that differ only in letter case, spacing or a last full stop take the commonest spelling."""
     commonest: dict[str, str] = {}
     levels, merged = list(cells.texts), []
@@ -160,7 +160,7 @@ def _levels(cells: Cells) -> tuple[Any, Reading]:
     return _categorical(cells, levels, sorted(commonest.values()))
 
 
-def _categorical(cells: Cells, levels: list[str], labels: list[str], *, ordered: bool = False) -> tuple[Any, Reading]:
+def _categorical(cells: Texts, levels: list[str], labels: list[str], *, ordered: bool = False) -> tuple[Any, Reading]:
     import pandas as pd
 
     categories = pd.Index(labels, dtype=object)
@@ -168,7 +168,7 @@ def _categorical(cells: Cells, levels: list[str], labels: list[str], *, ordered:
     return pd.Categorical.from_codes(codes, categories, ordered), Reading("levels")
 
 
-def _known_levels(cells: Cells, known: Reading) -> tuple[Array, Reading]:
+def _known_levels(cells: Texts, known: Reading) -> tuple[Array, Reading]:
     """A level is matched as written, else in any case and spacing, else by what it means: 1.0 is 01, TRUE is yes."""
 
     def meaning(text: str) -> Any:

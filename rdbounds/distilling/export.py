@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from rdbounds._core.checks import Array
 from rdbounds.distilling.rows import Rows
 from rdbounds.features.feature import Coding
-from rdbounds.trees.search import Nodes
+from rdbounds.trees.search import BinnedTree
 from rdbounds.trees.splits import EVERY_VALUE, LEAF
 from rdbounds.trees.tree import Tree
 
@@ -33,7 +33,7 @@ def exported(
     rows: Rows,
     index: Array,
     columns: Sequence[Cuts],
-    nodes: Nodes,
+    nodes: BinnedTree,
     values: Array,
     names: Sequence[str] | None = None,
     *,

@@ -9,14 +9,14 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import require
-from rdbounds.trees.shape import Shape
+from rdbounds.trees.skeleton import Skeleton
 
 MIN_LEAF = 5
 _FOLDS = 3
 _ENOUGH_ROWS = 10_000
 
 
-class Cart(Shape):
+class Cart(Skeleton):
     """A tree grown greedily on (X, y). Its methods give one value per node; `predict` looks them up.
 
     Pruning and shrinkage are tuned on `folds`, which are pairs of training and test rows. By default the rows must be

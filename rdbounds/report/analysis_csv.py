@@ -1,30 +1,19 @@
 """An analysis as CSV, with one row for each n and quantity."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rdbounds._core.formats import csv_text
 from rdbounds._core.results import grade
 
-COLUMNS = (
-    "n",
-    "sigma2",
-    "quantity",
-    "side",
-    "value",
-    "status",
-    "method",
-    "distortion",
-    "rate_bits",
-    "leaves",
-    "reason",
-    "rigour",
-    "confidence",
-)
+
+def quantities_csv(own: Sequence[str], rows: Iterable[dict[str, Any]], first: Sequence[str] = ()) -> str:
+    """The columns that every command's CSV has, around its own."""
+    return csv_text((*first, "n", "sigma2", "quantity", "side", "value", *own, "rigour", "confidence"), rows)
 
 
 def analysis_csv(document: dict[str, Any]) -> str:
-    return csv_text(COLUMNS, ({key: row.get(key) for key in COLUMNS} for row in _rows(document)))
+    return quantities_csv(("status", "method", "distortion", "rate_bits", "leaves", "reason"), _rows(document))
 
 
 def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -33,37 +22,15 @@ def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
             yield {**at, **bound, "quantity": key, **({"status": "asymptotic"} if bound.get("asymptotic") else {})}
         for rule, found in at["brackets"].items():
             yield from ({**at, **row} for row in _ends(f"bracket_{rule}", found))
-    if "leaf_budget" in document:
-        yield from (
-            {**row, "leaves": document["leaf_budget"]["leaves"]}
-            for row in _ends("leaf_budget", document["leaf_budget"])
-        )
-    size = document.get("sample_size")
-    if size:
+    if budget := document.get("leaf_budget"):
+        yield from ({**row, "leaves": budget["leaves"]} for row in _ends("leaf_budget", budget))
+    if size := document.get("sample_size"):
         shared = {key: size.get(key) for key in ("sigma2", "reason", "rigour", "confidence")}
         yield {**shared, "quantity": "target_risk", "value": size["risk"]}
-        yield {
-            **shared,
-            "quantity": "necessary_n",
-            "side": "lower",
-            "value": size["necessary"],
-            "leaves": size["necessary_leaves"],
-        }
-        yield {
-            **shared,
-            "quantity": "sufficient_n",
-            "side": "upper",
-            "value": size["sufficient"],
-            "leaves": size["leaves"],
-        }
-        fitted = size["least_squares"]
-        yield {
-            "sigma2": size["sigma2"],
-            "quantity": "least_squares_n",
-            "value": fitted["n"],
-            "status": "approximate",
-            "reason": fitted.get("reason"),
-        }
+        for key, side, leaves in (("necessary", "lower", "necessary_leaves"), ("sufficient", "upper", "leaves")):
+            yield {**shared, "quantity": f"{key}_n", "side": side, "value": size[key], "leaves": size[leaves]}
+        fitted = {"value": size["least_squares"]["n"], "reason": size["least_squares"].get("reason")}
+        yield {**fitted, "sigma2": size["sigma2"], "quantity": "least_squares_n", "status": "approximate"}
 
 
 def _ends(name: str, found: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rdbounds._core.listing import listing
-from rdbounds._core.page import Block, Remarks, Table, page_text
+from rdbounds._core.page import Block, Grid, Remarks, page_text
 from rdbounds._core.results import as_page, as_text
 from rdbounds._core.text import number
 from rdbounds.models.base import Structure
@@ -85,9 +85,9 @@ def _ends(found: Ends, variance: float | None) -> list[str]:
     return [number(found.lower, "lower"), number(found.upper, "upper"), share, f"{found.tree.n_leaves:,}"]
 
 
-def _budget_table(found: LeafBudget, variance: float | None) -> Table:
+def _budget_table(found: LeafBudget, variance: float | None) -> Grid:
     title = f"Risk of the best tree with at most {_leaves(found.leaves)}, however it is trained"
-    return Table(_ENDS, [_ends(found, variance)], ">>>>", title)
+    return Grid(_ENDS, [_ends(found, variance)], ">>>>", title)
 
 
 def _leaves(count: int) -> str:
@@ -139,7 +139,7 @@ def _with_share(value: float, variance: float | None) -> str:
     return number(value) + (f" ({_share(value, variance)} of Var f)" if variance else "")
 
 
-def _bracket_table(analysis: Analysis) -> Table:
+def _bracket_table(analysis: Analysis) -> Grid:
     header = ["n", "empty leaves predict", *_ENDS]
     rows = [
         [f"{at.n:,}", _RULES[rule], *_ends(at.brackets[rule], analysis.variance)]
@@ -148,7 +148,7 @@ def _bracket_table(analysis: Analysis) -> Table:
     ]
     skip = int(len(analysis.results) == 1)
     title = "Risk of the best honest tree: no such tree beats the floor, and a real one attains the ceiling"
-    return Table(header[skip:], [row[skip:] for row in rows], "><>>>>"[skip:], title)
+    return Grid(header[skip:], [row[skip:] for row in rows], "><>>>>"[skip:], title)
 
 
 def _bracket_notes(results: tuple[AtSize, ...]) -> Iterator[str]:
@@ -196,7 +196,7 @@ def _how(bound: Any) -> str:
     return "closed form; cvxpy did NOT agree"
 
 
-def _published_table(analysis: Analysis) -> Table:
+def _published_table(analysis: Analysis) -> Grid:
     at = analysis.results[0]
     rows = []
     for key, bound in at.bounds.items():
@@ -209,10 +209,10 @@ def _published_table(analysis: Analysis) -> Table:
     keep = [k for k in range(5) if any(row[k] not in ("", "-") for row in rows)]
     table = [["result", "risk", "of Var f", "status", "computed by"], list("<>><<"), *rows]
     header, align, *rows = ([row[k] for k in keep] for row in table)
-    return Table(header, rows, "".join(align), _PUBLISHED)
+    return Grid(header, rows, "".join(align), _PUBLISHED)
 
 
-def _published_sweep(results: tuple[AtSize, ...], variance: float | None) -> Table:
+def _published_sweep(results: tuple[AtSize, ...], variance: float | None) -> Grid:
     def cell(bound: Any, status: str) -> str:
         status = "vacuous" if _vacuous(bound, variance) else status
         return _value(bound) + f" ({status})" * (status != "confirmed")
@@ -222,7 +222,7 @@ def _published_sweep(results: tuple[AtSize, ...], variance: float | None) -> Tab
         [f"{at.n:,}", *(cell(bound, at.statuses.get(key, "confirmed")) for key, bound in at.bounds.items())]
         for at in results
     ]
-    return Table(["n", *header], rows, ">" * (len(header) + 1), _PUBLISHED)
+    return Grid(["n", *header], rows, ">" * (len(header) + 1), _PUBLISHED)
 
 
 def _published_notes(results: tuple[AtSize, ...], variance: float | None) -> list[str]:

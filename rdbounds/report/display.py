@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rdbounds._core.page import Table
+from rdbounds._core.page import Grid
 from rdbounds._core.results import CONFIDENCE, Graded, Result, as_page, as_text
 from rdbounds._core.text import number
 from rdbounds.models.base import Model
@@ -47,9 +47,9 @@ def _repr(result: Result) -> str:
 
 
 @as_page.register
-def _page(result: Result) -> list[Table]:
+def _page(result: Result) -> list[Grid]:
     rows = list(_fields(result.to_dict() | {"warnings": None}))
-    return [Table(("field", "value"), rows, "<<", type(result).__name__)]
+    return [Grid(("field", "value"), rows, "<<", type(result).__name__)]
 
 
 def rigour(result: Graded) -> str:

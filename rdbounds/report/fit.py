@@ -3,7 +3,7 @@
 import math
 from itertools import count
 
-from rdbounds._core.page import Block, Table, Verbatim, page_text
+from rdbounds._core.page import Block, Grid, Verbatim, page_text
 from rdbounds._core.results import as_page, as_text
 from rdbounds._core.text import number, paragraph, table
 from rdbounds.fitting.assumptions import Check
@@ -54,7 +54,7 @@ def _percent(share: float | None, side: str | None = None) -> str:
     return f"{_rounded(100 * share, places, side):z,.{places}f}%"
 
 
-def _scores(result: Fit) -> Table:
+def _scores(result: Fit) -> Grid:
     scores = result.scores
     others = sorted((scores.keys() & _MODELS) - {result.reference}, key=lambda name: (scores[name].mse, name))
     groups = {
@@ -72,7 +72,7 @@ def _scores(result: Fit) -> Table:
             r2 = f"{-_rounded(-score.r2, 3, side):z.3f}" if score.r2 > -100 else "< -100"
             brier, loss = [number(score.mse, side)] * result.binary, _percent(result.loss(score.excess), side)
             rows.append([f"  {label}", number(score.rmse, side), _interval(score), *brier, r2, loss])
-    return Table(header, rows, "<" + ">" * (len(header) - 1))
+    return Grid(header, rows, "<" + ">" * (len(header) - 1))
 
 
 def _check(check: Check) -> list[str]:

@@ -3,18 +3,17 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rdbounds._core.formats import csv_text
-from rdbounds._core.page import Block, Table, Verbatim, page_text
+from rdbounds._core.page import Block, Grid, Verbatim, page_text
 from rdbounds._core.results import as_page, as_text
 from rdbounds._core.text import WIDTH, number, paragraph
 from rdbounds.models.base import Structure
+from rdbounds.report.analysis_csv import quantities_csv
 from rdbounds.report.analysis_text import THEOREMS
 from rdbounds.report.display import correlations, rigour
 from rdbounds.simulation.figures import SPARSITIES, TITLES, Panel, PaperFigure
 from rdbounds.simulation.registry import LEARNERS
 from rdbounds.simulation.simulate import ANY_HONEST, BRACKET, LEAVES, RISK, Measurement, Simulation
 
-_COLUMNS = ("n", "sigma2", "quantity", "side", "value", "standard_error", "runs", "rigour", "confidence")
 _PUBLISHED = "The paper's own lower bounds are for its rule that an empty leaf predicts zero."
 
 
@@ -80,7 +79,7 @@ def _grid(result: Simulation, panel: Panel | None = None) -> tuple[list[str], li
     return header, rows
 
 
-def _tables(header: list[str], rows: list[list[str]]) -> Iterator[Table]:
+def _tables(header: list[str], rows: list[list[str]]) -> Iterator[Grid]:
     """The grid in as few tables as fit the page, each with the first column."""
     widths = [max(map(len, column)) + 2 for column in zip(header, *rows, strict=True)]
     start = 1
@@ -90,7 +89,7 @@ def _tables(header: list[str], rows: list[list[str]]) -> Iterator[Table]:
         while end < len(header) and (widths[0] + sum(widths[start : end + 1]) <= WIDTH or header[end][:3] != "n ="):
             end += 1
         top, *body = ([row[0], *row[start:end]] for row in (header, *rows))
-        yield Table(top, body, "<" + ">" * (end - start))
+        yield Grid(top, body, "<" + ">" * (end - start))
         start = end
 
 
@@ -127,27 +126,22 @@ def _page(result: Simulation) -> list[Block]:
 
 def simulation_csv(document: dict[str, Any]) -> str:
     """One row for each n and quantity. A figure's rows start with their panel's s."""
-    if "panels" not in document:
-        return csv_text(_COLUMNS, _rows(document))
-    return csv_text(
-        ("s", *_COLUMNS), ({"s": panel["s"], **row} for panel in document["panels"] for row in _rows(panel))
-    )
+    rows = ({"s": panel.get("s"), **row} for panel in document.get("panels", [document]) for row in _rows(panel))
+    return quantities_csv(("standard_error", "runs"), rows, first=["s"] * ("panels" in document))
 
 
 def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for at in document["results"]:
         place = {"n": at["n"], "sigma2": at["sigma2"]}
         for name, point in at["learners"].items():
-            spread = {key: point[key] for key in ("standard_error", "runs")}
-            yield {**place, "quantity": name, "side": "measured", "value": point["risk"], **spread}
+            yield {**place, **point, "quantity": name, "side": "measured", "value": point["risk"]}
             if point.get("leaf_floor") is not None:
                 yield {**place, "quantity": f"{name}_leaves", "side": "measured", "value": point["leaves"]}
                 yield {**place, "quantity": f"{name}_leaf_floor", "side": "lower", "value": point["leaf_floor"]}
         if at.get("honest_floor") is not None:
             yield {**place, "quantity": "honest_floor", "side": "lower", "value": at["honest_floor"]}
         for rule, found in at["brackets"].items():
-            sure = {key: found.get(key) for key in ("rigour", "confidence")}
             for side in ("lower", "upper"):
-                yield {**place, "quantity": f"bracket_{rule}_{side}", "side": side, "value": found[side], **sure}
+                yield {**place, **found, "quantity": f"bracket_{rule}_{side}", "side": side, "value": found[side]}
         for key, bound in at.get("bounds", {}).items():
             yield {**place, "quantity": key, **bound}

@@ -7,7 +7,7 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds.smooth.points import Points, midpoints
-from rdbounds.trees.shape import level_by_level
+from rdbounds.trees.skeleton import level_by_level
 from rdbounds.trees.tree import Tree
 
 

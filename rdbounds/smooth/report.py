@@ -1,7 +1,7 @@
 """Convergence orders, designs and cells, as pages."""
 
 from rdbounds._core.listing import listing
-from rdbounds._core.page import Block, Table
+from rdbounds._core.page import Block, Grid
 from rdbounds._core.results import as_page, as_text
 from rdbounds._core.text import number
 from rdbounds.smooth.cell_geometry import Cells
@@ -31,14 +31,14 @@ def _orders(result: Convergence) -> list[Block]:
         ["sum of trees", "additive", number(result.additive_forest), "q*n^(-2a/(2a+1))", ""],
         ["best possible", "additive", number(result.minimax), "max(q*n^(-2s/(2s+1)), q*log(d/q)/n)", ""],
     ]
-    return [setting, Table(["estimator", "f", "squared error", "formula", "leaves"], rows, "<<><>"), ORDERS]
+    return [setting, Grid(["estimator", "f", "squared error", "formula", "leaves"], rows, "<<><>"), ORDERS]
 
 
 def _yes(value: bool) -> str:
     return "yes" if value else "no"
 
 
-def _depths(result: Design) -> Table:
+def _depths(result: Design) -> Grid:
     header = ["depth", "cells", "points per cell", "valid", "balanced", "diameter", "widest", "regularity"]
     rows = []
     for depth, cells in enumerate(result.cells):
@@ -50,7 +50,7 @@ def _depths(result: Design) -> Table:
         header.append("risk bound")
         for row, bound in zip(rows, result.risk_bounds, strict=True):
             row.append(number(bound, "upper"))
-    return Table(header, rows, ">" * len(header))
+    return Grid(header, rows, ">" * len(header))
 
 
 def _guarantee(result: Design) -> list[str]:
@@ -84,13 +84,13 @@ def design_repr(result: Design) -> str:
     return f"Design(n = {result.n:,}, q = {len(result.features):,}, depths 0 to {len(result.cells) - 1}{best})"
 
 
-def cells_table(cells: Cells, most: int | None = None) -> Table:
+def cells_table(cells: Cells, most: int | None = None) -> Grid:
     columns = (cells.leaf, cells.counts, cells.shares, cells.diameters, cells.valid_cells, cells.balanced_cells)
     rows = [
         [str(leaf), f"{count:,}", number(share), number(diameter), _yes(valid), _yes(balanced)]
         for leaf, count, share, diameter, valid, balanced in zip(*(column[:most] for column in columns), strict=True)
     ]
-    return Table(["cell", "points", "share", "diameter", "valid", "balanced"], rows, ">>>>>>")
+    return Grid(["cell", "points", "share", "diameter", "valid", "balanced"], rows, ">>>>>>")
 
 
 @as_page.register

@@ -134,10 +134,8 @@ class SpikeTreeRegressor(RegressorMixin, BaseEstimator):
         """The posterior mean of f at each row."""
         check_is_fitted(self, "trees_")
         rows = validate_data(self, X, dtype=np.float64, reset=False)
-        total = np.zeros(len(rows))
-        for tree, heights in zip(self.trees_, self.heights_, strict=True):
-            total += heights[tree.apply(rows)]
-        return total / len(self.trees_)
+        each = (heights[tree.apply(rows)] for tree, heights in zip(self.trees_, self.heights_, strict=True))
+        return sum(each, np.zeros(len(rows))) / len(self.trees_)
 
     def _draws(self, chain: Chain, noise: float | None) -> Iterator[Node]:
         burn_in = checks.whole("burn_in", self.burn_in, 0, MAX_STEPS)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from rdbounds._core.checks import Array
-from rdbounds.trees.shape import Shape
+from rdbounds.trees.skeleton import Skeleton
 
 #: Looking ahead stops at a level with more nodes than this.
 _WIDEST = 32
@@ -27,7 +27,7 @@ _NO_GAIN = 1e-14
 
 
 @dataclass
-class Nodes(Shape):
+class BinnedTree(Skeleton):
     """Node i sends bin b of `feature[i]` to `left[i] + goes_right[i, b]`, a later node. A leaf's `left` is −1."""
 
     feature: Array
@@ -77,7 +77,7 @@ class Search:
         self.weights, self.real, self.min_leaf = weights, min(real or len(y), len(y)), min_leaf
         self.weighted = y if weights is None else weights * y
 
-    def best(self, leaves: int, tries: int, halves: int = 0) -> Nodes:
+    def best(self, leaves: int, tries: int, halves: int = 0) -> BinnedTree:
         """A tree of at most this many leaves, no worse on these rows than the greedy one.
 
         Each node `tries` its most promising splits, and the middle cut of each of the first `halves` features.
@@ -87,21 +87,21 @@ class Search:
         ahead = self.pruned(self.extended(self._look_ahead(price, tries, halves), 2 * leaves), [leaves])[0]
         return self._polished(min(greedy, ahead, key=self.error), leaves)
 
-    def values(self, tree: Nodes) -> Array:
+    def values(self, tree: BinnedTree) -> Array:
         """The mean of the target in every node."""
         count, total, _ = self._sums(tree)
         return total / np.where(count > 0, count, 1)
 
-    def error(self, tree: Nodes) -> float:
+    def error(self, tree: BinnedTree) -> float:
         errors = (self.values(tree)[tree.descend(self.bins)] - self.y) ** 2
         return float(np.average(errors, weights=self.weights)) * len(self.y)
 
-    def extended(self, tree: Nodes, leaves: int) -> Nodes:
+    def extended(self, tree: BinnedTree, leaves: int) -> BinnedTree:
         """The tree grown on greedily, as far as a tree of this many leaves might reach."""
         gains = self._gains(tree)
         return self._grow(tree, self.rows, tree.descend(self.bins), self.least / 10, gains[gains > 0], leaves)[0]
 
-    def pruned(self, tree: Nodes, sizes: Iterable[int]) -> list[Nodes]:
+    def pruned(self, tree: BinnedTree, sizes: Iterable[int]) -> list[BinnedTree]:
         """For each size, the subtree of at most that many leaves with the least error."""
         gains, most = self._gains(tree), max(sizes := list(sizes))
         # best[i][k] is what node i gains with k splits, of which lefts[i][k] lie under its left child.
@@ -125,22 +125,22 @@ class Search:
             trees.append(replace(tree, left=child))
         return trees
 
-    def _stumps(self, count: int) -> Nodes:
-        return Nodes(np.zeros(count, np.intp), np.zeros((count, self.width), bool), np.full(count, -1), count)
+    def _stumps(self, count: int) -> BinnedTree:
+        return BinnedTree(np.zeros(count, np.intp), np.zeros((count, self.width), bool), np.full(count, -1), count)
 
-    def _sums(self, tree: Nodes) -> Array:
+    def _sums(self, tree: BinnedTree) -> Array:
         """Each node's weight, its weighted total of the target, and its real rows."""
         leaf = tree.descend(self.bins)
         kinds = (self.weights, self.weighted, self.rows < self.real)
         return tree.summed(np.array([np.bincount(leaf, kind, len(tree.left)) for kind in kinds]))
 
-    def _gains(self, tree: Nodes) -> Array:
+    def _gains(self, tree: BinnedTree) -> Array:
         """What each split gains: −∞ if a side has too few real rows."""
         (count, total, real), left = self._sums(tree), np.maximum(tree.left, 0)
         allowed = np.minimum(real[left], real - real[left]) >= self.min_leaf
         return np.where(tree.left < 0, 0, np.where(allowed, _gain(count[left], total[left], count, total), -np.inf))
 
-    def _price(self, tree: Nodes, leaves: int) -> float:
+    def _price(self, tree: BinnedTree, leaves: int) -> float:
         """What one leaf gains, near this many."""
         fewer, more = max(leaves * 3 // 4, 1), leaves * 5 // 4 + 1
         small, large = map(self.error, self.pruned(tree, [fewer, more]))
@@ -176,16 +176,16 @@ class Search:
         allowed = (real >= self.min_leaf) & (real <= real[:, :1, -1:] - self.min_leaf)
         return _gain(count, total, count[:, :1, -1:], total[:, :1, -1:], allowed), places
 
-    def _split(self, tree: Nodes, nodes: Array, feature: Array, goes_right: Array) -> Nodes:
+    def _split(self, tree: BinnedTree, nodes: Array, feature: Array, goes_right: Array) -> BinnedTree:
         """The tree with these leaves split. Their children come last, in pairs."""
         new = self._stumps(2 * len(nodes))
         features, sides, left = (np.r_[vars(tree)[key], vars(new)[key]] for key in ("feature", "goes_right", "left"))
         features[nodes], sides[nodes], left[nodes] = feature, goes_right, len(tree.left) + 2 * np.arange(len(nodes))
-        return Nodes(features, sides, left, tree.roots)
+        return BinnedTree(features, sides, left, tree.roots)
 
     def _grow(
-        self, tree: Nodes, rows: Array, leaf: Array, least: float, earlier: Array, leaves: int
-    ) -> tuple[Nodes, Array]:
+        self, tree: BinnedTree, rows: Array, leaf: Array, least: float, earlier: Array, leaves: int
+    ) -> tuple[BinnedTree, Array]:
         """Split leaves greedily while they gain `least`, and rank among the best `leaves` gains so far."""
         gains = np.zeros(len(tree.left))
         while rows.size:
@@ -204,7 +204,7 @@ class Search:
             leaf = tree.step(self.bins, rows, leaf)
         return tree, gains
 
-    def _look_ahead(self, price: float, tries: int, halves: int) -> Nodes:
+    def _look_ahead(self, price: float, tries: int, halves: int) -> BinnedTree:
         """At each node, the split that gains most once its children are grown greedily, at this price for a leaf."""
         tree, nodes, rows, node = self._stumps(1), np.zeros(1, dtype=int), self.rows, np.zeros_like(self.rows)
         while 0 < len(nodes) <= _WIDEST:
@@ -227,7 +227,7 @@ class Search:
             node, nodes = tree.step(self.bins, rows, nodes[node]) - size, np.arange(size, len(tree.left))
         return tree
 
-    def _polished(self, tree: Nodes, leaves: int) -> Nodes:
+    def _polished(self, tree: BinnedTree, leaves: int) -> BinnedTree:
         """Choose the splits again and move leaves to where they gain most, until that stops paying."""
         for _ in range(_ROUNDS):
             # A new split near the root can leave one below it with too few real rows.
@@ -239,9 +239,9 @@ class Search:
                 break
         return tree
 
-    def _refined(self, tree: Nodes) -> Nodes:
+    def _refined(self, tree: BinnedTree) -> BinnedTree:
         """Level by level, give each node the split that sends its rows to the subtrees that predict them best."""
-        tree, values = Nodes(tree.feature.copy(), tree.goes_right.copy(), tree.left), self.values(tree)
+        tree, values = BinnedTree(tree.feature.copy(), tree.goes_right.copy(), tree.left), self.values(tree)
         rows, at = self.rows, np.zeros_like(self.rows)
         for nodes in tree.layers:
             rows, at = rows[tree.left[at] >= 0], at[tree.left[at] >= 0]

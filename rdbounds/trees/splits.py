@@ -12,7 +12,7 @@ from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds.data.reading import Reading
 from rdbounds.features.feature import Coding
-from rdbounds.trees.shape import LEAF, Shape
+from rdbounds.trees.skeleton import LEAF, Skeleton
 
 MAX_LEAVES = 2**62
 #: No value exceeds this threshold, and each exceeds its negative, so a split there parts the gaps from the values.
@@ -28,7 +28,7 @@ class Evidence(NamedTuple):
     high: Array
 
 
-class Splits(Shape):
+class Splits(Skeleton):
     """What a `Tree` holds, and the checks on it. The tree's text and its file are made from this alone."""
 
     def __init__(

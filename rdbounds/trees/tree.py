@@ -14,7 +14,7 @@ from rdbounds.data.cells import Style
 from rdbounds.trees import tree_file
 from rdbounds.trees.rows import coordinates, match_columns
 from rdbounds.trees.rules import MAX_DEPTH, leaf_rows, rules
-from rdbounds.trees.shape import numbers
+from rdbounds.trees.skeleton import numbers
 from rdbounds.trees.splits import EVERY_VALUE, LEAF, Evidence, Splits
 from rdbounds.trees.sql import to_sql
 

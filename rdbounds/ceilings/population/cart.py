@@ -12,7 +12,7 @@ from rdbounds.ceilings.pruning import best_subtree, within_budget
 from rdbounds.cells.classes import tree_on
 from rdbounds.risk.budget import Budget
 from rdbounds.risk.question import UNRELATED, Question
-from rdbounds.trees.shape import level_by_level
+from rdbounds.trees.skeleton import level_by_level
 from rdbounds.trees.tree import Tree
 
 #: Splits times features, and the cuts that one layer may try.

@@ -26,7 +26,7 @@ class Attempt(NamedTuple):
     points: Array
 
 
-class Cutter:
+class Sliced:
     """Good partitions of one feature's slices, on coarse bins."""
 
     def __init__(self, shape: Feature, spread: float, shares: Array, bins: int) -> None:
@@ -66,7 +66,7 @@ def _rates(terms: conditional.Terms) -> Array:
     return np.array([a * a + terms.second**2, 2 * a * b, b * b, terms.price, terms.pivot])
 
 
-class Search:
+class BlockSearch:
     """One block's search. Prices and values are in the model's units."""
 
     def __init__(self, block: Block, bins: int) -> None:
@@ -76,7 +76,7 @@ class Search:
         strength = np.round(np.abs(block.scale) * np.sqrt(self.at.spread), 2)
         self.orders = strength + 1e-6 * np.outer([1, -1], np.arange(self.d))
         shares = pivot_shares(block, self.at.spread, self.orders).T
-        self.features = [Cutter(*feature, bins) for feature in zip(block.shapes, self.at.spread, shares, strict=True)]
+        self.features = [Sliced(*feature, bins) for feature in zip(block.shapes, self.at.spread, shares, strict=True)]
 
     def attempt(self, proof: Proof, price: float, information: float | None = None) -> Attempt:
         square = self.block.unit**2

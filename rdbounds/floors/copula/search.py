@@ -10,7 +10,7 @@ import numpy as np
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import SolverError
 from rdbounds.floors.copula import entropy, joint_covering
-from rdbounds.floors.copula.block_search import Attempt, Search
+from rdbounds.floors.copula.block_search import Attempt, BlockSearch
 from rdbounds.floors.copula.conditional import NEARLY_SINGULAR
 from rdbounds.floors.copula.floor import Certificate, outer_floor, sound_blocks
 from rdbounds.floors.finite.search import best_cover
@@ -93,8 +93,8 @@ def outer_at(question: Question, price: float, fine_above: float) -> Any:
 
 
 @lru_cache(maxsize=1)
-def searches_of(model: FullModel) -> list[Search]:
-    return [Search(block, 48 if sum(map(len, model.blocks)) <= _MANY else 24) for block in sound_blocks(model)[0]]
+def searches_of(model: FullModel) -> list[BlockSearch]:
+    return [BlockSearch(block, 48 if sum(map(len, model.blocks)) <= _MANY else 24) for block in sound_blocks(model)[0]]
 
 
 def _rest(question: Question, fine_above: float) -> Rest:
@@ -102,7 +102,9 @@ def _rest(question: Question, fine_above: float) -> Rest:
     return lambda price: outer_floor(question, outer_at(question, price, fine_above))
 
 
-def _evaluate(searches: list[Search], rest: Rest, price: float, gains: Array) -> tuple[float, Array, list[Attempt]]:
+def _evaluate(
+    searches: list[BlockSearch], rest: Rest, price: float, gains: Array
+) -> tuple[float, Array, list[Attempt]]:
     """The floor's estimate, its slope in log λ and in the gains, and the attempts."""
     parts = np.split(gains, np.cumsum([search.d for search in searches]))
     steps = [search.step(price, part) for search, part in zip(searches, parts, strict=False)]
@@ -111,7 +113,7 @@ def _evaluate(searches: list[Search], rest: Rest, price: float, gains: Array) ->
     return outer + sum(attempt.value for attempt in attempts), np.hstack([slope, *(s for _, s in steps)]), attempts
 
 
-def _first_price(question: Question, searches: list[Search]) -> tuple[float, float]:
+def _first_price(question: Question, searches: list[BlockSearch]) -> tuple[float, float]:
     """λ within a factor of 2 of the best for no gains, and about the floor there."""
     gains, rest = np.zeros(sum(search.d for search in searches)), _rest(question, NEVER_FINE)
     unit = question.model.variances.max() + question.sigma2 / question.n or 1.0
@@ -147,7 +149,7 @@ def _ascent(question: Question) -> tuple[float, float, list[list[Attempt]]]:
     return tried[-1][1], fine_above, [attempts for _, _, attempts in tried]
 
 
-def _improve(search: Search, seen: list[Attempt], rest: Rest, depth_of_others: float | None) -> Attempt:
+def _improve(search: BlockSearch, seen: list[Attempt], rest: Rest, depth_of_others: float | None) -> Attempt:
     """Rounds of the program, each with the partitions that the last one found. Without a depth, λ stays as it is."""
     best = start = seen[-1]
 

@@ -11,7 +11,7 @@ from rdbounds._core.checks import Array
 LEAF = -1
 
 
-class Shape:
+class Skeleton:
     """Node i has the later nodes `left[i]` and `right[i]` as its children, where −1 is no node.
 
     Leaves may be nodes without children, as in scikit-learn, or be left out, as in a `Tree`. The first few are `roots`.
