@@ -12,10 +12,6 @@ from rdbounds.risk.budget import Budget
 from rdbounds.trees.reshape import unshared
 
 
-def declines(question: Budget) -> None:
-    return None
-
-
 def search(question: Budget, floor: float) -> Iterator[Candidate]:
     """Close in on the price at which the best tree just fits, and prune the smallest tree that does not."""
     space = searchable(question, False, True)

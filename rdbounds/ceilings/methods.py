@@ -1,13 +1,12 @@
 """The upper end of the bracket: the best permissible tree that any method finds, with its risk."""
 
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple, Protocol
+from types import ModuleType
+from typing import NamedTuple
 
 from rdbounds._core.errors import SolverError
 from rdbounds._core.rounding import down
 from rdbounds.ceilings import leaf_charge, on_draws
-from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.exact import fair_bits, grid, recursion, slabs
 from rdbounds.ceilings.planned import halvings, plans
 from rdbounds.ceilings.population import cart
@@ -18,18 +17,10 @@ from rdbounds.risk.tree_risk import TreeRisk, risk_of
 from rdbounds.trees.tree import Tree
 
 
-class CeilingMethod(Protocol):
-    """A module with these functions. It only proposes trees; their risks are worked out here."""
-
-    def declines(self, question: Any) -> str | None:
-        """Why it does not apply or is too large. The reason reaches the user's notes."""
-
-    def search(self, question: Any, floor: float) -> Iterator[Candidate]:
-        """`floor` is a lower bound on the risk. It sets the scale of the search and says when to stop."""
-
-
 class Entry(NamedTuple):
-    method: CeilingMethod
+    #: A module whose `search(question, floor)` proposes trees, if it applies; their risks are worked out here. The
+    #: floor sets its scale and says when to stop. It may have `declines(question)`, whose reason reaches the notes.
+    method: ModuleType
     #: It runs only while the best tree has at most this many leaves, and is more than `worth` times the floor.
     leaves: float = math.inf
     worth: float = 1.002
@@ -67,7 +58,7 @@ def ceiling(question: Question, floor: float, *, slow: bool = True) -> Ceiling:
     for entry in methods_for(question):
         if best and (best.risk.total <= entry.worth * floor or best.tree.n_leaves > entry.leaves or entry.slow > slow):
             continue
-        reasons.append(entry.method.declines(question))
+        reasons.append(entry.method.declines(question) if hasattr(entry.method, "declines") else None)
         for candidate in () if reasons[-1] else entry.method.search(question, floor):
             risk = risk_of(question, candidate.tree)
             if risk.permissible and (best is None or risk.total < down(best.risk.total)):

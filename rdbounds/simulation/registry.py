@@ -49,12 +49,8 @@ def _tree(draw: Draw, values: Array, *, prune: bool = False) -> Prediction:
     return Prediction(draw.scale.restored(tree.predict(values[nodes], draw.X.test)), leaves)
 
 
-def _cart(draw: Draw) -> Prediction:
-    return _tree(draw, draw.cart.mean, prune=draw.prune)
-
-
-def _tuned(draw: Draw) -> Prediction:
-    return _tree(draw, draw.cart.mean, prune=True)
+def _cart(draw: Draw, *, tuned: bool = False) -> Prediction:
+    return _tree(draw, draw.cart.mean, prune=tuned or draw.prune)
 
 
 def _shrunk(draw: Draw) -> Prediction:
@@ -120,7 +116,7 @@ HONEST = "honest_cart"
 LEARNERS = {
     HONEST: Learner("honest CART", _honest),
     "cart": Learner("CART", _cart),
-    "tuned_cart": Learner("tuned CART", _tuned),
+    "tuned_cart": Learner("tuned CART", partial(_cart, tuned=True)),
     "forest": Learner("random forest", _forest),
     "shrunk_cart": Learner("shrunk CART", _shrunk),
     "additive": Learner("additive fit", _additive),

@@ -4,27 +4,18 @@ from collections.abc import Iterator
 
 from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.exact.recursion import best_tree
-from rdbounds.cells.lattice import Lattice, lattice
-from rdbounds.risk.question import UNRELATED, Question
+from rdbounds.cells.lattice import lattice
+from rdbounds.risk.question import Question
 
 #: Bins for each feature, finest first. They have many divisors, so that equal pieces lie on the grid.
 _BINS = (360, 120, 60, 36, 24, 18, 12, 8, 6, 4)
 _MAX_MOVES = 1_200_000
 
 
-def _space(question: Question) -> Lattice | None:
-    for bins in _BINS:
+def search(question: Question, floor: float) -> Iterator[Candidate]:
+    few = question.model.families() and (question.model.variances > 0).sum() <= 8
+    for bins in _BINS if few else ():
         space = lattice(question, idle=False, sort=True, bins=bins)
         if not isinstance(space, str) and space.moves <= _MAX_MOVES:
-            return space
-    return None
-
-
-def declines(question: Question) -> str | None:
-    few = question.model.families() and (question.model.variances > 0).sum() <= 8
-    return None if few else UNRELATED
-
-
-def search(question: Question, floor: float) -> Iterator[Candidate]:
-    if space := _space(question):
-        yield Candidate(best_tree(question, space), "grid")
+            yield Candidate(best_tree(question, space), "grid")
+            return

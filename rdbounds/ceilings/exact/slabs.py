@@ -15,7 +15,6 @@ from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.planned.staged_tree import stages
 from rdbounds.cells.classes import bit_cut, tree_on
 from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import UNRELATED
 from rdbounds.trees.tree import LEAF
 
 _MAX_FEATURES = 64
@@ -32,13 +31,10 @@ class _Plan(NamedTuple):
     wide: float = 0.0
 
 
-def declines(question: Budget) -> str | None:
-    shapes = (stage.shape for stage in stages(question)[:_MAX_FEATURES])
-    return None if all(shape.span or (shape.levels == 2 and shape.rarest == 0.5) for shape in shapes) else UNRELATED
-
-
 def search(question: Budget, floor: float) -> Iterator[Candidate]:
     model, order = question.model, stages(question)[:_MAX_FEATURES]
+    if not all(shape.span or (shape.levels == 2 and shape.rarest == 0.5) for _, shape, _ in order):
+        return
     variance = model.variances[[stage.feature for stage in order]]
     lines = np.array([bool(stage.shape.span) for stage in order], dtype=bool)
 

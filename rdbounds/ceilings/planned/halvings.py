@@ -12,16 +12,13 @@ import numpy as np
 from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.planned.staged_tree import stages
 from rdbounds.cells.classes import by_levels
-from rdbounds.risk.question import UNRELATED, Question
-
-
-def declines(question: Question) -> str | None:
-    order = stages(question)
-    return None if question.rule == "ancestor" and order and all(s.shape.span for s in order) else UNRELATED
+from rdbounds.risk.question import Question
 
 
 def search(question: Question, floor: float) -> Iterator[Candidate]:
     model, order = question.model, stages(question)
+    if not (question.rule == "ancestor" and order and all(stage.shape.span for stage in order)):
+        return
     variance, levels = model.variances[[stage.feature for stage in order]], []
     for _ in range(int(min(question.depth / math.log(2), math.log2(question.n) + 2, 61))):
         k = int(variance.argmax())

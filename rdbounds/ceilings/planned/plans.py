@@ -16,10 +16,6 @@ from rdbounds.trees.reshape import unshared
 _CLOSE = 1.002
 
 
-def declines(question: Question) -> None:
-    return None
-
-
 def search(question: Question, floor: float) -> Iterator[Candidate]:
     state = _Planner(question, floor)
     note = "the best tree is too large to search for" if state.order and state.run() else None
