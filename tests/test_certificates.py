@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import shlex
 import shutil
 import subprocess
@@ -237,3 +238,12 @@ def test_without_flint_the_extra_is_named(tmp_path, monkeypatch):
     for command in (f"verify {SAMPLES[0]}", f"boolean --beta 1 --n 10 --certificate {tmp_path / 'proof.json'}"):
         result = run(command)
         assert result.exit_code == 2 and "'verify' extra" in result.stderr and not result.stdout
+
+
+def test_the_guide_runs_and_its_sentence_is_true(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    guide = (ROOT / "docs" / "guide" / "certificates.md").read_text(encoding="utf-8")
+    assert [run(command).exit_code for command in re.findall(r"^rdbounds (.*)", guide, re.MULTILINE)] == [0, 0]
+    lower, upper = map(float, re.search(r"at least ([\d.]+), and one such tree has at most (0.\d+)", guide).groups())
+    verdict = rd.verify("proof.json")
+    assert lower <= verdict.lower <= verdict.upper <= upper

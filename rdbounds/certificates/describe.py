@@ -13,7 +13,7 @@ from rdbounds.features.component import PiecewiseLinear
 from rdbounds.features.curve import Curve
 from rdbounds.laws import scipy_laws
 from rdbounds.models.base import Structure
-from rdbounds.models.model_file import _law_entry as law_entry
+from rdbounds.models.model_file import law_entry
 
 Entry = dict[str, Any]
 #: The checker's limits.

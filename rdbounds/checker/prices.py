@@ -39,7 +39,9 @@ class Scored:
         #: Scores, and their sums, are counted from their lowest values.
         self.lowest, self.scores = min(scores), (np.array(scores) - min(scores)).tolist()
         #: The law of the score, as a polynomial. That of a sum is a product.
-        self.law = sum(arb_poly([p]).left_shift(k) for p, k in zip(self.bins.chances, self.scores, strict=True))
+        self.law = arb_poly([])
+        for chance, score in zip(self.bins.chances, self.scores, strict=True):
+            self.law[score] += chance
 
 
 @np.errstate(all="ignore")  # What overflows is capped, or ends as −∞ or NaN and proves nothing.

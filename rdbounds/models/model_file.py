@@ -282,10 +282,10 @@ def _entry(component: Component, name: str) -> Entry:
         shape = {"slope": terms[1]} if len(terms) == 2 and terms[0] == 0 else {"polynomial": terms}
     else:
         raise InputError(name, "is a Python function, which a file cannot hold; use a slope or a numpy Polynomial")
-    return shape if law is None else shape | {"marginal": _law_entry(law, name)}
+    return shape if law is None else shape | {"marginal": law_entry(law, name)}
 
 
-def _law_entry(law: Any, name: str) -> Entry:
+def law_entry(law: Any, name: str) -> Entry:
     law = scipy_laws.classic(law)
     generic = scipy_laws.generic(law)
     if scipy_laws.is_histogram(law):
