@@ -24,10 +24,9 @@ from rdbounds.risk.tree_risk import tree_risk
 from rdbounds.simulation.simulate import simulate
 from rdbounds.smooth.cell_geometry import cell_geometry
 from rdbounds.smooth.convergence import convergence
-from rdbounds.smooth.counting import log_tree_count
 from rdbounds.smooth.design import design
 from rdbounds.smooth.forest import forest_geometry
-from rdbounds.smooth.prior import SpikeTreePrior
+from rdbounds.smooth.prior import SpikeTreePrior, log_tree_count
 from rdbounds.trees.tree import Tree
 from rdbounds.version import __version__
 

@@ -9,12 +9,10 @@ import click
 from rdbounds._core.errors import InputError, MissingExtra, SolverError
 from rdbounds._core.text import printable
 from rdbounds.cli.bounds import additive, boolean, linear
-from rdbounds.cli.convergence import convergence_command
-from rdbounds.cli.design import design_command
 from rdbounds.cli.fit import fit_command
-from rdbounds.cli.predict import predict_command
-from rdbounds.cli.show import show_command
+from rdbounds.cli.saved_tree import predict_command, show_command
 from rdbounds.cli.simulate import simulate_command
+from rdbounds.cli.smooth import convergence_command, design_command
 from rdbounds.cli.verify import verify_command
 from rdbounds.version import __version__
 

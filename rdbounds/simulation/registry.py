@@ -12,8 +12,7 @@ from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError, require
 from rdbounds.learners.cart import honest_cart
 from rdbounds.learners.seeding import estimators, is_estimator, seeded
-from rdbounds.simulation.draw import Draw
-from rdbounds.simulation.units import suits_trees
+from rdbounds.simulation.draw import Draw, suits_trees
 
 # Where the regressors come from whose answers do not depend on units, rounding aside, and those that only wrap others.
 _TREE_MODULES = ("sklearn.tree.", "sklearn.ensemble.", "stochtree.", "sklearn.pipeline", "sklearn.model_selection.")

@@ -12,10 +12,9 @@ import numpy as np
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError, require
 from rdbounds.models.base import FullModel
-from rdbounds.simulation.draw import Draw
+from rdbounds.simulation.draw import GRID, Draw
 from rdbounds.simulation.registry import Learner
 from rdbounds.simulation.threads import contained
-from rdbounds.simulation.units import GRID
 
 # The coarsest rounding of y that is put up with, as a share of its standard deviation.
 _COARSEST = 1e-4

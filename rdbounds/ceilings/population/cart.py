@@ -6,8 +6,7 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds.ceilings.candidate import Candidate
-from rdbounds.ceilings.population.edges import Edges
-from rdbounds.ceilings.population.polish import polished
+from rdbounds.ceilings.population.edges import Edges, polished
 from rdbounds.ceilings.pruning import best_subtree, within_budget
 from rdbounds.cells.classes import tree_on
 from rdbounds.risk.budget import Budget

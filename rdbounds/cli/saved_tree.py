@@ -1,16 +1,38 @@
-"""`rdbounds show`."""
+"""The commands `predict` and `show`, for a saved tree."""
 
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import click
 
 from rdbounds._core.formats import csv_text
 from rdbounds._core.text import printable
-from rdbounds.cli.options import FILE, check_outputs
+from rdbounds.cli.options import FILE, check_outputs, spelling_options, warn
 from rdbounds.report import figure
 from rdbounds.report.tree_plot import draw_tree
+from rdbounds.trees.predict_file import predict_file
 from rdbounds.trees.rules import LEAF_COLUMNS, leaf_rows
 from rdbounds.trees.tree import Tree
+
+
+@click.command("predict", short_help="Predict the rows of a CSV file with a tree that `fit` saved.")
+@click.argument("tree", metavar="TREE.json")
+@click.argument("data", metavar="DATA.csv")
+@spelling_options
+def predict_command(tree: str, data: str, **options: Any) -> None:
+    """Print the tree's prediction for each row of DATA.csv, as CSV and in the rows' order.
+
+    Columns are found by name. Gaps and new levels are allowed, and are reported on standard error.
+
+    \b
+    Example:
+      rdbounds fit data.csv --target y --tree-out tree.json
+      rdbounds predict tree.json new.csv > predictions.csv
+    """
+    predictions, notes = predict_file(tree, data, **options)
+    warn(notes, "Note: ")
+    click.echo("\n".join(["prediction", *map(cache(repr), predictions.tolist())]))
 
 
 @click.command("show", short_help="Print or draw a saved tree: its rules and evidence, its SQL or its leaves.")
