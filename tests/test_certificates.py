@@ -78,6 +78,12 @@ def test_each_kind_of_feature_keeps_its_floor(name, asked, tmp_path):
     assert verified(result, tmp_path / "proof.json").lower > 0.85 * result.lower
 
 
+def test_bits_too_rare_to_cut_keep_their_variance_in_every_leaf(tmp_path):
+    rare = rd.Component([1.3, 0.2], {0: 0.03, 1: 0.97})
+    result = rd.bracket(rd.AdditiveModel([rare] * 5 + [rd.Component(0.7, stats.expon())]), n=100, min_leaf=5)
+    assert verified(result, tmp_path / "proof.json").lower > 0.99 * result.lower
+
+
 def test_one_uniform_line_has_its_closed_form(tmp_path):
     verdict = verified(rd.leaf_budget(rd.LinearModel([2]), leaves=5), tmp_path / "proof.json")
     assert verdict.lower == pytest.approx(4 / 12 / 25, rel=1e-3) and verdict.upper == pytest.approx(4 / 12 / 25)

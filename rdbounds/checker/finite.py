@@ -20,7 +20,7 @@ def covering(question: Honest, proof: Fields) -> arb:
     """If E[g | C] ≤ cost(C) on every permissible cell, the risk is at least E g. Splits' costs are left out."""
     proof.only("method", "axes", "g", "unit")
     axes, cells, others = lattice(question, proof)
-    idle = [feature for feature in others if not question.uncuttable(feature)]
+    idle = [feature for feature in others if not question.uncuttable(feature.shape)]
     need(all(feature.whole.variance.is_zero() for feature in idle), "a feature that has an effect is on no axis")
     need(all(len(axis.cells) * axis.points <= _MAX_ENTRIES for axis in axes), TOO_MANY)
     need(math.prod(max(len(axis.cells), axis.points) for axis in axes) <= 4 * _MAX_ENTRIES, TOO_MANY)
@@ -56,7 +56,7 @@ def priced_leaves(question: Budget, proof: Fields) -> arb:
 def _best_tree(question: Question, proof: Fields, charge: arb) -> arb:
     """The best subtree on a cell does not depend on the tree above it, so the smallest cells are settled first."""
     axes, cells, others = lattice(question, proof)
-    need(all(map(question.uncuttable, others)), "a feature that a tree may cut is on no axis")
+    need(all(question.uncuttable(one.shape) for one in others), "a feature that a tree may cut is on no axis")
     # For each axis and each of its cells, the ways to split: how far on each child is in `cells`, and its share.
     ways, stride = [], len(cells)
     for axis in axes:
@@ -103,7 +103,7 @@ def fair_bits(question: Honest, proof: Fields) -> arb:
         if [2 * chance for chance in feature.shape.chances] == [1, 1]:
             bits += [feature.whole.variance.lower()] * times
         else:
-            need(question.uncuttable(feature), "a feature that a tree may cut is not a fair bit")
+            need(question.uncuttable(feature.shape), "a feature that a tree may cut is not a fair bit")
             fixed += times * feature.whole.variance
     bits.sort()
     variance, halves, noise = fixed + total(bits), (ONE / 2, ONE / 2), question.sigma2

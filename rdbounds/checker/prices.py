@@ -109,12 +109,13 @@ def _unscored(question: Any, proof: Fields, features: Counter[Feature], prices: 
     partition, single = np.zeros(len(prices)), np.zeros(len(_TRIALS))
     for shape, members in question.track(families.items(), "The features"):
         # These only choose the prices, relative to a feature's variance, at which J and G are found.
-        centres = np.sort([price / np.float64(variance) for variance, _ in members]).clip(1 / CAP, CAP)
+        centres = np.sort([price / np.float64(variance) for variance, _ in members]).clip(1 / CAP, CAP / 1e6)
         count = min(len(_TRIALS) * len(members), max(2_000_000 // (len(cuts[shape]) + 9) ** 2, 150))
         grid = np.union1d(np.geomspace(centres[0] * _TRIALS[0], centres[-1] * _TRIALS[-1], count), centres[:count])
-        grid = grid[grid <= CAP]
-        if shape.rise is not None:
-            curves: Any = np.transpose([lows(_uniform_line(arb(relative))) for relative in grid.tolist()])
+        if question.uncuttable(shape):
+            curves: Any = np.ones((2, len(grid)))
+        elif shape.rise is not None:
+            curves = np.transpose([lows(_uniform_line(arb(relative))) for relative in grid.tolist()])
         else:
             # The best sets of unordered levels are runs of their effects, if no set is barred as too rare.
             need(shape.ordered or shape.effects == sorted(shape.effects), "unordered levels must be sorted by effect")

@@ -9,7 +9,8 @@ from flint import arb, arb_poly, fmpq
 
 from .balls import ZERO, exact, total
 from .fields import Fields
-from .model import Feature, Model
+from .model import Model
+from .shapes import Shape
 
 _RULES = {"ancestor": "the mean of its nearest non-empty ancestor", "zero": "zero", "cell_mean": "its true mean"}
 #: A leaf may fall this share short of `min_leaf`, so that π = 0.1 at n = 10 is not lost to rounding.
@@ -37,9 +38,8 @@ class Question:
         """`gap` is the difference of the children's means. This cost is never negative."""
         return ZERO
 
-    def uncuttable(self, feature: Feature) -> bool:
-        chances = feature.shape.chances
-        return len(chances) == 1 or (len(chances) == 2 and self.least > min(chances))
+    def uncuttable(self, shape: Shape) -> bool:
+        return len(shape.chances) == 1 or (len(shape.chances) == 2 and self.least > min(shape.chances))
 
 
 class Budget(Question):
