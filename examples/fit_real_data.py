@@ -11,5 +11,4 @@ import rdbounds as rd
 patients = load_diabetes(as_frame=True, scaled=False).frame
 result = rd.fit(patients, "target", leaves=8)
 print(result)
-print(f"\n{result.tree.rules()}")
 print("\nPredictions for the first three patients:", result.tree.predict(patients[:3]).round())

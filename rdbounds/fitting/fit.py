@@ -16,7 +16,7 @@ from rdbounds.fitting.comparison import check_regressor, compared
 from rdbounds.fitting.description import Description
 from rdbounds.fitting.floors import FloorFinder, Floors
 from rdbounds.fitting.result import AVERAGING, AtLeaves, Fit, Learning, Loss
-from rdbounds.fitting.scores import Score, Scorer
+from rdbounds.fitting.scores import Score, Scorer, widening
 from rdbounds.fitting.suspects import suspicions
 from rdbounds.fitting.validation import GROWTH, Trees, Validation
 from rdbounds.learners.cart import MIN_LEAF
@@ -29,8 +29,6 @@ _BRIER = "The target is 0 or 1, so the squared error is the Brier score, and eac
 _OWN_ERROR = 1.5
 #: With more correlated features than this, each floor is dear, and the curve over leaves has half the points.
 _FEW_CORRELATED = 12
-#: In time the folds overlap, and the next period differs from their mean as much as each does, or more.
-_IN_TIME = 3.2
 
 
 def fit(
@@ -130,7 +128,7 @@ def _fit(rows: Rows, recipe: Recipe, compare: Any) -> Fit:
     sizes = sorted({leaves, *(2**k for k in range(1, max(7, leaves.bit_length()) + 1, step))})
     trees, warnings = Trees(found, small, recipe, description.question, sizes), suspicions(found)
 
-    scorer = Scorer(variance, found.noise, 1 if rows.time is None else _IN_TIME)
+    scorer = Scorer(variance, found.noise, widening(rows))
     scores = {name: scorer.measured(errors) for name, errors in found.errors.items()}
     scores |= {"best_model": scores[found.reference], "best_tree": scorer.measured(found.noise + trees.excess[1])}
     if yours:

@@ -4,10 +4,26 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+import numpy as np
 from scipy.special import stdtrit
 
 from rdbounds._core.checks import Array
+from rdbounds.distilling.rows import Rows
 from rdbounds.learners.scoring import EXACT, standard_error
+
+_IN_TIME, _FEW_SUBJECTS = 3.2, 4
+
+
+def widening(rows: Rows) -> float:
+    """How far the error on new rows strays beyond its standard error. benchmarks/fit_dependence.py tests the factors.
+
+    In time the folds overlap, and the next period differs from their mean as much as each does. And a tree from few
+    subjects differs from those of its folds.
+    """
+    if rows.time is not None or rows.group is None:
+        return 1.0 if rows.time is None else _IN_TIME
+    shares = np.bincount(np.unique(rows.group, return_inverse=True)[1], rows.weight) / len(rows.y)
+    return 1 + _FEW_SUBJECTS * math.sqrt(shares @ shares)
 
 
 @dataclass(frozen=True)
@@ -29,7 +45,7 @@ class Score:
 class Scorer:
     """From errors as shares of the target's `variance` to scores. `noise` is the best model's squared errors.
 
-    Each error is that of an independent unit, or else the standard errors are multiplied by `widening`.
+    Each error is that of one unit. Their standard errors are multiplied by `widening`.
     """
 
     variance: float
