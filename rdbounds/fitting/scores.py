@@ -11,7 +11,7 @@ from rdbounds._core.checks import Array
 from rdbounds.distilling.rows import Rows
 from rdbounds.learners.scoring import EXACT, standard_error
 
-_IN_TIME, _FEW_SUBJECTS = 3.2, 4
+_IN_TIME, _FEW_SUBJECTS = 4.0, 4
 
 
 def widening(rows: Rows) -> float:
