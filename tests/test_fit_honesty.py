@@ -116,3 +116,25 @@ def test_boosting_corrects_residuals_however_small():
     training = Training(rows, np.arange(2500))
     additive, boosted = (np.std(training.predict(x, rows.X[2500:]) - rows.y[2500:]) for x in ("additive", "boosted"))
     assert boosted < 0.2 * additive
+
+
+@pytest.mark.slow
+def test_the_floors_allow_for_levels_that_were_merged():
+    rng = np.random.default_rng(7)
+    zips = rng.integers(600, size=2400)
+    frame = pd.DataFrame({"zip": [f"z{k}" for k in zips], "y": 2 * (zips % 2) + rng.normal(0, 0.3, 2400)})
+    result = rd.fit(frame, "y", leaves=2)
+    assert "'zip' has more levels" in result.warnings[-1] and result.scores["leaf_floor"].rmse_low < 0.3
+
+
+def test_a_common_price_of_999_and_a_shuffled_rank_are_data():
+    rng = np.random.default_rng(8)
+    data = read_dataset(pd.DataFrame({"rank": rng.permutation(90), "y": [49, 99, 999] * 30}), "y")
+    assert len(data.y) == 90 and len(data.columns) == 1 and not data.notes
+
+
+def test_one_row_with_nearly_all_the_weight_gives_no_narrow_interval():
+    rng = np.random.default_rng(9)
+    frame = pd.DataFrame({"x": rng.integers(3, size=700), "w": [1e8, *[1] * 699], "y": rng.normal(size=700)})
+    score = rd.fit(frame, "y", leaves=2, weight="w").scores["distilled"]
+    assert score.rmse_low < 1 < score.rmse_high

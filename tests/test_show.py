@@ -72,7 +72,7 @@ def test_sql_fills_gaps_as_an_older_tree_did_and_names_its_units():
     cells |= {"Member": ["no", "Yes", None], "size": ["S", "L", "XL", None]}
     frame = pd.MultiIndex.from_product(cells.values(), names=list(cells)).to_frame(index=False)
     assert in_sqlite(old, frame) == old.predict(frame).tolist()
-    assert "\"price\" must hold numbers without the unit '$'" in old.to_sql()
+    assert "\"price\" must hold numbers (not text) without the unit '$'" in old.to_sql()
 
 
 def test_the_file_keeps_gaps_and_evidence(tree, tmp_path):
@@ -113,3 +113,11 @@ def test_a_huge_file_is_refused_unread(tmp_path):
         file.truncate(3_500_000_000)
     with pytest.raises(ValueError, match="250 MB"):
         rd.Tree.load(tmp_path / "tree.json")
+
+
+def test_sql_knows_the_spellings_that_were_merged_and_parts_of_a_second():
+    firms = pd.DataFrame({"firm": ["Acme Inc", "Acme Inc", "Acme  Inc.", "Évry", "évry", "b", "b", "b", "b"] * 5})
+    times = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=45, freq="100ms")})
+    for frame, y in ((firms, firms["firm"] == "b"), (times, np.arange(45) > 23)):
+        tree = rd.DistilledTreeRegressor(2).fit(frame, y).tree_
+        assert in_sqlite(tree, frame) == pytest.approx(tree.predict(frame)) and tree.n_leaves == 2

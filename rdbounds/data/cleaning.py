@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from rdbounds.data.reading import GAP, OTHER, Reading
 from rdbounds.data.spelling import looks_numeric
 from rdbounds.data.table import Table
 
-MAX_TEXT_LEVELS = 100
+#: The text columns share this many levels, but each may keep the least number and none more than the most.
+_LEVELS, _LEAST_LEVELS, _MOST_LEVELS = 1000, 100, 256
 MIN_ROWS_PER_LEVEL = 5
-_MAX_VALUE = 1e100
+_MAX_VALUE, _MOST_CODES = 1e100, 0.2
 ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|index|key|row)$|^id[^a-z]|^unnamed|^level_\d)|[a-z](Id|ID)$")
 _TIME_NAME = re.compile(r"(^|[^a-z])(year|quarter|month|week|day|hour|date|time|period|age)s?($|[^a-z])", re.IGNORECASE)
 
@@ -38,7 +40,8 @@ def clean_feature(series: Any, table: Table, keep: bool, serial: bool, notes: li
         return _numeric(series, reading, keep, serial, notes)
     if series.cat.ordered:
         return _ordered(series, reading)
-    return _text(series, reading, keep, series.name in table.declared, notes)
+    most = np.clip(_LEVELS // sum(x.kind == "levels" for x in table.readings.values()), _LEAST_LEVELS, _MOST_LEVELS)
+    return _text(series, reading, keep, series.name in table.declared, most, notes)
 
 
 def clean_target(table: Table, name: str, keep: bool, notes: list[str]) -> tuple[Array, Reading]:
@@ -56,7 +59,7 @@ def clean_target(table: Table, name: str, keep: bool, notes: list[str]) -> tuple
     if (gaps := np.isnan(y)).any():
         notes.append(f"Dropped {rows(series.index[gaps])} with no finite value of {name!r}.")
     if not keep:
-        _extremes(y, series, reading, "dropped", notes)
+        _extremes(y, series, reading, "dropped", notes, most=_MOST_CODES)
     known = y[~np.isnan(y)]
     if reading.kind == "number" and np.isin(known, (0, 1)).all():
         return y, Reading("yes/no", ("0", "1"))
@@ -79,8 +82,13 @@ def _sorted(values: Array) -> Array:
     return ordered[: np.searchsorted(ordered, np.nan)]
 
 
-def _extremes(values: Array, series: Any, reading: Reading, outcome: str, notes: list[str]) -> list[float]:
-    """Turn codes for "no value" into gaps, in place, and return them. Other extreme cells stay, with a note."""
+def _extremes(
+    values: Array, series: Any, reading: Reading, outcome: str, notes: list[str], most: float = 1
+) -> list[float]:
+    """Turn codes for "no value" into gaps, in place, and return them. Other extreme cells stay, with a note.
+
+    A positive value in more than the share `most` of the rows is no code.
+    """
 
     def note(found: Array, done: str, advice: str) -> Array:
         cells = np.isin(values, found)
@@ -94,6 +102,7 @@ def _extremes(values: Array, series: Any, reading: Reading, outcome: str, notes:
         return cells
 
     found = gap_codes(_sorted(values)) if reading.kind == "number" else values[:0]
+    found = found[[code < 0 or np.mean(values == code) <= most for code in found]]
     values[note(found, outcome, 'a code for "no value"; --keep takes the column as it is')] = np.nan
     note(wild_values(_sorted(values)), "kept", "if that is a slip, correct it or pass --missing")
     return found.tolist()
@@ -107,7 +116,7 @@ def _numeric(series: Any, reading: Reading, keep: bool, serial: bool, notes: lis
     if len(ordered) == len(values) and ordered[0] == ordered[-1]:
         raise Unusable(f"it is always {reading.show(ordered[0])}")
     plain = reading.kind == "number" and not any(reading.unit)
-    if plain and not (keep or serial) and _is_serial(name, ordered, len(values)):
+    if plain and not (keep or serial) and _is_serial(name, values, ordered):
         raise Unusable("it looks like an identifier, with another whole number in every row (--keep keeps it)")
     found = [] if keep else _extremes(values, series, reading, "took for gaps", notes)
     if reading.kind in ("date", "time"):
@@ -116,8 +125,9 @@ def _numeric(series: Any, reading: Reading, keep: bool, serial: bool, notes: lis
     return values, replace(reading, missing=(*reading.missing, *map(repr, found)), fill=None)
 
 
-def _is_serial(name: str, ordered: Array, n: int) -> bool:
-    counter = ordered[-1] - ordered[0] < 1.5 * n and not _TIME_NAME.search(name)
+def _is_serial(name: str, values: Array, ordered: Array) -> bool:
+    n, steps = len(values), np.sign(np.diff(values))
+    counter = ordered[-1] - ordered[0] < 1.5 * n and abs(np.nansum(steps)) > 0.8 * n and not _TIME_NAME.search(name)
     whole = (counter or ID_NAME.search(name)) and (ordered == np.round(ordered)).all()
     return bool(whole and len(ordered) > 0.9 * n and (ordered[1:] > ordered[:-1]).all())
 
@@ -135,7 +145,9 @@ def _ordered(series: Any, reading: Reading) -> tuple[Array, Reading]:
     return values, replace(reading, labels=labels, aliases=aliases, fill=None, unseen=median)
 
 
-def _text(series: Any, reading: Reading, keep: bool, declared: bool, notes: list[str]) -> tuple[Array, Reading]:
+def _text(
+    series: Any, reading: Reading, keep: bool, declared: bool, most: int, notes: list[str]
+) -> tuple[Array, Reading]:
     name, gaps = series.name, series.isna().to_numpy()
     if gaps.any():
         series = (series if GAP in series.cat.categories else series.cat.add_categories(GAP)).fillna(GAP)
@@ -144,7 +156,7 @@ def _text(series: Any, reading: Reading, keep: bool, declared: bool, notes: list
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     if len(order) == 1:
         raise Unusable("it has no values" if gaps.all() else f"it is always {texts[order[0]]!r:.40}")
-    common = min(MAX_TEXT_LEVELS - 1, int((counts >= MIN_ROWS_PER_LEVEL).sum()))
+    common = min(most - 1, int((counts >= MIN_ROWS_PER_LEVEL).sum()))
     rare = order[common:][texts[order[common:]] != GAP]
     sample = texts[rare[:: len(rare) // 200 + 1]]
     numeric = [text for text in sample if looks_numeric(text)]
@@ -163,19 +175,15 @@ def _text(series: Any, reading: Reading, keep: bool, declared: bool, notes: list
     if len(rare) > 1:
         merged = listing(texts[rare].tolist(), name=lambda level: f"{level!r:.40}")
         notes.append(f"Column {name!r}: merged the rare levels {merged} into {OTHER!r}.")
-        aliases, texts[rare] = texts[rare[:MAX_TEXT_LEVELS]].tolist(), OTHER
+        aliases, texts[rare] = texts[rare[:most]].tolist(), OTHER
     labels = tuple(sorted(set(texts[order])))
     if len(labels) == 1:
         raise Unusable("it has one level once the rare ones are merged")
     position = {label: float(k) for k, label in enumerate(labels)}
     unseen = position.get(OTHER, position[next(text for text in texts[order] if text != GAP)])
-    values = np.array([position.get(text, unseen) for text in texts])[codes]
-    reading = Reading(
-        "levels",
-        labels,
-        missing=reading.missing,
-        aliases=dict.fromkeys(aliases, unseen),
-        fill=position.get(GAP),
-        unseen=unseen,
+    places = [position.get(text, unseen) for text in texts]
+    spellings = {text: places[int(k)] for text, k in islice(reading.aliases.items(), _LEVELS)}
+    known = dict.fromkeys(aliases, unseen) | spellings
+    return np.array(places)[codes], replace(
+        reading, labels=labels, aliases=known, fill=position.get(GAP), unseen=unseen
     )
-    return values, reading

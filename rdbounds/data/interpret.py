@@ -157,7 +157,9 @@ def _levels(cells: Texts) -> tuple[Any, Reading]:
             merged.append(f"{text!r} as {levels[k]!r}")
     if merged:
         cells.note(f"read {listing(merged)}")
-    return _categorical(cells, levels, sorted(commonest.values()))
+    values, reading = _categorical(cells, levels, sorted(commonest.values()))
+    others = {text: level for text, level in zip(cells.texts, levels, strict=True) if text != level}
+    return values, replace(reading, aliases={text: values.categories.get_loc(x) for text, x in others.items()})
 
 
 def _categorical(cells: Texts, levels: list[str], labels: list[str], *, ordered: bool = False) -> tuple[Any, Reading]:

@@ -110,7 +110,7 @@ def read_dataset(
     keep = {find_column(frame.columns, name, "keep") for name in as_list(keep)}
     y, reading = clean_target(table, target, target in keep, notes)
     known = ~np.isnan(y)
-    by_role = {role: _role_values(role, frame[name][known]) for role, name in named.items()}
+    by_role = {role: _role_values(role, frame[name][known], table.readings[name].kind) for role, name in named.items()}
     if "weight" in named and not (counted := by_role["weight"] > 0).all():
         notes.append(f"Dropped {rows(frame.index[known][~counted])} with a weight of 0.")
         by_role, known[known] = {role: values[counted] for role, values in by_role.items()}, counted
@@ -136,24 +136,19 @@ def read_dataset(
     )
 
 
-def _role_values(role: str, series: Any) -> Array:
-    text = series.dtype == "category"
-    if text and role != "group" and not (role == "time" and series.cat.ordered):
-        kinds = "numbers or dates" if role == "time" else "numbers"
-        raise InputError(
-            role, f"must name a column of {kinds}; {series.name!r} holds {series.dropna().iloc[:1].tolist()}"
-        )
+def _role_values(role: str, series: Any, kind: str) -> Array:
+    text, kinds = kind == "levels", "numbers or dates" if role == "time" else "numbers"
+    if (role == "weight" and kind not in ("number", "time", "yes/no")) or (
+        role == "time" and text and not series.cat.ordered
+    ):
+        raise InputError(role, f"must name a column of {kinds}; {series.name!r} holds {'text' if text else 'dates'}")
     if role == "group":
         series = series.map(fold, na_action="ignore").astype("category")
     values = (series.cat.codes.where(series.notna()) if text else series).to_numpy(dtype=float)
-    if (gaps := ~np.isfinite(values)).any():
-        raise InputError(
-            role, f"must have a value in every row; {series.name!r} has none in {rows(series.index[gaps])}"
-        )
-    if role == "weight" and (values < 0).any():
-        raise InputError(role, f"must not be negative; {series.name!r} is in {rows(series.index[values < 0])}")
-    if role == "weight" and not 0 < values.max(initial=0) <= _WEIGHT_RANGE * values.min(
-        where=values > 0, initial=np.inf
-    ):
+    for bad, rule in ((~np.isfinite(values), "not be missing"), ((values < 0) & (role == "weight"), "not be negative")):
+        if bad.any():
+            raise InputError(role, f"must {rule} in any row; see {rows(series.index[bad])} of {series.name!r}")
+    lightest = values.min(where=values > 0, initial=np.inf)
+    if role == "weight" and not 0 < values.max(initial=0) <= _WEIGHT_RANGE * lightest:
         raise InputError(role, f"must not be zero in every row, nor span more than a factor of {_WEIGHT_RANGE:g}")
     return values

@@ -125,8 +125,8 @@ class Distilled:
         return columns
 
     def predict(self, X: Array, sizes: Sequence[int]) -> Iterator[Array]:
-        """Predictions of the tree, and at the other sizes of the best part of it as grown on greedily."""
-        rows, others = self.rows, self.search.pruned(self.search.extended(self.nodes, 2 * max(sizes)), sizes)
+        """Predictions of the tree, and at the other sizes of a quickly found one."""
+        rows, others = self.rows, self.search.resized(self.nodes, sizes)
         for size, other in zip(sizes, others, strict=True):
             nodes = self.nodes if size == self.leaves else other
             tree = exported(rows, self.seen, self.cuts, nodes, self.search.values(nodes))

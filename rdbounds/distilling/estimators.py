@@ -1,5 +1,6 @@
 """The distilled tree as scikit-learn estimators."""
 
+import warnings
 from numbers import Integral
 from typing import Any, Self
 
@@ -70,13 +71,15 @@ class _DistilledTree(BaseEstimator):
         data = read_dataset(frame, name, {"weight": weight}, serials=True)
         if not (names and len(data.y)):
             raise InputError("X", f"must have a column, and a row with a target; got shape {X.shape}")
+        for note in (note for note in data.notes if note.startswith(f"Column {name!r}: dropped")):
+            warnings.warn(note.partition("; --keep")[0] + ").", stacklevel=3)
         if not data.columns:
             data.columns.append(Column(names[0], np.zeros(len(data.y))))
         with threadpool_limits(1):
             rows, contest = Rows.of(data, checks.whole("random_state", seed, 0, 2**32 - 1)), None
             lesson: tuple[Teacher | None, float | None] = None, None
             if self.teacher is not None:
-                lesson = own_teacher(self.teacher, X, classes), None
+                lesson = own_teacher(self.teacher, X, names, classes), None
             elif len(rows.y) >= MIN_ROWS:
                 contest = Contest(rows, judging(rows.folds()), teachers(rows), shown=False)
                 lesson = contest.teacher()

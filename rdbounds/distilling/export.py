@@ -106,7 +106,8 @@ def _evidence(rows: Rows, at: Array, units: Array | None) -> tuple[int, float, f
     if count < 1.5:
         return len(y), mean, least, most
     error = math.sqrt(np.sum(np.bincount(unit, weights * (y - mean)) ** 2) * count / (count - 1))
-    centre, reach = mean, error * stdtrit(count - 1, 0.975)
+    # If no row differs, a share of 3/count still may.
+    centre, reach = mean, error * stdtrit(count - 1, 0.975) if np.ptp(y) else 3 * (most - least) / count
     if rows.data.binary:
         spread = 1.96**2 * (
             error**2 / (mean * (1 - mean)) if error and 0 < mean < 1 and units is not None else 1 / count

@@ -11,8 +11,8 @@ from rdbounds.distilling.training import Predictor, Training
 from rdbounds.learners.seeding import fit_copy, is_classifier, is_estimator
 
 
-def own_teacher(model: Any, cells: Any, classes: Array | None) -> Teacher:
-    """`cells` is the user's array or DataFrame of features. If the target is 0 or 1, these stand for its `classes`."""
+def own_teacher(model: Any, cells: Any, names: list[str], classes: Array | None) -> Teacher:
+    """`cells` is the user's array or DataFrame, with these `names`. The target's 0 and 1 stand for any `classes`."""
     if not is_estimator(model):
         raise InputError("teacher", f"must be an instance of a scikit-learn estimator or pipeline; got {model!r:.80}")
     if (classifies := is_classifier(model)) and classes is None:
@@ -26,10 +26,12 @@ def own_teacher(model: Any, cells: Any, classes: Array | None) -> Teacher:
         y = classes[y.astype(int)] if classifies and classes is not None else y
         weights = None if weights is None else weights[rows.source[training.index]][order]
         fitted = fit_copy(model, rows.seed, getattr(cells, "iloc", cells)[place[order]], y[order], weights)
+        if classifies and not set(getattr(fitted, "classes_", ())) <= set(np.asarray(classes)):
+            raise InputError("teacher", f"must have the classes of y; it has {fitted.classes_!r:.80}")
 
         def predict(X: Array) -> Array:
             own = np.resize(np.arange(len(place)), len(X))
-            donors = dict.fromkeys(data.visible, own)
+            donors = dict.fromkeys(names, own)
             for column, new, real in zip(data.columns, X.T, training.X.T, strict=True):
                 donors[column.name] = np.where((new == real[own]) | np.isnan(new), own, _nearest(real, new))
             given = _assembled(cells, [place[donor] for donor in donors.values()])

@@ -67,6 +67,11 @@ class Rows:
     def dependent(self) -> bool:
         return self.group is not None or self.time is not None
 
+    @property
+    def units(self) -> Array:
+        """Each row's subject, numbered from 0."""
+        return np.arange(len(self.y)) if self.group is None else np.unique(self.group, return_inverse=True)[1]
+
     def weights(self, index: Array | slice) -> Array | None:
         return None if self.weight is None else self.weight[index]
 
@@ -83,12 +88,14 @@ class Rows:
         ]
         folds = [Fold(order[train], order[test]) for order in orders for train, test in self._cut(order, FOLDS)]
         folds = [fold for fold in folds if len(fold.train) >= _LEAST_TRAINING]
+        if self.group is not None and (
+            self.units.max() < FOLDS - 1 or (self.time is None and len(folds) < FOLDS * len(orders))
+        ):
+            wanted = f"at least {FOLDS} groups, and leave {_LEAST_TRAINING} rows when a fifth of them is held out"
+            raise InputError("group", f"must have {wanted}; got {self.units.max() + 1} in {len(every)} rows")
         if self.time is not None and len(folds) < 2:
             wanted = f"at least two times to test on, with {_LEAST_TRAINING} rows before each"
-            raise InputError("time", f"must leave {wanted}; got {len(np.unique(self.time))} times in {len(every)} rows")
-        if self.group is not None and self.time is None and len(folds) < FOLDS * len(orders):
-            wanted = f"at least {FOLDS} groups, and leave {_LEAST_TRAINING} rows when a fifth of them is held out"
-            raise InputError("group", f"must have {wanted}; got {len(np.unique(self.group))} in {len(every)} rows")
+            raise InputError("time", f"must leave {wanted}; got {len(np.unique(self.time))} in {len(every)} rows")
         return folds if self.dependent else first(folds, _ENOUGH_HELD_OUT)
 
     def inner(self, index: Array, count: int, *, in_time: bool = True) -> list[Fold]:
@@ -136,7 +143,7 @@ class HeldOut:
 
     def __init__(self, rows: Rows, folds: Sequence[Fold]) -> None:
         self.tested = np.concatenate([fold.test for fold in folds])
-        units = self.tested if rows.group is None else rows.group[self.tested]
+        units = rows.units[self.tested]
         if rows.time is not None:
             units = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
         self.units, self.truth = np.unique(units, return_inverse=True)[1], rows.y[self.tested]

@@ -16,8 +16,8 @@ from rdbounds.fitting.comparison import check_regressor, compared
 from rdbounds.fitting.description import Description
 from rdbounds.fitting.floors import FloorFinder, Floors
 from rdbounds.fitting.result import AVERAGING, AtLeaves, Fit, Learning, Loss
-from rdbounds.fitting.scores import Score, Scorer, widening
-from rdbounds.fitting.suspects import suspicions
+from rdbounds.fitting.scores import Score, Scorer
+from rdbounds.fitting.suspects import suspicions, unused
 from rdbounds.fitting.validation import GROWTH, Trees, Validation
 from rdbounds.learners.cart import MIN_LEAF
 from rdbounds.learners.scoring import standard_error
@@ -127,8 +127,9 @@ def _fit(rows: Rows, recipe: Recipe, compare: Any) -> Fit:
     leaves, step = small.leaves, 2 if description.applies and description.correlated > _FEW_CORRELATED else 1
     sizes = sorted({leaves, *(2**k for k in range(1, max(7, leaves.bit_length()) + 1, step))})
     trees, warnings = Trees(found, small, recipe, description.question, sizes), suspicions(found)
+    warnings += (missed := list(unused(found)))
 
-    scorer = Scorer(variance, found.noise, widening(rows))
+    scorer = Scorer.of(rows, found.noise)
     scores = {name: scorer.measured(errors) for name, errors in found.errors.items()}
     scores |= {"best_model": scores[found.reference], "best_tree": scorer.measured(found.noise + trees.excess[1])}
     if yours:
@@ -141,11 +142,11 @@ def _fit(rows: Rows, recipe: Recipe, compare: Any) -> Fit:
     finder = FloorFinder(
         *found.fitted(final), noise, description.model, description.applies, found.interactions, variance
     )
-    relative = finder.relative_error(len(rows.y if rows.group is None else np.unique(rows.group)))
+    relative = finder.relative_error(len(np.unique(rows.units)))
 
     def floor_score(floors: Floors, bound: Iterable[Score]) -> Score:
         doubt = floors.best - max(floors.values, floors.best * (1 - description.overshoot))
-        return scorer.floor(floors.best, floors.best * relative, own_error + doubt, bound)
+        return scorer.floor(floors.best, floors.best * relative, math.inf if missed else own_error + doubt, bound)
 
     ceilings = {times: float(excess.mean()) for times, excess in trees.excess.items()}
     floors = {"floor": finder.honest(n, ceilings[1])}

@@ -11,19 +11,9 @@ from rdbounds._core.checks import Array
 from rdbounds.distilling.rows import Rows
 from rdbounds.learners.scoring import EXACT, standard_error
 
+#: How far the error on new rows strays beyond its standard error; benchmarks/fit_dependence.py tests these. In time the
+#: folds overlap, and the next period is one more like them. And a tree from few subjects differs from its folds' trees.
 _IN_TIME, _FEW_SUBJECTS = 4.0, 4
-
-
-def widening(rows: Rows) -> float:
-    """How far the error on new rows strays beyond its standard error. benchmarks/fit_dependence.py tests the factors.
-
-    In time the folds overlap, and the next period differs from their mean as much as each does. And a tree from few
-    subjects differs from those of its folds.
-    """
-    if rows.time is not None or rows.group is None:
-        return 1.0 if rows.time is None else _IN_TIME
-    shares = np.bincount(np.unique(rows.group, return_inverse=True)[1], rows.weight) / len(rows.y)
-    return 1 + _FEW_SUBJECTS * math.sqrt(shares @ shares)
 
 
 @dataclass(frozen=True)
@@ -51,6 +41,14 @@ class Scorer:
     variance: float
     noise: Array
     widening: float = 1.0
+    #: The number of units, where those of unequal weight count as fewer.
+    units: float = math.inf
+
+    @staticmethod
+    def of(rows: Rows, noise: Array) -> "Scorer":
+        units = len(rows.y) ** 2 / float(np.sum(np.bincount(rows.units, rows.weight) ** 2.0))
+        widening = 1.0 if rows.group is None else 1 + _FEW_SUBJECTS / math.sqrt(units)
+        return Scorer(rows.scale**2, noise, widening if rows.time is None else _IN_TIME, units)
 
     def measured(self, squared: Array) -> Score:
         return self._score(float(squared.mean()), self.widening * standard_error(squared))
@@ -70,7 +68,10 @@ class Scorer:
     def _score(self, mse: float, error: float, allowance: float = 0.0) -> Score:
         mse *= mse > EXACT
         # Squared errors are skewed, and on the log scale an interval covers better and stays above 0.
-        factor = math.exp(stdtrit(len(self.noise) - 1, 0.975) * min(error / mse, 10)) if mse else 1.0
+        units = max(min(len(self.noise), self.units), 2)
+        # With very few units their own spread cannot be trusted to show the error.
+        relative = np.clip(error / mse, (units < 10 and self.widening == 1) / units, 10) if mse else 0
+        factor = math.exp(stdtrit(units - 1, 0.975) * relative)
         rmse, low, high = (math.sqrt(max(x, 0) * self.variance) for x in (mse, mse / factor - allowance, mse * factor))
         excess = (mse - float(self.noise.mean())) * self.variance
         return Score(rmse, 1 - mse, mse * self.variance, excess, error * self.variance, low, high)

@@ -17,7 +17,7 @@ from rdbounds.distilling.training import Training
 from rdbounds.fitting.validation import Validation
 from rdbounds.learners.scoring import EXACT, standard_error
 
-_WORD = "(?i:(^|[^a-z])({})s?($|[^a-z]))"
+_WORD = "(?i:(^|(?<!per)[^a-z])({})s?($|[^a-z]))"
 _TIME = re.compile(_WORD.format("year|yr|quarter|month|week|day|date|datetime|time|timestamp|period|wave") + "|^[tT]$")
 _SUBJECT = re.compile(_WORD.format("subject|patient|person|participant|user|customer|firm|company|site|school|store"))
 #: Holding a column out must raise the RMSE by this factor, and by more than chance would.
@@ -52,12 +52,14 @@ def _candidates(rows: Rows) -> Iterator[tuple[bool, str, str, Array]]:
     data = rows.data
     kinds = {column.name: column.reading.kind for column in data.columns}
     for name, x in ({column.name: column.values for column in data.columns} | data.originals).items():
-        if name in data.roles.values() or not np.isfinite(x).all():
+        if name in data.roles.values() or not (known := np.isfinite(x)).mean() > 0.5:
             continue
+        # A gap takes the value before it.
+        x = x[known][(known.cumsum() - 1).clip(0)]
         text, levels, steps = x.dtype.kind == "i", len(np.unique(x)), np.diff(x)
         dated, whole = kinds.get(name) == "date" or bool(_TIME.search(name)), (x == x.round()).all()
         named, runs = bool(ID_NAME.search(name) or _SUBJECT.search(name)), np.count_nonzero(steps) < 1.2 * levels
-        counts = whole and not named and levels >= 20 and ((steps >= 0).all() or (steps <= 0).all())
+        counts = whole and not named and levels >= len(x) / 2 and ((steps >= 0).all() or (steps <= 0).all())
         if rows.time is None and not text and (dated or counts) and name in data.visible:
             yield not dated, "time", name, x
         many = levels >= (10 if text or runs else 25) and whole and not dated
@@ -76,24 +78,40 @@ def _held_out(found: Validation, rows: Rows) -> tuple[float, float] | None:
     for train, test in folds:
         after[test] = Training(rows, train).predict("forest", rows.X[test])
     both = np.isfinite(before + after)
-    before, after = (
-        (values - rows.y)[both] ** 2 * (1 if rows.weight is None else rows.weight[both]) for values in (before, after)
-    )
-    if both.sum() < 2 or after.mean() < max(
-        _CLEARLY**2 * before.mean(), before.mean() + 3 * standard_error(after - before), EXACT
-    ):
+    weights = 1 if rows.weight is None else rows.weight[both]
+    before, after = (weights * (values - rows.y)[both] ** 2 for values in (before, after))
+    chance = 3 * standard_error(after - before) if both.sum() > 1 else np.inf
+    if not both.any() or after.mean() < max(_CLEARLY**2 * before.mean(), before.mean() + chance, EXACT):
         return None
     return rows.scale * before.mean() ** 0.5, rows.scale * after.mean() ** 0.5
 
 
+def _left(x: Array, y: Array) -> float:
+    """The share of Var y that x leaves: sorted by x, how far each y is from the next, less a line's part."""
+    order = x.argsort(kind="stable")[: np.isfinite(x).sum()]
+    if 2 * len(order) < len(x) or not y[order].var():
+        return 1.0
+    rise, run = np.diff(y[order]), np.diff(x[order]).astype(float)
+    return float(np.mean((rise - run * (rise @ run) / (run @ run or 1)) ** 2) / 2 / y[order].var())
+
+
+def unused(found: Validation) -> Iterator[str]:
+    """Warnings of text columns whose merged or dropped levels clearly predict the best model's errors."""
+    rows, (tested, first) = found.rows, np.unique(found.held_out.tested, return_index=True)
+    errors = (np.concatenate(found.predictions[found.reference]) - found.held_out.truth)[first]
+    kept = {column.name: len(column.labels or ()) for column in rows.data.columns}
+    for name, x in rows.data.originals.items():
+        lost = x.dtype.kind == "i" and np.ptp(x) >= kept.get(name, 0) and found.noise.any()
+        if lost and _left(x[rows.source[tested]], errors) < 1 - 4 / len(tested) ** 0.5:
+            yield (
+                f"Column {name!r} has more levels than the models can use, and those predict part of their error. A "
+                "tree that used them could beat the floors, whose intervals therefore reach down to 0."
+            )
+
+
 def _giveaways(rows: Rows, explained: set[str]) -> Iterator[str]:
-    """Sorted by such a column, each row's target is close to the next one's, or its distance from a line is."""
-    names, y = [], rows.y[:_ROWS]
-    for column, x in zip(rows.data.columns, rows.X[:_ROWS].T, strict=True):
-        order = x.argsort(kind="stable")
-        rise, run = np.diff(y[order]), np.nan_to_num(np.diff(x[order]))
-        bend = rise - run * (rise @ run) / (run @ run or 1)
-        names += [column.name] * bool(bend @ bend / (2 * len(rise)) <= _GIVEN_AWAY * y.var() and y.var() > 0)
+    pairs = zip(rows.data.columns, rows.X[:_ROWS].T, strict=True)
+    names = [column.name for column, x in pairs if _left(x, rows.y[:_ROWS]) <= _GIVEN_AWAY]
     if names := [name for name in names if name not in explained]:
         yield (
             f"{'Each of the columns' if names[1:] else 'Column'} {listing(names, name=repr)} alone gives the target "
@@ -104,12 +122,8 @@ def _giveaways(rows: Rows, explained: set[str]) -> Iterator[str]:
 
 def _class_codes(rows: Rows) -> Iterator[str]:
     values, counts = np.unique(rows.data.y, return_counts=True)
-    if (
-        2 < len(values) <= 10
-        and (np.diff(values) == 1).all()
-        and values[0] in (-1, 0, 1)
-        and counts.min() >= 0.02 * counts.sum()
-    ):
+    counted = (np.diff(values) == 1).all() and values[0] in (-1, 0, 1)
+    if 2 < len(values) <= 10 and counted and counts.min() >= 0.02 * counts.sum():
         yield (
             f"The target {rows.data.target!r} takes only the values {values[0]:g} to {values[-1]:g}, which look like "
             "class codes. The tree averages them as amounts. If they are classes, fit a yes/no target for each."

@@ -121,10 +121,12 @@ def _gain(result: Fit) -> str:
     likely, most = (
         _percent(1 - rmse / tree.rmse if tree.rmse else 0, "upper") for rmse in (floor.rmse, floor.rmse_low)
     )
+    if tree.rmse and not floor.rmse_low:
+        return f"No floor can be shown for trees of {_leaves(result.leaves)}, so another might do much better."
     return (
-        f"Any tree of {_leaves(result.leaves)} has an RMSE of at least {number(floor.rmse_low, 'lower')}, by the "
-        f"cautious end of the floor's interval. So another tree could take at most {most} off your tree's error, or "
-        f"{likely} by the floor's estimate."
+        f"If the best model is right, any tree of {_leaves(result.leaves)} has an RMSE of at least "
+        f"{number(floor.rmse_low, 'lower')}, by the cautious end of the floor's interval. So another tree could take "
+        f"at most {most} off your tree's error, or {likely} by the floor's estimate."
     )
 
 

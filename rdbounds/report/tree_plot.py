@@ -67,7 +67,9 @@ def _shown(tree: Tree, max_depth: int | None) -> list[Branch]:
 def _wrapped(rule: str) -> str:
     """A rule too long to show loses its middle."""
     lines = textwrap.wrap(printable(rule), _WIDTH)
-    return "\n".join(lines if len(lines) <= _WRAPS else [*lines[: _WRAPS - 1], f"… {lines[-1]}"])
+    return "\n".join(
+        lines if len(lines) <= _WRAPS else [*lines[: _WRAPS - 1], f"… {len(lines) - _WRAPS} more lines … {lines[-1]}"]
+    )
 
 
 def _outline(ax: Any, shown: list[Branch], rules: list[str], lines: Any) -> float:

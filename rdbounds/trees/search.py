@@ -5,7 +5,7 @@ again given the subtrees below it (Carreira-Perpiñán and Tavallali, "Alternati
 All the nodes of a level are handled at once, through one histogram.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -86,6 +86,11 @@ class Search:
         price = self._price(self.extended(greedy, 2 * leaves), leaves)
         ahead = self.pruned(self.extended(self._look_ahead(price, tries, halves), 2 * leaves), [leaves])[0]
         return self._polished(min(greedy, ahead, key=self.error), leaves)
+
+    def resized(self, tree: BinnedTree, sizes: Sequence[int]) -> list[BinnedTree]:
+        """For each size, the better of the greedy tree and this one, pruned or grown on greedily."""
+        parts = (self.pruned(self.extended(start, 2 * max(sizes)), sizes) for start in (tree, self._stumps(1)))
+        return [min(pair, key=self.error) for pair in zip(*parts, strict=True)]
 
     def values(self, tree: BinnedTree) -> Array:
         """The mean of the target in every node."""

@@ -14,7 +14,7 @@ from rdbounds.trees.splits import EVERY_VALUE, Splits
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _TRUTHS = (("0", "0.0", "false", "no", "f", "n"), ("1", "1.0", "true", "yes", "t", "y"))
 _HOLDS = {
-    "number": "numbers",
+    "number": "numbers (not text)",
     "date": "ISO dates, such as 2024-03-15 or 2024-03-15 10:30:00",
     "time": "a number of hours, such as 10.5 for 10:30",
 }
@@ -56,6 +56,7 @@ def _goes_left(tree: Splits, branch: Branch) -> str:
         return _among(name, reading, lambda value: value <= cut, gaps, gaps)
     if reading.kind == "date":
         name, limit = f"julianday({name})", f"julianday({_text(reading.show(cut))})"
+        limit += f" + {rest!r}" if abs(rest := math.remainder(cut % 1, 1 / 86_400)) > 1e-9 else ""
     else:
         limit = repr(cut)
         for code in filter(math.isfinite, map(_number, reading.missing)):

@@ -233,7 +233,7 @@ class Tree(Splits):
         >>> import rdbounds as rd
         >>> print(rd.Tree([0], [0.5], [-1], [-1], n_features=1, values=[3, 8]).to_sql())
         CASE
-          -- "x1" must hold numbers
+          -- "x1" must hold numbers (not text)
           WHEN "x1" <= 0.5 THEN 3.0
           ELSE 8.0
         END
