@@ -35,3 +35,9 @@ def test_few_values_against_every_grouping(seed):
 def test_many_values_against_equal_pieces(leaves):
     truth = (1 / leaves**2 - 1 / 40_000**2) / 12
     assert 0.99 * truth <= value_floor(np.arange(40_000) / 40_000, leaves=leaves) <= truth
+
+
+def test_values_that_differ_by_less_than_the_rounding_of_their_mean():
+    values = np.concatenate([np.full(3000, -2.0), np.linspace(-1.9, -1, 2000), np.arange(2000) * 1e-20])
+    truth = min(values[:k].var() * k + values[k:].var() * (7000 - k) for k in range(3000, 5001)) / 7000
+    assert 0.999 * truth <= value_floor(values, leaves=2) <= truth

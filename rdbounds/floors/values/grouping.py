@@ -24,10 +24,10 @@ def value_floor(
 
     With `cap`, a group of mass m pays min(`price`, `cap`·m).
     """
-    x, index = np.unique(values, return_inverse=True)
+    # Centring comes first, as its rounding can make two values equal.
+    x, index = np.unique(values - np.average(values, weights=weights), return_inverse=True)
     mass = np.bincount(index, weights).astype(float)
-    x, mass = x[mass > 0], mass[mass > 0] / mass.sum()
-    x, mass, added = _spread(x - mass @ x, mass)
+    x, mass, added = _spread(x[mass > 0], mass[mass > 0] / mass.sum())
     totals = [np.append(0, np.cumsum(mass * x**k)) for k in range(3)]
     count, first, second = (total[:, None] - total for total in totals)
     # Entry [e, s] is the squared error of the points s…e−1. A run too light to register in the sums gets 0.
