@@ -259,3 +259,13 @@ def test_the_floor_stays_below_trees_that_cut_at_the_jumps(phi):
         bias, m = phi(x).reshape(pieces, -1).var(axis=1).mean() * 1.001, 20_000 / pieces
         risks.append(bias + (bias + 0.01) * (1 + 3 / m) / m)
     assert found.lower <= min(risks) and found.upper <= 1.05 * min(risks)
+
+
+def test_no_step_of_a_histogram_is_missed():
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        edges = np.sort(rng.normal(size=rng.integers(2, 70) + 1))
+        mass = rng.dirichlet(np.ones(len(edges) - 1))
+        second, fourth = (mass @ (np.diff(edges**k) / k / np.diff(edges)) for k in (3, 5))
+        model = rd.AdditiveModel([rd.Component(np.square, stats.rv_histogram((mass, edges), density=False))])
+        assert model.variance == pytest.approx(fourth - second**2, rel=1e-9)

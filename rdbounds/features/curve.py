@@ -10,11 +10,13 @@ from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds.features.calling import call, not_convergent, probe
 from rdbounds.features.feature import Bins, Feature
+from rdbounds.features.histogram import bin_edges
 from rdbounds.laws.entropy import entropy
 from rdbounds.laws.jumps import find_jumps, scan
 from rdbounds.laws.law import Law, refusal
 from rdbounds.laws.moments import Moments, pool_all, pool_ranges
 from rdbounds.laws.quadrature import NODES, Quadrature
+from rdbounds.laws.scipy_laws import generic, is_histogram
 
 _MAX_PANELS = 60_000
 # The largest shares of the variance that may be in doubt: in the tails, and in panels that never settle.
@@ -56,6 +58,8 @@ class Curve(Feature):
         look = partial(probe, phi, name=name)
         self._quadrature = quadrature = Quadrature(law, self.evaluate, look)
         bends = scan(law, look, quadrature.rough_variance) if knots is None else law.position(np.array(knots))
+        if is_histogram(law.marginal):
+            bends = np.append(bends, law.position(law.loc + law.scale * bin_edges(generic(law.marginal))))
         quadrature.edges = np.union1d(quadrature.edges, self._within_reach(bends))
         unsettled, errors, _ = quadrature.refine(1e-12, _MAX_PANELS)
         self.edges = quadrature.edges
