@@ -66,8 +66,12 @@ class Ends(Graded):
         """upper / lower."""
         return self.upper / self.lower if self.lower else (np.inf if self.upper else 1.0)
 
-    def _width(self) -> dict[str, Any]:
-        return {"ratio": self.ratio} if np.isfinite(self.ratio) else {"ratio": None, "reason": "the floor is 0"}
+    def _around(self, **own: Any) -> dict[str, Any]:
+        """What `to_dict` gives, around the keys that belong to one kind of result."""
+        width = {"ratio": self.ratio} if np.isfinite(self.ratio) else {"ratio": None, "reason": "the floor is 0"}
+        methods = {"lower_method": self.lower_method, "upper_method": self.upper_method}
+        remarks = {"notes": list(self.notes), "warnings": list(self.warnings)}
+        return {"lower": self.lower, "upper": self.upper, **width, **own, **methods, **grade(self.rigour), **remarks}
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,31 +86,14 @@ class Bracket(Ends):
     min_leaf: float
 
     def to_dict(self) -> dict[str, Any]:
-        risk = self.risk
-        return {
-            "lower": self.lower,
-            "upper": self.upper,
-            **self._width(),
-            "n": self.n,
-            "sigma2": self.sigma2,
-            "empty_leaf": self.empty_leaf,
-            "min_leaf": self.min_leaf,
-            "leaves": risk.leaves,
-            "samples_per_leaf": {
-                "min": risk.min_samples_per_leaf,
-                "mean": self.n / risk.leaves,
-                "max": risk.max_samples_per_leaf,
-            },
-            "features": [self.tree.name(j) for j in self.tree.features],
-            "bias": risk.bias,
-            "variance": risk.variance,
-            "empty": risk.empty,
-            "lower_method": self.lower_method,
-            "upper_method": self.upper_method,
-            **grade(self.rigour),
-            "notes": list(self.notes),
-            "warnings": list(self.warnings),
-        }
+        risk, mean = self.risk, self.n / self.risk.leaves
+        return self._around(
+            **{key: getattr(self, key) for key in ("n", "sigma2", "empty_leaf", "min_leaf")},
+            leaves=risk.leaves,
+            samples_per_leaf={"min": risk.min_samples_per_leaf, "mean": mean, "max": risk.max_samples_per_leaf},
+            features=[self.tree.name(j) for j in self.tree.features],
+            **{key: getattr(risk, key) for key in ("bias", "variance", "empty")},
+        )
 
 
 def bracket(
@@ -147,14 +134,24 @@ def bracket(
     return bracket_of(Question.checked(model, n, sigma2, empty_leaf, min_leaf))
 
 
-def ends(question: Question) -> tuple[Floor, Ceiling, tuple[str, ...]]:
-    """The best floor, the best tree, and, if they are far apart, the reasons that the methods gave."""
+def ends(question: Question) -> tuple[dict[str, Any], TreeRisk]:
+    """The fields of `Ends` but its warnings, and the best tree's risk. Ends far apart get the methods' reasons."""
     top = ceiling(question, quick_floor(question).value)
     low = floor(question, top.risk.total)
     if low.value > top.risk.total * (1 + (1e-6 if question.model.numerical else 1e-10)):
         raise crossed(top, f"the {low.method} floor {low.value!r} is above a real tree's risk, {top.risk.total!r}")
     said = "; ".join(dict.fromkeys((*low.reasons, *top.reasons)))
-    return low, top, (f"Why it is not narrower: {said}.",) if said and top.risk.total > _WIDE * low.value else ()
+    return {
+        "lower": low.value,
+        "upper": top.risk.total,
+        "tree": top.tree,
+        "lower_method": low.method,
+        "upper_method": top.method,
+        "notes": (f"Why it is not narrower: {said}.",) if said and top.risk.total > _WIDE * low.value else (),
+        "rigour": question.model.rigour,
+        "_certificate": low.certificate,
+        "_question": question,
+    }, top.risk
 
 
 def crossed(top: Ceiling, how: str) -> SolverError:
@@ -164,24 +161,9 @@ def crossed(top: Ceiling, how: str) -> SolverError:
 
 
 def bracket_of(question: Question) -> Bracket:
-    model, (found, top, notes) = question.model, ends(question)
-    return Bracket(
-        lower=found.value,
-        upper=top.risk.total,
-        tree=top.tree,
-        risk=top.risk,
-        lower_method=found.method,
-        upper_method=top.method,
-        n=question.n,
-        sigma2=question.sigma2,
-        empty_leaf=question.rule,
-        min_leaf=question.min_leaf,
-        rigour=model.rigour,
-        notes=notes,
-        warnings=(*model.warnings, *rare_levels(question)),
-        _certificate=found.certificate,
-        _question=question,
-    )
+    (fields, risk), warnings = ends(question), (*question.model.warnings, *rare_levels(question))
+    setting: dict[str, Any] = {"n": question.n, "sigma2": question.sigma2, "min_leaf": question.min_leaf}
+    return Bracket(**fields, **setting, empty_leaf=question.rule, risk=risk, warnings=warnings)
 
 
 def rare_levels(question: Question) -> tuple[str, ...]:

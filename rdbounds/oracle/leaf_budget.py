@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from rdbounds._core import checks
-from rdbounds._core.results import grade
 from rdbounds.models.base import FullModel, full_model
 from rdbounds.oracle.bracket import Ends, ends
 from rdbounds.risk.budget import Budget
@@ -20,15 +19,7 @@ class LeafBudget(Ends):
     leaves: int
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            **{key: getattr(self, key) for key in ("leaves", "lower", "upper")},
-            **self._width(),
-            "tree_leaves": self.tree.n_leaves,
-            **{key: getattr(self, key) for key in ("lower_method", "upper_method")},
-            **grade(self.rigour),
-            "notes": list(self.notes),
-            "warnings": list(self.warnings),
-        }
+        return {"leaves": self.leaves, **self._around(tree_leaves=self.tree.n_leaves)}
 
 
 def leaf_budget(model: FullModel, *, leaves: int) -> LeafBudget:
@@ -57,17 +48,4 @@ def leaf_budget(model: FullModel, *, leaves: int) -> LeafBudget:
     (0.0104, 0.0104, 16)
     """
     question = Budget(full_model(model), checks.whole("leaves", leaves))
-    low, top, notes = ends(question)
-    return LeafBudget(
-        leaves=question.leaves,
-        lower=low.value,
-        upper=top.risk.total,
-        tree=top.tree,
-        lower_method=low.method,
-        upper_method=top.method,
-        rigour=model.rigour,
-        notes=notes,
-        warnings=model.warnings,
-        _certificate=low.certificate,
-        _question=question,
-    )
+    return LeafBudget(**ends(question)[0], leaves=question.leaves, warnings=model.warnings)
