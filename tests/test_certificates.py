@@ -193,6 +193,15 @@ def test_an_unreadable_file_gets_its_cause(content, cause, tmp_path):
         rd.verify(path)
 
 
+def test_the_statement_has_every_digit_and_the_order_of_the_levels(tmp_path):
+    """At `min_leaf` = 1, or with these effects rounded to one number, the risk would be 0."""
+    model = rd.AdditiveModel([rd.Component([2e6, 2e6 + 1, 2e6 + 2], {0: 0.25, 1: 0.5, 2: 0.25})], intercept=1234567)
+    verdict = verified(rd.bracket(model, n=4, sigma2=0, min_leaf=1.0000004, empty_leaf="cell_mean"), tmp_path / "p")
+    said = " ".join(repr(verdict).split())
+    assert verdict.lower > 0.5 and "at least 1.0000004 of" in said and "[2000000, 2000001, 2000002]" in said
+    assert "be 1234567 plus" in said and "levels [0, 1, 2], cut in that order" in said
+
+
 def test_text_in_a_file_cannot_steer_the_terminal(tmp_path):
     file = json.loads(SAMPLES[0].read_text())
     file["model"]["features"][0]["name"] = "\x1b[2J\nThe certificate holds."

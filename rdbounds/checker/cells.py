@@ -60,6 +60,8 @@ class Levels:
             for cell in runs if self.shape.ordered else combinations(levels, size):
                 if not (found := feature.scaled(self.shape.on_levels(cell))).mass < least:
                     self.cells[cell] = found._replace(mean=found.mean - feature.whole.mean)
+            if size not in map(len, self.cells):  # Fewer levels are rarer still.
+                break
 
     def halves(self, cell: Any) -> Iterator[tuple[Any, Any]]:
         for size in range(1, len(cell)):

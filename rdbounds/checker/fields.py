@@ -4,8 +4,7 @@ import json
 from collections.abc import Collection
 from typing import Any
 
-MAX_BYTES = 16_000_000
-LARGEST = 1e300
+MAX_BYTES, LARGEST = 16_000_000, 1e300
 
 
 class Unreadable(ValueError):
@@ -29,9 +28,6 @@ class Fields:
         except (ValueError, RecursionError) as error:
             raise Unreadable(f"it is not valid JSON: {error}") from None
         return Fields(content)
-
-    def __contains__(self, key: str) -> bool:
-        return key in self.content
 
     def expect(self, condition: bool, key: str, wanted: str) -> None:
         if not condition:

@@ -10,8 +10,7 @@ from .cells import MAX_CELLS, TOO_MANY, lattice
 from .fields import Fields
 from .question import Budget, Honest, Question
 
-_MAX_MOVES = 12 * MAX_CELLS
-_MAX_ENTRIES = 2_000_000
+_MAX_MOVES, _MAX_ENTRIES = 12 * MAX_CELLS, 2_000_000
 #: With leaves of any size, fair bits are followed this many levels past the one whose nodes expect a sample.
 _PAST = 46
 

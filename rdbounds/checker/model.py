@@ -12,8 +12,7 @@ from .balls import exact, need, total
 from .fields import Fields
 from .shapes import Finite, Histogram, Moments, Named, Shape
 
-MAX_FEATURES = 1_000_000
-MAX_DEGREE = 20
+MAX_FEATURES, MAX_DEGREE = 1_000_000, 20
 _LAWS = {"norm": "normal", "expon": "exponential", "lognorm": "lognormal"}
 _SHOWN = 8
 
@@ -42,11 +41,11 @@ class Model:
         self.features: list[Feature] = []
         shapes, feature = dict[str, Shape](), cache(Feature)
         for entry in fields.parts("features"):
-            factors, name = entry.numbers("factors"), entry.typed("name", str) if "name" in entry else ""
+            factors, name = entry.numbers("factors"), entry.typed("name", str) if "name" in entry.content else ""
             entry.expect(0 < len(factors) <= MAX_FEATURES - len(self.features), "factors", "1 to a million in all")
             entry.content = {key: value for key, value in entry.content.items() if key not in ("name", "factors")}
             if (text := repr(entry.content)) not in shapes:
-                shapes[text] = _finite(entry) if "effects" in entry else _continuous(entry)
+                shapes[text] = _finite(entry) if "effects" in entry.content else _continuous(entry)
             self.entries.append((shapes[text], factors, name))
             self.features += [feature(shapes[text], factor) for factor in factors]
         self.counts = Counter(self.features)
@@ -67,20 +66,19 @@ def _finite(entry: Fields) -> Shape:
     effects = entry.numbers("effects")
     weights, labels = _probabilities(entry, 5e-324, len(effects)), entry.sized("levels", len(effects))
     feature = Finite(weights, effects, entry.typed("ordered", bool))
-    feature.words = f"{'unordered ' * (not feature.ordered)}levels {listed(labels)} with probabilities "
-    feature.words += f"{listed(weights)} and effects {listed(effects)}"
+    feature.words = f"levels {listed(labels)}, {'cut in that order' if feature.ordered else 'unordered'}, with "
+    feature.words += f"probabilities {listed(weights)} and effects {listed(effects)}"
     return feature
 
 
 def _continuous(entry: Fields) -> Shape:
     law = entry.part("marginal")
-    knots, curves, phi = _table(entry) if "table" in entry and "law" not in law else _polynomial(entry)
-    feature: Shape
-    if "law" in law:
+    knots, curves, phi = _table(entry) if "table" in entry.content and "law" not in law.content else _polynomial(entry)
+    if "law" in law.content:
         name, loc, scale = law.choice("law", _LAWS), law.number("loc"), law.number("scale", 5e-324)
         law.only("law", "loc", "scale", *["s"] * (name == "lognorm"))
-        feature = Named(name, loc, scale, law.number("s", 5e-324) if name == "lognorm" else 1.0, curves[0])
-        words = f"{_LAWS[name]} ({', '.join(f'{key} {law.number(key):g}' for key in law.content if key != 'law')})"
+        feature: Shape = Named(name, loc, scale, law.number("s", 5e-324) if name == "lognorm" else 1.0, curves[0])
+        words = f"{_LAWS[name]} ({', '.join(f'{k} {written(law.number(k))}' for k in law.content if k != 'law')})"
     else:
         law.only("edges", "probabilities")
         edges = law.rising("edges", 2)
@@ -96,7 +94,7 @@ def _polynomial(entry: Fields) -> tuple[list[float], list[fmpq_poly], str]:
     entry.only("marginal", "polynomial")
     terms = entry.numbers("polynomial")
     entry.expect(len(terms) <= MAX_DEGREE + 1, "polynomial", f"of degree {MAX_DEGREE} at most")
-    words = " + ".join(f"{c:g}{' x' * (k > 0)}{f'^{k}' * (k > 1)}" for k, c in enumerate(terms) if c)
+    words = " + ".join(f"{written(c)}{' x' * (k > 0)}{f'^{k}' * (k > 1)}" for k, c in enumerate(terms) if c)
     return [], [fmpq_poly(list(map(exact, terms)))], words.replace("+ -", "- ") or "0"
 
 
@@ -112,6 +110,11 @@ def _table(entry: Fields) -> tuple[list[float], list[fmpq_poly], str]:
     return x, curves, f"{listed(y)} at {listed(x)}, straight between and flat beyond"
 
 
+def written(value: object) -> str:
+    """A number with all its digits, since a rounded one would state another question."""
+    return repr(value).removesuffix(".0") if isinstance(value, float) else f"{value!r:.40}"
+
+
 def listed(values: Sequence[object]) -> str:
-    shown = [f"{value:g}" if isinstance(value, float) else f"{value!r:.40}" for value in values[:_SHOWN]]
-    return f"[{', '.join(shown)}{f', and {len(values) - _SHOWN:,} more' * (len(values) > _SHOWN)}]"
+    more = f", and {len(values) - _SHOWN:,} more" * (len(values) > _SHOWN)
+    return f"[{', '.join(map(written, values[:_SHOWN]))}{more}]"

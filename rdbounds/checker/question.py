@@ -9,7 +9,7 @@ from flint import arb, arb_poly, fmpq
 
 from .balls import ZERO, exact, total
 from .fields import Fields
-from .model import Model
+from .model import Model, written
 from .shapes import Shape
 
 _RULES = {"ancestor": "the mean of its nearest non-empty ancestor", "zero": "zero", "cell_mean": "its true mean"}
@@ -49,7 +49,7 @@ class Budget(Question):
 
     def __init__(self, fields: Fields) -> None:
         self.leaves = fields.whole("leaves", 1, 10**18)
-        self.words = f"trees of at most {self.leaves:,} leaves, whatever their leaves predict"
+        self.words = f"trees whose leaves number at most {self.leaves:,}, whatever they predict"
 
 
 class Honest(Question):
@@ -63,8 +63,8 @@ class Honest(Question):
         self.least = arb(exact(self.min_leaf) * (1 - _SLACK) / self.n)
         self.words = (
             f"honest trees whose leaves average n = {self.n:,} fresh samples, with noise of mean 0 and variance "
-            f"{float(self.sigma2):g} at every x, where each leaf expects at least {self.min_leaf:g} of the samples "
-            f"and an empty leaf predicts {_RULES[self.rule]}"
+            f"{written(float(self.sigma2))} at every x, where each leaf expects at least {written(self.min_leaf)} of "
+            f"the samples and an empty leaf predicts {_RULES[self.rule]}"
         )
 
     def empty(self, mass: arb) -> arb:

@@ -6,7 +6,7 @@ An interval is low < x ≤ high. On finite features and histograms the sums are 
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -74,10 +74,15 @@ class Finite(Shape):
         return list(map(arb, self.effects[math.floor(low) + 1 : math.floor(high) + 1]))
 
 
+@lru_cache(maxsize=4)
+def _turns(*terms: fmpq) -> list[arb]:
+    """Every bin of a polynomial asks for these, and they can be slow to find."""
+    return [z.real for z, _ in fmpq_poly(list(terms)).derivative().complex_roots() if z.imag.contains(0)]  # type: ignore
+
+
 def extremes(curve: Any, low: Any, high: Any) -> list[arb]:
     """The values at the ends and at the turning points, among which are the least and the greatest."""
-    roots = curve.derivative().complex_roots() if curve.degree() > 1 else []
-    turns = [z.real for z, _ in roots if z.imag.contains(0) and not (z.real < low or z.real > high)]
+    turns = [x for x in _turns(*curve.coeffs()) if not (x < low or x > high)] if curve.degree() > 1 else []
     return [arb(curve(low)), arb(curve(high)), *(arb(arb_poly(curve)(x)) for x in turns)]
 
 

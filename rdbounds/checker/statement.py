@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any
 
-from .model import listed
+from .model import listed, written
 from .published import THEOREMS
 from .question import Question
 
@@ -52,7 +52,7 @@ class Verdict:
         model, start = self._asked.model, 1
         yield f"The certificate {'holds' if self.holds else 'does not hold'}."
         yield from (f"- {failure}" for failure in self.failures)
-        yield from ("", f"Let f(x) be {model.intercept:g} plus the effects of these independent features:")
+        yield from ("", f"Let f(x) be {written(model.intercept)} plus the effects of these independent features:")
         for shape, factors, name in model.entries[:_SHOWN]:
             numbers = f"x{start}" + f" to x{start + len(factors) - 1}" * (len(factors) > 1)
             times = f", times {listed(factors)}" * (set(factors) != {1})

@@ -40,7 +40,7 @@ def _check(file: Fields, track: Track, digest: str) -> Verdict:
     file.choice("format", ["rdbounds-certificate"])
     version = file.whole("format_version", 1, 10**9)
     file.expect(version <= VERSION, "format_version", f"at most {VERSION}; upgrade rdbounds to read {version}")
-    question = Budget(file) if "leaves" in file else Honest(file)
+    question = Budget(file) if "leaves" in file.content else Honest(file)
     file.only(*_KEYS, *question.KEYS)
     lower, upper, reported = file.number("lower", 0), file.number("upper", 0), file.part("reported")
     question.model, question.track = Model(file.part("model")), track
