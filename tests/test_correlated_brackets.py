@@ -135,3 +135,11 @@ def test_looking_ahead_beats_greedy_growth_on_a_chain_of_bits():
     """Greedy growth alone gives 1.21."""
     model = rd.BooleanModel([1] * 10, correlation=patterned("chain", 0.5, 10))
     assert ceiling(Budget(model, 32), 0).risk.total < 1.16
+
+
+def test_draws_tell_the_rarest_upper_levels_apart():
+    """The second feature is idle, so a tree on the first has the bias that it has without the correlation."""
+    rare = rd.Component([0, 1, 0, 5e7], rd.Levels(range(4), [0.5, 0.5, 1e-15, 4e-16]))
+    model = rd.AdditiveModel([rare, rd.Component([0, 0], {0: 0.5, 1: 0.5})], correlation=[[1, 0.5], [0.5, 1]])
+    stump = rd.Tree([0], [2.5], [-1], [-1], n_features=2)
+    assert 0.25 <= rd.tree_risk(model, stump, n=1).bias < 0.251

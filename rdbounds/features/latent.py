@@ -11,6 +11,7 @@ from scipy.special import expit, ndtr, ndtri, owens_t
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds.features.curve import Curve
+from rdbounds.features.discrete import Discrete
 from rdbounds.features.feature import Feature, Scaled
 
 #: Past this score a probability can no longer be told from 1.
@@ -33,7 +34,9 @@ class Steps(NamedTuple):
 
 
 def value_at(feature: Feature, score: Array) -> Array:
-    """The feature's value at each score."""
+    """The feature's value at each score. Levels go by their edges, as a share near 1 cannot tell rare ones apart."""
+    if isinstance(shape := unscaled(feature)[0], Discrete):
+        return shape.x[np.searchsorted(steps(shape, len(shape.x)).edges[1:-1], score, "right")]
     return feature.quantile(ndtr(score))
 
 
