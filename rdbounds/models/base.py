@@ -15,6 +15,7 @@ from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds.features import latent
 from rdbounds.features.feature import Feature
+from rdbounds.features.term import Term
 from rdbounds.models.correlation import blocks_of
 
 #: The most values that a model's summary lists in full.
@@ -24,6 +25,7 @@ ECHOED = 100
 class Structure(Enum):
     INDEPENDENT = "an additive model on independent features"
     COPULA = "an additive model on correlated features"
+    INTERACTING = "a model with interactions"
 
 
 class Bits(NamedTuple):
@@ -89,6 +91,8 @@ class FullModel(Model):
 
     intercept: float = 0.0
     names: tuple[str, ...] | None = None
+    #: The further terms of f, each in several features.
+    terms: tuple[Term, ...] = ()
 
     @abstractmethod
     def feature(self, j: int) -> Feature:
@@ -124,6 +128,11 @@ class FullModel(Model):
             result[index] = factor * factor * shape.variance
         result.flags.writeable = False
         return result
+
+    @property
+    def influence(self) -> Array:
+        """For each feature, the variances of the terms that hold it, added up."""
+        return self.variances
 
     @cached_property
     def variance(self) -> float:
@@ -198,13 +207,14 @@ class FullModel(Model):
         total = np.full(len(rows), self.intercept)
         for j in range(self.d):
             total += self.feature(j).evaluate(rows[:, j])
-        return total
+        return sum((term.evaluate(rows.T) for term in self.terms), total)
 
 
 def full_model(model: Any) -> FullModel:
     """Check that the model gives the full law of its features."""
     if not isinstance(model, FullModel):
-        raise InputError("model", f"must be a BooleanModel, LinearModel or AdditiveModel; got {type(model).__name__}")
+        kinds = "BooleanModel, LinearModel or AdditiveModel, or an InteractionModel"
+        raise InputError("model", f"must be a {kinds}; got {type(model).__name__}")
     return model
 
 
