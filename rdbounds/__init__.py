@@ -11,7 +11,6 @@ from rdbounds.features.marginals import Levels
 from rdbounds.fitting.fit import fit
 from rdbounds.models import profiles
 from rdbounds.models.additive import AdditiveModel
-from rdbounds.models.interacting import Interaction, InteractionModel
 from rdbounds.models.linear import BooleanModel, LinearModel, SlopeModel
 from rdbounds.models.model_file import load_model, save_model
 from rdbounds.oracle.analysis import analyze
@@ -35,8 +34,6 @@ __all__ = [
     "AdditiveModel",
     "BooleanModel",
     "Component",
-    "Interaction",
-    "InteractionModel",
     "Levels",
     "LinearModel",
     "SlopeModel",

@@ -9,11 +9,10 @@ from rdbounds._core.checks import MAX_MAGNITUDE, Array
 from rdbounds._core.errors import InputError
 
 
-def _floats(phi: Callable[..., Any], name: str, *columns: Array) -> Array:
-    x = columns[0]
+def _floats(phi: Callable[[Array], Any], x: Array, name: str) -> Array:
     try:
         with np.errstate(all="ignore"):
-            raw = np.asarray(phi(*(column.flatten() for column in columns)))
+            raw = np.asarray(phi(x.ravel().copy()))
             if np.iscomplexobj(raw):
                 raise TypeError("it gave complex values")
             return np.broadcast_to(raw.astype(float), (x.size,)).reshape(x.shape)
@@ -21,10 +20,9 @@ def _floats(phi: Callable[..., Any], name: str, *columns: Array) -> Array:
         raise InputError(name, f"must map an array of values to as many numbers; {error}") from error
 
 
-def call(phi: Callable[..., Any], x: Array | tuple[Array, ...], name: str) -> Array:
-    """φ(x) as finite floats, or an error that names the term. A tuple holds several arguments of one shape."""
-    columns = x if isinstance(x, tuple) else (x,)
-    values = _floats(phi, name, *columns)
+def call(phi: Callable[[Array], Any], x: Array, name: str) -> Array:
+    """φ(x) as finite floats, or an error that names the component."""
+    values = _floats(phi, x, name)
     bad = ~(np.abs(values) <= MAX_MAGNITUDE)
     if bad.any():
         rule = (
@@ -32,15 +30,14 @@ def call(phi: Callable[..., Any], x: Array | tuple[Array, ...], name: str) -> Ar
             if np.isnan(values[bad][0])
             else f"must stay below {MAX_MAGNITUDE:g} for its variance to converge"
         )
-        where = ", ".join(str(column[bad][0]) for column in columns)
-        raise InputError(name, f"{rule}; it gives {values[bad][0]} at x = {where}")
+        raise InputError(name, f"{rule}; it gives {values[bad][0]} at x = {x[bad][0]}")
     return values
 
 
 def probe(phi: Callable[[Array], Any], x: Array, name: str) -> Array:
     """φ(x), with NaN where it fails. For points that may be too far out to matter."""
     try:
-        values = _floats(phi, name, x)
+        values = _floats(phi, x, name)
     except InputError:
         # A function such as math.exp raises an error where numpy's would overflow.
         if x.ndim > 1 or len(x) < 2:

@@ -137,7 +137,7 @@ def simulate(
 
     Parameters
     ----------
-    model : BooleanModel, LinearModel, AdditiveModel or InteractionModel
+    model : BooleanModel, LinearModel or AdditiveModel
         The source of the data.
     n : int or sequence of int
         Up to 100 sample sizes, each at least 10.
