@@ -59,17 +59,12 @@ def plot_risk(analysis: Analysis, *, ax: Any = None) -> Any:
     for k, (rule, first) in enumerate(results[0].brackets.items()):
         leaves = {0.0: ", leaves of any size", 1.0: ""}.get(first.min_leaf, f", leaves of {first.min_leaf:g} or more")
         _band(ax, n, [at.brackets[rule] for at in results], k, _BANDS[rule] + leaves)
-    lower = [
-        key
-        for key, bound in results[0].bounds.items()
-        if bound.side == "lower" and any(at.bounds[key].value for at in results)
-    ]
+    positive = [key for key in results[0].bounds if any(at.bounds[key].value for at in results)]
+    lower = [key for key in positive if results[0].bounds[key].side == "lower"]
     for k, key in enumerate(lower):
         values = _positive(at.bounds[key].value for at in results)
         marker = "s" if np.isfinite(values).sum() == 1 or one_place(n) else None
-        ax.plot(
-            n, values, color=COLOURS[2 + k], linestyle=_STYLES[k], linewidth=1.2, marker=marker, label=THEOREMS[key]
-        )
+        ax.plot(n, values, color=COLOURS[2 + k], linestyle=_STYLES[k], lw=1.2, marker=marker, label=THEOREMS[key])
     if analysis.variance:
         ax.axhline(analysis.variance, color="0.3", linestyle=":", linewidth=1, label="Var $f$")
     if (budget := analysis.leaf_budget) and budget.lower:
@@ -110,9 +105,8 @@ def plot_rate(model: Model, *, n: int, sigma2: float | None = None, ax: Any = No
     distortion = np.union1d(np.linspace(0, cap, 61), np.geomspace(least, cap, 60))
     ax = axes(ax, "distortion $D$", "rate $R(D)$ in bits")
     ax.plot(distortion, rate(model, distortion), color=COLOURS[0], label="$R(D)$")
-    ax.plot(
-        bound.distortion, bound.rate_bits, "o", color=COLOURS[1], clip_on=False, label=f"optimum at $n$ = {bound.n:,}"
-    )
+    label = f"optimum at $n$ = {bound.n:,}"
+    ax.plot(bound.distortion, bound.rate_bits, "o", color=COLOURS[1], clip_on=False, label=label)
     ax.set(xlim=(0, None), ylim=(0, None))
     return finish(ax, model.warnings)
 

@@ -42,7 +42,5 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise MissingExtra(
-            f"this needs {module.partition('.')[0]}, from the '{extra}' extra: "
-            f'run pip install ".[{extra}]" in the rdbounds checkout'
-        ) from error
+        advice = f'run pip install ".[{extra}]" in the rdbounds checkout'
+        raise MissingExtra(f"this needs {module.partition('.')[0]}, from the '{extra}' extra: {advice}") from error

@@ -52,10 +52,6 @@ class Column(NamedTuple):
     component: Array
 
 
-def declines(question: Question) -> None:
-    return None
-
-
 def search(question: Question, floor: float) -> Iterator[Candidate]:
     model = question.model
     count = affordable(model, _FIRST_DRAWS)
@@ -64,9 +60,8 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
     if more > count:
         tree = _best(question, more, _STYLES[:1])
     tree = _surely_permissible(question, tree)
-    limited = tree.n_leaves * 4 * _LEAST_DRAWS > more and not (
-        isinstance(question, Budget) and tree.n_leaves == question.leaves
-    )
+    spent = isinstance(question, Budget) and tree.n_leaves == question.leaves
+    limited = tree.n_leaves * 4 * _LEAST_DRAWS > more and not spent
     yield Candidate(one_leaf(model), "grown")
     yield Candidate(tree, "grown", note="the best tree has more leaves than can be grown on draws" if limited else None)
     if tree.n_leaves <= _SMALL and model.variance:

@@ -26,10 +26,8 @@ def save(question: Any, reported: methods.Floor, tree: Any, path: files.PathLike
     honest = {"n": question.n, "sigma2": question.sigma2, "empty_leaf": question.rule, "min_leaf": question.min_leaf}
     file: Entry = {"format": "rdbounds-certificate", "format_version": 1, "lower": 0, "upper": 1e300}
     file |= {"leaves": question.leaves} if hasattr(question, "leaves") else honest
-    file |= {
-        "reported": {"lower": reported.value, "lower_method": reported.method},
-        "model": model_entry(question.model),
-    }
+    file["reported"] = {"lower": reported.value, "lower_method": reported.method}
+    file["model"] = model_entry(question.model)
     file |= {"published": list(_published(question)), "tree": tree_entry(question.model, tree)}
     found = [(reported.method, reported.certificate)] if reported.method in _KNOWN else _checkable(question)
     trials = (file | {"proof": _proof(question, *one, file["model"]["features"])} for one in found)

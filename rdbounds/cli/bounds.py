@@ -154,11 +154,9 @@ def _target(text: str | None) -> dict[str, Any]:
 
 
 def _run(model: Model, given: dict[str, Any]) -> None:
-    settings: dict[str, Any] = {key: given[key] for key in ("sigma2", "method", "empty_leaf")} | {
-        "bracket": not given["no_bracket"],
-        "min_leaf": 1 if given["min_leaf"] is None else given["min_leaf"],
-        "progress": True,
-    }
+    settings: dict[str, Any] = {key: given[key] for key in ("sigma2", "method", "empty_leaf")}
+    settings |= {"bracket": not given["no_bracket"], "progress": True}
+    settings["min_leaf"] = 1 if given["min_leaf"] is None else given["min_leaf"]
     if given["certificate"]:
         model_entry(model)
     try:
@@ -186,11 +184,8 @@ def _run(model: Model, given: dict[str, Any]) -> None:
 
 
 def _tree(analysis: Analysis) -> Any:
-    found: list[Any] = [
-        *(one for at in analysis.results for one in at.brackets.values()),
-        analysis.sample_size,
-        analysis.leaf_budget,
-    ]
+    found: list[Any] = [one for at in analysis.results for one in at.brackets.values()]
+    found += [analysis.sample_size, analysis.leaf_budget]
     tree = next((one.tree for one in found if one), None)
     if not tree:
         raise click.UsageError("there is no attaining tree for --tree-out or --rules to show")

@@ -25,9 +25,8 @@ def words(name: str, text: str) -> list[str]:
         raise InputError(name, "must not be empty")
     other_separator = ";" in body or re.search(r"[^,\s]\s+[^,\s]", body)
     if re.search(r"(?<![\d.])\d+,0\d", body) or (other_separator and re.search(r"(?<![\d.])\d+,\d+(?![\d.])", body)):
-        raise InputError(
-            name, f"must use commas only between values, not for thousands or decimals: write 1000 or 0.5; got {text!r}"
-        )
+        rule = "must use commas only between values, not for thousands or decimals: write 1000 or 0.5"
+        raise InputError(name, f"{rule}; got {text!r}")
     entries = re.split(r"\s*[,;]\s*|\s+", body)
     if "" in entries:
         raise InputError(name, f"has an empty entry at position {entries.index('') + 1}")

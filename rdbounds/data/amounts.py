@@ -18,11 +18,8 @@ Unit = tuple[str, str]
 def read_numbers(cells: Texts, known: Reading | None = None) -> tuple[Array, Reading] | None:
     """Numbers, if most cells are. They must then all be, in one unit."""
     sample = [spelling.amount(text) for text in cells.texts[:: len(cells.texts) // 500 + 1]]
-    if (
-        not known
-        and len(cells.texts) > 500
-        and not any(a and (spelling.is_sign(a.unit) or not a.unit[0]) for a in sample)
-    ):
+    likely = any(a and (spelling.is_sign(a.unit) or not a.unit[0]) for a in sample)
+    if not known and len(cells.texts) > 500 and not likely:
         return None
     commas, decimal, doubtful = any("," in text for text in cells.texts), cells.style.decimal, None
     if decimal is None and commas:
@@ -94,11 +91,9 @@ def _settle_nothing(cells: Texts, nothing: list[int], values: Array, known: Read
             values[k] = 0
             cells.note(f"read {text!r} as 0, as accounts do")
         elif doubtful and least < np.inf and not known:
-            cells.refuse(
-                np.arange(len(values)) == k,
-                f"which among the numbers in column {cells.name!r} may mean zero or no value; "
-                f"write 0 for zero, or pass --missing={shlex.quote(text)}",
-            )
+            doubt = f"which among the numbers in column {cells.name!r} may mean zero or no value"
+            remedy = f"write 0 for zero, or pass --missing={shlex.quote(text)}"
+            cells.refuse(np.arange(len(values)) == k, f"{doubt}; {remedy}")
     return {cells.folded[k]: 0.0 for k in nothing if values[k] == 0}
 
 

@@ -140,17 +140,14 @@ def _refuse_split_numbers(number: int, line: str, sep: str, cells: list[str]) ->
     if sep in ", " and not any(re.match(r"[-+]?[1-9]\d{3}", cell) for cell in cells):
         for first, second in pairwise(cells):
             if _LEADING_GROUP.fullmatch(first) and _LATER_GROUP.fullmatch(second) and first + sep + second in line:
-                _refuse(
-                    f"has {first + sep + second!r} on line {number}, which may be one number with a thousands "
-                    "separator or two numbers; write one value on each line, without thousands separators"
-                )
+                doubt = "which may be one number with a thousands separator or two numbers"
+                advice = "write one value on each line, without thousands separators"
+                _refuse(f"has {first + sep + second!r} on line {number}, {doubt}; {advice}")
 
 
 def _refuse_decimal_comma(number: int, text: str) -> NoReturn:
-    _refuse(
-        f"has {text!r} on line {number}, which may have a decimal comma, a thousands separator or two numbers; "
-        "write decimal points, in one row or one column"
-    )
+    doubt = "which may have a decimal comma, a thousands separator or two numbers"
+    _refuse(f"has {text!r} on line {number}, {doubt}; write decimal points, in one row or one column")
 
 
 def _number(number: int, cell: str) -> float:
@@ -162,6 +159,5 @@ def _number(number: int, cell: str) -> float:
         return found.value(".") or 0.0
     if found and "," in found.digits and "," in found.marks:
         _refuse_decimal_comma(number, cell)
-    _refuse(
-        f"must hold numbers; line {number} has " + (repr(cell[:40]) if cell else "an empty value; fill or remove it")
-    )
+    held = repr(cell[:40]) if cell else "an empty value; fill or remove it"
+    _refuse(f"must hold numbers; line {number} has {held}")

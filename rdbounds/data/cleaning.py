@@ -52,9 +52,8 @@ def clean_target(table: Table, name: str, keep: bool, notes: list[str]) -> tuple
         held = listing(classes, 3, repr) if reading.kind == "levels" else f"{reading.kind}s"
         advice = "a tree predicts at most two classes" if len(classes) > 2 else "write two classes as 0 and 1"
         advice = f"; {advice}" * (reading.kind == "levels")
-        raise InputError(
-            "target", f"must hold numbers, true/false or yes/no; column {name!r} holds {held:.100}{advice}"
-        )
+        found_there = f"column {name!r} holds {held:.100}{advice}"
+        raise InputError("target", f"must hold numbers, true/false or yes/no; {found_there}")
     y = _floats(series)
     if (gaps := np.isnan(y)).any():
         notes.append(f"Dropped {rows(series.index[gaps])} with no finite value of {name!r}.")
@@ -94,11 +93,9 @@ def _extremes(
         cells = np.isin(values, found)
         if cells.any():
             low, high = (reading.show(end(values[~cells]), 6) for end in (np.nanmin, np.nanmax))
-            notes.append(
-                f"Column {series.name!r}: {done} {rows(series.index[cells])} holding "
-                f"{listing(found.tolist(), name=reading.show)}, far outside the other values, which run from {low} to "
-                f"{high} ({advice})."
-            )
+            held = f"{rows(series.index[cells])} holding {listing(found.tolist(), name=reading.show)}"
+            others = f"far outside the other values, which run from {low} to {high}"
+            notes.append(f"Column {series.name!r}: {done} {held}, {others} ({advice}).")
         return cells
 
     found = gap_codes(_sorted(values)) if reading.kind == "number" else values[:0]
@@ -162,11 +159,9 @@ def _text(
     numeric = [text for text in sample if looks_numeric(text)]
     if not declared and 10 * counts[rare].sum() > len(codes) and 2 * len(numeric) > max(len(sample), 10):
         held = listing(list(dict.fromkeys([texts[order[0]], *numeric[:: len(numeric) // 3]])), name=repr)
-        raise InputError(
-            f"column {name!r}",
-            f"looks numeric, but is not all numbers in one unit: it holds {held}; "
-            "correct it, or pass --missing, --categorical or --drop",
-        )
+        advice = "correct it, or pass --missing, --categorical or --drop"
+        complaint = f"looks numeric, but is not all numbers in one unit: it holds {held}; {advice}"
+        raise InputError(f"column {name!r}", complaint)
     if not keep and len(order) > len(codes) / 2:
         raise Unusable(f"it looks like an identifier, with {len(order):,} different texts")
     if common == 0:
@@ -184,6 +179,5 @@ def _text(
     places = [position.get(text, unseen) for text in texts]
     spellings = {text: places[int(k)] for text, k in islice(reading.aliases.items(), _LEVELS)}
     known = dict.fromkeys(aliases, unseen) | spellings
-    return np.array(places)[codes], replace(
-        reading, labels=labels, aliases=known, fill=position.get(GAP), unseen=unseen
-    )
+    reading = replace(reading, labels=labels, aliases=known, fill=position.get(GAP), unseen=unseen)
+    return np.array(places)[codes], reading

@@ -79,11 +79,9 @@ class CsvFile:
             self._last.extend(compress(enumerate(block, start), filled[start:]))
             for k in range(start, len(fields)) if max(fields[start:]) > len(self.names) else ():
                 if fields[k] > len(self.names) and filled[k]:
-                    raise InputError(
-                        self.source,
-                        f"has {fields[k]} fields in row {self._number(k)}, not {len(self.names)}; "
-                        "quote any value that holds the separator, or check --sep and --header-row",
-                    )
+                    found = f"has {fields[k]} fields in row {self._number(k)}, not {len(self.names)}"
+                    advice = "quote any value that holds the separator, or check --sep and --header-row"
+                    raise InputError(self.source, f"{found}; {advice}")
             columns = chain(zip_longest(*block, fillvalue=""), [("",) * len(block)] * len(self.names))
             for texts, cells in zip(self._columns, columns, strict=False):
                 texts.append("\0".join(cells))

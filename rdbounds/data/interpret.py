@@ -94,16 +94,12 @@ def _truths(cells: Texts, known: Reading | None = None) -> tuple[Array, Reading]
     if known:
         meanings |= {"0": 0.0, "1": 1.0, "0.0": 0.0, "1.0": 1.0} | dict.fromkeys(NO_NUMBER | NOTHING, np.nan)
         if any(stray := [key not in meanings for key in cells.folded]):
-            cells.refuse(
-                stray, f"but column {cells.name!r} takes {' or '.join(known.labels)}; correct it, or pass --missing"
-            )
+            takes = " or ".join(known.labels)
+            cells.refuse(stray, f"but column {cells.name!r} takes {takes}; correct it, or pass --missing")
         return np.array([meanings[key] for key in cells.folded]), known
     words = set(cells.folded[:100])
-    if (
-        len(cells.folded) > 100
-        or not (words <= set(_TRUTH) or words in ({"y", "n"}, {"t", "f"}))
-        or len({meanings[w] for w in words}) < 2
-    ):
+    truths = words <= set(_TRUTH) or words in ({"y", "n"}, {"t", "f"})
+    if len(cells.folded) > 100 or not truths or len({meanings[w] for w in words}) < 2:
         return None
     values = np.array([meanings[key] for key in cells.folded])
     no, yes = (cells.texts[np.argmax(cells.counts * (values == value))].strip() for value in (0, 1))
@@ -128,11 +124,8 @@ def _moments(cells: Texts, known: Reading | None = None) -> tuple[Array, Reading
         shown, doubtful = dates.date_order(texts)
         order = cells.style.date_order or shown or (known.date_order if known else None)
         if doubtful and not order:
-            cells.refuse(
-                [text == doubtful for text in texts],
-                f"and no date in column {cells.name!r} shows whether the day or the month comes first; "
-                "pass --date-order dmy or --date-order mdy",
-            )
+            doubt = f"and no date in column {cells.name!r} shows whether the day or the month comes first"
+            cells.refuse([text == doubtful for text in texts], f"{doubt}; pass --date-order dmy or --date-order mdy")
         values = dates.dates(texts, order)
     if (stray := np.isnan(values) & ~gaps).any():
         if not known and not np.isfinite(values).any():

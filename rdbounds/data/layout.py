@@ -124,9 +124,8 @@ def _has_row_names(names: list[str], body: Rows) -> bool:
     """R leaves the column of row names out of the header. They are all different, and are no measurements."""
     full = [row for row in body if len(row) == len(names) + 1 and any(row)]
     first = {row[0] for row in full if row[0].isdigit() or (row[0] and not is_number(row[0]))}
-    return (
-        all(names) and usual_width(body) == len(names) + 1 and len(first) == len(full) and any(row[-1] for row in full)
-    )
+    one_short = all(names) and usual_width(body) == len(names) + 1
+    return one_short and len(first) == len(full) and any(row[-1] for row in full)
 
 
 def _find_header(rows: Rows, source: str) -> int:
@@ -144,10 +143,8 @@ def _find_header(rows: Rows, source: str) -> int:
         numeric = [name for name in names if is_number(name)]
         counted = len(numeric) > 1 and numeric == [str(k) for k in range(len(numeric))]
         if 2 * len(numeric) >= len(names) and not (counted and len(numeric) > 2):
-            raise InputError(
-                source,
-                f"needs a header that names every column, but its first full row, row {at + 1}, holds numbers such as "
-                f"{numeric[0]}; add one, or give its row with --header-row",
-            )
+            found = f"its first full row, row {at + 1}, holds numbers such as {numeric[0]}"
+            advice = "add one, or give its row with --header-row"
+            raise InputError(source, f"needs a header that names every column, but {found}; {advice}")
         return at
     raise InputError(source, "has no row that names most of its columns; give its row with --header-row")

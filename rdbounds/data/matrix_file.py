@@ -92,9 +92,8 @@ def _lines(text: str) -> list[Line]:
     if any(len(line) > 100 * MAX_SIZE or max(map(line.count, SEPARATORS)) > 3 * MAX_SIZE for line in written):
         _refuse(_TOO_LARGE)
     # Python and R print a matrix with brackets.
-    written = [
-        re.sub(r"\[,(\d+)\]|\[(\d+),\]|\],?$|[\[\]]", r"\1\2", line) if "[" in line else line for line in written
-    ]
+    brackets = re.compile(r"\[,(\d+)\]|\[(\d+),\]|\],?$|[\[\]]")
+    written = [brackets.sub(r"\1\2", line) if "[" in line else line for line in written]
     written = [line.replace("−", "-").replace("–", "-") for line in written]
     sample = [line[:1000] for line in written if line.strip()][:100]
     sep = find_separator(sample, _NAME, lambda rows: sum(sum(map(_is_entry, row)) for row in rows), SEPARATORS + " ")

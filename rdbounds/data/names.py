@@ -58,11 +58,9 @@ def order_by_name(wanted: Sequence[str], argument: str, entry: str, *edges: Sequ
         for j, (own, name) in enumerate(zip(wanted, names, strict=False)):
             if key(own) != key(name) and (own in names or name in wanted or not (counts(own, j) or counts(name, j))):
                 absent = next((own for own in wanted if own not in positions(names, [own])), own)
-                raise InputError(
-                    argument,
-                    f"is matched to the features by name, but has no {entry} {absent!r} of its own among "
-                    f"{listing(names, 8, repr)}; give it the features' names, or none to match by position",
-                )
+                lacks = f"has no {entry} {absent!r} of its own among {listing(names, 8, repr)}"
+                advice = "give it the features' names, or none to match by position"
+                raise InputError(argument, f"is matched to the features by name, but {lacks}; {advice}")
     return None
 
 

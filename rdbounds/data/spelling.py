@@ -64,9 +64,8 @@ def amount(text: str) -> Amount | None:
 
 def is_currency(sign: str) -> bool:
     symbol = len(sign) <= 4 and any(unicodedata.category(c) == "Sc" for c in sign)
-    return bool(_CURRENCY.fullmatch(sign)) or (
-        symbol and all(c.isalpha() or unicodedata.category(c) == "Sc" for c in sign)
-    )
+    lettered = symbol and all(c.isalpha() or unicodedata.category(c) == "Sc" for c in sign)
+    return bool(_CURRENCY.fullmatch(sign)) or lettered
 
 
 def is_sign(unit: tuple[str, str]) -> bool:

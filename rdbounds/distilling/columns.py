@@ -131,16 +131,14 @@ def read_dataset(
         else:
             columns.append(Column(name, values, read.labels if text else None, not text or series.cat.ordered, read))
     visible = tuple(name for name in names if serials or name not in table.row_names)
-    return Dataset(
-        columns, y[known], target, tuple(notes), reading, named, by_role, originals, data, options, known, visible
-    )
+    origin = data, options, known, visible
+    return Dataset(columns, y[known], target, tuple(notes), reading, named, by_role, originals, *origin)
 
 
 def _role_values(role: str, series: Any, kind: str) -> Array:
     text, kinds = kind == "levels", "numbers or dates" if role == "time" else "numbers"
-    if (role == "weight" and kind not in ("number", "time", "yes/no")) or (
-        role == "time" and text and not series.cat.ordered
-    ):
+    unordered = text and not series.cat.ordered
+    if (role == "weight" and kind in ("levels", "date")) or (role == "time" and unordered):
         raise InputError(role, f"must name a column of {kinds}; {series.name!r} holds {'text' if text else 'dates'}")
     if role == "group":
         series = series.map(fold, na_action="ignore").astype("category")

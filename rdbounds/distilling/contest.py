@@ -38,10 +38,8 @@ class Contest:
         usable = np.isin(held_out.tested, () if known is None else known)
         usable |= not usable.any()
         root = np.sqrt(held_out.weights[usable] / held_out.weights[usable].mean())
-        residuals = {
-            name: root * (np.concatenate(self.predictions[name][: len(folds)]) - held_out.truth)[usable]
-            for name in teachers(self.rows)
-        }
+        found = {name: np.concatenate(self.predictions[name][: len(folds)]) for name in teachers(self.rows)}
+        residuals = {name: root * (values - held_out.truth)[usable] for name, values in found.items()}
         shares = _shares(residuals, self.rows.seed)
 
         def fitted(training: Training) -> Predictor:

@@ -87,11 +87,8 @@ class Distilled:
         self, training: Training, teacher: Teacher | None, noise: float | None, recipe: Recipe, tries: int = 24
     ) -> None:
         self.rows, self.leaves, real = training.rows, recipe.leaves or LEAVES, len(training.y)
-        size = max(
-            np.clip(3 * real, 5000, 8000),
-            min(real, _ROWS_PER_LEAST_ROW * max(recipe.min_leaf, MIN_LEAF)),
-            40 * self.leaves,
-        )
+        most_real = _ROWS_PER_LEAST_ROW * max(recipe.min_leaf, MIN_LEAF)
+        size = max(np.clip(3 * real, 5000, 8000), min(real, most_real), 40 * self.leaves)
         X, weights = more_rows(training, size if teacher else real)
         target = teacher(training)(X).clip(training.y.min(), training.y.max()) if teacher else training.y
         self.seen = training.index[:size]

@@ -49,11 +49,8 @@ class _DistilledTree(BaseEstimator):
     def _cells(self, X: Any, *, reset: bool) -> tuple[Any, Any]:
         """X as a teacher takes it, and as a DataFrame with the tree's names."""
         if not isinstance(X, pd.DataFrame):
-            given, X = (
-                X,
-                validation.check_array(np.array(X, dtype=object) if _mixed(X) else X, estimator=self, **_ANY_CELLS),
-            )
-        validation.validate_data(self, X if isinstance(X, pd.DataFrame) else given, reset=reset, skip_check_array=True)
+            X = validation.check_array(np.array(X, dtype=object) if _mixed(X) else X, estimator=self, **_ANY_CELLS)
+        validation.validate_data(self, X, reset=reset, skip_check_array=True)
         names = getattr(self, "feature_names_in_", [f"x{j + 1}" for j in range(X.shape[1])])
         return X, pd.DataFrame(X).set_axis(list(names), axis=1).reset_index(drop=True)
 
@@ -110,9 +107,7 @@ def _unused(name: Any, default: str, names: list[str]) -> str:
 def _weights(sample_weight: Any, rows: int) -> Array:
     weights = np.asarray(sample_weight, dtype=float)
     if weights.shape not in ((), (rows,)):
-        raise InputError(
-            "sample_weight", f"must have one number for each of the {rows} rows; got shape {weights.shape}"
-        )
+        raise InputError("sample_weight", f"must have one number for each row ({rows}); got shape {weights.shape}")
     return np.broadcast_to(weights, rows)
 
 

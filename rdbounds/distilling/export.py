@@ -54,10 +54,8 @@ def exported(
             continue
         i, cuts = len(features), columns[nodes.feature[node]]
         column, x = data.columns[cuts.feature], rows.X[at, cuts.feature]
-        right, sent = (
-            nodes.goes_right[node, cuts.bins(x)],
-            np.flatnonzero(~nodes.goes_right[node, : len(cuts.edges) + 1]),
-        )
+        right = nodes.goes_right[node, cuts.bins(x)]
+        sent = np.flatnonzero(~nodes.goes_right[node, : len(cuts.edges) + 1])
         cut = float(cuts.edges[sent[-1]]) if column.ordered else 0.0
         if not column.ordered:
             subsets[i] = sent
@@ -109,11 +107,8 @@ def _evidence(rows: Rows, at: Array, units: Array | None) -> tuple[int, float, f
     # If no row differs, a share of 3/count still may.
     centre, reach = mean, error * stdtrit(count - 1, 0.975) if np.ptp(y) else 3 * (most - least) / count
     if rows.data.binary:
-        spread = 1.96**2 * (
-            error**2 / (mean * (1 - mean)) if error and 0 < mean < 1 and units is not None else 1 / count
-        )
-        centre, reach = (
-            (mean + spread / 2) / (1 + spread),
-            math.sqrt(spread * mean * (1 - mean) + spread**2 / 4) / (1 + spread),
-        )
+        clustered = error and 0 < mean < 1 and units is not None
+        spread = 1.96**2 * (error**2 / (mean * (1 - mean)) if clustered else 1 / count)
+        centre = (mean + spread / 2) / (1 + spread)
+        reach = math.sqrt(spread * mean * (1 - mean) + spread**2 / 4) / (1 + spread)
     return len(y), mean, float(np.clip(centre - reach, least, mean)), float(np.clip(centre + reach, mean, most))

@@ -36,9 +36,7 @@ def own_teacher(model: Any, cells: Any, names: list[str], classes: Array | None)
                 donors[column.name] = np.where((new == real[own]) | np.isnan(new), own, _nearest(real, new))
             given = _assembled(cells, [place[donor] for donor in donors.values()])
             if classifies and hasattr(fitted, "predict_proba"):
-                values = fitted.predict_proba(given)[:, np.asarray(fitted.classes_) == np.asarray(classes)[1]].sum(
-                    axis=1
-                )
+                values = fitted.predict_proba(given) @ (np.asarray(fitted.classes_) == np.asarray(classes)[1])
             else:
                 values = fitted.predict(given) == np.asarray(classes)[1] if classifies else fitted.predict(given)
             if not np.isfinite(values := np.asarray(values, dtype=float).reshape(len(X))).all():

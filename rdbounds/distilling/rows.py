@@ -82,10 +82,8 @@ class Rows:
         """The folds on which everything is scored. The first five test each row at most once, unless in time."""
         every, rng = np.arange(len(self.y)), np.random.default_rng([self.seed, 1])
         most = _MOST_REPEATS if len(self.basis.groups) < _MANY_COEFFICIENTS and self.time is None else 1
-        orders = [
-            every,
-            *(rng.permutation(every) for _ in range(1, np.clip(round(_FEW_HELD_OUT / len(every)), 1, most))),
-        ]
+        repeats = np.clip(round(_FEW_HELD_OUT / len(every)), 1, most)
+        orders = [every, *(rng.permutation(every) for _ in range(1, repeats))]
         folds = [Fold(order[train], order[test]) for order in orders for train, test in self._cut(order, FOLDS)]
         folds = [fold for fold in folds if len(fold.train) >= _LEAST_TRAINING]
         if self.group is not None and (

@@ -119,10 +119,8 @@ class Training:
         rows = self.rows
         if len(np.unique(self.y[:_MANY_ROWS])) == 1:
             return self.linear
-        fitted, weights = (
-            self._straight("LogisticRegression", self.y > rows.y.min(), max_iter=300),
-            rows.basis.straight * 0.0,
-        )
+        fitted = self._straight("LogisticRegression", self.y > rows.y.min(), max_iter=300)
+        weights = np.zeros(len(rows.basis.groups))
         weights[rows.basis.straight] = fitted.coef_[0]
         odds = rows.basis.smooth(self.gram, weights)
         shift = fitted.intercept_[0] + weights @ self.gram[-1, :-2] / self.gram[-1, -1] - odds.intercept
@@ -131,10 +129,8 @@ class Training:
     def _straight(self, kind: str, y: Array, **settings: Any) -> Any:
         """One of scikit-learn's linear models, on the functions of the basis that have no bends."""
         basis, index = self.rows.basis, self.index[:_MANY_ROWS]
-        design, maker = (
-            basis.design(self.rows.X[index], straight=True),
-            getattr(require("sklearn.linear_model", "lab"), kind),
-        )
+        design = basis.design(self.rows.X[index], straight=True)
+        maker = getattr(require("sklearn.linear_model", "lab"), kind)
         with caught_warnings():
             warnings.simplefilter("ignore", require("sklearn.exceptions", "lab").ConvergenceWarning)
             return maker(**settings).fit(design, y[:_MANY_ROWS], self.rows.weights(index))

@@ -25,11 +25,8 @@ def call(phi: Callable[[Array], Any], x: Array, name: str) -> Array:
     values = _floats(phi, x, name)
     bad = ~(np.abs(values) <= MAX_MAGNITUDE)
     if bad.any():
-        rule = (
-            "must be finite"
-            if np.isnan(values[bad][0])
-            else f"must stay below {MAX_MAGNITUDE:g} for its variance to converge"
-        )
+        small = f"must stay below {MAX_MAGNITUDE:g} for its variance to converge"
+        rule = "must be finite" if np.isnan(values[bad][0]) else small
         raise InputError(name, f"{rule}; it gives {values[bad][0]} at x = {x[bad][0]}")
     return values
 

@@ -127,12 +127,9 @@ class Scaled(Feature):
 
     def bins(self, count: int) -> Bins:
         bins = self.shape.bins(count)
-        ends = (
-            np.sort(self.factor * np.stack([bins.low, bins.high]), axis=0) if self.factor else np.zeros((2, len(bins)))
-        )
-        return replace(
-            bins, moments=self._scaled(bins.moments), low=ends[0], high=ends[1], slope=self.factor * bins.slope
-        )
+        ends = np.sort(self.factor * np.stack([bins.low, bins.high]), 0) if self.factor else np.zeros((2, len(bins)))
+        moments = self._scaled(bins.moments)
+        return replace(bins, moments=moments, low=ends[0], high=ends[1], slope=self.factor * bins.slope)
 
     def quantile(self, share: Array) -> Array:
         return self.shape.quantile(share)

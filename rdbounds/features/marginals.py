@@ -55,9 +55,8 @@ class Levels:
         self.is_text = all(isinstance(value, str) for value in given)
         if not self.is_text and not all(isinstance(value, numbers.Real | np.bool_) for value in given):
             raise InputError("values", f"must be all numbers or all text; got {given[:6]!r}")
-        self.values: tuple[Label, ...] = tuple(
-            map(str, given) if self.is_text else checks.vector("values", given).tolist()
-        )
+        values = map(str, given) if self.is_text else checks.vector("values", given).tolist()
+        self.values: tuple[Label, ...] = tuple(values)
         if len(set(self.values)) < len(given):
             distinct, counts = np.unique(self.values, return_counts=True)
             raise InputError("values", f"must be distinct; got {distinct[counts > 1][0].item()!r} more than once")
@@ -87,9 +86,8 @@ def distribution(marginal: Any, name: str = "marginal") -> Any:
         given = [] if scipy_laws.is_newer(marginal) else scipy_laws.parameters(marginal).items()
         placed = all(np.isfinite(value).all() for key, value in given if key in ("loc", "scale"))
     except (AttributeError, TypeError, ValueError):
-        raise InputError(
-            name, f"must be a frozen scipy.stats distribution, such as scipy.stats.norm(); got {marginal!r}"
-        ) from None
+        rule = "must be a frozen scipy.stats distribution, such as scipy.stats.norm()"
+        raise InputError(name, f"{rule}; got {marginal!r}") from None
     if not (np.ndim(low) == np.ndim(high) == 0 and low <= high and placed):
         raise InputError(name, f"must have valid, scalar parameters; got {describe(marginal)}")
     return marginal

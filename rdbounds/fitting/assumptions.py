@@ -64,10 +64,8 @@ def dependence(basis: Basis, gram: Array, weights: Array, names: Sequence[str], 
         shares -= _predicted(basis, drawn, weights, width)[0]
     share = max(float(shares @ variances / (variances.sum() or 1.0)), 0.0)
     worst = int(np.argmax(shares * variances))
-    failure = (
-        f"The columns depend on each other in ways that the model misses, most of all {names[worst]!r} on "
-        f"{names[partners[worst]]!r}."
-    )
+    pair = f"{names[worst]!r} on {names[partners[worst]]!r}"
+    failure = f"The columns depend on each other in ways that the model misses, most of all {pair}."
     limit = max(SHARE_TOLERANCE, 3 * math.sqrt(2 * size) / (rows - size))
     return Check("dependence", measures, share, None, float(limit), failure)
 
@@ -112,10 +110,8 @@ def additivity(additive: Array, flexible: Array, excess: float) -> Check:
     """
     gain = additive - flexible
     limit = max(2 * standard_error(gain), FLOOR_TOLERANCE * excess, 0.01 * float(additive.mean()), 1e-6)
-    failure = (
-        f"The target is not a sum of smooth effects, one for each column: a more flexible model removes "
-        f"{gain.mean() / (additive.mean() or 1.0):.0%} of the additive model's squared error."
-    )
+    removed = f"{gain.mean() / (additive.mean() or 1.0):.0%} of the additive model's squared error"
+    failure = f"The target is not a sum of smooth effects, one for each column: a freer model removes {removed}."
     return Check("additivity", "R² that interactions and jumps add", float(gain.mean()), None, limit, failure)
 
 

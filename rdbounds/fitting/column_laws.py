@@ -34,9 +34,8 @@ def without_gaps(column: Column) -> tuple[Column, Array | None]:
         tops = np.unique(np.quantile(known, np.linspace(0, 1, _RANGES + 1)[1:], method="higher"))
     codes = np.searchsorted(tops, column.values)
     parts = [known[codes[~gaps] == k] for k in range(len(tops))]
-    labels = [
-        " to ".join(dict.fromkeys(column.reading.show(end(part), 17) for end in (np.min, np.max))) for part in parts
-    ]
+    ends = ([column.reading.show(end(part), 17) for end in (np.min, np.max)] for part in parts)
+    labels = [" to ".join(dict.fromkeys(pair)) for pair in ends]
     levels = replace(column, values=codes.astype(float), labels=(*labels, GAP), ordered=False)
     return levels, np.array([*(np.quantile(part, 0.5, method="lower") for part in parts), np.nan])
 

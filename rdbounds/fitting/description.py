@@ -56,10 +56,8 @@ class Description:
         drawn = self._draw(size * math.ceil(_SCORED_ROWS / size))
         if correlation is not None:
             expected = self.model.variance / self.model.variances.sum() if self.model.variance else 1.0
-            joint = (
-                assumptions.variance_ratio(basis, gram, weights, expected),
-                assumptions.dependence(basis, gram, weights, names, basis.gram(drawn, np.zeros(len(drawn)))),
-            )
+            missed = assumptions.dependence(basis, gram, weights, names, basis.gram(drawn, np.zeros(len(drawn))))
+            joint = assumptions.variance_ratio(basis, gram, weights, expected), missed
         on_model = np.concatenate([self._tree_risks(X) for X in np.split(drawn, len(drawn) // size)])
         alike = assumptions.trees(on_model, self._tree_risks(rows.X[:size], rows.weights(slice(size))))
         #: The correlated features, by whose number the model's floors grow dearer.
@@ -71,12 +69,9 @@ class Description:
         self.overshoot = max(1 - 1 / alike.value, 0.0)
 
         floor = quick_floor(replace(self.question, sigma2=noise * variance)).value / variance if affordable else 0.0
-        self.checks = (
-            *joint,
-            assumptions.additivity(found.additive, found.flexible, floor),
-            assumptions.consistency(found.errors["honest_cart"], found.noise, floor),
-            alike,
-        )
+        additive = assumptions.additivity(found.additive, found.flexible, floor)
+        consistent = assumptions.consistency(found.errors["honest_cart"], found.noise, floor)
+        self.checks = (*joint, additive, consistent, alike)
         failures = [check.failure for check in self.checks if not check.passed]
         self.model.warnings = (PLUG_IN, *[MISFIT] * bool(failures), *failures)
 
@@ -106,9 +101,8 @@ class Description:
         for k in range(min(FOLDS, math.ceil(FOLDS * _SCORED_ROWS / len(X)))):
             test = np.arange(len(X)) % FOLDS == k
             tree = Cart(coded[~test], values[~test], self.rows.seed, min_leaf=2, weights=weights[~test])
-            risks.append(
-                excess_on_rows(tree, self.question, coded[test], values[test]) * weights[test] / weights[test].mean()
-            )
+            excess = excess_on_rows(tree, self.question, coded[test], values[test])
+            risks.append(excess * weights[test] / weights[test].mean())
         return np.concatenate(risks)
 
 

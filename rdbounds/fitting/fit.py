@@ -111,9 +111,8 @@ def _check_table(data: Dataset, recipe: Recipe) -> None:
     if np.ptp(data.y) < 1e-100:
         raise InputError("target", f"must vary; column {data.target!r} is always {data.target_reading.show(data.y[0])}")
     if not data.columns:
-        raise InputError(
-            "the data", f"must have a usable column besides {data.target!r}. {' '.join(data.notes[-3:])}".rstrip()
-        )
+        why = " ".join(data.notes[-3:])
+        raise InputError("the data", f"must have a usable column besides {data.target!r}. {why}".rstrip())
     checks.whole("min_samples_leaf", recipe.min_leaf, 1, len(data.y))
 
 
@@ -139,9 +138,8 @@ def _fit(rows: Rows, recipe: Recipe, compare: Any) -> Fit:
     # On a small table a row or two can make all the gain, and the interval is wide enough to cover those.
     chance = standard_error(gain) if len(folds) > FOLDS else 0.0
     own_error = float(np.clip(_OWN_ERROR * (gain.mean() - chance), 0, noise))
-    finder = FloorFinder(
-        *found.fitted(final), noise, description.model, description.applies, found.interactions, variance
-    )
+    values, weights = found.fitted(final)
+    finder = FloorFinder(values, weights, noise, description.model, description.applies, found.interactions, variance)
     relative = finder.relative_error(len(np.unique(rows.units)))
 
     def floor_score(floors: Floors, bound: Iterable[Score]) -> Score:
@@ -156,14 +154,15 @@ def _fit(rows: Rows, recipe: Recipe, compare: Any) -> Fit:
         top = min(ceilings[k] * variance, *(scores[name].excess for name in AVERAGING))
         more_rows.append(Loss(k * n, min(finder.honest(k * n).best * variance, top), top))
 
-    curves, smaller = [], []
+    by_leaves, intervals, smaller = [], [], []
     for size in tracked(sizes, "Finding floors"):
         cart, distilled = scorer.measured(trees.cart[size]), scorer.measured(trees.distilled[size])
         smaller += [cart, distilled, *(scores[name] for name in ("cart", "honest_cart") if found.leaves(name) <= size)]
         smaller += [scores["distilled"]] * (size == leaves)
         budget = finder.at_leaves(size, math.inf if size == leaves else None)
         least = floor_score(budget, smaller)
-        curves.append({"floor": least, "cart": cart, "distilled": distilled})
+        by_leaves.append(AtLeaves(size, least.rmse, cart.rmse, distilled.rmse))
+        intervals.append({"floor": least.interval, "cart": cart.interval, "distilled": distilled.interval})
         if size == leaves:
             scores |= {"leaf_floor": least, "cart_at_leaves": cart}
             floors["leaf_floor"] = budget
@@ -182,14 +181,12 @@ def _fit(rows: Rows, recipe: Recipe, compare: Any) -> Fit:
         leaves=leaves,
         binary=data.binary,
         floors={name: {k: v and v * variance for k, v in pair._asdict().items()} for name, pair in floors.items()},
-        by_leaves=tuple(
-            AtLeaves(k, *(score.rmse for score in at.values())) for k, at in zip(sizes, curves, strict=True)
-        ),
+        by_leaves=tuple(by_leaves),
         more_rows=tuple(more_rows),
         learning=Learning(scorer.measured(trees.halved).rmse, improving),
         checks=description.checks,
         notes=(*warnings, *notes, *remarks),
         warnings=tuple(warnings),
         roles=data.roles,
-        intervals=tuple({name: (score.rmse_low, score.rmse_high) for name, score in at.items()} for at in curves),
+        intervals=tuple(intervals),
     )

@@ -74,7 +74,7 @@ class Fit(Result):
     #: The names of the `group`, `time` and `weight` columns that were given.
     roles: dict[str, str] = field(default_factory=dict)
     #: For each RMSE in `by_leaves`, its 95% interval.
-    intervals: tuple[dict[str, tuple[float, float]], ...] = ()
+    intervals: tuple[dict[str, list[float]], ...] = ()
 
     @cached_property
     def bracket(self) -> Bracket:
@@ -115,7 +115,7 @@ class Fit(Result):
         }
 
     def to_dict(self) -> dict[str, Any]:
-        tree = self.tree
+        tree, loss, points = self.tree, self.loss, zip(self.by_leaves, self.intervals, strict=True)
         return {
             **STAMP,
             "model": self.model.describe(),
@@ -132,19 +132,11 @@ class Fit(Result):
                 "leaf_table": leaf_rows(tree, tree.leaf_values("the tree").tolist()),
             },
             **{role: self.roles.get(role) for role in ("group", "time", "weight")},
-            "by_leaves": [
-                point._asdict() | {"intervals": {name: list(ends) for name, ends in intervals.items()}}
-                for point, intervals in zip(self.by_leaves, self.intervals, strict=True)
-            ],
-            "more_rows": [
-                {"n": n, "loss_at_least": self.loss(low), "loss_at_most": self.loss(high)}
-                for n, low, high in self.more_rows
-            ],
+            "by_leaves": [point._asdict() | {"intervals": ends} for point, ends in points],
+            "more_rows": [{"n": n, "loss_at_least": loss(a), "loss_at_most": loss(b)} for n, a, b in self.more_rows],
             "learning": self.learning._asdict(),
             "brackets": {"ancestor": self.bracket.to_dict()},
-            "checks": {
-                c.name: {"value": c.value, "low": c.low, "high": c.high, "passed": c.passed} for c in self.checks
-            },
+            "checks": {c.name: {k: getattr(c, k) for k in ("value", "low", "high", "passed")} for c in self.checks},
             "notes": list(self.notes),
             "warnings": [*self.warnings, *self.model.warnings],
         }

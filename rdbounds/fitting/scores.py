@@ -30,6 +30,10 @@ class Score:
     rmse_low: float
     rmse_high: float
 
+    @property
+    def interval(self) -> list[float]:
+        return [self.rmse_low, self.rmse_high]
+
 
 @dataclass(frozen=True)
 class Scorer:

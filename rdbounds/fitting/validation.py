@@ -34,10 +34,8 @@ class Validation(Contest):
         self.reference = min(self.errors, key=lambda name: self.errors[name].mean())
         self.noise = self.errors[self.reference]
         #: The errors of the best model that is additive, and of the best that is not.
-        self.additive, self.flexible = (
-            min((errors for name, errors in self.errors.items() if (name in ADDITIVE) == kind), key=np.mean)
-            for kind in (True, False)
-        )
+        self.additive = min((self.errors[name] for name in ADDITIVE), key=np.mean)
+        self.flexible = min((errors for name, errors in self.errors.items() if name not in ADDITIVE), key=np.mean)
         #: The variance of the reference's part that is not additive.
         self.interactions = float(self.additive.mean() - self.noise.mean())
 

@@ -122,17 +122,14 @@ class Floor(NamedTuple):
 
 
 def _finite(field: Any) -> bool:
-    return (
-        all(map(_finite, field))
-        if isinstance(field, tuple)
-        else isinstance(field, str | None) or np.isfinite(field).all()
-    )
+    if isinstance(field, tuple):
+        return all(map(_finite, field))
+    return isinstance(field, str | None) or bool(np.isfinite(field).all())
 
 
 def proved(method: FloorMethod, question: Question, certificate: Any) -> Floor:
-    return Floor(
-        flushed(method.check(question, certificate)) if _finite(certificate) else 0.0, method.NAME, certificate
-    )
+    value = flushed(method.check(question, certificate)) if _finite(certificate) else 0.0
+    return Floor(value, method.NAME, certificate)
 
 
 def quick_floor(question: Question) -> Floor:
@@ -162,7 +159,6 @@ def floor(question: Question, ceiling: float = math.inf, *, slow: bool = True) -
                 break
     said = tuple(reason for reason in dict.fromkeys(reasons) if reason and reason != UNRELATED)
     if best is None:
-        raise InputError(
-            "min_leaf", f"must be at least 1 here, as no floor is proven for smaller leaves: {'; '.join(said)}"
-        )
+        rule = "must be at least 1 here, as no floor is proven for smaller leaves"
+        raise InputError("min_leaf", f"{rule}: {'; '.join(said)}")
     return best._replace(reasons=said)

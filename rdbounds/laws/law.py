@@ -66,9 +66,8 @@ class Law:
         with np.errstate(all="ignore"):
             x = (x - self.loc) / self.scale
             below, above = (np.log(np.maximum(tail(x), 0)) for tail in self.standard.tail)
-            z = np.where(
-                np.isnan(below - above), np.where(x > self.standard.rungs[1][0], np.inf, -np.inf), below - above
-            )
+            beyond = np.where(x > self.standard.rungs[1][0], np.inf, -np.inf)
+            z = np.where(np.isnan(below - above), beyond, below - above)
         return np.select([x <= self.standard.support[0], x >= self.standard.support[1]], [-np.inf, np.inf], z)
 
     def locate(self, tail: Array, upper: Array) -> Array:
@@ -126,13 +125,8 @@ def _standard(marginal: Any, shapes: dict[str, float]) -> Standard:
     cdf, sf, ppf, isf, logpdf = (partial(getattr(marginal, name), **shapes) for name in (*names, "logpdf"))
     entropy = partial(marginal.entropy, **({"method": "formula"} if newer else shapes))
     low, high = map(float, marginal.support(**shapes))
-    own = Standard(
-        (low, high),
-        (cdf, sf),
-        (ppf, isf),
-        logpdf,
-        entropy if newer or scipy_laws.has_formula(marginal, "entropy") else None,
-    )
+    has_entropy = newer or scipy_laws.has_formula(marginal, "entropy")
+    own = Standard((low, high), (cdf, sf), (ppf, isf), logpdf, entropy if has_entropy else None)
     with scipy_laws.quietly():
         if scipy_laws.is_histogram(marginal):
             return replace(own, rungs=tuple(quantile(2.0 ** -_DEPTHS[_DEPTHS < 35]) for quantile in own.quantile))

@@ -21,10 +21,8 @@ _BODY = logit(np.arange(1, 256) / 256)
 
 def panel_edges(lower: float = 50, upper: float = 50) -> Array:
     """Panels of equal mass, and then ever smaller ones out to these depths in the two tails."""
-    low, high = (
-        logit(2.0 ** -np.concatenate([np.arange(6.5, 50, 0.5), np.arange(50, depth - 0.1), [depth]]))
-        for depth in (lower, upper)
-    )
+    depths = (np.concatenate([np.arange(6.5, 50, 0.5), np.arange(50, end - 0.1), [end]]) for end in (lower, upper))
+    low, high = (logit(2.0**-side) for side in depths)
     return np.unique(np.concatenate([[-np.inf, np.inf], low, _BODY, -high]))
 
 
@@ -37,9 +35,8 @@ class Quadrature:
         self.rough_variance = float(np.var(values[~np.isnan(values)])) if not np.isnan(values).all() else 0.0
         self.tails = [follow(law, probe, upper, self.rough_variance) for upper in (False, True)]
         self.edges = panel_edges(*(tail.depth for tail in self.tails))
-        starts = [
-            sign * logit(tail.growth.start) for sign, tail in zip((1, -1), self.tails, strict=True) if tail.growth
-        ]
+        sides = zip((1, -1), self.tails, strict=True)
+        starts = [sign * logit(tail.growth.start) for sign, tail in sides if tail.growth]
         self.edges = np.union1d(self.edges, starts)
 
     def _values(self, tail: Array, upper: Array) -> Array:

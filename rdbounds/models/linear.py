@@ -155,10 +155,8 @@ class LinearModel(FullModel):
         """Built on first use: Lemma 4.1 needs only the entropies, and holds even where the variance is infinite."""
         if len(self._laws) > MAX_SHAPES:
             raise InputError("marginal", f"must hold at most {MAX_SHAPES:,} distinct laws; got {len(self._laws):,}")
-        return [
-            build_feature(Polynomial([0.0, 1.0]), law, f"marginal {marginals.describe(law)}" if law else "marginal")
-            for law in self._laws
-        ]
+        names = (f"marginal {marginals.describe(law)}" if law else "marginal" for law in self._laws)
+        return [build_feature(Polynomial([0.0, 1.0]), law, name) for law, name in zip(self._laws, names, strict=True)]
 
     def law(self, j: int) -> Any:
         """The law of feature j, counted from 0. None is uniform on [0, 1]."""

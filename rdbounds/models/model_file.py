@@ -107,13 +107,8 @@ def save_model(model: FullModel, path: PathLike) -> None:
     entries = [_plain(entry) for entry in _entries(model)]
     with _inside("the model cannot be saved"):
         _components(entries)
-    head = {
-        "version": _VERSIONS[model.structure],
-        "intercept": model.intercept,
-        "sigma2": model.sigma2,
-        "warnings": model.warnings or None,
-        "correlation": model.correlation,
-    }
+    head = {"version": _VERSIONS[model.structure]} | {key: getattr(model, key) for key in _SETTINGS}
+    head["warnings"] = model.warnings or None
     # Features are written one by one: tomli-w would put short ones in a list, to which no [[feature]] can be added.
     features = (_toml({"feature": entry}).removeprefix("[feature]\n") for entry in entries)
     text = "\n[[feature]]\n".join(["# An additive model for rdbounds.\n" + _toml(head), *features])

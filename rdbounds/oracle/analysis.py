@@ -61,27 +61,16 @@ class Analysis(Result):
         model = {**self.model.describe(), "variance": self.variance}
         if self.variance is None:
             model["reason"] = "the model does not fix a finite variance of f"
-        results = [
-            {
-                "n": at.n,
-                "sigma2": self.sigma2,
-                "bounds": {
-                    key: bound.to_dict() | ({"status": at.statuses[key]} if key in at.statuses else {})
-                    for key, bound in at.bounds.items()
-                },
-                "brackets": {rule: found.to_dict() for rule, found in at.brackets.items()},
-            }
-            for at in self.results
-        ]
+        results = [{"n": at.n, "sigma2": self.sigma2, **_entries(at)} for at in self.results]
         asked = {key: part.to_dict() for key in ("sample_size", "leaf_budget") if (part := getattr(self, key))}
-        return {
-            **STAMP,
-            "model": model,
-            "results": results,
-            **asked,
-            **grade(self.rigour),
-            "warnings": list(self.warnings),
-        }
+        doubts = {**grade(self.rigour), "warnings": list(self.warnings)}
+        return {**STAMP, "model": model, "results": results, **asked, **doubts}
+
+
+def _entries(at: AtSize) -> dict[str, Any]:
+    statuses = {key: {"status": status} for key, status in at.statuses.items()}
+    bounds = {key: bound.to_dict() | statuses.get(key, {}) for key, bound in at.bounds.items()}
+    return {"bounds": bounds, "brackets": {rule: found.to_dict() for rule, found in at.brackets.items()}}
 
 
 def analyze(
@@ -186,9 +175,8 @@ def widened(analysis: Analysis, **settings: Any) -> Analysis:
     centre = analysis.results[0].n if analysis.results else (size and size.necessary) or checks.MAX_SAMPLES
     least = max(math.ceil(settings.get("min_leaf", 1)), 1)
     sizes = {min(max(round(centre * factor), least), checks.MAX_SAMPLES) for factor in np.logspace(-2, 2, 9)}
-    return replace(
-        analyze(analysis.model, n=sorted(sizes), **settings), sample_size=size, leaf_budget=analysis.leaf_budget
-    )
+    wide = analyze(analysis.model, n=sorted(sizes), **settings)
+    return replace(wide, sample_size=size, leaf_budget=analysis.leaf_budget)
 
 
 def _sample_size(question: Question, risk: float | None, share: float | None) -> SampleSize:

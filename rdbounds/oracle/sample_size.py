@@ -46,19 +46,13 @@ class SampleSize(Graded):
 
     def to_dict(self) -> dict[str, Any]:
         fitted = {"n": self.least_squares, "approximate": True}
+        own = ("risk", "necessary", "necessary_leaves", "sufficient", "achieved", "sigma2", "empty_leaf", "min_leaf")
         return {
-            "risk": self.risk,
+            **{key: getattr(self, key) for key in own},
             "test_mse": self.risk + self.sigma2,
-            "necessary": self.necessary,
-            "necessary_leaves": self.necessary_leaves,
-            "sufficient": self.sufficient,
             **({"reason": self.reason} if self.reason else {}),
             "leaves": self.tree.n_leaves if self.tree else None,
-            "achieved": self.achieved,
             "least_squares": fitted if self.least_squares else {"n": None, "reason": "the model is not linear"},
-            "sigma2": self.sigma2,
-            "empty_leaf": self.empty_leaf,
-            "min_leaf": self.min_leaf,
             **grade(self.rigour),
             "warnings": list(self.warnings),
         }
@@ -119,9 +113,8 @@ def sample_size_of(question: Question, risk: float | None, share: float | None) 
     met = found.risk.n if found else None
     gap = (met or MAX_SAMPLES) / (ruled_out + 1)
     if gap > _tolerance(model) ** 2:
-        ruled_out = _ruled_out(
-            question, lambda sizes: floor(sizes, slow=gap > 1.15).value / target, ruled_out, min(gap**0.5, 30), met
-        )
+        slow, stride = gap > 1.15, min(gap**0.5, 30)
+        ruled_out = _ruled_out(question, lambda sizes: floor(sizes, slow=slow).value / target, ruled_out, stride, met)
     necessary = ruled_out + 1 if ruled_out < MAX_SAMPLES else None
     if found and found.risk.n <= ruled_out:
         raise crossed(found, "a real tree met the target below the necessary sample size")

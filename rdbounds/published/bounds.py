@@ -191,9 +191,8 @@ def _by_program(problem: Problem, log_price: float) -> tuple[float, float, conve
             break
     if best is None or gap > AGREEMENT:
         detail = f"its duality gap is {gap:.1e}" if best else "the solver returned no solution"
-        raise SolverError(
-            f"the convex program was not solved to {AGREEMENT:g}: {detail}; the kkt method needs no solver"
-        )
+        advice = "the kkt method needs no solver"
+        raise SolverError(f"the convex program was not solved to {AGREEMENT:g}: {detail}; {advice}")
     return best
 
 

@@ -59,9 +59,8 @@ class _Coordinates:
         resolved = strength > levels
         distortion = ~resolved @ (self.bit_count * self.weight * self.pi)
         distortion += np.exp(np.minimum(self.log_cap, levels)) @ self.line_count
-        rate = (
-            resolved @ (self.bit_count * entropy(self.pi)) + np.maximum(self.log_cap - levels, 0) @ self.line_count / 2
-        )
+        rate = resolved @ (self.bit_count * entropy(self.pi))
+        rate = rate + np.maximum(self.log_cap - levels, 0) @ self.line_count / 2
         with np.errstate(divide="ignore"):
             return float(np.logaddexp(np.log(distortion), log_price + rate).min())
 
@@ -108,9 +107,8 @@ class _Program:
                 delta[self.bits] = np.clip(np.asarray(self.delta.value), 0, c.pi[self.bits])
                 delta[self.heavy] = 0
             if len(self.lines):
-                log_distortion[self.lines] = np.minimum(
-                    np.asarray(self.log_share.value) + self.log_unit, c.log_cap[self.lines]
-                )
+                found = np.asarray(self.log_share.value) + self.log_unit
+                log_distortion[self.lines] = np.minimum(found, c.log_cap[self.lines])
             rate = c.bit_count @ (entropy(c.pi) - entropy(delta)) + c.line_count @ (c.log_cap - log_distortion) / 2
             allocation = c.problem.spread((c.weight * delta)[c.bit_of], np.exp(log_distortion)[c.line_of])
             if np.isfinite(rate) and float(constraint.dual_value) > 0:

@@ -48,10 +48,8 @@ def not_independent(model: FullModel) -> list[Corollary]:
     if lines is not None and not len(lines.index):
         return [inapplicable("theorem_b_5", needs), inapplicable("theorem_5_3", needs)]
     linear = ("lemma_4_1",) if lines is None else ("lemma_4_1", "theorem_4_2")
-    return [
-        *(inapplicable(theorem, needs) for theorem in linear),
-        inapplicable("theorem_c_1", why_no_slopes(model) or needs),
-    ]
+    last = inapplicable("theorem_c_1", why_no_slopes(model) or needs)
+    return [*(inapplicable(theorem, needs) for theorem in linear), last]
 
 
 def _leading(beta: Array) -> tuple[Array, Array]:
@@ -73,9 +71,8 @@ def theorem_4_2(lines: Lines, sizes: list[int], sigma2: float) -> list[Corollary
     s, log_square = _leading(lines.beta)
     entropies = lines.entropy[lines.beta != 0]
     if not len(s) or np.ptp(entropies) > 0:
-        return [inapplicable("theorem_4_2", "it needs one marginal for all features" if len(s) else _NO_SIGNAL)] * len(
-            sizes
-        )
+        reason = "it needs one marginal for all features" if len(s) else _NO_SIGNAL
+        return [inapplicable("theorem_4_2", reason)] * len(sizes)
     if sigma2 == 0:
         return [Corollary("theorem_4_2", "lower", 0.0, len(s))] * len(sizes)
     signal = log_square + 2 * entropies[0] - math.log(math.pi * math.e)
@@ -89,9 +86,8 @@ def theorem_5_1(model: SlopeModel, sizes: list[int], sigma2: float) -> list[Coro
     if sigma2 == 0 or model.q_min == 0:
         return [Corollary("theorem_5_1", "lower", 0.0, len(s))] * len(sizes)
     signal = log_square + math.log(model.q_min) - math.log(12)
-    return [
-        _power_law("theorem_5_1", s, signal, math.log(sigma2) - math.log(4 * n), math.log(model.volume)) for n in sizes
-    ]
+    noises = (math.log(sigma2) - math.log(4 * n) for n in sizes)
+    return [_power_law("theorem_5_1", s, signal, noise, math.log(model.volume)) for noise in noises]
 
 
 def theorem_5_3(bits: Bits, sizes: list[int], sigma2: float) -> list[Corollary]:
@@ -126,9 +122,5 @@ def proposition_5_2(slopes: Array, sizes: list[int], sigma2: float) -> list[Coro
         return [inapplicable("proposition_5_2", _NO_NOISE if s else _NO_SIGNAL)] * len(sizes)
     constant = up(168 * s * float(np.abs(slopes).max()) ** 2 + 6)
     logs = (math.log(constant) + (math.log(sigma2) - math.log(n)) * 2 / (s + 2) for n in sizes)
-    return [
-        Corollary("proposition_5_2", "upper", math.exp(log), s, asymptotic=True)
-        if log < 709
-        else inapplicable("proposition_5_2", "it is too large for a float")
-        for log in logs
-    ]
+    huge = inapplicable("proposition_5_2", "it is too large for a float")
+    return [Corollary(huge.theorem, "upper", math.exp(log), s, asymptotic=True) if log < 709 else huge for log in logs]

@@ -77,9 +77,8 @@ def rate_at(problem: Problem, distortion: float) -> float:
     largest = max(math.log(bits.weight.max(initial=1e-320)), float(lines.log_cap.max(initial=-np.inf)))
     # At the low end every bit is resolved to underflow, and every line is below its equal share of D.
     low = min(math.log(distortion) - math.log(problem.d), math.log(bits.weight.min(initial=1e300)) - 8)
-    log_slope = _brent(
-        lambda s: min(_curve(bits, lines, s)(s).distortion / distortion, 10) - 1, low, min(largest + 40, 700)
-    )
+    top = min(largest + 40, 700)
+    log_slope = _brent(lambda s: min(_curve(bits, lines, s)(s).distortion / distortion, 10) - 1, low, top)
     return _curve(bits, lines, log_slope)(log_slope).rate
 
 

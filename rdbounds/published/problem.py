@@ -73,16 +73,12 @@ def _lines(index: Array, beta: Array, log_factor: Array | float) -> tuple[LineSo
 def linear_problem(model: Model) -> Problem:
     """Theorem B.5 if every feature is a bit, else Lemma 4.1."""
     if model.structure is not Structure.INDEPENDENT:
-        raise InputError(
-            "model", "must be additive, on independent features, for Lemma 4.1 and Theorem B.5; else use bracket"
-        )
+        rule = "must be additive, on independent features, for Lemma 4.1 and Theorem B.5"
+        raise InputError("model", f"{rule}; else use bracket")
     lines = model.lines() if isinstance(model, FullModel) else None
     if lines is None or not isinstance(model, FullModel):
-        raise InputError(
-            "model",
-            f"must be linear in independent bits or continuous features; got this {type(model).__name__}, "
-            "for which slope_bound or bracket may serve",
-        )
+        got = f"got this {type(model).__name__}, for which slope_bound or bracket may serve"
+        raise InputError("model", f"must be linear in independent bits or continuous features; {got}")
     index, beta, pi = model.bits()
     if len(pi) and (not pi.strides[0] or (pi == pi[0]).all()):
         pi = pi[:1]
@@ -98,6 +94,5 @@ def linear_problem(model: Model) -> Problem:
 def slope_problem(model: SlopeModel) -> Problem:
     log_factor = math.log(model.q_min) + math.log(model.volume / 12) if model.q_min else -math.inf
     source, index = _lines(np.arange(model.d), model.beta, log_factor)
-    return Problem(
-        "theorem_c_1", 1.0, model.volume / 4, model.d, BitSource(np.zeros(0), np.zeros(0)), source, index[:0], index
-    )
+    no_bits = BitSource(np.zeros(0), np.zeros(0))
+    return Problem("theorem_c_1", 1.0, model.volume / 4, model.d, no_bits, source, index[:0], index)

@@ -67,13 +67,11 @@ def choose_slopes(model: FullModel, n: int, sigma2: float) -> SlopeModel:
         problem = slope_problem(slopes)
         return kkt.solve(problem, problem.log_price(n, sigma2 or 1.0)).value
 
-    reach = max(
-        np.abs(family.factor).max() * (slopes * lengths).max() for family, slopes in zip(families, menus, strict=True)
-    )
+    pairs = zip(families, menus, strict=True)
+    reach = max(np.abs(family.factor).max() * (slopes * lengths).max() for family, slopes in pairs)
     thresholds = reach * np.array([0, 0.01, 0.1, 0.3, 0.6, 0.9, 2])
-    return max(
-        (candidate(patience, weakest) for patience in np.geomspace(1, 64, 13) for weakest in thresholds), key=value
-    )
+    tried = (candidate(patience, weakest) for patience in np.geomspace(1, 64, 13) for weakest in thresholds)
+    return max(tried, key=value)
 
 
 @lru_cache(maxsize=512)

@@ -14,15 +14,8 @@ from rdbounds.oracle.leaf_budget import LeafBudget
 from rdbounds.oracle.sample_size import SampleSize
 from rdbounds.report.display import rigour
 
-THEOREMS = {
-    "theorem_b_5": "Theorem B.5",
-    "theorem_5_3": "Theorem 5.3",
-    "lemma_4_1": "Lemma 4.1",
-    "theorem_4_2": "Theorem 4.2",
-    "theorem_c_1": "Theorem C.1",
-    "theorem_5_1": "Theorem 5.1",
-    "proposition_5_2": "Proposition 5.2",
-}
+_NAMES = ("Theorem B.5", "Theorem 5.3", "Lemma 4.1", "Theorem 4.2", "Theorem C.1", "Theorem 5.1", "Proposition 5.2")
+THEOREMS = {name.lower().replace(" ", "_").replace(".", "_"): name for name in _NAMES}
 _SIGNS = {"lower": ">=", "upper": "<="}
 _RULES = {"ancestor": "ancestor's mean (real trees)", "zero": "zero (the paper)", "cell_mean": "its true mean (ideal)"}
 _ENDS = ["at least", "at most", "of Var f", "leaves"]
@@ -68,10 +61,8 @@ def _scope(analysis: Analysis) -> str:
     least, sentences = next((found.min_leaf for found in honest if found), 1), [_RISK]
     if analysis.results or analysis.sample_size:
         whose = f"whose leaves each expect at least {'one sample' if least == 1 else f'{least:g} samples'}"
-        sentences.append(
-            f"The figures for n samples bound honest trees (leaf means from n fresh samples) "
-            f"{whose if least else 'with leaves of any size'}."
-        )
+        whose = whose if least else "with leaves of any size"
+        sentences.append(f"The figures for n samples bound honest trees (leaf means from n fresh samples) {whose}.")
     if analysis.leaf_budget:
         sentences.append("The figures for a number of leaves bound any tree, ordinary CART included, at any n.")
         return " ".join([*sentences, "None speaks of forests, boosting, linear leaves or oblique splits."])
@@ -111,10 +102,8 @@ def _heading(analysis: Analysis) -> list[str]:
         laws = _values(facts, "marginal" if "marginal" in facts else "marginals")
         lines = [f"Linear model on {joined} continuous features: {count}, {laws}"]
     elif facts["kind"] == "slopes":
-        lines = [
-            f"Additive model with slopes at least beta: {count}, "
-            f"q_min = {facts['q_min']:g}, volume = {facts['volume']:g}"
-        ]
+        box = f"q_min = {facts['q_min']:g}, volume = {facts['volume']:g}"
+        lines = [f"Additive model with slopes at least beta: {count}, {box}"]
     else:
         lines = [f"Additive model on {joined} features: {count} ({_values(facts, 'features')})"]
     if facts["kind"] != "additive":
@@ -141,11 +130,8 @@ def _with_share(value: float, variance: float | None) -> str:
 
 def _bracket_table(analysis: Analysis) -> Grid:
     header = ["n", "empty leaves predict", *_ENDS]
-    rows = [
-        [f"{at.n:,}", _RULES[rule], *_ends(at.brackets[rule], analysis.variance)]
-        for rule in analysis.results[0].brackets
-        for at in analysis.results
-    ]
+    pairs = ((rule, at) for rule in analysis.results[0].brackets for at in analysis.results)
+    rows = [[f"{at.n:,}", _RULES[rule], *_ends(at.brackets[rule], analysis.variance)] for rule, at in pairs]
     skip = int(len(analysis.results) == 1)
     title = "Risk of the best honest tree: no such tree beats the floor, and a real one attains the ceiling"
     return Grid(header[skip:], [row[skip:] for row in rows], "><>>>>"[skip:], title)
@@ -167,10 +153,8 @@ def _tree_summary(found: Bracket) -> str:
         return f"The attaining tree ({found.empty_leaf}) is a single leaf: no split that was tried pays for its noise."
     low, high = number(risk.min_samples_per_leaf, digits=3), number(risk.max_samples_per_leaf, digits=3)
     names = listing(tree.features, 12, tree.name)
-    return (
-        f"The attaining tree ({found.empty_leaf}) has {tree.n_leaves:,} leaves of "
-        f"{low if low == high else f'{low} to {high}'} sample{'s' * (high != '1')} each, and splits on {names}."
-    )
+    size = f"{low if low == high else f'{low} to {high}'} sample{'s' * (high != '1')} each"
+    return f"The attaining tree ({found.empty_leaf}) has {tree.n_leaves:,} leaves of {size}, and splits on {names}."
 
 
 _PUBLISHED = "Published bounds (Tan, Agarwal and Yu), for trees whose empty leaves predict zero"
@@ -234,9 +218,8 @@ def _published_notes(results: tuple[AtSize, ...], variance: float | None) -> lis
         for key, bound in at.bounds.items():
             if bound.value is None:
                 reason = getattr(bound, "reason", "")
-                notes.append(
-                    f"{THEOREMS[key]} {'is' if getattr(bound, 'vacuous', False) else 'does not apply:'} {reason}."
-                )
+                verb = "is" if getattr(bound, "vacuous", False) else "does not apply:"
+                notes.append(f"{THEOREMS[key]} {verb} {reason}.")
             elif key == "proposition_5_2":
                 notes.append("Proposition 5.2 (corrected) is an asymptotic upper bound: it need not hold at a given n.")
             elif getattr(bound, "numerical", False):

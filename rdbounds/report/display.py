@@ -58,7 +58,6 @@ def rigour(result: Graded) -> str:
 
 def correlations(model: Model) -> str:
     """The range of a correlated model's correlations, in words."""
-    ends = dict.fromkeys(
-        f"{end:z.6g}" if abs(end) > 0.99 else f"{end:z.2g}" for end in model.describe()["correlation_range"]
-    )
+    values = model.describe()["correlation_range"]
+    ends = dict.fromkeys(f"{end:z.6g}" if abs(end) > 0.99 else f"{end:z.2g}" for end in values)
     return f"copula correlation {' to '.join(ends)}"

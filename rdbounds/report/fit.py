@@ -87,18 +87,15 @@ def _check(check: Check) -> list[str]:
 
 def _lead(result: Fit) -> str:
     tree, best, roles = result.scores["distilled"], result.scores["best_model"], result.roles
-    fresh = " of ".join(
-        f"{words} (by {roles[role]!r})"
-        for role, words in (("time", "later rows"), ("group", "new subjects"))
-        if role in roles
-    )
+    kinds = {"time": "later rows", "group": "new subjects"}
+    fresh = " of ".join(f"{words} (by {roles[role]!r})" for role, words in kinds.items() if role in roles)
     weighted = f", weighted by {roles['weight']!r}," if "weight" in roles else ""
     loss = result.loss(tree.excess)
-    against = (
-        "The best model has next to none"
-        if loss is None
-        else f"That is {_percent(abs(loss))} {'less' if loss < 0 else 'more'} than the best model's {number(best.rmse)}"
-    )
+    against = "The best model has next to none"
+    if loss is not None:
+        against = (
+            f"That is {_percent(abs(loss))} {'less' if loss < 0 else 'more'} than the best model's {number(best.rmse)}"
+        )
     return (
         f"Your tree predicts {result.target!r} with {_leaves(result.tree.n_leaves)}. On {fresh or 'new rows'} its "
         f"error (RMSE){weighted} is about {number(tree.rmse)}, with a 95% interval of {_interval(tree)}. {against}, "
@@ -118,9 +115,8 @@ def _rules(result: Fit, levels: int | None) -> Verbatim:
 
 def _gain(result: Fit) -> str:
     tree, floor = result.scores["distilled"], result.scores["leaf_floor"]
-    likely, most = (
-        _percent(1 - rmse / tree.rmse if tree.rmse else 0, "upper") for rmse in (floor.rmse, floor.rmse_low)
-    )
+    gains = (1 - rmse / tree.rmse if tree.rmse else 0 for rmse in (floor.rmse, floor.rmse_low))
+    likely, most = (_percent(gain, "upper") for gain in gains)
     if tree.rmse and not floor.rmse_low:
         return f"No floor can be shown for trees of {_leaves(result.leaves)}, so another might do much better."
     return (
@@ -157,10 +153,8 @@ def _more_rows(result: Fit) -> str:
         return _DEPENDENT
     if result.verdict["loss_at_most"] is None:
         return ""
-    twice, tenfold = (
-        f"{_percent(result.loss(low), 'lower')} to {_percent(result.loss(high), 'upper')}"
-        for _, low, high in result.more_rows
-    )
+    ends = ((result.loss(low), result.loss(high)) for _, low, high in result.more_rows)
+    twice, tenfold = (f"{_percent(low, 'lower')} to {_percent(high, 'upper')}" for low, high in ends)
     half, now = number(result.learning.rmse_at_half), number(result.scores["best_model"].rmse)
     state = "is still improving" if result.learning.still_improving else "shows no clear sign of improving"
     return (
@@ -171,16 +165,8 @@ def _more_rows(result: Fit) -> str:
 
 
 def _parts(result: Fit, levels: int | None = None) -> list[Block]:
-    return [
-        _lead(result),
-        _rules(result, levels),
-        _gain(result),
-        _heading(result),
-        _scores(result),
-        _TERMS,
-        _honest(result),
-        _more_rows(result),
-    ]
+    own: list[Block] = [_lead(result), _rules(result, levels), _gain(result)]
+    return [*own, _heading(result), _scores(result), _TERMS, _honest(result), _more_rows(result)]
 
 
 def model_checks(result: Fit) -> str:
@@ -188,9 +174,8 @@ def model_checks(result: Fit) -> str:
     misfit = "does not describe this table. The tree and its scores stand, but do not rely on results from that file."
     verdict = f"The additive model, which the model file holds, {'describes this table.' if result.trusted else misfit}"
     checks = table(("Check of the model file", "value", "passes if", ""), list(map(_check, result.checks)), "<><<")
-    return "\n\n".join(
-        filter(None, [paragraph(verdict), checks, "\n".join(paragraph(x, "- ") for x in result.reasons)])
-    )
+    reasons = "\n".join(paragraph(reason, "- ") for reason in result.reasons)
+    return "\n\n".join(filter(None, [paragraph(verdict), checks, reasons]))
 
 
 def remarks(result: Fit) -> str:

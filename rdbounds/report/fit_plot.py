@@ -17,18 +17,16 @@ def draw_fit(result: Fit, ax: Any = None, *, model_file: bool = False) -> Any:
     ax.plot(leaves, distilled, "o-", color=COLOURS[0], label=LABELS["distilled"], **look)
     ax.plot(leaves, floor, "-", color="0.45", label=f"{LABELS['leaf_floor']} (estimate)", **look)
     for name, colour in (("cart", COLOURS[1]), ("floor", "0.45"), ("distilled", COLOURS[0])):
-        ax.fill_between(
-            leaves, *zip(*(at[name] for at in result.intervals), strict=True), color=colour, alpha=0.13, lw=0
-        )
+        low, high = zip(*(at[name] for at in result.intervals), strict=True)
+        ax.fill_between(leaves, low, high, color=colour, alpha=0.13, linewidth=0)
     ax.axhline(result.scores["best_model"].rmse, color="k", linestyle="--", linewidth=1, label=LABELS["best_model"])
     if "yours" in result.scores:
         ax.axhline(result.scores["yours"].rmse, color=COLOURS[2], linestyle="-.", linewidth=1, label=LABELS["yours"])
     ring = {"color": COLOURS[0], "markersize": 11, "fillstyle": "none", "label": "the tree that you get"}
     ax.plot([result.leaves], [result.scores["distilled"].rmse], "o", **ring)
     ax.set_xscale("log")
-    ax.set_title(
-        f"Predicting {literal(result.target)} from {result.n:,} rows, with 95% intervals", loc="left", fontsize="medium"
-    )
+    title = f"Predicting {literal(result.target)} from {result.n:,} rows, with 95% intervals"
+    ax.set_title(title, loc="left", fontsize="medium")
     finish(ax, [*result.warnings, *(warning for warning in result.model.warnings if model_file and warning != PLUG_IN)])
     ticks = [size for size in leaves if size & (size - 1) == 0][:: 1 + (len(leaves) > 10)]
     ax.set_xticks(ticks, [f"{size:,}" for size in ticks])

@@ -18,6 +18,7 @@ _WIDTH, _WRAPS = 80, 4
 #: In points: the letters, a line, one level's indent, the plot of the leaves, and all that is not a line of rules.
 _FONT, _LINE, _INDENT, _LEAVES, _MARGINS = 8.5, 13, 13, 400, 130
 _TEXT = {"fontsize": _FONT, "va": "center", "parse_math": False, "usetex": False, "annotation_clip": False}
+_TEXT |= {"textcoords": "offset points"}
 
 
 def draw_tree(tree: Tree, max_depth: int | None, ax: Any = None) -> Any:
@@ -41,16 +42,13 @@ def draw_tree(tree: Tree, max_depth: int | None, ax: Any = None) -> Any:
             if count == 1:
                 look = {"color": "0.35", "linewidth": 1.2, "markevery": [1], "markersize": 8, "zorder": 1}
                 ax.plot([low[0], mean[0], high[0]], [y] * 3, "|-", label="mean of its rows, 95% interval", **look)
-        ax.annotate(text, (1, y), (6, 0), xycoords=("axes fraction", "data"), textcoords="offset points", **_TEXT)
+        ax.annotate(text, (1, y), (6, 0), xycoords=("axes fraction", "data"), **_TEXT)
     entries = dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
-    ax.legend(
-        entries.values(), entries, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize=_FONT, frameon=False
-    )
+    above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2}
+    ax.legend(entries.values(), entries, fontsize=_FONT, frameon=False, **above)
     if tree.evidence:
         look = {**_TEXT, "va": "top", "ha": "right", "color": "0.35"}
-        ax.annotate(
-            CAVEAT, (1, 0), (0, -6), xycoords=("axes fraction", ax.xaxis.label), textcoords="offset points", **look
-        )
+        ax.annotate(CAVEAT, (1, 0), (0, -6), xycoords=("axes fraction", ax.xaxis.label), **look)
     if hasattr(ax.figure, "rdbounds_height"):
         ax.figure.set_size_inches((width + _LEAVES) / 72, (heights.sum() * _LINE + _MARGINS) / 72)
     return ax
@@ -67,9 +65,9 @@ def _shown(tree: Tree, max_depth: int | None) -> list[Branch]:
 def _wrapped(rule: str) -> str:
     """A rule too long to show loses its middle."""
     lines = textwrap.wrap(printable(rule), _WIDTH)
-    return "\n".join(
-        lines if len(lines) <= _WRAPS else [*lines[: _WRAPS - 1], f"… {len(lines) - _WRAPS} more lines … {lines[-1]}"]
-    )
+    if len(lines) > _WRAPS:
+        lines[_WRAPS - 1 :] = [f"… {len(lines) - _WRAPS} more lines … {lines[-1]}"]
+    return "\n".join(lines)
 
 
 def _outline(ax: Any, shown: list[Branch], rules: list[str], lines: Any) -> float:
@@ -77,7 +75,7 @@ def _outline(ax: Any, shown: list[Branch], rules: list[str], lines: Any) -> floa
     from matplotlib.transforms import offset_copy
 
     depths = [branch.depth + 1 for branch in shown] or [1]
-    where = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points", **_TEXT}
+    where = {"xycoords": ("axes fraction", "data"), **_TEXT}
     texts = [ax.annotate(rule, (0, y), (0, 0), **where) for rule, y in zip(rules, lines, strict=True)]
     widths = [text.get_window_extent().width * 72 / ax.figure.dpi for text in texts]
     width, parents = max(_INDENT * depth + size for depth, size in zip(depths, widths, strict=True)) + 10, [0.0]
@@ -88,13 +86,7 @@ def _outline(ax: Any, shown: list[Branch], rules: list[str], lines: Any) -> floa
         look = {"color": "0.6", "linewidth": 0.7, "clip_on": False, "markeredgewidth": 0.7, "markevery": [1]}
         ax.plot([0, 0], [parents[depth - 1], y], transform=corner, marker=1, markersize=_INDENT - 5, **look)
         if last:
-            ax.plot(
-                [0, 0],
-                [y, y],
-                transform=ax.get_yaxis_transform(),
-                marker=0,
-                markersize=-start - size - 5,
-                **look | {"color": "0.9"},
-            )
+            leader = {**look, "color": "0.9", "marker": 0, "markersize": -start - size - 5}
+            ax.plot([0, 0], [y, y], transform=ax.get_yaxis_transform(), **leader)
         parents[depth:] = [y + 0.5 + 0.4 * text.get_text().count("\n")]
     return float(width)

@@ -102,9 +102,8 @@ class Tally:
 def estimate(model: FullModel, tree: Tree, parts_of: Callable[[Walk], Array]) -> Estimate:
     """The risk's parts, the bias first, with errors from a jackknife. The known Var f serves as a control."""
     if tree.n_leaves > MAX_LEAVES:
-        raise InputError(
-            "tree", f"must have at most {MAX_LEAVES:,} leaves to be measured on draws; it has {tree.n_leaves:,}"
-        )
+        rule = f"must have at most {MAX_LEAVES:,} leaves to be measured on draws"
+        raise InputError("tree", f"{rule}; it has {tree.n_leaves:,}")
     if tree.n_leaves == 1:
         cells = Tally(model, tree, Draws(np.zeros((model.d, 2)), np.zeros(2), np.ones(2), np.zeros(2))).cells()
         cells.leaves.variance[:] = model.variance
@@ -127,9 +126,8 @@ def estimate(model: FullModel, tree: Tree, parts_of: Callable[[Walk], Array]) ->
     allowance = STANDARD_ERRORS * np.linalg.norm(errors, axis=0)
     least = tally.least_masses()[len(tally.tree.left) :].min()
     cells = tally.cells()
-    return Estimate(
-        cells, parts * unit, allowance * unit + [_unseen(model, tally.tree, cells) / size, 0, 0], float(least)
-    )
+    unseen = _unseen(model, tally.tree, cells) / size
+    return Estimate(cells, parts * unit, allowance * unit + [unseen, 0, 0], float(least))
 
 
 def _unseen(model: FullModel, tree: Tree, cells: Walk) -> float:

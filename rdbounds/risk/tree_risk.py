@@ -85,12 +85,10 @@ def tree_risk(
 def risk_parts(question: Question, cells: Walk) -> Array:
     """The bias, the variance and the cost of empty leaves."""
     leaves = cells.leaves
-    parts = np.array(
-        [leaves.weight @ term for term in question.leaf_terms(leaves.mass, leaves.square, leaves.variance)]
-    )
-    parts[2] += cells.parents.weight @ question.split_cost(
-        cells.parents.mass, cells.shares, cells.gap, cells.children.variance
-    )
+    terms = question.leaf_terms(leaves.mass, leaves.square, leaves.variance)
+    parts = np.array([leaves.weight @ term for term in terms])
+    splits = question.split_cost(cells.parents.mass, cells.shares, cells.gap, cells.children.variance)
+    parts[2] += cells.parents.weight @ splits
     return parts
 
 
@@ -106,15 +104,14 @@ def risk_of(question: Question, tree: Tree) -> TreeRisk:
     allowed = bool(question.permits(tree.n_leaves, least_mass))
     filled = least_mass * n >= 1 - SLACK
     noise = tree.n_leaves * question.sigma2 / n
+    least = float(down(max(bias - 2 * allowance.sum(), 0) + KAPPA * noise, margin=RECURSION))
     return TreeRisk(
         total=bias + variance + empty,
         bias=bias,
         variance=variance,
         empty=empty,
         permissible=allowed,
-        theorem_3_1_lower=float(down(max(bias - 2 * allowance.sum(), 0) + KAPPA * noise, margin=RECURSION))
-        if filled
-        else None,
+        theorem_3_1_lower=least if filled else None,
         theorem_3_1_upper=7 * bias + 6 * noise + empty if filled else None,
         leaves=tree.n_leaves,
         min_samples_per_leaf=float(leaves.mass.min() * n),

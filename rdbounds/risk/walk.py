@@ -58,9 +58,8 @@ def walk(model: FullModel, tree: Tree) -> Walk:
 
 
 def _too_large(tree: Tree) -> InputError:
-    return InputError(
-        "tree", f"must have at most {MAX_GROUPS:,} cells that differ under this model; it has {tree.n_leaves:,} leaves"
-    )
+    rule = f"must have at most {MAX_GROUPS:,} cells that differ under this model"
+    return InputError("tree", f"{rule}; it has {tree.n_leaves:,} leaves")
 
 
 def _join(groups: list[Nodes]) -> Nodes:

@@ -5,6 +5,7 @@ import importlib
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,9 +60,8 @@ def draw(experiment: Experiment, n: int, run: int) -> tuple[Draw, Array]:
     seed, test = int(rng.integers(2**31 - 1)), model.sample(experiment.test_size, rng)
     data = Draw(np.vstack([X, test]), y, experiment.model.intercept, unordered, experiment.prune, seed)
     if 0 < _COARSEST * math.sqrt(model.variance + experiment.sigma2) < np.spacing(abs(data.scale.centre)):
-        raise InputError(
-            "the mean of f", "is so far from 0 that rounding hides its spread; centre the features and components"
-        )
+        advice = "centre the features and components"
+        raise InputError("the mean of f", f"is so far from 0 that rounding hides its spread; {advice}")
     return data, model.evaluate(test)
 
 
@@ -97,10 +97,6 @@ def _outcome(learner: Learner, data: Draw, truth: Array) -> Outcome:
 def run_all(experiments: Sequence[Experiment], sizes: Sequence[int], runs: int, jobs: int | None) -> Iterator[Run]:
     """Yield each run in order. Every n gets its first run before any gets a second."""
     joblib: Any = require("joblib", "lab")
-    tasks = (
-        joblib.delayed(_run)(index, experiment, n, run)
-        for run in range(runs)
-        for index, experiment in enumerate(experiments)
-        for n in sizes
-    )
+    cases = product(range(runs), enumerate(experiments), sizes)
+    tasks = (joblib.delayed(_run)(index, experiment, n, run) for run, (index, experiment), n in cases)
     yield from joblib.Parallel(n_jobs=jobs, return_as="generator")(tasks)

@@ -85,10 +85,8 @@ class Simulation(Result):
             }
             for i, n in enumerate(self.n)
         ]
-        slopes = {
-            name: {"value": slope} | ({"reason": "needs a positive risk at two sizes"} if slope is None else {})
-            for name, slope in self.slopes.items()
-        }
+        reason = {"reason": "needs a positive risk at two sizes"}
+        slopes = {name: {"value": slope} | (reason if slope is None else {}) for name, slope in self.slopes.items()}
         return {
             **STAMP,
             "model": self.model.describe(),
@@ -187,9 +185,8 @@ def checked(model: Any, sigma2: float | None, learners: Any, test_size: int, pru
     checks.number("the variance of f", model.variance, 0, 1e100)
     test_size = checks.whole("test_size", test_size, 1, MAX_VALUES // model.d)
     seed = checks.whole("seed", seed, 0, 2**32 - 1)
-    return Experiment(
-        model, checks.noise(sigma2, model.sigma2), registry.choose(learners), test_size, bool(prune), seed
-    )
+    noise = checks.noise(sigma2, model.sigma2)
+    return Experiment(model, noise, registry.choose(learners), test_size, bool(prune), seed)
 
 
 def simulate_all(
@@ -218,10 +215,7 @@ def simulate_all(
     except KeyboardInterrupt:
         if not any(finished):
             raise
-    results = [
-        replace(_gather(experiment, sizes, runs, finished[k], tuple(brackets[k])), honest_floors=tuple(honest[k]))
-        for k, experiment in enumerate(experiments)
-    ]
+    results = [_gather(one, sizes, runs, finished[k], brackets[k], honest[k]) for k, one in enumerate(experiments)]
     try:
         for k, result in enumerate(results if with_bracket else ()):
             results[k] = _with_leaf_floors(result, finished[k], progress)
@@ -247,7 +241,7 @@ def _leaves(outcomes: list[Outcome]) -> list[int]:
 
 
 def _gather(
-    experiment: Experiment, sizes: tuple[int, ...], runs: int, finished: list[Run], brackets: tuple[Bracket, ...]
+    experiment: Experiment, sizes: tuple[int, ...], runs: int, finished: list[Run], brackets: list[Bracket], honest: Any
 ) -> Simulation:
     model, total = experiment.model, runs * len(sizes)
     measurements, warnings = {}, [*model.warnings, *(text for found in brackets for text in found.warnings)]
@@ -262,17 +256,14 @@ def _gather(
     if len(finished) < total:
         warnings.append(f"Interrupted: {len(finished):,} of {total:,} runs finished.")
     settings = (runs, experiment.test_size, experiment.prune, experiment.seed, len(finished) < total)
-    return Simulation(
-        model, sizes, experiment.sigma2, measurements, brackets, *settings, tuple(dict.fromkeys(warnings))
-    )
+    said = tuple(dict.fromkeys(warnings))
+    return Simulation(model, sizes, experiment.sigma2, measurements, tuple(brackets), *settings, said, tuple(honest))
 
 
 def _troubles(name: str, finished: list[Run]) -> Iterator[str]:
     if failed := [run for run in finished if run.outcomes[name].failure]:
-        yield (
-            f"{name} failed in {len(failed):,} of {len(finished):,} runs, which its means leave out. "
-            f"At n = {failed[0].n:,}: {failed[0].outcomes[name].failure}"
-        )
+        first = f"At n = {failed[0].n:,}: {failed[0].outcomes[name].failure}"
+        yield f"{name} failed in {len(failed):,} of {len(finished):,} runs, which its means leave out. {first}"
     if said := [run.outcomes[name].warning for run in finished if run.outcomes[name].warning]:
         yield f"{name} warned in {len(said):,} of {len(finished):,} runs: {said[0]}"
 

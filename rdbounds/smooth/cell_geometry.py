@@ -113,10 +113,8 @@ class Cells(Result):
         return {**STAMP, **self.summary(), **settings, "cells": cells}
 
     def __repr__(self) -> str:
-        return (
-            f"Cells({self.n_leaves:,} leaves, {self.empty:,} empty, diameter {self.diameter:.4g}, "
-            f"valid={self.valid}, balanced={self.balanced})"
-        )
+        state = f"valid={self.valid}, balanced={self.balanced}"
+        return f"Cells({self.n_leaves:,} leaves, {self.empty:,} empty, diameter {self.diameter:.4g}, {state})"
 
 
 def cell_rules(min_count: int, balance: float) -> tuple[int, float]:

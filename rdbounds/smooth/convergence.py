@@ -73,18 +73,12 @@ def convergence(*, n: int, d: int, active: int, smoothness: float = 1.0) -> Conv
     minimax = max(q * n ** (-2 * alpha / (2 * alpha + 1)), selection)
     warnings = []
     if alpha > 1:
-        warnings.append(
-            f"Trees and their sums are step functions, so their orders stay at smoothness 1; only the minimax order "
-            f"uses {alpha:g}."
-        )
+        why = "Trees and their sums are step functions, so their orders stay at smoothness 1"
+        warnings.append(f"{why}; only the minimax order uses {alpha:g}.")
     if selection > min(tree, forest):
-        warnings.append(
-            "Finding the active features costs more than a tree's or a sum's order, which leaves that cost out. "
-            "Neither can beat the minimax order."
-        )
+        why = "Finding the active features costs more than a tree's or a sum's order, which leaves that cost out"
+        warnings.append(f"{why}. Neither can beat the minimax order.")
     if tree < forest:
-        warnings.append(
-            "One tree's order is below the sum's only because its constant, which grows with the number of active "
-            "features, is left out."
-        )
+        why = "its constant, which grows with the number of active features, is left out"
+        warnings.append(f"One tree's order is below the sum's only because {why}.")
     return Convergence(n, d, q, alpha, tree, leaves, forest, minimax, selection, tuple(warnings))

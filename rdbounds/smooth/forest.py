@@ -78,10 +78,8 @@ class ForestGeometry:
         return entry
 
     def __repr__(self) -> str:
-        return (
-            f"ForestGeometry({len(self.leaves):,} trees, {sum(self.leaves):,} leaves, "
-            f"{self.n_cells:,} global cells on {len(self.cell):,} points)"
-        )
+        cells = f"{self.n_cells:,} global cells on {len(self.cell):,} points"
+        return f"ForestGeometry({len(self.leaves):,} trees, {sum(self.leaves):,} leaves, {cells})"
 
 
 def forest_geometry(forest: Any, X: ArrayLike) -> ForestGeometry:

@@ -22,10 +22,8 @@ DEFINITIONS = (
 
 @as_page.register
 def _orders(result: Convergence) -> list[Block]:
-    setting = (
-        f"n = {result.n:,}; f depends on q = {result.active:,} of d = {result.d:,} features and has smoothness "
-        f"s = {result.smoothness:g}."
-    )
+    features = f"q = {result.active:,} of d = {result.d:,} features"
+    setting = f"n = {result.n:,}; f depends on {features} and has smoothness s = {result.smoothness:g}."
     rows = [
         ["one tree", "any", number(result.tree), "n^(-2a/(2a+q))", number(result.leaves)],
         ["sum of trees", "additive", number(result.additive_forest), "q*n^(-2a/(2a+1))", ""],
@@ -69,18 +67,15 @@ def _guarantee(result: Design) -> list[str]:
 @as_page.register
 def _design(result: Design) -> list[Block]:
     title = f"k-d tree on n = {result.n:,}; features: {listing(result.features, 20)}."
-    rules = (
-        f"Valid: every cell's count is at least {result.cells[0].min_count:,}. "
-        f"Balanced: every share is within a factor {result.cells[0].balance:g} of an equal one."
-    )
+    rules = f"Valid: every cell's count is at least {result.cells[0].min_count:,}. "
+    rules += f"Balanced: every share is within a factor {result.cells[0].balance:g} of an equal one."
     return [title, _depths(result), *_guarantee(result), f"{DEFINITIONS} {rules}"]
 
 
 @as_text.register
 def design_repr(result: Design) -> str:
-    best = (
-        "" if result.depth is None else f", risk at most {number(result.risk_bound, 'upper')} at depth {result.depth}"
-    )
+    bound = f", risk at most {number(result.risk_bound, 'upper')} at depth {result.depth}"
+    best = "" if result.depth is None else bound
     return f"Design(n = {result.n:,}, q = {len(result.features):,}, depths 0 to {len(result.cells) - 1}{best})"
 
 

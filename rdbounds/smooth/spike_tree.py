@@ -174,12 +174,8 @@ class SpikeTreeRegressor(RegressorMixin, BaseEstimator):
             self.inclusion_probabilities_[j] = traces[-1].mean()
         self.r_hat_ = max(map(split_r_hat, traces))
         if self.r_hat_ > MAX_R_HAT:
-            warnings.warn(
-                f"the chains disagree (r_hat_ is above {MAX_R_HAT}), so the draws do not represent the posterior; "
-                "a larger burn_in and thin may help",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+            doubt = f"the chains disagree (r_hat_ is above {MAX_R_HAT}), so the draws do not represent the posterior"
+            warnings.warn(f"{doubt}; a larger burn_in and thin may help", ConvergenceWarning, stacklevel=3)
 
 
 def split_r_hat(trace: Array) -> float:

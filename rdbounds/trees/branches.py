@@ -54,10 +54,8 @@ def branches(tree: Splits, max_depth: float = math.inf) -> Iterator[Branch]:
         else:
             test = replace(test, ranks=old.ranks - tree.ranks_left(i) if right else old.ranks & tree.ranks_left(i))
         cell = {**cell, j: replace(test, low=max(old.low, test.low), high=min(old.high, test.high))}
-        child, first = (
-            int(tree.right[i] if right else tree.left[i]),
-            first + right * int(tree.leaf_counts[tree.left[i]]),
-        )
+        child = int(tree.right[i] if right else tree.left[i])
+        first += right * int(tree.leaf_counts[tree.left[i]])
         last = child == LEAF or depth + 1 == max_depth
         yield Branch(depth, i, right, j, first, int(tree.leaf_counts[child]), test, cell, last)
         waiting += [(depth + 1, child, side, first, cell) for side in (True, False) if not last]

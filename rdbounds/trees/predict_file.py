@@ -22,9 +22,7 @@ def predict_file(tree_path: PathLike, data_path: PathLike, **spelling: Any) -> t
     file = CsvFile(data_path, style, usual)
     labelled = {tree.name(j): reading.labels for j, reading in tree.readings.items() if reading.kind == "levels"}
     place = match_columns(tree, file.names, file.source) if tree.readings else None
-    cells = file.written_rows(
-        range(len(file.names)) if place is None else set(place.values()),
-        [file.names[k] for k in positions(file.names, labelled).values()],
-        {fold(label) for labels in labelled.values() for label in labels},
-    )
+    wanted = range(len(file.names)) if place is None else set(place.values())
+    verbatim = [file.names[k] for k in positions(file.names, labelled).values()]
+    cells = file.written_rows(wanted, verbatim, {fold(label) for labels in labelled.values() for label in labels})
     return values[tree.route(coordinates(tree, cells, style))], style.notes

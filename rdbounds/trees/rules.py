@@ -46,9 +46,8 @@ def leaf_rows(tree: Splits, values: Sequence[float]) -> list[dict[str, Any]]:
             parts = [condition(tree, j, branch.cell[j], tree.name(j)) for j in dict.fromkeys(path)]
             found.append(" and ".join(f"({x})" if x.endswith("or is missing") and parts[1:] else x for x in parts))
     evidence = [column.tolist() for column in tree.evidence] if tree.evidence else [[None] * len(values)] * 4
-    return [
-        dict(zip(LEAF_COLUMNS, row, strict=True)) for row in zip(found or ["all rows"], values, *evidence, strict=True)
-    ]
+    rows = zip(found or ["all rows"], values, *evidence, strict=True)
+    return [dict(zip(LEAF_COLUMNS, row, strict=True)) for row in rows]
 
 
 def predicted(tree: Splits) -> tuple[str, Callable[[float], str]]:

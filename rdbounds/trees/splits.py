@@ -52,9 +52,8 @@ class Splits(Skeleton):
     ) -> None:
         self.n_features = checks.whole("n_features", n_features, 1, checks.MAX_FEATURES)
         self.threshold = _column("threshold", threshold, float)
-        self.feature, self.left, self.right = (
-            _column(name, values, np.int64) for name, values in (("feature", feature), ("left", left), ("right", right))
-        )
+        self.feature = _column("feature", feature, np.int64)
+        self.left, self.right = _column("left", left, np.int64), _column("right", right, np.int64)
         self.names, self.spans, self.codings = dict(names or {}), dict(spans or {}), dict(codings or {})
         #: scikit-learn rounds rows to float32 before it compares them; `apply` then does the same.
         self.single_precision = single_precision
@@ -81,9 +80,7 @@ class Splits(Skeleton):
             bad = (child != LEAF) & ((child <= np.arange(size)) | (child >= size))
             if bad.any():
                 raise InputError(name, f"must be -1 or a later split; split {np.argmax(bad)} has {child[bad][0]}")
-        orphans = 1 + np.flatnonzero(
-            np.bincount(np.concatenate([self.left, self.right]) + 1, minlength=size + 1)[2:] == 0
-        )
+        orphans = np.setdiff1d(np.arange(1, size), np.concatenate([self.left, self.right]))
         if orphans.size:
             raise InputError("left and right", f"must reach every split; nothing leads to split {orphans[0]}")
         fractions = self.threshold[np.isin(self.feature, list(self.spans))]

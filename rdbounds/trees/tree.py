@@ -121,9 +121,7 @@ class Tree(Splits):
         grouped = np.isin(np.arange(len(column)), list(self.subsets))
         # A subset split and a rank that it sends left, as one number.
         width = max((len(coding.ranks) for coding in self.codings.values()), default=0)
-        members = np.sort([-1, *(i * width + rank for i, ranks in self.subsets.items() for rank in ranks)]).astype(
-            float
-        )
+        members = np.sort([-1.0, *(i * width + rank for i, ranks in self.subsets.items() for rank in ranks)])
         leaves = np.zeros(len(values), dtype=np.int64)
         row = np.arange(len(values) if len(column) else 0)
         node = np.zeros(len(row), dtype=np.int64)
@@ -296,9 +294,8 @@ class Tree(Splits):
         if isinstance(structure, Tree):
             return structure
         if structure is None:
-            raise InputError(
-                "fitted", f"must be one fitted scikit-learn tree; got {type(fitted).__name__} without tree_"
-            )
+            got = f"{type(fitted).__name__} without tree_"
+            raise InputError("fitted", f"must be one fitted scikit-learn tree; got {got}")
         split = structure.children_left >= 0
         number = numbers(split)
         return Tree(
@@ -313,9 +310,8 @@ class Tree(Splits):
         )
 
     def __repr__(self) -> str:
-        return (
-            f"Tree({self.n_leaves:,} leaves, depth {self.depth}, on {len(self.features)} of {self.n_features} features)"
-        )
+        used = f"{len(self.features)} of {self.n_features} features"
+        return f"Tree({self.n_leaves:,} leaves, depth {self.depth}, on {used})"
 
 
 def as_tree(tree: Any, argument: str = "tree") -> Tree:

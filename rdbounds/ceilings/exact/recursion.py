@@ -23,9 +23,8 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
     """First the tree that cuts unordered levels in the order of their effects, which is simpler and seldom worse."""
     every = complete(question)
     space = next(s for idle in (True, False) if not isinstance(s := searchable(question, idle, True), str))
-    best = not isinstance(every, str) and (
-        space is every or best_on(question, every).risk >= best_on(question, space).risk
-    )
+    whole = not isinstance(every, str) and every
+    best = bool(whole) and (space is whole or best_on(question, whole).risk >= best_on(question, space).risk)
     yield Candidate(best_tree(question, space), "best_tree" if best else "recursion", final=True)
     if not (best or isinstance(every, str)) and can_prune(tree := best_tree(question, every)):
         yield Candidate(_with_subsets(question, unshared(tree)), "best_tree", final=True)

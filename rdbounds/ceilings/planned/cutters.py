@@ -92,9 +92,8 @@ class EvenCutter(Cutter):
     def choose(self, future: Future, depth: Array) -> tuple[Array, list[Pieces]]:
         planned = self._policy[neighbours(future, depth, len(self._policy))]
         finest = np.exp(future.grid[-1] - depth + 4e-13)
-        options = np.vstack(
-            [np.ones(len(depth)), planned, planned[0] * np.linspace(0.96, 1.04, 17)[:, None] + 0.5, finest]
-        )
+        near = planned[0] * np.linspace(0.96, 1.04, 17)[:, None] + 0.5
+        options = np.vstack([np.ones(len(depth)), planned, near, finest])
         options = np.floor(options).clip(1, self._most)
         best = (self._variance(options) + future.at(depth + np.log(options))).argmin(axis=0)
         counts, which = np.unique(options[best, np.arange(len(depth))], return_inverse=True)

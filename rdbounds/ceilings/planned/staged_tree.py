@@ -89,9 +89,8 @@ def staged_tree(question: Question, order: list[Stage], guess: Estimate, style: 
         grid = depth - STEP * np.arange(math.ceil(depth / STEP) + 1, -1, -1)
         mass = np.exp(-grid.clip(0))
         # The variance itself is the cutters' to charge.
-        cost = question.leaf_terms(mass, np.zeros(1), np.array(guess.bias))[1] + guess.miss * empty_chance(
-            mass, question.n
-        )
+        cost = question.leaf_terms(mass, np.zeros(1), np.array(guess.bias))[1]
+        cost = cost + guess.miss * empty_chance(mass, question.n)
         futures = [Future(grid, np.minimum(cost, 1e100 * unit) / unit)]
         for k in reversed(range(len(order))):
             futures.append(Future(grid, cutters[k].plan(futures[-1], len(grid) if k else min(len(grid), 4))))
@@ -103,9 +102,8 @@ def staged_tree(question: Question, order: list[Stage], guess: Estimate, style: 
 
 def _bin_counts(order: list[Stage], pieces: Array, style: Cutting) -> list[int]:
     """About 24 bins for each piece that a feature is likely to get, within the budget."""
-    wanted = np.minimum(
-        np.clip(24 * pieces, 36, 720), [stage.shape.levels or 720 * (style == "bins") for stage in order]
-    )
+    available = [stage.shape.levels or 720 * (style == "bins") for stage in order]
+    wanted = np.minimum(np.clip(24 * pieces, 36, 720), available)
     # The first feature is planned at a few depths only, so its bins cost next to nothing.
     wanted[1:] *= min(1.0, math.sqrt(_BIN_BUDGET / max((wanted[1:] ** 2).sum(), 1)))
     return [12 * max(2, math.ceil(count / 12)) for count in wanted]
@@ -147,7 +145,6 @@ def _grow(question: Question, order: list[Stage], cutters: list[Cutter], futures
             children[:, nodes] = lookup[:, pieces.children].swapaxes(0, 1)
             entry[cells] = lookup[:, 0]
     used = set(np.unique(feature).tolist())
-    spans = {
-        j: shape.span for (j, shape, _), cutter in zip(order, cutters, strict=True) if cutter.relative and j in used
-    }
+    pairs = zip(order, cutters, strict=True)
+    spans = {j: shape.span for (j, shape, _), cutter in pairs if cutter.relative and j in used}
     return tree_on(question.model, feature, threshold, *children, spans=spans)

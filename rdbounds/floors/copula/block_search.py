@@ -96,9 +96,8 @@ class BlockSearch:
         mix = (at.basis[:-1, :-1] * at.signal * at.noise).T / at.spread
         pull, full = gain @ mix / self.block.unit, np.zeros((d + 1, d))
         full[-1] = gain / at.noise / self.block.unit
-        proof = Proof(
-            at.spread, np.append(pull, 1)[:, None], np.eye(d), full, np.array([0, 1]), self.orders, np.ones(d)
-        )
+        pulls = np.append(pull, 1)[:, None]
+        proof = Proof(at.spread, pulls, np.eye(d), full, np.array([0, 1]), self.orders, np.ones(d))
         found = self.attempt(proof, price)
         return found, 2 * (self.block.unit * mix @ (found.points[:, 0] * pull + found.points[:, 1]) - gain)
 

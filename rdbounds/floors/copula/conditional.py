@@ -75,9 +75,8 @@ def is_normal(shape: Feature) -> bool:
 def _scores_that_matter(shape: Feature) -> Array:
     table = latent.steps(shape, 256)
     matter = np.cumsum(table.mass * (1 + (table.variance + table.mean**2) / (shape.variance or 1)))
-    return table.edges[np.searchsorted(matter, np.array([3e-4, matter[-1] - 3e-4])) + np.arange(2)].clip(
-        [-7, 3.6], [-3.6, 7]
-    )
+    ends = np.searchsorted(matter, np.array([3e-4, matter[-1] - 3e-4])) + np.arange(2)
+    return table.edges[ends].clip([-7, 3.6], [-3.6, 7])
 
 
 def _lattice(shape: Feature, spread: float, most: int, rough: bool) -> tuple[Array, Array, float]:
@@ -211,10 +210,7 @@ def _coordinates(table: Slices, terms: Terms) -> list[Array]:
         part = [a * u + b * psi, a * a * uu + 2 * a * b * upsi + b * b * psipsi]
         if table.ranges is not None:
             own, other = a * table.ranges[0], b * table.ranges[1]
-            part += [
-                (own.min(axis=0) + other.min(axis=0)).min(axis=0),
-                (own.max(axis=0) + other.max(axis=0)).max(axis=0),
-            ]
+            part += [end(end(own, axis=0) + end(other, axis=0), axis=0) for end in (np.min, np.max)]
         parts.append(np.array(part))
     return parts
 

@@ -34,9 +34,8 @@ def powers_of(question: Question, spreads: tuple[Array, ...]) -> Array:
     for block, spread in zip(copula.sound_blocks(question.model)[0], spreads, strict=True):
         for shape, scale, given in zip(block.shapes, block.scale, frame(block, spread).spread, strict=True):
             if scale and (line := shape.line()):
-                share = math.exp(
-                    2 * (line[1] + math.log(abs(line[0]))) - math.log(2 * math.pi * math.e * shape.variance)
-                )
+                entropy = line[1] + math.log(abs(line[0]))
+                share = math.exp(2 * entropy - math.log(2 * math.pi * math.e * shape.variance))
                 found.append((scale * block.unit) ** 2 * share * given)
     return down(np.array([power for power in found if power > 0]), margin=1e3 * QUADRATURE)
 

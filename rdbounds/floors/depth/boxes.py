@@ -101,12 +101,10 @@ def least_slack(program: DepthProgram, potential: Potential, boxes: Boxes) -> Ar
 
     # The rises are found by dividing by p or, while the larger child is at most a cell away, from the two slopes.
     wide = p.low > _LEAST_SHARE
-    divided = least(
-        program.rises(potential, splits._replace(p=p * wide + 0.5 * ~wide)), 1 / np.maximum(p.low, _LEAST_SHARE)
-    )
+    evened = splits._replace(p=p * wide + 0.5 * ~wide)
+    divided = least(program.rises(potential, evened), 1 / np.maximum(p.low, _LEAST_SHARE))
     after, padded = larger_depth(splits).high, np.append(knots, np.inf)
     own, following = (least(program.slopes(potential, cell + k, p), 100.0) for k in (0, 1))
-    sloped = np.where(
-        after <= padded[cell + 1], own, np.where(after <= padded[cell + 2], np.minimum(own, following), -np.inf)
-    )
+    further = np.where(after <= padded[cell + 2], np.minimum(own, following), -np.inf)
+    sloped = np.where(after <= padded[cell + 1], own, further)
     return np.maximum(np.where(wide, divided, -np.inf), sloped)

@@ -31,9 +31,8 @@ class Enclosure:
     def __add__(self, other: Any) -> "Enclosure":
         if not isinstance(other, Enclosure):
             return Enclosure(self.centre + other, self.first, self.second, self.error)
-        return Enclosure(
-            self.centre + other.centre, self.first + other.first, self.second + other.second, self.error + other.error
-        )
+        slopes = self.first + other.first, self.second + other.second
+        return Enclosure(self.centre + other.centre, *slopes, self.error + other.error)
 
     def __mul__(self, other: Any) -> "Enclosure":
         if not isinstance(other, Enclosure):

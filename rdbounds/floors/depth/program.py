@@ -86,13 +86,10 @@ def _opening(program: DepthProgram, potential: Potential) -> float:
     if program.shift or knots[0]:
         edges = np.array([-program.shift, 0, max(knots[0] - 6, 0), knots[0]])
         above = np.concatenate([_steps(edges[:3], 1e-2), _steps(edges[2:], 3e-4)], axis=1)
-        values = [
-            (down(cost) - counted(potential, t, variance), variance) for t, variance, cost in program.leaves(*above)
-        ]
-        values += [
-            (down(cost) + program.worth(potential, t, variance) - counted(potential, *seen), seen[1])
-            for t, variance, cost, *seen in program.entries(*_steps(knots, 2e-4))
-        ]
+        leaves = program.leaves(*above)
+        values = [(down(cost) - counted(potential, t, variance), variance) for t, variance, cost in leaves]
+        for t, variance, cost, *seen in program.entries(*_steps(knots, 2e-4)):
+            values.append((down(cost) + program.worth(potential, t, variance) - counted(potential, *seen), seen[1]))
     else:
         t, variance = knots[:1], np.array([program.root])
         values = [(program.worth(potential, t, variance) - counted(potential, t, variance), variance)]

@@ -117,11 +117,8 @@ def _maximise(program: DepthProgram, price: Array, matrix: Any, cost: Array) -> 
     point = cp.Variable(4 * size + 1, bounds=[-_BOX, _BOX])
     weight = cp.Variable((size, len(price)), nonneg=True)
     potential, own = _unpacked(point), np.eye(size) - np.eye(size, k=1)
-    constraints = [
-        matrix @ point + cost >= 0,
-        own @ potential.weight == cp.sum(weight, axis=1),
-        own @ potential.price == weight @ price,
-    ]
+    constraints = [matrix @ point + cost >= 0, own @ potential.weight == cp.sum(weight, axis=1)]
+    constraints.append(own @ potential.price == weight @ price)
     if program.any_size:
         late = np.searchsorted(program.knots, program.sliver, "right")
         constraints += [potential.a[-1] <= 0, potential.b[-1] <= 1, potential.weight[late] == 0]

@@ -39,9 +39,8 @@ def _log_concave_line(feature: Feature) -> bool:
     if not isinstance(feature, Curve) or feature.slope is None:
         return False
     marginal = feature.law.marginal
-    names = [
-        name for name in _ALWAYS + _FROM_ONE if type(getattr(marginal, "dist", None)) is type(getattr(stats, name))
-    ]
+    kind = type(getattr(marginal, "dist", None))
+    names = [name for name in _ALWAYS + _FROM_ONE if kind is type(getattr(stats, name))]
     if not names or names[0] in _ALWAYS:
         return bool(names)
     return all(value >= 1 for key, value in scipy_laws.parameters(marginal).items() if key not in ("loc", "scale"))

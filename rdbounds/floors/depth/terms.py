@@ -183,9 +183,8 @@ class DepthProgram:
 
     def slopes(self, potential: Potential, cell: Array, p: Any) -> list[Any]:
         """What `rises` is if a and b keep the slopes of this cell."""
-        steps = (
-            np.diff(values, append=values[..., -1:]) / np.diff(self.knots, append=np.inf) for values in potential[:2]
-        )
+        widths = np.diff(self.knots, append=np.inf)
+        steps = (np.diff(values, append=values[..., -1:]) / widths for values in potential[:2])
         return [bent(_stay, p) * step[..., cell] for step in steps]
 
     def rises(self, potential: Potential, splits: NodeSplits) -> list[Any]:

@@ -22,9 +22,8 @@ class Depths:
         self.model, pi, families = question.model, question.model.bits().pi, question.model.families()
         pi = pi[splittable(pi, question.least_mass)]
         deepest = -np.log(np.minimum(pi, 1 - pi)).sum()
-        deepest += sum(
-            -len(index) * math.log(shape.rarest) if shape.rarest else math.inf for shape, index, _ in families
-        )
+        for shape, index, _ in families:
+            deepest += -len(index) * math.log(shape.rarest) if shape.rarest else math.inf
         if self.model.blocks:
             deepest = math.inf
         if not (families or self.model.blocks) and (pi == 0.5).all():

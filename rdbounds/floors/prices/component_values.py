@@ -25,9 +25,8 @@ def _strongest(question: Question) -> list[tuple[Feature, Array]]:
 def declines(question: Question) -> str | None:
     if reason := question.outside(Kind.HONEST, Kind.BUDGET):
         return reason
-    carries = (
-        shape.variance * weights.max() > 0.6 * question.model.variance for shape, weights in _strongest(question)
-    )
+    most = 0.6 * question.model.variance
+    carries = (shape.variance * weights.max() > most for shape, weights in _strongest(question))
     return None if any(carries) or (isinstance(question, Budget) and _strongest(question)) else UNRELATED
 
 

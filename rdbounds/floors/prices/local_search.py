@@ -150,10 +150,8 @@ class _Ascent:
             own.append(paid @ weights)
             means.append(np.interp(sums, at, mass @ paid))
             typical = np.average(line.mass @ v, weights=weights * np.exp(step * (at[0] - at)))
-            leaves, variance = (
-                leaves + len(line.members) * mass @ beyond @ weights,
-                variance + len(line.members) * typical,
-            )
+            leaves += len(line.members) * mass @ beyond @ weights
+            variance += len(line.members) * typical
             line.clip += pace * (min(2 * typical, line.table.variance[0, -1]) - line.clip)
 
         # For each class, by its own score: the depth that all other features pay for, less the depth wanted.
@@ -212,16 +210,11 @@ def search(question: Question, scale: float) -> Certificate:
     coarse, scoring = ascent.certificate(), ascent.scoring()
     moves = np.diag([0.1, 0.1, -0.5, 0.3, -0.4])[[0, 1] if isinstance(question, Budget) else [0, 2, 3, 4]]
     simplex = np.eye(len(moves) + 1, len(moves), -1)
-    options = {
-        "initial_simplex": simplex,
-        "maxfev": min(10 * len(moves), 10 + 200 // (1 + len(classes))),
-        "fatol": 3e-4,
-        "xatol": 10,
-    }
+    evaluations = min(10 * len(moves), 10 + 200 // (1 + len(classes)))
+    options = {"initial_simplex": simplex, "maxfev": evaluations, "fatol": 3e-4, "xatol": 10}
 
     def loss(point: Array) -> float:
         return -scoring.floor(_tuned(coarse, point @ moves), stride=5) / scale
 
-    return _tuned(
-        ascent.certificate(fine=True), minimize(loss, simplex[0], method="Nelder-Mead", options=options).x @ moves
-    )
+    best = minimize(loss, simplex[0], method="Nelder-Mead", options=options).x
+    return _tuned(ascent.certificate(fine=True), best @ moves)

@@ -53,11 +53,8 @@ class Tolled:
     def __init__(self, shape: Feature, variance: float, copies: float, bins: int, least: float) -> None:
         table, self.copies = runs(shape, bins), copies
         self.usable = usable_runs(shape, table, least)
-        self.mass, self.depth, self.variance = (
-            table.mass,
-            table.depth,
-            variance * (table.safe_variance / shape.variance),
-        )
+        self.mass, self.depth = table.mass, table.depth
+        self.variance = variance * (table.safe_variance / shape.variance)
         self.on_path = np.isfinite(sum(self.distances(self.depth)))
         start, stop = np.nonzero(self.usable & self.on_path & self.on_path[:, None])
         order = np.argsort(self.depth[start, stop], kind="stable")

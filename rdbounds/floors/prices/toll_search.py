@@ -70,9 +70,8 @@ def search(question: Question, scale: float) -> Certificate:
 
         def potential(feature: Tolled, entropy: float) -> Array:
             depth_cost = centre * (np.exp(bend * (feature.depth - entropy)) - math.exp(-bend * entropy)) / bend
-            forward, backward = np.where(
-                feature.on_path, feature.distances((1 + extra) * feature.variance + depth_cost), 0
-            )
+            distances = feature.distances((1 + extra) * feature.variance + depth_cost)
+            forward, backward = np.where(feature.on_path, distances, 0)
             return forward / 2 - backward / 2
 
         each = zip(classes, rungs, entropies, strict=True)
