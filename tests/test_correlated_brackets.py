@@ -16,8 +16,7 @@ from rdbounds.ceilings.on_draws import _surely_permissible
 from rdbounds.cli.bounds import boolean
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.models.correlation import patterned
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import Budget, Question
 
 ROWS = json.loads((Path(__file__).parent / "data" / "correlated_brackets.json").read_text())
 

@@ -12,8 +12,7 @@ from rdbounds.floors.copula import conditional
 from rdbounds.floors.copula.block import block_of
 from rdbounds.floors.copula.block import proved as proved_for_block
 from rdbounds.floors.methods import COPULA, COPULA_ENTROPY, DRAWN_VALUES, JOINT_COVERING, proved
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Question, UpTo
+from rdbounds.risk.question import Budget, Question, UpTo
 
 METHODS = (COPULA, DRAWN_VALUES, COPULA_ENTROPY, JOINT_COVERING)
 

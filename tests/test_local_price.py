@@ -15,8 +15,7 @@ from rdbounds.features.discrete import Discrete
 from rdbounds.floors.methods import LOCAL_PRICE, quick_floor
 from rdbounds.floors.prices.lines import Ramp, cheapest, depth_charge, variance_charge
 from rdbounds.floors.prices.local import Certificate, Scored
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import Budget, Question
 
 REFERENCE = json.loads((Path(__file__).parent / "data" / "local_price.json").read_text())
 CURVES = {

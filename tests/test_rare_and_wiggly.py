@@ -10,8 +10,7 @@ from scipy import integrate, stats
 import rdbounds as rd
 from rdbounds.floors.methods import DRAWN_VALUES, JOINT_COVERING, proved
 from rdbounds.models.correlation import patterned
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import Budget, Question
 
 
 def floor_by(method, question, scale):

@@ -16,7 +16,7 @@ from scipy import stats
 import rdbounds as rd
 from rdbounds._core.solving import solve
 from rdbounds.floors.methods import floor
-from rdbounds.risk.budget import Budget
+from rdbounds.risk.question import Budget
 
 
 def question(rho):

@@ -33,8 +33,7 @@ from rdbounds.floors.prices.cut_costs import _uniform_line, shape_prices
 from rdbounds.floors.prices.fine_cuts import PRICES, fine_prices
 from rdbounds.floors.prices.toll import Tolled
 from rdbounds.floors.values.square_law import square_law
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import RULES, Kind, Question
+from rdbounds.risk.question import RULES, Budget, Kind, Question
 
 SMALL = json.loads((Path(__file__).parent / "data" / "small_boolean.json").read_text())
 CURVES = {

@@ -1,11 +1,10 @@
-"""Numbers, tables and paragraphs for a terminal."""
+"""Numbers, lists, tables, paragraphs and users' text, for a terminal."""
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
-
-from rdbounds._core.printable import printable
+from typing import Any
 
 WIDTH = 100
 _ROUNDING = {"lower": ROUND_FLOOR, "upper": ROUND_CEILING, None: ROUND_HALF_EVEN}
@@ -35,3 +34,13 @@ def paragraph(text: str, bullet: str = "") -> str:
     return textwrap.fill(
         printable(text), WIDTH, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False
     )
+
+
+def printable(text: str) -> str:
+    """The text with its control characters escaped, so that it cannot drive the terminal."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def listing(items: Sequence[Any], most: int = 5, name: Callable[[Any], str] = str) -> str:
+    """The first few items, and how many more there are."""
+    return ", ".join(map(name, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")

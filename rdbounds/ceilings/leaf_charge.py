@@ -8,7 +8,7 @@ from rdbounds.ceilings.exact import recursion
 from rdbounds.ceilings.planned import plans
 from rdbounds.ceilings.pruning import can_prune, within_budget
 from rdbounds.cells.recursion import MAX_REPEATED, searchable
-from rdbounds.risk.budget import Budget
+from rdbounds.risk.question import Budget
 from rdbounds.trees.reshape import unshared
 
 

@@ -11,8 +11,7 @@ from rdbounds.ceilings.exact import fair_bits, grid, recursion, slabs
 from rdbounds.ceilings.planned import halvings, plans
 from rdbounds.ceilings.population import cart
 from rdbounds.models.base import Structure
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import UNRELATED, Question
+from rdbounds.risk.question import UNRELATED, Budget, Question
 from rdbounds.risk.tree_risk import TreeRisk, risk_of
 from rdbounds.trees.tree import Tree
 

@@ -13,9 +13,8 @@ from rdbounds.ceilings.pruning import best_subtree, within_budget
 from rdbounds.cells.classes import one_leaf, tree_on
 from rdbounds.features import latent
 from rdbounds.models.base import FullModel, Structure
-from rdbounds.risk.budget import Budget
 from rdbounds.risk.draws import GROWING, Draws, affordable, draws
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import Budget, Question
 from rdbounds.risk.sampled_cells import Tally, measuring_draws, ranked
 from rdbounds.risk.tree_risk import risk_parts
 from rdbounds.trees.search import Search

@@ -7,8 +7,7 @@ from itertools import islice
 import numpy as np
 
 from rdbounds._core.checks import Array
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import Budget, Question
 from rdbounds.risk.walk import Walk, walk
 from rdbounds.trees.reshape import pruned
 from rdbounds.trees.tree import Tree

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from rdbounds._core.formats import json_text
-from rdbounds._core.printable import printable
+from rdbounds._core.text import printable
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS
 from rdbounds.cli.numbers import COUNT, NUMBERS, SIZES, ListCommand

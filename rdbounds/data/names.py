@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rdbounds._core.errors import InputError
-from rdbounds._core.listing import listing
+from rdbounds._core.text import listing
 
 
 class Labelled(np.ndarray):

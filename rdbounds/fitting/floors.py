@@ -10,9 +10,8 @@ from rdbounds._core.checks import Array
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.floors.values.grouping import value_floor
 from rdbounds.models.base import FullModel
-from rdbounds.risk.budget import Budget
 from rdbounds.risk.occupancy import KAPPA, inverse_count
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import Budget, Question
 
 #: The honest floor holds for leaves whose rows outweigh the lightest, which have this share of all the weight.
 _LIGHT = 0.05

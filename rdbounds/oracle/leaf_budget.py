@@ -6,7 +6,7 @@ from typing import Any
 from rdbounds._core import checks
 from rdbounds.models.base import FullModel, full_model
 from rdbounds.oracle.bracket import Ends, ends
-from rdbounds.risk.budget import Budget
+from rdbounds.risk.question import Budget
 
 
 @dataclass(frozen=True, repr=False)

@@ -13,8 +13,7 @@ from rdbounds.ceilings.methods import Ceiling, ceiling
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.models.base import FullModel
 from rdbounds.oracle.bracket import crossed, rare_levels
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Question, UpTo
+from rdbounds.risk.question import Budget, Question, UpTo
 from rdbounds.risk.tree_risk import risk_of
 from rdbounds.trees.tree import Tree
 

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rdbounds._core.listing import listing
 from rdbounds._core.page import Block, Grid, Remarks, page_text
 from rdbounds._core.results import as_page, as_text
-from rdbounds._core.text import number
+from rdbounds._core.text import listing, number
 from rdbounds.models.base import Structure
 from rdbounds.oracle.analysis import Analysis, AtSize
 from rdbounds.oracle.bracket import Bracket, Ends

@@ -8,7 +8,7 @@ from typing import Any
 
 from rdbounds._core.errors import InputError, require
 from rdbounds._core.files import PathLike, check_folder, replacing
-from rdbounds._core.printable import printable
+from rdbounds._core.text import printable
 from rdbounds.models.base import Model, Structure
 from rdbounds.report.display import correlations
 

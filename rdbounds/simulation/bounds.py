@@ -9,8 +9,7 @@ from rdbounds._core.errors import InputError
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.models.base import FullModel, Structure
 from rdbounds.oracle.bracket import Bracket
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import Budget, Question
 
 
 def honest_floor(model: FullModel, found: Bracket) -> float | None:

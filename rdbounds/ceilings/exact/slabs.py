@@ -14,7 +14,7 @@ import numpy as np
 from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.planned.staged_tree import stages
 from rdbounds.cells.classes import bit_cut, tree_on
-from rdbounds.risk.budget import Budget
+from rdbounds.risk.question import Budget
 from rdbounds.trees.tree import LEAF
 
 _MAX_FEATURES = 64

@@ -7,8 +7,7 @@ from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.planned.staged_tree import MAX_SPLITS, Cutting, Estimate, staged_tree, stages
 from rdbounds.ceilings.pruning import best_subtree, can_prune
 from rdbounds.cells.classes import one_leaf
-from rdbounds.risk.budget import Priced
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import Priced, Question
 from rdbounds.risk.tree_risk import TreeRisk, risk_of
 from rdbounds.trees.reshape import unshared
 

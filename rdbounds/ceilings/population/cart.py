@@ -9,8 +9,7 @@ from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.population.edges import Edges, polished
 from rdbounds.ceilings.pruning import best_subtree, within_budget
 from rdbounds.cells.classes import tree_on
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import UNRELATED, Question
+from rdbounds.risk.question import UNRELATED, Budget, Question
 from rdbounds.trees.skeleton import level_by_level
 from rdbounds.trees.tree import Tree
 

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 from rdbounds.floors.copula.block import Block, Proof, block_of, proved
 from rdbounds.floors.prices import interval, leaf_count
 from rdbounds.models.base import FullModel, Structure
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Kind, Question
+from rdbounds.risk.question import Budget, Kind, Question
 
 NAME = "copula"
 #: Below the first eigenvalue rounding could spoil the proof, so the block is left out. Below the second it is weak.

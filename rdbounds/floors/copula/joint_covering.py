@@ -14,8 +14,7 @@ from rdbounds.features import latent
 from rdbounds.floors.copula import floor as copula
 from rdbounds.floors.finite.covering import Costs, along_axes, covered
 from rdbounds.models.base import FullModel
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import UNRELATED, Question
+from rdbounds.risk.question import UNRELATED, Budget, Question
 
 NAME = "joint_covering"
 _MAX_CELLS = 7000

@@ -18,8 +18,7 @@ from rdbounds.floors.prices import interval, leaf_count
 from rdbounds.floors.prices.cell_cost import depths_of
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, fine_threshold
 from rdbounds.models.base import FullModel
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import Budget, Question
 
 #: The most features in a block that the log-det program takes.
 MAX_PROGRAM = 30

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from rdbounds._core.rounding import RECURSION, down
 from rdbounds.cells.recursion import MAX_REPEATED, TOO_MANY, best_on, complete
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Kind
+from rdbounds.risk.question import Budget, Kind
 
 NAME = "priced_leaves"
 

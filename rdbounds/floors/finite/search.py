@@ -10,8 +10,7 @@ from rdbounds._core.errors import SolverError
 from rdbounds.cells.lattice import TOO_MANY, lattice
 from rdbounds.floors.finite import leaf_charge
 from rdbounds.floors.finite.covering import MAX_ENTRIES, Certificate, Costs, along_axes, costs, relative
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import Budget, Question
 
 _MAX_CELLS = 7000
 _MAX_ITERATIONS = 200_000

@@ -10,6 +10,7 @@ from rdbounds._core.rounding import up
 from rdbounds.cells.classes import splittable
 from rdbounds.floors.values.drawn_values import drawn_square_law
 from rdbounds.floors.values.square_law import square_law
+from rdbounds.models.base import Structure
 from rdbounds.risk.question import Question
 
 _STEP = 1e-3
@@ -20,18 +21,17 @@ class Depths:
 
     def __init__(self, question: Question) -> None:
         self.model, pi, families = question.model, question.model.bits().pi, question.model.families()
+        self.independent = self.model.structure is Structure.INDEPENDENT
         pi = pi[splittable(pi, question.least_mass)]
         deepest = -np.log(np.minimum(pi, 1 - pi)).sum()
         for shape, index, _ in families:
             deepest += -len(index) * math.log(shape.rarest) if shape.rarest else math.inf
-        if self.model.blocks:
-            deepest = math.inf
-        if not (families or self.model.blocks) and (pi == 0.5).all():
+        if self.independent and not families and (pi == 0.5).all():
             halvings = np.arange(min(len(pi), int(question.depth / math.log(2))) + 1)
             self.deep, large = halvings * math.log(2), 0.5**halvings
             small = large
         else:
-            limit = min(question.depth, up(deepest))
+            limit = min(question.depth, up(deepest) if self.independent else math.inf)
             edges = np.linspace(0, limit, max(2000, int(limit / _STEP)))
             self.deep, large, small = edges[1:], np.exp(-edges[:-1]), np.exp(-edges[1:])
         # h rises and then falls, so its least value on an interval is at an end.
@@ -53,7 +53,7 @@ class Depths:
         # P₀ rises with t, so only a depth that is cheaper than all before it can be the minimum.
         useful = np.flatnonzero(cost <= np.minimum.accumulate(cost))
         useful = useful[max(np.searchsorted(self._empty_least[useful], 0, "right") - 1, 0) :]
-        square, chance = (drawn_square_law if self.model.blocks else square_law)(self.model)
+        square, chance = (square_law if self.independent else drawn_square_law)(self.model)
         return float((cost[useful] + np.outer(share * square, self._empty_least[useful])).min(axis=1) @ chance)
 
 

@@ -10,9 +10,8 @@ from rdbounds._core.rounding import QUADRATURE, down, up
 from rdbounds.features.feature import Feature
 from rdbounds.floors.prices.cut_costs import cuttable
 from rdbounds.floors.values.grouping import value_floor
-from rdbounds.risk.budget import Budget
 from rdbounds.risk.occupancy import KAPPA
-from rdbounds.risk.question import UNRELATED, Kind, Question
+from rdbounds.risk.question import UNRELATED, Budget, Kind, Question
 
 NAME = "values"
 _MOST_SHAPES = 3

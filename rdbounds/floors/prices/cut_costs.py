@@ -18,8 +18,7 @@ from rdbounds.cells.runs import Runs, runs, shortest
 from rdbounds.features.feature import Feature
 from rdbounds.floors.prices.fine_cuts import PRICES, fine_prices
 from rdbounds.published.sources import entropy
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import Budget, Question
 
 BINS = 96
 NEVER_FINE = 1e300

@@ -8,8 +8,7 @@ import numpy as np
 from rdbounds._core.rounding import down
 from rdbounds.floors.prices.cut_costs import curves_of, cuttable
 from rdbounds.models.base import Structure
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Kind
+from rdbounds.risk.question import Budget, Kind
 
 NAME = "leaf_count"
 
@@ -28,7 +27,7 @@ def declines(question: Budget) -> str | None:
 def mean_depth(question: Budget) -> float:
     """The largest mean depth. With independent fair bits depths are multiples of log 2, so it is on a chord of log."""
     model, whole = question.model, question.leaves.bit_length() - 1
-    if model.blocks or model.families() or (model.bits().pi != 0.5).any():
+    if model.structure is not Structure.INDEPENDENT or model.families() or (model.bits().pi != 0.5).any():
         return math.log(question.leaves)
     return math.log(2) * (whole + question.leaves / 2**whole - 1)
 

@@ -17,8 +17,7 @@ from rdbounds.floors.prices.cell_cost import depths_of
 from rdbounds.floors.prices.cut_costs import conjugate, cuttable_without, prices
 from rdbounds.floors.prices.lines import Ramp, cheapest, depth_charge, variance_charge
 from rdbounds.models.base import FullModel
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Kind, Question
+from rdbounds.risk.question import Budget, Kind, Question
 
 NAME = "local_price"
 #: A certificate's bins are unions of about this many.

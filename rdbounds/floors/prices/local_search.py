@@ -17,8 +17,7 @@ from rdbounds.floors.prices.cut_costs import cuttable, prices
 from rdbounds.floors.prices.lines import Ramp, cheapest, depth_charge, over_runs, variance_charge
 from rdbounds.floors.prices.local import FINEST, Certificate, Scored, Scoring, own_h
 from rdbounds.floors.prices.search import best_interval, for_leaves
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import Budget, Question
 
 _MAX_CLASSES, _MAX_CURVES, _MAX_MEMBERS = 64, 12, 200
 _ROUNDS = 40

@@ -8,8 +8,7 @@ import numpy as np
 from rdbounds.floors.prices import interval, leaf_count
 from rdbounds.floors.prices.cell_cost import depths_of
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, curves_of, fine_threshold
-from rdbounds.risk.budget import Budget
-from rdbounds.risk.question import Question
+from rdbounds.risk.question import Budget, Question
 
 
 def for_leaves(question: Budget, scale: float) -> leaf_count.Certificate:

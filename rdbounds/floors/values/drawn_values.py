@@ -13,10 +13,9 @@ from rdbounds._core.checks import Array
 from rdbounds._core.rounding import QUADRATURE, down
 from rdbounds.floors.values.grouping import value_floor
 from rdbounds.models.base import FullModel, Structure
-from rdbounds.risk.budget import Budget
 from rdbounds.risk.draws import MOST_WEIGHT
 from rdbounds.risk.occupancy import KAPPA
-from rdbounds.risk.question import Kind, Question
+from rdbounds.risk.question import Budget, Kind, Question
 from rdbounds.risk.sampled_cells import measuring_draws
 
 NAME = "drawn_values"
