@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds._core import checks
-from rdbounds._core.errors import InputError
+from rdbounds._core import InputError, checks
 from rdbounds.fitting.result import Fit
 from rdbounds.models.base import Model
 from rdbounds.models.linear import SlopeModel

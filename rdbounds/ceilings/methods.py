@@ -4,8 +4,7 @@ import math
 from types import ModuleType
 from typing import NamedTuple
 
-from rdbounds._core.errors import SolverError
-from rdbounds._core.rounding import down
+from rdbounds._core import SolverError, down
 from rdbounds.ceilings import leaf_charge, on_draws
 from rdbounds.ceilings.exact import fair_bits, grid, recursion, slabs
 from rdbounds.ceilings.planned import halvings, plans

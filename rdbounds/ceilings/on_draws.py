@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import entr, ndtri
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.pruning import best_subtree, within_budget
 from rdbounds.cells.classes import one_leaf, tree_on

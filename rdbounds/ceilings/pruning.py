@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.risk.question import Budget, Question
 from rdbounds.risk.walk import Walk, walk
 from rdbounds.trees.reshape import pruned

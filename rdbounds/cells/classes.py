@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.features.feature import Feature
 from rdbounds.models.base import FullModel
 from rdbounds.trees.tree import LEAF, Tree

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.cells.classes import splittable
 from rdbounds.risk.question import Question
 

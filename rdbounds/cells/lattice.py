@@ -8,7 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.cells.classes import bit_cut, splittable
 from rdbounds.features.feature import Feature
 from rdbounds.laws.moments import Moments, pool, pool_ranges

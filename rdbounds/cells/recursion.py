@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import FEW_STEPS, down
+from rdbounds._core import FEW_STEPS, Array, down
 from rdbounds.cells.lattice import MAX_CELLS, TOO_MANY, Lattice, lattice
 from rdbounds.risk.question import Question
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.features.feature import Bins, Feature
 from rdbounds.laws.moments import Moments, pool
 

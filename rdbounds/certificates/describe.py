@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from rdbounds._core.errors import InputError, require
+from rdbounds._core import InputError, require
 from rdbounds.features.component import PiecewiseLinear
 from rdbounds.features.curve import Curve
 from rdbounds.laws import scipy_laws

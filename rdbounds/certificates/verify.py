@@ -3,9 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from rdbounds._core.errors import InputError, require
-from rdbounds._core.files import PathLike
-from rdbounds._core.progress import tracked
+from rdbounds._core import InputError, PathLike, require, tracked
 from rdbounds.checker.fields import MAX_BYTES, Unreadable
 
 if TYPE_CHECKING:

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core import errors, files
-from rdbounds._core.rounding import QUADRATURE, down, up
+from rdbounds._core import QUADRATURE, down, errors, files, up
 from rdbounds.cells.lattice import lattice
 from rdbounds.certificates.describe import Entry, model_entry, placed, refusal, shape_of, tree_entry
 from rdbounds.certificates.verify import checked

@@ -4,10 +4,8 @@ from typing import Any
 
 import click
 
-from rdbounds._core import checks
-from rdbounds._core.errors import InputError
+from rdbounds._core import InputError, checks, printable
 from rdbounds._core.formats import json_text
-from rdbounds._core.text import printable
 from rdbounds.certificates.describe import model_entry
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS, beta_options, coefficients
@@ -25,42 +23,25 @@ from rdbounds.report.analysis_text import analysis_text
 from rdbounds.risk.question import RULES
 
 _BRACKET_KEYS = ("target_risk", "empty_leaf", "min_leaf", "leaves", "tree_out", "rules", "certificate")
+_TARGET = "Find the n for this excess risk (test MSE less the noise variance), or for a share of Var f such as 10%."
+_MIN_LEAF = "Honest leaves must expect M samples; 0 allows every honest tree.  [default: 1]"
+_EMPTY_LEAF = "What a leaf without samples predicts.  [default: show ancestor and zero]"
+_METHOD = "Solve the published bounds by closed form (kkt), by cvxpy, or by both where that is quick.  [default: auto]"
 _shared = options(
     click.option("--n", type=SIZES, help="Sample sizes: 1000, 1e6, 100,1000, or a log-spaced range 100:1e6:9."),
     model_options.sigma2_option,
-    click.option(
-        "--target-risk",
-        metavar="RISK",
-        help="Find the n for this excess risk (test MSE less the noise variance), or for a share of Var f such as 10%.",
-    ),
+    click.option("--target-risk", metavar="RISK", help=_TARGET),
     click.option("--leaves", type=COUNT, metavar="K", help="Also bound any tree of K leaves, however it is trained."),
-    click.option(
-        "--min-leaf",
-        type=float,
-        metavar="M",
-        help="Honest leaves must expect M samples; 0 allows every honest tree.  [default: 1]",
-    ),
-    click.option(
-        "--empty-leaf",
-        type=click.Choice(RULES, case_sensitive=False),
-        help="What a leaf without samples predicts.  [default: show ancestor and zero]",
-    ),
+    click.option("--min-leaf", type=float, metavar="M", help=_MIN_LEAF),
+    click.option("--empty-leaf", type=click.Choice(RULES, case_sensitive=False), help=_EMPTY_LEAF),
     click.option("--no-bracket", is_flag=True, help="Print the published bounds only."),
-    click.option(
-        "--method",
-        type=click.Choice(METHODS, case_sensitive=False),
-        default="auto",
-        show_default=True,
-        help="Solve the published bounds by closed form (kkt), by cvxpy, or by both where that is quick.",
-    ),
+    click.option("--method", type=click.Choice(METHODS, case_sensitive=False), default="auto", help=_METHOD),
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
     click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with one row for each n and quantity."),
     click.option("--plot", type=FILE, help="Draw risk against n in a PNG, SVG or PDF file."),
     click.option("--tree-out", type=FILE, help="Save the attaining tree as JSON."),
+    click.option("--rules", type=click.IntRange(1, 12), metavar="LEVELS", help="Print that tree's top levels."),
     click.option("--certificate", type=FILE, help="Save a proof of the bracket, which `rdbounds verify` checks."),
-    click.option(
-        "--rules", type=click.IntRange(1, 12), metavar="LEVELS", help="Print the attaining tree's top levels."
-    ),
 )
 
 
@@ -127,8 +108,6 @@ def additive(q_min: float | None, volume: float | None, **given: Any) -> None:
 
 def _check(given: dict[str, Any]) -> None:
     """Refuse options that contradict each other, before any work is done."""
-    if given["as_json"] and given["as_csv"]:
-        raise click.UsageError("--json and --csv cannot go together")
     if given["n"] is None and given["target_risk"] is None:
         if given["leaves"] is None:
             raise click.UsageError("give --n, the sample size, or --target-risk to find it, or --leaves")

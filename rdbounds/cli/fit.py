@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from rdbounds._core import printable
 from rdbounds._core.formats import json_text
-from rdbounds._core.text import printable
 from rdbounds.cli.options import FILE, OUTPUTS, check_outputs, table_options, warn
 from rdbounds.distilling.distil import LEAVES
 from rdbounds.fitting.description import MISFIT
@@ -22,9 +22,7 @@ from rdbounds.report.fit_plot import draw_fit
 @click.argument("data", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
 @click.option("--leaves", default=str(LEAVES), show_default=True, metavar="K|auto", help="The most leaves of the tree.")
-@click.option(
-    "--min-samples-leaf", default=MIN_LEAF, show_default=True, metavar="ROWS", help="The least rows in a leaf."
-)
+@click.option("--min-samples-leaf", default=MIN_LEAF, show_default=True, help="The least rows in a leaf.")
 @click.option("--group", metavar="COLUMN", help="Keep each subject's rows in one fold, to score on new subjects.")
 @click.option("--time", metavar="COLUMN", help="Test only on rows later than those trained on.")
 @click.option("--weight", metavar="COLUMN", help="Weight the training, the scores and the floors.")

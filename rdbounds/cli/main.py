@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import click
 
+from rdbounds._core import printable
 from rdbounds._core.errors import InputError, MissingExtra, SolverError
-from rdbounds._core.text import printable
 from rdbounds.cli.bounds import additive, boolean, linear
 from rdbounds.cli.fit import fit_command
 from rdbounds.cli.saved_tree import predict_command, show_command

@@ -7,9 +7,7 @@ from typing import Any
 
 import click
 
-from rdbounds._core import checks
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError, checks
 from rdbounds.cli.numbers import COUNT, NUMBERS, real, words
 from rdbounds.cli.options import options
 from rdbounds.data.beta_file import read_beta
@@ -28,16 +26,10 @@ beta_options = options(
     click.option("--norm", type=float, help="Rescale a --profile to this Euclidean norm."),
 )
 pi_option = click.option("--pi", type=NUMBERS, help="P(feature = 1): one number or one per feature.  [default: 0.5]")
-marginal_option = click.option(
-    "--marginal",
-    metavar="NAME[:ARGS]",
-    help="The features' scipy.stats distribution, as norm, expon or beta:2,5.  [default: uniform on 0 to 1]",
-)
-correlation_option = click.option(
-    "--correlation",
-    metavar="KIND:VALUE|FILE",
-    help="Join the features by a Gaussian copula: chain:0.5 for 0.5^|i-j|, equal:0.5, or a file with the matrix.",
-)
+_LAW = "The features' scipy.stats distribution, as norm, expon or beta:2,5.  [default: uniform on 0 to 1]"
+marginal_option = click.option("--marginal", metavar="NAME[:ARGS]", help=_LAW)
+_COPULA = "Join the features by a Gaussian copula: chain:0.5 for 0.5^|i-j|, equal:0.5, or a file with the matrix."
+correlation_option = click.option("--correlation", metavar="KIND:VALUE|FILE", help=_COPULA)
 sigma2_option = click.option("--sigma2", type=float, help="The noise variance.  [default: the model file's, else 1]")
 
 

@@ -8,8 +8,7 @@ from typing import Any
 import click
 import numpy as np
 
-from rdbounds._core import checks
-from rdbounds._core.errors import InputError
+from rdbounds._core import InputError, checks
 
 MAX_SIZES = 10_000
 _STARTS_A_NUMBER = re.compile(r"[\[(,]?\s*[-+−]?(\d|\.\d|nan\b|inf)|[\[\](),]+$", re.IGNORECASE)

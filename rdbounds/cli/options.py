@@ -7,9 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
-from rdbounds._core.errors import InputError
+from rdbounds._core import InputError, paragraph
 from rdbounds._core.files import check_folder
-from rdbounds._core.text import paragraph
 from rdbounds.data.spelling import CHOICES
 from rdbounds.report.figure import check_path
 
@@ -56,6 +55,8 @@ def check_outputs(given: dict[str, Any], **inputs: Any) -> None:
 
     `inputs` are the command's arguments, as paths. The options that name inputs are found in `given`.
     """
+    if given.get("as_json") and given.get("as_csv"):
+        raise click.UsageError("--json and --csv cannot go together")
     inputs |= {"--model": given.get("model"), "--correlation": given.get("correlation")}
     inputs["--beta-file"] = getattr(given.get("beta_file"), "name", None)
     used = [(f"the {label} file", path) for label, path in inputs.items() if isinstance(path, str | Path)]

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+from rdbounds._core import printable
 from rdbounds._core.formats import csv_text
-from rdbounds._core.text import printable
 from rdbounds.cli.options import FILE, check_outputs, spelling_options, warn
 from rdbounds.report import figure
 from rdbounds.report.tree_plot import draw_tree

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from rdbounds._core import printable
 from rdbounds._core.formats import json_text
-from rdbounds._core.text import printable
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS
 from rdbounds.cli.numbers import COUNT, NUMBERS, SIZES, ListCommand
@@ -21,6 +21,7 @@ from rdbounds.simulation.registry import DEFAULT, LEARNERS
 from rdbounds.simulation.simulate import Simulation, simulate
 
 INTERRUPTED = 130
+_LEARNERS = f"Any of {', '.join(LEARNERS)}, joined by commas.  [default: the first {len(DEFAULT)}; with --figure, 3]"
 _FEATURE_KEYS = (*BETA_KEYS, "pi", "marginal", "correlation")
 
 
@@ -34,11 +35,7 @@ _FEATURE_KEYS = (*BETA_KEYS, "pi", "marginal", "correlation")
 @click.option("--quick", is_flag=True, help="With --figure: three sizes and three runs.")
 @click.option("--n", type=SIZES, help="Sample sizes: 1000, 100,1000, or a log-spaced range 100:1e4:5.")
 @model_options.sigma2_option
-@click.option(
-    "--learners",
-    metavar="NAMES",
-    help=f"Any of {', '.join(LEARNERS)}, joined by commas.  [default: the first {len(DEFAULT)}; with --figure, 3]",
-)
+@click.option("--learners", metavar="NAMES", help=_LEARNERS)
 @click.option("--runs", type=COUNT, help="Runs at each size.  [default: 25]")
 @click.option("--test-size", type=COUNT, help="Noise-free test points in each run.  [default: 500]")
 @click.option("--prune", is_flag=True, help="Prune honest CART and CART by cross-validated cost-complexity.")
@@ -59,10 +56,8 @@ def simulate_command(as_json: bool, as_csv: bool, plot: Path | None, **given: An
       rdbounds simulate --model examples/model.toml --n 100:1e4 --runs 5 --jobs -1
       rdbounds simulate --figure 1 --quick --plot figure1.png
     """
-    if as_json and as_csv:
-        raise click.UsageError("--json and --csv cannot go together")
     ignore_backend()  # stochtree imports matplotlib too
-    check_outputs({**given, "plot": plot})
+    check_outputs({**given, "plot": plot, "as_json": as_json, "as_csv": as_csv})
     result = _result(given)
     parts = [panel.simulation for panel in result.panels] if isinstance(result, PaperFigure) else [result]
     for warning in dict.fromkeys(warning for part in parts for warning in part.warnings):

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from rdbounds._core import STAMP
 from rdbounds._core.formats import json_text
-from rdbounds._core.results import STAMP
 from rdbounds.certificates.verify import verify
 from rdbounds.cli.options import FILE
 

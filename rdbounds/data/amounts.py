@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.data import spelling
 from rdbounds.data.cells import NO_NUMBER, NOTHING, Texts, advice
 from rdbounds.data.reading import Reading

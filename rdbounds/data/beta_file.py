@@ -9,9 +9,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import BinaryIO, NoReturn
 
-from rdbounds._core import checks
-from rdbounds._core.errors import InputError
-from rdbounds._core.files import read_text
+from rdbounds._core import InputError, checks, read_text
 from rdbounds.data.layout import SEPARATORS, SUMMARIES, find_separator, split
 from rdbounds.data.names import Labelled, fold
 from rdbounds.data.spelling import amount

@@ -11,10 +11,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from rdbounds._core import checks
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
-from rdbounds._core.text import listing
+from rdbounds._core import Array, InputError, checks, listing
 from rdbounds.data import spelling
 from rdbounds.data.names import as_list, fold
 from rdbounds.data.reading import Reading

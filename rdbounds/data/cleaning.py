@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
-from rdbounds._core.text import listing
+from rdbounds._core import Array, InputError, listing
 from rdbounds.data.cells import rows
 from rdbounds.data.outliers import gap_codes, wild_values
 from rdbounds.data.reading import GAP, OTHER, Reading

@@ -10,10 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
-from rdbounds._core.files import PathLike
-from rdbounds._core.text import listing
+from rdbounds._core import Array, InputError, PathLike, listing
 from rdbounds.data.cells import Style, rows
 from rdbounds.data.dates import is_date
 from rdbounds.data.layout import SUMMARIES, find_layout, split, table_separator, usual_width

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 
 _MONTHS = "january february march april may june july august september october november december"
 _TIME = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])m)?", re.IGNORECASE)

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
-from rdbounds._core.text import listing
+from rdbounds._core import Array, InputError, listing
 from rdbounds.data import dates, spelling
 from rdbounds.data.amounts import read_numbers, without_codes
 from rdbounds.data.cells import NO_NUMBER, NOTHING, Style, Texts, advice, rows

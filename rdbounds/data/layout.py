@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from rdbounds._core.errors import InputError
+from rdbounds._core import InputError
 from rdbounds.data.spelling import DOUBT, decimal_mark, is_number
 
 # In order of preference: a comma that fits as well as another separator is likelier to be a decimal mark.

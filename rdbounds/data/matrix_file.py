@@ -8,9 +8,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
-from rdbounds._core.files import PathLike, read_text
+from rdbounds._core import Array, InputError, PathLike, read_text
 from rdbounds.data.layout import SEPARATORS, find_separator, split
 from rdbounds.data.names import Labelled, is_count, positions
 

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.errors import InputError
-from rdbounds._core.text import listing
+from rdbounds._core import InputError, listing
 
 
 class Labelled(np.ndarray):

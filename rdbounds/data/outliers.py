@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 
 #: A wild value is at least this many times as far from the centre as every other.
 LEAST_JUMP = 5

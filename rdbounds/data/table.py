@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rdbounds._core.errors import InputError, require
+from rdbounds._core import InputError, require
 from rdbounds.data.cells import Style
 from rdbounds.data.csv_file import CsvFile
 from rdbounds.data.interpret import as_levels, interpret

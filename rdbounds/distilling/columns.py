@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError
 from rdbounds.data.cells import rows
 from rdbounds.data.cleaning import Unusable, clean_feature, clean_target
 from rdbounds.data.names import as_list, find_column, fold

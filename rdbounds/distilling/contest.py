@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.progress import tracked
+from rdbounds._core import Array, tracked
 from rdbounds.distilling.rows import FOLDS, Fold, HeldOut, Rows, first
 from rdbounds.distilling.training import Predictor, Training, teachers
 

@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core import checks
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError, checks
 from rdbounds.distilling.contest import Contest, Teacher, judging
 from rdbounds.distilling.export import Cuts, exported
 from rdbounds.distilling.rows import Fold, HeldOut, Rows

@@ -7,9 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds._core import checks
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError, require
+from rdbounds._core import Array, InputError, checks, require
 from rdbounds.data.reading import Reading
 from rdbounds.distilling.columns import Column, read_dataset
 from rdbounds.distilling.contest import Contest, Teacher, judging
@@ -64,7 +62,9 @@ class _DistilledTree(BaseEstimator):
         names = list(frame.columns)
         frame[name := _unused(getattr(y, "name", None), "y", names)] = target
         if weight := None if sample_weight is None else _unused(None, "sample_weight", list(frame.columns)):
-            frame[weight] = _weights(sample_weight, len(frame))
+            if (weights := np.asarray(sample_weight, dtype=float)).shape not in ((), (len(frame),)):
+                raise InputError(weight, f"must have one number for each row ({len(frame)}); got shape {weights.shape}")
+            frame[weight] = weights
         data = read_dataset(frame, name, {"weight": weight}, serials=True)
         if not (names and len(data.y)):
             raise InputError("X", f"must have a column, and a row with a target; got shape {X.shape}")
@@ -102,13 +102,6 @@ def _mixed(X: Any) -> bool:
 def _unused(name: Any, default: str, names: list[str]) -> str:
     name = name if isinstance(name, str) and name.strip() else default
     return _unused(f"{name}_", default, names) if name in names else name
-
-
-def _weights(sample_weight: Any, rows: int) -> Array:
-    weights = np.asarray(sample_weight, dtype=float)
-    if weights.shape not in ((), (rows,)):
-        raise InputError("sample_weight", f"must have one number for each row ({rows}); got shape {weights.shape}")
-    return np.broadcast_to(weights, rows)
 
 
 class DistilledTreeRegressor(RegressorMixin, _DistilledTree):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.distilling.rows import Rows
 from rdbounds.features.feature import Coding
 from rdbounds.trees.search import BinnedTree

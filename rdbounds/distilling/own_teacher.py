@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError, require
+from rdbounds._core import Array, InputError, require
 from rdbounds.distilling.contest import Teacher
 from rdbounds.distilling.training import Predictor, Training
 from rdbounds.learners.seeding import fit_copy, is_classifier, is_estimator

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError
 from rdbounds.distilling.columns import Dataset
 from rdbounds.learners.scoring import EXACT
 from rdbounds.learners.smoother import Basis

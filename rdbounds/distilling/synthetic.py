@@ -5,8 +5,7 @@ from functools import reduce
 import numpy as np
 from scipy.special import ndtri
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import require
+from rdbounds._core import Array, require
 from rdbounds.distilling.training import Training
 
 _NEIGHBOURS = 30

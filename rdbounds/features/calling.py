@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from rdbounds._core import InputError
 from rdbounds._core.checks import MAX_MAGNITUDE, Array
-from rdbounds._core.errors import InputError
 
 
 def _floats(phi: Callable[[Array], Any], x: Array, name: str) -> Array:

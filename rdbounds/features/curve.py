@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError
 from rdbounds.features.calling import call, not_convergent, probe
 from rdbounds.features.feature import Bins, Feature
 from rdbounds.features.histogram import bin_edges

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError
 from rdbounds.features.feature import Bins, Bit, Coding, Feature, Label
 from rdbounds.laws.moments import Moments, pool, pool_all, pool_ranges
 

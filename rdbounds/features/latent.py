@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, ndtr, ndtri, owens_t
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError
 from rdbounds.features.curve import Curve
 from rdbounds.features.discrete import Discrete
 from rdbounds.features.feature import Feature, Scaled

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds._core import checks
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError, checks
 from rdbounds.features.feature import Label
 from rdbounds.laws import scipy_laws
 from rdbounds.laws.entropy import entropy as checked_entropy

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError
 from rdbounds.features.calling import call, not_convergent, probe
 from rdbounds.features.discrete import Discrete
 from rdbounds.features.marginals import MAX_LEVELS

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.learners.scoring import standard_error
 from rdbounds.learners.smoother import Basis, centred
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.data.reading import GAP
 from rdbounds.distilling.columns import Column
 from rdbounds.features.component import Component, PiecewiseLinear

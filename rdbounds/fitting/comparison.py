@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError, require
-from rdbounds._core.progress import tracked
+from rdbounds._core import Array, InputError, require, tracked
 from rdbounds.distilling.columns import Dataset
 from rdbounds.distilling.rows import Fold, Rows
 from rdbounds.learners.seeding import estimators, fit_copy, is_classifier, is_estimator, is_frozen, weight_argument

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.features.latent import density, hermite_sums
 
 _MOST_ROWS = 50_000

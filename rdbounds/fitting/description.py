@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.distilling.columns import Column
 from rdbounds.distilling.rows import FOLDS, Rows
 from rdbounds.distilling.training import Coder, Training

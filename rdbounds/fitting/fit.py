@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core import checks
-from rdbounds._core.errors import InputError, require
-from rdbounds._core.progress import tracked
+from rdbounds._core import InputError, checks, require, tracked
 from rdbounds.distilling.columns import Dataset, read_dataset
 from rdbounds.distilling.distil import LEAVES, Recipe, distil, final_training
 from rdbounds.distilling.rows import FOLDS, MIN_ROWS, Rows

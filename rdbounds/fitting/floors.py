@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.floors.values.grouping import value_floor
 from rdbounds.models.base import FullModel

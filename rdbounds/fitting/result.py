@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from rdbounds._core.results import STAMP, Result
+from rdbounds._core import STAMP, Result
 from rdbounds.fitting.assumptions import Check
 from rdbounds.fitting.scores import Score
 from rdbounds.models.additive import AdditiveModel

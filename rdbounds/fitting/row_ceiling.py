@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.learners.cart import Cart
 from rdbounds.risk.question import Question
 

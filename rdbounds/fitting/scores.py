@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.distilling.rows import Rows
 from rdbounds.learners.scoring import EXACT, standard_error
 

@@ -6,9 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
-from rdbounds._core.text import listing, number
+from rdbounds._core import Array, InputError, listing, number
 from rdbounds.data.cleaning import ID_NAME
 from rdbounds.distilling.contest import judging
 from rdbounds.distilling.rows import Rows

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.progress import tracked
+from rdbounds._core import Array, tracked
 from rdbounds.distilling.contest import Contest
 from rdbounds.distilling.distil import Distilled, Recipe, distil
 from rdbounds.distilling.rows import FOLDS, Fold, HeldOut, Rows

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from rdbounds._core.errors import InputError, SolverError
-from rdbounds._core.rounding import flushed
+from rdbounds._core import InputError, SolverError, flushed
 from rdbounds.floors.copula import entropy as copula_entropy
 from rdbounds.floors.copula import floor as copula
 from rdbounds.floors.copula import joint_covering

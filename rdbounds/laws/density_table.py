@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy.special import expit
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 
 _POINTS = chebyshev.chebpts2(17)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_POINTS, 16)).T

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.laws import scipy_laws
 from rdbounds.laws.law import Law, Standard, refusal
 from rdbounds.laws.moments import pool_all

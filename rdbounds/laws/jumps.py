@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.laws.law import Law
 from rdbounds.laws.quadrature import panel_edges
 

@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError
 from rdbounds.laws import scipy_laws
 from rdbounds.laws.density_table import TAIL_ACCURACY, DensityTable
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit, logit
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.laws.law import Law
 from rdbounds.laws.moments import Moments, pool
 from rdbounds.laws.tails import follow

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import boxcox, expit
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.laws.law import Law
 
 #: Panels always go this deep, in halvings of the tail's probability.

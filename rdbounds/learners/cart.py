@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import require
+from rdbounds._core import Array, require
 from rdbounds.trees.skeleton import Skeleton
 
 MIN_LEAF = 5

@@ -2,7 +2,7 @@
 
 import math
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 
 #: A squared error this small, as a share of Var y, is rounding, and counts as 0.
 EXACT = 1e-12

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError
 
 MAX_FEATURES = 500
 MAX_COEFFICIENTS = 4000

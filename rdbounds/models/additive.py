@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds._core import checks
-from rdbounds._core.errors import InputError
+from rdbounds._core import InputError, checks
 from rdbounds.features.component import Component, build_feature
 from rdbounds.features.feature import Feature
 from rdbounds.models.base import ECHOED, Bits, Family, FullModel, exact_sum

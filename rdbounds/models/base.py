@@ -10,9 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds._core import checks
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError, checks
 from rdbounds.features import latent
 from rdbounds.features.feature import Feature
 from rdbounds.models.correlation import blocks_of

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core import checks
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError, checks
 from rdbounds.data.matrix_file import MAX_SIZE, completed
 from rdbounds.data.names import labels, order_by_name
 

@@ -9,9 +9,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from numpy.typing import ArrayLike
 
-from rdbounds._core import checks
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError, checks
 from rdbounds.data.names import labels, order_by_name
 from rdbounds.features import marginals
 from rdbounds.features.component import build_feature
@@ -35,8 +33,14 @@ def _names(beta: Any) -> tuple[str, ...] | None:
     return tuple(beta.index) if texts and beta.index.is_unique else None
 
 
-def _intercept(value: float) -> float:
-    return checks.number("intercept", value, -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)
+class _Coefficients(FullModel):
+    """What the two linear models share."""
+
+    def __init__(self, beta: ArrayLike, intercept: float, correlation: ArrayLike | None) -> None:
+        self.beta = checks.vector("beta", beta)
+        self.d, self.names = len(self.beta), _names(beta)
+        self.intercept = checks.number("intercept", intercept, -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)
+        self.correlation = None if correlation is None else checked_correlation(correlation, self.d, labels(beta))
 
 
 @lru_cache(maxsize=1024)
@@ -45,7 +49,7 @@ def _bit(beta: float, pi: float) -> Feature:
     return Discrete(np.array([0.0, 1.0]), np.array([1 - pi, pi]), np.array([0.0, beta]))
 
 
-class BooleanModel(FullModel):
+class BooleanModel(_Coefficients):
     """f(x) = intercept + Σ β_j x_j for features that are 0 or 1.
 
     Parameters
@@ -75,16 +79,12 @@ class BooleanModel(FullModel):
     def __init__(
         self, beta: ArrayLike, pi: ArrayLike = 0.5, *, intercept: float = 0.0, correlation: ArrayLike | None = None
     ) -> None:
-        self.beta = checks.vector("beta", beta)
-        self.d = len(self.beta)
+        super().__init__(beta, intercept, correlation)
         given = checks.vector("pi", pi, 0, 1)
         if np.ndim(pi) and len(given) != self.d:
             raise InputError("pi", f"must be one number, or one per coefficient ({self.d}); got {len(given)}")
         order = order_by_name(labels(beta), "pi", "entry", labels(pi)) if hasattr(pi, "iloc") else None
         self.pi = np.broadcast_to(given if order is None else given[order], (self.d,))
-        self.intercept = _intercept(intercept)
-        self.names = _names(beta)
-        self.correlation = None if correlation is None else checked_correlation(correlation, self.d, labels(beta))
 
     def feature(self, j: int) -> Feature:
         return _bit(float(self.beta[j]), float(self.pi[j]))
@@ -104,7 +104,7 @@ class BooleanModel(FullModel):
         return self._summary(**_echo("beta", self.beta), **pi)
 
 
-class LinearModel(FullModel):
+class LinearModel(_Coefficients):
     """f(x) = intercept + Σ β_j x_j for continuous features.
 
     Parameters
@@ -135,11 +135,8 @@ class LinearModel(FullModel):
     def __init__(
         self, beta: ArrayLike, marginal: Any = None, *, intercept: float = 0.0, correlation: ArrayLike | None = None
     ) -> None:
-        self.beta = checks.vector("beta", beta)
-        self.d = len(self.beta)
-        self.marginal, self.intercept = marginal, _intercept(intercept)
-        self.names = _names(beta)
-        self.correlation = None if correlation is None else checked_correlation(correlation, self.d, labels(beta))
+        super().__init__(beta, intercept, correlation)
+        self.marginal = marginal
         self._laws, self._law_of = [marginal], np.broadcast_to(0, (self.d,))
         if isinstance(marginal, Sequence | np.ndarray) and not isinstance(marginal, str):
             if len(marginal) != self.d:

@@ -15,11 +15,8 @@ import numpy as np
 import tomli_w
 from numpy.polynomial import Polynomial
 
-from rdbounds._core import checks
-from rdbounds._core.checks import Array
+from rdbounds._core import Array, InputError, PathLike, checks, read_text, write_text
 from rdbounds._core.documents import keys, typed
-from rdbounds._core.errors import InputError
-from rdbounds._core.files import PathLike, read_text, write_text
 from rdbounds.features import marginals
 from rdbounds.features.component import Component, PiecewiseLinear, level_effects
 from rdbounds.features.histogram import bin_edges, histogram

@@ -9,9 +9,7 @@ Examples
 
 import numpy as np
 
-from rdbounds._core import checks
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError, checks
 
 __all__ = ["geometric", "power", "sparse"]
 

@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds._core import checks
-from rdbounds._core.errors import InputError
-from rdbounds._core.progress import tracked
+from rdbounds._core import InputError, checks, tracked
 from rdbounds._core.results import RIGOURS, STAMP, Result, grade
 from rdbounds.models.base import FullModel, Model, Structure, full_model
 from rdbounds.oracle.bracket import Bracket, bracket_of

@@ -5,10 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.errors import SolverError
-from rdbounds._core.files import PathLike
-from rdbounds._core.results import Graded, grade
-from rdbounds._core.text import listing
+from rdbounds._core import Graded, PathLike, SolverError, grade, listing
 from rdbounds.ceilings.methods import Ceiling, ceiling
 from rdbounds.cells.classes import splittable
 from rdbounds.certificates.write import save

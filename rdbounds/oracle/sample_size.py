@@ -5,10 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rdbounds._core import checks
+from rdbounds._core import Graded, InputError, checks, grade
 from rdbounds._core.checks import MAX_SAMPLES
-from rdbounds._core.errors import InputError
-from rdbounds._core.results import Graded, grade
 from rdbounds.ceilings.methods import Ceiling, ceiling
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.models.base import FullModel

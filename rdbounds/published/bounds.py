@@ -9,10 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds._core import checks
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import SolverError
-from rdbounds._core.results import Graded, grade
+from rdbounds._core import Array, Graded, SolverError, checks, grade
 from rdbounds.models.base import Model, full_model
 from rdbounds.models.linear import SlopeModel
 from rdbounds.published import convex, kkt

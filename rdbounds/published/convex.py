@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError
 from rdbounds._core.solving import solve
 from rdbounds.published.problem import Problem
 from rdbounds.published.sources import entropy

@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.results import Result
-from rdbounds._core.rounding import STEP, SUM, down, up
+from rdbounds._core import STEP, SUM, Array, Result, down, up
 from rdbounds.models.base import Bits, FullModel, Lines
 from rdbounds.models.linear import SlopeModel
 from rdbounds.published.slopes import why_no_slopes

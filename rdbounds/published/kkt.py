@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.rounding import STEP, down
+from rdbounds._core import STEP, down
 from rdbounds.published.problem import Problem
 from rdbounds.published.sources import BitSource, LineSource, Point
 

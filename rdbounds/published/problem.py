@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError
 from rdbounds.models.base import FullModel, Model, Structure
 from rdbounds.models.linear import SlopeModel
 from rdbounds.published.sources import BitSource, LineSource

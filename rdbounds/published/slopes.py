@@ -7,8 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError
 from rdbounds.features.feature import Feature
 from rdbounds.models.base import FullModel, Model, Structure
 from rdbounds.models.linear import SlopeModel

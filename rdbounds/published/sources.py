@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr, xlog1py
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 
 #: A fair bit with β²/α below this is summed by series; the first term left out is under 1e-10 of its rate.
 _SERIES = 0.01

@@ -7,10 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core import checks
-from rdbounds._core.errors import InputError
-from rdbounds._core.results import Result
-from rdbounds._core.rounding import down
+from rdbounds._core import InputError, Result, checks, down
 
 _SMALLEST = 1e-300
 

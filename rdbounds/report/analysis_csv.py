@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from rdbounds._core import grade
 from rdbounds._core.formats import csv_text
-from rdbounds._core.results import grade
 
 
 def quantities_csv(own: Sequence[str], rows: Iterable[dict[str, Any]], first: Sequence[str] = ()) -> str:
@@ -35,12 +35,6 @@ def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def _ends(name: str, found: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for side in ("lower", "upper"):
-        yield {
-            "quantity": f"{name}_{side}",
-            "side": side,
-            "value": found[side],
-            **grade(found["rigour"]),
-            "status": "numerical" if found["numerical"] else None,
-            "method": found[f"{side}_method"],
-            "leaves": found["leaves"] if side == "upper" else None,
-        }
+        row = {"quantity": f"{name}_{side}", "side": side, "value": found[side], "method": found[f"{side}_method"]}
+        row |= {"status": "numerical" if found["numerical"] else None, **grade(found["rigour"])}
+        yield row | {"leaves": found["leaves"] if side == "upper" else None}

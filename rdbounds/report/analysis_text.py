@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
+from rdbounds._core import listing, number
 from rdbounds._core.page import Block, Grid, Remarks, page_text
 from rdbounds._core.results import as_page, as_text
-from rdbounds._core.text import listing, number
 from rdbounds.models.base import Structure
 from rdbounds.oracle.analysis import Analysis, AtSize
 from rdbounds.oracle.bracket import Bracket, Ends
 from rdbounds.oracle.leaf_budget import LeafBudget
 from rdbounds.oracle.sample_size import SampleSize
-from rdbounds.report.display import rigour
+from rdbounds.report.display import leaves_text, rigour
 
 _NAMES = ("Theorem B.5", "Theorem 5.3", "Lemma 4.1", "Theorem 4.2", "Theorem C.1", "Theorem 5.1", "Proposition 5.2")
 THEOREMS = {name.lower().replace(" ", "_").replace(".", "_"): name for name in _NAMES}
@@ -76,12 +76,8 @@ def _ends(found: Ends, variance: float | None) -> list[str]:
 
 
 def _budget_table(found: LeafBudget, variance: float | None) -> Grid:
-    title = f"Risk of the best tree with at most {_leaves(found.leaves)}, however it is trained"
+    title = f"Risk of the best tree with at most {leaves_text(found.leaves)}, however it is trained"
     return Grid(_ENDS, [_ends(found, variance)], ">>>>", title)
-
-
-def _leaves(count: int) -> str:
-    return f"{count:,} {'leaf' if count == 1 else 'leaves'}"
 
 
 def _values(facts: dict[str, Any], key: str) -> str:
@@ -236,7 +232,7 @@ def _sample_size(size: SampleSize) -> Iterator[str]:
     if size.necessary and size.necessary > 1:
         yield f"No honest tree of the kind described below gets there with fewer than {size.necessary:,} samples."
     if size.tree and size.sufficient:
-        leaves = _leaves(size.tree.n_leaves)
+        leaves = leaves_text(size.tree.n_leaves)
         yield f"A tree of {leaves} gets there with {size.sufficient:,} (risk {number(size.achieved, 'upper')})."
     if size.necessary_leaves and size.necessary_leaves > 1:
         yield f"No tree at all, however it is trained, gets there with fewer than {size.necessary_leaves:,} leaves."

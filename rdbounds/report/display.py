@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from rdbounds._core import number
 from rdbounds._core.page import Grid
 from rdbounds._core.results import CONFIDENCE, Graded, Result, as_page, as_text
-from rdbounds._core.text import number
 from rdbounds.models.base import Model
 
 _SHOWN = 6
@@ -61,3 +61,7 @@ def correlations(model: Model) -> str:
     values = model.describe()["correlation_range"]
     ends = dict.fromkeys(f"{end:z.6g}" if abs(end) > 0.99 else f"{end:z.2g}" for end in values)
     return f"copula correlation {' to '.join(ends)}"
+
+
+def leaves_text(count: int) -> str:
+    return f"{count:,} {'leaf' if count == 1 else 'leaves'}"

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rdbounds._core.errors import InputError, require
+from rdbounds._core import InputError, printable, require
 from rdbounds._core.files import PathLike, check_folder, replacing
-from rdbounds._core.text import printable
 from rdbounds.models.base import Model, Structure
 from rdbounds.report.display import correlations
 

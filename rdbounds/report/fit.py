@@ -9,6 +9,7 @@ from rdbounds._core.text import number, paragraph, table
 from rdbounds.fitting.assumptions import Check
 from rdbounds.fitting.result import Fit
 from rdbounds.fitting.scores import Score
+from rdbounds.report.display import leaves_text
 
 #: The one label of each score, in tables, sentences and plots.
 LABELS = {
@@ -58,7 +59,7 @@ def _scores(result: Fit) -> Grid:
     scores = result.scores
     others = sorted((scores.keys() & _MODELS) - {result.reference}, key=lambda name: (scores[name].mse, name))
     groups = {
-        f"Trees of at most {_leaves(result.leaves)}": ["distilled", "cart_at_leaves", "leaf_floor"],
+        f"Trees of at most {leaves_text(result.leaves)}": ["distilled", "cart_at_leaves", "leaf_floor"],
         "Trees of any size": ["best_tree", "honest_cart", "cart", "floor"],
         "Models": ["best_model", *others, *(["yours"] if "yours" in scores else [])],
     }
@@ -97,7 +98,7 @@ def _lead(result: Fit) -> str:
             f"That is {_percent(abs(loss))} {'less' if loss < 0 else 'more'} than the best model's {number(best.rmse)}"
         )
     return (
-        f"Your tree predicts {result.target!r} with {_leaves(result.tree.n_leaves)}. On {fresh or 'new rows'} its "
+        f"Your tree predicts {result.target!r} with {leaves_text(result.tree.n_leaves)}. On {fresh or 'new rows'} its "
         f"error (RMSE){weighted} is about {number(tree.rmse)}, with a 95% interval of {_interval(tree)}. {against}, "
         f"and the target's standard deviation is {number(math.sqrt(result.variance))}."
     )
@@ -118,9 +119,9 @@ def _gain(result: Fit) -> str:
     gains = (1 - rmse / tree.rmse if tree.rmse else 0 for rmse in (floor.rmse, floor.rmse_low))
     likely, most = (_percent(gain, "upper") for gain in gains)
     if tree.rmse and not floor.rmse_low:
-        return f"No floor can be shown for trees of {_leaves(result.leaves)}, so another might do much better."
+        return f"No floor can be shown for trees of {leaves_text(result.leaves)}, so another might do much better."
     return (
-        f"If the best model is right, any tree of {_leaves(result.leaves)} has an RMSE of at least "
+        f"If the best model is right, any tree of {leaves_text(result.leaves)} has an RMSE of at least "
         f"{number(floor.rmse_low, 'lower')}, by the cautious end of the floor's interval. So another tree could take "
         f"at most {most} off your tree's error, or {likely} by the floor's estimate."
     )
@@ -134,10 +135,6 @@ def _honest(result: Fit) -> str:
     least, found = _percent(verdict["loss_cautious"], "lower"), _percent(verdict["loss_at_most"], "upper")
     cautious = f"has at least {least} more error than" if verdict["loss_cautious"] else "may be as good as"
     return f"{lead} {cautious} the best model, by the floor's cautious end. The best one found has {found} more."
-
-
-def _leaves(size: int) -> str:
-    return f"{size:,} {'leaf' if size == 1 else 'leaves'}"
 
 
 def _heading(result: Fit) -> str:

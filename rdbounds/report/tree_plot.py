@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.text import printable
+from rdbounds._core import printable
 from rdbounds.report.figure import COLOURS, axes, literal
 from rdbounds.trees.branches import Branch, branches, condition
 from rdbounds.trees.rules import CAVEAT, MAX_DEPTH, predicted

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.features import latent
 from rdbounds.models.base import FullModel
 

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError
 from rdbounds.features.feature import Feature, Line
 from rdbounds.laws.moments import pool_all
 from rdbounds.models.base import FullModel

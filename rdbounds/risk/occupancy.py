@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 
 #: A cell may fall this share short of the least mass, so that π = 0.1 at n = 10 is not lost to rounding.
 SLACK = 1e-12

@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.results import Graded, grade
-from rdbounds._core.rounding import RECURSION, down
+from rdbounds._core import RECURSION, Array, Graded, down, grade
 from rdbounds.models.base import FullModel, Structure
 from rdbounds.risk.occupancy import KAPPA, SLACK, empty_chance
 from rdbounds.risk.question import Question

@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
-from rdbounds._core.rounding import PRODUCT, QUADRATURE
+from rdbounds._core import PRODUCT, QUADRATURE, Array, InputError
 from rdbounds.models.base import FullModel
 from rdbounds.risk.geometry import Geometry, PathDependent, geometry
 from rdbounds.trees.reshape import unshared

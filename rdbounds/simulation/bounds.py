@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from rdbounds._core.errors import InputError
+from rdbounds._core import InputError
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.models.base import FullModel, Structure
 from rdbounds.oracle.bracket import Bracket

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.learners.cart import Cart
 
 #: Standard responses are multiples of this. Their sums are then exact, so equally good splits tie in any units.

@@ -6,8 +6,7 @@ from typing import Any
 
 from numpy.polynomial import Polynomial
 
-from rdbounds._core import checks
-from rdbounds._core.results import STAMP, Result
+from rdbounds._core import STAMP, Result, checks
 from rdbounds.features.component import Component
 from rdbounds.models import profiles
 from rdbounds.models.additive import AdditiveModel

@@ -7,9 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rdbounds._core import checks
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError, require
+from rdbounds._core import Array, InputError, checks, require
 from rdbounds.learners.cart import honest_cart
 from rdbounds.learners.seeding import estimators, is_estimator, seeded
 from rdbounds.simulation.draw import Draw, suits_trees

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError, require
+from rdbounds._core import Array, InputError, require
 from rdbounds.models.base import FullModel
 from rdbounds.simulation.draw import GRID, Draw
 from rdbounds.simulation.registry import Learner

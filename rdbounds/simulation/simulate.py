@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds._core import checks
-from rdbounds._core.errors import InputError
-from rdbounds._core.progress import tracked
+from rdbounds._core import InputError, checks, tracked
 from rdbounds._core.results import STAMP, Result, as_plot
 from rdbounds.learners.scoring import standard_error
 from rdbounds.models.base import FullModel, full_model

@@ -7,11 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds._core import checks
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
-from rdbounds._core.results import STAMP, Result
-from rdbounds._core.rounding import up
+from rdbounds._core import STAMP, Array, InputError, Result, checks, up
 from rdbounds.smooth.diameter import diameters
 from rdbounds.smooth.points import Features, as_points
 from rdbounds.trees.tree import as_tree

@@ -4,9 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from rdbounds._core import checks
-from rdbounds._core.errors import InputError
-from rdbounds._core.results import STAMP, Result
+from rdbounds._core import STAMP, InputError, Result, checks
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds._core import checks
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
-from rdbounds._core.results import STAMP, Result
+from rdbounds._core import STAMP, Array, InputError, Result, checks
 from rdbounds.smooth.cell_geometry import Cells, cell_rules, holder_class
 from rdbounds.smooth.diameter import diameters
 from rdbounds.smooth.points import Features, Points, as_points, midpoints

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 
 SMALL = 128
 TILE = 512

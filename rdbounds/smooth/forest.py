@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
-from rdbounds._core.results import STAMP
+from rdbounds._core import STAMP, Array, InputError
 from rdbounds.data.names import match_names
 from rdbounds.smooth.points import as_rows
 from rdbounds.trees.tree import Tree, as_tree

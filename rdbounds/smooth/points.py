@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core import checks
+from rdbounds._core import InputError, checks, listing
 from rdbounds._core.checks import MAX_MAGNITUDE, Array
-from rdbounds._core.errors import InputError
-from rdbounds._core.text import listing
 from rdbounds.data.names import find_column
 from rdbounds.data.table import Table
 

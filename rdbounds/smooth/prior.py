@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds._core import checks
-from rdbounds._core.errors import InputError
+from rdbounds._core import InputError, checks
 from rdbounds.smooth.points import as_points, as_rows
 from rdbounds.trees.tree import Tree, as_tree
 

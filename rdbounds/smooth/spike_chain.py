@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.smooth.prior import SpikeTreePrior
 
 NEW_FEATURES = 8

@@ -8,9 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds._core import checks
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError, require
+from rdbounds._core import Array, InputError, checks, require
 from rdbounds.smooth.points import midpoints
 from rdbounds.smooth.prior import SpikeTreePrior
 from rdbounds.smooth.spike_chain import Chain, Node

@@ -3,9 +3,7 @@
 import os
 from typing import Any
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import require
-from rdbounds._core.files import PathLike
+from rdbounds._core import Array, PathLike, require
 from rdbounds.data.cells import Style
 from rdbounds.data.csv_file import CsvFile
 from rdbounds.data.names import fold, positions

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.trees.tree import LEAF, Tree
 
 

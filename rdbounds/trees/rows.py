@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError, require
+from rdbounds._core import Array, InputError, require
 from rdbounds.data.cells import Style
 from rdbounds.data.interpret import reread
 from rdbounds.data.names import match_names

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.errors import InputError
-from rdbounds._core.text import printable
+from rdbounds._core import InputError, printable
 from rdbounds.data.reading import Reading
 from rdbounds.trees.branches import branches, condition
 from rdbounds.trees.splits import Evidence, Splits

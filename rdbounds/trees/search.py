@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.trees.skeleton import Skeleton
 
 #: Looking ahead stops at a level with more nodes than this.

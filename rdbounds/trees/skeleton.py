@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 
 LEAF = -1
 

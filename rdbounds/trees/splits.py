@@ -7,9 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds._core import checks
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError, checks
 from rdbounds.data.reading import Reading
 from rdbounds.features.feature import Coding
 from rdbounds.trees.skeleton import LEAF, Skeleton

@@ -4,7 +4,7 @@ import math
 import string
 from collections.abc import Callable, Iterable, Sequence
 
-from rdbounds._core.text import printable
+from rdbounds._core import printable
 from rdbounds.data.reading import Reading
 from rdbounds.data.spelling import MISSING
 from rdbounds.trees.branches import Branch, branches

@@ -6,10 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rdbounds._core import checks
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError, require
-from rdbounds._core.files import PathLike
+from rdbounds._core import Array, InputError, PathLike, checks, require
 from rdbounds.data.cells import Style
 from rdbounds.trees import tree_file
 from rdbounds.trees.rows import coordinates, match_columns

@@ -5,10 +5,8 @@ import os
 from dataclasses import asdict
 from typing import Any, TypeVar
 
-from rdbounds._core import checks
+from rdbounds._core import InputError, PathLike, checks, read_text, write_text
 from rdbounds._core.documents import keys, typed
-from rdbounds._core.errors import InputError
-from rdbounds._core.files import PathLike, read_text, write_text
 from rdbounds.data.reading import KINDS, Reading
 from rdbounds.data.spelling import CHOICES
 from rdbounds.features.feature import Coding
@@ -157,15 +155,8 @@ def _reading(entry: Any, levels: Any) -> Reading:
     def value(key: str, given: Any) -> float:
         return float(checks.whole(key, given, 0, len(labels) - 1)) if labels else checks.number(key, given)
 
-    chosen = {key: checks.choice(key, entry[key], options) for key, options in CHOICES.items() if key in entry}
-    return Reading(
-        kind,
-        labels,
-        texts("unit", entry.get("unit", ["", ""]), 2),
-        chosen.get("decimal"),
-        chosen.get("date_order"),
-        texts("missing", entry.get("missing", [])),
-        {text: value("aliases", v) for text, v in typed("aliases", entry.get("aliases", {}), dict).items()},
-        None if entry.get("fill", 0) is None else value("fill", entry.get("fill", 0)),
-        value("unseen", entry.get("unseen", 0)),
-    )
+    chosen: dict[str, Any] = {key: checks.choice(key, entry[key], CHOICES[key]) for key in CHOICES if key in entry}
+    chosen |= {key: texts(key, entry[key], count) for key, count in (("unit", 2), ("missing", None)) if key in entry}
+    aliases = {text: value("aliases", v) for text, v in typed("aliases", entry.get("aliases", {}), dict).items()}
+    fill = None if entry.get("fill", 0) is None else value("fill", entry.get("fill", 0))
+    return Reading(kind, labels, aliases=aliases, fill=fill, unseen=value("unseen", entry.get("unseen", 0)), **chosen)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.cells.runs import path, runs, shortest
 from rdbounds.features.feature import Feature
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rdbounds._core.rounding import down
+from rdbounds._core import down
 from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.planned.staged_tree import MAX_SPLITS, Cutting, Estimate, staged_tree, stages
 from rdbounds.ceilings.pruning import best_subtree, can_prune

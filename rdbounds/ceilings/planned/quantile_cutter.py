@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.ceilings.planned.cutters import WHOLE, Cutter, Future, Pieces, neighbours
 from rdbounds.features.feature import Feature
 

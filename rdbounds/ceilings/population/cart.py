@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.population.edges import Edges, polished
 from rdbounds.ceilings.pruning import best_subtree, within_budget

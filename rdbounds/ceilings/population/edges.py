@@ -5,7 +5,7 @@ A cell is then a first and a last edge for each feature.
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.ceilings.planned.staged_tree import stages
 from rdbounds.risk.question import Question
 from rdbounds.trees.tree import Tree

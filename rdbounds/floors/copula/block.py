@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import QUADRATURE, down, flushed
+from rdbounds._core import QUADRATURE, Array, down, flushed
 from rdbounds.features import latent
 from rdbounds.features.feature import Feature
 from rdbounds.floors.copula import conditional

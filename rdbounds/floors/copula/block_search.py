@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import SolverError
+from rdbounds._core import Array, SolverError
 from rdbounds._core.solving import solve
 from rdbounds.cells.runs import shortest
 from rdbounds.features.feature import Feature

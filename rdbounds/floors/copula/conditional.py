@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri, xlogy
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import down
+from rdbounds._core import Array, down
 from rdbounds.features import latent
 from rdbounds.features.feature import Feature
 

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import QUADRATURE, down
+from rdbounds._core import QUADRATURE, Array, down
 from rdbounds.floors.copula import floor as copula
 from rdbounds.floors.copula.block import frame
 from rdbounds.risk.question import UNRELATED, Question

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import QUADRATURE, down
+from rdbounds._core import QUADRATURE, Array, down
 from rdbounds.cells.lattice import TOO_MANY, RunAxis, SubsetAxis
 from rdbounds.features import latent
 from rdbounds.floors.copula import floor as copula

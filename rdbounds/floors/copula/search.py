@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import SolverError
+from rdbounds._core import Array, SolverError
 from rdbounds.floors.copula import entropy, joint_covering
 from rdbounds.floors.copula.block_search import Attempt, BlockSearch
 from rdbounds.floors.copula.conditional import NEARLY_SINGULAR

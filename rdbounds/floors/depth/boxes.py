@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import down
+from rdbounds._core import Array, down
 from rdbounds.floors.depth.enclosure import Enclosure, bent, enclosed
 from rdbounds.floors.depth.shapes import BIT
 from rdbounds.floors.depth.terms import HALVING, DepthProgram, NodeSplits, Potential, larger_depth

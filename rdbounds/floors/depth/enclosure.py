@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 
 
 class Enclosure:

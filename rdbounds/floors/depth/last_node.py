@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from rdbounds._core.rounding import down
+from rdbounds._core import down
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, conjugate, curves_of
 from rdbounds.risk.occupancy import KAPPA, inverse_count
 from rdbounds.risk.question import UNRELATED, Kind, Question

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import down
+from rdbounds._core import Array, down
 from rdbounds.floors.depth import last_node
 from rdbounds.floors.depth.boxes import least_gain
 from rdbounds.floors.depth.shapes import strongest

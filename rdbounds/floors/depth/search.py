@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import SolverError
+from rdbounds._core import Array, SolverError
 from rdbounds._core.solving import solve
 from rdbounds.floors.depth.program import Certificate, program_of
 from rdbounds.floors.depth.shapes import BIT, LINE

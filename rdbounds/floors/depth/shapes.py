@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.features.curve import Curve
 from rdbounds.features.feature import Feature
 from rdbounds.floors.depth.enclosure import inverse, where

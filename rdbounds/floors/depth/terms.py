@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import SUM, down, up
+from rdbounds._core import SUM, Array, down, up
 from rdbounds.floors.depth.enclosure import bent, enclosed, inverse, piecewise, where
 from rdbounds.floors.depth.shapes import BIT, LINE, drops, strongest
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, curves_of, cuttable, prices

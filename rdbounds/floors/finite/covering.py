@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import FEW_STEPS, PRODUCT, down, up
+from rdbounds._core import FEW_STEPS, PRODUCT, Array, down, up
 from rdbounds.cells.lattice import TOO_MANY, lattice
 from rdbounds.risk.question import Kind, Question
 

@@ -1,6 +1,6 @@
 """Where every tree can be searched, the best one's risk is the floor for trees."""
 
-from rdbounds._core.rounding import RECURSION, down
+from rdbounds._core import RECURSION, down
 from rdbounds.cells.recursion import best_on, complete
 from rdbounds.risk.question import UNRELATED, Kind, Question
 

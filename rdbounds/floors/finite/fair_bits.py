@@ -1,6 +1,6 @@
 """On fair bits the best tree is known, so its risk is the floor for trees."""
 
-from rdbounds._core.rounding import RECURSION, down
+from rdbounds._core import RECURSION, down
 from rdbounds.cells.fair_bits import all_fair, best_order
 from rdbounds.risk.question import UNRELATED, Kind, Question
 

@@ -14,8 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import FEW_STEPS, PRODUCT, down, up
+from rdbounds._core import FEW_STEPS, PRODUCT, Array, down, up
 from rdbounds.floors.prices.cut_costs import cuttable
 from rdbounds.risk.question import UNRELATED, Kind, Question
 

@@ -6,8 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import SolverError
+from rdbounds._core import Array, SolverError
 from rdbounds.floors.finite import knapsack
 from rdbounds.floors.finite.knapsack import IMPOSSIBLE, MAX_STATES, WEIGHT, Certificate
 from rdbounds.risk.question import Question

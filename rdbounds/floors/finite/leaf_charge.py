@@ -5,7 +5,7 @@ It is sharper than counting depth where the best leaves differ much in mass.
 
 from typing import NamedTuple
 
-from rdbounds._core.rounding import RECURSION, down
+from rdbounds._core import RECURSION, down
 from rdbounds.cells.recursion import MAX_REPEATED, TOO_MANY, best_on, complete
 from rdbounds.risk.question import Budget, Kind
 

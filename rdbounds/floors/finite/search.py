@@ -5,8 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import SolverError
+from rdbounds._core import Array, SolverError
 from rdbounds.cells.lattice import TOO_MANY, lattice
 from rdbounds.floors.finite import leaf_charge
 from rdbounds.floors.finite.covering import MAX_ENTRIES, Certificate, Costs, along_axes, costs, relative

@@ -5,8 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import up
+from rdbounds._core import Array, up
 from rdbounds.cells.classes import splittable
 from rdbounds.floors.values.drawn_values import drawn_square_law
 from rdbounds.floors.values.square_law import square_law

@@ -5,8 +5,7 @@ It is nearly exact when one feature carries f.
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import QUADRATURE, down, up
+from rdbounds._core import QUADRATURE, Array, down, up
 from rdbounds.features.feature import Feature
 from rdbounds.floors.prices.cut_costs import cuttable
 from rdbounds.floors.values.grouping import value_floor

@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import PRODUCT, down, up
+from rdbounds._core import PRODUCT, Array, down, up
 from rdbounds.cells.classes import splittable
 from rdbounds.cells.runs import Runs, runs, shortest
 from rdbounds.features.feature import Feature

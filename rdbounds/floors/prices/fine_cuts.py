@@ -8,8 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import QUADRATURE, down
+from rdbounds._core import QUADRATURE, Array, down
 from rdbounds.features.feature import Bins, Feature
 from rdbounds.laws.moments import pool_ranges
 

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import down
+from rdbounds._core import Array, down
 from rdbounds.floors.prices.cell_cost import depths_of
 from rdbounds.floors.prices.cut_costs import conjugate, curves_of, cuttable
 from rdbounds.models.base import Structure

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.rounding import down
+from rdbounds._core import down
 from rdbounds.floors.prices.cut_costs import curves_of, cuttable
 from rdbounds.models.base import Structure
 from rdbounds.risk.question import Budget, Kind

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import QUADRATURE, up
+from rdbounds._core import QUADRATURE, Array, up
 from rdbounds.cells.runs import Runs, shortest
 
 #: Given the pairs of end bins that close at one bin, what they charge for a corner, by its first and last edges.

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import QUADRATURE, down, up
+from rdbounds._core import QUADRATURE, Array, down, up
 from rdbounds.cells.classes import are_classes
 from rdbounds.cells.runs import Runs, runs_of
 from rdbounds.floors.prices.cell_cost import depths_of

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.cells.classes import kinds
 from rdbounds.cells.runs import runs_of
 from rdbounds.features.feature import Bins

@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import RECURSION, down
+from rdbounds._core import RECURSION, Array, down
 from rdbounds.cells.classes import are_classes, shape_of
 from rdbounds.cells.runs import runs, shortest
 from rdbounds.features.feature import Feature

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import SolverError
+from rdbounds._core import Array, SolverError
 from rdbounds.cells.classes import kinds, shape_of
 from rdbounds.floors.prices.cell_cost import depths_of
 from rdbounds.floors.prices.cut_costs import curves_of, cuttable, ladder

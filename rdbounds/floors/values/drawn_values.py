@@ -9,8 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import QUADRATURE, down
+from rdbounds._core import QUADRATURE, Array, down
 from rdbounds.floors.values.grouping import value_floor
 from rdbounds.models.base import FullModel, Structure
 from rdbounds.risk.draws import MOST_WEIGHT

@@ -5,8 +5,7 @@ It needs neither additivity nor independence. docs/proofs/floors.md has the proo
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import FEW_STEPS, RECURSION, down, flushed
+from rdbounds._core import FEW_STEPS, RECURSION, Array, down, flushed
 from rdbounds.cells.runs import path, shortest
 
 _POINTS = 1024

@@ -5,8 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.rounding import TRANSFORM, up
+from rdbounds._core import TRANSFORM, Array, up
 from rdbounds.laws.moments import Moments
 from rdbounds.models.base import FullModel
 
