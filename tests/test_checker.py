@@ -293,6 +293,7 @@ def test_any_trees_risk_is_that_of_tree_risk(rule, tmp_path):
 
 
 @pytest.mark.parametrize("asked", [{"n": 60, "sigma2": 0.01, "empty_leaf": "cell_mean"}, {"leaves": 3}])
+@pytest.mark.slow
 def test_no_change_of_a_proof_on_curves_beats_a_real_tree(asked, tmp_path):
     model, rng = rd.AdditiveModel([rd.Component(np.square, stats.expon()), rd.Component(3.0)]), np.random.default_rng(0)
     result = (rd.leaf_budget if "leaves" in asked else rd.bracket)(model, **asked)

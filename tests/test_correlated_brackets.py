@@ -42,6 +42,7 @@ def mixed(matrix):
 
 
 @pytest.mark.parametrize("rule", ["ancestor", "zero", "cell_mean"])
+@pytest.mark.slow
 def test_a_drawn_risk_is_just_above_the_exact_one_when_correlation_vanishes(rule):
     joined = mixed(patterned("equal", 1e-9, 3))
     tree = rd.bracket(joined.independent, n=60, sigma2=0.1).tree
@@ -119,6 +120,7 @@ def test_the_sample_size_for_two_bits():
     assert 380 <= found.necessary <= 405 <= found.sufficient <= 430 and found.necessary_leaves == 4
 
 
+@pytest.mark.slow
 def test_the_command_line_takes_patterns_and_files(tmp_path):
     path = tmp_path / "r.csv"
     path.write_text('"","a","b"\n"a",1,0.5\n"b",0.5,1\n')

@@ -54,7 +54,8 @@ def test_claims_that_are_never_negative_get_no_negative_prediction():
         assert 0 <= values.min() < values.max() <= claims.max()
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(k, marks=pytest.mark.slow) for k in range(1, 6))])
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow
 def test_parity_gets_a_tree(seed):
     bits = np.random.default_rng(seed).integers(2, size=(2000, 12))
     y = 2 * (bits[:, :4].sum(axis=1) % 2)

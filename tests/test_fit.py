@@ -130,6 +130,7 @@ def test_a_table_without_noise_gets_its_own_tree_in_any_units():
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["verdict"]["loss_at_most"] is None
 
 
+@pytest.mark.slow
 def test_pure_noise_costs_a_tree_nothing_and_a_yes_no_target_gives_probabilities():
     rng = np.random.default_rng(5)
     frame = frame_of(rng.random((900, 3)), np.where(rng.random(900) < 0.2, "yes", "no"))
@@ -280,6 +281,7 @@ def test_correlated_features_get_the_copulas_floor(tmp_path):
     assert floor.rmse_low**2 < 0.25 + true.lower and 0.7 * true.lower < floor.excess < true.upper
 
 
+@pytest.mark.slow
 def test_rows_on_a_curve_are_not_given_a_copulas_floor():
     rng = np.random.default_rng(2)
     x = rng.uniform(-1, 1, 900)

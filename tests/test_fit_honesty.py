@@ -56,6 +56,7 @@ def test_subjects_get_a_warning_and_with_group_the_error_on_new_ones():
     assert (grouped.tree.leaf_table().eval("high - low") > 2 * 3 / 70**0.5).all()
 
 
+@pytest.mark.slow
 def test_days_get_a_warning_and_with_time_the_error_on_later_ones():
     rng = np.random.default_rng(2)
     frame = pd.DataFrame({"when": pd.date_range("2020-01-01", periods=900), "x": rng.random(900)})
@@ -78,6 +79,7 @@ def test_no_fold_of_a_fold_tests_a_known_subject_or_an_earlier_day(roles):
         assert "time" not in roles or train["day"].max() < test["day"].min()
 
 
+@pytest.mark.slow
 def test_weights_decide_the_tree_the_scores_and_the_floors():
     rng = np.random.default_rng(4)
     heavy, (a, b) = np.arange(1500) % 3 == 0, rng.random((2, 1500))
@@ -90,6 +92,7 @@ def test_weights_decide_the_tree_the_scores_and_the_floors():
     assert result.tree.evidence.mean == pytest.approx([0, 1], abs=0.03)
 
 
+@pytest.mark.slow
 def test_auto_finds_the_true_size_and_a_column_that_gives_the_target_away_is_named():
     rng = np.random.default_rng(5)
     frame = pd.DataFrame(rng.integers(4, size=(900, 2)), columns=["a", "b"])

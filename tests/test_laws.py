@@ -208,6 +208,7 @@ def test_a_formula_may_overflow_where_it_no_longer_matters():
 
 
 @pytest.mark.parametrize("n", [10**6, 10**15])
+@pytest.mark.slow
 def test_the_bracket_holds_for_a_pareto_tail(n):
     found = rd.bracket(rd.LinearModel([1], stats.pareto(2.6)), n=n, sigma2=1, empty_leaf="cell_mean")
     edges = np.concatenate([[1], np.unique(found.tree.threshold), [np.inf]])
@@ -249,6 +250,7 @@ def test_bins_end_at_every_jump(phi, law, count, jumps):
 
 
 @pytest.mark.parametrize("phi", [lambda x: np.floor(10 * x) % 2, lambda x: 5 * x % 1])
+@pytest.mark.slow
 def test_the_floor_stays_below_trees_that_cut_at_the_jumps(phi):
     model = one(phi)
     found = rd.bracket(model, n=20_000, sigma2=0.01, empty_leaf="cell_mean")

@@ -50,6 +50,7 @@ def test_reference_values(row):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_the_two_methods_agree_on_random_inputs(kind):
     rng = np.random.default_rng(KINDS.index(kind))
     for _ in range(300):

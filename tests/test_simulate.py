@@ -63,6 +63,7 @@ def test_honest_cart_has_the_exact_risk_of_the_tree_it_finds():
     assert abs(point.risk - bracket.upper) < 3.5 * point.standard_error < 0.3 * bracket.upper
 
 
+@pytest.mark.slow
 def test_the_default_learners_rank_as_the_paper_says():
     result = rd.simulate(rd.LinearModel(np.ones(6)), n=300, sigma2=0.01, runs=3)
     risk = {name: row[0].risk for name, row in result.measurements.items()}
@@ -108,12 +109,14 @@ def test_pruning_and_shrinkage_help_where_noise_dominates():
 
 
 @pytest.mark.parametrize("name", ["bart", "spike_tree"])
+@pytest.mark.slow
 def test_the_bayesian_learners_learn(name):
     pytest.importorskip(learners.LEARNERS[name].needs[0])
     result = rd.simulate(LINE, n=60, sigma2=0.01, learners=[name], runs=1, bracket=False)
     assert result.measurements[name][0].risk < LINE.variance / 2
 
 
+@pytest.mark.slow
 def test_results_depend_on_the_seed_and_not_on_workers_or_company():
     chosen = ["honest_cart", "additive", make_pipeline(ExtraTreeRegressor())]
     alone = rd.simulate(LINE, learners=chosen, **SMALL).measurements

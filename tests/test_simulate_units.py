@@ -48,6 +48,7 @@ def test_built_in_learners_do_not_depend_on_units(units):
 
 
 @pytest.mark.parametrize("name", ["bart", "spike_tree"])
+@pytest.mark.slow
 def test_the_bayesian_learners_do_not_depend_on_units(name, monkeypatch):
     pytest.importorskip("stochtree")
     monkeypatch.setitem(SMALL, "runs", 1)

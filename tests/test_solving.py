@@ -46,6 +46,7 @@ def test_an_interrupted_floor_is_not_remembered(monkeypatch):
     assert not floor(asked, slow=False).reasons
 
 
+@pytest.mark.slow
 def test_threads_leave_the_output_and_the_warnings_as_they_were():
     stdout, filters = sys.stdout, list(warnings.filters)
     with ThreadPoolExecutor(4) as pool:

@@ -151,6 +151,7 @@ def test_steps_keep_the_exact_posterior(monkeypatch, starts=6000):
     ],
     ids=["unknown noise", "exact count"],
 )
+@pytest.mark.slow
 def test_frequencies_match_enumeration(X, settings):
     model = rd.SpikeTreeRegressor(n_chains=20, burn_in=100, n_draws=250, thin=8, random_state=0, **settings).fit(X, Y)
     exact, mean, log_noise = exact_posterior(X, Y, model)
