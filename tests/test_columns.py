@@ -55,7 +55,7 @@ def test_numbers_are_read_however_they_are_held(read, x):
     np.testing.assert_array_equal(column.values, X)
 
 
-@pytest.mark.parametrize("gap", [pd.NA, None, "n/a", "?", "None"])
+@pytest.mark.parametrize("gap", [pd.NA, None, "n/a", "?", "None", "#DIV/0!"])
 @pytest.mark.parametrize("kind", [float, Decimal, str])
 def test_one_gap_leaves_a_column_numeric(read, gap, kind):
     data = read(pd.Series([gap, *map(kind, spelled("{}", X[1:]))], dtype=object))

@@ -27,7 +27,7 @@ def read_numbers(cells: Texts, known: Reading | None = None) -> tuple[Array, Rea
     values, unit_of, units = _amounts(cells.texts, decimal or ".")
     nothing = [k for k in np.flatnonzero(unit_of < 0).tolist() if _is_nothing(cells.folded[k])]
     filled = np.array([key not in NO_NUMBER for key in cells.folded], dtype=bool)
-    filled[nothing] = False
+    filled[nothing], values[~filled] = False, np.nan
     held = np.bincount(unit_of + 1, cells.counts, len(units) + 1)[1:]
     chosen = _unit(Counter(dict(zip(units, held, strict=True))), cells.counts[filled].sum(), filled.sum(), known)
     if chosen is None:
