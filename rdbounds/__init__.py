@@ -11,6 +11,7 @@ from rdbounds.features.marginals import Levels
 from rdbounds.fitting.fit import fit
 from rdbounds.models import profiles
 from rdbounds.models.additive import AdditiveModel
+from rdbounds.models.interacting import Interaction, InteractionModel
 from rdbounds.models.linear import BooleanModel, LinearModel, SlopeModel
 from rdbounds.models.model_file import load_model, save_model
 from rdbounds.oracle.analysis import analyze
@@ -34,6 +35,8 @@ __all__ = [
     "AdditiveModel",
     "BooleanModel",
     "Component",
+    "Interaction",
+    "InteractionModel",
     "Levels",
     "LinearModel",
     "SlopeModel",

@@ -78,7 +78,7 @@ def plot_rate(model: Model, *, n: int, sigma2: float | None = None, ax: Any = No
 
     Parameters
     ----------
-    model : BooleanModel, LinearModel, AdditiveModel or SlopeModel
+    model : BooleanModel, LinearModel, AdditiveModel, InteractionModel or SlopeModel
         A model with independent features.
     n : int
         The sample size.

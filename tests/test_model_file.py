@@ -69,7 +69,7 @@ def test_a_file_saved_on_windows_is_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("version = 3\nfuture = 1", "version 3 is newer"),
+        ("version = 4\nfuture = 1", "version 4 is newer"),
         ("version = 1\ncorrelation = [[1, 0.5], [0.5, 1]]" + PAIR, "correlation needs version = 2"),
         ("version = 2\ncorrelation = 0.5" + PAIR, "list of rows"),
         ("version = 2\ncorrelation = [[1, '0.5'], [0.5, 1]]" + PAIR, "row 1, column 2 is '0.5'"),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rdbounds._core import SolverError, down
 from rdbounds.ceilings import leaf_charge, on_draws
-from rdbounds.ceilings.exact import fair_bits, grid, recursion, slabs
+from rdbounds.ceilings.exact import fair_bits, grid, joint, recursion, slabs
 from rdbounds.ceilings.planned import halvings, plans
 from rdbounds.ceilings.population import cart
 from rdbounds.models.base import Structure
@@ -34,12 +34,12 @@ HONEST = (
     Entry(grid, 1000, slow=True),
 )
 BUDGET = (Entry(slabs), Entry(cart), Entry(leaf_charge, worth=1.02))
-CORRELATED = (Entry(on_draws),)
+ON_DRAWS = (Entry(joint), Entry(on_draws))
 
 
 def methods_for(question: Question) -> tuple[Entry, ...]:
     independent = BUDGET if isinstance(question, Budget) else HONEST
-    return {Structure.INDEPENDENT: independent, Structure.COPULA: CORRELATED}[question.model.structure]
+    return independent if question.model.structure is Structure.INDEPENDENT else ON_DRAWS
 
 
 class Ceiling(NamedTuple):

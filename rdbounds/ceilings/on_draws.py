@@ -28,6 +28,7 @@ _LEAST_DRAWS = 24
 _FIRST_DRAWS = 2**18
 _DRAWS_PER_LEAF = 200
 #: Up to this many leaves, the search that looks ahead competes too. It sees this many values, in this many bins.
+#: Greedy growth does worse on interactions, so there it goes further.
 _SMALL, _AHEAD_VALUES, _AHEAD_BINS = 64, 2**18, 256
 
 
@@ -63,8 +64,10 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
     limited = tree.n_leaves * 4 * _LEAST_DRAWS > more and not spent
     yield Candidate(one_leaf(model), "grown")
     yield Candidate(tree, "grown", note="the best tree has more leaves than can be grown on draws" if limited else None)
-    if tree.n_leaves <= _SMALL and model.variance:
-        yield Candidate(_surely_permissible(question, _looked_ahead(question, draws(model, count, GROWING))), "grown")
+    if tree.n_leaves <= (most := _SMALL * (8 if model.terms else 1)) and model.variance:
+        leaves = question.leaves if isinstance(question, Budget) else max(_SMALL, tree.n_leaves * 3 // 2)
+        tree = _looked_ahead(question, draws(model, count, GROWING), min(leaves, most))
+        yield Candidate(_surely_permissible(question, tree), "grown")
 
 
 def _best(question: Question, count: int, styles: tuple[Criterion, ...]) -> Tree:
@@ -82,16 +85,17 @@ def _best(question: Question, count: int, styles: tuple[Criterion, ...]) -> Tree
     return min(found, key=lambda tree: risk_parts(question, Tally(model, tree, sample).cells()).sum())
 
 
-def _looked_ahead(question: Question, sample: Draws) -> Tree:
+def _looked_ahead(question: Question, sample: Draws, leaves: int) -> Tree:
     """The tree of `fit`'s search. It finds splits that pay only through those below them, but its bins are fixed."""
     columns = _columns(question.model, sample)
-    rows, unit = min(_AHEAD_VALUES // len(columns), 2**16), float(np.var(sample.f)) or 1.0
+    effort = 2 if question.model.terms and len(columns) <= 10 else 1
+    rows, unit = effort * min(_AHEAD_VALUES // len(columns), 2**16), float(np.var(sample.f)) or 1.0
     strides = [len(column.cuts) // _AHEAD_BINS + 1 for column in columns]
     bins = np.column_stack([column.code[:rows] for column in columns]) // strides
     least, price = max(_LEAST_DRAWS, int(1.3 * question.least_mass * rows)), question.sigma2 / question.n / unit
     f, unordered = sample.f[:rows] / math.sqrt(unit), np.zeros(len(columns), dtype=bool)
     search = Search(bins, f, unordered, 0.7 * price, weights=sample.weight[:rows], min_leaf=least)
-    nodes = search.best(min(question.leaves, _SMALL) if isinstance(question, Budget) else _SMALL, tries=4, halves=4)
+    nodes = search.best(leaves, tries=4 * effort, halves=4)
     kept, *children = nodes.cut_to(nodes.left >= 0)
     column, bins_left = nodes.feature[kept], (~nodes.goes_right[kept]).sum(axis=1)
     tree = _tree(question, columns, column, bins_left * np.take(strides, column) - 1, children)
@@ -126,7 +130,7 @@ def _surely_permissible(question: Question, tree: Tree) -> Tree:
 
 def _columns(model: FullModel, sample: Draws) -> list[Column]:
     """The features that are worth cutting. One with no effect may be, through those that it is correlated with."""
-    worth = model.variances
+    worth = model.influence
     if model.structure is Structure.COPULA:
         parts = map(latent.unscaled, map(model.feature, range(model.d)))
         slopes = np.array([factor * latent.slope(shape) for shape, factor in parts])
@@ -139,14 +143,19 @@ def _columns(model: FullModel, sample: Draws) -> list[Column]:
             cuts = feature.in_cutting_order().bins(_CUTS).cuts
         else:
             cuts = np.unique(latent.value_at(feature, math.sqrt(3) * ndtri(np.arange(1, _CUTS) / _CUTS)))
-        component = (feature.evaluate(sample.columns[j]) - feature.mean) / math.sqrt(model.variances.sum())
+        component = feature.evaluate(sample.columns[j]) - feature.mean
+        if model.influence[j] > model.variances[j]:
+            # An interaction may have no effect on average, so a cut through the middle is given some worth.
+            rank = np.searchsorted(np.sort(x[:4096]), x) / 4096
+            component = (rank - 0.5) * math.sqrt(6 * model.influence[j])
+        component = component / math.sqrt(model.influence.sum())
         columns.append(Column(j, cuts, np.searchsorted(cuts, x).astype(np.int32), component.astype(np.float32)))
     return columns
 
 
 def _grow(question: Question, sample: Draws, columns: list[Column], style: Criterion) -> Tree:
     """A level at a time, past any split that could pay for its leaf."""
-    unit = float(question.model.variances.sum()) or 1.0
+    unit = float(question.model.influence.sum()) or 1.0
     weight, f = sample.weight / sample.weight.sum(), sample.f / math.sqrt(unit)
     rows, node = np.arange(len(f)), np.zeros(len(f), dtype=np.int32)
     levels: list[tuple[Array, Array, Array]] = []

@@ -13,9 +13,9 @@ from rdbounds.cells.classes import bit_cut, splittable
 from rdbounds.features.feature import Feature
 from rdbounds.laws.moments import Moments, pool, pool_ranges
 from rdbounds.models.base import FullModel
+from rdbounds.models.interacting import MAX_CELLS
 from rdbounds.risk.question import Question
 
-MAX_CELLS = 3**12
 TOO_MANY = "this model has too many trees to try them all"
 _MAX_AXES = 12
 _MAX_LEVELS = 100
@@ -190,6 +190,22 @@ class Lattice:
         """Every cell's mass, with the mean and the variance of f on it. Not all of them are permissible."""
         fields = (("mass", np.multiply, 1.0), ("shift", np.add, mean), ("variance", np.add, self.fixed))
         return Moments(*(self.over_cells(*field) for field in fields))
+
+    def by_rank(self, cells: Array) -> list[Array]:
+        """These cells in groups, each before those that hold its children."""
+        rank = self.over_cells("rank", np.add, 0)[cells]
+        return np.split(cells[np.argsort(rank, kind="stable")], np.cumsum(np.bincount(rank))[:-1])
+
+    def splits(self, cells: Array, k: int, children: Array) -> tuple[Array, Array, Array, Array]:
+        """Each split of these cells on axis k, with those `children`: its cell, way, cell on the axis, and halves."""
+        stride = math.prod(len(axis.mass) for axis in self.axes[k + 1 :])
+        own = cells // stride % len(self.axes[k].mass)
+        at, way = np.nonzero((children[:, :, own] >= 0).all(axis=0).T)
+        return cells[at], way, own[at], cells[at] + (children[:, way, own[at]] - own[at]) * stride
+
+    def gap(self, axis: Axis, halves: Array, means: Array) -> Array:
+        """The difference of f's `means` on these cells of the axis, with no digits lost to a large intercept."""
+        return axis.gap(halves)
 
 
 def lattice(question: Question, *, idle: bool, sort: bool = False, bins: int = 0) -> Lattice | str:

@@ -1,6 +1,5 @@
 """The best tree on a lattice, by recursion from its smallest cells to the whole space."""
 
-import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -44,27 +43,20 @@ def complete(question: Question) -> Lattice | str:
 
 @lru_cache(maxsize=3)
 def best_on(question: Question, space: Lattice) -> Solution:
-    (mass, mean, variance), rank = space.cells(question.model.mean), space.over_cells("rank", np.add, 0)
-    strides = [math.prod(len(axis.mass) for axis in space.axes[k + 1 :]) for k in range(len(space.axes))]
-    allowed = np.flatnonzero(mass >= question.least_mass)
-    allowed = allowed[np.argsort(rank[allowed], kind="stable")]
-    levels = np.split(allowed, np.cumsum(np.bincount(rank[allowed]))[:-1])
-
-    cost, tables = np.full(len(mass), np.inf), [axis.children() for axis in space.axes]
+    mass, mean, variance = space.cells(question.model.mean)
+    allowed, cost = np.flatnonzero(mass >= question.least_mass), np.full(len(mass), np.inf)
     cost[allowed] = question.leaf_cost(mass[allowed], mean[allowed] ** 2, variance[allowed])
     # For each cell: the axis, the way and the axis's own cell of its best split, and its two children.
-    choice = np.full((5, len(mass)), -1)
+    choice, levels, tables = np.full((5, len(mass)), -1), space.by_rank(allowed), [a.children() for a in space.axes]
     for level in reversed(levels):
-        for k, (axis, stride, table) in enumerate(zip(space.axes, strides, tables, strict=True)):
-            cell = level // stride % len(axis.mass)
-            at, way = np.nonzero((table[:, :, cell] >= 0).all(axis=0).T)
-            state, own = level[at], cell[at]
-            halves = table[:, way, own]
-            below, shares = state + (halves - own) * stride, axis.mass[halves] / axis.mass[own]
+        for k, axis in enumerate(space.axes):
+            state, way, own, below = space.splits(level, k, tables[k])
+            halves = tables[k][:, way, own]
+            shares = axis.mass[halves] / axis.mass[own]
             total = (shares * cost[below]).sum(axis=0)
             # A split's own cost is never negative, and dear to work out.
             hope = np.flatnonzero(total < cost[state])
-            gap = axis.gap(halves[:, hope])
+            gap = space.gap(axis, halves[:, hope], mean[below[:, hope]])
             total[hope] += question.split_cost(mass[state[hope]], shares[:, hope], gap, variance[below[:, hope]])
             better = hope[total[hope] < down(cost[state[hope]], margin=FEW_STEPS)]
             better = better[np.lexsort((total[better], state[better]))]
@@ -75,7 +67,7 @@ def best_on(question: Question, space: Lattice) -> Solution:
     reached = np.arange(len(mass)) == 0
     for level in levels:
         reached[choice[3:, level[reached[level] & (choice[0, level] >= 0)]]] = True
-    splits = allowed[reached[allowed] & (choice[0, allowed] >= 0)]
+    splits = np.concatenate([level[reached[level] & (choice[0, level] >= 0)] for level in levels])
     number = np.full(len(mass), -1)
     number[splits] = np.arange(len(splits))
     which, way, cell = choice[:3, splits]

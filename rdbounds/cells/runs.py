@@ -66,6 +66,15 @@ def path(start: Array) -> list[int]:
     return edges[::-1]
 
 
+def holding(start: Array) -> tuple[Array, Array]:
+    """The run that holds each bin, on each line's shortest path."""
+    stop = np.full(start.shape, len(start) - 1)
+    for edge in range(len(start) - 2, 0, -1):
+        ends = start[stop[edge + 1], np.arange(start.shape[1])] == edge
+        stop[edge] = np.where(ends, edge, stop[edge + 1])
+    return np.take_along_axis(start, stop[1:], axis=0), stop[1:]
+
+
 def _safe(bins: Bins, table: Moments) -> Array:
     """A lower bound on min_c [ SSE(core about c) + Σ_ends mass·dist(c, range of the end bin)² ] / mass.
 

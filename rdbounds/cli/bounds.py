@@ -49,6 +49,7 @@ _shared = options(
 @beta_options
 @model_options.pi_option
 @model_options.correlation_option
+@model_options.product_option
 @_shared
 def boolean(pi: list[float] | None, **given: Any) -> None:
     """The best tree's risk for f(x) = sum of beta_j x_j on 0/1 features.
@@ -58,13 +59,14 @@ def boolean(pi: list[float] | None, **given: Any) -> None:
       rdbounds boolean --beta 1,0.5,0.25 --n 1000
     """
     _check(given)
-    _run(model_options.boolean_model(coefficients(given), pi, given["correlation"]), given)
+    _run(model_options.boolean_model(coefficients(given), pi, given), given)
 
 
 @click.command(cls=ListCommand, short_help="A linear model on continuous features.")
 @beta_options
 @model_options.marginal_option
 @model_options.correlation_option
+@model_options.product_option
 @_shared
 def linear(marginal: str | None, **given: Any) -> None:
     """The best tree's risk for f(x) = sum of beta_j x_j on continuous features.
@@ -75,7 +77,7 @@ def linear(marginal: str | None, **given: Any) -> None:
       rdbounds linear --beta 1 -0.5 --marginal norm --target-risk 5%
     """
     _check(given)
-    _run(model_options.linear_model(coefficients(given), marginal, given["correlation"]), given)
+    _run(model_options.linear_model(coefficients(given), marginal, given), given)
 
 
 @click.command(cls=ListCommand, short_help="Any additive model, from a model file or from slope bounds.")

@@ -14,8 +14,11 @@ from rdbounds.data.beta_file import read_beta
 from rdbounds.data.matrix_file import read_matrix
 from rdbounds.features import marginals
 from rdbounds.models import profiles
+from rdbounds.models.base import FullModel
 from rdbounds.models.correlation import PATTERNS, patterned
+from rdbounds.models.interacting import Interaction, InteractionModel
 from rdbounds.models.linear import BooleanModel, LinearModel
+from rdbounds.models.model_file import components_of
 
 BETA_KEYS = ("beta", "beta_file", "profile", "d", "norm")
 beta_options = options(
@@ -30,6 +33,8 @@ _LAW = "The features' scipy.stats distribution, as norm, expon or beta:2,5.  [de
 marginal_option = click.option("--marginal", metavar="NAME[:ARGS]", help=_LAW)
 _COPULA = "Join the features by a Gaussian copula: chain:0.5 for 0.5^|i-j|, equal:0.5, or a file with the matrix."
 correlation_option = click.option("--correlation", metavar="KIND:VALUE|FILE", help=_COPULA)
+_PRODUCT = "Add an interaction: 1,2:0.5 adds 0.5*x1*x2. Repeat it for more."
+product_option = click.option("--product", metavar="I,J:C", multiple=True, help=_PRODUCT)
 sigma2_option = click.option("--sigma2", type=float, help="The noise variance.  [default: the model file's, else 1]")
 
 
@@ -62,9 +67,11 @@ def _profile(text: str, d: int | None, norm: float | None) -> Array:
         raise error if error.argument in ("d", "norm") else InputError("--profile", f"{text}: {error}") from None
 
 
-def _correlation(text: str | None, d: int) -> Any:
-    if text is None:
+def _correlation(given: dict[str, Any], d: int) -> Any:
+    if (text := given["correlation"]) is None:
         return None
+    if given["product"]:
+        raise click.UsageError("--product cannot go with --correlation: interactions need independent features")
     kind, _, value = (part.strip() for part in text.lower().partition(":"))
     if kind in PATTERNS and value:
         return patterned(kind, real("correlation", value.replace("−", "-")), d)
@@ -73,14 +80,27 @@ def _correlation(text: str | None, d: int) -> Any:
     return read_matrix(Path(text))
 
 
-def boolean_model(beta: Array, pi: list[float] | None, correlation: str | None = None) -> BooleanModel:
+def boolean_model(beta: Array, pi: list[float] | None, given: dict[str, Any]) -> FullModel:
     chance = 0.5 if pi is None else pi[0] if len(pi) == 1 else pi
-    return BooleanModel(beta, chance, correlation=_correlation(correlation, len(beta)))
+    return _with_products(BooleanModel(beta, chance, correlation=_correlation(given, len(beta))), given["product"])
 
 
-def linear_model(beta: Array, marginal: str | None, correlation: str | None = None) -> LinearModel:
+def linear_model(beta: Array, marginal: str | None, given: dict[str, Any]) -> FullModel:
     law = None if marginal is None else _marginal(marginal)
-    return LinearModel(beta, law, correlation=_correlation(correlation, len(beta)))
+    return _with_products(LinearModel(beta, law, correlation=_correlation(given, len(beta))), given["product"])
+
+
+def _with_products(model: BooleanModel | LinearModel, products: tuple[str, ...] | None) -> FullModel:
+    terms = []
+    for text in products or ():
+        listed, _, value = text.partition(":")
+        found = re.fullmatch(r"\s*x?\d{1,9}(\s*[,*]\s*x?\d{1,9})+\s*", listed.lower())
+        features = [int(j) - 1 for j in re.findall(r"\d+", listed)] if found else []
+        if not (features and value.strip() and min(features) >= 0 and max(features) < model.d):
+            rule = f"must be two or more features from 1 to {model.d:,} and then a coefficient, as 1,2:0.5"
+            raise InputError("--product", f"{rule}; got {text!r}")
+        terms.append(Interaction(real("--product", value.strip().replace("−", "-")), features))
+    return InteractionModel(components_of(model), terms) if terms else model
 
 
 def _marginal(marginal: str) -> Any:

@@ -22,7 +22,7 @@ from rdbounds.simulation.simulate import Simulation, simulate
 
 INTERRUPTED = 130
 _LEARNERS = f"Any of {', '.join(LEARNERS)}, joined by commas.  [default: the first {len(DEFAULT)}; with --figure, 3]"
-_FEATURE_KEYS = (*BETA_KEYS, "pi", "marginal", "correlation")
+_FEATURE_KEYS = (*BETA_KEYS, "pi", "marginal", "correlation", "product")
 
 
 @click.command("simulate", cls=ListCommand, short_help="Measure real learners on a model, beside the bracket.")
@@ -31,6 +31,7 @@ _FEATURE_KEYS = (*BETA_KEYS, "pi", "marginal", "correlation")
 @click.option("--pi", type=NUMBERS, help="Make the features 0/1, with this P(feature = 1).")
 @model_options.marginal_option
 @model_options.correlation_option
+@model_options.product_option
 @click.option("--figure", type=click.IntRange(1, 3), help="Or redraw a figure of Tan, Agarwal and Yu.")
 @click.option("--quick", is_flag=True, help="With --figure: three sizes and three runs.")
 @click.option("--n", type=SIZES, help="Sample sizes: 1000, 100,1000, or a log-spaced range 100:1e4:5.")
@@ -73,6 +74,7 @@ def simulate_command(as_json: bool, as_csv: bool, plot: Path | None, **given: An
 
 
 def _result(given: dict[str, Any]) -> Simulation | PaperFigure:
+    given["product"] = given["product"] or None
     if given["learners"] is not None:
         given["learners"] = given["learners"].lower().replace("-", "_").replace(",", " ").split()
     keys = ("learners", "runs", "test_size", "prune", "seed", "jobs")
@@ -97,6 +99,6 @@ def _model(given: dict[str, Any]) -> FullModel:
         raise click.UsageError("give --figure, --model, or coefficients with --beta, --beta-file or --profile")
     beta = model_options.coefficients(given)
     if given["pi"] is None:
-        return model_options.linear_model(beta, given["marginal"], given["correlation"])
+        return model_options.linear_model(beta, given["marginal"], given)
     refuse(given, ("marginal",), "cannot go with --pi")
-    return model_options.boolean_model(beta, given["pi"], given["correlation"])
+    return model_options.boolean_model(beta, given["pi"], given)

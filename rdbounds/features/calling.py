@@ -9,10 +9,11 @@ from rdbounds._core import InputError
 from rdbounds._core.checks import MAX_MAGNITUDE, Array
 
 
-def _floats(phi: Callable[[Array], Any], x: Array, name: str) -> Array:
+def _floats(phi: Callable[..., Any], name: str, *columns: Array) -> Array:
+    x = columns[0]
     try:
         with np.errstate(all="ignore"):
-            raw = np.asarray(phi(x.ravel().copy()))
+            raw = np.asarray(phi(*(column.flatten() for column in columns)))
             if np.iscomplexobj(raw):
                 raise TypeError("it gave complex values")
             return np.broadcast_to(raw.astype(float), (x.size,)).reshape(x.shape)
@@ -20,21 +21,23 @@ def _floats(phi: Callable[[Array], Any], x: Array, name: str) -> Array:
         raise InputError(name, f"must map an array of values to as many numbers; {error}") from error
 
 
-def call(phi: Callable[[Array], Any], x: Array, name: str) -> Array:
-    """φ(x) as finite floats, or an error that names the component."""
-    values = _floats(phi, x, name)
+def call(phi: Callable[..., Any], x: Array | tuple[Array, ...], name: str) -> Array:
+    """φ(x) as finite floats, or an error that names the term. A tuple holds several arguments of one shape."""
+    columns = x if isinstance(x, tuple) else (x,)
+    values = _floats(phi, name, *columns)
     bad = ~(np.abs(values) <= MAX_MAGNITUDE)
     if bad.any():
         small = f"must stay below {MAX_MAGNITUDE:g} for its variance to converge"
         rule = "must be finite" if np.isnan(values[bad][0]) else small
-        raise InputError(name, f"{rule}; it gives {values[bad][0]} at x = {x[bad][0]}")
+        where = ", ".join(str(column[bad][0]) for column in columns)
+        raise InputError(name, f"{rule}; it gives {values[bad][0]} at x = {where}")
     return values
 
 
 def probe(phi: Callable[[Array], Any], x: Array, name: str) -> Array:
     """φ(x), with NaN where it fails. For points that may be too far out to matter."""
     try:
-        values = _floats(phi, x, name)
+        values = _floats(phi, name, x)
     except InputError:
         # A function such as math.exp raises an error where numpy's would overflow.
         if x.ndim > 1 or len(x) < 2:

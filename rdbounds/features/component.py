@@ -121,8 +121,7 @@ def level_effects(phi: Any, table: Levels, name: str) -> Array:
 
 def _from_table(phi: Any, table: Levels, name: str) -> Feature:
     effect = level_effects(phi, table, name)
-    x = np.arange(len(effect), dtype=float) if table.is_text else np.array(table.values)
-    order = np.argsort(x)
+    x, order = table.codes, np.argsort(table.codes)
     labelled = table.is_text or (not table.ordered and len(x) > 2)
     shown = tuple(table.values[i] for i in order) if labelled else None
     return Discrete(x[order], table.probabilities[order], effect[order], labels=shown, ordered=table.ordered)

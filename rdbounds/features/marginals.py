@@ -63,6 +63,11 @@ class Levels:
             raise InputError("ordered", f"must be true or false; got {ordered!r}")
         self.ordered = not self.is_text if ordered is None else bool(ordered)
 
+    @property
+    def codes(self) -> Array:
+        """The levels as rows of features hold them: a text level is its position."""
+        return np.array(range(len(self.values)) if self.is_text else self.values, dtype=float)
+
     def __repr__(self) -> str:
         return f"Levels({len(self.values)} {'ordered' if self.ordered else 'unordered'} levels)"
 

@@ -15,9 +15,19 @@ from rdbounds.floors.copula import search as copula_search
 from rdbounds.floors.depth import last_node
 from rdbounds.floors.depth import program as depth_program
 from rdbounds.floors.depth import search as depth_search
-from rdbounds.floors.finite import covering, exhaustive, fair_bits, knapsack, knapsack_search, leaf_charge
+from rdbounds.floors.finite import covering, exhaustive, fair_bits, joint, knapsack, knapsack_search, leaf_charge
 from rdbounds.floors.finite import search as finite_search
-from rdbounds.floors.prices import component_values, interval, leaf_count, local, local_search, toll, toll_search
+from rdbounds.floors.prices import (
+    component_values,
+    drawn_lines,
+    drawn_search,
+    interval,
+    leaf_count,
+    local,
+    local_search,
+    toll,
+    toll_search,
+)
 from rdbounds.floors.prices import search as price_search
 from rdbounds.floors.values import drawn_values
 from rdbounds.models.base import Structure
@@ -59,7 +69,8 @@ DEPTH = Searched(depth_program, depth_search.search)
 COPULA, FULL_COPULA = Searched(copula, copula_search.quick), Searched(copula, copula_search.full)
 COPULA_ENTROPY = Searched(copula_entropy, copula_search.for_entropy)
 JOINT_COVERING = Searched(joint_covering, copula_search.for_covering)
-DRAWN_VALUES = Searched(drawn_values)
+DRAWN_VALUES, JOINT_EXHAUSTIVE = Searched(drawn_values), Searched(joint)
+DRAWN_LINES = Searched(drawn_lines, lambda question, scale: drawn_search.search(question))
 
 
 class Entry(NamedTuple):
@@ -105,11 +116,13 @@ CORRELATED = (
     Entry(JOINT_COVERING, covers=(FULL_COPULA,)),
     Entry(FULL_COPULA, 1.02, slow=True),
 )
+INTERACTING = (Entry(JOINT_EXHAUSTIVE, final=True), Entry(DRAWN_LINES), Entry(DRAWN_VALUES, 1.02))
 
 
 def methods_for(question: Question) -> tuple[Entry, ...]:
     independent = {Kind.HONEST: HONEST, Kind.ANY_LEAF: ANY_LEAF, Kind.BUDGET: BUDGET}[question.asks]
-    return {Structure.INDEPENDENT: independent, Structure.COPULA: CORRELATED}[question.model.structure]
+    lists = {Structure.INDEPENDENT: independent, Structure.COPULA: CORRELATED, Structure.INTERACTING: INTERACTING}
+    return lists[question.model.structure]
 
 
 class Floor(NamedTuple):
@@ -158,6 +171,6 @@ def floor(question: Question, ceiling: float = math.inf, *, slow: bool = True) -
                 break
     said = tuple(reason for reason in dict.fromkeys(reasons) if reason and reason != UNRELATED)
     if best is None:
-        rule = "must be at least 1 here, as no floor is proven for smaller leaves"
-        raise InputError("min_leaf", f"{rule}: {'; '.join(said)}")
+        why = "; ".join(said) or f"this is {question.model.structure.value}"
+        raise InputError("min_leaf", f"must be at least 1 here, as no floor is proven for smaller leaves: {why}")
     return best._replace(reasons=said)

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from rdbounds._core import Array, InputError, checks
 from rdbounds.features import latent
 from rdbounds.features.feature import Feature
+from rdbounds.features.term import Term
 from rdbounds.models.correlation import blocks_of
 
 #: The most values that a model's summary lists in full.
@@ -22,6 +23,7 @@ ECHOED = 100
 class Structure(Enum):
     INDEPENDENT = "an additive model on independent features"
     COPULA = "an additive model on correlated features"
+    INTERACTING = "a model with interactions"
 
 
 class Bits(NamedTuple):
@@ -87,6 +89,8 @@ class FullModel(Model):
 
     intercept: float = 0.0
     names: tuple[str, ...] | None = None
+    #: The further terms of f, each in several features.
+    terms: tuple[Term, ...] = ()
 
     @abstractmethod
     def feature(self, j: int) -> Feature:
@@ -122,6 +126,11 @@ class FullModel(Model):
             result[index] = factor * factor * shape.variance
         result.flags.writeable = False
         return result
+
+    @property
+    def influence(self) -> Array:
+        """For each feature, the variances of the terms that hold it, added up."""
+        return self.variances
 
     @cached_property
     def variance(self) -> float:
@@ -196,13 +205,14 @@ class FullModel(Model):
         total = np.full(len(rows), self.intercept)
         for j in range(self.d):
             total += self.feature(j).evaluate(rows[:, j])
-        return total
+        return sum((term.evaluate(rows.T) for term in self.terms), total)
 
 
 def full_model(model: Any) -> FullModel:
     """Check that the model gives the full law of its features."""
     if not isinstance(model, FullModel):
-        raise InputError("model", f"must be a BooleanModel, LinearModel or AdditiveModel; got {type(model).__name__}")
+        kinds = "BooleanModel, LinearModel or AdditiveModel, or an InteractionModel"
+        raise InputError("model", f"must be a {kinds}; got {type(model).__name__}")
     return model
 
 

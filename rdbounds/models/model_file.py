@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from itertools import groupby
+from itertools import groupby, starmap
 from typing import Any
 
 import numpy as np
@@ -24,10 +24,11 @@ from rdbounds.features.marginals import Levels
 from rdbounds.laws import scipy_laws
 from rdbounds.models.additive import MAX_COMPONENTS, AdditiveModel
 from rdbounds.models.base import FullModel, Structure
+from rdbounds.models.interacting import Interaction, InteractionModel
 from rdbounds.models.linear import MAX_SHAPES, BooleanModel, LinearModel
 
 #: The lowest version that holds each kind of model.
-_VERSIONS = {Structure.INDEPENDENT: 1, Structure.COPULA: 2}
+_VERSIONS = {Structure.INDEPENDENT: 1, Structure.COPULA: 2, Structure.INTERACTING: 3}
 VERSION = max(_VERSIONS.values())
 MAX_BYTES = 16_000_000
 
@@ -49,7 +50,8 @@ def load_model(path: PathLike) -> AdditiveModel:
     Returns
     -------
     AdditiveModel
-        The model, with the file's noise variance, warnings and correlation.
+        The model, with the file's noise variance, warnings and correlation. It is an InteractionModel if the file has
+        interactions.
 
     Examples
     --------
@@ -76,8 +78,9 @@ def save_model(model: FullModel, path: PathLike) -> None:
 
     Parameters
     ----------
-    model : AdditiveModel, BooleanModel or LinearModel
-        `load_model` gives it back as an AdditiveModel. Each law must be a `Levels`, a histogram, or one that
+    model : AdditiveModel, BooleanModel, LinearModel or InteractionModel
+        An interaction must be a product, or have only features with `Levels`.
+        `load_model` gives the others back as an AdditiveModel. Each law must be a `Levels`, a histogram, or one that
         scipy.stats has by name. Except on a `Levels`, each component must be a slope, a numpy Polynomial, or a table
         from `fit` or `load_model`.
     path : str or path-like
@@ -98,7 +101,7 @@ def save_model(model: FullModel, path: PathLike) -> None:
     0.5
     """
     if isinstance(model, BooleanModel | LinearModel):
-        model = _additive(model)
+        model = AdditiveModel(components_of(model), model.intercept, correlation=model.correlation)
     if not isinstance(model, AdditiveModel):
         raise InputError("model", f"must be an AdditiveModel, BooleanModel or LinearModel; got {type(model).__name__}")
     entries = [_plain(entry) for entry in _entries(model)]
@@ -108,7 +111,10 @@ def save_model(model: FullModel, path: PathLike) -> None:
     head["warnings"] = model.warnings or None
     # Features are written one by one: tomli-w would put short ones in a list, to which no [[feature]] can be added.
     features = (_toml({"feature": entry}).removeprefix("[feature]\n") for entry in entries)
-    text = "\n[[feature]]\n".join(["# An additive model for rdbounds.\n" + _toml(head), *features])
+    title = f"# {'A' if model.terms else 'An additive'} model for rdbounds.\n"
+    text = "\n[[feature]]\n".join([title + _toml(head), *features])
+    if isinstance(model, InteractionModel):
+        text = "\n[[interaction]]\n".join([text, *map(_toml, _interaction_entries(model))])
     if broken := re.search("[\ud800-\udfff]", text):
         raise InputError("model", f"must hold only Unicode text to be saved; got the lone surrogate {broken[0]!a}")
     if (size := len(text.encode())) > MAX_BYTES:
@@ -116,16 +122,15 @@ def save_model(model: FullModel, path: PathLike) -> None:
     write_text(path, text)
 
 
-def _additive(model: BooleanModel | LinearModel) -> AdditiveModel:
-    """The same model, term by term. Equal terms share their function and their law."""
+def components_of(model: BooleanModel | LinearModel) -> Iterator[Component]:
+    """The model term by term. Equal terms share their function and their law."""
     changes = np.diff([model.beta, getattr(model, "pi", model.beta)]).any(axis=0)
     if model.d > MAX_COMPONENTS or changes.sum() >= MAX_SHAPES:
         limits = f"{MAX_COMPONENTS:,} features, in at most {MAX_SHAPES:,} runs of equal ones"
-        raise InputError("model", f"must have at most {limits}, to be saved")
+        raise InputError("model", f"must have at most {limits}, to be saved or to have interactions")
     line, bit = cache(lambda beta: Polynomial([0.0, beta])), cache(lambda pi: Levels([0, 1], [1 - pi, pi]))
     laws = map(bit, model.pi.tolist()) if isinstance(model, BooleanModel) else map(model.law, range(model.d))
-    parts = map(Component, map(line, model.beta.tolist()), laws, model.names or [None] * model.d)
-    return AdditiveModel(parts, model.intercept, correlation=model.correlation)
+    return map(Component, map(line, model.beta.tolist()), laws, model.names or [None] * model.d)
 
 
 @contextmanager
@@ -147,12 +152,46 @@ def _numbers(name: str, values: Any) -> Array:
 def _model(document: Entry) -> AdditiveModel:
     if checks.whole("version", document.get("version", VERSION)) > VERSION:
         raise InputError("version", f"{document['version']} is newer than this rdbounds reads ({VERSION}); upgrade it")
-    entries = keys("the file", document, ("version", "feature"), _SETTINGS)["feature"]
+    entries = keys("the file", document, ("version", "feature"), (*_SETTINGS, "interaction"))["feature"]
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise InputError("each feature", "must start with the line [[feature]], in double brackets")
     warnings = [typed("each warning", text, str) for text in typed("warnings", document.get("warnings", []), list)]
     intercept, sigma2, matrix = document.get("intercept", 0.0), document.get("sigma2"), _correlation(document)
-    return AdditiveModel(_components(entries), intercept, sigma2=sigma2, warnings=warnings, correlation=matrix)
+    settings: Entry = {"intercept": intercept, "sigma2": sigma2, "warnings": warnings, "correlation": matrix}
+    if "interaction" not in document:
+        return AdditiveModel(_components(entries), **settings)
+    if document["version"] < 3:
+        raise InputError("[[interaction]]", "needs version = 3 at the top of the file")
+    if not isinstance(document["interaction"], list):
+        raise InputError("each interaction", "must start with the line [[interaction]], in double brackets")
+    return InteractionModel(
+        _components(entries), starmap(_interaction, enumerate(document["interaction"], 1)), **settings
+    )
+
+
+def _interaction(position: int, entry: Entry) -> Interaction:
+    keys(f"interaction {position}", entry, ("features",), ("coefficient", "effects"))
+    with _inside(f"interaction {position}"):
+        names = [typed("each feature's name", name, str) for name in typed("features", entry["features"], list)]
+        if len(entry) != 2:
+            raise InputError("it", "needs exactly one of coefficient and effects")
+        if "coefficient" in entry:
+            return Interaction(checks.number("coefficient", entry["coefficient"]), names)
+        _numbers("effects", np.array(typed("effects", entry["effects"], list), dtype=object).ravel().tolist())
+        return Interaction(entry["effects"], names)
+
+
+def _interaction_entries(model: InteractionModel) -> Iterator[Entry]:
+    for given, term in zip(model.interactions, model.terms, strict=True):
+        names, laws = list(map(model.name, term.features)), {j: model.components[j].marginal for j in term.features}
+        if any((model.names or ()).count(name) > 1 for name in names):
+            raise InputError(term.name, "must have features whose names no other feature has, to be saved")
+        if isinstance(given.phi, float):
+            yield {"features": names, "coefficient": given.phi}
+        elif all(isinstance(law, Levels) for law in laws.values()):
+            yield {"features": names, "effects": term.on_grid({j: law.codes for j, law in laws.items()})}
+        else:
+            raise InputError(term.name, "is a Python function, which a file cannot hold; it holds products and tables")
 
 
 def _components(entries: list[Entry]) -> list[Component]:

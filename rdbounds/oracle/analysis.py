@@ -89,7 +89,7 @@ def analyze(
 
     Parameters
     ----------
-    model : BooleanModel, LinearModel, AdditiveModel or SlopeModel
+    model : BooleanModel, LinearModel, AdditiveModel, InteractionModel or SlopeModel
         What is assumed.
     n : int or list of int, optional
         The sample sizes. It may be left out with a target or with `leaves`.

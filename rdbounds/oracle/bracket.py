@@ -103,7 +103,7 @@ def bracket(
 
     Parameters
     ----------
-    model : BooleanModel, LinearModel or AdditiveModel
+    model : BooleanModel, LinearModel, AdditiveModel or InteractionModel
         The features' law and f.
     n : int
         The samples for the leaf means.
@@ -170,7 +170,7 @@ def rare_levels(question: Question) -> tuple[str, ...]:
     rare = [index[~splittable(pi, least)]]
     rare += [members for shape, members, _ in model.families() if shape.rarest and shape.rarest < least]
     found = np.sort(np.concatenate(rare))
-    found = found[model.variances[found] > 0]
+    found = found[model.influence[found] > 0]
     if not (len(found) and question.min_leaf):
         return ()
     names = listing(found.tolist(), name=model.name)

@@ -30,7 +30,7 @@ def leaf_budget(model: FullModel, *, leaves: int) -> LeafBudget:
 
     Parameters
     ----------
-    model : BooleanModel, LinearModel or AdditiveModel
+    model : BooleanModel, LinearModel, AdditiveModel or InteractionModel
         The features' law and f.
     leaves : int
         The most leaves that the tree may have.

@@ -70,7 +70,7 @@ def sample_size(
 
     Parameters
     ----------
-    model : BooleanModel, LinearModel or AdditiveModel
+    model : BooleanModel, LinearModel, AdditiveModel or InteractionModel
         The features' law and f.
     risk, share : float
         The target, as an excess risk (test MSE less the noise variance) or as a share of Var f. Give one of them.
@@ -82,7 +82,7 @@ def sample_size(
     SampleSize
         No permissible honest tree reaches the target with fewer than `necessary` samples, and `tree` does with
         `sufficient`. No tree at all does with fewer than `necessary_leaves` leaves. Each is found to 1%, or to
-        5% if the features are correlated.
+        5% if `rigour` is statistical.
 
     Examples
     --------

@@ -100,8 +100,10 @@ def _heading(analysis: Analysis) -> list[str]:
         box = f"q_min = {facts['q_min']:g}, volume = {facts['volume']:g}"
         lines = [f"Additive model with slopes at least beta: {count}, {box}"]
     else:
-        lines = [f"Additive model on {joined} features: {count} ({_values(facts, 'features')})"]
-    if facts["kind"] != "additive":
+        lines = [f"{facts['kind'].capitalize()} model on {joined} features: {count} ({_values(facts, 'features')})"]
+    if "interactions" in facts:
+        lines.append(f"interactions = {listing([':'.join(names) for names in facts['interactions']])}")
+    elif facts["kind"] != "additive":
         lines.append(f"beta = {_values(facts, 'beta')}")
     if analysis.model.structure is Structure.COPULA:
         between = " to ".join(dict.fromkeys(f"{value:.10g}" for value in facts["correlation_range"]))

@@ -4,7 +4,8 @@ Some are led to each feature's rare levels and tails, and what they still miss i
 Only `_joined` knows of the copula.
 """
 
-from functools import cache, lru_cache
+from collections.abc import Iterator
+from functools import cache, lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.special import ndtr, ndtri
 from rdbounds._core import Array
 from rdbounds.features import latent
 from rdbounds.models.base import FullModel
+from rdbounds.models.interacting import InteractionModel
 
 #: Draws for growing a tree are never used to measure one.
 GROWING, MEASURING = 1, 2
@@ -35,9 +37,10 @@ class Draws(NamedTuple):
 
 
 class Lead(NamedTuple):
-    """One component's steps, and the chance with which a draw is led to each."""
+    """One term's cells: their edges in each of its features' scores, their masses, and the chance of a lead to each."""
 
-    steps: latent.Steps
+    edges: dict[int, Array]
+    mass: Array
     chance: Array
 
 
@@ -49,21 +52,23 @@ def affordable(model: FullModel, wanted: float) -> int:
 
 @lru_cache(maxsize=2)
 def draws(model: FullModel, count: int, purpose: int) -> Draws:
-    rng, leads, correlation = np.random.default_rng([purpose, count]), _leads(model), _joined(model)
+    rng, steps, correlation = np.random.default_rng([purpose, count]), _steps(model), _joined(model)
     columns, root = np.empty((model.d, count)), np.linalg.cholesky(correlation)
     for part in np.array_split(columns, model.d * count // _BATCH_VALUES + 1, axis=1):
         part[:] = root @ rng.standard_normal(part.shape)
-    weight = _lead(leads, correlation, columns, rng)
+    weight = _lead(list(_leads(model, steps)), correlation, columns, rng)
     f, near, anywhere = np.zeros(count), np.zeros(count), 0.0
     for j, score in enumerate(columns):
         feature = model.feature(j)
-        step = np.searchsorted(leads[j].steps.edges[1:-1], score) if j in leads else None
+        step = np.searchsorted(steps[j].edges[1:-1], score) if j in steps else None
         columns[j] = latent.value_at(feature, score)
         if step is not None:
             value = feature.evaluate(columns[j]) - feature.mean
-            missed, rest = _missed(leads[j].steps, step, value, weight)
+            missed, rest = _missed(steps[j], step, value, weight)
             # Deviations add, in case the components' tails come together.
             f, near, anywhere = f + value, near + np.sqrt(missed)[step], anywhere + rest
+    if isinstance(model, InteractionModel):
+        f += sum(term.evaluate(columns) - mean for term, mean in zip(model.terms, model.grid.means, strict=False))
     return Draws(columns, f, weight, near**2 + anywhere)
 
 
@@ -72,33 +77,50 @@ def _joined(model: FullModel) -> Array:
     return np.eye(model.d) if model.correlation is None else model.correlation
 
 
-def _leads(model: FullModel) -> dict[int, Lead]:
-    leads, active = {}, np.flatnonzero(model.variances).tolist()
-    tables = cache(lambda shape: latent.steps(shape, 64))
-    for j in active:
+def _steps(model: FullModel) -> dict[int, latent.Steps]:
+    steps, tables = {}, cache(lambda shape: latent.steps(shape, 64))
+    for j in np.flatnonzero(model.variances).tolist():
         shape, factor = latent.unscaled(model.feature(j))
-        table = tables(shape)._replace(mean=factor * tables(shape).mean, variance=factor**2 * tables(shape).variance)
-        square = table.mass * (table.mean**2 + table.variance) / model.variances.sum()
-        # A draw cannot be placed in a step that is lost in the rounding of its scores.
-        wide = table.mass > 1e-10 * ndtr(-np.minimum(abs(table.edges[:-1]), abs(table.edges[1:]))) + 1e-40
-        leads[j] = Lead(table, wide * (_BY_SQUARE * square + _EVENLY / wide.sum() / len(active)))
-    return leads
+        table = tables(shape)
+        steps[j] = table._replace(mean=factor * table.mean, variance=factor**2 * table.variance)
+    return steps
 
 
-def _lead(leads: dict[int, Lead], correlation: Array, scores: Array, rng: np.random.Generator) -> Array:
-    """Redraw one score of some draws, and move the others with it. Gives the weights that undo this."""
-    plain = 1 - sum(lead.chance.sum() for lead in leads.values())
-    chosen = rng.choice([*leads, -1], scores.shape[1], p=[*(lead.chance.sum() for lead in leads.values()), plain])
-    for j, (table, chance) in leads.items():
-        at = np.flatnonzero(chosen == j)
-        step = rng.choice(len(chance), len(at), p=chance / chance.sum())
-        low, high = table.edges[step], table.edges[step + 1]
-        side = np.where(low > 0, -1, 1)
-        share = ndtr(np.minimum(side * low, side * high)) + (1 - rng.random(len(at))) * table.mass[step]
-        scores[:, at] += np.outer(correlation[j], side * ndtri(share.clip(1e-300, 1 - 1e-16)) - scores[j, at])
-    density = np.full(scores.shape[1], plain)
-    for j, (table, chance) in leads.items():
-        density += (chance / table.mass)[np.searchsorted(table.edges[1:-1], scores[j])]
+def _leads(model: FullModel, steps: dict[int, latent.Steps]) -> Iterator[Lead]:
+    parts = [({j: table.edges}, table.mass, table.mean**2 + table.variance) for j, table in steps.items()]
+    if isinstance(model, InteractionModel):
+        rules = model.grid.rules
+        for term, mean in zip(model.terms, model.grid.means, strict=False):
+            square = (term.on_grid({j: rules[j].x for j in term.features}) - mean) ** 2
+            edges = {j: rules[j].edges for j in term.features}
+            parts.append((edges, reduce(np.multiply.outer, map(latent.mass_between, edges.values())), square))
+    total = sum(np.vdot(mass, square) for _, mass, square in parts) or 1.0
+    for edges, mass, square in parts:
+        wide = reduce(np.multiply.outer, map(_wide, edges.values()))
+        yield Lead(edges, mass, wide * (_BY_SQUARE * mass * square / total + _EVENLY / wide.sum() / len(parts)))
+
+
+def _wide(edges: Array) -> Array:
+    """A draw cannot be placed in a step that is lost in the rounding of its scores."""
+    return latent.mass_between(edges) > 1e-10 * ndtr(-np.minimum(abs(edges[:-1]), abs(edges[1:]))) + 1e-40
+
+
+def _lead(leads: list[Lead], correlation: Array, scores: Array, rng: np.random.Generator) -> Array:
+    """Redraw one term's scores in some draws, and move the others with them. Gives the weights that undo this."""
+    chances = [lead.chance.sum() for lead in leads]
+    chosen = rng.choice(len(leads) + 1, scores.shape[1], p=[*chances, 1 - sum(chances)])
+    for k, (sides, _, chance) in enumerate(leads):
+        at = np.flatnonzero(chosen == k)
+        cell = np.unravel_index(rng.choice(chance.size, len(at), p=chance.ravel() / chances[k]), chance.shape)
+        for (j, edges), step in zip(sides.items(), cell, strict=True):
+            low, high, mass = edges[step], edges[step + 1], latent.mass_between(edges)[step]
+            side = np.where(low > 0, -1, 1)
+            share = ndtr(np.minimum(side * low, side * high)) + (1 - rng.random(len(at))) * mass
+            scores[:, at] += np.outer(correlation[j], side * ndtri(share.clip(1e-300, 1 - 1e-16)) - scores[j, at])
+    density = np.full(scores.shape[1], 1 - sum(chances), dtype=float)
+    for sides, mass, chance in leads:
+        cell = tuple(np.searchsorted(edges[1:-1], scores[j]) for j, edges in sides.items())
+        density += (chance / mass.clip(1e-300))[cell]
     return 1 / density
 
 

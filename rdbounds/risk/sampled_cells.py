@@ -1,15 +1,17 @@
 """A tree's cells estimated on draws, with the sampling error of what follows from them."""
 
 import math
-from collections.abc import Callable
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import lru_cache, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rdbounds._core import Array, InputError
 from rdbounds.features import latent
+from rdbounds.features.discrete import Discrete
 from rdbounds.features.feature import Coding, Feature
+from rdbounds.laws.moments import Moments, pool, pool_ranges
 from rdbounds.models.base import FullModel
 from rdbounds.risk.draws import MEASURING, Draws, affordable, draws
 from rdbounds.risk.walk import Nodes, Walk, walk
@@ -48,6 +50,39 @@ def ranked(model: FullModel, j: int, coding: Coding | None, column: Array) -> Ar
     return np.array([rank[label] for label in labels], dtype=float)[index]
 
 
+def listed(model: FullModel, features: Sequence[int]) -> Draws:
+    """Every combination of these finite features' levels, in cutting order, weighted by its chance."""
+    levels, chances = {}, list[Array]()
+    for j in features:
+        feature = model.feature(j)
+        assert isinstance(feature, Discrete)
+        order = np.argsort(ranked(model, j, feature.coding(), feature.x))
+        levels[j], chances = feature.x[order], [*chances, feature.parts.mass[order]]
+    columns: Any = dict(zip(levels, (x.ravel() for x in np.meshgrid(*levels.values(), indexing="ij")), strict=True))
+    parts = [model.feature(j).evaluate(columns[j]) for j in features] + [term.evaluate(columns) for term in model.terms]
+    weight = reduce(np.multiply.outer, chances).ravel()
+    f = np.sum([part - part[weight.argmax()] for part in parts], axis=0)
+    return Draws(columns, f - weight @ f, weight, 0 * f)
+
+
+def exact_cells(model: FullModel, tree: Tree) -> Walk | None:
+    """The cells of a model with interactions, if the levels of all the features that matter can be listed."""
+    joined = [j for term in model.terms for j in term.features]
+    features = sorted({*np.flatnonzero(model.variances).tolist(), *joined, *tree.features})
+    sizes = [math.inf if (one := model.feature(j)).numerical else one.levels or math.inf for j in features]
+    if not joined or len(sizes) > 32 or math.prod(sizes) > 2**17 or tree.n_leaves > MAX_LEAVES:
+        return None
+    sample = listed(model, features)
+    tally = Tally(model, unshared(tree, absolute=True) if _is_folded(tree) else tree, sample)
+    order, every = np.argsort(tally.node), np.arange(2 * tree.n_leaves - 1)
+    points = Moments(sample.weight, sample.f, sample.unmet).take(order)
+    nodes = pool_ranges(points, *(np.searchsorted(tally.node[order], every, side) for side in ("left", "right")))
+    for layer in reversed(tally.tree.layers):
+        for field, values in zip(nodes, pool(*map(nodes.take, tally.children[:, layer])), strict=True):
+            field[layer] = values
+    return tally.walk(nodes.mass.clip(1e-300), nodes.mean, nodes.variance)
+
+
 class Tally:
     """The draws in each node of a tree without shared splits. Nodes are the splits, then the leaves."""
 
@@ -81,7 +116,7 @@ class Tally:
 
     def cells(self, without: slice = slice(0)) -> Walk:
         count, weight, square, first, second = self.sums - self.sums_of(without)
-        splits, mass = len(self.tree.left), np.where(count > 0, weight.clip(1e-300), 1) / weight[0]
+        mass = np.where(count > 0, weight.clip(1e-300), 1) / weight[0]
         divisor = np.maximum(weight, 1e-300)
         mean = first / divisor
         freedom = weight - square / divisor
@@ -91,6 +126,10 @@ class Tally:
             below = self.children[:, layer]
             mean[below] = np.where(count[below] > 0, mean[below], mean[layer])
             variance[below] = np.where((count[below] > 1) & (freedom[below] > 0), variance[below], variance[layer])
+        return self.walk(mass, mean, variance)
+
+    def walk(self, mass: Array, mean: Array, variance: Array) -> Walk:
+        splits = len(self.tree.left)
         number = np.append(np.arange(splits), np.full(splits + 1, LEAF))
         nodes = Nodes(number, mass, mass, self.model.mean + mean, np.zeros(len(mass)), variance)
         children = nodes.take(self.children)

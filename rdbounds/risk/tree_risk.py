@@ -10,7 +10,7 @@ from rdbounds._core import RECURSION, Array, Graded, down, grade
 from rdbounds.models.base import FullModel, Structure
 from rdbounds.risk.occupancy import KAPPA, SLACK, empty_chance
 from rdbounds.risk.question import Question
-from rdbounds.risk.sampled_cells import estimate
+from rdbounds.risk.sampled_cells import estimate, exact_cells
 from rdbounds.risk.walk import Walk, walk
 from rdbounds.trees.tree import Tree, as_tree
 
@@ -47,12 +47,13 @@ def tree_risk(
 ) -> TreeRisk:
     """The excess risk of a partition whose leaves average n fresh samples from the model.
 
-    It is exact for independent features. For correlated ones it is integrated on draws, three standard errors are
-    added, and the tree counts as permissible only if the draws show it to be.
+    It is exact for an additive model on independent features, and for interactions of features with few levels.
+    Otherwise it is integrated on draws, three standard errors are added, and the tree counts as permissible only if
+    the draws show it to be.
 
     Parameters
     ----------
-    model : BooleanModel, LinearModel or AdditiveModel
+    model : BooleanModel, LinearModel, AdditiveModel or InteractionModel
         The features' law and f.
     tree : Tree or fitted scikit-learn tree
         Only its splits are used. Features are matched by name if both the tree and the model have names.
@@ -92,11 +93,14 @@ def risk_parts(question: Question, cells: Walk) -> Array:
 
 @lru_cache(maxsize=8)
 def risk_of(question: Question, tree: Tree) -> TreeRisk:
-    if question.model.structure is Structure.INDEPENDENT:
-        cells = walk(question.model, tree)
+    model, rigour = question.model, question.model.rigour
+    cells = walk(model, tree) if model.structure is Structure.INDEPENDENT else exact_cells(model, tree)
+    if model.terms:
+        rigour = "exact" if cells else "statistical"
+    if cells:
         parts, allowance, least_mass = risk_parts(question, cells), np.zeros(3), cells.leaves.mass.min()
     else:
-        cells, parts, allowance, least_mass = estimate(question.model, tree, partial(risk_parts, question))
+        cells, parts, allowance, least_mass = estimate(model, tree, partial(risk_parts, question))
     leaves, n = cells.leaves, question.n
     bias, variance, empty = (parts + allowance).tolist()
     allowed = bool(question.permits(tree.n_leaves, least_mass))
@@ -118,5 +122,5 @@ def risk_of(question: Question, tree: Tree) -> TreeRisk:
         n=n,
         sigma2=question.sigma2,
         empty_leaf=question.rule,
-        rigour=question.model.rigour,
+        rigour=rigour,
     )

@@ -133,7 +133,7 @@ def simulate(
 
     Parameters
     ----------
-    model : BooleanModel, LinearModel or AdditiveModel
+    model : BooleanModel, LinearModel, AdditiveModel or InteractionModel
         The source of the data.
     n : int or sequence of int
         Up to 100 sample sizes, each at least 10.

@@ -8,7 +8,7 @@ from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.pruning import can_prune
 from rdbounds.cells.classes import tree_on
 from rdbounds.cells.lattice import Lattice, WidthAxis
-from rdbounds.cells.recursion import best_on, complete, searchable
+from rdbounds.cells.recursion import Solution, best_on, complete, searchable
 from rdbounds.risk.question import Question
 from rdbounds.trees.reshape import unshared
 from rdbounds.trees.tree import Tree
@@ -27,11 +27,11 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
     best = bool(whole) and (space is whole or best_on(question, whole).risk >= best_on(question, space).risk)
     yield Candidate(best_tree(question, space), "best_tree" if best else "recursion", final=True)
     if not (best or isinstance(every, str)) and can_prune(tree := best_tree(question, every)):
-        yield Candidate(_with_subsets(question, unshared(tree)), "best_tree", final=True)
+        yield Candidate(with_subsets(question, unshared(tree)), "best_tree", final=True)
 
 
-def best_tree(question: Question, space: Lattice) -> Tree:
-    model, best = question.model, best_on(question, space)
+def best_tree(question: Question, space: Lattice, best: Solution | None = None) -> Tree:
+    model, best = question.model, best or best_on(question, space)
     feature, threshold, spans = np.zeros(len(best.axis)), np.zeros(len(best.axis)), {}
     for k in np.unique(best.axis).tolist():
         axis, at = space.axes[k], best.axis == k
@@ -41,7 +41,7 @@ def best_tree(question: Question, space: Lattice) -> Tree:
     return tree_on(model, feature, threshold, *best.children, spans=spans)
 
 
-def _with_subsets(question: Question, tree: Tree) -> Tree:
+def with_subsets(question: Question, tree: Tree) -> Tree:
     """The tree in which each threshold on unordered levels is read as the set of levels that go left."""
     subsets = {}
     for j in (j for j in tree.features if not question.model.feature(j).ordered):

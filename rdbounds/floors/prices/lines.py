@@ -45,9 +45,20 @@ def over_runs(table: Runs, values: Array) -> Array:
     return np.cumsum(np.triu(np.broadcast_to(terms, table.mass.shape), 1), axis=1)
 
 
-def depth_charge(table: Runs, ramp: Ramp, own: Array, others: Array) -> Charge:
-    """At most mass·Q, and concave in each end's mass. The price is `own` on each bin times `others` on each line."""
-    integral = over_runs(table, own)
+def _least_mean(table: Runs, values: Array) -> Array:
+    """For each pair of end bins, the least mean of such a function on its corners."""
+    mean = np.divide(over_runs(table, values), table.mass, out=np.full(table.mass.shape, np.inf), where=table.mass > 0)
+    if table.bins.divisible:
+        mean[:-1, 1:] = np.minimum.reduce([mean[:-1, 1:], mean[1:, 1:], mean[:-1, :-1], mean[1:, :-1]])
+    return mean
+
+
+def depth_charge(table: Runs, ramp: Ramp, own: Array, others: Array, *, jointly: bool = False) -> Charge:
+    """At most mass·Q, and concave in each end's mass, or `jointly` in both.
+
+    The price is `own` on each bin times `others` on each line.
+    """
+    integral, least = over_runs(table, own), _least_mean(table, own)
 
     def pairs(last: int) -> Callable[[slice, int], Array]:
         outer, t, whole = (field[: last + 1, last + 1, None] for field in (table.mass, table.depth, integral))
@@ -61,6 +72,7 @@ def depth_charge(table: Runs, ramp: Ramp, own: Array, others: Array) -> Charge:
             charge = price * by_price + mass * by_mass
             if table.bins.divisible:
                 deeper = 1 - mass / outer
+                price = mass * least[: last + 1, last + 1, None] if jointly else price
                 charge += deeper * price * further[0] + deeper * mass * further[1]
             return charge
 
@@ -72,10 +84,7 @@ def depth_charge(table: Runs, ramp: Ramp, own: Array, others: Array) -> Charge:
 def variance_charge(table: Runs, h: Array, clip: float, own: Array, others: Array) -> Charge:
     """At most mass·[(1 + h̃)·v + (η − h̃)₊·min(v, clip)]. `h` is h̃ on each run, and η is `own` times `others`."""
     error = table.mass * table.safe_variance
-    clipped = np.minimum(error, table.mass * clip)
-    mean = np.divide(over_runs(table, own), table.mass, out=np.full(error.shape, np.inf), where=table.mass > 0)
-    if table.bins.divisible:
-        mean[:-1, 1:] = np.minimum.reduce([mean[:-1, 1:], mean[1:, 1:], mean[:-1, :-1], mean[1:, :-1]])
+    clipped, mean = np.minimum(error, table.mass * clip), _least_mean(table, own)
 
     def pairs(last: int) -> Callable[[slice, int], Array]:
         least = h[: last + 1, last + 1, None]

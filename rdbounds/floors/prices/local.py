@@ -103,8 +103,7 @@ class Scoring:
     def floor(self, certificate: Certificate, stride: int = 1) -> float:
         """With a `stride` above 1 this is only an estimate, from some of the sums and depths."""
         price, step, weight, weight_step, rate, bend, classes = certificate
-        question, ramp, local = self.question, Ramp(rate, bend), price * np.exp(step * self.sums)
-        total = self.rest.fixed + prices(self.rest, local, question.least_mass).partition @ self.chance
+        question, ramp, total = self.question, Ramp(rate, bend), 0.0
         for one, (table, scores), h, chance in zip(classes, self.binned, self.h, self.others, strict=True):
             # No line costs less than 0, so the unlikely ones may be left out.
             likely = np.flatnonzero(chance * table.variance[0, -1] > 1e-6 * price)
@@ -114,15 +113,21 @@ class Scoring:
             depth = depth_charge(table, ramp, np.exp(step * scores), price * np.exp(step * sums))
             least = cheapest(table, question.least_mass, variance_charge(table, h, one.clip, *eta), depth)[0][-1]
             total += len(one.members) * np.interp(likely, some, least) @ chance[likely] if len(some) else 0
+        return self.with_lines(certificate, total, np.dot(self.counts, [one.clip for one in classes]), stride)
 
+    def with_lines(self, certificate: Certificate, lines: float, clip: float, stride: int = 1) -> float:
+        """The floor, given what the scored features' lines cost and the sum of their clips."""
+        price, step, weight, weight_step, rate, bend, _ = certificate
+        question, ramp, local = self.question, Ramp(rate, bend), price * np.exp(step * self.sums)
+        total = lines + self.rest.fixed + prices(self.rest, local, question.least_mass).partition @ self.chance
         if isinstance(question, Budget):
             psi = np.maximum(local, rate) - local * np.maximum(np.log(local / rate), 0) - rate * question.leaves
         else:
-            clip, eta = np.dot(self.counts, [one.clip for one in classes]), weight * np.exp(weight_step * self.sums)
+            eta = weight * np.exp(weight_step * self.sums)
             t, h, cost = self.steps[:, :: -stride * stride]
             psi, likely = -eta * clip - ramp.cost(t[0], local), np.flatnonzero(self.chance * local > 1e-8 * price)
             for at in np.array_split(likely, len(likely) * len(t) // 100_000 + 1):
                 paid = ramp.cost(t, local[at, None]) + np.maximum(eta[at, None] - h, 0) * clip
                 psi[at] = (cost - up(paid, paid + rate)).min(axis=1)
-        size = total + (np.abs(psi) + (1 + sum(self.counts)) * (local + rate)) @ self.chance
+        size = abs(total) + (np.abs(psi) + (1 + sum(self.counts)) * (local + rate)) @ self.chance
         return down(total + psi @ self.chance, size, QUADRATURE)

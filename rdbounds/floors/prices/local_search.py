@@ -11,7 +11,7 @@ import numpy as np
 
 from rdbounds._core import Array
 from rdbounds.cells.classes import kinds
-from rdbounds.cells.runs import runs_of
+from rdbounds.cells.runs import holding, runs_of
 from rdbounds.features.feature import Bins
 from rdbounds.floors.prices.cut_costs import cuttable, prices
 from rdbounds.floors.prices.lines import Ramp, cheapest, depth_charge, over_runs, variance_charge
@@ -59,13 +59,11 @@ def _starts(bins: Bins, count: float, least_mass: float) -> Array:
     return np.union1d(np.flatnonzero(np.diff(group, prepend=-1)), [1, len(bins) - 1])
 
 
-def _holding(start: Array) -> tuple[Array, Array]:
-    """The run that holds each bin, on each line's shortest path."""
-    stop = np.full(start.shape, len(start) - 1)
-    for edge in range(len(start) - 2, 0, -1):
-        ends = start[stop[edge + 1], np.arange(start.shape[1])] == edge
-        stop[edge] = np.where(ends, edge, stop[edge + 1])
-    return np.take_along_axis(start, stop[1:], axis=0), stop[1:]
+def ramp_for(question: Question, price: float) -> Ramp:
+    """A first choice of the least that depth costs."""
+    if isinstance(question, Budget):
+        return Ramp(price / question.leaves, 100.0)
+    return Ramp(max(0.995 * question.sigma2, 1e-9 * price) / question.n, max(math.log(_STEEPEST * question.n), 0))
 
 
 class _Line:
@@ -93,11 +91,7 @@ class _Ascent:
         paid = np.diff(prices(self.start.rest, grid, question.least_mass).partition) / np.diff(grid)
         #: The depth that the features without scores pay for, against log λ.
         self.rest = (np.log(grid[1:]) + np.log(grid[:-1])) / 2, paid
-        if isinstance(question, Budget):
-            self.rate, self.bend = price / question.leaves, 100.0
-        else:
-            self.rate = max(0.995 * question.sigma2, 1e-9 * price) / question.n
-            self.bend = max(math.log(_STEEPEST * question.n), 0)
+        self.rate, self.bend = ramp_for(question, price)
 
     def certificate(self, fine: bool = False) -> Certificate:
         classes = tuple(line.scored(self.step, line.fine if fine else line.starts) for line in self.lines)
@@ -122,7 +116,7 @@ class _Ascent:
         own, factor, table = np.exp(self.step * k), self.price * np.exp(self.step * at), line.table
         ramp, eta = Ramp(self.rate, self.bend), (own**self.tilt, self.weight * np.exp(self.tilt * self.step * at))
         charges = variance_charge(table, line.h, line.clip, *eta), depth_charge(table, ramp, own, factor)
-        run = _holding(cheapest(table, self.question.least_mass, *charges)[1])
+        run = holding(cheapest(table, self.question.least_mass, *charges)[1])
         price = over_runs(table, own)[run] / table.mass[run] * factor
         paid = ramp.turn(price, table.depth[run])
         return paid, (ramp.total(table.depth[run]) - ramp.total(paid)) / price, table.variance[run]

@@ -5,6 +5,7 @@ Neither is a proof. Each is an estimate that runs low, less an allowance for sam
 
 import math
 import statistics
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
@@ -18,13 +19,20 @@ from rdbounds.risk.question import Budget, Kind, Question
 from rdbounds.risk.sampled_cells import measuring_draws
 
 NAME = "drawn_values"
-_BATCHES = 8
+BATCHES = 8
 #: With 7 degrees of freedom, Student's t exceeds this as rarely as a normal exceeds 3.
 _ERRORS = 4.6
 
 
 def declines(question: Question) -> str | None:
-    return question.outside(Kind.HONEST, Kind.BUDGET, structures=(Structure.COPULA,))
+    drawn = (Structure.COPULA, Structure.INTERACTING) if question.model.numerical else ()
+    return question.outside(Kind.HONEST, Kind.BUDGET, structures=drawn)
+
+
+def surely_below(estimates: Iterable[float]) -> float:
+    """A lower confidence bound on the mean of which these are `BATCHES` independent estimates."""
+    batches = list(map(float, estimates))
+    return statistics.fmean(batches) - _ERRORS * statistics.stdev(batches) / math.sqrt(BATCHES)
 
 
 def check(question: Question, certificate: tuple[()]) -> float:
@@ -40,8 +48,7 @@ def check(question: Question, certificate: tuple[()]) -> float:
     def floor(f: Array, weight: Array) -> float:
         return value_floor(f.clip(-reach, reach), weight, price=noise / question.n, cap=KAPPA * noise, leaves=leaves)
 
-    batches = list(map(floor, np.split(sample.f, _BATCHES), np.split(sample.weight, _BATCHES)))
-    return statistics.fmean(batches) - _ERRORS * statistics.stdev(batches) / math.sqrt(_BATCHES)
+    return surely_below(map(floor, np.split(sample.f, BATCHES), np.split(sample.weight, BATCHES)))
 
 
 @lru_cache(maxsize=2)

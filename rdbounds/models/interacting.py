@@ -1,0 +1,184 @@
+"""Additive models with further terms in two or more features."""
+
+import math
+import numbers
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rdbounds._core import checks
+from rdbounds._core.checks import Array
+from rdbounds._core.errors import InputError
+from rdbounds.features.component import Component
+from rdbounds.features.marginals import Levels
+from rdbounds.features.term import Term, integrated
+from rdbounds.models.additive import AdditiveModel
+from rdbounds.models.base import Structure
+
+MAX_TERMS, MAX_ORDER, MAX_JOINED = 50, 20, 64
+#: The most cells over which the best tree is found by recursion.
+MAX_CELLS = 3**12
+
+
+class Interaction:
+    """A term of f in two or more features.
+
+    Parameters
+    ----------
+    phi : callable, float or array_like
+        A vectorised function of those features, or a number: the coefficient of their product. If each feature has a
+        table of levels it may be a table of effects, with an axis for each feature in the order of its levels.
+        A DataFrame is matched to the levels by its labels. The term must have a finite variance.
+    features : iterable of int or str
+        The features, by position from 0 or by name. There may be up to 20, of which 4 may be continuous.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> rd.Interaction(2.0, features=(0, 1))
+    Interaction(2.0, features=(0, 1))
+    """
+
+    def __init__(self, phi: Any, features: Iterable[int | str]) -> None:
+        if isinstance(features, str) or not isinstance(features, Iterable):
+            raise InputError("features", f"must be a list of positions or names; got {features!r}")
+        self.features = tuple(j if isinstance(j, str) else checks.whole("features", j, 0) for j in features)
+        if not 2 <= len(self.features) <= MAX_ORDER:
+            raise InputError("features", f"of an interaction must number 2 to {MAX_ORDER}; got {len(self.features)}")
+        limit = checks.MAX_MAGNITUDE
+        self.phi = checks.number("phi", phi, -limit, limit) if isinstance(phi, numbers.Real) else phi
+
+    def __repr__(self) -> str:
+        phi = self.phi if isinstance(self.phi, float) else getattr(self.phi, "__name__", type(self.phi).__name__)
+        return f"Interaction({phi}, features={self.features})"
+
+
+class InteractionModel(AdditiveModel):
+    """f(x) = intercept + Σ φ_j(x_j) + Σ_S g_S(x_S), on independent features.
+
+    Parameters
+    ----------
+    components : iterable of Component
+        One for each feature, with its law. Give `Component(0)` to a feature that acts only through interactions.
+    interactions : iterable of Interaction, optional
+        Up to 50 terms g_S, on up to 64 features in all. With none, every result is that of the `AdditiveModel`.
+    intercept, sigma2, warnings
+        As in `AdditiveModel`.
+    correlation : array_like, optional
+        It cannot go with interactions.
+
+    Examples
+    --------
+    >>> import rdbounds as rd
+    >>> bit = rd.Component(0, {-1: 0.5, 1: 0.5})
+    >>> parity = rd.InteractionModel([bit] * 3, [rd.Interaction(1, features=(0, 1, 2))])
+    >>> parity.variance, rd.leaf_budget(parity, leaves=4).upper
+    (1.0, 0.75)
+    """
+
+    def __init__(
+        self,
+        components: Iterable[Component],
+        interactions: Iterable[Interaction] = (),
+        intercept: float = 0.0,
+        *,
+        sigma2: float | None = None,
+        warnings: Iterable[str] = (),
+        correlation: ArrayLike | None = None,
+    ) -> None:
+        given = tuple(interactions) if isinstance(interactions, Iterable) else None
+        if given is None or not all(isinstance(one, Interaction) for one in given):
+            raise InputError("interactions", f"must be a list of Interaction; got {interactions!r:.60}")
+        if len(given) > MAX_TERMS:
+            raise InputError("interactions", f"must number at most {MAX_TERMS}; got {len(given):,}")
+        if given and correlation is not None:
+            raise InputError("correlation", "cannot go with interactions, whose floor needs independent features")
+        super().__init__(components, intercept, sigma2=sigma2, warnings=warnings, correlation=correlation)
+        terms = zip(given, map(self._term, given), strict=True)
+        kept = [(one, term) for one, term in terms if not (isinstance(one.phi, float) and one.phi == 0)]
+        self.interactions, self.terms = tuple(one for one, _ in kept), tuple(term for _, term in kept)
+        #: The features that occur in some term.
+        self.joined = sorted({j for term in self.terms for j in term.features})
+        if len(self.joined) > MAX_JOINED:
+            raise InputError("interactions", f"must join at most {MAX_JOINED} features; got {len(self.joined)}")
+        self.grid, self._doubt = integrated(self.terms, {j: self.feature(j) for j in self.joined})
+        self.kind = "interaction" if self.terms else self.kind
+
+    def _term(self, given: Interaction) -> Term:
+        for j in given.features:
+            if not (self.names and self.names.count(j) == 1 if isinstance(j, str) else j < self.d):
+                raise InputError(repr(given), f"must name one feature, or give a position below {self.d}; got {j!r}")
+        features = tuple((self.names or ()).index(j) if isinstance(j, str) else j for j in given.features)
+        name = f"the interaction of {' and '.join(map(self.name, features))}"
+        if len(set(features)) < len(features):
+            raise InputError(name, "must have distinct features; a power of one feature belongs in its component")
+        return Term(features, _function(given.phi, [self.components[j].marginal for j in features], name), name)
+
+    @property
+    def structure(self) -> Structure:
+        return Structure.INTERACTING if self.terms else super().structure
+
+    @cached_property
+    def mean(self) -> float:
+        return math.fsum([super().mean, *self.grid.means[: len(self.terms)]])
+
+    @cached_property
+    def variance(self) -> float:
+        """Var f, with whatever is in doubt added."""
+        return max(float(self.variances.sum() + self.grid.added + self._doubt), 0) if self.terms else super().variance
+
+    @cached_property
+    def influence(self) -> Array:
+        result = self.variances.copy()
+        for term, variance in zip(self.terms, self.grid.variances, strict=True):
+            result[list(term.features)] += variance
+        return result
+
+    @cached_property
+    def active(self) -> list[int]:
+        """The features on which f may depend."""
+        return np.union1d(np.flatnonzero(self.variances), self.joined).astype(int).tolist()
+
+    def few_cells(self, features: Iterable[int]) -> bool:
+        """Whether these features are finite, and every tree on them can be searched."""
+        cells, ways = 1, 0
+        for count, feature in enumerate(map(self.feature, features), 1):
+            size = feature.levels or 0
+            if feature.numerical or not 0 < size <= 100 or count > MAX_ORDER:
+                return False
+            cells *= size * (size + 1) // 2 if feature.ordered else 2**size - 1
+            ways += size - 1 if feature.ordered else 2 ** (size - 1) - 1
+        return cells <= MAX_CELLS and cells * ways <= 12 * MAX_CELLS
+
+    @property
+    def rigour(self) -> str:
+        return "exact" if self.terms and self.few_cells(self.active) else super().rigour
+
+    def describe(self) -> dict[str, Any]:
+        terms = {"interactions": [list(map(self.name, term.features)) for term in self.terms]} if self.terms else {}
+        return super().describe() | terms
+
+
+def _function(phi: Any, laws: list[Any], name: str) -> Callable[..., Any]:
+    """The term as a function of coded values, in which a text level is its position in its table."""
+    text = [np.array(law.values) if isinstance(law, Levels) and law.is_text else None for law in laws]
+    if callable(phi):
+        return lambda *xs: phi(*(x if own is None else own[x.astype(int)] for x, own in zip(xs, text, strict=True)))
+    if isinstance(phi, float):
+        if any(own is not None for own in text):
+            raise InputError(name, "cannot multiply text levels; give a table of effects")
+        return lambda *xs: math.prod(xs, start=phi)
+    if not all(isinstance(law, Levels) for law in laws):
+        raise InputError(name, f"must be a function or a number, unless each feature has levels; got {phi!r:.60}")
+    shape = tuple(len(law.values) for law in laws)
+    try:
+        table = np.array(phi.loc[tuple(list(law.values) for law in laws)] if hasattr(phi, "columns") else phi, float)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(name, f"must have a number for each combination of levels; {error}") from None
+    if table.shape != shape:
+        raise InputError(name, f"must have a table of shape {shape}, with an axis for each feature; got {table.shape}")
+    table, codes = table[np.ix_(*(np.argsort(law.codes) for law in laws))], [np.sort(law.codes) for law in laws]
+    return lambda *xs: table[tuple(map(np.searchsorted, codes, xs))]
