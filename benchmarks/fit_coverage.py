@@ -14,7 +14,7 @@ import pandas as pd
 from scipy import stats
 
 import rdbounds as rd
-from rdbounds.fitting.row_ceiling import excess_on_rows
+from rdbounds.fitting.validation import excess_on_rows
 from rdbounds.floors.values.grouping import value_floor
 from rdbounds.learners.cart import Cart
 from rdbounds.risk.occupancy import KAPPA

@@ -15,8 +15,7 @@ from rdbounds.models.interacting import Interaction, InteractionModel
 from rdbounds.models.linear import BooleanModel, LinearModel, SlopeModel
 from rdbounds.models.model_file import load_model, save_model
 from rdbounds.oracle.analysis import analyze
-from rdbounds.oracle.bracket import bracket
-from rdbounds.oracle.leaf_budget import leaf_budget
+from rdbounds.oracle.bracket import bracket, leaf_budget
 from rdbounds.oracle.sample_size import sample_size
 from rdbounds.plotting import plot_allocation, plot_fit, plot_profiles, plot_rate, plot_risk, plot_tree
 from rdbounds.published.bounds import rate, rate_distortion_bound, slope_bound

@@ -173,7 +173,7 @@ def test_no_split_in_a_box_has_less_slack_than_was_proved(n, min_leaf, rough):
 )
 def test_the_program_on_skewed_bits_is_under_the_best_of_all_trees(beta, pi, n, sigma2):
     question = Question(rd.BooleanModel(beta, pi), n, sigma2, "ancestor")
-    floor = methods.DEPTH.check(question, methods.DEPTH.search(question, 1.0))
+    floor = methods.DEPTH.proof.check(question, methods.DEPTH.search(question, 1.0))
     assert methods.quick_floor(question).value < floor <= best_tree(as_bits(beta, pi), n, sigma2)
 
 

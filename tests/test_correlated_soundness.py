@@ -18,7 +18,7 @@ METHODS = (COPULA, DRAWN_VALUES, COPULA_ENTROPY, JOINT_COVERING)
 
 
 def floors(question, methods=METHODS):
-    taken = [method for method in methods if not method.declines(question)]
+    taken = [method for method in methods if not method.proof.declines(question)]
     return [proved(method, question, method.search(question, question.model.variance)) for method in taken]
 
 
@@ -159,14 +159,14 @@ def test_a_cells_noise_is_least_at_an_end_of_any_range_of_masses(smallest):
     assert (noise >= ends * (1 - 1e-9)).all()
 
 
-@pytest.mark.parametrize("method", METHODS, ids=lambda method: method.NAME)
+@pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
 def test_a_check_proves_nothing_where_its_method_declines(method):
     model = rd.LinearModel([1, 2], correlation=one_factor([0.7] * 2))
     model = LEVELS["three bits"]()[0] if method is JOINT_COVERING else model
     (found,) = floors(Question(model, 100, 1.0, "ancestor"), [method])
     assert found.value > 0
     for other in (Question(model.independent, 100, 1.0, "ancestor"), Question(model, 100, 1.0, "ancestor", 0)):
-        assert method.declines(other) and method.check(other, found.certificate) == 0
+        assert method.proof.declines(other) and method.proof.check(other, found.certificate) == 0
 
 
 @pytest.mark.parametrize("leaves", [10**4, 10**16])

@@ -30,7 +30,7 @@ def friedman():
 
 
 def drawn_lines(question):
-    return methods.DRAWN_LINES.check(question, methods.DRAWN_LINES.search(question, question.model.variance))
+    return methods.DRAWN_LINES.proof.check(question, methods.DRAWN_LINES.search(question, question.model.variance))
 
 
 def random_finite(seed):
@@ -157,7 +157,7 @@ def test_a_corrupted_certificate_proves_no_more_than_the_truth():
     changes = [{"mass": 2 * sides[0].mass}, {"offset": 5 * sides[0].offset}, {"scores": sides[0].scores + 3.4}]
     others = [found._replace(sides=(sides[0]._replace(**change), sides[1])) for change in changes]
     others += [found._replace(sides=sides[:1]), found._replace(prices=prices._replace(price=2 * prices.price))]
-    assert all(methods.DRAWN_LINES.check(question, other) <= 1 / 24 for other in others)
+    assert all(methods.DRAWN_LINES.proof.check(question, other) <= 1 / 24 for other in others)
 
 
 def test_the_floor_is_sharp_and_safe_where_the_best_tree_is_known():
@@ -223,9 +223,9 @@ def test_without_a_term_the_results_are_the_additive_ones():
 
 def test_no_additive_floor_or_published_bound_takes_interactions(tmp_path):
     model = pair(-2, *[rd.Component(1, {0: 0.5, 1: 0.5})] * 2)
-    for entry in (*methods.HONEST, *methods.ANY_LEAF, *methods.BUDGET, *methods.CORRELATED):
+    for method in (*methods.HONEST, *methods.ANY_LEAF, *methods.BUDGET, *methods.CORRELATED):
         for question in (Question(model, 50, 1.0, "ancestor"), Budget(model, 2)):
-            assert entry.method.declines(question) == UNRELATED
+            assert method.proof.declines(question) == UNRELATED
     assert all(bound.value is None for bound in rd.analyze(model, n=50).results[0].bounds.values())
     for bound in (rd.rate_distortion_bound, rd.slope_bound):
         with pytest.raises(ValueError, match="additive"):

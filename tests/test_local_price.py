@@ -28,7 +28,7 @@ CURVES = {
 
 
 def local_floor(question):
-    return LOCAL_PRICE.check(question, LOCAL_PRICE.search(question, quick_floor(question).value or 1.0))
+    return LOCAL_PRICE.proof.check(question, LOCAL_PRICE.search(question, quick_floor(question).value or 1.0))
 
 
 @pytest.mark.parametrize(("price", "rate", "bend"), [(3, 0.1, 9), (3, 0.1, 1), (0.1, 3, 1), (1, 0.2, 2), (1, 1, 0)])
@@ -80,12 +80,12 @@ def test_a_climb_on_the_check_itself_never_passes_the_optimum(seed):
     question = Budget(model, leaves) if seed % 2 else Question(model, n, sigma2 + 0.01, "cell_mean")
     truth = least_bias(features, leaves)[-1] if seed % 2 else optimum(features, n, sigma2 + 0.01, "cell_mean")
     best = LOCAL_PRICE.search(question, truth or 1.0)
-    floor = LOCAL_PRICE.check(question, best)
+    floor = LOCAL_PRICE.proof.check(question, best)
     for _ in range(25):
         *numbers, classes = best
         classes = tuple(one._replace(scores=one.scores + rng.integers(-1, 2, len(one.scores))) for one in classes)
         moved = Certificate(*(numbers * np.exp(0.05 * rng.normal(size=6))), classes)
-        floor, best = max((floor, best), (LOCAL_PRICE.check(question, moved), moved), key=lambda pair: pair[0])
+        floor, best = max((floor, best), (LOCAL_PRICE.proof.check(question, moved), moved), key=lambda pair: pair[0])
     assert 0.3 * truth - 1e-20 <= floor <= truth * (1 + 1e-9)
 
 
@@ -94,7 +94,7 @@ def test_a_feature_may_not_be_counted_twice_or_stand_for_another_kind():
 
     def floor(*groups, scores=(0, 3)):
         classes = tuple(Scored(np.array(group), np.array([0.5]), np.array(scores), 0.0) for group in groups)
-        return LOCAL_PRICE.check(question, Certificate(0.3, 0.1, 0.0, 0.0, 0.17, 100.0, classes))
+        return LOCAL_PRICE.proof.check(question, Certificate(0.3, 0.1, 0.0, 0.0, 0.17, 100.0, classes))
 
     assert floor([0, 1]) == pytest.approx(floor([0], [1]), rel=1e-9) and floor([0, 1]) > 0.25
     assert floor([0, 0]) == floor([0], [0]) == floor([0, 2]) == floor([3]) == floor([-1]) == 0

@@ -29,8 +29,7 @@ from test_correlated_soundness import LEVELS
 import rdbounds as rd
 from rdbounds.ceilings.methods import ceiling
 from rdbounds.floors import methods
-from rdbounds.floors.prices.cut_costs import _uniform_line, shape_prices
-from rdbounds.floors.prices.fine_cuts import PRICES, fine_prices
+from rdbounds.floors.prices.cut_costs import PRICES, _uniform_line, fine_prices, shape_prices
 from rdbounds.floors.prices.toll import Tolled
 from rdbounds.floors.values.square_law import square_law
 from rdbounds.risk.question import RULES, Budget, Kind, Question
@@ -48,10 +47,10 @@ CURVES = {
 def certificates(question, but=()):
     """Each listed method that takes the question, with what its search found."""
     scale = methods.quick_floor(question).value or 1e-35
-    for entry in methods.methods_for(question):
-        if entry.method not in but and not entry.method.declines(question):
+    for method in methods.methods_for(question):
+        if method not in but and not method.proof.declines(question):
             with suppress(rd.SolverError):
-                yield entry.method, entry.method.search(question, scale)
+                yield method, method.search(question, scale)
 
 
 def every_floor(question):
@@ -82,7 +81,7 @@ def assert_brackets(model, n, sigma2, rule, truth):
     assert found.upper >= truth * (1 - 1e-9) - 1e-28
     assert found.risk.permissible
     for method, value in every_floor(Question(model, n, sigma2, rule)).items():
-        assert value <= truth * (1 + 1e-9), method.NAME
+        assert value <= truth * (1 + 1e-9), method.name
     return found
 
 
@@ -332,19 +331,19 @@ def test_a_certificate_proves_much_and_no_corrupted_one_too_much(kind):
             tries[method] += 1
             floors = [methods.proved(method, question, certificate).value]
             floors += [methods.proved(method, question, corrupted(certificate, rng)).value for _ in range(8)]
-            assert max(floors) <= truth * (1 + 1e-9), method.NAME
+            assert max(floors) <= truth * (1 + 1e-9), method.name
             changed[method] |= len(set(floors)) > 1 or not certificate
             closest[method] = max(closest[method], floors[0] / (truth or 1))
-    assert all(closest[entry.method] > 0.4 and changed[entry.method] for entry in getattr(methods, kind)), closest
+    assert all(closest[method] > 0.4 and changed[method] for method in getattr(methods, kind)), closest
 
 
 #: What each proof covers on independent features, beyond which it must decline: the questions, and the rules.
 ANCESTOR = ({Kind.HONEST, Kind.ANY_LEAF}, ["ancestor"])
 HYPOTHESES = {
     **dict.fromkeys(["fair_bits", "exhaustive", "last_node", "depth"], ANCESTOR),
-    **dict.fromkeys(["interval", "toll", "covering", "knapsack"], ({Kind.HONEST}, RULES)),
-    **dict.fromkeys(["local_price", "values"], ({Kind.HONEST, Kind.BUDGET}, RULES)),
-    **dict.fromkeys(["leaf_count", "priced_leaves"], ({Kind.BUDGET}, RULES)),
+    **dict.fromkeys(["toll", "covering", "knapsack"], ({Kind.HONEST}, RULES)),
+    **dict.fromkeys(["interval", "leaf_count", "local_price", "values"], ({Kind.HONEST, Kind.BUDGET}, RULES)),
+    "priced_leaves": ({Kind.BUDGET}, RULES),
 }
 
 
@@ -354,23 +353,23 @@ def every_question(model):
 
 
 @pytest.mark.parametrize(
-    "method", {entry.method: 0 for entry in methods.HONEST + methods.ANY_LEAF + methods.BUDGET}, ids=lambda m: m.NAME
+    "method", dict.fromkeys(methods.HONEST + methods.ANY_LEAF + methods.BUDGET), ids=lambda m: m.name
 )
 def test_a_method_declines_what_its_proof_does_not_cover_and_then_proves_nothing(method):
     """It is handed a certificate that proves something elsewhere."""
-    (asked, rules), close = HYPOTHESES[method.NAME], [[1, 0.99], [0.99, 1]]
+    (asked, rules), close = HYPOTHESES[method.name], [[1, 0.99], [0.99, 1]]
     builds = [partial(rd.BooleanModel, [1, -1], 0.5), partial(rd.BooleanModel, [1, -1], 0.3)]
     builds += [partial(rd.LinearModel, [1, -0.5], law) for law in (None, stats.expon())]
     questions = [q for build in builds for matrix in (None, close) for q in every_question(build(correlation=matrix))]
-    taken = [question for question in questions if not method.declines(question)]
+    taken = [question for question in questions if not method.proof.declines(question)]
     for question in taken:
         # These two charge correlated features nothing.
-        assert question.model.correlation is None or method.NAME in ("interval", "leaf_count")
+        assert question.model.correlation is None or method.name in ("interval", "leaf_count")
         assert question.asks in asked and question.rule in rules
     home = next(q for q in taken if method is not methods.TOLL or q.model.families() and not q.model.feature(0).span)
     certificate = method.search(home, 0.1)
-    assert method.check(home, certificate) > 0
-    assert all(method.check(question, certificate) == 0 for question in questions if question not in taken)
+    assert method.proof.check(home, certificate) > 0
+    assert all(method.proof.check(question, certificate) == 0 for question in questions if question not in taken)
 
 
 @pytest.mark.parametrize("method", [methods.INTERVAL, methods.LEAF_COUNT])
@@ -378,4 +377,4 @@ def test_the_floors_that_take_correlated_features_hold_for_them(method):
     model = rd.BooleanModel([1, -1, 0.5], correlation=[[1, 0.99, 0], [0.99, 1, 0], [0, 0, 1]])
     question = Question(model, 5, 0.01, "cell_mean") if method is methods.INTERVAL else Budget(model, 1)
     one_leaf = model.variance + (model.variance + question.sigma2) / 5 * (method is methods.INTERVAL)
-    assert 0 < method.check(question, method.search(question, 0.1)) < 0.7 * one_leaf
+    assert 0 < method.proof.check(question, method.search(question, 0.1)) < 0.7 * one_leaf

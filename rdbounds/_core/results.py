@@ -4,12 +4,11 @@ Results know nothing of how they look: `report` registers a renderer for each ty
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import singledispatch
 from typing import Any
 
-from rdbounds._core.page import Block, page_html
+from rdbounds._core.page import page_html
 from rdbounds.version import __version__
 
 #: The first keys of every JSON document.
@@ -20,19 +19,12 @@ RIGOURS = ("exact", "quadrature", "statistical")
 CONFIDENCE = 0.99
 
 
-@singledispatch
-def as_text(result: Any) -> str:
-    raise TypeError(f"{type(result).__name__} has no text")
+def _unregistered(result: Any, *more: Any) -> Any:
+    raise TypeError(f"{type(result).__name__} cannot be shown in this way")
 
 
-@singledispatch
-def as_page(result: Any) -> Iterable[Block]:
-    raise TypeError(f"{type(result).__name__} has no page")
-
-
-@singledispatch
-def as_plot(result: Any, ax: Any = None) -> Any:
-    raise TypeError(f"{type(result).__name__} has no plot")
+#: A result's repr, its blocks for a page, and its plot on some axes.
+as_text, as_page, as_plot = (singledispatch(_unregistered) for _ in range(3))
 
 
 class Result(ABC):

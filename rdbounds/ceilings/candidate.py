@@ -12,3 +12,7 @@ class Candidate(NamedTuple):
     final: bool = False
     #: The limit that held the search back, if one did.
     note: str | None = None
+
+
+class Declined(Exception):
+    """Why a method proposes no tree. The reason reaches the notes."""

@@ -19,7 +19,7 @@ def search(question: Budget, floor: float) -> Iterator[Candidate]:
     total = floor or question.model.variance / question.leaves**2
     cheap, dear, over = 0.0, math.inf, None
     for _ in range((14 if exact else 7) * (total > 0)):
-        found = next((recursion if exact else plans).search(question.priced(total), floor + total))
+        found = next((recursion.on_levels if exact else plans.search)(question.priced(total), floor + total))
         excess = found.tree.n_leaves / question.leaves
         if excess > 1:
             cheap, over = total, found

@@ -184,13 +184,7 @@ def _grow(question: Question, sample: Draws, columns: list[Column], style: Crite
 
 
 def _best_splits(
-    question: Question,
-    columns: list[Column],
-    style: Criterion,
-    rows: Array,
-    node: Array,
-    weight: Array,
-    moment: Array,
+    question: Question, columns: list[Column], style: Criterion, rows: Array, node: Array, weight: Array, moment: Array
 ) -> tuple[Array, Array, Array]:
     """For each node: a column or −1, the last code that goes left, and the fall in bias. Rows are sorted by node."""
     counts = np.bincount(node)

@@ -1,10 +1,10 @@
 """The lattice of cells on finite features: a product of axes, one for each class of identical bits or other feature."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
+from typing import Protocol
 
 import numpy as np
 
@@ -22,7 +22,7 @@ _MAX_LEVELS = 100
 _MAX_UNORDERED = 12
 
 
-class Axis(ABC):
+class Axis(Protocol):
     """The permissible cells of some features, the whole support first. A child has a higher `rank` than its parent."""
 
     members: Array
@@ -35,15 +35,12 @@ class Axis(ABC):
     ways: int
     points: int
 
-    @abstractmethod
     def law(self) -> Array:
         """Row C gives the chance of each point within cell C."""
 
-    @abstractmethod
     def children(self) -> Array:
         """By child, way and cell: the child's number, or −1 if there is no such permissible child."""
 
-    @abstractmethod
     def split(self, model: FullModel, way: Array, cell: Array) -> tuple[Array, Array]:
         """The feature and the threshold of each of these splits."""
 

@@ -1,8 +1,8 @@
 """Every run of consecutive bins of a feature, with its mass and its squared error, and the shortest path over runs."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,7 @@ from rdbounds.features.feature import Bins, Feature
 from rdbounds.laws.moments import Moments, pool
 
 
-@dataclass(frozen=True)
-class Runs:
+class Runs(NamedTuple):
     """Square arrays over pairs of bin edges, in which entry [s, e] describes the bins s…e−1. Valid where s < e."""
 
     bins: Bins

@@ -6,7 +6,7 @@ import click
 
 from rdbounds._core import InputError, checks, printable
 from rdbounds._core.formats import json_text
-from rdbounds.certificates.describe import model_entry
+from rdbounds.certificates.write import model_entry
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS, beta_options, coefficients
 from rdbounds.cli.numbers import COUNT, SIZES, ListCommand, real

@@ -8,12 +8,7 @@ import click
 
 from rdbounds._core import printable
 from rdbounds._core.errors import InputError, MissingExtra, SolverError
-from rdbounds.cli.bounds import additive, boolean, linear
-from rdbounds.cli.fit import fit_command
-from rdbounds.cli.saved_tree import predict_command, show_command
-from rdbounds.cli.simulate import simulate_command
-from rdbounds.cli.smooth import convergence_command, design_command
-from rdbounds.cli.verify import verify_command
+from rdbounds.cli import bounds, fit, simulate, smooth, stored
 from rdbounds.version import __version__
 
 
@@ -48,7 +43,13 @@ class Commands(click.Group):
         return argument
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+_ON_MODELS = (bounds.boolean, bounds.linear, bounds.additive, simulate.simulate_command, stored.verify_command)
+_ON_TABLES = (fit.fit_command, stored.predict_command, stored.show_command)
+_COMMANDS = (*_ON_MODELS, *_ON_TABLES, smooth.convergence_command, smooth.design_command)
+_HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+
+
+@click.group(cls=Commands, commands=_COMMANDS, context_settings=_HELP)
 @click.version_option(__version__, prog_name="rdbounds")
 def cli() -> None:
     """How well can the best regression tree do on an additive model with n samples?
@@ -57,18 +58,6 @@ def cli() -> None:
     Example:
       rdbounds boolean --beta 1,0.5,0.25 --n 1000
     """
-
-
-cli.add_command(boolean)
-cli.add_command(linear)
-cli.add_command(additive)
-cli.add_command(convergence_command)
-cli.add_command(design_command)
-cli.add_command(fit_command)
-cli.add_command(predict_command)
-cli.add_command(show_command)
-cli.add_command(simulate_command)
-cli.add_command(verify_command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

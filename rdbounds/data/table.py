@@ -4,8 +4,8 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from rdbounds._core import InputError, require
 from rdbounds.data.cells import Style
@@ -19,8 +19,7 @@ from rdbounds.data.spelling import decimal_mark
 _NAMELESS = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.\d+")
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     """A pandas DataFrame, indexed for a file by row number, with how each column was read.
 
     Each column is float64 with NaN for gaps, or a pandas category of text.

@@ -1,8 +1,7 @@
 """A small tree that copies a teacher's predictions, on the table's rows and on others like them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,8 +30,7 @@ _EFFORT = 7_500_000
 _WORTH = 0.05
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(NamedTuple):
     """At most this many `leaves`, each with `min_leaf` real rows. With None, cross-validation chooses how many."""
 
     leaves: int | None = LEAVES
@@ -52,7 +50,7 @@ def distil(training: Training, teacher: Teacher | None, noise: float | None, rec
     `noise` is about the teacher's squared error on new rows. If it is unknown, that on the training rows serves.
     """
     if recipe.leaves is None:
-        recipe = replace(recipe, leaves=_smallest_good_size(training, teacher, noise, recipe))
+        recipe = recipe._replace(leaves=_smallest_good_size(training, teacher, noise, recipe))
     return Distilled(training, teacher, noise, recipe)
 
 
@@ -70,7 +68,7 @@ def _smallest_good_size(training: Training, teacher: Teacher | None, noise: floa
     folds = folds if rows.dependent else judging(folds)
     found = []
     for train, test in folds:
-        tree = Distilled(Training(rows, train), teacher, noise, replace(recipe, leaves=LEAVES), tries=4)
+        tree = Distilled(Training(rows, train), teacher, noise, recipe._replace(leaves=LEAVES), tries=4)
         found.append(list(tree.predict(rows.X[test], AUTO_SIZES)))
     errors = list(map(HeldOut(rows, folds).squared, zip(*found, strict=True)))
     best = min(errors, key=np.mean)

@@ -9,7 +9,7 @@ import numpy as np
 from rdbounds._core import Array, InputError
 from rdbounds.features.calling import call, not_convergent, probe
 from rdbounds.features.feature import Bins, Feature
-from rdbounds.features.histogram import bin_edges
+from rdbounds.features.marginals import bin_edges
 from rdbounds.laws.entropy import entropy
 from rdbounds.laws.jumps import find_jumps, scan
 from rdbounds.laws.law import Law, refusal
@@ -51,6 +51,7 @@ class Curve(Feature):
         self, phi: Callable[[Array], Any], law: Law, name: str, *, knots: Any = None, slope: float | None = None
     ) -> None:
         self.phi, self.law, self.name, self.slope = phi, law, name, slope
+        self.bounded = bool(np.isfinite(law.support).all())
         if any(reach < 20 and np.isinf(end) for reach, end in zip(law.reach, law.support, strict=True)):
             raise refusal(law.marginal, "its tails are lost before their probability falls to one in a million")
         self.evaluate(law.at(np.array([-1.0, 1.0])))
@@ -175,6 +176,3 @@ class Curve(Feature):
 
     def line(self) -> tuple[float, float] | None:
         return None if self.slope is None or self._entropy is None else (self.slope, self._entropy)
-
-    def bounded(self) -> bool:
-        return bool(np.isfinite(self.law.support).all())

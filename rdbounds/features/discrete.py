@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rdbounds._core import Array, InputError
-from rdbounds.features.feature import Bins, Bit, Coding, Feature, Label
+from rdbounds.features.feature import Bins, Coding, Feature, Label
 from rdbounds.laws.moments import Moments, pool, pool_all, pool_ranges
 
 
@@ -79,12 +79,6 @@ class Discrete(Feature):
         if unknown.any():
             raise InputError("X", f"holds {x[unknown][0]:g}, which is not a level of its feature")
         return self.all_effect[index]
-
-    def bit(self) -> Bit | None:
-        if len(self.x) > 2:
-            return None
-        pi = float(self.parts.mass[1]) if len(self.x) == 2 else 0.0
-        return Bit(float(self.effect[0]), float(self.effect[-1] - self.effect[0]), pi, float(self.x.mean()))
 
     def coding(self) -> Coding | None:
         if self.labels is None:

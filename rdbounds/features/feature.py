@@ -20,15 +20,6 @@ class Coding(NamedTuple):
     ranks: tuple[int, ...]
 
 
-class Bit(NamedTuple):
-    """A two-level feature: φ is `base` up to `cut`, and `base + beta` above it, with probability `pi`."""
-
-    base: float
-    beta: float
-    pi: float
-    cut: float
-
-
 @dataclass(frozen=True)
 class Bins:
     """A feature's support in consecutive bins, each of positive mass.
@@ -68,6 +59,8 @@ class Feature(ABC):
     rarest: float | None = None
     #: The ends of the support if x is uniform and φ is a straight line.
     span: tuple[float, float] | None = None
+    #: Whether x is continuous on a bounded support.
+    bounded: bool = False
 
     @abstractmethod
     def moments(self, low: Array, high: Array) -> Moments:
@@ -85,17 +78,9 @@ class Feature(ABC):
     def evaluate(self, x: Array) -> Array:
         """φ(x)."""
 
-    def bit(self) -> Bit | None:
-        """The feature as a bit, if it has at most two levels."""
-        return None
-
     def line(self) -> tuple[float, float] | None:
         """The slope of φ and the entropy of x in nats, if x is continuous and φ is known to be straight."""
         return None
-
-    def bounded(self) -> bool:
-        """Whether x is continuous on a bounded support."""
-        return False
 
     def coding(self) -> Coding | None:
         """The order in which a tree should cut the levels, if the values of x do not give it."""
@@ -117,7 +102,7 @@ class Scaled(Feature):
         self.shape, self.factor = shape, factor
         self.mean, self.variance = factor * shape.mean, factor * factor * shape.variance
         self.numerical, self.ordered, self.span = shape.numerical, shape.ordered, shape.span
-        self.levels, self.rarest = shape.levels, shape.rarest
+        self.levels, self.rarest, self.bounded = shape.levels, shape.rarest, shape.bounded
 
     def _scaled(self, moments: Moments) -> Moments:
         return Moments(moments.mass, self.factor * moments.mean, self.factor**2 * moments.variance)
@@ -137,16 +122,13 @@ class Scaled(Feature):
     def evaluate(self, x: Array) -> Array:
         return self.factor * self.shape.evaluate(x)
 
-    def bounded(self) -> bool:
-        return self.shape.bounded()
-
 
 class Line(Feature):
     """φ(x) = offset + slope·x for x uniform on [low, high]. Every moment is a closed form."""
 
     def __init__(self, low: float = 0.0, high: float = 1.0, slope: float = 1.0, offset: float = 0.0) -> None:
         self.low, self.high, self.slope, self.offset = low, high, slope, offset
-        self.span = (low, high)
+        self.span, self.bounded = (low, high), True
         self.mean = offset + slope * (low + high) / 2
         self.variance = (slope * (high - low)) ** 2 / 12
 
@@ -169,6 +151,3 @@ class Line(Feature):
 
     def line(self) -> tuple[float, float]:
         return self.slope, math.log(self.high - self.low)
-
-    def bounded(self) -> bool:
-        return True

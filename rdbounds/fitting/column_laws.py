@@ -9,8 +9,7 @@ from rdbounds._core import Array
 from rdbounds.data.reading import GAP
 from rdbounds.distilling.columns import Column
 from rdbounds.features.component import Component, PiecewiseLinear
-from rdbounds.features.histogram import histogram
-from rdbounds.features.marginals import Levels
+from rdbounds.features.marginals import Levels, histogram
 from rdbounds.learners.smoother import interpolated
 
 MAX_NUMERIC_LEVELS = 256

@@ -14,8 +14,7 @@ from rdbounds.features.component import Component
 from rdbounds.fitting import assumptions
 from rdbounds.fitting.column_laws import component, without_gaps
 from rdbounds.fitting.copula import estimate_copula
-from rdbounds.fitting.row_ceiling import excess_on_rows
-from rdbounds.fitting.validation import Validation
+from rdbounds.fitting.validation import Validation, excess_on_rows
 from rdbounds.floors.methods import quick_floor
 from rdbounds.learners.cart import Cart
 from rdbounds.models.additive import AdditiveModel

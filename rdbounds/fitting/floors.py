@@ -1,7 +1,6 @@
 """Floors on a tree's excess risk against the reference, as shares of Var y. Each is the better of two."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -28,8 +27,7 @@ class Floors(NamedTuple):
         return max(self.values, self.model or 0.0)
 
 
-@dataclass(frozen=True)
-class FloorFinder:
+class FloorFinder(NamedTuple):
     """`fitted` holds the reference's values on rows of these `weights`.
 
     Its part outside `model` has the variance `interactions`.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -35,8 +36,7 @@ class Score:
         return [self.rmse_low, self.rmse_high]
 
 
-@dataclass(frozen=True)
-class Scorer:
+class Scorer(NamedTuple):
     """From errors as shares of the target's `variance` to scores. `noise` is the best model's squared errors.
 
     Each error is that of one unit. Their standard errors are multiplied by `widening`.

@@ -12,7 +12,6 @@ from rdbounds.distilling.distil import Distilled, Recipe, distil
 from rdbounds.distilling.rows import FOLDS, Fold, HeldOut, Rows
 from rdbounds.distilling.synthetic import more_rows
 from rdbounds.distilling.training import ADDITIVE, Training, teachers
-from rdbounds.fitting.row_ceiling import excess_on_rows
 from rdbounds.learners.cart import Cart
 from rdbounds.risk.question import Question
 
@@ -91,3 +90,19 @@ def _noise_free(training: Training, reference: str) -> Cart:
     real = len(training.y)
     X, weights = more_rows(training, max(int(np.clip(20 * real, 6000, 24_000)), min(real, _MOST_ROWS)))
     return Cart(training.coder(X), training.predict(reference, X), training.rows.seed, min_leaf=3, weights=weights)
+
+
+def excess_on_rows(tree: Cart, question: Question, X: Array, values: Array) -> Array:
+    """Row by row, the excess risk of the best pruning of a tree grown on f's noise-free values.
+
+    The cost of averaging n noisy samples is exact for the growing rows. The bias is taken on X, where f has `values`.
+    """
+    mass, variance = tree.count / tree.count[0], np.maximum(tree.error / tree.count, 0)
+    splits = np.flatnonzero(tree.left >= 0)
+    children = np.array([tree.left[splits], tree.right[splits]])
+    gap, as_split = tree.mean[children[0]] - tree.mean[children[1]], np.zeros(len(mass))
+    as_split[splits] = question.split_cost(mass[splits], mass[children] / mass[splits], gap, variance[children])
+    as_leaf = question.leaf_cost(mass, tree.mean**2, variance)
+    kept, risk = tree.cheapest(np.arange(len(mass)), mass * as_leaf, mass * as_split)
+    leaves = np.unique(kept[tree.left < 0])
+    return (tree.predict(tree.mean[kept], X) - values) ** 2 + max(risk - mass[leaves] @ variance[leaves], 0)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,111 +15,66 @@ from rdbounds.floors.copula import search as copula_search
 from rdbounds.floors.depth import last_node
 from rdbounds.floors.depth import program as depth_program
 from rdbounds.floors.depth import search as depth_search
-from rdbounds.floors.finite import covering, exhaustive, fair_bits, joint, knapsack, knapsack_search, leaf_charge
+from rdbounds.floors.finite import covering, exhaustive, fair_bits, knapsack, leaf_charge
 from rdbounds.floors.finite import search as finite_search
-from rdbounds.floors.prices import (
-    component_values,
-    drawn_lines,
-    drawn_search,
-    interval,
-    leaf_count,
-    local,
-    local_search,
-    toll,
-    toll_search,
-)
-from rdbounds.floors.prices import search as price_search
+from rdbounds.floors.interactions import drawn_lines, drawn_search, joint
+from rdbounds.floors.prices import component_values, interval, local, local_search, toll, toll_search
+from rdbounds.floors.prices.search import best_interval
 from rdbounds.floors.values import drawn_values
 from rdbounds.models.base import Structure
 from rdbounds.risk.question import UNRELATED, Kind, Question
 
 
-class FloorMethod(Protocol):
-    """A proof and its search. Its certificate is a named tuple of numbers and arrays, and perhaps a `note`."""
+class Method(NamedTuple):
+    """A module that holds a `proof`, joined to a `search` that it may not import. Some proofs guess at nothing.
 
-    NAME: str
+    `proof.declines(question)` says why the proof does not cover the question, or is too large for it. The reason
+    reaches the user's notes. `search(question, scale)` gives a certificate by any heuristic or solver, from a rough
+    size of the risk, or raises a SolverError. A certificate is a named tuple of numbers and arrays, and perhaps a
+    `note`. `proof.check(question, certificate)` gives the floor that any finite certificate proves, or 0 where the
+    proof declines. It is the only source of the number.
+    """
 
-    def declines(self, question: Any) -> str | None:
-        """Why the proof does not cover the question, or is too large for it. The reason reaches the user's notes."""
-
-    def search(self, question: Any, scale: float) -> Any:
-        """A certificate, by any heuristic or solver, or a SolverError. `scale` is a rough size of the risk."""
-
-    def check(self, question: Any, certificate: Any) -> float:
-        """The floor that any finite certificate proves; 0 where it declines. It is the only source of the number."""
-
-
-class Searched:
-    """A module that holds a proof, joined to a search that it may not import. Some proofs guess at nothing."""
-
-    def __init__(self, proof: Any, search: Callable[..., Any] = lambda question, scale: ()) -> None:
-        self.NAME, self.declines, self.check, self.search = proof.NAME, proof.declines, proof.check, search
-
-
-FAIR_BITS, EXHAUSTIVE, LAST_NODE, VALUES = map(Searched, (fair_bits, exhaustive, last_node, component_values))
-INTERVAL = Searched(interval, price_search.for_samples)
-LEAF_COUNT = Searched(leaf_count, price_search.for_leaves)
-LOCAL_PRICE = Searched(local, local_search.search)
-TOLL = Searched(toll, toll_search.search)
-COVERING = Searched(covering, finite_search.by_program)
-COVERING_SEARCH = Searched(covering, finite_search.by_updates)
-KNAPSACK = Searched(knapsack, knapsack_search.search)
-PRICED_LEAVES = Searched(leaf_charge, finite_search.leaf_price)
-DEPTH = Searched(depth_program, depth_search.search)
-COPULA, FULL_COPULA = Searched(copula, copula_search.quick), Searched(copula, copula_search.full)
-COPULA_ENTROPY = Searched(copula_entropy, copula_search.for_entropy)
-JOINT_COVERING = Searched(joint_covering, copula_search.for_covering)
-DRAWN_VALUES, JOINT_EXHAUSTIVE = Searched(drawn_values), Searched(joint)
-DRAWN_LINES = Searched(drawn_lines, lambda question, scale: drawn_search.search(question))
-
-
-class Entry(NamedTuple):
-    method: FloorMethod
+    name: str
+    proof: Any
+    search: Callable[[Any, float], Any] = lambda question, scale: ()
     #: It runs only while the ceiling is more than this many times the floor.
     worth: float = 1 + 1e-9
     slow: bool = False
     #: The methods that cannot beat it, and are skipped once it has run.
-    covers: tuple[FloorMethod, ...] = ()
+    covers: tuple[Any, ...] = ()
     #: Whether it gives the best tree's own risk, which no method can beat.
     final: bool = False
 
 
+FAIR_BITS = Method("fair_bits", fair_bits, final=True)
+EXHAUSTIVE = Method("exhaustive", exhaustive, final=True)
+INTERVAL = Method("interval", interval, lambda question, scale: best_interval(question))
+LEAF_COUNT = INTERVAL._replace(name="leaf_count")
+LOCAL_PRICE = Method("local_price", local, local_search.search, 1.005)
+TOLL = Method("toll", toll, toll_search.search)
+VALUES = Method("values", component_values, worth=1.02)
+COVERING_SEARCH = Method("covering", covering, finite_search.by_updates, 1.02, slow=True)
+KNAPSACK = Method("knapsack", knapsack, finite_search.for_knapsack, 1.02, slow=True)
+COVERING = Method("covering", covering, finite_search.by_program, covers=(LOCAL_PRICE, TOLL, COVERING_SEARCH, KNAPSACK))
+PRICED_LEAVES = Method("priced_leaves", leaf_charge, finite_search.leaf_price, 1.001, slow=True)
+DEPTH = Method("depth", depth_program, depth_search.search, 1.01, slow=True)
+COPULA = Method("copula", copula, copula_search.quick)
+FULL_COPULA = Method("copula", copula, copula_search.full, 1.02, slow=True)
+COPULA_ENTROPY = Method("copula_entropy", copula_entropy, copula_search.for_entropy, 1.5)
+JOINT_COVERING = Method("joint_covering", joint_covering, copula_search.for_covering, covers=(FULL_COPULA,))
+DRAWN_VALUES = Method("drawn_values", drawn_values)
+DRAWN_LINES = Method("drawn_lines", drawn_lines, lambda question, scale: drawn_search.search(question))
+
 #: In each list the cheap methods come first, and give the others their scale.
-HONEST = (
-    Entry(FAIR_BITS, final=True),
-    Entry(INTERVAL),
-    Entry(EXHAUSTIVE, final=True),
-    Entry(COVERING, covers=(LOCAL_PRICE, TOLL, COVERING_SEARCH, KNAPSACK)),
-    Entry(TOLL),
-    Entry(VALUES, 1.02),
-    Entry(COVERING_SEARCH, 1.02, slow=True),
-    Entry(KNAPSACK, 1.02, slow=True),
-    Entry(DEPTH, 1.01, slow=True),
-    Entry(LOCAL_PRICE, 1.005),
-)
-ANY_LEAF = (
-    Entry(FAIR_BITS, final=True),
-    Entry(LAST_NODE),
-    Entry(EXHAUSTIVE, final=True),
-    Entry(DEPTH, 1.01, slow=True),
-)
-BUDGET = (
-    Entry(LEAF_COUNT),
-    Entry(PRICED_LEAVES, 1.001, slow=True),
-    Entry(VALUES, 1.02, slow=True),
-    Entry(LOCAL_PRICE, 1.005),
-)
-CORRELATED = (
-    Entry(COPULA),
-    Entry(DRAWN_VALUES),
-    Entry(COPULA_ENTROPY, 1.5),
-    Entry(JOINT_COVERING, covers=(FULL_COPULA,)),
-    Entry(FULL_COPULA, 1.02, slow=True),
-)
-INTERACTING = (Entry(JOINT_EXHAUSTIVE, final=True), Entry(DRAWN_LINES), Entry(DRAWN_VALUES, 1.02))
+HONEST = (FAIR_BITS, INTERVAL, EXHAUSTIVE, COVERING, TOLL, VALUES, COVERING_SEARCH, KNAPSACK, DEPTH, LOCAL_PRICE)
+ANY_LEAF = (FAIR_BITS, Method("last_node", last_node), EXHAUSTIVE, DEPTH)
+BUDGET = (LEAF_COUNT, PRICED_LEAVES, VALUES._replace(slow=True), LOCAL_PRICE)
+CORRELATED = (COPULA, DRAWN_VALUES, COPULA_ENTROPY, JOINT_COVERING, FULL_COPULA)
+INTERACTING = (Method("joint_exhaustive", joint, final=True), DRAWN_LINES, DRAWN_VALUES._replace(worth=1.02))
 
 
-def methods_for(question: Question) -> tuple[Entry, ...]:
+def methods_for(question: Question) -> tuple[Method, ...]:
     independent = {Kind.HONEST: HONEST, Kind.ANY_LEAF: ANY_LEAF, Kind.BUDGET: BUDGET}[question.asks]
     lists = {Structure.INDEPENDENT: independent, Structure.COPULA: CORRELATED, Structure.INTERACTING: INTERACTING}
     return lists[question.model.structure]
@@ -139,9 +94,9 @@ def _finite(field: Any) -> bool:
     return isinstance(field, str | None) or bool(np.isfinite(field).all())
 
 
-def proved(method: FloorMethod, question: Question, certificate: Any) -> Floor:
-    value = flushed(method.check(question, certificate)) if _finite(certificate) else 0.0
-    return Floor(value, method.NAME, certificate)
+def proved(method: Method, question: Question, certificate: Any) -> Floor:
+    value = flushed(method.proof.check(question, certificate)) if _finite(certificate) else 0.0
+    return Floor(value, method.name, certificate)
 
 
 def quick_floor(question: Question) -> Floor:
@@ -152,22 +107,22 @@ def quick_floor(question: Question) -> Floor:
 @lru_cache(maxsize=2)
 def floor(question: Question, ceiling: float = math.inf, *, slow: bool = True) -> Floor:
     """The highest floor. Methods that could gain little against `ceiling` are skipped, as are slow ones on request."""
-    best, skipped = None, set[FloorMethod]()
+    best, skipped = None, set[Method]()
     reasons: list[str | None] = []
-    for entry in methods_for(question):
-        if entry.method in skipped or (best and (best.value * entry.worth >= ceiling or entry.slow > slow)):
+    for method in methods_for(question):
+        if method in skipped or (best and (best.value * method.worth >= ceiling or method.slow > slow)):
             continue
-        reasons.append(entry.method.declines(question))
+        reasons.append(method.proof.declines(question))
         if not reasons[-1]:
             scale = (best and best.value) or min(ceiling or math.inf, question.model.variance + question.sigma2) or 1.0
             try:
-                found = proved(entry.method, question, entry.method.search(question, scale))
+                found = proved(method, question, method.search(question, scale))
             except SolverError as error:
                 reasons.append(str(error))
                 continue
             reasons.append(getattr(found.certificate, "note", None))
-            best, skipped = best if best and best.value >= found.value else found, skipped.union(entry.covers)
-            if entry.final:
+            best, skipped = best if best and best.value >= found.value else found, skipped.union(method.covers)
+            if method.final:
                 break
     said = tuple(reason for reason in dict.fromkeys(reasons) if reason and reason != UNRELATED)
     if best is None:

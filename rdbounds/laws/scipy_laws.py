@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import scipy
 
 from rdbounds._core.quiet import caught_warnings
 
@@ -34,17 +35,15 @@ def classic(marginal: Any) -> Any:
     """The classic twin of one of scipy's own newer classes. Any other distribution is returned as it is."""
     if not is_newer(marginal) or not type(marginal).__module__.startswith("scipy."):
         return marginal
-    from scipy import stats
-
     match type(marginal).__name__:
         case "Normal" | "StandardNormal":
-            return stats.norm(float(marginal.mu), float(marginal.sigma))
+            return scipy.stats.norm(float(marginal.mu), float(marginal.sigma))
         case "Uniform":
-            return stats.uniform(float(marginal.a), float(marginal.b - marginal.a))
+            return scipy.stats.uniform(float(marginal.a), float(marginal.b - marginal.a))
         case "Logistic":
-            return stats.logistic()
+            return scipy.stats.logistic()
         case "Binomial":
-            return stats.binom(int(marginal.n), float(marginal.p))
+            return scipy.stats.binom(int(marginal.n), float(marginal.p))
     return marginal
 
 
@@ -72,16 +71,12 @@ def family(marginal: Any) -> str:
 
 def is_named(marginal: Any) -> bool:
     """Whether it is the classic distribution that scipy.stats has under its name."""
-    from scipy import stats
-
-    return type(vars(stats).get(family(marginal))) is type(generic(marginal))
+    return type(vars(scipy.stats).get(family(marginal))) is type(generic(marginal))
 
 
 def has_formula(marginal: Any, method: str) -> bool:
     """Whether a classic distribution defines this method, as subclasses do, or leaves it to scipy's slow fallback."""
-    from scipy import stats
-
-    base = stats.rv_discrete if is_discrete(marginal) else stats.rv_continuous
+    base = scipy.stats.rv_discrete if is_discrete(marginal) else scipy.stats.rv_continuous
     return getattr(type(generic(marginal)), f"_{method}", None) is not getattr(base, f"_{method}")
 
 

@@ -5,7 +5,7 @@ marginal likelihood. The rows enter only through one Gram matrix, so time is lin
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -20,8 +20,7 @@ _CHUNK = 2_000_000
 _LINE, _BENDS, _GAPS = _GROUPS = range(3)
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     """One feature's basis: `shapes[i, k]` is function k at `knots[i]`. Functions in a group share a variance.
 
     If the feature has gaps, the last knot is NaN, and has an effect of its own.
@@ -68,8 +67,7 @@ def _term(x: Array, ordered: bool, most: int) -> Term:
     return Term(knots, shapes, np.append(_LINE, np.full(len(k), _BENDS)), ordered)
 
 
-@dataclass(frozen=True)
-class Smooth:
+class Smooth(NamedTuple):
     """A fitted additive function: `effects[j]` holds component j at its knots."""
 
     intercept: float

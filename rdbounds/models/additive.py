@@ -88,13 +88,12 @@ class AdditiveModel(FullModel):
         return self._groups[self._group_of[j]].shape
 
     def bits(self) -> Bits:
-        found = [group.shape.bit() for group in self._groups]
-        beta, pi = np.array([(bit.beta, bit.pi) if bit else (np.nan, np.nan) for bit in found]).T[:, self._group_of]
+        beta, pi = np.array([_bit(group.shape) for group in self._groups]).T[:, self._group_of]
         index = np.flatnonzero(~np.isnan(pi))
         return Bits(index, beta[index], pi[index])
 
     def families(self) -> list[Family]:
-        return [group for group in self._groups if group.shape.bit() is None]
+        return [group for group in self._groups if group.shape.levels not in (1, 2)]
 
     @cached_property
     def mean(self) -> float:
@@ -104,6 +103,11 @@ class AdditiveModel(FullModel):
         names = [self.name(j) for j in range(min(self.d, ECHOED))]
         features = {"features": names} if self.d <= ECHOED else {"features_head": names[:10]}
         return self._summary(**features)
+
+
+def _bit(shape: Any) -> tuple[float, float]:
+    """β and π of a feature with at most two levels, and NaN for any other."""
+    return (shape.effect[-1] - shape.effect[0], shape.parts.mass[1:].sum()) if shape.levels in (1, 2) else (np.nan,) * 2
 
 
 def _names(components: tuple[Component, ...]) -> tuple[str, ...]:

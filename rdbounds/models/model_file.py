@@ -19,8 +19,7 @@ from rdbounds._core import Array, InputError, PathLike, checks, read_text, write
 from rdbounds._core.documents import keys, typed
 from rdbounds.features import marginals
 from rdbounds.features.component import Component, PiecewiseLinear, level_effects
-from rdbounds.features.histogram import bin_edges, histogram
-from rdbounds.features.marginals import Levels
+from rdbounds.features.marginals import Levels, bin_edges, histogram
 from rdbounds.laws import scipy_laws
 from rdbounds.models.additive import MAX_COMPONENTS, AdditiveModel
 from rdbounds.models.base import FullModel, Structure

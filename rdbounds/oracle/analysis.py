@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from rdbounds._core import InputError, checks, tracked
 from rdbounds._core.results import RIGOURS, STAMP, Result, grade
 from rdbounds.models.base import FullModel, Model, Structure, full_model
-from rdbounds.oracle.bracket import Bracket, bracket_of
-from rdbounds.oracle.leaf_budget import LeafBudget, leaf_budget
+from rdbounds.oracle.bracket import Bracket, LeafBudget, bracket_of, leaf_budget
 from rdbounds.oracle.sample_size import SampleSize, sample_size_of
 from rdbounds.published import corollaries
 from rdbounds.published.bounds import METHODS, Bound, bounds_on

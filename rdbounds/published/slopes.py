@@ -23,9 +23,7 @@ def why_no_slopes(model: Model) -> str | None:
         return "it needs a least density, and that of correlated features falls to 0 in some corners"
     if model.structure is not Structure.INDEPENDENT:
         return "it needs an additive model"
-    if isinstance(model, FullModel) and (
-        len(model.bits().index) or not all(family.shape.bounded() for family in model.families())
-    ):
+    if isinstance(model, FullModel) and (len(model.bits().index) or not all(f.shape.bounded for f in model.families())):
         return "it needs every feature to be continuous on a bounded interval"
     return None
 

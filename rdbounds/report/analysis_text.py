@@ -8,8 +8,7 @@ from rdbounds._core.page import Block, Grid, Remarks, page_text
 from rdbounds._core.results import as_page, as_text
 from rdbounds.models.base import Structure
 from rdbounds.oracle.analysis import Analysis, AtSize
-from rdbounds.oracle.bracket import Bracket, Ends
-from rdbounds.oracle.leaf_budget import LeafBudget
+from rdbounds.oracle.bracket import Bracket, Ends, LeafBudget
 from rdbounds.oracle.sample_size import SampleSize
 from rdbounds.report.display import leaves_text, rigour
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from rdbounds._core import printable
 from rdbounds.report.figure import COLOURS, axes, literal
-from rdbounds.trees.branches import Branch, branches, condition
-from rdbounds.trees.rules import CAVEAT, MAX_DEPTH, predicted
+from rdbounds.trees.rules import CAVEAT, MAX_DEPTH, Branch, branches, condition, predicted
 from rdbounds.trees.tree import Tree
 
 _MOST_LINES = 256

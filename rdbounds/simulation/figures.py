@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.polynomial import Polynomial
 
@@ -31,8 +31,7 @@ AUTHORS_SLOPES = {
 _THEOREMS = ("lemma_4_1", "theorem_b_5", "theorem_c_1")
 
 
-@dataclass(frozen=True)
-class Panel:
+class Panel(NamedTuple):
     """The simulation for s active features, with each general bound of the paper that applies, at each n."""
 
     s: int

@@ -3,25 +3,70 @@
 import copy
 import importlib
 import math
+import threading
+import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rdbounds._core import Array, InputError, require
+from rdbounds._core.quiet import SHARED
 from rdbounds.models.base import FullModel
 from rdbounds.simulation.draw import GRID, Draw
 from rdbounds.simulation.registry import Learner
-from rdbounds.simulation.threads import contained
+
+#: The warnings of each thread that is inside `contained`.
+_heard: dict[int, list[str]] = {}
+#: What the first of those threads changed, for the last to undo.
+_changes = ExitStack()
+
+
+@contextmanager
+def contained(controller: Any) -> Iterator[list[str]]:
+    """Collect this thread's user warnings, and have a threadpoolctl controller keep numerical libraries to one thread.
+
+    Sums that are split over threads round differently. Runs may share one process, as in a Dask worker.
+    """
+    thread = threading.get_ident()
+    with SHARED:
+        if not _heard:
+            _changes.enter_context(controller.limit(limits=1, user_api="blas"))
+            _changes.enter_context(warnings.catch_warnings())
+            _divert_warnings()
+        warnings.simplefilter("always", UserWarning)
+        _heard[thread] = []
+    try:
+        # OpenMP's limit is each thread's own.
+        with controller.limit(limits=1, user_api="openmp"):
+            yield _heard[thread]
+    finally:
+        with SHARED:
+            _heard.pop(thread, None)
+            if not _heard:
+                _changes.close()
+
+
+def _divert_warnings() -> None:
+    usual = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        heard = _heard.get(threading.get_ident())
+        if heard is None:
+            usual(message, category, *where, **more)
+        elif issubclass(category, UserWarning):
+            heard.append(str(message))
+
+    warnings.showwarning = show
+
 
 # The coarsest rounding of y that is put up with, as a share of its standard deviation.
 _COARSEST = 1e-4
 
 
-@dataclass(frozen=True)
-class Experiment:
+class Experiment(NamedTuple):
     """All that a run needs, apart from its n and its number."""
 
     model: FullModel

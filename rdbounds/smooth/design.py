@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -133,8 +133,7 @@ def design(
     return Design(points.names, cells, tree, lipschitz, alpha, sigma2, **guarantee, warnings=warnings)
 
 
-@dataclass(frozen=True, eq=False)
-class Level:
+class Level(NamedTuple):
     """The splits made at one depth, left to right.
 
     Of the cells that the level above made, some are `split`. Their children, two each, hold `counts`

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from rdbounds._core import STAMP, Array, InputError
@@ -56,12 +57,12 @@ class ForestGeometry:
 
     @cached_property
     def _extremes(self) -> tuple[float | None, float]:
-        from scipy.sparse.linalg import svds
-
         occupied = self.stretching[:, np.unique(self.stretching.indices)]
         size = min(occupied.shape)
         if size > MAX_DENSE:
-            return None, float(svds(occupied, k=1, v0=np.ones(size), return_singular_vectors=False)[0])
+            return None, float(
+                scipy.sparse.linalg.svds(occupied, k=1, v0=np.ones(size), return_singular_vectors=False)[0]
+            )
         wide = occupied if occupied.shape[0] == size else occupied.T
         squares = np.linalg.eigvalsh((wide @ wide.T).toarray())
         nonzero = squares[squares > 4 * size * np.finfo(float).eps * squares[-1]]
@@ -102,8 +103,6 @@ def forest_geometry(forest: Any, X: ArrayLike) -> ForestGeometry:
     >>> found.n_cells, round(found.largest_singular_value, 3)
     (4, 2.0)
     """
-    from scipy.sparse import csr_array
-
     rows = as_rows(X)
     X = X if hasattr(X, "columns") else rows
     cell = np.zeros(len(rows), dtype=np.int64)
@@ -121,7 +120,9 @@ def forest_geometry(forest: Any, X: ArrayLike) -> ForestGeometry:
     indices = np.column_stack([column[first] for column in columns]).ravel()
     starts = np.arange(len(first) + 1) * len(leaves)
     cell.flags.writeable = False
-    return ForestGeometry(cell, csr_array((np.ones(len(indices)), indices, starts), (len(first), total)), tuple(leaves))
+    return ForestGeometry(
+        cell, scipy.sparse.csr_array((np.ones(len(indices)), indices, starts), (len(first), total)), tuple(leaves)
+    )
 
 
 def _members(forest: Any, X: Any, rows: Array) -> Iterator[tuple[Tree, Any]]:

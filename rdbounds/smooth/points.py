@@ -1,8 +1,7 @@
 """The points that the tools for smooth functions work on: chosen columns of an array, a frame or a table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +13,7 @@ from rdbounds.data.table import Table
 Features = Sequence[int | str] | None
 
 
-@dataclass(frozen=True, eq=False)
-class Points:
+class Points(NamedTuple):
     """`values` holds the `columns`, called `names`, of a table that has `width` columns in all."""
 
     values: Array
@@ -106,4 +104,4 @@ def design_columns(table: Table, features: Sequence[str], target: str | None) ->
         raise InputError("the table", f"has no row with a value for every feature; the gaps are in {where}")
     if incomplete.any():
         notes.append(f"Left out row {listing(list(frame.index[incomplete]))}, with no value in {where}.")
-    return replace(table, frame=frame.loc[~incomplete, names], notes=tuple(notes))
+    return table._replace(frame=frame.loc[~incomplete, names], notes=tuple(notes))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from rdbounds._core import printable
 from rdbounds.data.reading import Reading
 from rdbounds.data.spelling import MISSING
-from rdbounds.trees.branches import Branch, branches
+from rdbounds.trees.rules import Branch, branches
 from rdbounds.trees.splits import EVERY_VALUE, Splits
 
 #: SQLite's LOWER changes these letters alone.

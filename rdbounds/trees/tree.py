@@ -294,17 +294,11 @@ class Tree(Splits):
             got = f"{type(fitted).__name__} without tree_"
             raise InputError("fitted", f"must be one fitted scikit-learn tree; got {got}")
         split = structure.children_left >= 0
-        number = numbers(split)
-        return Tree(
-            structure.feature[split],
-            # scikit-learn isolates missing values with an infinite threshold.
-            np.minimum(structure.threshold[split], EVERY_VALUE),
-            number[structure.children_left[split]],
-            number[structure.children_right[split]],
-            n_features=structure.n_features,
-            names=dict(enumerate(map(str, getattr(fitted, "feature_names_in_", ())))),
-            single_precision=True,
-        )
+        left, right = (numbers(split)[child[split]] for child in (structure.children_left, structure.children_right))
+        # scikit-learn isolates missing values with an infinite threshold.
+        splits = structure.feature[split], np.minimum(structure.threshold[split], EVERY_VALUE), left, right
+        names = dict(enumerate(map(str, getattr(fitted, "feature_names_in_", ()))))
+        return Tree(*splits, n_features=structure.n_features, names=names, single_precision=True)
 
     def __repr__(self) -> str:
         used = f"{len(self.features)} of {self.n_features} features"

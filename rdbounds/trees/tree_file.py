@@ -24,39 +24,24 @@ T = TypeVar("T", bound=Splits)
 
 
 def save(tree: Splits, path: PathLike) -> None:
-    features = []
-    for j in sorted({*tree.names, *tree.spans, *tree.codings, *tree.readings}):
-        entry: dict[str, Any] = {"index": j}
-        if j in tree.names:
-            entry["name"] = tree.names[j]
-        if j in tree.spans:
-            entry["span"] = tree.spans[j]
-        if j in tree.codings:
-            entry["levels"], entry["ranks"] = tree.codings[j]
-        if j in tree.readings:
-            entry["reading"] = _brief(tree.readings[j])
-        features.append(entry)
-    added: dict[str, Any] = {}
-    if tree.subsets:
-        added["subsets"] = [{"split": i, "left": ranks} for i, ranks in sorted(tree.subsets.items())]
-    if tree.values is not None:
-        added["values"] = tree.values.tolist()
-    if tree.target:
-        added["target"] = {"name": tree.target[0], "reading": _brief(tree.target[1])}
-    if tree.gaps:
-        added["gaps"] = [{"split": i, "side": side} for i, side in sorted(tree.gaps.items())]
-    if tree.evidence:
-        added["evidence"] = {key: column.tolist() for key, column in tree.evidence._asdict().items()}
-    versions = [_SINCE[key] for key in added] + [2 + (reading.fill is None) for reading in tree.readings.values()]
-    document = {
-        "format": FORMAT,
-        "format_version": max(versions, default=1),
-        "n_features": tree.n_features,
-        "single_precision": tree.single_precision,
-        "features": features,
-        "splits": {key: getattr(tree, key).tolist() for key in _SPLITS},
-        **added,
+    labels, ranks = ({j: coding[k] for j, coding in tree.codings.items()} for k in (0, 1))
+    readings = {j: _brief(reading) for j, reading in tree.readings.items()}
+    fields: dict[str, Any] = {"name": tree.names, "span": tree.spans, "levels": labels, "ranks": ranks}
+    fields["reading"] = readings
+    described = sorted(set().union(*fields.values()))
+    optional = {
+        "subsets": [{"split": i, "left": sent} for i, sent in sorted(tree.subsets.items())],
+        "values": tree.values is not None and tree.values.tolist(),
+        "target": tree.target and {"name": tree.target[0], "reading": _brief(tree.target[1])},
+        "gaps": [{"split": i, "side": side} for i, side in sorted(tree.gaps.items())],
+        "evidence": tree.evidence and {key: column.tolist() for key, column in tree.evidence._asdict().items()},
     }
+    added = {key: value for key, value in optional.items() if value}
+    versions = [_SINCE[key] for key in added] + [2 + (reading.fill is None) for reading in tree.readings.values()]
+    document = {"format": FORMAT, "format_version": max(versions, default=1), "n_features": tree.n_features}
+    document["single_precision"] = tree.single_precision
+    document["features"] = [{"index": j} | {key: of[j] for key, of in fields.items() if j in of} for j in described]
+    document |= {"splits": {key: getattr(tree, key).tolist() for key in _SPLITS}} | added
     text = json.dumps(document, allow_nan=False) + "\n"
     if len(text) > MAX_BYTES:
         raise InputError("the tree", f"must fit in a file of {MAX_BYTES / 1e6:g} MB; it needs {len(text) / 1e6:,.0f}")
@@ -109,34 +94,22 @@ def _read(document: Any, kind: type[T]) -> T:
             readings[j] = _reading(entry["reading"], entry.get("levels"))
             if j in spans or (j in codings and list(codings[j].ranks) != sorted(codings[j].ranks)):
                 raise InputError("a feature with a reading", "must have no span, and its levels in order of rank")
-    subsets, target = {}, None
+    found: dict[str, Any] = {"subsets": {}, "gaps": {}, "values": document.get("values")}
+    found["single_precision"] = typed("single_precision", document.get("single_precision", False), bool)
     for entry in typed("subsets", document.get("subsets", []), list):
         keys("a subset", entry, ("split", "left"))
         sent = [checks.whole("left", rank, 0) for rank in typed("left", entry["left"], list)]
-        subsets[checks.whole("split", entry["split"], 0)] = sent
+        found["subsets"][checks.whole("split", entry["split"], 0)] = sent
     if "target" in document:
         entry = keys("target", document["target"], ("name", "reading"))
-        target = typed("name", entry["name"], str), _reading(entry["reading"], None)
-    gaps, evidence = {}, None
+        found["target"] = typed("name", entry["name"], str), _reading(entry["reading"], None)
     for entry in typed("gaps", document.get("gaps", []), list):
         keys("an entry of gaps", entry, ("split", "side"))
-        gaps[checks.whole("split", entry["split"], 0)] = entry["side"]
+        found["gaps"][checks.whole("split", entry["split"], 0)] = entry["side"]
     if "evidence" in document:
-        evidence = Evidence(**keys("evidence", document["evidence"], Evidence._fields))
-    return kind(
-        **keys("splits", document["splits"], _SPLITS),
-        n_features=d,
-        names=names,
-        spans=spans,
-        codings=codings,
-        single_precision=typed("single_precision", document.get("single_precision", False), bool),
-        subsets=subsets,
-        values=document.get("values"),
-        readings=readings,
-        target=target,
-        gaps=gaps,
-        evidence=evidence,
-    )
+        found["evidence"] = Evidence(**keys("evidence", document["evidence"], Evidence._fields))
+    found |= keys("splits", document["splits"], _SPLITS)
+    return kind(**found, n_features=d, names=names, spans=spans, codings=codings, readings=readings)
 
 
 def _reading(entry: Any, levels: Any) -> Reading:

@@ -1,26 +1,28 @@
-"""The best tree on finite features, by recursion over all cells."""
+"""The best tree on a lattice, by recursion over its cells: those of finite features, or those of a grid."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from rdbounds.ceilings.candidate import Candidate
+from rdbounds.ceilings.candidate import Candidate, Declined
 from rdbounds.ceilings.pruning import can_prune
 from rdbounds.cells.classes import tree_on
-from rdbounds.cells.lattice import Lattice, WidthAxis
+from rdbounds.cells.joint import best_joint, joint_lattice
+from rdbounds.cells.lattice import Lattice, WidthAxis, lattice
 from rdbounds.cells.recursion import Solution, best_on, complete, searchable
 from rdbounds.risk.question import Question
 from rdbounds.trees.reshape import unshared
 from rdbounds.trees.tree import Tree
 
+#: Bins for each feature, finest first. They have many divisors, so that equal pieces lie on the grid.
+_BINS = (360, 120, 60, 36, 24, 18, 12, 8, 6, 4)
+_MAX_MOVES = 1_200_000
 
-def declines(question: Question) -> str | None:
-    space = searchable(question, False, True)
-    return space if isinstance(space, str) else None
 
-
-def search(question: Question, floor: float) -> Iterator[Candidate]:
+def on_levels(question: Question, floor: float) -> Iterator[Candidate]:
     """First the tree that cuts unordered levels in the order of their effects, which is simpler and seldom worse."""
+    if isinstance(reason := searchable(question, False, True), str):
+        raise Declined(reason)
     every = complete(question)
     space = next(s for idle in (True, False) if not isinstance(s := searchable(question, idle, True), str))
     whole = not isinstance(every, str) and every
@@ -28,6 +30,24 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
     yield Candidate(best_tree(question, space), "best_tree" if best else "recursion", final=True)
     if not (best or isinstance(every, str)) and can_prune(tree := best_tree(question, every)):
         yield Candidate(with_subsets(question, unshared(tree)), "best_tree", final=True)
+
+
+def on_grid(question: Question, floor: float) -> Iterator[Candidate]:
+    """For a few features. Unlike a planned tree, it sees what empty leaves cost."""
+    few = question.model.families() and (question.model.variances > 0).sum() <= 8
+    for bins in _BINS if few else ():
+        space = lattice(question, idle=False, sort=True, bins=bins)
+        if not isinstance(space, str) and space.moves <= _MAX_MOVES:
+            yield Candidate(best_tree(question, space), "grid")
+            return
+
+
+def on_joint_levels(question: Question, floor: float) -> Iterator[Candidate]:
+    """For finite features that interact."""
+    if isinstance(space := joint_lattice(question), str):
+        raise Declined(space)
+    tree = best_tree(question, space, best_joint(question, space))
+    yield Candidate(with_subsets(question, unshared(tree)), "best_tree", final=True)
 
 
 def best_tree(question: Question, space: Lattice, best: Solution | None = None) -> Tree:

@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.ceilings.planned.cutters import STEP, BinCutter, Cutter, EvenCutter, Future, Pieces
-from rdbounds.ceilings.planned.quantile_cutter import HalvingCutter
+from rdbounds.ceilings.planned.cutters import STEP, BinCutter, Cutter, EvenCutter, Future, HalvingCutter, Pieces
 from rdbounds.cells.classes import splittable, tree_on
 from rdbounds.features.feature import Feature
 from rdbounds.risk.occupancy import empty_chance

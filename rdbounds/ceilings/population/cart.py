@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.ceilings.candidate import Candidate
+from rdbounds.ceilings.candidate import Candidate, Declined
 from rdbounds.ceilings.population.edges import Edges, polished
 from rdbounds.ceilings.pruning import best_subtree, within_budget
 from rdbounds.cells.classes import tree_on
-from rdbounds.risk.question import UNRELATED, Budget, Question
+from rdbounds.risk.question import Budget, Question
 from rdbounds.trees.skeleton import level_by_level
 from rdbounds.trees.tree import Tree
 
@@ -20,13 +20,11 @@ _MAX_LAYERS = 3000
 _MAX_POLISHED = 1500
 
 
-def declines(question: Question) -> str | None:
-    if isinstance(question, Budget) and question.leaves > _MAX_SPLITS:
-        return "the tree is too large to grow leaf by leaf"
-    return None if question.model.variance else UNRELATED
-
-
 def search(question: Question, floor: float) -> Iterator[Candidate]:
+    if isinstance(question, Budget) and question.leaves > _MAX_SPLITS:
+        raise Declined("the tree is too large to grow leaf by leaf")
+    if not question.model.variance:
+        return
     grower = _Grower(question)
     if isinstance(question, Budget):
         least = question.model.variance / question.leaves

@@ -4,21 +4,20 @@ It is loose by a constant factor, but it falls at the right rate for any n. docs
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from rdbounds._core import QUADRATURE, Array, down
 from rdbounds.floors.copula import floor as copula
 from rdbounds.floors.copula.block import frame
+from rdbounds.floors.prices import interval
 from rdbounds.risk.question import UNRELATED, Question
-
-NAME = "copula_entropy"
 
 
 class Certificate(NamedTuple):
     #: The certificate for the features outside the blocks and for the depths, and each block's D.
-    outer: Any
+    outer: interval.Certificate
     spreads: tuple[Array, ...]
 
 
@@ -39,11 +38,11 @@ def powers_of(question: Question, spreads: tuple[Array, ...]) -> Array:
     return down(np.array([power for power in found if power > 0]), margin=1e3 * QUADRATURE)
 
 
-def floor_of(question: Question, outer: Any, powers: Array) -> float:
+def floor_of(question: Question, outer: interval.Certificate, powers: Array) -> float:
     price = max(outer.price, 0)
     errors = np.minimum(powers, price / 2)
     inner = errors.sum() + price / 2 * (np.log(powers) - np.log(errors)).sum() if errors.all() else 0.0
-    return copula.outer_floor(question, outer) + down(inner)
+    return interval.check(question, outer) + down(inner)
 
 
 def check(question: Question, certificate: Certificate) -> float:

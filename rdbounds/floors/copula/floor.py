@@ -1,21 +1,20 @@
-"""The floor under a Gaussian copula: the interval bound or the leaf count, plus each block's part of J(λ)."""
+"""The floor under a Gaussian copula: the interval bound, plus each block's part of J(λ)."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rdbounds.floors.copula.block import Block, Proof, block_of, proved
-from rdbounds.floors.prices import interval, leaf_count
+from rdbounds.floors.prices import interval
 from rdbounds.models.base import FullModel, Structure
-from rdbounds.risk.question import Budget, Kind, Question
+from rdbounds.risk.question import Kind, Question
 
-NAME = "copula"
 #: Below the first eigenvalue rounding could spoil the proof, so the block is left out. Below the second it is weak.
 _SINGULAR, _WEAK = 1e-9, 0.005
 
 
 class Certificate(NamedTuple):
     #: The certificate for the features outside the blocks and for the depths. It holds λ.
-    outer: Any
+    outer: interval.Certificate
     proofs: tuple[Proof, ...]
     note: str | None = None
 
@@ -34,14 +33,9 @@ def declines(question: Question) -> str | None:
     return question.outside(Kind.HONEST, Kind.BUDGET, structures=(Structure.COPULA,))
 
 
-def outer_floor(question: Question, outer: Any) -> float:
-    """The terms of the floor that belong to no block."""
-    return leaf_count.check(question, outer) if isinstance(question, Budget) else interval.check(question, outer)
-
-
 def check(question: Question, certificate: Certificate) -> float:
     if declines(question):
         return 0.0
     price, blocks = max(certificate.outer.price, 0), sound_blocks(question.model)[0]
     inner = sum(proved(block, proof, price) for block, proof in zip(blocks, certificate.proofs, strict=True))
-    return outer_floor(question, certificate.outer) + inner
+    return interval.check(question, certificate.outer) + inner

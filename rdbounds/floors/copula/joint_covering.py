@@ -15,7 +15,6 @@ from rdbounds.floors.finite.covering import Costs, along_axes, covered
 from rdbounds.models.base import FullModel
 from rdbounds.risk.question import UNRELATED, Budget, Question
 
-NAME = "joint_covering"
 _MAX_CELLS = 7000
 _POINTS, _REPEATS = 1024, 16
 #: The chance that any mass lies outside its standard errors, and the share of the cube that the points may all miss.

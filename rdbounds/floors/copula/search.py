@@ -3,17 +3,17 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any
 
 import numpy as np
+import scipy
 
 from rdbounds._core import Array, SolverError
 from rdbounds.floors.copula import entropy, joint_covering
 from rdbounds.floors.copula.block_search import Attempt, BlockSearch
 from rdbounds.floors.copula.conditional import NEARLY_SINGULAR
-from rdbounds.floors.copula.floor import Certificate, outer_floor, sound_blocks
+from rdbounds.floors.copula.floor import Certificate, sound_blocks
 from rdbounds.floors.finite.search import best_cover
-from rdbounds.floors.prices import interval, leaf_count
+from rdbounds.floors.prices import interval
 from rdbounds.floors.prices.cell_cost import depths_of
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, fine_threshold
 from rdbounds.models.base import FullModel
@@ -62,8 +62,6 @@ quick, full = partial(for_blocks, program=8, runs=2e6), partial(for_blocks, prog
 
 
 def for_entropy(question: Question, scale: float) -> entropy.Certificate:
-    from scipy.optimize import minimize_scalar
-
     spreads = tuple(search.at.spread for search in searches_of(question.model))
     powers, unit = entropy.powers_of(question, spreads), question.model.variances.max()
 
@@ -71,7 +69,9 @@ def for_entropy(question: Question, scale: float) -> entropy.Certificate:
         value = entropy.floor_of(question, outer_at(question, unit * math.exp(step), NEVER_FINE), powers)
         return -math.asinh(value / unit * 1e40)
 
-    price = unit * math.exp(minimize_scalar(loss, bounds=(-85, 2), method="bounded", options={"xatol": 0.01}).x)
+    price = unit * math.exp(
+        scipy.optimize.minimize_scalar(loss, bounds=(-85, 2), method="bounded", options={"xatol": 0.01}).x
+    )
     return entropy.Certificate(outer_at(question, price, fine_threshold(question, price)), spreads)
 
 
@@ -83,11 +83,10 @@ def for_covering(question: Question, scale: float) -> joint_covering.Certificate
     return joint_covering.Certificate(g[:-1], unit, scale / leaves + g[-1] * unit)
 
 
-def outer_at(question: Question, price: float, fine_above: float) -> Any:
-    if isinstance(question, Budget):
-        return leaf_count.Certificate(price, fine_above)
-    choices = (interval.Certificate(price, share, fine_above) for share in depths_of(question).shares)
-    return max(choices, key=lambda outer: outer_floor(question, outer))
+def outer_at(question: Question, price: float, fine_above: float) -> interval.Certificate:
+    shares = (0.0,) if isinstance(question, Budget) else depths_of(question).shares
+    choices = (interval.Certificate(price, share, fine_above) for share in shares)
+    return max(choices, key=partial(interval.check, question))
 
 
 @lru_cache(maxsize=1)
@@ -96,8 +95,8 @@ def searches_of(model: FullModel) -> list[BlockSearch]:
 
 
 def _rest(question: Question, fine_above: float) -> Rest:
-    """`outer_floor` as a function of λ. It is concave."""
-    return lambda price: outer_floor(question, outer_at(question, price, fine_above))
+    """The interval bound as a function of λ. It is concave."""
+    return lambda price: interval.check(question, outer_at(question, price, fine_above))
 
 
 def _evaluate(
@@ -128,8 +127,6 @@ def _first_price(question: Question, searches: list[BlockSearch]) -> tuple[float
 @lru_cache(maxsize=2)
 def _ascent(question: Question) -> tuple[float, float, list[list[Attempt]]]:
     """The best λ without the program, its threshold for fine prices, and the blocks' attempts, the best last."""
-    from scipy.optimize import minimize
-
     searches, tried = searches_of(question.model), []
     price, value = _first_price(question, searches)
     size, unit, fine_above = sum(search.d for search in searches), max(value, price), fine_threshold(question, price)
@@ -142,7 +139,7 @@ def _ascent(question: Question) -> tuple[float, float, list[list[Attempt]]]:
 
     bounds = [(-8, 8)] + [(None, None)] * size
     options = {"maxfun": 25 if size <= _MANY else 10, "maxls": 6, "ftol": 5e-4}
-    minimize(loss, np.zeros(size + 1), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    scipy.optimize.minimize(loss, np.zeros(size + 1), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     tried.sort(key=lambda one: one[0])
     return tried[-1][1], fine_above, [attempts for _, _, attempts in tried]
 

@@ -13,8 +13,6 @@ from rdbounds.floors.prices.cut_costs import NEVER_FINE, conjugate, curves_of
 from rdbounds.risk.occupancy import KAPPA, inverse_count
 from rdbounds.risk.question import UNRELATED, Kind, Question
 
-NAME = "last_node"
-
 
 def declines(question: Question) -> str | None:
     if question.rule != "ancestor" or question.outside(Kind.HONEST, Kind.ANY_LEAF):

@@ -16,8 +16,6 @@ from rdbounds.floors.depth.shapes import strongest
 from rdbounds.floors.depth.terms import HALVING, DepthProgram, Potential, counted, smallest_size
 from rdbounds.risk.question import UNRELATED, Kind, Question
 
-NAME = "depth"
-
 program_of = lru_cache(maxsize=1)(DepthProgram)
 
 

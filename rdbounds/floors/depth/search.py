@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import scipy
 
 from rdbounds._core import Array, SolverError
 from rdbounds._core.solving import solve
@@ -43,11 +44,9 @@ def search(question: Question, scale: float) -> Certificate:
 
 def _solved(program: DepthProgram, fine_above: float) -> Certificate:
     """Start with a few splits, and add those that the solution violates most."""
-    from scipy import sparse
-
     basis = np.eye(4 * len(program.knots) + 1)
     ends = [_row(*family) for family in _ends(program, _unpacked(basis), basis[:, -1:])]
-    matrix, cost = sparse.vstack([rows for rows, _ in ends], "csr"), np.concatenate([limit for _, limit in ends])
+    matrix, cost = scipy.sparse.vstack([rows for rows, _ in ends], "csr"), np.concatenate([limit for _, limit in ends])
     active, price, splits = np.arange(len(cost)) % 6 == 0, _prices(program), _splits(program)
     active |= len(cost) < _ADDED
     variance, u = np.swapaxes(list(program.corners(splits)), 0, 1)
@@ -66,7 +65,7 @@ def _solved(program: DepthProgram, fine_above: float) -> Certificate:
     for _ in range(_ROUNDS):
         corner, at = np.nonzero(chosen)
         rows, limit = _row(gains(basis, at, corner), price_of_split[chosen], variance[chosen])
-        matrix, cost = sparse.vstack([matrix, rows], "csr"), np.append(cost, limit)
+        matrix, cost = scipy.sparse.vstack([matrix, rows], "csr"), np.append(cost, limit)
         active, unused = np.append(active, np.ones(len(at), dtype=bool)), unused & ~chosen
         point, weight = _maximise(program, price, matrix[active], cost[active])
         slack = (gains(point, np.s_[:], np.s_[:]) + price_of_split) / np.maximum(variance / _LARGE, 1)
@@ -93,10 +92,8 @@ def _violated(slack: Array) -> Array:
 
 def _row(gains: Array, cost: Array, variance: Array) -> tuple[Any, Array]:
     """Rows of matrix @ unknowns + cost ≥ 0, scaled for the solver."""
-    from scipy import sparse
-
     unit = np.maximum(variance / _LARGE, 1)
-    return sparse.csr_array(gains.T / unit[:, None]), np.minimum(cost / unit, _BOX)
+    return scipy.sparse.csr_array(gains.T / unit[:, None]), np.minimum(cost / unit, _BOX)
 
 
 def _spared(variance: Array) -> Array:

@@ -10,7 +10,6 @@ from rdbounds._core import FEW_STEPS, PRODUCT, Array, down, up
 from rdbounds.cells.lattice import TOO_MANY, lattice
 from rdbounds.risk.question import Kind, Question
 
-NAME = "covering"
 MAX_ENTRIES = 600_000
 
 

@@ -4,8 +4,6 @@ from rdbounds._core import RECURSION, down
 from rdbounds.cells.recursion import best_on, complete
 from rdbounds.risk.question import UNRELATED, Kind, Question
 
-NAME = "exhaustive"
-
 
 def declines(question: Question) -> str | None:
     # Under the other rules a partition that is no tree competes too.

@@ -4,8 +4,6 @@ from rdbounds._core import RECURSION, down
 from rdbounds.cells.fair_bits import all_fair, best_order
 from rdbounds.risk.question import UNRELATED, Kind, Question
 
-NAME = "fair_bits"
-
 
 def declines(question: Question) -> str | None:
     return question.outside(Kind.HONEST, Kind.ANY_LEAF) if all_fair(question) else UNRELATED

@@ -18,7 +18,6 @@ from rdbounds._core import FEW_STEPS, PRODUCT, Array, down, up
 from rdbounds.floors.prices.cut_costs import cuttable
 from rdbounds.risk.question import UNRELATED, Kind, Question
 
-NAME = "knapsack"
 _MAX_BITS = 72
 MAX_STATES = 1500
 #: The weight c of the product, in units of the risk. The search sets the a_j to suit it.

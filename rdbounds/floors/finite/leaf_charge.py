@@ -9,8 +9,6 @@ from rdbounds._core import RECURSION, down
 from rdbounds.cells.recursion import MAX_REPEATED, TOO_MANY, best_on, complete
 from rdbounds.risk.question import Budget, Kind
 
-NAME = "priced_leaves"
-
 
 class Certificate(NamedTuple):
     #: The price of the whole budget.

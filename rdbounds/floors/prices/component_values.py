@@ -12,7 +12,6 @@ from rdbounds.floors.values.grouping import value_floor
 from rdbounds.risk.occupancy import KAPPA
 from rdbounds.risk.question import UNRELATED, Budget, Kind, Question
 
-NAME = "values"
 _MOST_SHAPES = 3
 
 

@@ -18,7 +18,6 @@ from rdbounds.floors.prices.lines import Ramp, cheapest, depth_charge, variance_
 from rdbounds.models.base import FullModel
 from rdbounds.risk.question import Budget, Kind, Question
 
-NAME = "local_price"
 #: A certificate's bins are unions of about this many.
 FINEST = 4096
 #: The most that the sum of scores, and the logarithm of the price, may be in size. Past that a chance could underflow.

@@ -16,7 +16,7 @@ from rdbounds.features.feature import Bins
 from rdbounds.floors.prices.cut_costs import cuttable, prices
 from rdbounds.floors.prices.lines import Ramp, cheapest, depth_charge, over_runs, variance_charge
 from rdbounds.floors.prices.local import FINEST, Certificate, Scored, Scoring, own_h
-from rdbounds.floors.prices.search import best_interval, for_leaves
+from rdbounds.floors.prices.search import best_interval, tuned
 from rdbounds.risk.question import Budget, Question
 
 _MAX_CLASSES, _MAX_CURVES, _MAX_MEMBERS = 64, 12, 200
@@ -174,7 +174,7 @@ class _Ascent:
         self.price *= math.exp(shift)
 
 
-def _tuned(certificate: Certificate, logs: Array) -> Certificate:
+def _multiplied(certificate: Certificate, logs: Array) -> Certificate:
     """With λ₀, c, η₀, δ′ and the clips each multiplied by a factor."""
     factor, rate, weight, tilt, clip = np.exp(logs.clip(-3, 3)).tolist()
     price, step, *_, bend, classes = certificate
@@ -184,9 +184,7 @@ def _tuned(certificate: Certificate, logs: Array) -> Certificate:
 
 
 def search(question: Question, scale: float) -> Certificate:
-    from scipy.optimize import minimize
-
-    price = (for_leaves(question, scale) if isinstance(question, Budget) else best_interval(question)).price
+    price = best_interval(question).price
     # On uniform lines and fair bits the best price is a constant.
     even = cuttable(question).even
     price = max(price, scale * (1e-9 if even else 1e-3), 1e-60 * question.model.variance, 1e-250)
@@ -202,12 +200,9 @@ def search(question: Question, scale: float) -> Certificate:
 
     coarse, scoring = ascent.certificate(), ascent.scoring()
     moves = np.diag([0.1, 0.1, -0.5, 0.3, -0.4])[[0, 1] if isinstance(question, Budget) else [0, 2, 3, 4]]
-    simplex = np.eye(len(moves) + 1, len(moves), -1)
-    evaluations = min(10 * len(moves), 10 + 200 // (1 + len(classes)))
-    options = {"initial_simplex": simplex, "maxfev": evaluations, "fatol": 3e-4, "xatol": 10}
 
     def loss(point: Array) -> float:
-        return -scoring.floor(_tuned(coarse, point @ moves), stride=5) / scale
+        return -scoring.floor(_multiplied(coarse, point @ moves), stride=5) / scale
 
-    best = minimize(loss, simplex[0], method="Nelder-Mead", options=options).x
-    return _tuned(ascent.certificate(fine=True), best @ moves)
+    best = tuned(loss, np.zeros(len(moves)), 1, min(10 * len(moves), 10 + 200 // (1 + len(classes))), 3e-4)
+    return _multiplied(ascent.certificate(fine=True), best @ moves)

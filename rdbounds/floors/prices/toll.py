@@ -20,7 +20,6 @@ from rdbounds.floors.prices.cell_cost import depths_of
 from rdbounds.floors.prices.cut_costs import Prices, conjugate, curves_of, cuttable, ladder, prices, usable_runs
 from rdbounds.risk.question import Kind, Question
 
-NAME = "toll"
 MAX_BINS = 720
 
 

@@ -8,7 +8,7 @@ from rdbounds._core import Array, SolverError
 from rdbounds.cells.classes import kinds, shape_of
 from rdbounds.floors.prices.cell_cost import depths_of
 from rdbounds.floors.prices.cut_costs import curves_of, cuttable, ladder
-from rdbounds.floors.prices.search import best_interval
+from rdbounds.floors.prices.search import best_interval, tuned
 from rdbounds.floors.prices.toll import MAX_BINS, Certificate, Tolled, Tolls, floor_on, layout
 from rdbounds.risk.question import UNRELATED, Question
 
@@ -50,8 +50,6 @@ def _strong(question: Question, price: float, fine_above: float) -> tuple[tuple[
 
 
 def search(question: Question, scale: float) -> Certificate:
-    from scipy.optimize import minimize
-
     (price, share, fine_above), depths = best_interval(question), depths_of(question)
     classes, entropies, coarse = ((), [], False) if cuttable(question).even else _strong(question, price, fine_above)
     if not classes:
@@ -82,7 +80,5 @@ def search(question: Question, scale: float) -> Certificate:
         return -floor_on(question, certificate(point), rungs, others) / scale
 
     first = np.array([0, 0, min(1, 2 / (2 + sum(len(one.members) for one in classes))), 0.7])
-    first = first[: 4 if others.partition[-1] else 3]
-    simplex = np.vstack([first, first + np.diag([0.3, 0.5, 0.2, -0.6][: len(first)])])
-    options = {"initial_simplex": simplex, "maxfev": _EVALUATIONS, "fatol": 1e-4, "xatol": 10}
-    return certificate(minimize(loss, first, method="Nelder-Mead", options=options).x)
+    size = 4 if others.partition[-1] else 3
+    return certificate(tuned(loss, first[:size], [0.3, 0.5, 0.2, -0.6][:size], _EVALUATIONS, 1e-4))

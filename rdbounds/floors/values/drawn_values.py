@@ -18,7 +18,6 @@ from rdbounds.risk.occupancy import KAPPA
 from rdbounds.risk.question import Budget, Kind, Question
 from rdbounds.risk.sampled_cells import measuring_draws
 
-NAME = "drawn_values"
 BATCHES = 8
 #: With 7 degrees of freedom, Student's t exceeds this as rarely as a normal exceeds 3.
 _ERRORS = 4.6

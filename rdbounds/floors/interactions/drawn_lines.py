@@ -22,7 +22,6 @@ from rdbounds.laws.moments import Moments
 from rdbounds.models.base import FullModel, Structure
 from rdbounds.risk.question import Kind, Question
 
-NAME = "drawn_lines"
 #: Up to this many ordered levels are bins of their own, and up to this many unordered ones are grouped in every way.
 MAX_LEVELS, MAX_UNORDERED = 100, 12
 _LINES = 64 * BATCHES

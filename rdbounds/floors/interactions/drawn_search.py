@@ -8,10 +8,19 @@ from scipy.special import ndtr
 
 from rdbounds._core.checks import Array
 from rdbounds.cells.runs import holding
+from rdbounds.floors.interactions.drawn_lines import (
+    Certificate,
+    Lines,
+    Side,
+    levels_of,
+    scoring_of,
+    share,
+    spread_evenly,
+)
 from rdbounds.floors.prices import cut_costs, local
-from rdbounds.floors.prices.drawn_lines import Certificate, Lines, Side, levels_of, scoring_of, share, spread_evenly
 from rdbounds.floors.prices.lines import Ramp, over_runs
 from rdbounds.floors.prices.local_search import ramp_for
+from rdbounds.floors.prices.search import tuned
 from rdbounds.risk.question import Budget, Question
 
 _STEP, _ROUNDS, _LINES = 1 / 16, 24, 128
@@ -116,8 +125,6 @@ class _Ascent:
 
     def tune(self) -> None:
         """Choose the best multiples of λ₀, η and the clips."""
-        from scipy.optimize import minimize
-
         prices, sides = self.prices, [side._replace(scores=side.scores.round()) for side in self.sides]
         lines = Lines(self.question, sides, _STEP, spread_evenly(len(sides) + 1, _LINES, 200))
         scoring = scoring_of(self.question, sides, prices.price)
@@ -130,8 +137,7 @@ class _Ascent:
             total = np.vdot(costs, lines.weights) / _LINES
             return -scoring.with_lines(self.prices, total, sum(side.clip for side in self.sides), stride=5)
 
-        simplex = np.eye(4, 3, -1) * [0.15, -0.4, -0.4]
-        loss(minimize(loss, simplex[0], method="Nelder-Mead", options={"initial_simplex": simplex, "maxfev": 24}).x)
+        loss(tuned(loss, np.zeros(3), [0.15, -0.4, -0.4], 24))
 
 
 @lru_cache(maxsize=2)

@@ -7,8 +7,6 @@ from rdbounds._core.rounding import FEW_STEPS, RECURSION, down
 from rdbounds.cells.joint import best_joint, joint_lattice
 from rdbounds.risk.question import Kind, Question
 
-NAME = "joint_exhaustive"
-
 
 def declines(question: Question) -> str | None:
     space = joint_lattice(question)

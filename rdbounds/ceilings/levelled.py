@@ -1,8 +1,4 @@
-"""Halving whichever uniform line varies most, level by level.
-
-A planned tree finishes one feature before it starts the next, so an empty leaf's ancestor is long and thin. Here every
-ancestor is nearly square, which pays when leaves hold a sample or two.
-"""
+"""Trees that cut one feature at each level."""
 
 import math
 from collections.abc import Iterator
@@ -11,11 +7,25 @@ import numpy as np
 
 from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.planned.staged_tree import stages
-from rdbounds.cells.classes import by_levels
+from rdbounds.cells.classes import bit_cut, by_levels
+from rdbounds.cells.fair_bits import all_fair, best_order
 from rdbounds.risk.question import Question
 
 
-def search(question: Question, floor: float) -> Iterator[Candidate]:
+def on_fair_bits(question: Question, floor: float) -> Iterator[Candidate]:
+    """The best tree of all."""
+    if all_fair(question):
+        model, order = question.model, best_order(question).order
+        cuts = np.array([bit_cut(model, j) for j in order.tolist()])
+        yield Candidate(by_levels(model, order, cuts), "best_tree", final=True)
+
+
+def halvings(question: Question, floor: float) -> Iterator[Candidate]:
+    """Halve whichever uniform line varies most.
+
+    A planned tree finishes one feature before it starts the next, so an empty leaf's ancestor is long and thin. Here
+    every ancestor is nearly square, which pays when leaves hold a sample or two.
+    """
     model, order = question.model, stages(question)
     if not (question.rule == "ancestor" and order and all(stage.shape.span for stage in order)):
         return

@@ -1,4 +1,4 @@
-"""The commands `predict` and `show`, for a saved tree."""
+"""The commands that open a stored file: `predict` and `show` for a tree, and `verify` for a certificate."""
 
 from functools import cache
 from pathlib import Path
@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
-from rdbounds._core import printable
-from rdbounds._core.formats import csv_text
+from rdbounds._core import STAMP, printable
+from rdbounds._core.formats import csv_text, json_text
+from rdbounds.certificates.verify import verify
 from rdbounds.cli.options import FILE, check_outputs, spelling_options, warn
 from rdbounds.report import figure
 from rdbounds.report.tree_plot import draw_tree
@@ -60,3 +61,21 @@ def show_command(path: str, rules: int | None, sql: bool, csv: bool, plot: Path 
     if plot:
         figure.save(draw_tree(tree, rules, figure.new_figure().add_subplot()).figure, plot)
         click.echo(printable(f"Wrote {plot}"), err=True)
+
+
+@click.command("verify", short_help="Check a certificate: prove its bracket again.")
+@click.argument("file", type=FILE)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def verify_command(file: Path, as_json: bool) -> None:
+    """Prove both ends of the bracket in FILE again, in ball arithmetic, and print what is proved.
+
+    The exit code is 0 if the certificate holds, 1 if it does not, and 2 if the file is unreadable.
+
+    \b
+    Example:
+      rdbounds boolean --beta 1,0.5,0.25 --n 1000 --certificate proof.json
+      rdbounds verify proof.json
+    """
+    verdict = verify(file, progress=True)
+    click.echo(json_text(STAMP | verdict.to_dict()) if as_json else repr(verdict))
+    raise SystemExit(0 if verdict.holds else 1)

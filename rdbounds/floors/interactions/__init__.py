@@ -1,0 +1,1 @@
+"""Floors where features interact."""
