@@ -14,7 +14,7 @@ from .shapes import Finite, Histogram, Moments, Named, Shape
 
 MAX_FEATURES, MAX_DEGREE = 1_000_000, 20
 _LAWS = {"norm": "normal", "expon": "exponential", "lognorm": "lognormal"}
-_SHOWN = 8
+_SHOWN = 200
 
 
 class Feature:

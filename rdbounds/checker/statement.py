@@ -11,7 +11,7 @@ from .model import listed, written
 from .published import THEOREMS
 from .question import Question
 
-_SHOWN = 12
+_SHOWN = 200
 
 
 @dataclass(frozen=True, repr=False)
