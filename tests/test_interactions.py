@@ -315,3 +315,44 @@ def test_products_on_the_command_line(tmp_path):
         failed = run(f"linear --beta 1,1 --n 100 --product {wrong}")
         assert failed.exit_code == 2
         assert "--product" in failed.output
+
+
+@pytest.mark.parametrize("before", [0.1, 0.45, 0.74])
+def test_a_rare_level_that_flips_an_effect_does_not_lift_the_floor(before):
+    levels = rd.Component(0, {0: before, 1: 0.015, 2: 0.985 - before})
+    flip = rd.Interaction(lambda x, z: np.where(z == 1, -x, x), (0, 1))
+    assert 0.9 < drawn_lines(Budget(rd.InteractionModel([BIT, levels, rd.Component(1e-3)], [flip]), 1)) <= 1
+
+
+@pytest.mark.parametrize("splits", [0, 1])
+def test_a_trees_risk_does_not_lean_on_a_grid_that_misjudges_a_step(splits):
+    box = rd.Interaction(lambda *x: 1.0 * np.all(np.array(x) > 0.85, axis=0), range(3))
+    tree = rd.Tree([0] * splits, [0.85] * splits, [-1] * splits, [-1] * splits, n_features=3)
+    truth = 0.15**3 * (1 - 0.15 ** (3 - splits))
+    assert truth <= rd.tree_risk(rd.InteractionModel([IDLE] * 3, [box]), tree, n=10**12).bias < 1.05 * truth
+
+
+def test_terms_that_cancel_past_the_grids_accuracy_are_refused():
+    step, mostly = rd.Component(lambda x: 1.0 * (x > 0.25)), rd.Component(0, {0: 0.001, 1: 0.999})
+    far = rd.Component(-1e8, {1e8 - 1: 0.3, 1e8 + 1: 0.7})
+    for given in ((lambda x, y: -1.0 * (x > 0.25) * y, step, mostly), (1, far, far)):
+        with pytest.raises(ValueError, match="cancel"):
+            pair(*given)
+
+
+@pytest.mark.parametrize(("law", "scale"), [(stats.t(2), 0.05), (stats.cauchy(), 1e-9)])
+def test_an_infinite_variance_is_refused_beside_a_large_finite_part(law, scale):
+    with pytest.raises(ValueError, match="x1 and x2 must have a finite variance"):
+        pair(lambda x, y: y * (1 + scale * x), rd.Component(0, law), BIT)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scale", [1e-100, 0.0])
+def test_a_tiny_term_has_the_bracket_of_its_scale(scale):
+    found = rd.leaf_budget(pair(lambda x, y: scale * x * y, IDLE, BIT), leaves=2)
+    assert found.lower <= scale**2 / 12 <= found.upper <= 1.02 * scale**2 / 12
+
+
+def test_text_levels_may_act_only_through_a_term():
+    soil = rd.Component(0, rd.Levels(["clay", "loam", "sand"]))
+    assert pair([[1, -1], [0, 0], [2, -2]], soil, BIT).variance == pytest.approx(5 / 3)

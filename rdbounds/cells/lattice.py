@@ -18,8 +18,8 @@ from rdbounds.risk.question import Question
 
 TOO_MANY = "this model has too many trees to try them all"
 _MAX_AXES = 12
-_MAX_LEVELS = 100
-_MAX_UNORDERED = 12
+MAX_LEVELS = 100
+MAX_UNORDERED = 12
 
 
 class Axis(Protocol):
@@ -246,7 +246,7 @@ def _axes(question: Question, idle: bool, sort: bool, bins: int) -> Iterator[Axi
             feature, runs = model.feature(j).in_cutting_order(), shape.ordered or sort
             if bins:
                 yield (WidthAxis if shape.span and question.rule != "zero" else RunAxis)(j, feature, bins, least)
-            elif not shape.levels or shape.levels > (_MAX_LEVELS if runs else _MAX_UNORDERED):
+            elif not shape.levels or shape.levels > (MAX_LEVELS if runs else MAX_UNORDERED):
                 yield None
             else:
                 yield (RunAxis if runs else SubsetAxis)(j, feature, shape.levels, least)

@@ -67,6 +67,8 @@ class Component:
             marginal = Levels(marginal)
         elif marginal is not None and not isinstance(marginal, Levels):
             marginals.distribution(marginal)
+        if isinstance(phi, numbers.Real) and not phi and isinstance(marginal, Levels) and marginal.is_text:
+            phi = [0.0] * len(marginal.values)
         if isinstance(phi, numbers.Real):
             phi = Polynomial([0.0, checks.number("phi", phi, -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)])
         if not callable(phi) and not isinstance(marginal, Levels):

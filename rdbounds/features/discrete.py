@@ -42,18 +42,10 @@ class Discrete(Feature):
         return pool_ranges(self.parts, np.searchsorted(self.x, low, "right"), np.searchsorted(self.x, high, "right"))
 
     def bins(self, count: int) -> Bins:
-        size = len(self.x)
-        starts = self._starts(count) if size > count else np.arange(size)
-        low, high = np.minimum.reduceat(self.effect, starts), np.maximum.reduceat(self.effect, starts)
+        low, high = self.effect.copy(), self.effect.copy()
         low[self._open_ends], high[self._open_ends] = -np.inf, np.inf
-        return Bins(
-            cuts=(self.x[starts[1:] - 1] + self.x[starts[1:]]) / 2,
-            moments=pool_ranges(self.parts, starts, np.append(starts[1:], size)),
-            low=low,
-            high=high,
-            slope=np.zeros(len(starts)),
-            divisible=len(starts) < size or bool(self._open_ends),
-        )
+        each = Bins((self.x[:-1] + self.x[1:]) / 2, self.parts, low, high, np.zeros(len(low)), bool(self._open_ends))
+        return each.merged(self._starts(count)) if len(each) > count else each
 
     def _starts(self, count: int) -> Array:
         """The first level of each bin: one at every jump if they are few enough, and the rest by mass and pace."""

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rdbounds._core import STEP
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds.features import latent
-from rdbounds.features.calling import call
+from rdbounds.features.calling import call, not_convergent
 from rdbounds.features.discrete import Discrete
 from rdbounds.features.feature import Feature
 
@@ -68,13 +69,16 @@ class Grid:
             table, chance = term.on_grid(points), self.chance(term.features)
             self.means.append(table.flat[chance.argmax()] + np.vdot(chance, table - table.flat[chance.argmax()]))
             tables.append(table - self.means[-1])
-            variances.append(np.vdot(chance, tables[-1] ** 2))
-        self.variances = np.array(variances[: len(terms)])
+            variances.append((spread := chance * tables[-1] ** 2).sum())
+            if any(_grows(spread, k) for k, j in enumerate(term.features) if not features[j].levels):
+                raise not_convergent(term.name)
+        #: The variances of the terms, and then those of the components.
+        self.variances = np.array(variances)
         for pair in combinations(zip(parts, tables, strict=True), 2):
             if shared := [j for j in pair[0][0].features if j in pair[1][0].features]:
                 first, second = (self._given(shared, term.features, table) for term, table in pair)
                 self.added += 2 * np.vdot(self.chance(shared), first * second)
-        self.added += self.variances.sum()
+        self.added += self.variances[: len(terms)].sum()
 
     def chance(self, features: Sequence[int]) -> Array:
         return reduce(np.multiply.outer, [self.rules[j].weight for j in features])
@@ -85,8 +89,17 @@ class Grid:
         return reduce(np.matmul, [self.rules[j].weight for j in reversed(features) if j not in shared], table)
 
 
+def _grows(spread: Array, axis: int) -> bool:
+    """Whether a feature's outermost nodes hold more of a variance than those further in, as if it had no end."""
+    own = np.moveaxis(spread, axis, 0).reshape(spread.shape[axis], -1).sum(axis=1)
+    return own[[0, -1]].sum() > max(own[[len(own) // 16, -1 - len(own) // 16]].sum(), 1e-9 * own.sum())
+
+
 def integrated(terms: Sequence[Term], features: Mapping[int, Feature]) -> tuple[Grid, float]:
-    """The grid, and the doubt in its added variance, from a grid of half the nodes that reaches less far."""
+    """The grid, and the doubt in its added variance.
+
+    That comes from a grid of half the nodes that reaches less far, and from the grid's error on the components.
+    """
     counts = dict.fromkeys(features, _MOST_NODES)
     levels = {j: len(rule(feature, 1, latent.REACH, 0).x) for j, feature in features.items()}
     for term in terms:
@@ -105,4 +118,5 @@ def integrated(terms: Sequence[Term], features: Mapping[int, Feature]) -> tuple[
         if abs(variance - other) > _DOUBT * variance + 1e-28 * mean**2:
             found = f"two grids give {variance:.3g} and {other:.3g}"
             raise InputError(term.name, f"must have a finite variance; its variance does not converge: {found}")
-    return fine, 2 * abs(fine.added - coarse.added)
+    missed = np.abs(fine.variances[len(terms) :] - [feature.variance for feature in features.values()]).sum()
+    return fine, 2 * abs(fine.added - coarse.added) + missed + STEP * fine.variances.sum()

@@ -1,5 +1,6 @@
 """Any additive model."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 from rdbounds._core import InputError, checks
 from rdbounds.features.component import Component, build_feature
 from rdbounds.features.feature import Feature
-from rdbounds.models.base import ECHOED, Bits, Family, FullModel, exact_sum
+from rdbounds.models.base import Bits, Family, FullModel, echo
 from rdbounds.models.correlation import checked_correlation
 from rdbounds.models.linear import MAX_SHAPES
 
@@ -97,12 +98,10 @@ class AdditiveModel(FullModel):
 
     @cached_property
     def mean(self) -> float:
-        return exact_sum(np.array([self.intercept] + [len(group.index) * group.shape.mean for group in self._groups]))
+        return math.fsum([self.intercept] + [len(group.index) * group.shape.mean for group in self._groups])
 
     def describe(self) -> dict[str, Any]:
-        names = [self.name(j) for j in range(min(self.d, ECHOED))]
-        features = {"features": names} if self.d <= ECHOED else {"features_head": names[:10]}
-        return self._summary(**features)
+        return self._summary(**echo("features", self.names))
 
 
 def _bit(shape: Any) -> tuple[float, float]:

@@ -1,7 +1,6 @@
 """What the engines may ask of a model."""
 
 import copy
-import math
 from abc import ABC, abstractmethod
 from enum import Enum
 from functools import cached_property
@@ -148,8 +147,6 @@ class FullModel(Model):
     @cached_property
     def independent(self) -> "FullModel":
         """The model with the same components and marginals, and no correlation."""
-        if self.correlation is None:
-            return self
         twin = copy.copy(self)
         for name in ("correlation", "variance", "blocks"):
             vars(twin).pop(name, None)
@@ -208,14 +205,15 @@ class FullModel(Model):
         return sum((term.evaluate(rows.T) for term in self.terms), total)
 
 
+def echo(name: str, values: Any) -> dict[str, Any]:
+    """The values in full if they are few, else the first of them under another key."""
+    shown = np.array(values[: ECHOED + 1], dtype=object).tolist()
+    return {name: shown} if len(shown) <= ECHOED else {f"{name}_head": shown[:10]}
+
+
 def full_model(model: Any) -> FullModel:
     """Check that the model gives the full law of its features."""
     if not isinstance(model, FullModel):
         kinds = "BooleanModel, LinearModel or AdditiveModel, or an InteractionModel"
         raise InputError("model", f"must be a {kinds}; got {type(model).__name__}")
     return model
-
-
-def exact_sum(values: Array) -> float:
-    """A sum in which terms of opposite sign cancel exactly."""
-    return math.fsum(values.tolist())

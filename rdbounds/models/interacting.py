@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from rdbounds._core import checks
 from rdbounds._core.checks import Array
@@ -21,6 +20,8 @@ from rdbounds.models.base import Structure
 MAX_TERMS, MAX_ORDER, MAX_JOINED = 50, 20, 64
 #: The most cells over which the best tree is found by recursion.
 MAX_CELLS = 3**12
+#: The largest share of Var f that may be in doubt.
+_DOUBT = 0.15
 
 
 class Interaction:
@@ -65,10 +66,10 @@ class InteractionModel(AdditiveModel):
         One for each feature, with its law. Give `Component(0)` to a feature that acts only through interactions.
     interactions : iterable of Interaction, optional
         Up to 50 terms g_S, on up to 64 features in all. With none, every result is that of the `AdditiveModel`.
-    intercept, sigma2, warnings
-        As in `AdditiveModel`.
-    correlation : array_like, optional
-        It cannot go with interactions.
+    intercept : float, default 0
+        The constant term of f.
+    **rest
+        `sigma2` and `warnings`, as in `AdditiveModel`. A `correlation` cannot go with interactions.
 
     Examples
     --------
@@ -80,23 +81,16 @@ class InteractionModel(AdditiveModel):
     """
 
     def __init__(
-        self,
-        components: Iterable[Component],
-        interactions: Iterable[Interaction] = (),
-        intercept: float = 0.0,
-        *,
-        sigma2: float | None = None,
-        warnings: Iterable[str] = (),
-        correlation: ArrayLike | None = None,
+        self, components: Iterable[Component], interactions: Iterable[Any] = (), intercept: float = 0.0, **rest: Any
     ) -> None:
         given = tuple(interactions) if isinstance(interactions, Iterable) else None
         if given is None or not all(isinstance(one, Interaction) for one in given):
             raise InputError("interactions", f"must be a list of Interaction; got {interactions!r:.60}")
         if len(given) > MAX_TERMS:
             raise InputError("interactions", f"must number at most {MAX_TERMS}; got {len(given):,}")
-        if given and correlation is not None:
+        if given and rest.get("correlation") is not None:
             raise InputError("correlation", "cannot go with interactions, whose floor needs independent features")
-        super().__init__(components, intercept, sigma2=sigma2, warnings=warnings, correlation=correlation)
+        super().__init__(components, intercept, **rest)
         terms = zip(given, map(self._term, given), strict=True)
         kept = [(one, term) for one, term in terms if not (isinstance(one.phi, float) and one.phi == 0)]
         self.interactions, self.terms = tuple(one for one, _ in kept), tuple(term for _, term in kept)
@@ -105,6 +99,8 @@ class InteractionModel(AdditiveModel):
         if len(self.joined) > MAX_JOINED:
             raise InputError("interactions", f"must join at most {MAX_JOINED} features; got {len(self.joined)}")
         self.grid, self._doubt = integrated(self.terms, {j: self.feature(j) for j in self.joined})
+        if self._doubt > _DOUBT * (self.variances.sum() + self.grid.added):
+            raise InputError("interactions", "cancel each other or the components too nearly for Var f to be found")
         self.kind = "interaction" if self.terms else self.kind
 
     def _term(self, given: Interaction) -> Term:
@@ -128,12 +124,12 @@ class InteractionModel(AdditiveModel):
     @cached_property
     def variance(self) -> float:
         """Var f, with whatever is in doubt added."""
-        return max(float(self.variances.sum() + self.grid.added + self._doubt), 0) if self.terms else super().variance
+        return float(self.variances.sum() + self.grid.added + self._doubt) if self.terms else super().variance
 
     @cached_property
     def influence(self) -> Array:
         result = self.variances.copy()
-        for term, variance in zip(self.terms, self.grid.variances, strict=True):
+        for term, variance in zip(self.terms, self.grid.variances, strict=False):
             result[list(term.features)] += variance
         return result
 

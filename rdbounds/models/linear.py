@@ -15,15 +15,10 @@ from rdbounds.features import marginals
 from rdbounds.features.component import build_feature
 from rdbounds.features.discrete import Discrete
 from rdbounds.features.feature import Feature, Scaled
-from rdbounds.models.base import ECHOED, NO_BITS, Bits, Family, FullModel, Lines, Model, exact_sum
+from rdbounds.models.base import ECHOED, NO_BITS, Bits, Family, FullModel, Lines, Model, echo
 from rdbounds.models.correlation import checked_correlation
 
 MAX_SHAPES = 2000
-
-
-def _echo(name: str, values: Array) -> dict[str, Any]:
-    """The values in full if they are few, else the first of them under another key."""
-    return {name: values.tolist()} if len(values) <= ECHOED else {f"{name}_head": values[:10].tolist()}
 
 
 def _names(beta: Any) -> tuple[str, ...] | None:
@@ -97,11 +92,11 @@ class BooleanModel(_Coefficients):
 
     @cached_property
     def mean(self) -> float:
-        return exact_sum(np.append(self.beta * self.pi, self.intercept))
+        return math.fsum(np.append(self.beta * self.pi, self.intercept))
 
     def describe(self) -> dict[str, Any]:
-        pi = {"pi": float(self.pi[0])} if (self.pi == self.pi[0]).all() else _echo("pi", self.pi)
-        return self._summary(**_echo("beta", self.beta), **pi)
+        pi = {"pi": float(self.pi[0])} if (self.pi == self.pi[0]).all() else echo("pi", self.pi)
+        return self._summary(**echo("beta", self.beta), **pi)
 
 
 class LinearModel(_Coefficients):
@@ -175,12 +170,12 @@ class LinearModel(_Coefficients):
     @cached_property
     def mean(self) -> float:
         means = np.array([shape.mean for shape in self._shapes])
-        return exact_sum(np.append(self.beta * means[self._law_of], self.intercept))
+        return math.fsum(np.append(self.beta * means[self._law_of], self.intercept))
 
     def describe(self) -> dict[str, Any]:
         laws = ["uniform(0, 1)" if law is None else marginals.describe(law) for law in self._laws[:ECHOED]]
         marginal = {"marginal": laws[0]} if len(laws) == 1 else {"marginals": laws}
-        return self._summary(**_echo("beta", self.beta), **marginal)
+        return self._summary(**echo("beta", self.beta), **marginal)
 
 
 def _distinct(laws: Any) -> tuple[list[Any], Array]:
@@ -222,4 +217,4 @@ class SlopeModel(Model):
             raise InputError("q_min", f"times the volume is a probability, so at most 1; got {q_min} × {volume}")
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": self.kind, "d": self.d, **_echo("beta", self.beta), "q_min": self.q_min, "volume": self.volume}
+        return {"kind": self.kind, "d": self.d, **echo("beta", self.beta), "q_min": self.q_min, "volume": self.volume}

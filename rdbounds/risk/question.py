@@ -129,16 +129,13 @@ class UpTo(Question):
     smallest: int = 1
 
     def h(self, mass: Array) -> Array:
-        least = np.maximum(inverse_count(mass, self.smallest), KAPPA if self.min_leaf else 0) if self._ranged else KAPPA
+        ranged = self.smallest > 1 or not self.min_leaf
+        least = np.maximum(inverse_count(mass, self.smallest), KAPPA if self.min_leaf else 0) if ranged else KAPPA
         return np.minimum(super().h(mass), least)
 
     def filled(self, mass: Array) -> Array:
         least = np.maximum(filled_chance(mass, self.smallest), -math.expm1(-self.min_leaf * (1 - SLACK)))
         return np.minimum(super().filled(mass), least)
-
-    @property
-    def _ranged(self) -> bool:
-        return self.smallest > 1 or not self.min_leaf
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ def exact_cells(model: FullModel, tree: Tree) -> Walk | None:
     if not joined or len(sizes) > 32 or math.prod(sizes) > 2**17 or tree.n_leaves > MAX_LEAVES:
         return None
     sample = listed(model, features)
-    tally = Tally(model, unshared(tree, absolute=True) if _is_folded(tree) else tree, sample)
+    tally = Tally(model, tree, sample)
     order, every = np.argsort(tally.node), np.arange(2 * tree.n_leaves - 1)
     points = Moments(sample.weight, sample.f, sample.unmet).take(order)
     nodes = pool_ranges(points, *(np.searchsorted(tally.node[order], every, side) for side in ("left", "right")))
@@ -84,9 +84,10 @@ def exact_cells(model: FullModel, tree: Tree) -> Walk | None:
 
 
 class Tally:
-    """The draws in each node of a tree without shared splits. Nodes are the splits, then the leaves."""
+    """The draws in each node of a tree, once shared splits are copied apart. Nodes are the splits, then the leaves."""
 
     def __init__(self, model: FullModel, tree: Tree, sample: Draws) -> None:
+        tree = unshared(tree, absolute=True) if tree.spans or tree.n_leaves > len(tree.left) + 1 else tree
         self.model, self.tree, self.sample, splits = model, tree, sample, len(tree.left)
         values = np.empty((len(sample.f), len(tree.features)))
         for k, j in enumerate(tree.features):
@@ -138,20 +139,23 @@ class Tally:
 
 
 def estimate(model: FullModel, tree: Tree, parts_of: Callable[[Walk], Array]) -> Estimate:
-    """The risk's parts, the bias first, with errors from a jackknife. The known Var f serves as a control."""
+    """The risk's parts, the bias first, with errors from a jackknife.
+
+    The known Var f serves as a control. With interactions it does not, as their grid can misjudge a step.
+    """
     if tree.n_leaves > MAX_LEAVES:
         rule = f"must have at most {MAX_LEAVES:,} leaves to be measured on draws"
         raise InputError("tree", f"{rule}; it has {tree.n_leaves:,}")
-    if tree.n_leaves == 1:
+    if tree.n_leaves == 1 and not model.terms:
         cells = Tally(model, tree, Draws(np.zeros((model.d, 2)), np.zeros(2), np.ones(2), np.zeros(2))).cells()
         cells.leaves.variance[:] = model.variance
         return Estimate(cells, parts_of(cells), np.zeros(3), 1.0)
     sample = measuring_draws(model, tree.n_leaves)
-    tally, size = Tally(model, unshared(tree, absolute=True) if _is_folded(tree) else tree, sample), len(sample.f)
+    tally, size = Tally(model, tree, sample), len(sample.f)
 
     def measured(without: slice) -> Array:
         cells = tally.cells(without)
-        return np.append(parts_of(cells), cells.parents.variance[0] - model.variance) / unit
+        return np.append(parts_of(cells), 0 if model.terms else cells.parents.variance[0] - model.variance) / unit
 
     unit = float(parts_of(tally.cells()).sum() + model.variance) or 1.0
     whole = measured(slice(0))
@@ -189,7 +193,3 @@ def _largest_jump(shape: Feature) -> float:
     table = latent.steps(shape, 64)
     reach = 3 * np.sqrt(table.variance)
     return float((np.abs(np.diff(table.mean)) - reach[1:] - reach[:-1]).max(initial=0))
-
-
-def _is_folded(tree: Tree) -> bool:
-    return bool(tree.spans) or tree.n_leaves > len(tree.left) + 1

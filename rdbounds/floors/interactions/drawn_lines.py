@@ -12,6 +12,7 @@ import numpy as np
 
 from rdbounds._core.checks import Array
 from rdbounds._core.rounding import QUADRATURE, down, up
+from rdbounds.cells.lattice import MAX_LEVELS, MAX_UNORDERED
 from rdbounds.cells.runs import Runs, runs_of
 from rdbounds.features.discrete import Discrete
 from rdbounds.features.feature import Bins
@@ -22,8 +23,6 @@ from rdbounds.laws.moments import Moments
 from rdbounds.models.base import FullModel, Structure
 from rdbounds.risk.question import Kind, Question
 
-#: Up to this many ordered levels are bins of their own, and up to this many unordered ones are grouped in every way.
-MAX_LEVELS, MAX_UNORDERED = 100, 12
 _LINES = 64 * BATCHES
 
 
@@ -49,7 +48,7 @@ def declines(question: Question) -> str | None:
 
 
 def levels_of(model: FullModel, j: int) -> Discrete | None:
-    """The feature, if each of its bins is one level."""
+    """The feature, if it has few enough levels for each to be a bin."""
     one = model.feature(j)
     return one if isinstance(one, Discrete) and len(one.x) <= (MAX_LEVELS if one.ordered else MAX_UNORDERED) else None
 
@@ -78,11 +77,18 @@ def scoring_of(question: Question, sides: Sequence[Side], price: float) -> local
     return local.Scoring(question, classes, [(_table(side), side.scores.astype(int)) for side in sides], price)
 
 
+def _drawn(model: FullModel, side: Side, own: Array) -> Array:
+    """The chance that a point lies in each bin: in proportion to its price, but enough for a rare level to be met."""
+    least = min(BATCHES / _LINES, 0.25 / len(own)) if levels_of(model, side.feature) else 0
+    chance = np.maximum(side.mass * own / (side.mass @ own), least)
+    return chance / chance.sum()
+
+
 class Lines:
     """For each side, the lines along it through some points. `shares` has a row for each side, and one more.
 
-    The points are drawn in proportion to their price. On a line, f is seen at one place in each bin, at the same share
-    of every bin's mass. Without `shares`, the points are all that the sides' levels have.
+    On a line, f is seen at one place in each bin, at the same share of every bin's mass. Without `shares`, the points
+    are all that the sides' levels have.
     """
 
     def __init__(self, question: Question, sides: Sequence[Side], step: float, shares: Array | None) -> None:
@@ -93,10 +99,11 @@ class Lines:
             chance = np.prod([side.mass[at] for side, at in zip(sides, place, strict=True)], axis=0)
             shares, self.weights = np.zeros((1, len(chance))), np.tile(chance * len(chance), (len(sides), 1))
         else:
-            tilted = [np.cumsum(np.append(0, side.mass * own)) for side, own in zip(sides, self.own, strict=True)]
-            place = np.array([np.interp(u * t[-1], t, range(len(t))) for u, t in zip(shares, tilted, strict=False)])
+            drawn = [_drawn(model, side, own) for side, own in zip(sides, self.own, strict=True)]
+            totals = (np.cumsum(np.append(0, chance)) for chance in drawn)
+            place = np.array([np.interp(u, t, range(len(t))) for u, t in zip(shares, totals, strict=False)])
             self.bins = np.minimum(place.astype(int), [[len(side.mass) - 1] for side in sides])
-            undo = np.array([t[-1] / own[at] for t, own, at in zip(tilted, self.own, self.bins, strict=True)])
+            undo = np.array([side.mass[at] / p[at] for side, p, at in zip(sides, drawn, self.bins, strict=True)])
             self.weights = undo.prod(axis=0) / undo
         factors = np.array([own[at] for own, at in zip(self.own, self.bins, strict=True)])
         #: At each point λ/λ₀, and what the other sides contribute to it.
@@ -180,12 +187,14 @@ def check(question: Question, certificate: Certificate) -> float:
     if declines(question) or prices.weight_step or min(prices[:-1]) < 0 or not _fit(model, sides):
         return 0.0
     sides = tuple(side._replace(scores=side.scores.round()) for side in sides)
-    shares = np.hstack([spread_evenly(len(sides) + 1, _LINES // BATCHES, seed) for seed in range(BATCHES)])
+    # The seeds follow from the price's digits, so that no gap between the points is the same for every model.
+    seeds = [hash(prices.price) + batch for batch in range(BATCHES)]
+    shares = np.hstack([spread_evenly(len(sides) + 1, _LINES // BATCHES, seed) for seed in seeds])
     lines = Lines(question, sides, prices.step, shares if model.numerical else None)
     costs = np.array([lines.least(k, prices) for k in range(len(sides))]) * lines.weights
     batches = costs.sum(axis=0).reshape(BATCHES if model.numerical else 1, -1).mean(axis=1)
     size = np.abs(costs).mean(axis=1).sum()
     total = down(surely_below(batches) if model.numerical else batches[0], size, QUADRATURE)
     found = scoring_of(question, sides, prices.price).with_lines(prices, total, sum(side.clip for side in sides))
-    # Lines of a kind that no draw has met may hold this share of the mass, and no error.
-    return max(found, 0) * (1 - 5 / _LINES * model.numerical)
+    # Lines of a kind that no draw has met may hold half this share of the mass, and cost less than nothing.
+    return max(found, 0) * (1 - 10 / _LINES * model.numerical)

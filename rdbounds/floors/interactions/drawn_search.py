@@ -66,7 +66,7 @@ class _Ascent:
         self.grid, self.start = math.log(size) + np.linspace(-45, 3, 481), scoring_of(question, sides, 0.03 * size)
         prices = np.exp(self.grid)
         #: The depth that the features without scores pay for, against log λ.
-        self.rest = np.gradient(cut_costs.prices(self.start.rest, prices, question.least_mass).partition, prices)
+        self.rest = np.gradient(cut_costs.prices(self.start.rest, prices, question.least_mass)[1], self.grid) / prices
         pieces = np.sqrt(2 * np.outer(variances, 1 / prices)).clip(1, [[len(side.mass)] for side in sides])
         wanted = self._wanted(self.grid, prices * ramp_for(question, 1.0).rate, variances @ pieces**-2)[0]
         over = np.log(pieces).sum(axis=0) > wanted + 1e-9

@@ -38,12 +38,12 @@ def check(question: Question, certificate: tuple[()]) -> float:
     return down(weight * _grouped(shape, price=noise / question.n, cap=KAPPA * noise) + cuttable(question).fixed)
 
 
-def _grouped(shape: Feature, price: float = 0.0, cap: float | None = None, leaves: int | None = None) -> float:
+def _grouped(shape: Feature, **terms: float) -> float:
     """Each bounded bin's mass moves to the two ends of its range, which adds at most `added` to any error."""
     bins = shape.bins(2000)
     bounded = np.isfinite(bins.high - bins.low)
     (mass, mean, variance), low, high = bins.moments.take(bounded), bins.low[bounded], bins.high[bounded]
     upper = mass * np.clip((mean - low) / np.maximum(high - low, 1e-300), 0, 1)
     added = up(mass @ ((mean - low) * (high - mean) - variance), shape.variance, QUADRATURE * shape.numerical)
-    error = value_floor(np.append(low, high), np.append(mass - upper, upper), price=price, cap=cap, leaves=leaves)
+    error = value_floor(np.append(low, high), np.append(mass - upper, upper), **terms)
     return max(error * mass.sum() - added, 0)

@@ -12,12 +12,7 @@ _POINTS = 1024
 
 
 def value_floor(
-    values: Array,
-    weights: Array | None = None,
-    *,
-    price: float = 0.0,
-    leaves: int | None = None,
-    cap: float | None = None,
+    values: Array, weights: Array | None = None, *, price: float = 0.0, leaves: float = np.inf, cap: float = np.inf
 ) -> float:
     """At most the least squared error plus `price` per group, over groupings of the values into at most `leaves`.
 
@@ -32,7 +27,7 @@ def value_floor(
     # Entry [e, s] is the squared error of the points s…e−1. A run too light to register in the sums gets 0.
     error = np.where(count > 1e-9, np.maximum(second - first**2 / np.maximum(count, 1e-9), 0), 0)
     size = totals[2][-1] + np.abs(x).max() ** 2
-    if cap is not None:
+    if cap < np.inf:
         error += np.minimum(price, cap * down(count, 1, FEW_STEPS).clip(0)) - price
         size += price
 
@@ -44,7 +39,7 @@ def value_floor(
     floor, groups = best(price)
     fine, coarse = (floor - price * groups, groups), (error[-1, 0], 1)
     # Any surcharge per group, less its total for `leaves`, gives a floor. Chords of the error curve find the best.
-    while leaves is not None and coarse[1] <= leaves < fine[1]:
+    while coarse[1] <= leaves < fine[1]:
         charge = max((coarse[0] - fine[0]) / (fine[1] - coarse[1]), price)
         cost, groups = best(charge)
         floor = max(floor, cost - (charge - price) * leaves)
