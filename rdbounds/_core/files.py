@@ -11,10 +11,9 @@ from typing import BinaryIO
 from rdbounds._core.errors import InputError
 
 PathLike = str | os.PathLike[str]
-MAX_BYTES = 400_000_000
 
 
-def read_text(file: PathLike | BinaryIO, limit: int = MAX_BYTES, name: str | None = None) -> str:
+def read_text(file: PathLike | BinaryIO, limit: int, name: str | None = None) -> str:
     """The text of a UTF-8 file or stream of at most `limit` bytes. Errors call it `name`, or else by its path."""
     if isinstance(file, str | os.PathLike):
         with open(file, "rb") as stream:
@@ -66,10 +65,9 @@ def replacing(path: PathLike) -> Iterator[Path]:
 def _copy_access(old: Path, new: Path) -> None:
     """Give the new file the old one's owner, group and permissions, as far as this user may."""
     status = old.stat()
-    if hasattr(os, "chown"):
-        with suppress(OSError):
-            os.chown(new, -1, status.st_gid)
-            os.chown(new, status.st_uid, -1)
+    with suppress(OSError, AttributeError):  # Windows has no chown.
+        os.chown(new, -1, status.st_gid)
+        os.chown(new, status.st_uid, -1)
     if new.stat().st_gid == status.st_gid:
         # This takes the access lists too, and the times, which must be the new file's own.
         shutil.copystat(old, new)

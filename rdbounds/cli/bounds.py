@@ -9,7 +9,7 @@ from rdbounds._core.formats import json_text
 from rdbounds.certificates.write import model_entry
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS, beta_options, coefficients
-from rdbounds.cli.numbers import COUNT, SIZES, ListCommand, real
+from rdbounds.cli.numbers import COUNT, NUMBERS, SIZES, ListCommand, real
 from rdbounds.cli.options import FILE, check_outputs, options, refuse
 from rdbounds.models.base import Model
 from rdbounds.models.linear import SlopeModel
@@ -47,9 +47,8 @@ _shared = options(
 
 @click.command(cls=ListCommand, short_help="A linear model on 0/1 features.")
 @beta_options
-@model_options.pi_option
-@model_options.correlation_option
-@model_options.product_option
+@click.option("--pi", type=NUMBERS, help="P(feature = 1): one number or one per feature.  [default: 0.5]")
+@model_options.joint_options
 @_shared
 def boolean(pi: list[float] | None, **given: Any) -> None:
     """The best tree's risk for f(x) = sum of beta_j x_j on 0/1 features.
@@ -65,8 +64,7 @@ def boolean(pi: list[float] | None, **given: Any) -> None:
 @click.command(cls=ListCommand, short_help="A linear model on continuous features.")
 @beta_options
 @model_options.marginal_option
-@model_options.correlation_option
-@model_options.product_option
+@model_options.joint_options
 @_shared
 def linear(marginal: str | None, **given: Any) -> None:
     """The best tree's risk for f(x) = sum of beta_j x_j on continuous features.

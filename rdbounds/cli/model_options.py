@@ -28,13 +28,14 @@ beta_options = options(
     click.option("--d", type=COUNT, help="The number of features of a --profile."),
     click.option("--norm", type=float, help="Rescale a --profile to this Euclidean norm."),
 )
-pi_option = click.option("--pi", type=NUMBERS, help="P(feature = 1): one number or one per feature.  [default: 0.5]")
 _LAW = "The features' scipy.stats distribution, as norm, expon or beta:2,5.  [default: uniform on 0 to 1]"
 marginal_option = click.option("--marginal", metavar="NAME[:ARGS]", help=_LAW)
 _COPULA = "Join the features by a Gaussian copula: chain:0.5 for 0.5^|i-j|, equal:0.5, or a file with the matrix."
-correlation_option = click.option("--correlation", metavar="KIND:VALUE|FILE", help=_COPULA)
 _PRODUCT = "Add an interaction: 1,2:0.5 adds 0.5*x1*x2. Repeat it for more."
-product_option = click.option("--product", metavar="I,J:C", multiple=True, help=_PRODUCT)
+joint_options = options(
+    click.option("--correlation", metavar="KIND:VALUE|FILE", help=_COPULA),
+    click.option("--product", metavar="I,J:C", multiple=True, help=_PRODUCT),
+)
 sigma2_option = click.option("--sigma2", type=float, help="The noise variance.  [default: the model file's, else 1]")
 
 

@@ -30,8 +30,7 @@ _FEATURE_KEYS = (*BETA_KEYS, "pi", "marginal", "correlation", "product")
 @model_options.beta_options
 @click.option("--pi", type=NUMBERS, help="Make the features 0/1, with this P(feature = 1).")
 @model_options.marginal_option
-@model_options.correlation_option
-@model_options.product_option
+@model_options.joint_options
 @click.option("--figure", type=click.IntRange(1, 3), help="Or redraw a figure of Tan, Agarwal and Yu.")
 @click.option("--quick", is_flag=True, help="With --figure: three sizes and three runs.")
 @click.option("--n", type=SIZES, help="Sample sizes: 1000, 100,1000, or a log-spaced range 100:1e4:5.")

@@ -66,8 +66,7 @@ def clean_target(table: Table, name: str, keep: bool, notes: list[str]) -> tuple
 def _floats(series: Any) -> Array:
     values = series.to_numpy(copy=True)
     values[np.isinf(values)] = np.nan
-    huge = (values > _MAX_VALUE) | (values < -_MAX_VALUE)
-    if huge.any():
+    if (huge := np.abs(values) > _MAX_VALUE).any():
         found = f"row {series.index[huge][0]} has {values[huge][0]:g}"
         raise InputError(f"column {series.name!r}", f"must stay below {_MAX_VALUE:g}; {found}")
     return values
@@ -75,8 +74,7 @@ def _floats(series: Any) -> Array:
 
 def _sorted(values: Array) -> Array:
     """Without the gaps."""
-    ordered = np.sort(values)
-    return ordered[: np.searchsorted(ordered, np.nan)]
+    return np.sort(values)[: np.count_nonzero(~np.isnan(values))]
 
 
 def _extremes(

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core import Array, InputError, PathLike, listing
+from rdbounds._core import Array, InputError, PathLike
 from rdbounds.data.cells import Style, rows
 from rdbounds.data.dates import is_date
 from rdbounds.data.layout import SUMMARIES, find_layout, split, table_separator, usual_width
@@ -32,7 +32,7 @@ class CsvFile:
     def __init__(self, path: PathLike, style: Style, usual: str | None = None) -> None:
         """What is found out goes into `style`. The `usual` decimal mark settles a doubt."""
         self.source = style.source = source = os.fspath(path)
-        self.missing, self.notes, header_row = style.missing, style.notes, style.header_row
+        self.style, header_row = style, style.header_row
         if os.path.getsize(path) > MAX_BYTES or not os.path.isfile(path):
             raise InputError(source, f"must be a regular file of at most {MAX_BYTES // 10**9} GB")
         try:
@@ -42,25 +42,22 @@ class CsvFile:
                 suspect = ",." if sep == ";" or usual == "," != sep else ","
                 with closing(split(chain(lines, file), sep, source)) as reader:
                     head = list(islice(reader, max(len(lines), header_row or 0)))
-                    self.layout = find_layout(head, source, style.decimal, header_row, suspect, usual)
+                    self.header_row, self.header = find_layout(head, style, suspect, usual)
                     self.names = self._names()
-                    self._width = usual_width(head[self.layout.header_row :])
-                    self._store(chain(head[self.layout.header_row :], reader))
+                    self._width = usual_width(head[self.header_row :])
+                    self._store(chain(head[self.header_row :], reader))
         except UnicodeDecodeError:
             raise InputError(source, "is not UTF-8 text; save it as CSV in UTF-8") from None
-        self.notes += [f"Skipped row {listing(self.layout.titles)}, above the header."] if self.layout.titles else []
-        style.decimal = self.layout.decimal
         if style.decimal == ",":
-            self.notes.append("Read the comma as the decimal mark.")
+            style.notes.append("Read the comma as the decimal mark.")
 
     def _names(self) -> list[str]:
-        names = [name or f"column {j + 1}" for j, name in enumerate(self.layout.names)]
+        names = [name or f"column {j + 1}" for j, name in enumerate(self.header)]
         if len(names) > MAX_COLUMNS:
             raise InputError(self.source, f"must have at most {MAX_COLUMNS:,} columns; it has {len(names):,}")
         name, count = Counter(names).most_common(1)[0]
         if count > 1:
-            where = f"in row {self.layout.header_row}"
-            raise InputError(self.source, f"has {count} columns named {name!r} {where}; rename them")
+            raise InputError(self.source, f"has {count} columns named {name!r} in row {self.header_row}; rename them")
         return names
 
     def _store(self, body: Iterator[list[str]]) -> None:
@@ -85,7 +82,7 @@ class CsvFile:
         self._fields, self._filled = np.array(fields, dtype=int), np.array(filled, dtype=bool)
 
     def _number(self, k: Any) -> Any:
-        return k + self.layout.header_row + 1
+        return k + self.header_row + 1
 
     def _cells(self, j: int, kept: Array) -> tuple[str, list[str]]:
         """Column j as one text, and its cells in the rows that `kept` marks."""
@@ -94,9 +91,9 @@ class CsvFile:
 
     def _column(self, j: int, kept: Array, verbatim: bool) -> Array:
         """Floats if the cells are plainly numbers, else texts. Gaps are NaN."""
-        gaps = dict.fromkeys((*MISSING, *self.missing), np.nan)
+        gaps = dict.fromkeys((*MISSING, *self.style.missing), np.nan)
         text, cells = self._cells(j, kept)
-        comma = self.layout.decimal == ","
+        comma = self.style.decimal == ","
         if not verbatim and "_" not in text and not (comma and "." in text):
             with suppress(ValueError):
                 plain = (gaps.get(cell, cell.replace(",", ".")) for cell in cells)
@@ -126,7 +123,7 @@ class CsvFile:
         if len(self.names) == 1:  # A spreadsheet writes a gap in its only column as a blank line.
             written = written[::-1].cumsum()[::-1] > 0
         if len(empty := np.flatnonzero(written & ~self._filled[: len(written)])):
-            self.notes.append(f"Gave a prediction to {rows(self._number(empty))} with no value at all.")
+            self.style.notes.append(f"Gave a prediction to {rows(self._number(empty))} with no value at all.")
         return self._frame(written, wanted, verbatim)
 
     def _end(self, levels: Collection[str] | None) -> int:
@@ -148,11 +145,11 @@ class CsvFile:
                 break
             misfit = 2 * sum(is_number(cell) or is_date(cell) for cell in above[-20:]) > len(above[-20:])
             if not misfit and not (alone and (short or levels is None)):
-                gaps = len(others) + 1 < sum(map(bool, self.layout.names))
+                gaps = len(others) + 1 < sum(map(bool, self.header))
                 if levels is not None or not (gaps or self._adds_up(others, k, key in ("mean", "average"))):
-                    self.notes.append(f"Took row {self._number(k)}, which starts {label[:40]!r}, for data.")
+                    self.style.notes.append(f"Took row {self._number(k)}, which starts {label[:40]!r}, for data.")
                     break
-            self.notes.append(f"Skipped row {self._number(k)}, a footer that starts {label[:40]!r}.")
+            self.style.notes.append(f"Skipped row {self._number(k)}, a footer that starts {label[:40]!r}.")
             end = int(np.flatnonzero(self._filled[:k])[-1]) + 1
         return end
 
@@ -160,7 +157,7 @@ class CsvFile:
         """Whether any of these cells of row k is the sum, or the `mean`, of the data above it."""
 
         def value(cell: str) -> float | None:
-            return found.value(self.layout.decimal or ".") if (found := amount(cell)) else None
+            return found.value(self.style.decimal or ".") if (found := amount(cell)) else None
 
         data = self._filled[:k].copy()
         data[[i for i, row in self._last if i < k and _key(next(filter(str.strip, row))) in SUMMARIES]] = False

@@ -28,11 +28,9 @@ def interpret(series: Any, style: Style) -> tuple[Any, Reading]:
 
 def as_levels(series: Any, style: Style, *, verbatim: bool) -> tuple[Any, Reading]:
     """A column that the user declared to be labels. An ordered Categorical keeps its order and all its levels."""
-    import pandas as pd
-
     cells = Texts(series, style)
     if getattr(series.dtype, "ordered", False) and not verbatim:
-        declared = Texts(pd.Series(series.cat.categories), style).texts
+        declared = Texts(series.cat.categories.to_series(), style).texts
         tidy = {fold(text): " ".join(text.split()) for text in reversed(declared)}
         labels = [tidy[key] for key in dict.fromkeys(map(fold, declared))]
         return _categorical(cells, [tidy[key] for key in cells.folded], labels, ordered=True)

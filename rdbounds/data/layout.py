@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
 
-from rdbounds._core import InputError
+from rdbounds._core import InputError, listing
+from rdbounds.data.cells import Style
 from rdbounds.data.spelling import DOUBT, decimal_mark, is_number
 
 # In order of preference: a comma that fits as well as another separator is likelier to be a decimal mark.
@@ -16,16 +16,6 @@ SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semico
 SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 MAX_CELL = 50_000_000
 Rows = list[list[str]]
-
-
-class Layout(NamedTuple):
-    """`header_row` counts from 1; `titles` are the non-empty rows above it. A nameless column has the name ""."""
-
-    #: None if the first rows do not show it.
-    decimal: str | None
-    header_row: int
-    names: list[str]
-    titles: list[int]
 
 
 def split(lines: Iterable[str], sep: str, source: str, *, trial: bool = False) -> Generator[list[str]]:
@@ -93,17 +83,16 @@ def table_separator(lines: Sequence[str], source: str, given: str | None) -> str
     return sep
 
 
-def find_layout(
-    rows: Rows, source: str, decimal: str | None, header: int | None, suspect: str, usual: str | None
-) -> Layout:
-    """Settle whatever the caller left open, or name the option to pass.
+def find_layout(rows: Rows, style: Style, suspect: str, usual: str | None) -> tuple[int, list[str]]:
+    """The header's row, counted from 1, and its names, with "" for a nameless column.
 
-    A number with a `suspect` mark, such as 1,234, leaves a doubt, which the `usual` decimal mark settles.
+    The decimal mark goes into `style`, if the rows show it. A number with a `suspect` mark, such as 1,234, leaves a
+    doubt, which the `usual` decimal mark settles.
     """
     rows = [[cell.strip() for cell in row] for row in rows]
     if not any(map(any, rows)):
-        raise InputError(source, "is empty")
-    at = _find_header(rows, source) if header is None else header - 1
+        raise InputError(style.source, "is empty")
+    at = _find_header(rows, style.source) if style.header_row is None else style.header_row - 1
     if at >= len(rows) or not any(rows[at]):
         raise InputError("header_row", f"must be the row that holds the column names; row {at + 1} is empty")
     names, body = [" ".join(name.split()) for name in rows[at]], rows[at + 1 :]
@@ -111,13 +100,15 @@ def find_layout(
         names.insert(0, "")
     width = max(len(names), usual_width(rows[at:]))
     if any(any(row[len(names) :]) for row in body if len(row) == width):
-        raise InputError(source, f"has {width} columns but {len(names)} names in row {at + 1}; name every column")
-    if decimal is None:
-        decimal, doubtful = decimal_mark((cell for row in body for cell in row), suspect)
-        if doubtful and not (decimal := decimal or usual):
-            raise InputError(source, f"holds {doubtful}, {DOUBT}")
-    titles = [k + 1 for k in range(at) if any(rows[k])]
-    return Layout(decimal, at + 1, names + [""] * (width - len(names)), titles)
+        raise InputError(style.source, f"has {width} columns but {len(names)} names in row {at + 1}; name every column")
+    if style.decimal is None:
+        shown, doubtful = decimal_mark((cell for row in body for cell in row), suspect)
+        style.decimal = shown or (usual if doubtful else None)
+        if doubtful and not style.decimal:
+            raise InputError(style.source, f"holds {doubtful}, {DOUBT}")
+    if titles := [k + 1 for k in range(at) if any(rows[k])]:
+        style.notes.append(f"Skipped row {listing(titles)}, above the header.")
+    return at + 1, names + [""] * (width - len(names))
 
 
 def _has_row_names(names: list[str], body: Rows) -> bool:

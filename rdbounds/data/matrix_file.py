@@ -21,7 +21,7 @@ Line = tuple[int, list[str]]
 
 def read_matrix(path: PathLike) -> Labelled:
     """The whole matrix, with its rows in the order of its columns. A comma within an entry is a decimal mark."""
-    lines = _lines(read_text(path, MAX_BYTES, _NAME).rstrip(SEPARATORS + " \r\n"))
+    lines = _lines(read_text(path, MAX_BYTES, _NAME).replace("−", "-").replace("–", "-").rstrip(SEPARATORS + " \r\n"))
     start = next((k for k, (_, cells) in enumerate(lines) if _is_data(cells)), None)
     if start is None:
         _refuse("must hold a matrix of numbers; the file has no row of them")
@@ -92,7 +92,6 @@ def _lines(text: str) -> list[Line]:
     # Python and R print a matrix with brackets.
     brackets = re.compile(r"\[,(\d+)\]|\[(\d+),\]|\],?$|[\[\]]")
     written = [brackets.sub(r"\1\2", line) if "[" in line else line for line in written]
-    written = [line.replace("−", "-").replace("–", "-") for line in written]
     sample = [line[:1000] for line in written if line.strip()][:100]
     sep = find_separator(sample, _NAME, lambda rows: sum(sum(map(_is_entry, row)) for row in rows), SEPARATORS + " ")
     lines: list[Line] = []

@@ -52,7 +52,7 @@ def read_table(
     if file:
         cells = file.filled_rows(verbatim)
         if cells.empty:
-            raise InputError(file.source, f"has no data below its header in row {file.layout.header_row}")
+            raise InputError(file.source, f"has no data below its header in row {file.header_row}")
     else:
         cells = data.set_axis(names, axis=1)
         head = cells.head(1000).select_dtypes(exclude="number").to_numpy().flat
@@ -61,7 +61,7 @@ def read_table(
     columns: dict[str, Any] = {}
     row_names: list[str] = []
     readings, declared = {}, set()
-    for name, written in zip(names, file.layout.names if file else names, strict=True):
+    for name, written in zip(names, file.header if file else names, strict=True):
         series, nameless = cells.pop(name), _NAMELESS.fullmatch(written)
         if name in dropped or (nameless and series.isna().all()):
             continue

@@ -25,9 +25,8 @@ T = TypeVar("T", bound=Splits)
 
 def save(tree: Splits, path: PathLike) -> None:
     labels, ranks = ({j: coding[k] for j, coding in tree.codings.items()} for k in (0, 1))
-    readings = {j: _brief(reading) for j, reading in tree.readings.items()}
     fields: dict[str, Any] = {"name": tree.names, "span": tree.spans, "levels": labels, "ranks": ranks}
-    fields["reading"] = readings
+    fields["reading"] = {j: _brief(reading) for j, reading in tree.readings.items()}
     described = sorted(set().union(*fields.values()))
     optional = {
         "subsets": [{"split": i, "left": sent} for i, sent in sorted(tree.subsets.items())],
