@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from rdbounds.data.outliers import wild_values
+from rdbounds.data.cleaning import wild_values
 from rdbounds.distilling.columns import read_dataset
 
 N = 200

@@ -9,7 +9,7 @@ import pytest
 
 import rdbounds as rd
 from rdbounds.data.table import read_table
-from rdbounds.trees.predict_file import predict_file
+from rdbounds.trees.tree import predict_file
 
 
 @pytest.fixture

@@ -1,16 +1,17 @@
-"""The commands `boolean`, `linear` and `additive`."""
+"""The commands `boolean`, `linear` and `additive`, and `verify` for the certificates that they save."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
-from rdbounds._core import InputError, checks, printable
+from rdbounds._core import STAMP, InputError, checks, printable
 from rdbounds._core.formats import json_text
+from rdbounds.certificates.verify import verify
 from rdbounds.certificates.write import model_entry
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS, beta_options, coefficients
-from rdbounds.cli.numbers import COUNT, NUMBERS, SIZES, ListCommand, real
-from rdbounds.cli.options import FILE, check_outputs, options, refuse
+from rdbounds.cli.options import COUNT, FILE, NUMBERS, SIZES, ListCommand, check_outputs, options, real, refuse
 from rdbounds.models.base import Model
 from rdbounds.models.linear import SlopeModel
 from rdbounds.models.model_file import load_model
@@ -104,6 +105,24 @@ def additive(q_min: float | None, volume: float | None, **given: Any) -> None:
         raise click.UsageError("give --model, or slope bounds with --beta, --beta-file or --profile")
     refuse(given, _BRACKET_KEYS, "needs --model: slope bounds give no bracket")
     _run(SlopeModel(coefficients(given), 1.0 if q_min is None else q_min, 1.0 if volume is None else volume), given)
+
+
+@click.command("verify", short_help="Check a certificate: prove its bracket again.")
+@click.argument("file", type=FILE)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def verify_command(file: Path, as_json: bool) -> None:
+    """Prove both ends of the bracket in FILE again, in ball arithmetic, and print what is proved.
+
+    The exit code is 0 if the certificate holds, 1 if it does not, and 2 if the file is unreadable.
+
+    \b
+    Example:
+      rdbounds boolean --beta 1,0.5,0.25 --n 1000 --certificate proof.json
+      rdbounds verify proof.json
+    """
+    verdict = verify(file, progress=True)
+    click.echo(json_text(STAMP | verdict.to_dict()) if as_json else repr(verdict))
+    raise SystemExit(0 if verdict.holds else 1)
 
 
 def _check(given: dict[str, Any]) -> None:

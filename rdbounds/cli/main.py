@@ -8,7 +8,7 @@ import click
 
 from rdbounds._core import printable
 from rdbounds._core.errors import InputError, MissingExtra, SolverError
-from rdbounds.cli import bounds, fit, simulate, smooth, stored
+from rdbounds.cli import bounds, fit, simulate, smooth
 from rdbounds.version import __version__
 
 
@@ -43,8 +43,8 @@ class Commands(click.Group):
         return argument
 
 
-_ON_MODELS = (bounds.boolean, bounds.linear, bounds.additive, simulate.simulate_command, stored.verify_command)
-_ON_TABLES = (fit.fit_command, stored.predict_command, stored.show_command)
+_ON_MODELS = (bounds.boolean, bounds.linear, bounds.additive, simulate.simulate_command, bounds.verify_command)
+_ON_TABLES = (fit.fit_command, fit.predict_command, fit.show_command)
 _COMMANDS = (*_ON_MODELS, *_ON_TABLES, smooth.convergence_command, smooth.design_command)
 _HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 

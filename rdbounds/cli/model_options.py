@@ -8,8 +8,7 @@ from typing import Any
 import click
 
 from rdbounds._core import Array, InputError, checks
-from rdbounds.cli.numbers import COUNT, NUMBERS, real, words
-from rdbounds.cli.options import options
+from rdbounds.cli.options import COUNT, NUMBERS, options, real, words
 from rdbounds.data.beta_file import read_beta
 from rdbounds.data.matrix_file import read_matrix
 from rdbounds.features import marginals

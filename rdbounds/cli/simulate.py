@@ -9,8 +9,7 @@ from rdbounds._core import printable
 from rdbounds._core.formats import json_text
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS
-from rdbounds.cli.numbers import COUNT, NUMBERS, SIZES, ListCommand
-from rdbounds.cli.options import FILE, check_outputs, refuse
+from rdbounds.cli.options import COUNT, FILE, NUMBERS, SIZES, ListCommand, check_outputs, refuse
 from rdbounds.models.base import FullModel
 from rdbounds.models.model_file import load_model
 from rdbounds.report.figure import ignore_backend, save

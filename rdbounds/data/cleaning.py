@@ -9,7 +9,6 @@ import numpy as np
 
 from rdbounds._core import Array, InputError, listing
 from rdbounds.data.cells import rows
-from rdbounds.data.outliers import gap_codes, wild_values
 from rdbounds.data.reading import GAP, OTHER, Reading
 from rdbounds.data.spelling import looks_numeric
 from rdbounds.data.table import Table
@@ -20,6 +19,13 @@ MIN_ROWS_PER_LEVEL = 5
 _MAX_VALUE, _MOST_CODES = 1e100, 0.2
 ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|index|key|row)$|^id[^a-z]|^unnamed|^level_\d)|[a-z](Id|ID)$")
 _TIME_NAME = re.compile(r"(^|[^a-z])(year|quarter|month|week|day|hour|date|time|period|age)s?($|[^a-z])", re.IGNORECASE)
+#: A wild value is at least this many times as far from the centre as every other.
+LEAST_JUMP = 5
+#: The chance of so large a jump under a power-law tail like the column's own.
+CHANCE = 1e-4
+_TAIL_ROWS = 20
+_MOST_VALUES = 10
+_CODE = re.compile(r"-9{2,}(\.9+)?|9{3,}(\.9+)?")
 
 
 class Unusable(Exception):
@@ -94,7 +100,7 @@ def _extremes(
             notes.append(f"Column {series.name!r}: {done} {held}, {others} ({advice}).")
         return cells
 
-    found = gap_codes(_sorted(values)) if reading.kind == "number" else values[:0]
+    found = _gap_codes(_sorted(values)) if reading.kind == "number" else values[:0]
     found = found[[code < 0 or np.mean(values == code) <= most for code in found]]
     values[note(found, outcome, 'a code for "no value"; --keep takes the column as it is')] = np.nan
     note(wild_values(_sorted(values)), "kept", "if that is a slip, correct it or pass --missing")
@@ -177,3 +183,55 @@ def _text(
     known = dict.fromkeys(aliases, unseen) | spellings
     reading = replace(reading, labels=labels, aliases=known, fill=position.get(GAP), unseen=unseen)
     return np.array(places)[codes], reading
+
+
+def _gap_codes(ordered: Array) -> Array:
+    """The values at the ends of a sorted column that are all nines and stand apart, however many rows hold them."""
+    levels = _ends(ordered)
+    nines = np.array([bool(_CODE.fullmatch(f"{value:.15g}")) for value in levels], dtype=bool)
+    if len(others := levels[~nines]) == 0:
+        return others
+    low, high = others[0], others[-1]
+    rest = ordered[np.searchsorted(ordered, low) : np.searchsorted(ordered, high, "right")]
+    centre = rest[(len(rest) - 1) // 2]
+    far = np.abs(levels - centre) >= LEAST_JUMP * (max(high - centre, centre - low) or np.inf)
+    # A negative code stands out in a column without negative values, however wide that is.
+    return levels[nines & (far | ((levels < 0) & (low >= 0) & (high > low)))]
+
+
+def wild_values(ordered: Array) -> Array:
+    """The distinct values of a sorted column that are few, and too far out for its tail."""
+    n, levels = len(ordered), _ends(ordered)
+    if len(levels) < 3:
+        return levels[:0]
+    centre = ordered[(n - 1) // 2]
+    ends = levels[np.argsort(-np.abs(levels - centre), kind="stable")]
+    distance = np.abs(ends - centre)
+    rows = np.searchsorted(ordered, ends, "right") - np.searchsorted(ordered, ends)
+    wild = 0
+    for k in range(1, min(_MOST_VALUES, len(levels) - 2) + 1):
+        apart = distance[k - 1] >= LEAST_JUMP * distance[k] and rows[:k].sum() <= max(3, n // 200)
+        if apart and np.log(distance[k - 1] / distance[k]) > _honest_jump(distance[k:], rows[k:], n):
+            wild = k
+    return ends[:wild]
+
+
+def _ends(ordered: Array) -> Array:
+    """The least and the greatest distinct values, as many as can be wild or in the tail."""
+    found: list[float] = []
+    low, high = 0, len(ordered)
+    while low < high and len(found) <= 2 * (_MOST_VALUES + _TAIL_ROWS):
+        found += [ordered[low], ordered[high - 1]]
+        low, high = int(np.searchsorted(ordered, found[-2], "right")), int(np.searchsorted(ordered, found[-1]))
+    return np.unique(found)
+
+
+def _honest_jump(distance: Array, rows: Array, n: int) -> float:
+    """The log ratio of neighbouring extremes that has probability CHANCE, by Hill's estimate of the tail's weight.
+
+    Under a power law that log ratio is exponential, so over the mean of k others like it, it is F(2, 2k).
+    """
+    tail = np.repeat(distance, np.minimum(rows, _TAIL_ROWS + 1))[: min(_TAIL_ROWS, n // 4) + 1]
+    if len(tail) < 3 or tail[-1] == 0:  # Nearly every row is at the centre, so the tail is unknown.
+        return np.inf
+    return float(np.log(tail[:-1] / tail[-1]).sum() * (CHANCE ** (-1 / (len(tail) - 1)) - 1))

@@ -1,5 +1,6 @@
-"""The tree that users hold: its leaves and predictions for rows, its rules and its file."""
+"""The tree that users hold: its leaves and predictions for rows or a CSV file, its rules and its file."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,8 +9,10 @@ from numpy.typing import ArrayLike
 
 from rdbounds._core import Array, InputError, PathLike, checks, require
 from rdbounds.data.cells import Style
+from rdbounds.data.csv_file import CsvFile
+from rdbounds.data.interpret import reread
+from rdbounds.data.names import fold, match_names, positions
 from rdbounds.trees import tree_file
-from rdbounds.trees.rows import coordinates, match_columns
 from rdbounds.trees.rules import MAX_DEPTH, leaf_rows, rules
 from rdbounds.trees.skeleton import numbers
 from rdbounds.trees.splits import EVERY_VALUE, LEAF, Evidence, Splits
@@ -311,3 +314,64 @@ def as_tree(tree: Any, argument: str = "tree") -> Tree:
     if not hasattr(tree, "tree_"):
         raise InputError(argument, f"takes only a Tree or a fitted scikit-learn tree; got {type(tree).__name__}")
     return Tree.from_sklearn(tree)
+
+
+def predict_file(tree_path: PathLike, data_path: PathLike, **spelling: Any) -> tuple[Array, list[str]]:
+    """One prediction for each data row, and notes on how the rows were read."""
+    require("pandas", "lab")
+    tree = Tree.load(tree_path)
+    values, style = tree.leaf_values(os.fspath(tree_path)), Style(**spelling)
+    usual = next((reading.decimal for reading in tree.readings.values() if reading.decimal), None)
+    file = CsvFile(data_path, style, usual)
+    labelled = {tree.name(j): reading.labels for j, reading in tree.readings.items() if reading.kind == "levels"}
+    place = match_columns(tree, file.names, file.source) if tree.readings else None
+    wanted = range(len(file.names)) if place is None else set(place.values())
+    verbatim = [file.names[k] for k in positions(file.names, labelled).values()]
+    cells = file.written_rows(wanted, verbatim, {fold(label) for labels in labelled.values() for label in labels})
+    return values[tree.route(coordinates(tree, cells, style))], style.notes
+
+
+def match_columns(tree: Tree, names: list[str], source: str) -> dict[int, int] | None:
+    """The position in `names` of each feature that the tree splits on, or None if features go by position."""
+    return match_names(tree.names, tree.n_features, tree.features, names, source, strict=bool(tree.readings))
+
+
+def coordinates(tree: Tree, X: Any, style: Style) -> Array:
+    """The values that the splits compare, in a column for each of `tree.features`."""
+    named = hasattr(X, "columns")
+    place = match_columns(tree, [str(name) for name in X.columns], style.source) if named else None
+    if not hasattr(X, "iloc"):
+        X = np.asarray(X, dtype=object if tree.codings or tree.readings else None)
+    if X.ndim != 2 or (place is None and X.shape[1] != tree.n_features):
+        raise InputError(style.source, f"must have one column per feature ({tree.n_features}); got shape {X.shape}")
+    values = np.empty((len(X), len(tree.features)))
+    for k, j in enumerate(tree.features):
+        column = getattr(X, "iloc", X)[:, j if place is None else place[j]]
+        if j in tree.readings:
+            series = require("pandas", "lab").Series(column, name=tree.name(j))
+            values[:, k] = reread(series, tree.readings[j], style, coded=not named)
+        else:
+            values[:, k] = _strictly(tree, j, np.asarray(column))
+    return values
+
+
+def _strictly(tree: Tree, j: int, column: Array) -> Array:
+    """A column without gaps or unknown levels."""
+    if j in tree.codings:
+        labels, ranks = tree.codings[j]
+        rank: dict[Any, int] = dict(enumerate(ranks)) if isinstance(labels[0], str) else {}
+        rank.update(zip(labels, ranks, strict=True))
+        try:
+            return np.array([rank[value] for value in column.tolist()], dtype=float)
+        except KeyError as error:
+            raise InputError("X", f"holds {error.args[0]!r}, which is not a level of {tree.name(j)}") from None
+    try:
+        x = column.astype(np.float32 if tree.single_precision else float).astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError("X", f"must hold numbers for {tree.name(j)}; {error}") from None
+    if np.isnan(x).any():
+        raise InputError("X", f"must not hold NaN; row {np.argmax(np.isnan(x))} does for {tree.name(j)}")
+    if j in tree.spans:
+        low, high = tree.spans[j]
+        return np.clip((x - low) / (high - low), 0, 1)
+    return x
