@@ -44,16 +44,6 @@ class Recipe(NamedTuple):
         return Recipe(most, checks.whole("min_samples_leaf", min_samples_leaf))
 
 
-def distil(training: Training, teacher: Teacher | None, noise: float | None, recipe: Recipe) -> "Distilled":
-    """The one path to a tree, in a fold or on all the rows. With no teacher it is fitted to the target itself.
-
-    `noise` is about the teacher's squared error on new rows. If it is unknown, that on the training rows serves.
-    """
-    if recipe.leaves is None:
-        recipe = recipe._replace(leaves=_smallest_good_size(training, teacher, noise, recipe))
-    return Distilled(training, teacher, noise, recipe)
-
-
 def final_training(rows: Rows, contest: Contest | None = None) -> Training:
     """All the rows, unless the table is so large that one fold was enough, whose models then serve."""
     return contest.trainings[0] if contest and len(rows.folds()) == 1 else Training(rows, np.arange(len(rows.y)))
@@ -77,12 +67,16 @@ def _smallest_good_size(training: Training, teacher: Teacher | None, noise: floa
 
 
 class Distilled:
-    """The best tree found for the teacher's values."""
+    """The best tree found for the teacher's values, in a fold or on all the rows. With no teacher, for the target's.
+
+    `noise` is about the teacher's squared error on new rows. If it is unknown, that on the training rows serves.
+    """
 
     def __init__(
         self, training: Training, teacher: Teacher | None, noise: float | None, recipe: Recipe, tries: int = 24
     ) -> None:
-        self.rows, self.leaves, real = training.rows, recipe.leaves or LEAVES, len(training.y)
+        self.rows, real = training.rows, len(training.y)
+        self.leaves = recipe.leaves or _smallest_good_size(training, teacher, noise, recipe)
         most_real = _ROWS_PER_LEAST_ROW * max(recipe.min_leaf, MIN_LEAF)
         size = max(np.clip(3 * real, 5000, 8000), min(real, most_real), 40 * self.leaves)
         X, weights = more_rows(training, size if teacher else real)
@@ -122,13 +116,12 @@ class Distilled:
         rows, others = self.rows, self.search.resized(self.nodes, sizes)
         for size, other in zip(sizes, others, strict=True):
             nodes = self.nodes if size == self.leaves else other
-            tree = exported(rows, self.seen, self.cuts, nodes, self.search.values(nodes))
+            tree = exported(rows, self.cuts, nodes, self.search.values(nodes), self.seen)
             yield (tree.leaf_values("the tree")[tree.route(X[:, list(tree.features)])] - rows.centre) / rows.scale
 
-    def tree(self, names: Sequence[str] | None = None) -> Tree:
+    def tree(self, names: Sequence[str] = ()) -> Tree:
         """The tree for users, with the evidence of all the rows. Its features are numbered as in `names`."""
-        every = np.arange(len(self.rows.y))
-        return exported(self.rows, every, self.cuts, self.nodes, self.search.values(self.nodes), names, short=True)
+        return exported(self.rows, self.cuts, self.nodes, self.search.values(self.nodes), None, names)
 
 
 def _edges(x: Array, wanted: Array, count: int) -> Array:

@@ -11,7 +11,7 @@ from rdbounds._core import Array, InputError, checks, require
 from rdbounds.data.reading import Reading
 from rdbounds.distilling.columns import Column, read_dataset
 from rdbounds.distilling.contest import Contest, Teacher, judging
-from rdbounds.distilling.distil import LEAVES, Recipe, distil, final_training
+from rdbounds.distilling.distil import LEAVES, Distilled, Recipe, final_training
 from rdbounds.distilling.own_teacher import own_teacher
 from rdbounds.distilling.rows import MIN_ROWS, Rows
 from rdbounds.distilling.training import teachers
@@ -73,14 +73,14 @@ class _DistilledTree(BaseEstimator):
         if not data.columns:
             data.columns.append(Column(names[0], np.zeros(len(data.y))))
         with threadpool_limits(1):
-            rows, contest = Rows.of(data, checks.whole("random_state", seed, 0, 2**32 - 1)), None
+            rows, contest = Rows(data, checks.whole("random_state", seed, 0, 2**32 - 1)), None
             lesson: tuple[Teacher | None, float | None] = None, None
             if self.teacher is not None:
                 lesson = own_teacher(self.teacher, X, names, classes), None
             elif len(rows.y) >= MIN_ROWS:
                 contest = Contest(rows, judging(rows.folds()), teachers(rows), shown=False)
                 lesson = contest.teacher()
-            self.tree_ = distil(final_training(rows, contest), *lesson, recipe).tree(names)
+            self.tree_ = Distilled(final_training(rows, contest), *lesson, recipe).tree(names)
         self.notes_ = data.notes
         return self
 

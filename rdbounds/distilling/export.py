@@ -30,22 +30,15 @@ class Cuts(NamedTuple):
 
 
 def exported(
-    rows: Rows,
-    index: Array,
-    columns: Sequence[Cuts],
-    nodes: BinnedTree,
-    values: Array,
-    names: Sequence[str] | None = None,
-    *,
-    short: bool = False,
+    rows: Rows, columns: Sequence[Cuts], nodes: BinnedTree, values: Array, seen: Array | None, names: Sequence[str] = ()
 ) -> Tree:
-    """The evidence comes from the rows in `index`. With `short`, thresholds lose the digits that part no rows."""
+    """The evidence comes from the rows `seen`. With None it is from all, and thresholds lose digits that part none."""
     data, units = rows.data, _units(rows)
     names = names or [column.name for column in data.columns]
     place = {name: j for j, name in enumerate(names)}
     features, thresholds, children = list[int](), list[float](), list[int]()
     subsets, gaps, leaves, evidence = {}, {}, [], []
-    waiting = [(0, index, LEAF)]
+    waiting = [(0, np.arange(len(rows.y)) if seen is None else seen, LEAF)]
     while waiting:
         node, at, link = waiting.pop()
         if nodes.left[node] == LEAF:
@@ -64,7 +57,7 @@ def exported(
             if np.isnan(x[right != cuts.gaps_low]).all():
                 cut = -EVERY_VALUE if cuts.gaps_low else EVERY_VALUE
         features.append(place[column.name])
-        thresholds.append(column.shortened(cut) if short and abs(cut) < EVERY_VALUE else cut)
+        thresholds.append(column.shortened(cut) if seen is None and abs(cut) < EVERY_VALUE else cut)
         children += [LEAF, LEAF]
         if link != LEAF:
             children[link] = i

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -29,38 +28,27 @@ class Fold(NamedTuple):
     test: Array
 
 
-@dataclass(frozen=True)
 class Rows:
-    """Row i is row `source[i]` of the table. The user's target is `centre + scale * y`."""
+    """Row i is row `source[i]` of the table. The user's target is `centre + scale * y`.
 
-    data: Dataset
-    X: Array
-    y: Array
-    source: Array
-    centre: float
-    scale: float
-    unordered: Array
-    basis: Basis
-    seed: int
-    #: Each row's weight, of mean 1; its subject; and its time. None where the rows are all alike in that.
-    weight: Array | None = None
-    group: Array | None = None
-    time: Array | None = None
+    Each row has a `weight`, of mean 1; a subject in `group`; and a `time`. Each is None where the rows are alike in it.
+    """
 
-    @staticmethod
-    def of(data: Dataset, seed: int) -> "Rows":
-        source = np.random.default_rng(seed).permutation(len(data.y))
-        X, y = np.array([column.values[source] for column in data.columns]).T, data.y[source]
+    def __init__(self, data: Dataset, seed: int) -> None:
+        self.data, self.seed = data, seed
+        self.source = source = np.random.default_rng(seed).permutation(len(data.y))
+        self.X, y = np.array([column.values[source] for column in data.columns]).T, data.y[source]
         given = {role: values[source] for role, values in data.by_role.items()}
         if (weight := given.pop("weight", None)) is not None:
             weight = weight / weight.max()
             weight = weight / weight.mean() if weight.min() < 1 else None
-        centre = float(np.clip(np.average(y, weights=weight), y.min(), y.max()))
-        scale = math.sqrt(np.average((y - centre) ** 2, weights=weight)) or 1.0
-        unordered = np.array([not column.ordered for column in data.columns])
-        basis = Basis(X, np.flatnonzero(unordered).tolist())
-        group, time = given.get("group") if given else _copies(X, y), given.get("time")
-        return Rows(data, X, (y - centre) / scale, source, centre, scale, unordered, basis, seed, weight, group, time)
+        self.weight = weight
+        self.centre = float(np.clip(np.average(y, weights=weight), y.min(), y.max()))
+        self.scale = math.sqrt(np.average((y - self.centre) ** 2, weights=weight)) or 1.0
+        self.y = (y - self.centre) / self.scale
+        self.unordered = np.array([not column.ordered for column in data.columns])
+        self.basis = Basis(self.X, np.flatnonzero(self.unordered).tolist())
+        self.group, self.time = given.get("group") if given else _copies(self.X, y), given.get("time")
 
     @property
     def dependent(self) -> bool:

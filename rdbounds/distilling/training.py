@@ -1,6 +1,5 @@
 """The models that compete to be the reference, each fitted to the same training rows."""
 
-import warnings
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -12,7 +11,6 @@ from rdbounds._core import Array, require
 from rdbounds._core.quiet import caught_warnings
 from rdbounds.distilling.rows import Rows
 from rdbounds.learners.cart import Cart
-from rdbounds.learners.smoother import Smooth
 
 Predictor = Callable[[Array], Array]
 
@@ -93,10 +91,6 @@ class Training:
         return self.halves[0].gram + self.rows.gram(self.halves[1]) if self.halved else self.rows.gram(self.index)
 
     @cached_property
-    def smooth(self) -> Smooth:
-        return self.rows.basis.smooth(self.gram)
-
-    @cached_property
     def grown(self) -> Cart:
         folds = self.rows.inner(self.index[:_MANY_ROWS], 3)
         return Cart(self.coded, self.y, self.rows.seed, weights=self.weights, folds=folds)
@@ -130,13 +124,12 @@ class Training:
         basis, index = self.rows.basis, self.index[:_MANY_ROWS]
         design = basis.design(self.rows.X[index], straight=True)
         maker = getattr(require("sklearn.linear_model", "lab"), kind)
-        with caught_warnings():
-            warnings.simplefilter("ignore", require("sklearn.exceptions", "lab").ConvergenceWarning)
+        with caught_warnings(action="ignore", category=require("sklearn.exceptions", "lab").ConvergenceWarning):
             return maker(**settings).fit(design, y[:_MANY_ROWS], self.rows.weights(index))
 
-    @property
+    @cached_property
     def additive(self) -> Predictor:
-        return self.smooth.predict
+        return self.rows.basis.smooth(self.gram).predict
 
     @cached_property
     def boosted(self) -> Predictor:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rdbounds._core import InputError, checks, require, tracked
 from rdbounds.distilling.columns import Dataset, read_dataset
-from rdbounds.distilling.distil import LEAVES, Recipe, distil, final_training
+from rdbounds.distilling.distil import LEAVES, Distilled, Recipe, final_training
 from rdbounds.distilling.rows import FOLDS, MIN_ROWS, Rows
 from rdbounds.fitting.comparison import check_regressor, compared
 from rdbounds.fitting.description import Description
@@ -100,7 +100,7 @@ def fit(
     _check_table(table, recipe)
     # Threads gain little here, and spin while they wait: on a busy machine they made a fit ten times slower.
     with require("threadpoolctl", "lab").threadpool_limits(1):
-        return _fit(Rows.of(table, seed), recipe, compare)
+        return _fit(Rows(table, seed), recipe, compare)
 
 
 def _check_table(data: Dataset, recipe: Recipe) -> None:
@@ -120,13 +120,13 @@ def _fit(rows: Rows, recipe: Recipe, compare: Any) -> Fit:
     yours, remarks = ([], []) if compare is None else compared(compare, rows, folds)
     found = Validation(rows, folds)
     final, n = final_training(rows, found), found.n
-    small, description = distil(final, *found.teacher(), recipe), Description(found, final)
+    small, description = Distilled(final, *found.teacher(), recipe), Description(found, final)
     leaves, step = small.leaves, 2 if description.applies and description.correlated > _FEW_CORRELATED else 1
     sizes = sorted({leaves, *(2**k for k in range(1, max(7, leaves.bit_length()) + 1, step))})
     trees, warnings = Trees(found, small, recipe, description.question, sizes), suspicions(found)
     warnings += (missed := list(unused(found)))
 
-    scorer = Scorer.of(rows, found.noise)
+    scorer = Scorer(rows, found.noise)
     scores = {name: scorer.measured(errors) for name, errors in found.errors.items()}
     scores |= {"best_model": scores[found.reference], "best_tree": scorer.measured(found.noise + trees.excess[1])}
     if yours:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -36,23 +35,18 @@ class Score:
         return [self.rmse_low, self.rmse_high]
 
 
-class Scorer(NamedTuple):
+class Scorer:
     """From errors as shares of the target's `variance` to scores. `noise` is the best model's squared errors.
 
     Each error is that of one unit. Their standard errors are multiplied by `widening`.
     """
 
-    variance: float
-    noise: Array
-    widening: float = 1.0
-    #: The number of units, where those of unequal weight count as fewer.
-    units: float = math.inf
-
-    @staticmethod
-    def of(rows: Rows, noise: Array) -> "Scorer":
-        units = len(rows.y) ** 2 / float(np.sum(np.bincount(rows.units, rows.weight) ** 2.0))
-        widening = 1.0 if rows.group is None else 1 + _FEW_SUBJECTS / math.sqrt(units)
-        return Scorer(rows.scale**2, noise, widening if rows.time is None else _IN_TIME, units)
+    def __init__(self, rows: Rows, noise: Array) -> None:
+        self.variance, self.noise = rows.scale**2, noise
+        #: The number of units, where those of unequal weight count as fewer.
+        self.units = len(rows.y) ** 2 / float(np.sum(np.bincount(rows.units, rows.weight) ** 2.0))
+        widening = 1.0 if rows.group is None else 1 + _FEW_SUBJECTS / math.sqrt(self.units)
+        self.widening = widening if rows.time is None else _IN_TIME
 
     def measured(self, squared: Array) -> Score:
         return self._score(float(squared.mean()), self.widening * standard_error(squared))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from copy import copy
 
 import numpy as np
 
@@ -33,7 +33,8 @@ def suspicions(found: Validation) -> list[str]:
     rows, warned = found.rows, {}
     candidates = sorted(_candidates(rows), key=lambda candidate: candidate[0])
     for _, role, name, values in candidates[:_MOST_TRIED]:
-        apart = replace(rows, group=values[rows.source]) if role == "group" else replace(rows, time=values[rows.source])
+        apart = copy(rows)
+        setattr(apart, role, values[rows.source])
         if name not in warned and (errors := _held_out(found, apart)):
             kind, where, wanted = _ADVICE[role]
             warned[name] = (

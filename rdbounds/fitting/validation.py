@@ -8,7 +8,7 @@ import numpy as np
 
 from rdbounds._core import Array, tracked
 from rdbounds.distilling.contest import Contest
-from rdbounds.distilling.distil import Distilled, Recipe, distil
+from rdbounds.distilling.distil import Distilled, Recipe
 from rdbounds.distilling.rows import FOLDS, Fold, HeldOut, Rows
 from rdbounds.distilling.synthetic import more_rows
 from rdbounds.distilling.training import ADDITIVE, Training, teachers
@@ -65,7 +65,7 @@ class Trees:
         own, halved = [], []
         for k, fold in enumerate(tracked(found.folds, "Growing trees")):
             training, X = found.trainings.pop(0), rows.X[fold.test]
-            small = distil(training, *found.teacher(fold.train), recipe) if len(found.folds) > 1 else final
+            small = Distilled(training, *found.teacher(fold.train), recipe) if len(found.folds) > 1 else final
             *copies, chosen = small.predict(X, [*sizes, small.leaves])
             coded, grown = training.coder(X), training.grown
             leaf = grown.fitted.apply(coded)

@@ -107,9 +107,3 @@ class Cart(Skeleton):
             if len(truth) >= _ENOUGH_ROWS:
                 break
         return float(settings[np.argmin(errors)])
-
-
-def honest_cart(grown: Cart, X: Array, y: Array, test: Array, *, prune: bool) -> Array:
-    """Predictions from leaf means on (X, y), which play no part in the splits or the pruning."""
-    values = grown.honest(X, y)
-    return grown.predict(grown.pruned(values, grown.best_price) if prune else values, test)

@@ -25,8 +25,8 @@ def is_frozen(estimator: Any) -> bool:
     return isinstance(estimator, FrozenEstimator)
 
 
-def seeded(template: Any, seed: int) -> Any:
-    """A copy of a scikit-learn regressor, with whatever its owner left unseeded seeded."""
+def fit_copy(template: Any, seed: int, X: Any, y: Any, weights: Any = None) -> Any:
+    """A copy of a regressor, with whatever its owner left unseeded seeded, fitted with the weights if it takes any."""
     from sklearn.base import clone
     from sklearn.model_selection import KFold
     from sklearn.preprocessing import TargetEncoder
@@ -45,6 +45,8 @@ def seeded(template: Any, seed: int) -> Any:
                 part.general_params = {**general, "random_seed": seed}
         elif getattr(settings.get("cv"), "random_state", 0) is None:
             part.cv.random_state = seed
+    argument = None if weights is None else weight_argument(template)
+    regressor.fit(X, y, **({argument: weights} if argument else {}))
     return regressor
 
 
@@ -62,10 +64,3 @@ def weight_argument(estimator: Any) -> str | None:
     if has_fit_parameter(estimator, "sample_weight"):
         return "sample_weight"
     return weight_argument(estimator.estimator) if hasattr(estimator, "refit") else None
-
-
-def fit_copy(template: Any, seed: int, X: Any, y: Any, weights: Any = None) -> Any:
-    """A seeded copy, fitted with the weights if it takes any."""
-    model, argument = seeded(template, seed), None if weights is None else weight_argument(template)
-    model.fit(X, y, **({argument: weights} if argument else {}))
-    return model

@@ -21,9 +21,9 @@ def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
         for key, bound in at["bounds"].items():
             yield {**at, **bound, "quantity": key, **({"status": "asymptotic"} if bound.get("asymptotic") else {})}
         for rule, found in at["brackets"].items():
-            yield from ({**at, **row} for row in _ends(f"bracket_{rule}", found))
+            yield from ({**at, **row} for row in end_rows(f"bracket_{rule}", found))
     if budget := document.get("leaf_budget"):
-        yield from ({**row, "leaves": budget["leaves"]} for row in _ends("leaf_budget", budget))
+        yield from ({**row, "leaves": budget["leaves"]} for row in end_rows("leaf_budget", budget))
     if size := document.get("sample_size"):
         shared = {key: size.get(key) for key in ("sigma2", "reason", "rigour", "confidence")}
         yield {**shared, "quantity": "target_risk", "value": size["risk"]}
@@ -33,7 +33,7 @@ def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield {**fitted, "sigma2": size["sigma2"], "quantity": "least_squares_n", "status": "approximate"}
 
 
-def _ends(name: str, found: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def end_rows(name: str, found: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for side in ("lower", "upper"):
         row = {"quantity": f"{name}_{side}", "side": side, "value": found[side], "method": found[f"{side}_method"]}
         row |= {"status": "numerical" if found["numerical"] else None, **grade(found["rigour"])}

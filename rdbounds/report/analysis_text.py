@@ -8,7 +8,7 @@ from rdbounds._core.page import Block, Grid, Remarks, page_text
 from rdbounds._core.results import as_page, as_text
 from rdbounds.models.base import Structure
 from rdbounds.oracle.analysis import Analysis, AtSize
-from rdbounds.oracle.bracket import Bracket, Ends, LeafBudget
+from rdbounds.oracle.bracket import Bracket, Ends
 from rdbounds.oracle.sample_size import SampleSize
 from rdbounds.report.display import leaves_text, rigour
 
@@ -43,14 +43,14 @@ def _page(analysis: Analysis) -> Iterator[Block]:
         applies = any(bound.value is not None for at in results for bound in at.bounds.values())
         yield published if applies else "No published bound applies."
         yield Remarks(_published_notes(results, analysis.variance))
-    if analysis.sample_size:
-        size = analysis.sample_size
+    if size := analysis.sample_size:
         mse = number(size.risk + size.sigma2, digits=7)
         yield [f"Samples needed for an excess risk of {_with_share(size.risk, analysis.variance)}, a test MSE of {mse}"]
         yield Remarks([*_sample_size(size), rigour(size)])
-    if analysis.leaf_budget:
-        yield _budget_table(analysis.leaf_budget, analysis.variance)
-        yield Remarks([*analysis.leaf_budget.notes, rigour(analysis.leaf_budget)])
+    if budget := analysis.leaf_budget:
+        title = f"Risk of the best tree with at most {leaves_text(budget.leaves)}, however it is trained"
+        yield Grid(_ENDS, [_ends(budget, analysis.variance)], ">>>>", title)
+        yield Remarks([*budget.notes, rigour(budget)])
     yield [_scope(analysis)]
 
 
@@ -72,11 +72,6 @@ def _ends(found: Ends, variance: float | None) -> list[str]:
     low, high = _share(found.lower, variance), _share(found.upper, variance)
     share = low if low == high else f"{low[:-1]}{' to ' if high == _OVER else '-'}{high}"
     return [number(found.lower, "lower"), number(found.upper, "upper"), share, f"{found.tree.n_leaves:,}"]
-
-
-def _budget_table(found: LeafBudget, variance: float | None) -> Grid:
-    title = f"Risk of the best tree with at most {leaves_text(found.leaves)}, however it is trained"
-    return Grid(_ENDS, [_ends(found, variance)], ">>>>", title)
 
 
 def _values(facts: dict[str, Any], key: str) -> str:

@@ -14,7 +14,7 @@ from rdbounds.report.display import correlations
 FORMATS = (".png", ".svg", ".pdf")
 # Okabe and Ito's palette, which survives colour blindness. Plots repeat each distinction in a line style or a marker.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-SIZE = (6.8, 4.2)
+_WIDTH, _HEIGHT = 6.8, 4.2
 _NAME_WIDTH, _NAME_LINES = 34, 3
 _WARNINGS, _WARNING_LENGTH = 6, 400
 _WARNING_POINTS, _GAP_POINTS = 7.5, 5
@@ -34,22 +34,18 @@ def check_path(path: PathLike) -> None:
     require("matplotlib", "plot")
 
 
-def new_figure(width: float = SIZE[0], height: float = SIZE[1]) -> Any:
-    """A figure that needs no display."""
-    return _ours(require("matplotlib.figure", "plot").Figure(figsize=(width, height), layout="constrained"))
-
-
-def _ours(figure: Any) -> Any:
-    """Mark a figure as one that `finish` may make taller."""
-    figure.rdbounds_height = figure.get_figheight()
+def new_figure(width: float = _WIDTH, *, pyplot: bool = False) -> Any:
+    """A figure that `finish` may make taller. Unless it comes from `pyplot`, it needs no display."""
+    make = require("matplotlib.pyplot", "plot").figure if pyplot else require("matplotlib.figure", "plot").Figure
+    figure = make(figsize=(width, _HEIGHT), layout="constrained")
+    figure.rdbounds_height = _HEIGHT
     return figure
 
 
-def axes(ax: Any, xlabel: str, ylabel: str, height: float = SIZE[1]) -> Any:
+def axes(ax: Any, xlabel: str, ylabel: str) -> Any:
     """The Axes given, or a new one from pyplot, labelled and styled."""
     if ax is None:
-        pyplot = require("matplotlib.pyplot", "plot")
-        ax = _ours(pyplot.figure(figsize=(SIZE[0], height), layout="constrained")).add_subplot()
+        ax = new_figure(pyplot=True).add_subplot()
     ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(alpha=0.2)

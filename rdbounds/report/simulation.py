@@ -7,7 +7,7 @@ from rdbounds._core.page import Block, Grid, Verbatim, page_text
 from rdbounds._core.results import as_page, as_text
 from rdbounds._core.text import WIDTH, number, paragraph
 from rdbounds.models.base import Structure
-from rdbounds.report.analysis_csv import quantities_csv
+from rdbounds.report.analysis_csv import end_rows, quantities_csv
 from rdbounds.report.analysis_text import THEOREMS
 from rdbounds.report.display import correlations, rigour
 from rdbounds.simulation.figures import SPARSITIES, TITLES, Panel, PaperFigure
@@ -126,22 +126,20 @@ def _page(result: Simulation) -> list[Block]:
 
 def simulation_csv(document: dict[str, Any]) -> str:
     """One row for each n and quantity. A figure's rows start with their panel's s."""
-    rows = ({"s": panel.get("s"), **row} for panel in document.get("panels", [document]) for row in _rows(panel))
+    results = ({**at, "s": panel.get("s")} for panel in document.get("panels", [document]) for at in panel["results"])
+    rows = (at | row for at in results for row in _quantities(at))
     return quantities_csv(("standard_error", "runs"), rows, first=["s"] * ("panels" in document))
 
 
-def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for at in document["results"]:
-        place = {"n": at["n"], "sigma2": at["sigma2"]}
-        for name, point in at["learners"].items():
-            yield {**place, **point, "quantity": name, "side": "measured", "value": point["risk"]}
-            if point.get("leaf_floor") is not None:
-                yield {**place, "quantity": f"{name}_leaves", "side": "measured", "value": point["leaves"]}
-                yield {**place, "quantity": f"{name}_leaf_floor", "side": "lower", "value": point["leaf_floor"]}
-        if at.get("honest_floor") is not None:
-            yield {**place, "quantity": "honest_floor", "side": "lower", "value": at["honest_floor"]}
-        for rule, found in at["brackets"].items():
-            for side in ("lower", "upper"):
-                yield {**place, **found, "quantity": f"bracket_{rule}_{side}", "side": side, "value": found[side]}
-        for key, bound in at.get("bounds", {}).items():
-            yield {**place, "quantity": key, **bound}
+def _quantities(at: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for name, point in at["learners"].items():
+        yield {**point, "quantity": name, "side": "measured", "value": point["risk"]}
+        if point.get("leaf_floor") is not None:
+            yield {"quantity": f"{name}_leaves", "side": "measured", "value": point["leaves"]}
+            yield {"quantity": f"{name}_leaf_floor", "side": "lower", "value": point["leaf_floor"]}
+    if at.get("honest_floor") is not None:
+        yield {"quantity": "honest_floor", "side": "lower", "value": at["honest_floor"]}
+    for rule, found in at["brackets"].items():
+        yield from end_rows(f"bracket_{rule}", found)
+    for key, bound in at.get("bounds", {}).items():
+        yield {"quantity": key, **bound}

@@ -8,16 +8,17 @@ import numpy as np
 from rdbounds._core import InputError
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.models.base import FullModel, Structure
-from rdbounds.oracle.bracket import Bracket
+from rdbounds.oracle.bracket import Bracket, bracket
 from rdbounds.risk.question import Budget, Question
 
 
-def honest_floor(model: FullModel, found: Bracket) -> float | None:
-    """The floor for honest trees with leaves of any size, in the bracket's setting, if one is proven."""
+def honest_bounds(model: FullModel, n: int, sigma2: float) -> tuple[Bracket, float | None]:
+    """The bracket, and the floor for honest trees with leaves of any size, if one is proven."""
+    found = bracket(model, n=n, sigma2=sigma2)
     try:
-        return floor(Question(model, found.n, found.sigma2, "ancestor", 0.0), found.upper).value
+        return found, floor(Question(model, n, sigma2, "ancestor", 0.0), found.upper).value
     except InputError:
-        return None
+        return found, None
 
 
 class LeafFloors:

@@ -3,14 +3,16 @@
 scikit-learn's trees hold features in single precision, and have absolute tolerances.
 """
 
-from dataclasses import dataclass
+import copy
+import math
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core import Array
+from rdbounds._core import Array, InputError
 from rdbounds.learners.cart import Cart
+from rdbounds.models.base import FullModel
 
 #: Standard responses are multiples of this. Their sums are then exact, so equally good splits tie in any units.
 GRID = 2.0**-32
@@ -20,25 +22,8 @@ _LARGEST = 1e30
 _PROBES, _MERGED_SHARE = 1000, 0.01
 # Its impurities are mean(y²) − mean(y)², and count as 0 under 2e-16. Within these limits half the digits are left.
 _LEAST_SPREAD, _LARGEST_OFFSET = 1e-4, 1e4
-
-
-class Scale(NamedTuple):
-    centre: float = 0.0
-    spread: float = 1.0
-
-    @classmethod
-    def of(cls, y: Array) -> "Scale":
-        centre = float(np.median(y))
-        return cls(centre, float((y - centre).std()) or 1.0)
-
-    def standard(self, y: Array) -> Array:
-        return np.round((y - self.centre) / self.spread / GRID) * GRID
-
-    def restored(self, values: Array) -> Array:
-        return self.centre + self.spread * values
-
-    def suits_trees(self, intercept: float) -> bool:
-        return self.spread >= max(_LEAST_SPREAD, abs(self.centre + intercept) / _LARGEST_OFFSET)
+# The coarsest rounding of y that is put up with, as a share of its standard deviation.
+_COARSEST = 1e-4
 
 
 def suits_trees(column: Array) -> bool:
@@ -75,27 +60,38 @@ class Parts(NamedTuple):
     test: Array
 
 
-@dataclass(frozen=True)
 class Draw:
-    """`rows` holds two samples of n and then the test points. `responses` leaves out the model's intercept."""
+    """`rows` holds two samples of n and then the test points, where f is `truth`.
 
-    rows: Array
-    responses: Array
-    intercept: float
-    unordered: frozenset[int]
-    prune: bool
-    seed: int
+    That and the `responses` leave out the model's `intercept`, as a large one would round the rest of f away.
+    """
 
-    @property
-    def n(self) -> int:
-        return len(self.responses) // 2
+    def __init__(
+        self, model: FullModel, sigma2: float, n: int, test_size: int, prune: bool, rng: np.random.Generator
+    ) -> None:
+        self.n, self.prune, self.intercept = n, prune, model.intercept
+        model = copy.copy(model)
+        model.intercept = 0.0
+        X = model.sample(2 * n, rng)
+        self.responses = model.evaluate(X) + math.sqrt(sigma2) * rng.standard_normal(2 * n)
+        self.unordered = {int(j) for family in model.families() if not family.shape.ordered for j in family.index}
+        self.seed, test = int(rng.integers(2**31 - 1)), model.sample(test_size, rng)
+        self.centre = float(np.median(self.responses))
+        self.spread = float((self.responses - self.centre).std()) or 1.0
+        if 0 < _COARSEST * math.sqrt(model.variance + sigma2) < np.spacing(abs(self.centre)):
+            advice = "centre the features and components"
+            raise InputError("the mean of f", f"is so far from 0 that rounding hides its spread; {advice}")
+        self.rows, self.truth = np.vstack([X, test]), model.evaluate(test)
 
     def parts(self, values: Array) -> Parts:
         return Parts(values[: self.n], values[self.n : 2 * self.n], values[2 * self.n :])
 
-    @cached_property
-    def scale(self) -> Scale:
-        return Scale.of(self.responses)
+    def restored(self, values: Array) -> Array:
+        """From standard units to those of `responses`."""
+        return self.centre + self.spread * values
+
+    def y_suits_trees(self) -> bool:
+        return self.spread >= max(_LEAST_SPREAD, abs(self.centre + self.intercept) / _LARGEST_OFFSET)
 
     @cached_property
     def X(self) -> Parts:
@@ -105,7 +101,7 @@ class Draw:
     @cached_property
     def y(self) -> Parts:
         """The responses in standard units."""
-        return self.parts(self.scale.standard(self.responses))
+        return self.parts(np.round((self.responses - self.centre) / self.spread / GRID) * GRID)
 
     @cached_property
     def cart(self) -> Cart:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from numpy.polynomial import Polynomial
 
-from rdbounds._core import STAMP, Result, checks
+from rdbounds._core import STAMP, Result
 from rdbounds.features.component import Component
 from rdbounds.models import profiles
 from rdbounds.models.additive import AdditiveModel
@@ -14,7 +14,8 @@ from rdbounds.models.base import FullModel
 from rdbounds.models.linear import BooleanModel, LinearModel
 from rdbounds.oracle.analysis import analyze
 from rdbounds.simulation.registry import HONEST
-from rdbounds.simulation.simulate import Simulation, checked, simulate_all
+from rdbounds.simulation.runs import Experiment
+from rdbounds.simulation.simulate import Simulation, simulate_all
 
 D, SPARSITIES, SIGMA2, TEST_SIZE = 50, (10, 20), 0.01, 500
 SIZES, RUNS = (100, 250, 500, 750, 1000, 1500, 2000, 2500), 25
@@ -62,23 +63,13 @@ def model_of(number: int, s: int) -> FullModel:
 
 
 def paper_figure(
-    number: int,
-    *,
-    quick: bool = False,
-    learners: Iterable[str] = LEARNERS,
-    runs: int | None = None,
-    prune: bool = False,
-    seed: int = 0,
-    jobs: int | None = None,
-    bracket: bool = True,
-    progress: bool = False,
+    number: int, *, quick: bool, prune: bool, seed: int, learners: Iterable[str] = LEARNERS, **running: Any
 ) -> PaperFigure:
-    """Both panels of Figure 1, 2 or 3. `quick` takes three sizes and three runs."""
-    number = checks.whole("figure", number, 1, 3)
+    """Both panels of Figure 1, 2 or 3. `quick` takes three sizes and three runs. `running` is for `simulate_all`."""
     sizes, usual = (QUICK_SIZES, QUICK_RUNS) if quick else (SIZES, RUNS)
-    experiments = [checked(model_of(number, s), SIGMA2, learners, TEST_SIZE, prune, seed) for s in SPARSITIES]
+    experiments = [Experiment(model_of(number, s), SIGMA2, learners, TEST_SIZE, prune, seed) for s in SPARSITIES]
     published = [_published(experiment.model, sizes) for experiment in experiments]
-    found = simulate_all(experiments, sizes, usual if runs is None else runs, jobs, bracket, progress)
+    found = simulate_all(experiments, sizes, running.pop("runs", usual), **running)
     panels = (
         Panel(s, simulation, bounds, dict(zip(LEARNERS, AUTHORS_SLOPES.get((number, s), ()), strict=False)))
         for s, simulation, bounds in zip(SPARSITIES, found, published, strict=True)

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rdbounds._core import Array, InputError, checks, require
-from rdbounds.learners.cart import honest_cart
-from rdbounds.learners.seeding import estimators, is_estimator, seeded
+from rdbounds.learners.seeding import estimators, fit_copy, is_estimator
 from rdbounds.simulation.draw import Draw, suits_trees
 
 # Where the regressors come from whose answers do not depend on units, rounding aside, and those that only wrap others.
@@ -32,18 +31,18 @@ class Learner(NamedTuple):
     needs: tuple[str, str] = ("sklearn.ensemble", "lab")
 
 
-def _honest(draw: Draw) -> Prediction:
-    values = honest_cart(draw.cart, draw.X.second, draw.y.second, draw.X.test, prune=draw.prune)
-    return Prediction(draw.scale.restored(values))
-
-
 def _tree(draw: Draw, values: Array, *, prune: bool = False) -> Prediction:
     """CART with these values at its nodes. Pruning sends each node to the one that takes its place."""
     tree, nodes = draw.cart, np.arange(len(values))
     if prune:
         nodes = tree.pruned(nodes, tree.best_price)
     leaves = len(np.unique(nodes[tree.left < 0]))
-    return Prediction(draw.scale.restored(tree.predict(values[nodes], draw.X.test)), leaves)
+    return Prediction(draw.restored(tree.predict(values[nodes], draw.X.test)), leaves)
+
+
+def _honest(draw: Draw) -> Prediction:
+    """The second sample gives the leaf means, and plays no part in the splits or the pruning."""
+    return Prediction(_tree(draw, draw.cart.honest(draw.X.second, draw.y.second), prune=draw.prune).values)
 
 
 def _cart(draw: Draw, *, tuned: bool = False) -> Prediction:
@@ -65,7 +64,7 @@ def _additive(draw: Draw) -> Prediction:
 
     X = draw.parts(draw.rows)
     basis = Basis(X.first, draw.unordered)
-    return Prediction(draw.scale.restored(basis.smooth(basis.gram(X.first, draw.y.first)).predict(X.test)))
+    return Prediction(draw.restored(basis.smooth(basis.gram(X.first, draw.y.first)).predict(X.test)))
 
 
 def _bart(draw: Draw) -> Prediction:
@@ -83,8 +82,8 @@ def _spike_tree(draw: Draw) -> Prediction:
 
 
 def _standard(template: Any, draw: Draw) -> Prediction:
-    regressor = seeded(template, draw.seed).fit(draw.X.first.astype(float), draw.y.first)
-    return Prediction(draw.scale.restored(regressor.predict(draw.X.test.astype(float))))
+    regressor = fit_copy(template, draw.seed, draw.X.first.astype(float), draw.y.first)
+    return Prediction(draw.restored(regressor.predict(draw.X.test.astype(float))))
 
 
 def _own(template: Any, draw: Draw) -> Prediction:
@@ -92,7 +91,7 @@ def _own(template: Any, draw: Draw) -> Prediction:
     from sklearn.tree import DecisionTreeRegressor
 
     X, y, scaled = draw.parts(draw.rows), draw.responses[: draw.n] + draw.intercept, False
-    unsuited = {"x": not all(map(suits_trees, X.first.T)), "y": not draw.scale.suits_trees(draw.intercept)}
+    unsuited = {"x": not all(map(suits_trees, X.first.T)), "y": not draw.y_suits_trees()}
     if names := " and ".join(name for name, bad in unsuited.items() if bad):
         if all(type(part).__module__.startswith(_TREE_MODULES) for part in estimators(template)):
             X, scaled = draw.X if unsuited["x"] else X, unsuited["y"]
@@ -100,13 +99,12 @@ def _own(template: Any, draw: Draw) -> Prediction:
         else:
             outcome = "and it was given them as they are, so its risk may reflect rounding; rescale the model"
         warnings.warn(f"the model's units of {names} are past scikit-learn's tolerances, {outcome}", stacklevel=1)
-    regressor = seeded(template, draw.seed)
     # Copies, as a regressor may write to them and the run's other learners come after it.
-    regressor.fit(X.first.astype(float), draw.y.first.copy() if scaled else y)
+    regressor = fit_copy(template, draw.seed, X.first.astype(float), draw.y.first.copy() if scaled else y)
     values = np.ravel(regressor.predict(X.test.astype(float))).astype(float)
     tree = getattr(regressor, "best_estimator_", regressor)
     leaves = int(tree.get_n_leaves()) if type(tree).predict is DecisionTreeRegressor.predict else None
-    return Prediction(draw.scale.restored(values) if scaled else values - draw.intercept, leaves)
+    return Prediction(draw.restored(values) if scaled else values - draw.intercept, leaves)
 
 
 HONEST = "honest_cart"

@@ -1,7 +1,5 @@
 """Seeded runs of learners on fresh samples from a model, spread over joblib's workers."""
 
-import copy
-import importlib
 import math
 import threading
 import warnings
@@ -12,12 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rdbounds._core import Array, InputError, require
+from rdbounds._core import InputError, checks, require
 from rdbounds._core.quiet import SHARED
-from rdbounds.models.base import FullModel
+from rdbounds.models.base import full_model
 from rdbounds.simulation.draw import GRID, Draw
-from rdbounds.simulation.registry import Learner
+from rdbounds.simulation.registry import Learner, choose
 
+MAX_VALUES = 50_000_000
 #: The warnings of each thread that is inside `contained`.
 _heard: dict[int, list[str]] = {}
 #: What the first of those threads changed, for the last to undo.
@@ -62,19 +61,17 @@ def _divert_warnings() -> None:
     warnings.showwarning = show
 
 
-# The coarsest rounding of y that is put up with, as a share of its standard deviation.
-_COARSEST = 1e-4
+class Experiment:
+    """All that a run needs, apart from its n and its number. The arguments are those of `simulate`."""
 
-
-class Experiment(NamedTuple):
-    """All that a run needs, apart from its n and its number."""
-
-    model: FullModel
-    sigma2: float
-    learners: dict[str, Learner]
-    test_size: int
-    prune: bool
-    seed: int
+    def __init__(self, model: Any, sigma2: float | None, learners: Any, test_size: int, prune: bool, seed: int) -> None:
+        self.model = full_model(model)
+        checks.number("the variance of f", self.model.variance, 0, 1e100)
+        self.test_size = checks.whole("test_size", test_size, 1, MAX_VALUES // self.model.d)
+        self.seed = checks.whole("seed", seed, 0, 2**32 - 1)
+        self.sigma2 = checks.noise(sigma2, self.model.sigma2)
+        self.learners = choose(learners)
+        self.prune = bool(prune)
 
 
 class Outcome(NamedTuple):
@@ -92,47 +89,30 @@ class Run(NamedTuple):
     outcomes: dict[str, Outcome]
 
 
-def draw(experiment: Experiment, n: int, run: int) -> tuple[Draw, Array]:
-    """The data of one run, and f at its test points. They depend on the seed, n and the run's number alone."""
-    rng = np.random.default_rng([experiment.seed, n, run])
-    # A large intercept would round the rest of f away.
-    model = copy.copy(experiment.model)
-    model.intercept = 0.0
-    X = model.sample(2 * n, rng)
-    y = model.evaluate(X) + math.sqrt(experiment.sigma2) * rng.standard_normal(2 * n)
-    unordered = frozenset(int(j) for family in model.families() if not family.shape.ordered for j in family.index)
-    seed, test = int(rng.integers(2**31 - 1)), model.sample(experiment.test_size, rng)
-    data = Draw(np.vstack([X, test]), y, experiment.model.intercept, unordered, experiment.prune, seed)
-    if 0 < _COARSEST * math.sqrt(model.variance + experiment.sigma2) < np.spacing(abs(data.scale.centre)):
-        advice = "centre the features and components"
-        raise InputError("the mean of f", f"is so far from 0 that rounding hides its spread; {advice}")
-    return data, model.evaluate(test)
-
-
 def _run(index: int, experiment: Experiment, n: int, run: int) -> Run:
-    from threadpoolctl import ThreadpoolController
-
-    data, truth = draw(experiment, n, run)
+    """The data depend on the seed, n and the run's number alone."""
+    rng = np.random.default_rng([experiment.seed, n, run])
+    data = Draw(experiment.model, experiment.sigma2, n, experiment.test_size, experiment.prune, rng)
     # A fresh worker must load the numerical libraries before their threads can be limited.
     for learner in experiment.learners.values():
-        importlib.import_module(learner.needs[0])
-    controller, outcomes = ThreadpoolController(), {}
+        require(*learner.needs)
+    controller, outcomes = require("threadpoolctl", "lab").ThreadpoolController(), {}
     for name, learner in experiment.learners.items():
         with contained(controller) as warnings:
-            outcomes[name] = _outcome(learner, data, truth)._replace(warning=warnings[0] if warnings else None)
+            outcomes[name] = _outcome(learner, data)._replace(warning=warnings[0] if warnings else None)
     return Run(index, n, outcomes)
 
 
-def _outcome(learner: Learner, data: Draw, truth: Array) -> Outcome:
+def _outcome(learner: Learner, data: Draw) -> Outcome:
     try:
         values, leaves = learner.predict(data)
     except Exception as error:  # A learner may raise anything, and the others' results must not be lost.
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
         return Outcome(failure=" ".join(f"{kind}{error}".split()))
-    if values.shape == truth.shape:
-        errors = values - truth
+    if values.shape == data.truth.shape:
+        errors = values - data.truth
         # An error within the rounding to standard units is not the learner's.
-        risk = float(np.mean(np.where(np.abs(errors) <= GRID * data.scale.spread, 0, errors) ** 2))
+        risk = float(np.mean(np.where(np.abs(errors) <= GRID * data.spread, 0, errors) ** 2))
         if math.isfinite(risk):
             return Outcome(risk, leaves)
     return Outcome(failure="it must predict one finite number per row")

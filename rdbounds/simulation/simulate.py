@@ -11,14 +11,13 @@ from numpy.typing import ArrayLike
 from rdbounds._core import InputError, checks, tracked
 from rdbounds._core.results import STAMP, Result, as_plot
 from rdbounds.learners.scoring import standard_error
-from rdbounds.models.base import FullModel, full_model
-from rdbounds.oracle.bracket import Bracket, bracket
+from rdbounds.models.base import FullModel
+from rdbounds.oracle.bracket import Bracket
 from rdbounds.simulation import registry
-from rdbounds.simulation.bounds import LeafFloors, honest_floor
-from rdbounds.simulation.runs import Experiment, Outcome, Run, run_all
+from rdbounds.simulation.bounds import LeafFloors, honest_bounds
+from rdbounds.simulation.runs import MAX_VALUES, Experiment, Outcome, Run, run_all
 
 MIN_N = 10
-MAX_VALUES = 50_000_000
 MAX_RUNS = 100_000
 MAX_SIZES = 100
 MAX_JOBS = 1024
@@ -174,21 +173,12 @@ def simulate(
     >>> tuned.risk < full.risk / 2, tuned.runs
     (True, 3)
     """
-    experiment = checked(model, sigma2, learners, test_size, prune, seed)
-    return simulate_all([experiment], n, runs, jobs, bracket, progress)[0]
-
-
-def checked(model: Any, sigma2: float | None, learners: Any, test_size: int, prune: bool, seed: int) -> Experiment:
-    model = full_model(model)
-    checks.number("the variance of f", model.variance, 0, 1e100)
-    test_size = checks.whole("test_size", test_size, 1, MAX_VALUES // model.d)
-    seed = checks.whole("seed", seed, 0, 2**32 - 1)
-    noise = checks.noise(sigma2, model.sigma2)
-    return Experiment(model, noise, registry.choose(learners), test_size, bool(prune), seed)
+    experiment = Experiment(model, sigma2, learners, test_size, prune, seed)
+    return simulate_all([experiment], n, runs, bracket, progress, jobs)[0]
 
 
 def simulate_all(
-    experiments: Sequence[Experiment], n: ArrayLike, runs: int, jobs: int | None, with_bracket: bool, progress: bool
+    experiments: Sequence[Experiment], n: ArrayLike, runs: int, bracket: bool, progress: bool, jobs: int | None = None
 ) -> list[Simulation]:
     """Several experiments with their runs interleaved, so that an interrupt leaves each about as far along."""
     largest = MAX_VALUES // max(experiment.model.d for experiment in experiments)
@@ -199,12 +189,10 @@ def simulate_all(
     if jobs is not None and (jobs := checks.whole("jobs", jobs, -1, MAX_JOBS)) == 0:
         raise InputError("jobs", "must be a number of workers, or -1 for one per core; got 0")
 
-    wanted = [(k, size) for k in range(len(experiments)) for size in sizes if with_bracket]
-    brackets: list[list[Bracket]] = [[] for _ in experiments]
-    honest: list[list[float | None]] = [[] for _ in experiments]
-    for k, size in tracked(wanted, "Brackets", shown=progress and with_bracket):
-        brackets[k].append(bracket(experiments[k].model, n=size, sigma2=experiments[k].sigma2))
-        honest[k].append(honest_floor(experiments[k].model, brackets[k][-1]))
+    wanted = [(k, size) for k in range(len(experiments)) for size in sizes if bracket]
+    bounds: list[list[tuple[Bracket, float | None]]] = [[] for _ in experiments]
+    for k, size in tracked(wanted, "Brackets", shown=progress and bracket):
+        bounds[k].append(honest_bounds(experiments[k].model, size, experiments[k].sigma2))
     total = runs * len(sizes) * len(experiments)
     finished: list[list[Run]] = [[] for _ in experiments]
     try:
@@ -213,9 +201,9 @@ def simulate_all(
     except KeyboardInterrupt:
         if not any(finished):
             raise
-    results = [_gather(one, sizes, runs, finished[k], brackets[k], honest[k]) for k, one in enumerate(experiments)]
+    results = [_gather(one, sizes, runs, finished[k], bounds[k]) for k, one in enumerate(experiments)]
     try:
-        for k, result in enumerate(results if with_bracket else ()):
+        for k, result in enumerate(results if bracket else ()):
             results[k] = _with_leaf_floors(result, finished[k], progress)
     except KeyboardInterrupt:
         said = "Interrupted before all the floors for the learners' leaves were found."
@@ -238,9 +226,8 @@ def _leaves(outcomes: list[Outcome]) -> list[int]:
     return counts if all(counts) else []
 
 
-def _gather(
-    experiment: Experiment, sizes: tuple[int, ...], runs: int, finished: list[Run], brackets: list[Bracket], honest: Any
-) -> Simulation:
+def _gather(experiment: Experiment, sizes: tuple[int, ...], runs: int, finished: list[Run], bounds: Any) -> Simulation:
+    brackets, honest = zip(*bounds, strict=True) if bounds else ((), ())
     model, total = experiment.model, runs * len(sizes)
     measurements, warnings = {}, [*model.warnings, *(text for found in brackets for text in found.warnings)]
     for name in experiment.learners:
@@ -255,7 +242,7 @@ def _gather(
         warnings.append(f"Interrupted: {len(finished):,} of {total:,} runs finished.")
     settings = (runs, experiment.test_size, experiment.prune, experiment.seed, len(finished) < total)
     said = tuple(dict.fromkeys(warnings))
-    return Simulation(model, sizes, experiment.sigma2, measurements, tuple(brackets), *settings, said, tuple(honest))
+    return Simulation(model, sizes, experiment.sigma2, measurements, brackets, *settings, said, honest)
 
 
 def _troubles(name: str, finished: list[Run]) -> Iterator[str]:
