@@ -12,7 +12,7 @@ from rdbounds.data.reading import Reading
 from rdbounds.distilling.columns import Column, read_dataset
 from rdbounds.distilling.contest import Contest, Teacher, judging
 from rdbounds.distilling.distil import LEAVES, Distilled, Recipe, final_training
-from rdbounds.distilling.own_teacher import own_teacher
+from rdbounds.distilling.own_model import own_teacher
 from rdbounds.distilling.rows import MIN_ROWS, Rows
 from rdbounds.distilling.training import teachers
 from rdbounds.learners.cart import MIN_LEAF
@@ -89,7 +89,7 @@ class _DistilledTree(BaseEstimator):
         validation.check_is_fitted(self, "tree_")
         return self.tree_.apply(self._cells(X, reset=False)[1])
 
-    def _values(self, X: ArrayLike) -> Array:
+    def predict(self, X: ArrayLike) -> Array:
         leaves = self.apply(X)
         return self.tree_.leaf_values("the tree")[leaves]
 
@@ -140,9 +140,6 @@ class DistilledTreeRegressor(RegressorMixin, _DistilledTree):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         return self._fit(X, y, _target(y, float), sample_weight)
 
-    def predict(self, X: ArrayLike) -> Array:
-        return self._values(X)
-
 
 class DistilledTreeClassifier(ClassifierMixin, _DistilledTree):
     """The distilled tree for two classes. Each leaf holds the chance of the second, and the Brier score is minimised.
@@ -185,7 +182,7 @@ class DistilledTreeClassifier(ClassifierMixin, _DistilledTree):
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """A column for each of `classes_`."""
-        chance = self._values(X)
+        chance = super().predict(X)
         return np.column_stack([1 - chance, chance])
 
     def predict(self, X: ArrayLike) -> Array:

@@ -82,7 +82,9 @@ class Description:
             order = self.orders[j]
             values, labels = np.argsort(order)[column.values.astype(int)], tuple(column.labels[k] for k in order)
             column, effects = replace(column, values=values.astype(float), labels=labels), effects[order]
-        return component(column, knots, _rounded(effects * rows.scale), rows.weights(rows.source.argsort()))
+        # Seven digits keep the model file readable, and are far more than any data determine.
+        effects = np.array([float(f"{value:.7g}") + 0.0 for value in effects * rows.scale])
+        return component(column, knots, effects, rows.weights(rows.source.argsort()))
 
     def _draw(self, size: int) -> Array:
         """Rows from the model, with levels coded as in the table."""
@@ -111,8 +113,3 @@ def _typical(rows: Rows, columns: Sequence[Column]) -> tuple[Array, Array | None
     for x in X.T:
         x[np.isnan(x)] = np.nanmedian(x) if np.isnan(x).any() else 0
     return X, rows.weight
-
-
-def _rounded(effects: Array) -> Array:
-    """Seven digits keep the model file readable, and are far more than any data determine."""
-    return np.array([float(f"{value:.7g}") + 0.0 for value in effects])

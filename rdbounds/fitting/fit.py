@@ -9,12 +9,11 @@ import numpy as np
 from rdbounds._core import InputError, checks, require, tracked
 from rdbounds.distilling.columns import Dataset, read_dataset
 from rdbounds.distilling.distil import LEAVES, Distilled, Recipe, final_training
+from rdbounds.distilling.own_model import check_regressor, compared
 from rdbounds.distilling.rows import FOLDS, MIN_ROWS, Rows
-from rdbounds.fitting.comparison import check_regressor, compared
 from rdbounds.fitting.description import Description
 from rdbounds.fitting.floors import FloorFinder, Floors
-from rdbounds.fitting.result import AVERAGING, AtLeaves, Fit, Learning, Loss
-from rdbounds.fitting.scores import Score, Scorer
+from rdbounds.fitting.result import AVERAGING, AtLeaves, Fit, Learning, Loss, Score, Scorer
 from rdbounds.fitting.suspects import suspicions, unused
 from rdbounds.fitting.validation import GROWTH, Trees, Validation
 from rdbounds.learners.cart import MIN_LEAF

@@ -7,8 +7,7 @@ from rdbounds._core.page import Block, Grid, Verbatim, page_text
 from rdbounds._core.results import as_page, as_text
 from rdbounds._core.text import number, paragraph, table
 from rdbounds.fitting.assumptions import Check
-from rdbounds.fitting.result import Fit
-from rdbounds.fitting.scores import Score
+from rdbounds.fitting.result import Fit, Score
 from rdbounds.report.display import leaves_text
 
 #: The one label of each score, in tables, sentences and plots.

@@ -226,7 +226,9 @@ def _leaves(outcomes: list[Outcome]) -> list[int]:
     return counts if all(counts) else []
 
 
-def _gather(experiment: Experiment, sizes: tuple[int, ...], runs: int, finished: list[Run], bounds: Any) -> Simulation:
+def _gather(
+    experiment: Experiment, sizes: tuple[int, ...], runs: int, finished: list[Run], bounds: list[tuple[Bracket, Any]]
+) -> Simulation:
     brackets, honest = zip(*bounds, strict=True) if bounds else ((), ())
     model, total = experiment.model, runs * len(sizes)
     measurements, warnings = {}, [*model.warnings, *(text for found in brackets for text in found.warnings)]
