@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rdbounds._core import STEP
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds.features import latent
@@ -119,4 +118,4 @@ def integrated(terms: Sequence[Term], features: Mapping[int, Feature]) -> tuple[
             found = f"two grids give {variance:.3g} and {other:.3g}"
             raise InputError(term.name, f"must have a finite variance; its variance does not converge: {found}")
     missed = np.abs(fine.variances[len(terms) :] - [feature.variance for feature in features.values()]).sum()
-    return fine, 2 * abs(fine.added - coarse.added) + missed + STEP * fine.variances.sum()
+    return fine, 2 * abs(fine.added - coarse.added) + missed

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core import checks
+from rdbounds._core import STEP, checks
 from rdbounds._core.checks import Array
 from rdbounds._core.errors import InputError
 from rdbounds.features.component import Component
@@ -99,7 +99,7 @@ class InteractionModel(AdditiveModel):
         if len(self.joined) > MAX_JOINED:
             raise InputError("interactions", f"must join at most {MAX_JOINED} features; got {len(self.joined)}")
         self.grid, self._doubt = integrated(self.terms, {j: self.feature(j) for j in self.joined})
-        if self._doubt > _DOUBT * (self.variances.sum() + self.grid.added):
+        if self._doubt + STEP * self.grid.variances.sum() > _DOUBT * (self.variances.sum() + self.grid.added):
             raise InputError("interactions", "cancel each other or the components too nearly for Var f to be found")
         self.kind = "interaction" if self.terms else self.kind
 
