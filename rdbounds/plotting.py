@@ -24,9 +24,9 @@ from rdbounds.trees.tree import Tree, as_tree
 
 _STYLES = ("-", "--", "-.", ":")
 _BANDS = {
-    "ancestor": "best tree, as used",
-    "zero": "best tree, empty leaves zero",
-    "cell_mean": "best tree, ideal empty leaves",
+    "ancestor": "best honest tree",
+    "zero": "best honest tree, empty leaves zero",
+    "cell_mean": "best honest tree, ideal empty leaves",
 }
 
 

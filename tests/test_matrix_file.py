@@ -151,3 +151,15 @@ def test_the_command_matches_its_two_files(tmp_path):
 def test_names_are_matched_without_their_punctuation(read, header):
     beta = read_beta(io.BytesIO(f"{header}\ndose,1\nBody.Mass,2\nage,3\n".encode()))
     np.testing.assert_array_equal(rd.LinearModel(beta, correlation=read(NAMED.to_csv())).correlation, R[::-1, ::-1])
+
+
+@pytest.mark.parametrize("heading", ["# dose,age,body mass", "# dose age body_mass", "var,dose,age,body mass"])
+def test_names_that_cannot_be_aligned_are_not_passed_over(read, heading):
+    matrix = read(f"{heading}\n1,0.3,0.6\n0.3,1,0.1\n0.6,0.1,1\n")
+    assert rd.LinearModel(pd.Series(1, ["dose", "age", "body mass"]), correlation=matrix).correlation[0, 2] == 0.6
+    with pytest.raises(ValueError, match="lists the features in another order"):
+        rd.LinearModel(pd.Series(1, ["age", "body mass", "dose"]), correlation=matrix)
+
+
+def test_a_frames_blank_may_be_an_empty_text():
+    assert rd.LinearModel([1, 1], correlation=pd.DataFrame([["", ""], [0.5, ""]])).correlation[0, 1] == 0.5

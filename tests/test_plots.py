@@ -41,7 +41,7 @@ def test_risk_plot_shows_the_leaf_budget_and_the_least_leaf(ax):
     found = rd.analyze(MODEL, n=[30, 100], leaves=2, min_leaf=5)
     rd.plot_risk(found, ax=ax)
     assert line(ax, "floor for 2 leaves").get_ydata()[0] == found.leaf_budget.lower
-    assert line(ax, "best tree, as used").get_label().endswith("leaves of 5 or more")
+    assert line(ax, "best honest tree").get_label().endswith("leaves of 5 or more")
 
 
 def test_the_optimum_lies_on_the_rate_curve(ax):

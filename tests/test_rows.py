@@ -149,3 +149,14 @@ def test_a_column_of_arrow_lists_is_text():
     pa = pytest.importorskip("pyarrow")
     lists = pd.Series([[1, 2], None, [1, 2], [3]], dtype=pd.ArrowDtype(pa.list_(pa.int64())))
     assert read_table(pd.DataFrame({"tags": lists})).frame["tags"].cat.codes.tolist() == [0, -1, 0, 1]
+
+
+def test_a_surplus_field_in_every_row_does_not_shift_the_columns(predict, write):
+    with pytest.raises(ValueError, match="has 3 columns but 2 names"):
+        predict("age,cost\n48,3500,75\n24,900,2060\n")
+    table = read_table(write("age,cost\n3,48,3500\n17,24,900\n"))
+    assert table.frame["cost"].tolist() == [3500, 900] and "one name short" in table.notes[0]
+
+
+def test_a_last_row_with_only_its_name_is_answered(predict):
+    assert predict("name,cost\nA1,3500\nA2,900\nA3\n") == [1, 0, 0]

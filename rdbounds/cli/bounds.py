@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from rdbounds._core import STAMP, InputError, checks, printable
+from rdbounds._core import STAMP, InputError, checks, number, printable
 from rdbounds._core.formats import json_text
 from rdbounds.certificates.verify import verify
 from rdbounds.certificates.write import model_entry
@@ -175,10 +175,13 @@ def _run(model: Model, given: dict[str, Any]) -> None:
         ax = plot_risk(widened(analysis, **settings), ax=figure.new_figure().add_subplot())
         figure.save(ax.figure, given["plot"])
     if given["certificate"]:
-        ends = analysis.leaf_budget or next(iter(analysis.results[0].brackets.values()))
-        if (proved := ends.save_certificate(given["certificate"], progress=True)) < 0.99 * ends.lower:
-            both = f"{proved:.4g}; the checker does not reach the {ends.lower_method} floor, {ends.lower:.4g}"
-            click.echo(f"Warning: The certificate proves the floor {both}.", err=True)
+        ends: Any = analysis.leaf_budget or next(iter(analysis.results[0].brackets.values()))
+        proved = ends.save_certificate(given["certificate"], progress=True)
+        rule = "" if analysis.leaf_budget else f", for the rule {ends.empty_leaf}"
+        click.echo(printable(f"Wrote {given['certificate']}{rule}"), err=True)
+        if proved < 0.99 * ends.lower:
+            higher = f"the checker does not reach the {ends.lower_method} floor, {number(ends.lower, 'lower')}"
+            click.echo(f"Warning: The certificate proves the floor {number(proved, 'lower')}; {higher}.", err=True)
 
 
 def _tree(analysis: Analysis) -> Any:

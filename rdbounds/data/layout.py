@@ -98,6 +98,7 @@ def find_layout(rows: Rows, style: Style, suspect: str, usual: str | None) -> tu
     names, body = [" ".join(name.split()) for name in rows[at]], rows[at + 1 :]
     if _has_row_names(names, body):
         names.insert(0, "")
+        style.notes.append("The header is one name short, so the first field of each row was taken for its name.")
     width = max(len(names), usual_width(rows[at:]))
     if any(any(row[len(names) :]) for row in body if len(row) == width):
         raise InputError(style.source, f"has {width} columns but {len(names)} names in row {at + 1}; name every column")
@@ -112,10 +113,14 @@ def find_layout(rows: Rows, style: Style, suspect: str, usual: str | None) -> tu
 
 
 def _has_row_names(names: list[str], body: Rows) -> bool:
-    """R leaves the column of row names out of the header. They are all different, and are no measurements."""
+    """R leaves the column of row names out of the header. They are all different, and are no measurements.
+
+    A few whole numbers may differ by chance, so those must rise.
+    """
     full = [row for row in body if len(row) == len(names) + 1 and any(row)]
     first = {row[0] for row in full if row[0].isdigit() or (row[0] and not is_number(row[0]))}
-    one_short = all(names) and usual_width(body) == len(names) + 1
+    counts = [row[0].zfill(20) for row in full if row[0].isdigit()]
+    one_short = all(names) and usual_width(body) == len(names) + 1 and (len(full) > 50 or counts == sorted(counts))
     return one_short and len(first) == len(full) and any(row[-1] for row in full)
 
 

@@ -21,7 +21,8 @@ Line = tuple[int, list[str]]
 
 def read_matrix(path: PathLike) -> Labelled:
     """The whole matrix, with its rows in the order of its columns. A comma within an entry is a decimal mark."""
-    lines = _lines(read_text(path, MAX_BYTES, _NAME).replace("−", "-").replace("–", "-").rstrip(SEPARATORS + " \r\n"))
+    text = read_text(path, MAX_BYTES, _NAME).replace("−", "-").replace("–", "-")
+    lines = _lines(text.rstrip(SEPARATORS + " \r\n"))
     start = next((k for k, (_, cells) in enumerate(lines) if _is_data(cells)), None)
     if start is None:
         _refuse("must hold a matrix of numbers; the file has no row of them")
@@ -51,7 +52,9 @@ def read_matrix(path: PathLike) -> Labelled:
 
     matrix = np.array([list(map(_number, row)) for row in cells])
     above = header[-size:] if size <= len(header) <= size + named and " ".join(header) != " ".join(names) else []
-    return completed(matrix, names if named else [], above, entry)
+    whole = completed(matrix, names if named else [], above, entry)
+    whole.heading = " ".join(text.splitlines()[: body[0][0] - 1])
+    return whole
 
 
 def completed(matrix: Array, rows: Sequence[str], columns: Sequence[str], entry: Callable[[int, int], str]) -> Labelled:

@@ -17,6 +17,8 @@ class Labelled(np.ndarray):
 
     index: Sequence[str] = ()
     columns: Sequence[str] = ()
+    #: The text above the values.
+    heading = ""
 
     @classmethod
     def of(cls, values: Any, index: Sequence[str], columns: Sequence[str] = ()) -> "Labelled":
@@ -61,6 +63,13 @@ def order_by_name(wanted: Sequence[str], argument: str, entry: str, *edges: Sequ
                 advice = "give it the features' names, or none to match by position"
                 raise InputError(argument, f"is matched to the features by name, but {lacks}; {advice}")
     return None
+
+
+def in_another_order(wanted: Sequence[str], text: str) -> bool:
+    """Whether the text mentions all these names, and not in this order."""
+    words, *names = (" " + re.sub(r"[\W_]+", " ", fold(one)).strip() + " " for one in (text, *wanted))
+    places = [words.find(name) for name in names]
+    return places != sorted(places) and min(places) >= 0
 
 
 def fold(text: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from rdbounds._core import Array, InputError, checks
 from rdbounds.data.matrix_file import MAX_SIZE, completed
-from rdbounds.data.names import labels, order_by_name
+from rdbounds.data.names import Labelled, in_another_order, labels, order_by_name
 
 PATTERNS = ("chain", "equal")
 _NAME = "correlation"
@@ -28,12 +28,14 @@ def checked_correlation(given: Any, d: int, names: Sequence[str] | None = None) 
     framed = hasattr(given, "columns")
     rows: Any = np.asarray(given) if framed or isinstance(given, np.ndarray) else given
     if hasattr(given, "isna"):
-        rows = np.where(given.isna(), np.nan, rows)
+        rows = np.where(given.isna() | (given == ""), np.nan, rows)
     matrix = np.array([_row(i, row, d, shape) for i, row in enumerate(rows)])
     if framed:
         whole = completed(matrix, labels(given), labels(given, "columns"), lambda i, j: f"is {matrix[i, j]}")
-        order = order_by_name(names or (), _NAME, "column", whole.columns, whole.index) or list(range(d))
-        matrix = np.asarray(whole)[np.ix_(order, order)]
+        order = order_by_name(names or (), _NAME, "column", whole.columns, whole.index)
+        if order is None and isinstance(given, Labelled) and in_another_order(names or (), given.heading):
+            raise InputError(_NAME, "lists the features in another order, but not as a header with one cell a column")
+        matrix = np.asarray(whole)[np.ix_(order or range(d), order or range(d))]
 
     def entry(i: int, j: int) -> str:
         return f"row {i + 1}, column {j + 1} is {matrix[i, j]:.10g}"
