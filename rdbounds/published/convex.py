@@ -64,71 +64,60 @@ class _Coordinates:
             return float(np.logaddexp(np.log(distortion), log_price + rate).min())
 
 
-class _Program:
-    """The distortion in units of e^log_unit and the rate, as cvxpy expressions with their box constraints."""
+def _solutions(c: _Coordinates, log_unit: float, heavy: float, log_price: float | None) -> Iterator[Feasible]:
+    """A point for each solver setting that gives one. The program has distortions in units of e^log_unit.
 
-    def __init__(self, coordinates: _Coordinates, log_unit: float, heavy: float) -> None:
-        import cvxpy as cp
+    With a price A it minimises D + A·e^R, and without one the rate at a distortion of one unit.
+    """
+    import cvxpy as cp
 
-        c = self.coordinates = coordinates
-        self.log_unit = log_unit
-        weight = np.exp(np.minimum(np.log(c.weight) - log_unit, math.log(heavy)))
-        self.heavy = weight >= heavy * (1 - 1e-12)
-        self.bits = np.flatnonzero(c.bit_count * weight * c.pi > _NEGLIGIBLE)
-        self.lines = np.flatnonzero(np.log(c.line_count) + c.log_cap - log_unit > math.log(_NEGLIGIBLE))
-        self.distortion: Any = cp.Constant(0)
-        self.rate: Any = cp.Constant(0)
-        self.box = []
-        if len(self.bits):
-            count, pi = c.bit_count[self.bits], c.pi[self.bits]
-            self.delta = cp.Variable(len(pi))
-            self.distortion += (count * weight[self.bits]) @ self.delta
-            self.rate += count @ (entropy(pi) - cp.entr(self.delta) - cp.entr(1 - self.delta))
-            self.box.append(self.delta <= pi)
-        if len(self.lines):
-            count, log_cap = c.line_count[self.lines], c.log_cap[self.lines] - log_unit
-            self.log_share = cp.Variable(len(count))
-            self.distortion += cp.sum(cp.exp(self.log_share + np.log(count)))
-            self.rate += count @ (log_cap - self.log_share) / 2
-            self.box.append(self.log_share <= log_cap)
+    weight = np.exp(np.minimum(np.log(c.weight) - log_unit, math.log(heavy)))
+    bits = np.flatnonzero(c.bit_count * weight * c.pi > _NEGLIGIBLE)
+    lines = np.flatnonzero(np.log(c.line_count) + c.log_cap - log_unit > math.log(_NEGLIGIBLE))
+    distortion: Any = cp.Constant(0)
+    rate: Any = cp.Constant(0)
+    box = []
+    if len(bits):
+        count, pi = c.bit_count[bits], c.pi[bits]
+        flips = cp.Variable(len(pi))
+        distortion += (count * weight[bits]) @ flips
+        rate += count @ (entropy(pi) - cp.entr(flips) - cp.entr(1 - flips))
+        box.append(flips <= pi)
+    if len(lines):
+        count, log_cap = c.line_count[lines], c.log_cap[lines] - log_unit
+        log_share = cp.Variable(len(count))
+        distortion += cp.sum(cp.exp(log_share + np.log(count)))
+        rate += count @ (log_cap - log_share) / 2
+        box.append(log_share <= log_cap)
+    if log_price is None:
+        objective, constraint = rate, distortion <= 1
+    else:
+        exponent = cp.Variable()
+        objective, constraint = distortion + cp.exp(exponent), exponent >= log_price - log_unit + rate
 
-    def solutions(self, objective: Any, constraint: Any) -> Iterator[tuple[float, float, Array, float]]:
-        """For each solver setting that gives a point: its distortion, rate and allocation, and the multiplier."""
-        import cvxpy as cp
-
-        c = self.coordinates
-        for settings in _SETTINGS:
-            program = cp.Problem(cp.Minimize(objective), [constraint, *self.box])
-            if not solve(program, cp.CLARABEL, **settings) or constraint.dual_value is None:
-                continue
-            delta, log_distortion = c.pi.copy(), c.log_cap.copy()
-            if len(self.bits):
-                delta[self.bits] = np.clip(np.asarray(self.delta.value), 0, c.pi[self.bits])
-                delta[self.heavy] = 0
-            if len(self.lines):
-                found = np.asarray(self.log_share.value) + self.log_unit
-                log_distortion[self.lines] = np.minimum(found, c.log_cap[self.lines])
-            rate = c.bit_count @ (entropy(c.pi) - entropy(delta)) + c.line_count @ (c.log_cap - log_distortion) / 2
-            allocation = c.problem.spread((c.weight * delta)[c.bit_of], np.exp(log_distortion)[c.line_of])
-            if np.isfinite(rate) and float(constraint.dual_value) > 0:
-                yield float(allocation.sum()), max(float(rate), 0.0), allocation, float(constraint.dual_value)
+    for settings in _SETTINGS:
+        program = cp.Problem(cp.Minimize(objective), [constraint, *box])
+        if not solve(program, cp.CLARABEL, **settings) or constraint.dual_value is None:
+            continue
+        delta, log_distortion = c.pi.copy(), c.log_cap.copy()
+        if len(bits):
+            delta[bits] = np.clip(np.asarray(flips.value), 0, c.pi[bits])
+            delta[weight >= heavy * (1 - 1e-12)] = 0
+        if len(lines):
+            log_distortion[lines] = np.minimum(np.asarray(log_share.value) + log_unit, c.log_cap[lines])
+        nats = c.bit_count @ (entropy(c.pi) - entropy(delta)) + c.line_count @ (c.log_cap - log_distortion) / 2
+        allocation = c.problem.spread((c.weight * delta)[c.bit_of], np.exp(log_distortion)[c.line_of])
+        if np.isfinite(nats) and float(constraint.dual_value) > 0:
+            log_slope = log_unit + math.log(float(constraint.dual_value)) * (-1 if log_price is None else 1)
+            yield Feasible(float(allocation.sum()), max(float(nats), 0.0), allocation, log_slope)
 
 
 def minimise_tradeoff(problem: Problem, log_price: float) -> Iterator[Feasible]:
     """Candidates for the minimiser of D + A·e^R, one per solver setting. The caller judges them."""
-    import cvxpy as cp
-
     coordinates = _Coordinates(problem)
-    log_unit = coordinates.log_estimate(log_price)
-    program, exponent = _Program(coordinates, log_unit, _HEAVY), cp.Variable()
-    constraint = exponent >= log_price - log_unit + program.rate
-    for total, rate, allocation, multiplier in program.solutions(program.distortion + cp.exp(exponent), constraint):
-        yield Feasible(total, rate, allocation, log_unit + math.log(multiplier))
+    return _solutions(coordinates, coordinates.log_estimate(log_price), _HEAVY, log_price)
 
 
 def minimise_rate(problem: Problem, distortion: float) -> Iterator[Feasible]:
     """Candidates for the least rate at which the total distortion is at most this."""
-    coordinates, log_unit = _Coordinates(problem), math.log(distortion)
-    program = _Program(coordinates, log_unit, 1e10)
-    for total, rate, allocation, multiplier in program.solutions(program.rate, program.distortion <= 1):
-        yield Feasible(total, rate, allocation, log_unit - math.log(multiplier))
+    return _solutions(_Coordinates(problem), math.log(distortion), 1e10, None)

@@ -27,8 +27,8 @@ def _curve(bits: BitSource, lines: LineSource, lowest: float) -> Callable[[float
         return lines.at
     head = bits.above(lowest)
     if not len(lines.log_cap):
-        return head.at
-    return lambda log_slope: Point(*(a + b for a, b in zip(head.at(log_slope), lines.at(log_slope), strict=True)))
+        return head
+    return lambda log_slope: Point(*(a + b for a, b in zip(head(log_slope), lines.at(log_slope), strict=True)))
 
 
 def _brent(function: Callable[[float], float], low: float, high: float, tolerance: float = 1e-14) -> float:
@@ -48,7 +48,7 @@ def _root(curve: Callable[[float], Point], log_price: float, low: float, toleran
 def solve(problem: Problem, log_price: float) -> Optimum:
     bits, lines = problem.bits, problem.lines
     if not len(bits.weight):
-        log_slope = lines.root(log_price) if len(lines.log_cap) else log_price
+        log_slope = lines.root(log_price)
         return _certified(lines.at(log_slope), log_price, log_slope)
     low = log_price
     if len(bits.weight) > 4 * _HEAD:

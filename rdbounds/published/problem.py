@@ -9,7 +9,7 @@ import numpy as np
 from rdbounds._core import Array, InputError
 from rdbounds.models.base import FullModel, Model, Structure
 from rdbounds.models.linear import SlopeModel
-from rdbounds.published.sources import BitSource, LineSource
+from rdbounds.published.sources import BitSource, LineSource, entropy
 
 
 @dataclass(frozen=True)
@@ -28,15 +28,16 @@ class Problem:
         """log A."""
         return math.log(self.noise_factor) + math.log(sigma2) - math.log(n)
 
-    @property
+    @cached_property
     def cap(self) -> float:
         """The distortion at rate 0."""
-        return self.bits.cap + self.lines.cap
+        return float(self.allocation(math.inf).sum())
 
     @property
     def full_rate(self) -> float:
         """The rate at distortion 0."""
-        return math.inf if len(self.line_index) else self.bits.full_rate
+        entropies = np.broadcast_to(entropy(self.bits.pi), self.bit_index.shape)
+        return math.inf if len(self.line_index) else float(entropies.sum())
 
     def spread(self, bits: Array, lines: Array) -> Array:
         """The sources' distortions, one per feature."""

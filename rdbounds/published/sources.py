@@ -6,6 +6,7 @@ the range of a float. Rates are in nats.
 
 import math
 from bisect import bisect
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -54,79 +55,50 @@ class BitSource:
     pi: Array
 
     @cached_property
-    def _fair(self) -> Array:
-        """The weights of the fair bits, increasing."""
+    def _sorted(self) -> tuple[Array, ...]:
+        """The weights, probabilities and `_weak_below`, by the slope above which each bit is weak."""
+        below = _weak_below(self.pi)
         if len(self.pi) == 1:
-            return np.sort(self.weight) if self.pi[0] == 0.5 else np.zeros(0)
-        return np.sort(self.weight[self.pi == 0.5])
-
-    @cached_property
-    def _skewed(self) -> tuple[Array, Array]:
-        """The weights and probabilities of the other bits, by the slope below which each is resolved at all."""
-        if len(self.pi) == 1:
-            weight = np.sort(self.weight) if self.pi[0] != 0.5 else np.zeros(0)
-            return weight, np.broadcast_to(self.pi, weight.shape)
-        weight, pi = self.weight[self.pi != 0.5], self.pi[self.pi != 0.5]
-        order = np.argsort(weight / _log_odds(pi))
-        return weight[order], pi[order]
+            return np.broadcast_arrays(np.sort(self.weight), self.pi, below)
+        order = np.argsort(self.weight / below)
+        return self.weight[order], self.pi[order], below[order]
 
     def strongest(self, count: int) -> "BitSource":
         """A source with fewer bits, and so with a lower rate at every slope."""
-        fair, (weight, pi) = self._fair[-count:], self._skewed
-        return BitSource(np.append(fair, weight[-count:]), np.append(np.full(len(fair), 0.5), pi[-count:]))
+        return BitSource(*(values[-count:] for values in self._sorted[:2]))
 
-    def above(self, log_slope: float) -> "BitsAbove":
-        """The source for slopes of at least α, with the bits that then barely matter summed in advance."""
-        weight, pi = self._skewed
-        low = bisect(range(len(weight)), log_slope, key=lambda i: math.log(weight[i]) - math.log(_log_odds(pi[i])))
-        cap = float(weight[:low].sum() * self.pi[0] if len(self.pi) == 1 else (weight[:low] * pi[:low]).sum())
-        weak = int(np.searchsorted(self._fair, _SERIES * math.exp(min(log_slope, 700))))
+    def above(self, lowest: float) -> Callable[[float], Point]:
+        """The map from log α ≥ `lowest` to the distortion and rate. The bits that are then weak are summed once."""
+        weight, pi, below = self._sorted
+        weak = bisect(range(len(weight)), lowest, key=lambda i: math.log(weight[i]) - math.log(below[i]))
+        cap = float(weight[:weak].sum() * self.pi[0] if len(self.pi) == 1 else (weight[:weak] * pi[:weak]).sum())
+        fair = weight[:weak] if (self.pi == 0.5).all() else weight[:weak][pi[:weak] == 0.5]
+        # Σx² and Σx⁴ over the weak fair bits, with x = β²/α at the lowest slope.
         squares = fourths = 0.0
-        for start in range(0, weak, _BLOCK):
-            square = _over(self._fair[start : min(start + _BLOCK, weak)], log_slope) ** 2
+        for start in range(0, len(fair), _BLOCK):
+            square = _over(fair[start : start + _BLOCK], lowest) ** 2
             squares, fourths = squares + float(square.sum()), fourths + float(np.einsum("i,i", square, square))
-        sums = float(self._fair[:weak].sum()), squares, fourths
-        pi = np.append(np.full(len(self._fair) - weak, 0.5), pi[low:])
-        return BitsAbove(np.append(self._fair[weak:], weight[low:]), pi, entropy(pi), cap, log_slope, sums)
+        weight, pi, full = weight[weak:], pi[weak:], entropy(pi[weak:])
+
+        def at(log_slope: float) -> Point:
+            delta, left = _resolved(_over(weight, log_slope))
+            active, shrink = delta < pi, math.exp(2 * (lowest - log_slope))
+            second, fourth = squares * shrink, fourths * shrink * shrink
+            rate = float(((full - left) * active).sum()) + (second / 8 - fourth / 64)
+            distortion = cap + float((weight * np.minimum(delta, pi)).sum())
+            distortion -= math.exp(log_slope) * (second / 4 - fourth / 48)
+            return Point(distortion, rate, float(np.count_nonzero(active)) + rate)
+
+        return at
 
     def allocation(self, log_slope: float) -> Array:
         return self.weight * np.minimum(self.pi, _resolved(_over(self.weight, log_slope))[0])
 
-    @property
-    def cap(self) -> float:
-        return float((self.weight * self.pi).sum())
 
-    @property
-    def full_rate(self) -> float:
-        return float(np.broadcast_to(entropy(self.pi), self.weight.shape).sum())
-
-
-def _log_odds(pi: Array) -> Array:
-    return np.where(pi > 0.25, np.log1p((1 - 2 * pi) / np.maximum(pi, 0.25)), np.log1p(-pi) - np.log(pi))
-
-
-class BitsAbove(NamedTuple):
-    weight: Array
-    pi: Array
-    entropy: Array
-    #: The distortion of the skewed bits that stay at their caps.
-    cap: float
-    #: Σβ², Σx² and Σx⁴ over the weak fair bits, with x = β²/α at this slope.
-    log_slope: float
-    sums: tuple[float, float, float]
-
-    def at(self, log_slope: float) -> Point:
-        delta, left = _resolved(_over(self.weight, log_slope))
-        active = delta < self.pi
-        rate = float(((self.entropy - left) * active).sum())
-        distortion = self.cap + float((self.weight * np.minimum(delta, self.pi)).sum())
-        total, squares, fourths = self.sums
-        if total:
-            shrink = math.exp(2 * (self.log_slope - log_slope))
-            squares, fourths = squares * shrink, fourths * shrink * shrink
-            rate += squares / 8 - fourths / 64
-            distortion += total / 2 - math.exp(log_slope) * (squares / 4 - fourths / 48)
-        return Point(distortion, rate, float(np.count_nonzero(active)) + rate)
+def _weak_below(pi: Array) -> Array:
+    """The β²/α below which a skewed bit stays at its cap, and a fair one is summed by series."""
+    log_odds = np.where(pi > 0.25, np.log1p((1 - 2 * pi) / np.maximum(pi, 0.25)), np.log1p(-pi) - np.log(pi))
+    return np.where(pi == 0.5, _SERIES, log_odds)
 
 
 @dataclass(frozen=True)
@@ -152,15 +124,11 @@ class LineSource:
         return Point(distortion, rate, active * (abs(level) + 1) + rate)
 
     @cached_property
-    def _rates_at_caps(self) -> Array:
-        """The total rate when the level equals each cap, from the largest down."""
-        falling = self._sorted[::-1]
-        return np.append(0, np.cumsum(-np.diff(falling) * np.arange(1, len(falling)))) / 2
-
-    @cached_property
     def _prices_at_caps(self) -> Array:
         """−log A for which each cap, from the largest down, is the optimal level."""
-        return self._rates_at_caps - self._sorted[::-1] - math.log(2)
+        falling = self._sorted[::-1]
+        rates = np.append(0, np.cumsum(-np.diff(falling) * np.arange(1, len(falling)))) / 2
+        return rates - falling - math.log(2)
 
     def root(self, log_price: float) -> float:
         """The log α with log α = log A + R(α). R is piecewise linear in log α, so this is exact."""
@@ -172,7 +140,3 @@ class LineSource:
 
     def allocation(self, log_slope: float) -> Array:
         return np.exp(np.minimum(self.log_cap, log_slope - math.log(2)))
-
-    @property
-    def cap(self) -> float:
-        return float(self._caps.sum())
