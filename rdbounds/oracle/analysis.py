@@ -142,13 +142,15 @@ def analyze(
     def question(count: int, rule: str) -> Question:
         return Question.checked(model, count, noise, rule, min_leaf)
 
-    size = _sample_size(question(checks.MAX_SAMPLES, rules[0]), target_risk, target_share) if targeted else None
+    size = None
+    if targeted:
+        size = sample_size_of(question(checks.MAX_SAMPLES, rules[0]), target_risk, target_share, prefix="target_")
     budget = None if leaves is None else leaf_budget(full_model(model), leaves=leaves)
-    published = list(_published(model, known, sizes, noise, method)) if sizes else []
+    published = list(_published(model, known is not None, sizes, noise, method)) if sizes else []
 
     results = []
     for i, count in enumerate(tracked(sizes, "Brackets", shown=progress)):
-        bounds = {row[i].theorem: row[i] for row in published}
+        bounds = {theorem: _at(theorem, found, i) for theorem, found in published}
         brackets, statuses = {}, {}
         if bracket and known is not None:
             brackets = {rule: bracket_of(question(count, rule)) for rule in rules}
@@ -176,48 +178,42 @@ def widened(analysis: Analysis, **settings: Any) -> Analysis:
     return replace(wide, sample_size=size, leaf_budget=analysis.leaf_budget)
 
 
-def _sample_size(question: Question, risk: float | None, share: float | None) -> SampleSize:
-    try:
-        return sample_size_of(question, risk, share)
-    except InputError as error:
-        if error.argument in ("risk", "share"):
-            raise InputError(f"target_{error.argument}", error.complaint) from None
-        raise
-
-
-def _published(
-    model: Model, known: FullModel | None, sizes: list[int], sigma2: float, method: str
-) -> Iterator[list[Any]]:
-    """For each theorem that concerns the model, its result at each size."""
-    if isinstance(model, FullModel) and model.structure is not Structure.INDEPENDENT:
-        yield from ([found] * len(sizes) for found in corollaries.not_independent(model))
-        return
-    lines = model.lines() if isinstance(model, FullModel) else None
-    if isinstance(model, FullModel) and lines is not None:
-        yield bounds_on([linear_problem(model)] * len(sizes), sizes, sigma2, method)
-        if not len(lines.index):
-            yield corollaries.theorem_5_3(model.bits(), sizes, sigma2)
+def _published(model: Model, finite: bool, sizes: list[int], sigma2: float, method: str) -> Iterator[tuple[str, Any]]:
+    """Each theorem that concerns the model, with its results by size or why there is none. `finite` is of Var f."""
+    if isinstance(model, FullModel):
+        joint = model.structure is not Structure.INDEPENDENT and "it needs an additive model on independent features"
+        lines = model.lines()
+        if lines is not None:
+            linear = joint or bounds_on([linear_problem(model)] * len(sizes), sizes, sigma2, method)
+            if not len(lines.index):
+                yield "theorem_b_5", linear
+                yield "theorem_5_3", joint or corollaries.theorem_5_3(model.bits(), sizes, sigma2)
+                return
+            yield "lemma_4_1", linear
+            yield "theorem_4_2", joint or corollaries.theorem_4_2(lines, sizes, sigma2)
+        elif joint or finite:
+            yield "lemma_4_1", joint or "it needs f to be linear in bits or continuous features"
+        if reason := why_no_slopes(model) if joint or finite else "it needs features of finite variance":
+            yield "theorem_c_1", reason
             return
-        yield corollaries.theorem_4_2(lines, sizes, sigma2)
-    elif known is not None:
-        yield [inapplicable("lemma_4_1", "it needs f to be linear in bits or continuous features")] * len(sizes)
 
-    unbounded = "it needs features of finite variance" if known is None else why_no_slopes(known)
-    if isinstance(model, FullModel) and unbounded:
-        yield [inapplicable("theorem_c_1", unbounded)] * len(sizes)
-        return
     cube = cube_slopes(model)
     if cube is not None:
-        yield bounds_on([slope_problem(cube)] * len(sizes), sizes, sigma2, method)
-        yield corollaries.theorem_5_1(cube, sizes, sigma2)
+        yield "theorem_c_1", bounds_on([slope_problem(cube)] * len(sizes), sizes, sigma2, method)
+        yield "theorem_5_1", corollaries.theorem_5_1(cube, sizes, sigma2)
     else:
         chosen = [choose_slopes(full_model(model), n, sigma2) for n in sizes]
-        yield bounds_on(list(map(slope_problem, chosen)), sizes, sigma2, method, numerical=True)
-        yield [corollaries.theorem_5_1(slopes, [n], sigma2)[0] for slopes, n in zip(chosen, sizes, strict=True)]
-    if cube is not None and known is not None:
-        yield corollaries.proposition_5_2(cube.beta, sizes, sigma2)
+        yield "theorem_c_1", bounds_on(list(map(slope_problem, chosen)), sizes, sigma2, method, numerical=True)
+        each = (corollaries.theorem_5_1(slopes, [n], sigma2) for slopes, n in zip(chosen, sizes, strict=True))
+        yield "theorem_5_1", [_at("theorem_5_1", found, 0) for found in each]
+    if cube is not None and finite:
+        yield "proposition_5_2", corollaries.proposition_5_2(cube.beta, sizes, sigma2)
     else:
-        yield [inapplicable("proposition_5_2", "it needs upper bounds on the slopes and the density")] * len(sizes)
+        yield "proposition_5_2", "it needs upper bounds on the slopes and the density"
+
+
+def _at(theorem: str, found: list[Any] | str, i: int) -> Published:
+    return inapplicable(theorem, found) if isinstance(found, str) else found[i]
 
 
 def _status(value: float, judge: Bracket) -> str:

@@ -94,15 +94,17 @@ def sample_size(
     return sample_size_of(Question.checked(model, MAX_SAMPLES, sigma2, empty_leaf, min_leaf), risk, share)
 
 
-def sample_size_of(question: Question, risk: float | None, share: float | None) -> SampleSize:
+def sample_size_of(question: Question, risk: float | None, share: float | None, prefix: str = "") -> SampleSize:
+    """`prefix` begins the caller's names for the risk and the share."""
     model = question.model
     if (risk is None) == (share is None):
-        raise InputError("risk", f"or share must be given, but not both; got risk={risk!r} and share={share!r}")
+        got = f"got risk={risk!r} and share={share!r}"
+        raise InputError(f"{prefix}risk", f"or share must be given, but not both; {got}")
     if share is not None:
-        risk = checks.number("share", share, 0, 1, above=True) * model.variance
+        risk = checks.number(f"{prefix}share", share, 0, 1, above=True) * model.variance
         if risk == 0:
-            raise InputError("share", "is a share of Var f, which is 0 for this model; give a risk instead")
-    target = checks.number("risk", risk, 0, above=True)
+            raise InputError(f"{prefix}share", "is a share of Var f, which is 0 for this model; give a risk instead")
+    target = checks.number(f"{prefix}risk", risk, 0, above=True)
 
     too_few = max(math.ceil(question.min_leaf) - 1, 0)
     ruled_out = _ruled_out(question, lambda sizes: quick_floor(sizes).value / target, too_few, 30.0)

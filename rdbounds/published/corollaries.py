@@ -1,4 +1,7 @@
-"""The paper's explicit corollaries, each for the best number s of leading coefficients."""
+"""The paper's explicit corollaries, each for the best number s of leading coefficients.
+
+Each gives a result for every sample size, or the reason that it does not apply.
+"""
 
 import math
 from dataclasses import asdict, dataclass
@@ -7,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from rdbounds._core import STEP, SUM, Array, Result, down, up
-from rdbounds.models.base import Bits, FullModel, Lines
+from rdbounds.models.base import Bits, Lines
 from rdbounds.models.linear import SlopeModel
-from rdbounds.published.slopes import why_no_slopes
 from rdbounds.published.sources import entropy
 
 _NO_SIGNAL = "every coefficient is 0"
@@ -40,16 +42,6 @@ def inapplicable(theorem: str, reason: str) -> Corollary:
     return Corollary(theorem, "upper" if upper else "lower", None, reason=reason, asymptotic=upper)
 
 
-def not_independent(model: FullModel) -> list[Corollary]:
-    """The theorems that would concern the model if it were additive on independent features, and why each does not."""
-    needs, lines = "it needs an additive model on independent features", model.lines()
-    if lines is not None and not len(lines.index):
-        return [inapplicable("theorem_b_5", needs), inapplicable("theorem_5_3", needs)]
-    linear = ("lemma_4_1",) if lines is None else ("lemma_4_1", "theorem_4_2")
-    last = inapplicable("theorem_c_1", why_no_slopes(model) or needs)
-    return [*(inapplicable(theorem, needs) for theorem in linear), last]
-
-
 def _leading(beta: Array) -> tuple[Array, Array]:
     """Each count s, and log β₀² for the s largest |β|."""
     size = np.sort(np.abs(beta[beta != 0]))[::-1]
@@ -65,22 +57,21 @@ def _power_law(theorem: str, s: Array, log_signal: Array, log_noise: float, log_
     return Corollary(theorem, "lower", value if value > 1e-300 else 0.0, int(s[best]))
 
 
-def theorem_4_2(lines: Lines, sizes: list[int], sigma2: float) -> list[Corollary]:
+def theorem_4_2(lines: Lines, sizes: list[int], sigma2: float) -> list[Corollary] | str:
     s, log_square = _leading(lines.beta)
     entropies = lines.entropy[lines.beta != 0]
     if not len(s) or np.ptp(entropies) > 0:
-        reason = "it needs one marginal for all features" if len(s) else _NO_SIGNAL
-        return [inapplicable("theorem_4_2", reason)] * len(sizes)
+        return "it needs one marginal for all features" if len(s) else _NO_SIGNAL
     if sigma2 == 0:
         return [Corollary("theorem_4_2", "lower", 0.0, len(s))] * len(sizes)
     signal = log_square + 2 * entropies[0] - math.log(math.pi * math.e)
     return [_power_law("theorem_4_2", s, signal, math.log(sigma2) - math.log(n), -math.log(4)) for n in sizes]
 
 
-def theorem_5_1(model: SlopeModel, sizes: list[int], sigma2: float) -> list[Corollary]:
+def theorem_5_1(model: SlopeModel, sizes: list[int], sigma2: float) -> list[Corollary] | str:
     s, log_square = _leading(model.beta)
     if not len(s):
-        return [inapplicable("theorem_5_1", "every slope bound is 0")] * len(sizes)
+        return "every slope bound is 0"
     if sigma2 == 0 or model.q_min == 0:
         return [Corollary("theorem_5_1", "lower", 0.0, len(s))] * len(sizes)
     signal = log_square + math.log(model.q_min) - math.log(12)
@@ -88,18 +79,15 @@ def theorem_5_1(model: SlopeModel, sizes: list[int], sigma2: float) -> list[Coro
     return [_power_law("theorem_5_1", s, signal, noise, math.log(model.volume)) for noise in noises]
 
 
-def theorem_5_3(bits: Bits, sizes: list[int], sigma2: float) -> list[Corollary]:
+def theorem_5_3(bits: Bits, sizes: list[int], sigma2: float) -> list[Corollary] | str:
     s, log_square = (values[1:] for values in _leading(bits.beta))
     pi = np.minimum(bits.pi, 1 - bits.pi)[bits.beta != 0]
-    reason = None
     if not len(s):
-        reason = "it needs at least two nonzero coefficients"
-    elif np.ptp(pi) > 1e-15:
-        reason = "it needs one probability for all bits"
-    elif sigma2 == 0:
-        reason = _NO_NOISE
-    if reason:
-        return [inapplicable("theorem_5_3", reason)] * len(sizes)
+        return "it needs at least two nonzero coefficients"
+    if np.ptp(pi) > 1e-15:
+        return "it needs one probability for all bits"
+    if sigma2 == 0:
+        return _NO_NOISE
     base = math.log(2) + log_square + s * (1 - float(entropy(pi.min()))) - math.log(sigma2)
     scale, results = s * np.exp(log_square) / 2, []
     for n in sizes:
@@ -113,11 +101,11 @@ def theorem_5_3(bits: Bits, sizes: list[int], sigma2: float) -> list[Corollary]:
     return results
 
 
-def proposition_5_2(slopes: Array, sizes: list[int], sigma2: float) -> list[Corollary]:
+def proposition_5_2(slopes: Array, sizes: list[int], sigma2: float) -> list[Corollary] | str:
     """For a linear f on the uniform cube, with the paper's exponent of σ corrected."""
     s = int(np.count_nonzero(slopes))
     if not s or sigma2 == 0:
-        return [inapplicable("proposition_5_2", _NO_NOISE if s else _NO_SIGNAL)] * len(sizes)
+        return _NO_NOISE if s else _NO_SIGNAL
     constant = up(168 * s * float(np.abs(slopes).max()) ** 2 + 6)
     logs = (math.log(constant) + (math.log(sigma2) - math.log(n)) * 2 / (s + 2) for n in sizes)
     huge = inapplicable("proposition_5_2", "it is too large for a float")
