@@ -63,13 +63,18 @@ class _Axis:
 
 
 class _Side:
-    """The probability below u, from cells with these edges, masses and rises in log density."""
+    """One tail, from cells with these edges, masses and rises in log density, in order from the outside in.
 
-    def __init__(self, edges: Array, mass: Array, rise: Array, outside: float) -> None:
+    The edges are values of `sign`·u, where the sign is −1 for the upper tail.
+    """
+
+    def __init__(self, axis: _Axis, sign: int, edges: Array, mass: Array, rise: Array, outside: float) -> None:
+        self.axis, self.sign = axis, sign
         self.edges, self.mass, self.below = edges, mass, np.cumsum(np.append(outside, mass))
         self.rise = np.where(np.abs(rise) < 1e-12, 1e-12, rise.clip(-20, 20))
 
-    def probability(self, u: Array) -> Array:
+    def tail(self, x: Array) -> Array:
+        u = self.sign * self.axis.u(x)
         i = (np.searchsorted(self.edges, u) - 1).clip(0, len(self.mass) - 1)
         part = np.clip((u - self.edges[i]) / (self.edges[i + 1] - self.edges[i]), 0, 1)
         inside = self.below[i] + self.mass[i] * (np.expm1(self.rise[i] * part) / np.expm1(self.rise[i]))
@@ -78,7 +83,7 @@ class _Side:
     def quantile(self, share: Array) -> Array:
         i = (np.searchsorted(self.below, share) - 1).clip(0, len(self.mass) - 1)
         part = np.log1p(np.clip((share - self.below[i]) / self.mass[i], 0, 1) * np.expm1(self.rise[i])) / self.rise[i]
-        return self.edges[i] + part * (self.edges[i + 1] - self.edges[i])
+        return self.axis.x(self.sign * (self.edges[i] + part * (self.edges[i + 1] - self.edges[i])))
 
 
 class DensityTable:
@@ -174,21 +179,9 @@ class DensityTable:
         decay = np.maximum((values[[0, -1], [8, 8]] - values[ends]) / (width[[0, -1]] / 2), 1e-3)
         outside = np.exp(values[ends]) / decay
         self.total = float(mass.sum() + outside.sum())
-        self._lower = _Side(edges, mass / self.total, rise, outside[0] / self.total)
-        self._upper = _Side(-edges[::-1], mass[::-1] / self.total, -rise[::-1], outside[1] / self.total)
+        self.lower = _Side(self._axis, 1, edges, mass / self.total, rise, outside[0] / self.total)
+        self.upper = _Side(self._axis, -1, -edges[::-1], mass[::-1] / self.total, -rise[::-1], outside[1] / self.total)
         surprise = self._axis.stretch(u) - logs + math.log(self.total)
         self.entropy = float(((weights * surprise).sum() + outside @ surprise[ends]) / self.total)
         doubt = self.error + abs(self.total - 1) + outside @ (1 + 1 / decay)
         self.entropy_error = doubt * (40 + abs(self.entropy))
-
-    def cdf(self, x: Array) -> Array:
-        return self._lower.probability(self._axis.u(x))
-
-    def sf(self, x: Array) -> Array:
-        return self._upper.probability(-self._axis.u(x))
-
-    def ppf(self, share: Array) -> Array:
-        return self._axis.x(self._lower.quantile(share))
-
-    def isf(self, share: Array) -> Array:
-        return self._axis.x(-self._upper.quantile(share))

@@ -50,15 +50,12 @@ class Law:
     def __init__(self, standard: Standard, loc: float = 0.0, scale: float = 1.0, marginal: Any = None) -> None:
         self.standard, self.loc, self.scale, self.marginal = standard, loc, scale, marginal
         self.support = tuple(self.loc + self.scale * end for end in self.standard.support)
-        self.reach = tuple(
-            _depth(np.abs(self.loc + self.scale * rungs - end) >= (1e-11 * abs(end) if math.isfinite(end) else 0))
-            for rungs, end in zip(self.standard.rungs, self.support, strict=True)
-        )
-        # Near an end, a quantile that is inaccurate is still close.
-        self._smallest = [
-            2.0 ** -(max(reach, 52) if math.isfinite(end) else reach)
-            for reach, end in zip(self.reach, self.support, strict=True)
-        ]
+        self.reach, self._smallest = [], []
+        for rungs, end in zip(standard.rungs, self.support, strict=True):
+            depth = _depth(np.abs(loc + scale * rungs - end) >= (1e-11 * abs(end) if math.isfinite(end) else 0))
+            self.reach.append(depth)
+            # Near an end, a quantile that is inaccurate is still close.
+            self._smallest.append(2.0 ** -(max(depth, 52) if math.isfinite(end) else depth))
         self._inside = np.nextafter(self.support, self.support[::-1])
 
     def position(self, x: Array) -> Array:
@@ -235,7 +232,8 @@ def _tabulated(law: Standard, marginal: Any, budget: int) -> Standard:
         raise ArithmeticError("its density, as scipy gives it, is too rough to be integrated to six digits")
     if not abs(table.total - 1) <= 1e-6:
         raise ArithmeticError(f"its density, as scipy gives it, integrates to {table.total:.7g} and not to 1")
-    checked = _checked(replace(law, tail=(table.cdf, table.sf), quantile=(table.ppf, table.isf), table=table))
+    tail, quantile = (table.lower.tail, table.upper.tail), (table.lower.quantile, table.upper.quantile)
+    checked = _checked(replace(law, tail=tail, quantile=quantile, table=table))
     if checked is None:
         raise ArithmeticError("floating-point numbers cannot resolve it")
     return checked

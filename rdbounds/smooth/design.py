@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rdbounds._core import STAMP, Array, InputError, Result, checks
-from rdbounds.smooth.cell_geometry import Cells, cell_rules, holder_class
-from rdbounds.smooth.diameter import diameters
+from rdbounds.smooth.cell_geometry import Cells, cell_rules, diameters, holder_class
 from rdbounds.smooth.points import Features, Points, as_points, midpoints
 from rdbounds.trees.skeleton import level_by_level
 from rdbounds.trees.tree import Tree

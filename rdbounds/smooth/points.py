@@ -37,9 +37,7 @@ def as_points(X: Any, features: Features = None) -> Points:
     rows = as_rows(X)
     names = [str(name) for name in getattr(X, "columns", [f"x{j + 1}" for j in range(rows.shape[1])])]
     columns = list(range(len(names))) if features is None else _positions(features, names)
-    values = np.empty((len(rows), len(columns)))
-    for k, j in enumerate(columns):
-        values[:, k] = checks.vector(f"X column {names[j]!r}", rows[:, j])
+    values = np.column_stack([checks.vector(f"X column {names[j]!r}", rows[:, j]) for j in columns])
     return Points(values, tuple(columns), tuple(names[j] for j in columns), len(names))
 
 
