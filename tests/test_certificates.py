@@ -259,6 +259,6 @@ def test_the_guide_runs_and_its_sentence_is_true(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     guide = (ROOT / "docs" / "guide" / "certificates.md").read_text(encoding="utf-8")
     assert [run(command).exit_code for command in re.findall(r"^rdbounds (.*)", guide, re.MULTILINE)] == [0, 0]
-    lower, upper = map(float, re.search(r"at least ([\d.]+), and one such tree has at most (0.\d+)", guide).groups())
+    lower, upper = map(float, re.search(r"at least ([\d.]+), and one has at most (0.\d+)", guide).groups())
     verdict = rd.verify("proof.json")
     assert lower <= verdict.lower <= verdict.upper <= upper

@@ -144,7 +144,7 @@ class CsvFile:
             if not above or row[j] in above or label in MISSING:
                 break
             misfit = 2 * sum(is_number(cell) or is_date(cell) for cell in above[-20:]) > len(above[-20:])
-            remark = short and (" " in label or key in SUMMARIES)
+            remark = short and (" " in label or key in (*SUMMARIES, "end"))
             if not misfit and not (alone and (remark or levels is None)):
                 gaps = len(others) + 1 < sum(map(bool, self.header))
                 if levels is not None or not (gaps or self._adds_up(others, k, key in ("mean", "average"))):
