@@ -13,7 +13,7 @@ import rdbounds as rd
 from rdbounds.floors import methods
 from rdbounds.floors.depth import boxes as depth_boxes
 from rdbounds.floors.depth import last_node
-from rdbounds.floors.depth import shapes as depth_shapes
+from rdbounds.floors.depth import terms as depth_terms
 from rdbounds.floors.depth.terms import DepthProgram, Potential
 from rdbounds.floors.prices.cut_costs import _uniform_line
 from rdbounds.risk.question import Question, UpTo
@@ -122,9 +122,7 @@ def test_a_range_is_priced_below_each_of_its_sizes(smallest, n):
     rng, model = np.random.default_rng(n), rd.LinearModel([1.0])
     program = DepthProgram(UpTo(model, n, 0.0, "ancestor", 0, smallest=smallest))
     t, p = (math.log(smallest) - rng.uniform(-5, 4, 500)).clip(0), 0.5 * rng.random(500) ** 3
-    per_variance, per_u = program.split_costs(
-        depth_boxes.NodeSplits(0, t, p, 0, np.full(500, depth_shapes.LINE), False)
-    )
+    per_variance, per_u = program.split_costs(depth_boxes.NodeSplits(0, t, p, 0, np.full(500, depth_terms.LINE), False))
     for size in (smallest, (smallest + n) // 2, n):
         mass, question = np.exp(-t - program.shift) * n / size, Question(model, size, 0.0, "ancestor", 0)
         real, shares = mass <= 1, np.stack([p, 1 - p])
@@ -193,7 +191,7 @@ def test_a_law_is_taken_only_if_no_cut_raises_its_variance(law):
     variance = np.zeros((len(edges), len(edges)))
     variance[low, high] = model.feature(0).moments(edges[low], edges[high]).variance
     raised = np.maximum(variance[low + 1, high], variance[low, high - 1]) > variance[low, high] * (1 + 1e-6)
-    assert raised.any() == (depth_shapes.strongest(model) is None)
+    assert raised.any() == (depth_terms.strongest(model) is None)
 
 
 @pytest.mark.slow

@@ -21,7 +21,7 @@ from rdbounds.report.simulation import simulation_csv
 from rdbounds.report.simulation_plot import picture
 from rdbounds.simulation import figures
 from rdbounds.simulation import registry as learners
-from rdbounds.simulation.bounds import LeafFloors
+from rdbounds.simulation.simulate import LeafFloors
 
 LINE = rd.LinearModel([1.0, 0.5])
 SMALL = {"n": [20, 60], "runs": 2, "bracket": False}

@@ -1,5 +1,6 @@
-"""Validation of users' arguments. Each check names the argument, the rule and the value received."""
+"""Validation of users' arguments, and of the tables in a stored file. Each check names the rule and the value."""
 
+import difflib
 import math
 import numbers
 from collections.abc import Sequence, Sized
@@ -91,3 +92,26 @@ def noise(sigma2: Any, default: float | None = None) -> float:
     if sigma2 is None:
         return 1.0 if default is None else default
     return number("sigma2", sigma2, 0, MAX_VARIANCE) + 0.0
+
+
+_KINDS = {str: "text", list: "a list in square brackets", bool: "true or false", dict: "a table of keys and values"}
+
+
+def typed(name: str, value: Any, kind: type) -> Any:
+    if not isinstance(value, kind):
+        raise InputError(name, f"must be {_KINDS[kind]}; got {value!r:.60}")
+    return value
+
+
+def keys(name: str, table: Any, required: Sequence[str], optional: Sequence[str] = ()) -> dict[str, Any]:
+    """The table, if it has all the required keys and no unknown one."""
+    known = (*required, *optional)
+    for key in typed(name, table, dict):
+        if key not in known:
+            close = difflib.get_close_matches(key.lower(), known, n=1)
+            hint = f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(known)}"
+            raise InputError(name, f"has the unknown key {key!r}; {hint}")
+    for key in required:
+        if key not in table:
+            raise InputError(name, f"needs the key {key!r}")
+    return table

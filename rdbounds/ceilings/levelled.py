@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rdbounds.ceilings.candidate import Candidate
-from rdbounds.ceilings.planned.staged_tree import stages
+from rdbounds.ceilings.planned.plans import stages
 from rdbounds.cells.classes import bit_cut, by_levels
 from rdbounds.cells.fair_bits import all_fair, best_order
 from rdbounds.risk.question import Question

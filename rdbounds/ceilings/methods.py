@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from rdbounds._core import SolverError, down
-from rdbounds.ceilings import leaf_charge, levelled, on_draws
+from rdbounds.ceilings import leaf_charge, levelled, on_draws, population
 from rdbounds.ceilings.candidate import Candidate, Declined
 from rdbounds.ceilings.exact import recursion, slabs
 from rdbounds.ceilings.planned import plans
-from rdbounds.ceilings.population import cart
 from rdbounds.models.base import Structure
 from rdbounds.risk.question import UNRELATED, Budget, Question
 from rdbounds.risk.tree_risk import TreeRisk, risk_of
@@ -27,8 +26,8 @@ class Entry(NamedTuple):
 
 
 _FIRST = map(Entry, (levelled.on_fair_bits, recursion.on_levels, plans.search, levelled.halvings))
-HONEST = (*_FIRST, Entry(cart.search, 30_000), Entry(recursion.on_grid, 1000, slow=True))
-BUDGET = (Entry(slabs.search), Entry(cart.search), Entry(leaf_charge.search, worth=1.02))
+HONEST = (*_FIRST, Entry(population.search, 30_000), Entry(recursion.on_grid, 1000, slow=True))
+BUDGET = (Entry(slabs.search), Entry(population.search), Entry(leaf_charge.search, worth=1.02))
 ON_DRAWS = (Entry(recursion.on_joint_levels), Entry(on_draws.search))
 
 

@@ -13,10 +13,9 @@ from rdbounds.data.names import labels
 from rdbounds.features import marginals
 from rdbounds.features.calling import call
 from rdbounds.features.curve import Curve
-from rdbounds.features.discrete import Discrete
+from rdbounds.features.discrete import Discrete, series_feature
 from rdbounds.features.feature import Feature, Line
 from rdbounds.features.marginals import Levels
-from rdbounds.features.series import series_feature
 from rdbounds.laws import scipy_laws
 from rdbounds.laws.law import continuous_law
 

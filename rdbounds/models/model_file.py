@@ -16,7 +16,7 @@ import tomli_w
 from numpy.polynomial import Polynomial
 
 from rdbounds._core import Array, InputError, PathLike, checks, read_text, write_text
-from rdbounds._core.documents import keys, typed
+from rdbounds._core.checks import keys, typed
 from rdbounds.features import marginals
 from rdbounds.features.component import Component, PiecewiseLinear, level_effects
 from rdbounds.features.marginals import Levels, bin_edges, histogram

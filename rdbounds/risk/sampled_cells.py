@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -23,15 +23,6 @@ STANDARD_ERRORS = 3
 #: The chance that a normal error exceeds three standard errors.
 _CHANCE = 0.00135
 _GROUPS = 32
-
-
-class Estimate(NamedTuple):
-    cells: Walk
-    #: The parts of the risk, and the allowance for sampling: with it they err upwards, and less it downwards.
-    parts: Array
-    allowance: Array
-    #: A lower confidence bound on the mass of every leaf at once.
-    least_mass: float
 
 
 def measuring_draws(model: FullModel, leaves: int = 1) -> Draws:
@@ -138,8 +129,9 @@ class Tally:
         return Walk(nodes.take(np.arange(splits)), children, shares, gap, nodes.take(np.flatnonzero(number == LEAF)))
 
 
-def estimate(model: FullModel, tree: Tree, parts_of: Callable[[Walk], Array]) -> Estimate:
-    """The risk's parts, the bias first, with errors from a jackknife.
+def estimate(model: FullModel, tree: Tree, parts_of: Callable[[Walk], Array]) -> tuple[Walk, Array, Array, float]:
+    """The cells; the risk's parts, the bias first; their allowance for sampling, from a jackknife; and a lower
+    confidence bound on the mass of every leaf at once.
 
     The known Var f serves as a control. With interactions it does not, as their grid can misjudge a step.
     """
@@ -149,7 +141,7 @@ def estimate(model: FullModel, tree: Tree, parts_of: Callable[[Walk], Array]) ->
     if tree.n_leaves == 1 and not model.terms:
         cells = Tally(model, tree, Draws(np.zeros((model.d, 2)), np.zeros(2), np.ones(2), np.zeros(2))).cells()
         cells.leaves.variance[:] = model.variance
-        return Estimate(cells, parts_of(cells), np.zeros(3), 1.0)
+        return cells, parts_of(cells), np.zeros(3), 1.0
     sample = measuring_draws(model, tree.n_leaves)
     tally, size = Tally(model, tree, sample), len(sample.f)
 
@@ -169,7 +161,7 @@ def estimate(model: FullModel, tree: Tree, parts_of: Callable[[Walk], Array]) ->
     least = tally.least_masses()[len(tally.tree.left) :].min()
     cells = tally.cells()
     unseen = _unseen(model, tally.tree, cells) / size
-    return Estimate(cells, parts * unit, allowance * unit + [unseen, 0, 0], float(least))
+    return cells, parts * unit, allowance * unit + [unseen, 0, 0], float(least)
 
 
 def _unseen(model: FullModel, tree: Tree, cells: Walk) -> float:

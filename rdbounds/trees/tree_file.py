@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any, TypeVar
 
 from rdbounds._core import InputError, PathLike, checks, read_text, write_text
-from rdbounds._core.documents import keys, typed
+from rdbounds._core.checks import keys, typed
 from rdbounds.data.reading import KINDS, Reading
 from rdbounds.data.spelling import CHOICES
 from rdbounds.features.feature import Coding

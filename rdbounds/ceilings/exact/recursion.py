@@ -7,9 +7,8 @@ import numpy as np
 from rdbounds.ceilings.candidate import Candidate, Declined
 from rdbounds.ceilings.pruning import can_prune
 from rdbounds.cells.classes import tree_on
-from rdbounds.cells.joint import best_joint, joint_lattice
 from rdbounds.cells.lattice import Lattice, WidthAxis, lattice
-from rdbounds.cells.recursion import Solution, best_on, complete, searchable
+from rdbounds.cells.recursion import Solution, best_joint, best_on, complete, joint_lattice, searchable
 from rdbounds.risk.question import Question
 from rdbounds.trees.reshape import unshared
 from rdbounds.trees.tree import Tree

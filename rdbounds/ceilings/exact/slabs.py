@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds.ceilings.candidate import Candidate
-from rdbounds.ceilings.planned.staged_tree import stages
+from rdbounds.ceilings.planned.plans import stages
 from rdbounds.cells.classes import bit_cut, tree_on
 from rdbounds.risk.question import Budget
 from rdbounds.trees.tree import LEAF

@@ -7,8 +7,7 @@ import numpy as np
 
 from rdbounds._core import Array, down
 from rdbounds.floors.depth.enclosure import Enclosure, bent, enclosed
-from rdbounds.floors.depth.shapes import BIT
-from rdbounds.floors.depth.terms import HALVING, DepthProgram, NodeSplits, Potential, larger_depth
+from rdbounds.floors.depth.terms import BIT, HALVING, DepthProgram, NodeSplits, Potential, larger_depth
 
 _TOLERANCE = 5e-5
 _ROUNDS = 18

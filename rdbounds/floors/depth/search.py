@@ -10,8 +10,7 @@ import scipy
 from rdbounds._core import Array, SolverError
 from rdbounds._core.solving import solve
 from rdbounds.floors.depth.program import Certificate, program_of
-from rdbounds.floors.depth.shapes import BIT, LINE
-from rdbounds.floors.depth.terms import HALVING, STEEP, DepthProgram, NodeSplits, Potential, counted
+from rdbounds.floors.depth.terms import BIT, HALVING, LINE, STEEP, DepthProgram, NodeSplits, Potential, counted
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, cuttable
 from rdbounds.floors.prices.search import best_interval
 from rdbounds.risk.question import UNRELATED, Question

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from rdbounds._core.rounding import FEW_STEPS, RECURSION, down
-from rdbounds.cells.joint import best_joint, joint_lattice
+from rdbounds.cells.recursion import best_joint, joint_lattice
 from rdbounds.risk.question import Kind, Question
 
 

@@ -1,1 +1,0 @@
-"""CART on the population itself."""
