@@ -8,19 +8,17 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from rdbounds._core import InputError, checks
+from rdbounds._core import ArrayLike, InputError, checks
 from rdbounds.fitting.result import Fit
-from rdbounds.models.base import Model
-from rdbounds.models.linear import SlopeModel
+from rdbounds.models import Model, SlopeModel
 from rdbounds.oracle.analysis import Analysis, analyze
 from rdbounds.published.bounds import Bound, problem_of, rate, rate_distortion_bound, slope_bound
 from rdbounds.report.analysis_text import THEOREMS
 from rdbounds.report.figure import COLOURS, axes, correlation_title, finish, literal, one_place
 from rdbounds.report.fit_plot import draw_fit
 from rdbounds.report.tree_plot import draw_tree
-from rdbounds.trees.tree import Tree, as_tree
+from rdbounds.trees import Tree, as_tree
 
 _STYLES = ("-", "--", "-.", ":")
 _BANDS = {

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rdbounds.trees.tree import Tree
+from rdbounds.trees import Tree
 
 
 class Candidate(NamedTuple):

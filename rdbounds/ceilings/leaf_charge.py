@@ -8,8 +8,8 @@ from rdbounds.ceilings.exact import recursion
 from rdbounds.ceilings.planned import plans
 from rdbounds.ceilings.pruning import can_prune, within_budget
 from rdbounds.cells.recursion import MAX_REPEATED, searchable
-from rdbounds.risk.question import Budget
-from rdbounds.trees.reshape import unshared
+from rdbounds.risk import Budget
+from rdbounds.trees import unshared
 
 
 def search(question: Budget, floor: float) -> Iterator[Candidate]:

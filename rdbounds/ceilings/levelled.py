@@ -9,7 +9,7 @@ from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.planned.plans import stages
 from rdbounds.cells.classes import bit_cut, by_levels
 from rdbounds.cells.fair_bits import all_fair, best_order
-from rdbounds.risk.question import Question
+from rdbounds.risk import Question
 
 
 def on_fair_bits(question: Question, floor: float) -> Iterator[Candidate]:

@@ -9,10 +9,9 @@ from rdbounds.ceilings import leaf_charge, levelled, on_draws, population
 from rdbounds.ceilings.candidate import Candidate, Declined
 from rdbounds.ceilings.exact import recursion, slabs
 from rdbounds.ceilings.planned import plans
-from rdbounds.models.base import Structure
-from rdbounds.risk.question import UNRELATED, Budget, Question
-from rdbounds.risk.tree_risk import TreeRisk, risk_of
-from rdbounds.trees.tree import Tree
+from rdbounds.models import Structure
+from rdbounds.risk import UNRELATED, Budget, Question, TreeRisk, risk_of
+from rdbounds.trees import Tree
 
 
 class Entry(NamedTuple):

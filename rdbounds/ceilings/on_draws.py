@@ -12,14 +12,10 @@ from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.pruning import best_subtree, within_budget
 from rdbounds.cells.classes import one_leaf, tree_on
 from rdbounds.features import latent
-from rdbounds.models.base import FullModel, Structure
+from rdbounds.models import FullModel, Structure
+from rdbounds.risk import Budget, Question, Tally, measuring_draws, ranked, risk_parts
 from rdbounds.risk.draws import GROWING, Draws, affordable, draws
-from rdbounds.risk.question import Budget, Question
-from rdbounds.risk.sampled_cells import Tally, measuring_draws, ranked
-from rdbounds.risk.tree_risk import risk_parts
-from rdbounds.trees.search import Search
-from rdbounds.trees.skeleton import level_by_level, numbers
-from rdbounds.trees.tree import LEAF, Tree
+from rdbounds.trees import LEAF, Search, Tree, level_by_level, numbers
 
 _CUTS = 16384
 _MOST_FEATURES, _MOST_DEPTH = 24, 128

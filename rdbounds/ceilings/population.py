@@ -12,9 +12,8 @@ from rdbounds.ceilings.candidate import Candidate, Declined
 from rdbounds.ceilings.planned.plans import stages
 from rdbounds.ceilings.pruning import best_subtree, within_budget
 from rdbounds.cells.classes import tree_on
-from rdbounds.risk.question import Budget, Question
-from rdbounds.trees.skeleton import level_by_level
-from rdbounds.trees.tree import Tree
+from rdbounds.risk import Budget, Question
+from rdbounds.trees import Tree, level_by_level
 
 #: Splits times features, and the cuts that one layer may try.
 _MAX_WORK = 2_000_000

@@ -7,10 +7,9 @@ from itertools import islice
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.risk.question import Budget, Question
+from rdbounds.risk import Budget, Question
 from rdbounds.risk.walk import Walk, walk
-from rdbounds.trees.reshape import pruned
-from rdbounds.trees.tree import Tree
+from rdbounds.trees import Tree, pruned
 
 
 def can_prune(tree: Tree) -> bool:

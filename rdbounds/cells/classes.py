@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.features.feature import Feature
-from rdbounds.models.base import FullModel
-from rdbounds.trees.tree import LEAF, Tree
+from rdbounds.features import Feature
+from rdbounds.models import FullModel
+from rdbounds.trees import LEAF, Tree
 
 
 def splittable(pi: Array, least_mass: float) -> Array:

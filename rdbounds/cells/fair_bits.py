@@ -13,7 +13,7 @@ import numpy as np
 
 from rdbounds._core import Array
 from rdbounds.cells.classes import splittable
-from rdbounds.risk.question import Question
+from rdbounds.risk import Question
 
 #: With leaves of any size, trees are followed this many levels past the one whose nodes expect one sample.
 _PAST = 45

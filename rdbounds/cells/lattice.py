@@ -10,11 +10,10 @@ import numpy as np
 
 from rdbounds._core import Array
 from rdbounds.cells.classes import bit_cut, splittable
-from rdbounds.features.feature import Feature
-from rdbounds.laws.moments import Moments, pool, pool_ranges
-from rdbounds.models.base import FullModel
-from rdbounds.models.interacting import MAX_CELLS
-from rdbounds.risk.question import Question
+from rdbounds.features import Feature
+from rdbounds.laws import Moments, pool, pool_ranges
+from rdbounds.models import MAX_CELLS, FullModel
+from rdbounds.risk import Question
 
 TOO_MANY = "this model has too many trees to try them all"
 _MAX_AXES = 12

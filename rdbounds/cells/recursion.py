@@ -12,10 +12,9 @@ import numpy as np
 from rdbounds._core import FEW_STEPS, Array, down, up
 from rdbounds._core.rounding import UNDERFLOW
 from rdbounds.cells.lattice import MAX_CELLS, TOO_MANY, Axis, Lattice, RunAxis, SubsetAxis, lattice
-from rdbounds.laws.moments import Moments
-from rdbounds.models.interacting import InteractionModel
-from rdbounds.risk.question import UNRELATED, Budget, Question
-from rdbounds.risk.sampled_cells import listed
+from rdbounds.laws import Moments
+from rdbounds.models import InteractionModel
+from rdbounds.risk import UNRELATED, Budget, Question, listed
 
 _MAX_MOVES = 12 * MAX_CELLS
 _MAX_DEPTH = 4000

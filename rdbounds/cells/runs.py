@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.features.feature import Bins, Feature
-from rdbounds.laws.moments import Moments, pool
+from rdbounds.features import Bins, Feature
+from rdbounds.laws import Moments, pool
 
 
 class Runs(NamedTuple):

@@ -15,13 +15,11 @@ from numpy.polynomial import Polynomial
 from rdbounds._core import QUADRATURE, InputError, down, errors, files, require, up
 from rdbounds.cells.lattice import lattice
 from rdbounds.certificates.verify import checked
-from rdbounds.features.component import PiecewiseLinear
-from rdbounds.features.curve import Curve
+from rdbounds.features import Curve, PiecewiseLinear
 from rdbounds.floors import methods
 from rdbounds.floors.prices.local import Certificate
 from rdbounds.laws import scipy_laws
-from rdbounds.models.base import Structure
-from rdbounds.models.model_file import law_entry
+from rdbounds.models import Structure, law_entry
 from rdbounds.published import kkt, problem, slopes
 
 Entry = dict[str, Any]

@@ -5,23 +5,20 @@ from typing import Any
 
 import click
 
-from rdbounds._core import STAMP, InputError, checks, number, printable
-from rdbounds._core.formats import json_text
+from rdbounds._core import STAMP, InputError, checks, json_text, number, printable
 from rdbounds.certificates.verify import verify
 from rdbounds.certificates.write import model_entry
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS, beta_options, coefficients
 from rdbounds.cli.options import COUNT, FILE, NUMBERS, SIZES, ListCommand, check_outputs, options, real, refuse
-from rdbounds.models.base import Model
-from rdbounds.models.linear import SlopeModel
-from rdbounds.models.model_file import load_model
+from rdbounds.models import Model, SlopeModel, load_model
 from rdbounds.oracle.analysis import Analysis, analyze, widened
 from rdbounds.plotting import plot_risk
 from rdbounds.published.bounds import METHODS
 from rdbounds.report import figure
 from rdbounds.report.analysis_csv import analysis_csv
 from rdbounds.report.analysis_text import analysis_text
-from rdbounds.risk.question import RULES
+from rdbounds.risk import RULES
 
 _BRACKET_KEYS = ("target_risk", "empty_leaf", "min_leaf", "leaves", "tree_out", "rules", "certificate")
 _TARGET = "Find the n for this excess risk (test MSE less the noise variance), or for a share of Var f such as 10%."

@@ -6,20 +6,18 @@ from typing import Any
 
 import click
 
-from rdbounds._core import printable
-from rdbounds._core.formats import csv_text, json_text
+from rdbounds._core import csv_text, json_text, printable
 from rdbounds.cli.options import FILE, OUTPUTS, check_outputs, spelling_options, table_options, warn
-from rdbounds.distilling.distil import LEAVES
+from rdbounds.distilling import LEAVES
 from rdbounds.fitting.description import MISFIT
 from rdbounds.fitting.fit import fit
 from rdbounds.learners.cart import MIN_LEAF
-from rdbounds.models.model_file import save_model
+from rdbounds.models import save_model
 from rdbounds.report import figure
 from rdbounds.report.fit import fit_text, model_checks, remarks
 from rdbounds.report.fit_plot import draw_fit
 from rdbounds.report.tree_plot import draw_tree
-from rdbounds.trees.rules import LEAF_COLUMNS, leaf_rows
-from rdbounds.trees.tree import Tree, predict_file
+from rdbounds.trees import LEAF_COLUMNS, Tree, leaf_rows, predict_file
 
 
 @click.command("fit", short_help="What does one tree lose on a CSV file, and which small tree is best?")

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 import click
 
-from rdbounds._core import printable
-from rdbounds._core.errors import InputError, MissingExtra, SolverError
+from rdbounds._core import InputError, MissingExtra, SolverError, printable
 from rdbounds.cli import bounds, fit, simulate, smooth
 from rdbounds.version import __version__
 

@@ -12,12 +12,8 @@ from rdbounds.cli.options import COUNT, NUMBERS, options, real, words
 from rdbounds.data.beta_file import read_beta
 from rdbounds.data.matrix_file import read_matrix
 from rdbounds.features import marginals
-from rdbounds.models import profiles
-from rdbounds.models.base import FullModel
+from rdbounds.models import BooleanModel, FullModel, Interaction, InteractionModel, LinearModel, components_of, profiles
 from rdbounds.models.correlation import PATTERNS, patterned
-from rdbounds.models.interacting import Interaction, InteractionModel
-from rdbounds.models.linear import BooleanModel, LinearModel
-from rdbounds.models.model_file import components_of
 
 BETA_KEYS = ("beta", "beta_file", "profile", "d", "norm")
 beta_options = options(

@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 import click
 import numpy as np
 
-from rdbounds._core import InputError, checks, paragraph
-from rdbounds._core.files import check_folder
+from rdbounds._core import InputError, check_folder, checks, paragraph
 from rdbounds.data.spelling import CHOICES
 from rdbounds.report.figure import check_path
 

@@ -5,13 +5,11 @@ from typing import Any
 
 import click
 
-from rdbounds._core import printable
-from rdbounds._core.formats import json_text
+from rdbounds._core import json_text, printable
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS
 from rdbounds.cli.options import COUNT, FILE, NUMBERS, SIZES, ListCommand, check_outputs, refuse
-from rdbounds.models.base import FullModel
-from rdbounds.models.model_file import load_model
+from rdbounds.models import FullModel, load_model
 from rdbounds.report.figure import ignore_backend, save
 from rdbounds.report.simulation import figure_text, simulation_csv, simulation_text
 from rdbounds.report.simulation_plot import picture

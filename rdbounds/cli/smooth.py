@@ -4,10 +4,7 @@ from typing import Any
 
 import click
 
-from rdbounds._core import checks
-from rdbounds._core.formats import json_text
-from rdbounds._core.page import page_text
-from rdbounds._core.results import as_page
+from rdbounds._core import as_page, checks, json_text, page_text
 from rdbounds.cli.options import table_options, warn
 from rdbounds.data.table import read_table
 from rdbounds.smooth.convergence import convergence

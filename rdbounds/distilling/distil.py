@@ -13,9 +13,7 @@ from rdbounds.distilling.synthetic import more_rows
 from rdbounds.distilling.training import Training
 from rdbounds.learners.cart import MIN_LEAF, Cart
 from rdbounds.learners.scoring import standard_error
-from rdbounds.trees.search import Search
-from rdbounds.trees.splits import EVERY_VALUE
-from rdbounds.trees.tree import Tree
+from rdbounds.trees import EVERY_VALUE, Search, Tree
 
 LEAVES, MAX_LEAVES = 32, 1024
 #: The sizes among which `leaves="auto"` chooses.

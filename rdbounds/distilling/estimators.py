@@ -5,9 +5,8 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from rdbounds._core import Array, InputError, checks, require
+from rdbounds._core import Array, ArrayLike, InputError, checks, require
 from rdbounds.data.reading import Reading
 from rdbounds.distilling.columns import Column, read_dataset
 from rdbounds.distilling.contest import Contest, Teacher, judging

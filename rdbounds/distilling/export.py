@@ -9,10 +9,8 @@ from scipy.special import stdtrit
 
 from rdbounds._core import Array
 from rdbounds.distilling.rows import Rows
-from rdbounds.features.feature import Coding
-from rdbounds.trees.search import BinnedTree
-from rdbounds.trees.splits import EVERY_VALUE
-from rdbounds.trees.tree import LEAF, Tree
+from rdbounds.features import Coding
+from rdbounds.trees import EVERY_VALUE, LEAF, BinnedTree, Tree
 
 #: Rows in time count as independent only if they lie in different ones of this many periods.
 _PERIODS = 20

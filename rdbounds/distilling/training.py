@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from rdbounds._core import Array, require
-from rdbounds._core.quiet import caught_warnings
+from rdbounds._core import Array, caught_warnings, require
 from rdbounds.distilling.rows import Rows
 from rdbounds.learners.cart import Cart
 

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core import InputError
-from rdbounds._core.checks import MAX_MAGNITUDE, Array
+from rdbounds._core import MAX_MAGNITUDE, Array, InputError
 
 
 def _floats(phi: Callable[..., Any], name: str, *columns: Array) -> Array:

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 from numpy.polynomial import Polynomial
-from numpy.typing import ArrayLike
 
-from rdbounds._core import Array, InputError, checks
+from rdbounds._core import Array, ArrayLike, InputError, checks
 from rdbounds.data.names import labels
 from rdbounds.features import marginals
 from rdbounds.features.calling import call
@@ -16,8 +15,7 @@ from rdbounds.features.curve import Curve
 from rdbounds.features.discrete import Discrete, series_feature
 from rdbounds.features.feature import Feature, Line
 from rdbounds.features.marginals import Levels
-from rdbounds.laws import scipy_laws
-from rdbounds.laws.law import continuous_law
+from rdbounds.laws import continuous_law, scipy_laws
 
 
 class PiecewiseLinear:

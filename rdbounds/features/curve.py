@@ -10,12 +10,10 @@ from rdbounds._core import Array, InputError
 from rdbounds.features.calling import call, not_convergent, probe
 from rdbounds.features.feature import Bins, Feature
 from rdbounds.features.marginals import bin_edges
+from rdbounds.laws import Law, Moments, generic, is_histogram, pool_all, pool_ranges, refusal
 from rdbounds.laws.entropy import entropy
 from rdbounds.laws.jumps import find_jumps, scan
-from rdbounds.laws.law import Law, refusal
-from rdbounds.laws.moments import Moments, pool_all, pool_ranges
 from rdbounds.laws.quadrature import NODES, Quadrature
-from rdbounds.laws.scipy_laws import generic, is_histogram
 
 _MAX_PANELS = 60_000
 # The largest shares of the variance that may be in doubt: in the tails, and in panels that never settle.

@@ -12,9 +12,7 @@ from rdbounds._core import Array, InputError
 from rdbounds.features.calling import call, not_convergent, probe
 from rdbounds.features.feature import Bins, Coding, Feature, Label
 from rdbounds.features.marginals import MAX_LEVELS
-from rdbounds.laws import scipy_laws
-from rdbounds.laws.law import refusal
-from rdbounds.laws.moments import Moments, pool, pool_all, pool_ranges
+from rdbounds.laws import Moments, pool, pool_all, pool_ranges, refusal, scipy_laws
 
 
 class Discrete(Feature):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.laws.moments import Moments, pool_ranges
+from rdbounds.laws import Moments, pool_ranges
 
 Label = str | float
 

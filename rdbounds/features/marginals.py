@@ -6,14 +6,11 @@ from typing import Any
 
 import numpy as np
 import scipy
-from numpy.typing import ArrayLike
 
-from rdbounds._core import Array, InputError, checks
+from rdbounds._core import Array, ArrayLike, InputError, checks
 from rdbounds.features.feature import Label
-from rdbounds.laws import scipy_laws
+from rdbounds.laws import continuous_law, describe, is_discrete, scipy_laws
 from rdbounds.laws.entropy import entropy as checked_entropy
-from rdbounds.laws.law import continuous_law
-from rdbounds.laws.scipy_laws import describe, is_discrete
 
 MAX_LEVELS = 1_000_000
 

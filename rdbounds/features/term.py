@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
+from rdbounds._core import Array, InputError
 from rdbounds.features import latent
 from rdbounds.features.calling import call, not_convergent
 from rdbounds.features.discrete import Discrete

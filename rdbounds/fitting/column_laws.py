@@ -7,9 +7,8 @@ import numpy as np
 
 from rdbounds._core import Array
 from rdbounds.data.reading import GAP
-from rdbounds.distilling.columns import Column
-from rdbounds.features.component import Component, PiecewiseLinear
-from rdbounds.features.marginals import Levels, histogram
+from rdbounds.distilling import Column
+from rdbounds.features import Component, Levels, PiecewiseLinear, histogram
 from rdbounds.learners.smoother import interpolated
 
 MAX_NUMERIC_LEVELS = 256

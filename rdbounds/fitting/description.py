@@ -7,10 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.distilling.columns import Column
-from rdbounds.distilling.rows import FOLDS, Rows
-from rdbounds.distilling.training import Coder, Training
-from rdbounds.features.component import Component
+from rdbounds.distilling import FOLDS, Coder, Column, Rows, Training
+from rdbounds.features import Component
 from rdbounds.fitting import assumptions
 from rdbounds.fitting.column_laws import component, without_gaps
 from rdbounds.fitting.copula import estimate_copula
@@ -18,7 +16,7 @@ from rdbounds.fitting.validation import Validation, excess_on_rows
 from rdbounds.floors.methods import quick_floor
 from rdbounds.learners.cart import Cart
 from rdbounds.models.additive import AdditiveModel
-from rdbounds.risk.question import Question
+from rdbounds.risk import Question
 
 PLUG_IN = "This model is a plug-in estimate from data, so its floors are estimates, not proofs."
 MISFIT = "The fitted additive model does not describe its table, so results from its model file may not hold there."

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 from rdbounds._core import InputError, checks, require, tracked
-from rdbounds.distilling.columns import Dataset, read_dataset
-from rdbounds.distilling.distil import LEAVES, Distilled, Recipe, final_training
+from rdbounds.distilling import FOLDS, LEAVES, MIN_ROWS, Dataset, Distilled, Recipe, Rows, final_training, read_dataset
 from rdbounds.distilling.own_model import check_regressor, compared
-from rdbounds.distilling.rows import FOLDS, MIN_ROWS, Rows
 from rdbounds.fitting.description import Description
 from rdbounds.fitting.floors import FloorFinder, Floors
 from rdbounds.fitting.result import AVERAGING, AtLeaves, Fit, Learning, Loss, Score, Scorer

@@ -8,9 +8,8 @@ import numpy as np
 from rdbounds._core import Array
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.floors.values.grouping import value_floor
-from rdbounds.models.base import FullModel
-from rdbounds.risk.occupancy import KAPPA, inverse_count
-from rdbounds.risk.question import Budget, Question
+from rdbounds.models import FullModel
+from rdbounds.risk import KAPPA, Budget, Question, inverse_count
 
 #: The honest floor holds for leaves whose rows outweigh the lightest, which have this share of all the weight.
 _LIGHT = 0.05

@@ -10,13 +10,12 @@ import numpy as np
 from scipy.special import stdtrit
 
 from rdbounds._core import STAMP, Array, Result
-from rdbounds.distilling.rows import Rows
+from rdbounds.distilling import Rows
 from rdbounds.fitting.assumptions import Check
 from rdbounds.learners.scoring import EXACT, standard_error
 from rdbounds.models.additive import AdditiveModel
 from rdbounds.oracle.bracket import Bracket, bracket
-from rdbounds.trees.rules import leaf_rows
-from rdbounds.trees.tree import Tree
+from rdbounds.trees import Tree, leaf_rows
 
 #: The trees whose leaves average the table's rows. The floor is put no higher than any of them.
 AVERAGING = ("best_tree", "honest_cart", "cart")

@@ -8,9 +8,7 @@ import numpy as np
 
 from rdbounds._core import Array, InputError, listing, number
 from rdbounds.data.cleaning import ID_NAME
-from rdbounds.distilling.contest import judging
-from rdbounds.distilling.rows import Rows
-from rdbounds.distilling.training import Training
+from rdbounds.distilling import Rows, Training, judging
 from rdbounds.fitting.validation import Validation
 from rdbounds.learners.scoring import EXACT, standard_error
 

@@ -7,13 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from rdbounds._core import Array, tracked
-from rdbounds.distilling.contest import Contest
-from rdbounds.distilling.distil import Distilled, Recipe
-from rdbounds.distilling.rows import FOLDS, Fold, HeldOut, Rows
+from rdbounds.distilling import ADDITIVE, FOLDS, Contest, Distilled, Fold, HeldOut, Recipe, Rows, Training, teachers
 from rdbounds.distilling.synthetic import more_rows
-from rdbounds.distilling.training import ADDITIVE, Training, teachers
 from rdbounds.learners.cart import Cart
-from rdbounds.risk.question import Question
+from rdbounds.risk import Question
 
 #: The multiples of n at which the best honest tree is bracketed.
 GROWTH = (1, 2, 10)

@@ -21,8 +21,8 @@ from rdbounds.floors.interactions import drawn_lines, drawn_search, joint
 from rdbounds.floors.prices import component_values, interval, local, local_search, toll, toll_search
 from rdbounds.floors.prices.search import best_interval
 from rdbounds.floors.values import drawn_values
-from rdbounds.models.base import Structure
-from rdbounds.risk.question import UNRELATED, Kind, Question
+from rdbounds.models import Structure
+from rdbounds.risk import UNRELATED, Kind, Question
 
 
 class Method(NamedTuple):

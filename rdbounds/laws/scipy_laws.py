@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from rdbounds._core.quiet import caught_warnings
+from rdbounds._core import caught_warnings
 
 #: What scipy raises when its numerics fail.
 FAILURES = (ArithmeticError, ValueError, RuntimeError)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rdbounds._core import Array, require
-from rdbounds.trees.skeleton import Skeleton
+from rdbounds.trees import Skeleton
 
 MIN_LEAF = 5
 _FOLDS = 3

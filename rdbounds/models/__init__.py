@@ -1,1 +1,9 @@
-"""What is assumed: features, models, profiles and the model file. Validates once and solves nothing."""
+"""What is assumed: features, models, profiles and the model file. Validates once and solves nothing.
+
+The names that other folders use most are gathered here.
+"""
+
+from rdbounds.models.base import Bits, FullModel, Lines, Model, Structure, full_model
+from rdbounds.models.interacting import MAX_CELLS, Interaction, InteractionModel
+from rdbounds.models.linear import BooleanModel, LinearModel, SlopeModel
+from rdbounds.models.model_file import components_of, law_entry, load_model, save_model

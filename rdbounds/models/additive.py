@@ -7,11 +7,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from rdbounds._core import InputError, checks
-from rdbounds.features.component import Component, build_feature
-from rdbounds.features.feature import Feature
+from rdbounds._core import ArrayLike, InputError, checks
+from rdbounds.features import Component, Feature, build_feature
 from rdbounds.models.base import Bits, Family, FullModel, echo
 from rdbounds.models.correlation import checked_correlation
 from rdbounds.models.linear import MAX_SHAPES

@@ -7,12 +7,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from rdbounds._core import Array, InputError, checks
-from rdbounds.features import latent
-from rdbounds.features.feature import Feature
-from rdbounds.features.term import Term
+from rdbounds._core import Array, ArrayLike, InputError, checks
+from rdbounds.features import Feature, Term, latent
 from rdbounds.models.correlation import blocks_of
 
 #: The most values that a model's summary lists in full.

@@ -8,12 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core import STEP, checks
-from rdbounds._core.checks import Array
-from rdbounds._core.errors import InputError
-from rdbounds.features.component import Component
-from rdbounds.features.marginals import Levels
-from rdbounds.features.term import Term, integrated
+from rdbounds._core import STEP, Array, InputError, checks
+from rdbounds.features import Component, Levels, Term, integrated
 from rdbounds.models.additive import AdditiveModel
 from rdbounds.models.base import Structure
 

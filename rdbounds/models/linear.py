@@ -7,14 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.polynomial import Polynomial
-from numpy.typing import ArrayLike
 
-from rdbounds._core import Array, InputError, checks
+from rdbounds._core import Array, ArrayLike, InputError, checks
 from rdbounds.data.names import labels, order_by_name
-from rdbounds.features import marginals
-from rdbounds.features.component import build_feature
-from rdbounds.features.discrete import Discrete
-from rdbounds.features.feature import Feature, Scaled
+from rdbounds.features import Discrete, Feature, Scaled, build_feature, marginals
 from rdbounds.models.base import ECHOED, NO_BITS, Bits, Family, FullModel, Lines, Model, echo
 from rdbounds.models.correlation import checked_correlation
 

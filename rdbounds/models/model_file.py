@@ -15,11 +15,8 @@ import numpy as np
 import tomli_w
 from numpy.polynomial import Polynomial
 
-from rdbounds._core import Array, InputError, PathLike, checks, read_text, write_text
-from rdbounds._core.checks import keys, typed
-from rdbounds.features import marginals
-from rdbounds.features.component import Component, PiecewiseLinear, level_effects
-from rdbounds.features.marginals import Levels, bin_edges, histogram
+from rdbounds._core import Array, InputError, PathLike, checks, keys, read_text, typed, write_text
+from rdbounds.features import Component, Levels, PiecewiseLinear, bin_edges, histogram, level_effects, marginals
 from rdbounds.laws import scipy_laws
 from rdbounds.models.additive import MAX_COMPONENTS, AdditiveModel
 from rdbounds.models.base import FullModel, Structure

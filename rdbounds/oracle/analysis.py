@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from rdbounds._core import InputError, checks, tracked
-from rdbounds._core.results import RIGOURS, STAMP, Result, grade
-from rdbounds.models.base import FullModel, Model, Structure, full_model
+from rdbounds._core import RIGOURS, STAMP, ArrayLike, InputError, Result, checks, grade, tracked
+from rdbounds.models import FullModel, Model, Structure, full_model
 from rdbounds.oracle.bracket import Bracket, LeafBudget, bracket_of, leaf_budget
 from rdbounds.oracle.sample_size import SampleSize, sample_size_of
 from rdbounds.published import corollaries
@@ -18,7 +16,7 @@ from rdbounds.published.bounds import METHODS, Bound, bounds_on
 from rdbounds.published.corollaries import Corollary, inapplicable
 from rdbounds.published.problem import linear_problem, slope_problem
 from rdbounds.published.slopes import choose_slopes, cube_slopes, why_no_slopes
-from rdbounds.risk.question import RULES, Question
+from rdbounds.risk import RULES, Question
 
 Published = Bound | Corollary
 

@@ -10,10 +10,9 @@ from rdbounds.ceilings.methods import Ceiling, ceiling
 from rdbounds.cells.classes import splittable
 from rdbounds.certificates.write import save
 from rdbounds.floors.methods import Floor, floor, quick_floor
-from rdbounds.models.base import FullModel, full_model
-from rdbounds.risk.question import Budget, Question
-from rdbounds.risk.tree_risk import TreeRisk
-from rdbounds.trees.tree import Tree
+from rdbounds.models import FullModel, full_model
+from rdbounds.risk import Budget, Question, TreeRisk
+from rdbounds.trees import Tree
 
 _WIDE = 1.05
 

@@ -5,15 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rdbounds._core import Graded, InputError, checks, grade
-from rdbounds._core.checks import MAX_SAMPLES
+from rdbounds._core import MAX_SAMPLES, Graded, InputError, checks, grade
 from rdbounds.ceilings.methods import Ceiling, ceiling
 from rdbounds.floors.methods import floor, quick_floor
-from rdbounds.models.base import FullModel
+from rdbounds.models import FullModel
 from rdbounds.oracle.bracket import crossed, rare_levels
-from rdbounds.risk.question import Budget, Question, UpTo
-from rdbounds.risk.tree_risk import risk_of
-from rdbounds.trees.tree import Tree
+from rdbounds.risk import Budget, Question, UpTo, risk_of
+from rdbounds.trees import Tree
 
 _RESTARTS = 12
 

@@ -7,11 +7,9 @@ from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from rdbounds._core import Array, Graded, SolverError, checks, grade
-from rdbounds.models.base import Model, full_model
-from rdbounds.models.linear import SlopeModel
+from rdbounds._core import Array, ArrayLike, Graded, SolverError, checks, grade
+from rdbounds.models import Model, SlopeModel, full_model
 from rdbounds.published import convex, kkt
 from rdbounds.published.problem import Problem, linear_problem, slope_problem
 from rdbounds.published.slopes import choose_slopes, cube_slopes

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from rdbounds._core import STEP, SUM, Array, Result, down, up
-from rdbounds.models.base import Bits, Lines
-from rdbounds.models.linear import SlopeModel
+from rdbounds.models import Bits, Lines, SlopeModel
 from rdbounds.published.sources import entropy
 
 _NO_SIGNAL = "every coefficient is 0"

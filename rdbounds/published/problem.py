@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from rdbounds._core import Array, InputError
-from rdbounds.models.base import FullModel, Model, Structure
-from rdbounds.models.linear import SlopeModel
+from rdbounds.models import FullModel, Model, SlopeModel, Structure
 from rdbounds.published.sources import BitSource, LineSource, entropy
 
 

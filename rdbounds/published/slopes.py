@@ -8,9 +8,8 @@ from functools import lru_cache
 import numpy as np
 
 from rdbounds._core import Array, InputError
-from rdbounds.features.feature import Feature
-from rdbounds.models.base import FullModel, Model, Structure
-from rdbounds.models.linear import SlopeModel
+from rdbounds.features import Feature
+from rdbounds.models import FullModel, Model, SlopeModel, Structure
 from rdbounds.published import kkt
 from rdbounds.published.problem import slope_problem
 

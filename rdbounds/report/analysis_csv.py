@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from rdbounds._core import grade
-from rdbounds._core.formats import csv_text
+from rdbounds._core import csv_text, grade
 
 
 def quantities_csv(own: Sequence[str], rows: Iterable[dict[str, Any]], first: Sequence[str] = ()) -> str:

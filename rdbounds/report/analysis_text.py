@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rdbounds._core import listing, number
-from rdbounds._core.page import Block, Grid, Remarks, page_text
-from rdbounds._core.results import as_page, as_text
-from rdbounds.models.base import Structure
+from rdbounds._core import Block, Grid, Remarks, as_page, as_text, listing, number, page_text
+from rdbounds.models import Structure
 from rdbounds.oracle.analysis import Analysis, AtSize
 from rdbounds.oracle.bracket import Bracket, Ends
 from rdbounds.oracle.sample_size import SampleSize

@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rdbounds._core import number
-from rdbounds._core.page import Grid
-from rdbounds._core.results import CONFIDENCE, Graded, Result, as_page, as_text
-from rdbounds.models.base import Model
+from rdbounds._core import CONFIDENCE, Graded, Grid, Result, as_page, as_text, number
+from rdbounds.models import Model
 
 _SHOWN = 6
 _RESTS_ON = {

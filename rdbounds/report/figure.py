@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rdbounds._core import InputError, printable, require
-from rdbounds._core.files import PathLike, check_folder, replacing
-from rdbounds.models.base import Model, Structure
+from rdbounds._core import InputError, PathLike, check_folder, printable, replacing, require
+from rdbounds.models import Model, Structure
 from rdbounds.report.display import correlations
 
 FORMATS = (".png", ".svg", ".pdf")

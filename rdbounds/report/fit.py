@@ -3,9 +3,7 @@
 import math
 from itertools import count
 
-from rdbounds._core.page import Block, Grid, Verbatim, page_text
-from rdbounds._core.results import as_page, as_text
-from rdbounds._core.text import number, paragraph, table
+from rdbounds._core import Block, Grid, Verbatim, as_page, as_text, number, page_text, paragraph, table
 from rdbounds.fitting.assumptions import Check
 from rdbounds.fitting.result import Fit, Score
 from rdbounds.report.display import leaves_text

@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rdbounds._core.page import Block, Grid, Verbatim, page_text
-from rdbounds._core.results import as_page, as_text
-from rdbounds._core.text import WIDTH, number, paragraph
-from rdbounds.models.base import Structure
+from rdbounds._core import WIDTH, Block, Grid, Verbatim, as_page, as_text, number, page_text, paragraph
+from rdbounds.models import Structure
 from rdbounds.report.analysis_csv import end_rows, quantities_csv
 from rdbounds.report.analysis_text import THEOREMS
 from rdbounds.report.display import correlations, rigour

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core.results import as_plot
+from rdbounds._core import as_plot
 from rdbounds.report.analysis_text import THEOREMS
 from rdbounds.report.figure import COLOURS, axes, correlation_title, finish, literal, new_figure, one_place
 from rdbounds.report.simulation import by_leaves, label, panel_title

@@ -8,8 +8,7 @@ import numpy as np
 
 from rdbounds._core import printable
 from rdbounds.report.figure import COLOURS, axes, literal
-from rdbounds.trees.rules import CAVEAT, MAX_DEPTH, Branch, branches, condition, predicted
-from rdbounds.trees.tree import Tree
+from rdbounds.trees import CAVEAT, MAX_DEPTH, Branch, Tree, branches, condition, predicted
 
 _MOST_LINES = 256
 #: Letters in a line of a rule, and lines in a rule.

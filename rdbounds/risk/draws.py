@@ -13,8 +13,7 @@ from scipy.special import ndtr, ndtri
 
 from rdbounds._core import Array
 from rdbounds.features import latent
-from rdbounds.models.base import FullModel
-from rdbounds.models.interacting import InteractionModel
+from rdbounds.models import FullModel, InteractionModel
 
 #: Draws for growing a tree are never used to measure one.
 GROWING, MEASURING = 1, 2

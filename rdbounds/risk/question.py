@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rdbounds._core import Array, InputError, checks
-from rdbounds.models.base import FullModel, Structure, full_model
+from rdbounds.models import FullModel, Structure, full_model
 from rdbounds.risk.occupancy import KAPPA, SLACK, empty_chance, filled_chance, inverse_count
 
 RULES = ("ancestor", "zero", "cell_mean")

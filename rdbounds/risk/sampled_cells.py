@@ -8,15 +8,12 @@ from typing import Any
 import numpy as np
 
 from rdbounds._core import Array, InputError
-from rdbounds.features import latent
-from rdbounds.features.discrete import Discrete
-from rdbounds.features.feature import Coding, Feature
-from rdbounds.laws.moments import Moments, pool, pool_ranges
-from rdbounds.models.base import FullModel
+from rdbounds.features import Coding, Discrete, Feature, latent
+from rdbounds.laws import Moments, pool, pool_ranges
+from rdbounds.models import FullModel
 from rdbounds.risk.draws import MEASURING, Draws, affordable, draws
 from rdbounds.risk.walk import Nodes, Walk, walk
-from rdbounds.trees.reshape import unshared
-from rdbounds.trees.tree import LEAF, Tree
+from rdbounds.trees import LEAF, Tree, unshared
 
 MAX_LEAVES = 200_000
 STANDARD_ERRORS = 3

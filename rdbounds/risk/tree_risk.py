@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from rdbounds._core import RECURSION, Array, Graded, down, grade
-from rdbounds.models.base import FullModel, Structure
+from rdbounds.models import FullModel, Structure
 from rdbounds.risk.occupancy import KAPPA, SLACK, empty_chance
 from rdbounds.risk.question import Question
 from rdbounds.risk.sampled_cells import estimate, exact_cells
 from rdbounds.risk.walk import Walk, walk
-from rdbounds.trees.tree import Tree, as_tree
+from rdbounds.trees import Tree, as_tree
 
 
 @dataclass(frozen=True, repr=False)

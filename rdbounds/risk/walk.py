@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core import PRODUCT, QUADRATURE, Array, InputError
-from rdbounds.features.feature import Feature, Line
-from rdbounds.laws.moments import pool_all
-from rdbounds.models.base import FullModel
-from rdbounds.trees.reshape import unshared
-from rdbounds.trees.tree import LEAF, Tree
+from rdbounds.features import Feature, Line
+from rdbounds.laws import pool_all
+from rdbounds.models import FullModel
+from rdbounds.trees import LEAF, Tree, unshared
 
 MAX_CELLS = 10**8
 _CHUNK_CELLS = 2**21

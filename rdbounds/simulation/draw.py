@@ -12,7 +12,7 @@ import numpy as np
 
 from rdbounds._core import Array, InputError
 from rdbounds.learners.cart import Cart
-from rdbounds.models.base import FullModel
+from rdbounds.models import FullModel
 
 #: Standard responses are multiples of this. Their sums are then exact, so equally good splits tie in any units.
 GRID = 2.0**-32

@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 from numpy.polynomial import Polynomial
 
 from rdbounds._core import STAMP, Result
-from rdbounds.features.component import Component
-from rdbounds.models import profiles
+from rdbounds.features import Component
+from rdbounds.models import BooleanModel, FullModel, LinearModel, profiles
 from rdbounds.models.additive import AdditiveModel
-from rdbounds.models.base import FullModel
-from rdbounds.models.linear import BooleanModel, LinearModel
 from rdbounds.oracle.analysis import analyze
 from rdbounds.simulation.registry import HONEST
 from rdbounds.simulation.runs import Experiment

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rdbounds._core import InputError, checks, require
-from rdbounds._core.quiet import SHARED
-from rdbounds.models.base import full_model
+from rdbounds._core import SHARED, InputError, checks, require
+from rdbounds.models import full_model
 from rdbounds.simulation.draw import GRID, Draw
 from rdbounds.simulation.registry import Learner, choose
 

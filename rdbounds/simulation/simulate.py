@@ -7,15 +7,13 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from rdbounds._core import InputError, checks, tracked
-from rdbounds._core.results import STAMP, Result, as_plot
+from rdbounds._core import STAMP, ArrayLike, InputError, Result, as_plot, checks, tracked
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.learners.scoring import standard_error
-from rdbounds.models.base import FullModel, Structure
+from rdbounds.models import FullModel, Structure
 from rdbounds.oracle.bracket import Bracket, bracket
-from rdbounds.risk.question import Budget, Question
+from rdbounds.risk import Budget, Question
 from rdbounds.simulation import registry
 from rdbounds.simulation.runs import MAX_VALUES, Experiment, Outcome, Run, run_all
 

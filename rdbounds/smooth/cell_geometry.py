@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from rdbounds._core import STAMP, Array, InputError, Result, checks, up
+from rdbounds._core import STAMP, Array, ArrayLike, InputError, Result, checks, up
 from rdbounds.smooth.points import Features, as_points
-from rdbounds.trees.tree import as_tree
+from rdbounds.trees import as_tree
 
 SMALL = 128
 TILE = 512

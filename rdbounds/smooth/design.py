@@ -6,13 +6,11 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from rdbounds._core import STAMP, Array, InputError, Result, checks
+from rdbounds._core import STAMP, Array, ArrayLike, InputError, Result, checks
 from rdbounds.smooth.cell_geometry import Cells, cell_rules, diameters, holder_class
 from rdbounds.smooth.points import Features, Points, as_points, midpoints
-from rdbounds.trees.skeleton import level_by_level
-from rdbounds.trees.tree import Tree
+from rdbounds.trees import Tree, level_by_level
 
 MAX_DEPTH = 1000
 

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 import scipy
-from numpy.typing import ArrayLike
 
-from rdbounds._core import STAMP, Array, InputError
+from rdbounds._core import STAMP, Array, ArrayLike, InputError
 from rdbounds.data.names import match_names
 from rdbounds.smooth.points import as_rows
-from rdbounds.trees.tree import Tree, as_tree
+from rdbounds.trees import Tree, as_tree
 
 MAX_LEAVES = 50_000_000
 MAX_DENSE = 5000

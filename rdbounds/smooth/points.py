@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rdbounds._core import InputError, checks, listing
-from rdbounds._core.checks import MAX_MAGNITUDE, Array
+from rdbounds._core import MAX_MAGNITUDE, Array, InputError, checks, listing
 from rdbounds.data.names import find_column
 from rdbounds.data.table import Table
 

@@ -5,11 +5,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from rdbounds._core import InputError, checks
+from rdbounds._core import ArrayLike, InputError, checks
 from rdbounds.smooth.points import as_points, as_rows
-from rdbounds.trees.tree import Tree, as_tree
+from rdbounds.trees import Tree, as_tree
 
 KINDS = ("bound", "partitions", "trees")
 

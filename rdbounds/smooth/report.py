@@ -1,8 +1,6 @@
 """Convergence orders, designs and cells, as pages."""
 
-from rdbounds._core import listing, number
-from rdbounds._core.page import Block, Grid
-from rdbounds._core.results import as_page, as_text
+from rdbounds._core import Block, Grid, as_page, as_text, listing, number
 from rdbounds.smooth.cell_geometry import Cells
 from rdbounds.smooth.convergence import Convergence
 from rdbounds.smooth.design import Design

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from rdbounds._core import Array, InputError, checks, require
+from rdbounds._core import Array, ArrayLike, InputError, checks, require
 from rdbounds.smooth.points import midpoints
 from rdbounds.smooth.prior import SpikeTreePrior
 from rdbounds.smooth.spike_chain import Chain, Node
-from rdbounds.trees.tree import LEAF, Tree
+from rdbounds.trees import LEAF, Tree
 
 require("sklearn", "lab")
 

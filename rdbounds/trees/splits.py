@@ -5,11 +5,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from rdbounds._core import Array, InputError, checks
+from rdbounds._core import Array, ArrayLike, InputError, checks
 from rdbounds.data.reading import Reading
-from rdbounds.features.feature import Coding
+from rdbounds.features import Coding
 from rdbounds.trees.skeleton import LEAF, Skeleton
 
 MAX_LEAVES = 2**62

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from rdbounds._core import Array, InputError, PathLike, checks, require
+from rdbounds._core import Array, ArrayLike, InputError, PathLike, checks, require
 from rdbounds.data.cells import Style
 from rdbounds.data.csv_file import CsvFile
 from rdbounds.data.interpret import reread

@@ -5,12 +5,10 @@ import os
 from dataclasses import asdict
 from typing import Any, TypeVar
 
-from rdbounds._core import InputError, PathLike, checks, read_text, write_text
-from rdbounds._core.checks import keys, typed
+from rdbounds._core import InputError, PathLike, checks, keys, read_text, typed, write_text
 from rdbounds.data.reading import KINDS, Reading
 from rdbounds.data.spelling import CHOICES
-from rdbounds.features.feature import Coding
-from rdbounds.features.marginals import Levels
+from rdbounds.features import Coding, Levels
 from rdbounds.trees.splits import Evidence, Splits
 
 FORMAT = "rdbounds-tree"

@@ -9,9 +9,8 @@ from rdbounds.ceilings.pruning import can_prune
 from rdbounds.cells.classes import tree_on
 from rdbounds.cells.lattice import Lattice, WidthAxis, lattice
 from rdbounds.cells.recursion import Solution, best_joint, best_on, complete, joint_lattice, searchable
-from rdbounds.risk.question import Question
-from rdbounds.trees.reshape import unshared
-from rdbounds.trees.tree import Tree
+from rdbounds.risk import Question
+from rdbounds.trees import Tree, unshared
 
 #: Bins for each feature, finest first. They have many divisors, so that equal pieces lie on the grid.
 _BINS = (360, 120, 60, 36, 24, 18, 12, 8, 6, 4)

@@ -14,8 +14,8 @@ import numpy as np
 from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.planned.plans import stages
 from rdbounds.cells.classes import bit_cut, tree_on
-from rdbounds.risk.question import Budget
-from rdbounds.trees.tree import LEAF
+from rdbounds.risk import Budget
+from rdbounds.trees import LEAF
 
 _MAX_FEATURES = 64
 #: With this many leaves or more, one more matters little: the strongest feature comes first, in equal slabs.

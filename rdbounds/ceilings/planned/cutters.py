@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rdbounds._core import Array
 from rdbounds.cells.runs import path, runs, shortest
-from rdbounds.features.feature import Feature
+from rdbounds.features import Feature
 
 STEP = math.log(2) / 16
 _FORBIDDEN = 1e200

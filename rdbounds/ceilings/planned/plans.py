@@ -11,12 +11,9 @@ from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.planned.cutters import STEP, BinCutter, Cutter, EvenCutter, Future, HalvingCutter, Pieces
 from rdbounds.ceilings.pruning import best_subtree, can_prune
 from rdbounds.cells.classes import one_leaf, splittable, tree_on
-from rdbounds.features.feature import Feature
-from rdbounds.risk.occupancy import empty_chance
-from rdbounds.risk.question import Priced, Question
-from rdbounds.risk.tree_risk import TreeRisk, risk_of
-from rdbounds.trees.reshape import unshared
-from rdbounds.trees.tree import LEAF, Tree
+from rdbounds.features import Feature
+from rdbounds.risk import Priced, Question, TreeRisk, empty_chance, risk_of
+from rdbounds.trees import LEAF, Tree, unshared
 
 MAX_SPLITS = 250_000
 _MAX_BITS = 400

@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core import QUADRATURE, Array, down, flushed
-from rdbounds.features import latent
-from rdbounds.features.feature import Feature
+from rdbounds.features import Feature, latent
 from rdbounds.floors.copula import conditional
-from rdbounds.models.base import FullModel
+from rdbounds.models import FullModel
 
 
 class Block(NamedTuple):

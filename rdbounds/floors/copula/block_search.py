@@ -9,7 +9,7 @@ from scipy.special import xlogy
 from rdbounds._core import Array, SolverError
 from rdbounds._core.solving import solve
 from rdbounds.cells.runs import shortest
-from rdbounds.features.feature import Feature
+from rdbounds.features import Feature
 from rdbounds.floors.copula import conditional
 from rdbounds.floors.copula.block import Block, Proof, feature_terms, frame, joint_part, pivot_shares
 

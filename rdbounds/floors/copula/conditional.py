@@ -12,8 +12,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, xlogy
 
 from rdbounds._core import Array, down
-from rdbounds.features import latent
-from rdbounds.features.feature import Feature
+from rdbounds.features import Feature, latent
 
 #: The most levels that get a bin each. A feature with more is treated as continuous.
 _MAX_LEVELS = 64

@@ -12,7 +12,7 @@ from rdbounds._core import QUADRATURE, Array, down
 from rdbounds.floors.copula import floor as copula
 from rdbounds.floors.copula.block import frame
 from rdbounds.floors.prices import interval
-from rdbounds.risk.question import UNRELATED, Question
+from rdbounds.risk import UNRELATED, Question
 
 
 class Certificate(NamedTuple):

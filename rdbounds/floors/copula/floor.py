@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from rdbounds.floors.copula.block import Block, Proof, block_of, proved
 from rdbounds.floors.prices import interval
-from rdbounds.models.base import FullModel, Structure
-from rdbounds.risk.question import Kind, Question
+from rdbounds.models import FullModel, Structure
+from rdbounds.risk import Kind, Question
 
 #: Below the first eigenvalue rounding could spoil the proof, so the block is left out. Below the second it is weak.
 _SINGULAR, _WEAK = 1e-9, 0.005

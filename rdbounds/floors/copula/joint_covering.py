@@ -12,8 +12,8 @@ from rdbounds.cells.lattice import TOO_MANY, RunAxis, SubsetAxis
 from rdbounds.features import latent
 from rdbounds.floors.copula import floor as copula
 from rdbounds.floors.finite.covering import Costs, along_axes, covered
-from rdbounds.models.base import FullModel
-from rdbounds.risk.question import UNRELATED, Budget, Question
+from rdbounds.models import FullModel
+from rdbounds.risk import UNRELATED, Budget, Question
 
 _MAX_CELLS = 7000
 _POINTS, _REPEATS = 1024, 16

@@ -16,8 +16,8 @@ from rdbounds.floors.finite.search import best_cover
 from rdbounds.floors.prices import interval
 from rdbounds.floors.prices.cell_cost import depths_of
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, fine_threshold
-from rdbounds.models.base import FullModel
-from rdbounds.risk.question import Budget, Question
+from rdbounds.models import FullModel
+from rdbounds.risk import Budget, Question
 
 #: The most features in a block that the log-det program takes.
 MAX_PROGRAM = 30

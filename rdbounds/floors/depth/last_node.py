@@ -10,8 +10,7 @@ import numpy as np
 
 from rdbounds._core import down
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, conjugate, curves_of
-from rdbounds.risk.occupancy import KAPPA, inverse_count
-from rdbounds.risk.question import UNRELATED, Kind, Question
+from rdbounds.risk import KAPPA, UNRELATED, Kind, Question, inverse_count
 
 
 def declines(question: Question) -> str | None:

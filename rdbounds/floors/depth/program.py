@@ -13,7 +13,7 @@ from rdbounds._core import Array, down
 from rdbounds.floors.depth import last_node
 from rdbounds.floors.depth.boxes import least_gain
 from rdbounds.floors.depth.terms import HALVING, DepthProgram, Potential, counted, smallest_size, strongest
-from rdbounds.risk.question import UNRELATED, Kind, Question
+from rdbounds.risk import UNRELATED, Kind, Question
 
 program_of = lru_cache(maxsize=1)(DepthProgram)
 

@@ -13,7 +13,7 @@ from rdbounds.floors.depth.program import Certificate, program_of
 from rdbounds.floors.depth.terms import BIT, HALVING, LINE, STEEP, DepthProgram, NodeSplits, Potential, counted
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, cuttable
 from rdbounds.floors.prices.search import best_interval
-from rdbounds.risk.question import UNRELATED, Question
+from rdbounds.risk import UNRELATED, Question
 
 #: The leaf sizes past which the other floors are as good: where the program is close, and where it is loose.
 _MANY, _FEW = 200, 20

@@ -11,14 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rdbounds._core import SUM, Array, down, up
-from rdbounds.features.curve import Curve
-from rdbounds.features.feature import Feature
+from rdbounds.features import Curve, Feature
 from rdbounds.floors.depth.enclosure import bent, enclosed, inverse, piecewise, where
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, curves_of, cuttable, prices
 from rdbounds.laws import scipy_laws
-from rdbounds.models.base import FullModel
-from rdbounds.risk.occupancy import empty_chance, inverse_count
-from rdbounds.risk.question import Question, UpTo
+from rdbounds.models import FullModel
+from rdbounds.risk import Question, UpTo, empty_chance, inverse_count
 
 #: A uniform line, or a feature with no effect; a fair bit; and three shapes whose mixtures give every cut that raises
 #: neither child's variance: it falls in the smaller child, in the larger, or in both.

@@ -8,7 +8,7 @@ import numpy as np
 
 from rdbounds._core import FEW_STEPS, PRODUCT, Array, down, up
 from rdbounds.cells.lattice import TOO_MANY, lattice
-from rdbounds.risk.question import Kind, Question
+from rdbounds.risk import Kind, Question
 
 MAX_ENTRIES = 600_000
 

@@ -2,7 +2,7 @@
 
 from rdbounds._core import RECURSION, down
 from rdbounds.cells.recursion import best_on, complete
-from rdbounds.risk.question import UNRELATED, Kind, Question
+from rdbounds.risk import UNRELATED, Kind, Question
 
 
 def declines(question: Question) -> str | None:

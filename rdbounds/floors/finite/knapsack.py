@@ -16,7 +16,7 @@ import numpy as np
 
 from rdbounds._core import FEW_STEPS, PRODUCT, Array, down, up
 from rdbounds.floors.prices.cut_costs import cuttable
-from rdbounds.risk.question import UNRELATED, Kind, Question
+from rdbounds.risk import UNRELATED, Kind, Question
 
 _MAX_BITS = 72
 MAX_STATES = 1500

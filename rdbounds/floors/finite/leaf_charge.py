@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rdbounds._core import RECURSION, down
 from rdbounds.cells.recursion import MAX_REPEATED, TOO_MANY, best_on, complete
-from rdbounds.risk.question import Budget, Kind
+from rdbounds.risk import Budget, Kind
 
 
 class Certificate(NamedTuple):

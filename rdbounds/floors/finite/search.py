@@ -12,7 +12,7 @@ from rdbounds.cells.lattice import TOO_MANY, lattice
 from rdbounds.floors.finite import knapsack, leaf_charge
 from rdbounds.floors.finite.covering import MAX_ENTRIES, Certificate, Costs, along_axes, costs, relative
 from rdbounds.floors.finite.knapsack import IMPOSSIBLE, MAX_STATES, WEIGHT
-from rdbounds.risk.question import Budget, Question
+from rdbounds.risk import Budget, Question
 
 _MAX_CELLS = 7000
 _MAX_ITERATIONS = 200_000

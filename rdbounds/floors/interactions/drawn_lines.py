@@ -10,18 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds._core.rounding import QUADRATURE, down, up
 from rdbounds.cells.lattice import MAX_LEVELS, MAX_UNORDERED
 from rdbounds.cells.runs import Runs, runs_of
-from rdbounds.features.discrete import Discrete
-from rdbounds.features.feature import Bins
+from rdbounds.features import Bins, Discrete
 from rdbounds.floors.prices import local
 from rdbounds.floors.prices.lines import Ramp, cheapest, depth_charge, over_runs
 from rdbounds.floors.values.drawn_values import BATCHES, surely_below
-from rdbounds.laws.moments import Moments
-from rdbounds.models.base import FullModel, Structure
-from rdbounds.risk.question import Kind, Question
+from rdbounds.laws import Moments
+from rdbounds.models import FullModel, Structure
+from rdbounds.risk import Kind, Question
 
 _LINES = 64 * BATCHES
 

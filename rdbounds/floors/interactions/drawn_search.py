@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtr
 
-from rdbounds._core.checks import Array
+from rdbounds._core import Array
 from rdbounds.cells.runs import holding
 from rdbounds.floors.interactions.drawn_lines import (
     Certificate,
@@ -21,7 +21,7 @@ from rdbounds.floors.prices import cut_costs, local
 from rdbounds.floors.prices.lines import Ramp, over_runs
 from rdbounds.floors.prices.local_search import ramp_for
 from rdbounds.floors.prices.search import tuned
-from rdbounds.risk.question import Budget, Question
+from rdbounds.risk import Budget, Question
 
 _STEP, _ROUNDS, _LINES = 1 / 16, 24, 128
 #: The most features outside every term that get scores.

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rdbounds._core.rounding import FEW_STEPS, RECURSION, down
 from rdbounds.cells.recursion import best_joint, joint_lattice
-from rdbounds.risk.question import Kind, Question
+from rdbounds.risk import Kind, Question
 
 
 def declines(question: Question) -> str | None:

@@ -9,8 +9,8 @@ from rdbounds._core import Array, up
 from rdbounds.cells.classes import splittable
 from rdbounds.floors.values.drawn_values import drawn_square_law
 from rdbounds.floors.values.square_law import square_law
-from rdbounds.models.base import Structure
-from rdbounds.risk.question import Question
+from rdbounds.models import Structure
+from rdbounds.risk import Question
 
 _STEP = 1e-3
 

@@ -6,11 +6,10 @@ It is nearly exact when one feature carries f.
 import numpy as np
 
 from rdbounds._core import QUADRATURE, Array, down, up
-from rdbounds.features.feature import Feature
+from rdbounds.features import Feature
 from rdbounds.floors.prices.cut_costs import cuttable
 from rdbounds.floors.values.grouping import value_floor
-from rdbounds.risk.occupancy import KAPPA
-from rdbounds.risk.question import UNRELATED, Budget, Kind, Question
+from rdbounds.risk import KAPPA, UNRELATED, Budget, Kind, Question
 
 _MOST_SHAPES = 3
 

@@ -14,10 +14,10 @@ import numpy as np
 from rdbounds._core import PRODUCT, QUADRATURE, Array, down, up
 from rdbounds.cells.classes import splittable
 from rdbounds.cells.runs import Runs, runs, shortest
-from rdbounds.features.feature import Bins, Feature
-from rdbounds.laws.moments import pool_ranges
+from rdbounds.features import Bins, Feature
+from rdbounds.laws import pool_ranges
 from rdbounds.published.sources import entropy
-from rdbounds.risk.question import Budget, Question
+from rdbounds.risk import Budget, Question
 
 BINS = 96
 NEVER_FINE = 1e300

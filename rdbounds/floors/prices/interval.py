@@ -14,8 +14,8 @@ import numpy as np
 from rdbounds._core import Array, down
 from rdbounds.floors.prices.cell_cost import depths_of
 from rdbounds.floors.prices.cut_costs import conjugate, curves_of, cuttable
-from rdbounds.models.base import Structure
-from rdbounds.risk.question import Budget, Kind, Question
+from rdbounds.models import Structure
+from rdbounds.risk import Budget, Kind, Question
 
 
 class Certificate(NamedTuple):

@@ -15,8 +15,8 @@ from rdbounds.cells.runs import Runs, runs_of
 from rdbounds.floors.prices.cell_cost import depths_of
 from rdbounds.floors.prices.cut_costs import conjugate, cuttable_without, prices
 from rdbounds.floors.prices.lines import Ramp, cheapest, depth_charge, variance_charge
-from rdbounds.models.base import FullModel
-from rdbounds.risk.question import Budget, Kind, Question
+from rdbounds.models import FullModel
+from rdbounds.risk import Budget, Kind, Question
 
 #: A certificate's bins are unions of about this many.
 FINEST = 4096

@@ -12,12 +12,12 @@ import numpy as np
 from rdbounds._core import Array
 from rdbounds.cells.classes import kinds
 from rdbounds.cells.runs import holding, runs_of
-from rdbounds.features.feature import Bins
+from rdbounds.features import Bins
 from rdbounds.floors.prices.cut_costs import cuttable, prices
 from rdbounds.floors.prices.lines import Ramp, cheapest, depth_charge, over_runs, variance_charge
 from rdbounds.floors.prices.local import FINEST, Certificate, Scored, Scoring, own_h
 from rdbounds.floors.prices.search import best_interval, tuned
-from rdbounds.risk.question import Budget, Question
+from rdbounds.risk import Budget, Question
 
 _MAX_CLASSES, _MAX_CURVES, _MAX_MEMBERS = 64, 12, 200
 _ROUNDS = 40

@@ -11,7 +11,7 @@ from rdbounds._core import Array
 from rdbounds.floors.prices.cell_cost import depths_of
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, curves_of, fine_threshold
 from rdbounds.floors.prices.interval import Certificate, check, mean_depth
-from rdbounds.risk.question import Budget, Question
+from rdbounds.risk import Budget, Question
 
 
 @lru_cache(maxsize=2)

@@ -14,11 +14,11 @@ import numpy as np
 from rdbounds._core import RECURSION, Array, down
 from rdbounds.cells.classes import are_classes, shape_of
 from rdbounds.cells.runs import runs, shortest
-from rdbounds.features.feature import Feature
+from rdbounds.features import Feature
 from rdbounds.floors.prices import cut_costs
 from rdbounds.floors.prices.cell_cost import depths_of
 from rdbounds.floors.prices.cut_costs import Prices, conjugate, curves_of, cuttable, ladder, prices, usable_runs
-from rdbounds.risk.question import Kind, Question
+from rdbounds.risk import Kind, Question
 
 MAX_BINS = 720
 

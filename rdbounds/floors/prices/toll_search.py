@@ -10,7 +10,7 @@ from rdbounds.floors.prices.cell_cost import depths_of
 from rdbounds.floors.prices.cut_costs import curves_of, cuttable, ladder
 from rdbounds.floors.prices.search import best_interval, tuned
 from rdbounds.floors.prices.toll import MAX_BINS, Certificate, Tolled, Tolls, floor_on, layout
-from rdbounds.risk.question import UNRELATED, Question
+from rdbounds.risk import UNRELATED, Question
 
 _MAX_CLASSES = 24
 _BINS_PER_PIECE = 64

@@ -12,11 +12,9 @@ import numpy as np
 
 from rdbounds._core import QUADRATURE, Array, down
 from rdbounds.floors.values.grouping import value_floor
-from rdbounds.models.base import FullModel, Structure
+from rdbounds.models import FullModel, Structure
+from rdbounds.risk import KAPPA, Budget, Kind, Question, measuring_draws
 from rdbounds.risk.draws import MOST_WEIGHT
-from rdbounds.risk.occupancy import KAPPA
-from rdbounds.risk.question import Budget, Kind, Question
-from rdbounds.risk.sampled_cells import measuring_draws
 
 BATCHES = 8
 #: With 7 degrees of freedom, Student's t exceeds this as rarely as a normal exceeds 3.

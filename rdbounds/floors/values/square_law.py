@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from rdbounds._core import TRANSFORM, Array, up
-from rdbounds.laws.moments import Moments
-from rdbounds.models.base import FullModel
+from rdbounds.laws import Moments
+from rdbounds.models import FullModel
 
 _POINTS = 2**16
 _REACH = 48  # The lattice spans this many standard deviations of f on each side.
