@@ -6,14 +6,10 @@ Only the names exported here are public.
 from rdbounds import report as _report  # noqa: F401  (gives the results their looks)
 from rdbounds._core.errors import SolverError
 from rdbounds.certificates.verify import verify
-from rdbounds.features.component import Component
-from rdbounds.features.marginals import Levels
+from rdbounds.features import Component, Levels
 from rdbounds.fitting.fit import fit
-from rdbounds.models import profiles
-from rdbounds.models.additive import AdditiveModel
+from rdbounds.models import AdditiveModel, BooleanModel, LinearModel, SlopeModel, load_model, profiles, save_model
 from rdbounds.models.interacting import Interaction, InteractionModel
-from rdbounds.models.linear import BooleanModel, LinearModel, SlopeModel
-from rdbounds.models.model_file import load_model, save_model
 from rdbounds.oracle.analysis import analyze
 from rdbounds.oracle.bracket import bracket, leaf_budget
 from rdbounds.oracle.sample_size import sample_size

@@ -15,8 +15,8 @@ from rdbounds.models import Model, SlopeModel
 from rdbounds.oracle.analysis import Analysis, analyze
 from rdbounds.published.bounds import Bound, problem_of, rate, rate_distortion_bound, slope_bound
 from rdbounds.report.analysis_text import THEOREMS
+from rdbounds.report.error_plots import draw_fit
 from rdbounds.report.figure import COLOURS, axes, correlation_title, finish, literal, one_place
-from rdbounds.report.fit_plot import draw_fit
 from rdbounds.report.tree_plot import draw_tree
 from rdbounds.trees import Tree, as_tree
 

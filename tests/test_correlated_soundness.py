@@ -9,8 +9,8 @@ from scipy import stats
 import rdbounds as rd
 from rdbounds.ceilings.methods import ceiling
 from rdbounds.floors.copula import conditional
-from rdbounds.floors.copula.block import block_of
-from rdbounds.floors.copula.block import proved as proved_for_block
+from rdbounds.floors.copula.floor import block_of
+from rdbounds.floors.copula.floor import proved as proved_for_block
 from rdbounds.floors.methods import COPULA, COPULA_ENTROPY, DRAWN_VALUES, JOINT_COVERING, proved
 from rdbounds.risk.question import Budget, Question, UpTo
 

@@ -9,7 +9,7 @@ import pytest
 
 import rdbounds as rd
 from rdbounds._core.files import replacing, write_text
-from rdbounds._core.progress import tracked
+from rdbounds._core.text import tracked
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
 

@@ -17,8 +17,8 @@ from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 import rdbounds as rd
 from rdbounds.cli.main import cli
+from rdbounds.report.error_plots import picture
 from rdbounds.report.simulation import simulation_csv
-from rdbounds.report.simulation_plot import picture
 from rdbounds.simulation import figures
 from rdbounds.simulation import registry as learners
 from rdbounds.simulation.simulate import LeafFloors

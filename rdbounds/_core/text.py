@@ -1,10 +1,13 @@
-"""Numbers, lists, tables, paragraphs and users' text, for a terminal."""
+"""Numbers, lists, tables, paragraphs, users' text and a progress bar, for a terminal."""
 
 import math
+import sys
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
-from typing import Any
+from typing import Any, TypeVar
+
+import click
 
 WIDTH = 100
 _ROUNDING = {"lower": ROUND_FLOOR, "upper": ROUND_CEILING, None: ROUND_HALF_EVEN}
@@ -30,10 +33,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> s
 
 
 def paragraph(text: str, bullet: str = "") -> str:
-    indent = " " * len(bullet)
-    return textwrap.fill(
-        printable(text), WIDTH, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False
-    )
+    return textwrap.TextWrapper(WIDTH, bullet, " " * len(bullet), break_on_hyphens=False).fill(printable(text))
 
 
 def printable(text: str) -> str:
@@ -44,3 +44,22 @@ def printable(text: str) -> str:
 def listing(items: Sequence[Any], most: int = 5, name: Callable[[Any], str] = str) -> str:
     """The first few items, and how many more there are."""
     return ", ".join(map(name, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+Step = TypeVar("Step")
+_ERASE_LAST_LINE = "\x1b[A\x1b[2K"
+
+
+def tracked(steps: Iterable[Step], label: str, total: int | None = None, *, shown: bool = True) -> Iterator[Step]:
+    """Yield the steps under a bar on standard error, if that is a terminal. The bar is erased at the end.
+
+    `total` is needed only if `steps` has no length.
+    """
+    if not (shown and sys.stderr and sys.stderr.isatty()):
+        yield from steps
+        return
+    try:
+        with click.progressbar(steps, total, label, show_pos=True, file=sys.stderr, width=24) as bar:
+            yield from bar
+    finally:
+        click.echo(_ERASE_LAST_LINE, file=sys.stderr, nl=False)

@@ -30,11 +30,6 @@ BUDGET = (Entry(slabs.search), Entry(population.search), Entry(leaf_charge.searc
 ON_DRAWS = (Entry(recursion.on_joint_levels), Entry(on_draws.search))
 
 
-def methods_for(question: Question) -> tuple[Entry, ...]:
-    independent = BUDGET if isinstance(question, Budget) else HONEST
-    return independent if question.model.structure is Structure.INDEPENDENT else ON_DRAWS
-
-
 class Ceiling(NamedTuple):
     tree: Tree
     risk: TreeRisk
@@ -46,7 +41,8 @@ class Ceiling(NamedTuple):
 def ceiling(question: Question, floor: float, *, slow: bool = True) -> Ceiling:
     best, final = None, False
     reasons: list[str | None] = []
-    for entry in methods_for(question):
+    independent = BUDGET if isinstance(question, Budget) else HONEST
+    for entry in independent if question.model.structure is Structure.INDEPENDENT else ON_DRAWS:
         if best and (best.risk.total <= entry.worth * floor or best.tree.n_leaves > entry.leaves or entry.slow > slow):
             continue
         try:

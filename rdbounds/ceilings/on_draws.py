@@ -14,7 +14,7 @@ from rdbounds.cells.classes import one_leaf, tree_on
 from rdbounds.features import latent
 from rdbounds.models import FullModel, Structure
 from rdbounds.risk import Budget, Question, Tally, measuring_draws, ranked, risk_parts
-from rdbounds.risk.draws import GROWING, Draws, affordable, draws
+from rdbounds.risk.sampled_cells import GROWING, Draws, affordable, draws
 from rdbounds.trees import LEAF, Search, Tree, level_by_level, numbers
 
 _CUTS = 16384

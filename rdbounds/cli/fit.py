@@ -14,8 +14,8 @@ from rdbounds.fitting.fit import fit
 from rdbounds.learners.cart import MIN_LEAF
 from rdbounds.models import save_model
 from rdbounds.report import figure
+from rdbounds.report.error_plots import draw_fit
 from rdbounds.report.fit import fit_text, model_checks, remarks
-from rdbounds.report.fit_plot import draw_fit
 from rdbounds.report.tree_plot import draw_tree
 from rdbounds.trees import LEAF_COLUMNS, Tree, leaf_rows, predict_file
 

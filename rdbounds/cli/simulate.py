@@ -10,9 +10,9 @@ from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS
 from rdbounds.cli.options import COUNT, FILE, NUMBERS, SIZES, ListCommand, check_outputs, refuse
 from rdbounds.models import FullModel, load_model
+from rdbounds.report.error_plots import picture
 from rdbounds.report.figure import ignore_backend, save
 from rdbounds.report.simulation import figure_text, simulation_csv, simulation_text
-from rdbounds.report.simulation_plot import picture
 from rdbounds.simulation.figures import PaperFigure, paper_figure
 from rdbounds.simulation.registry import DEFAULT, LEARNERS
 from rdbounds.simulation.simulate import Simulation, simulate

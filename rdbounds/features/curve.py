@@ -12,8 +12,7 @@ from rdbounds.features.feature import Bins, Feature
 from rdbounds.features.marginals import bin_edges
 from rdbounds.laws import Law, Moments, generic, is_histogram, pool_all, pool_ranges, refusal
 from rdbounds.laws.entropy import entropy
-from rdbounds.laws.jumps import find_jumps, scan
-from rdbounds.laws.quadrature import NODES, Quadrature
+from rdbounds.laws.quadrature import NODES, Quadrature, find_jumps, scan
 
 _MAX_PANELS = 60_000
 # The largest shares of the variance that may be in doubt: in the tails, and in panels that never settle.

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -93,6 +94,12 @@ class Feature(ABC):
     def in_cutting_order(self) -> "Feature":
         coding = self.coding()
         return (self.recoded(coding) if coding else None) or self
+
+
+def cell_count(features: Iterable[Feature]) -> float:
+    """How many cells trees can make: the product of each feature's runs of levels, or sets of unordered ones."""
+    sizes = ((feature.levels or math.inf, feature.ordered) for feature in features)
+    return math.prod(size * (size + 1) / 2 if ordered else 2.0 ** min(size, 100) - 1 for size, ordered in sizes)
 
 
 class Scaled(Feature):

@@ -15,7 +15,7 @@ from rdbounds.fitting.copula import estimate_copula
 from rdbounds.fitting.validation import Validation, excess_on_rows
 from rdbounds.floors.methods import quick_floor
 from rdbounds.learners.cart import Cart
-from rdbounds.models.additive import AdditiveModel
+from rdbounds.models import AdditiveModel
 from rdbounds.risk import Question
 
 PLUG_IN = "This model is a plug-in estimate from data, so its floors are estimates, not proofs."

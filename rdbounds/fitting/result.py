@@ -13,7 +13,7 @@ from rdbounds._core import STAMP, Array, Result
 from rdbounds.distilling import Rows
 from rdbounds.fitting.assumptions import Check
 from rdbounds.learners.scoring import EXACT, standard_error
-from rdbounds.models.additive import AdditiveModel
+from rdbounds.models import AdditiveModel
 from rdbounds.oracle.bracket import Bracket, bracket
 from rdbounds.trees import Tree, leaf_rows
 

@@ -18,8 +18,8 @@ from rdbounds.floors.depth import search as depth_search
 from rdbounds.floors.finite import covering, exhaustive, fair_bits, knapsack, leaf_charge
 from rdbounds.floors.finite import search as finite_search
 from rdbounds.floors.interactions import drawn_lines, drawn_search, joint
-from rdbounds.floors.prices import component_values, interval, local, local_search, toll, toll_search
-from rdbounds.floors.prices.search import best_interval
+from rdbounds.floors.prices import component_values, interval, local, local_search, toll
+from rdbounds.floors.prices.search import best_interval, for_tolls
 from rdbounds.floors.values import drawn_values
 from rdbounds.models import Structure
 from rdbounds.risk import UNRELATED, Kind, Question
@@ -52,7 +52,7 @@ EXHAUSTIVE = Method("exhaustive", exhaustive, final=True)
 INTERVAL = Method("interval", interval, lambda question, scale: best_interval(question))
 LEAF_COUNT = INTERVAL._replace(name="leaf_count")
 LOCAL_PRICE = Method("local_price", local, local_search.search, 1.005)
-TOLL = Method("toll", toll, toll_search.search)
+TOLL = Method("toll", toll, for_tolls)
 VALUES = Method("values", component_values, worth=1.02)
 COVERING_SEARCH = Method("covering", covering, finite_search.by_updates, 1.02, slow=True)
 KNAPSACK = Method("knapsack", knapsack, finite_search.for_knapsack, 1.02, slow=True)

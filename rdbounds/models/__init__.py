@@ -3,6 +3,7 @@
 The names that other folders use most are gathered here.
 """
 
+from rdbounds.models.additive import AdditiveModel
 from rdbounds.models.base import Bits, FullModel, Lines, Model, Structure, full_model
 from rdbounds.models.interacting import MAX_CELLS, Interaction, InteractionModel
 from rdbounds.models.linear import BooleanModel, LinearModel, SlopeModel

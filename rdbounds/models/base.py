@@ -50,7 +50,6 @@ class Family(NamedTuple):
 
 
 NO_BITS = Bits(np.zeros(0, dtype=int), np.zeros(0), np.zeros(0))
-NO_LINES = Lines(*NO_BITS)
 
 
 class Model(ABC):
@@ -110,7 +109,7 @@ class FullModel(Model):
             if line is None:
                 return None
             parts.append(Lines(index, factor * line[0], np.full(len(index), line[1])))
-        return Lines(*(np.concatenate(field) for field in zip(NO_LINES, *parts, strict=True)))
+        return Lines(*(np.concatenate(field) for field in zip(NO_BITS, *parts, strict=True)))
 
     @cached_property
     def variances(self) -> Array:

@@ -4,12 +4,13 @@ import math
 import numbers
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from rdbounds._core import STEP, Array, InputError, checks
-from rdbounds.features import Component, Levels, Term, integrated
+from rdbounds.features import Component, Levels, Term, cell_count, integrated
 from rdbounds.models.additive import AdditiveModel
 from rdbounds.models.base import Structure
 
@@ -136,14 +137,12 @@ class InteractionModel(AdditiveModel):
 
     def few_cells(self, features: Iterable[int]) -> bool:
         """Whether these features are finite, and every tree on them can be searched."""
-        cells, ways = 1, 0
-        for count, feature in enumerate(map(self.feature, features), 1):
-            size = feature.levels or 0
-            if feature.numerical or not 0 < size <= 100 or count > MAX_ORDER:
-                return False
-            cells *= size * (size + 1) // 2 if feature.ordered else 2**size - 1
-            ways += size - 1 if feature.ordered else 2 ** (size - 1) - 1
-        return cells <= MAX_CELLS and cells * ways <= 12 * MAX_CELLS
+        some = list(map(self.feature, islice(features, MAX_ORDER + 1)))
+        sizes = [0 if one.numerical else one.levels or 0 for one in some]
+        if len(some) > MAX_ORDER or not all(0 < size <= 100 for size in sizes):
+            return False
+        ways = sum(size - 1 if one.ordered else 2 ** (size - 1) - 1 for one, size in zip(some, sizes, strict=True))
+        return cell_count(some) * max(ways, 12) <= 12 * MAX_CELLS
 
     @property
     def rigour(self) -> str:

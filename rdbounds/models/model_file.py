@@ -148,21 +148,19 @@ def _numbers(name: str, values: Any) -> Array:
 def _model(document: Entry) -> AdditiveModel:
     if checks.whole("version", document.get("version", VERSION)) > VERSION:
         raise InputError("version", f"{document['version']} is newer than this rdbounds reads ({VERSION}); upgrade it")
-    entries = keys("the file", document, ("version", "feature"), (*_SETTINGS, "interaction"))["feature"]
-    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-        raise InputError("each feature", "must start with the line [[feature]], in double brackets")
+    keys("the file", document, ("version", "feature"), (*_SETTINGS, "interaction"))
+    for key in ("feature", "interaction"):
+        if not isinstance(entries := document.get(key, []), list) or not all(isinstance(one, dict) for one in entries):
+            raise InputError(f"each {key}", f"must start with the line [[{key}]], in double brackets")
+    for key, since in (("correlation", 2), ("interaction", 3)):
+        if key in document and document["version"] < since:
+            raise InputError(key, f"needs version = {since} at the top of the file")
     warnings = [typed("each warning", text, str) for text in typed("warnings", document.get("warnings", []), list)]
-    intercept, sigma2, matrix = document.get("intercept", 0.0), document.get("sigma2"), _correlation(document)
-    settings: Entry = {"intercept": intercept, "sigma2": sigma2, "warnings": warnings, "correlation": matrix}
-    if "interaction" not in document:
-        return AdditiveModel(_components(entries), **settings)
-    if document["version"] < 3:
-        raise InputError("[[interaction]]", "needs version = 3 at the top of the file")
-    if not isinstance(document["interaction"], list):
-        raise InputError("each interaction", "must start with the line [[interaction]], in double brackets")
-    return InteractionModel(
-        _components(entries), starmap(_interaction, enumerate(document["interaction"], 1)), **settings
-    )
+    settings: Entry = {key: document[key] for key in _SETTINGS if key in document} | {"warnings": warnings}
+    _check_rows(settings.get("correlation", []))
+    terms = list(starmap(_interaction, enumerate(document.get("interaction", []), 1)))
+    components = _components(document["feature"])
+    return InteractionModel(components, terms, **settings) if terms else AdditiveModel(components, **settings)
 
 
 def _interaction(position: int, entry: Entry) -> Interaction:
@@ -211,19 +209,13 @@ def _components(entries: list[Entry]) -> list[Component]:
     return components
 
 
-def _correlation(document: Entry) -> list[list[float]] | None:
-    rows = document.get("correlation")
-    if rows is None:
-        return None
-    if document["version"] < 2:
-        raise InputError("correlation", "needs version = 2 at the top of the file")
+def _check_rows(rows: Any) -> None:
     if not isinstance(rows, list) or not all(isinstance(row, list) for row in rows):
         raise InputError("correlation", f"must be a list of rows, as [[1, 0.5], [0.5, 1]]; got {rows!r:.60}")
     for i, row in enumerate(rows, 1):
         for j, value in enumerate(row, 1):
             if type(value) not in (int, float):
                 raise InputError("correlation", f"must hold only numbers; row {i}, column {j} is {value!r:.60}")
-    return rows
 
 
 def _phi(entry: Entry) -> Any:

@@ -8,8 +8,7 @@ from numpy.polynomial import Polynomial
 
 from rdbounds._core import STAMP, Result
 from rdbounds.features import Component
-from rdbounds.models import BooleanModel, FullModel, LinearModel, profiles
-from rdbounds.models.additive import AdditiveModel
+from rdbounds.models import AdditiveModel, BooleanModel, FullModel, LinearModel, profiles
 from rdbounds.oracle.analysis import analyze
 from rdbounds.simulation.registry import HONEST
 from rdbounds.simulation.runs import Experiment

@@ -52,11 +52,6 @@ class Future:
 class Cutter(Protocol):
     #: Whether its thresholds are fractions of the cell's interval.
     relative: bool = False
-    shape: Feature
-    weight: float
-
-    def __init__(self, shape: Feature, weight: float) -> None:
-        self.shape, self.weight = shape, weight
 
     def plan(self, future: Future, count: int) -> Array:
         """The least cost from each of the first `count` grid depths."""
@@ -69,8 +64,7 @@ class EvenCutter(Cutter):
     """k pieces of equal mass. All share one depth, so the tree stays compact at any size."""
 
     def __init__(self, shape: Feature, weight: float) -> None:
-        super().__init__(shape, weight)
-        self.relative = shape.span is not None
+        self.shape, self.weight, self.relative = shape, weight, shape.span is not None
         self._most = 1e18 if self.relative else _MAX_EXPLICIT_PIECES
 
     def _variance(self, k: Array) -> Array:
@@ -123,8 +117,7 @@ class BinCutter(Cutter):
     """The best cuts at bin edges, as a shortest path for each depth."""
 
     def __init__(self, shape: Feature, weight: float, bins: int) -> None:
-        super().__init__(shape, weight)
-        self.runs = runs(shape, bins)
+        self.weight, self.runs = weight, runs(shape, bins)
 
     def plan(self, future: Future, count: int) -> Array:
         def column(stop: int) -> Array:
@@ -213,7 +206,7 @@ class HalvingCutter(Cutter):
     """
 
     def __init__(self, shape: Feature, weight: float, pieces: float) -> None:
-        super().__init__(shape, weight)
+        self.weight = weight
         self._levels = _halvings(shape, 2 ** math.ceil(math.log2(min(max(pieces, 8), _MAX_PIECES))))
 
     def plan(self, future: Future, count: int) -> Array:

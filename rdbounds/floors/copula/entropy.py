@@ -10,7 +10,7 @@ import numpy as np
 
 from rdbounds._core import QUADRATURE, Array, down
 from rdbounds.floors.copula import floor as copula
-from rdbounds.floors.copula.block import frame
+from rdbounds.floors.copula.floor import frame
 from rdbounds.floors.prices import interval
 from rdbounds.risk import UNRELATED, Question
 

@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from rdbounds._core import QUADRATURE, Array, down
 from rdbounds.cells.lattice import TOO_MANY, RunAxis, SubsetAxis
-from rdbounds.features import latent
+from rdbounds.features import cell_count, latent
 from rdbounds.floors.copula import floor as copula
 from rdbounds.floors.finite.covering import Costs, along_axes, covered
 from rdbounds.models import FullModel
@@ -40,15 +40,10 @@ class Joint(NamedTuple):
 
 
 def declines(question: Question) -> str | None:
-    model, cells = question.model, 1
+    model = question.model
     if copula.declines(question) or any(not shape.levels for shape, _, _ in model.families()):
         return UNRELATED
-    for feature in map(model.feature, range(model.d)):
-        levels = feature.levels or 1
-        cells *= levels * (levels + 1) // 2 if feature.ordered else 2 ** min(levels, 20) - 1
-        if cells > _MAX_CELLS:
-            return TOO_MANY
-    return None
+    return TOO_MANY if cell_count(map(model.feature, range(model.d))) > _MAX_CELLS else None
 
 
 @lru_cache(maxsize=1)

@@ -13,7 +13,7 @@ from rdbounds._core import Array, down
 from rdbounds.floors.depth import last_node
 from rdbounds.floors.depth.boxes import least_gain
 from rdbounds.floors.depth.terms import HALVING, DepthProgram, Potential, counted, smallest_size, strongest
-from rdbounds.risk import UNRELATED, Kind, Question
+from rdbounds.risk import UNRELATED, Question
 
 program_of = lru_cache(maxsize=1)(DepthProgram)
 
@@ -33,12 +33,11 @@ class Certificate(NamedTuple):
 
 
 def declines(question: Question) -> str | None:
-    if question.rule != "ancestor" or question.outside(Kind.HONEST, Kind.ANY_LEAF):
-        return UNRELATED
-    if smallest_size(question) == 1 or not question.model.variance > 1e-240:
+    reason = last_node.declines(question)
+    if reason == UNRELATED or smallest_size(question) == 1 or not question.model.variance > 1e-240:
         return UNRELATED
     if not question.min_leaf:
-        return last_node.declines(question)
+        return reason
     return UNRELATED if strongest(question.model) is None else None
 
 

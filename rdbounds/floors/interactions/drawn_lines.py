@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core import Array
-from rdbounds._core.rounding import QUADRATURE, down, up
+from rdbounds._core import QUADRATURE, Array, down, up
 from rdbounds.cells.lattice import MAX_LEVELS, MAX_UNORDERED
 from rdbounds.cells.runs import Runs, runs_of
 from rdbounds.features import Bins, Discrete

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from rdbounds._core.rounding import FEW_STEPS, RECURSION, down
+from rdbounds._core import FEW_STEPS, RECURSION, down
 from rdbounds.cells.recursion import best_joint, joint_lattice
 from rdbounds.risk import Kind, Question
 

@@ -12,8 +12,8 @@ import numpy as np
 from rdbounds._core import QUADRATURE, Array, down, up
 from rdbounds.cells.classes import are_classes
 from rdbounds.cells.runs import Runs, runs_of
-from rdbounds.floors.prices.cell_cost import depths_of
 from rdbounds.floors.prices.cut_costs import conjugate, cuttable_without, prices
+from rdbounds.floors.prices.interval import depths_of
 from rdbounds.floors.prices.lines import Ramp, cheapest, depth_charge, variance_charge
 from rdbounds.models import FullModel
 from rdbounds.risk import Budget, Kind, Question

@@ -16,8 +16,8 @@ from rdbounds.cells.classes import are_classes, shape_of
 from rdbounds.cells.runs import runs, shortest
 from rdbounds.features import Feature
 from rdbounds.floors.prices import cut_costs
-from rdbounds.floors.prices.cell_cost import depths_of
 from rdbounds.floors.prices.cut_costs import Prices, conjugate, curves_of, cuttable, ladder, prices, usable_runs
+from rdbounds.floors.prices.interval import depths_of
 from rdbounds.risk import Kind, Question
 
 MAX_BINS = 720

@@ -13,8 +13,7 @@ import numpy as np
 from rdbounds._core import QUADRATURE, Array, down
 from rdbounds.floors.values.grouping import value_floor
 from rdbounds.models import FullModel, Structure
-from rdbounds.risk import KAPPA, Budget, Kind, Question, measuring_draws
-from rdbounds.risk.draws import MOST_WEIGHT
+from rdbounds.risk import KAPPA, MOST_WEIGHT, Budget, Kind, Question, measuring_draws
 
 BATCHES = 8
 #: With 7 degrees of freedom, Student's t exceeds this as rarely as a normal exceeds 3.

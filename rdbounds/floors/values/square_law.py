@@ -59,15 +59,11 @@ def square_law(model: FullModel) -> tuple[Array, Array]:
 
 def _strongest(model: FullModel) -> Iterator[tuple[Array, Moments]]:
     """The classes of identical features that hold the most variance: their members, and one member's bins."""
-    bits, families = model.bits(), model.families()
-    group, key = np.zeros(model.d), np.zeros(model.d)
-    group[bits.index], key[bits.index] = bits.pi, bits.beta
-    for k, family in enumerate(families):
-        group[family.index], key[family.index] = 2 + k, family.factor
-    order = np.lexsort((key, group))
-    starts = np.flatnonzero((np.diff(group[order], prepend=-1) != 0) | (np.diff(key[order], prepend=0) != 0))
-    totals = np.add.reduceat(model.variances[order], starts)
-    stops = np.append(starts[1:], model.d)
-    for i in np.argsort(-totals)[:_CLASSES]:
-        if totals[i] > 0:
-            yield order[starts[i] : stops[i]], model.feature(int(order[starts[i]])).bins(384).moments
+    bits, key = model.bits(), np.zeros(model.d, dtype=complex)
+    key[bits.index] = bits.pi + 1j * bits.beta
+    for k, family in enumerate(model.families()):
+        key[family.index] = 2 + k + 1j * family.factor
+    _, first, kind, count = np.unique(key, return_index=True, return_inverse=True, return_counts=True)
+    totals = count * model.variances[first]
+    for i in np.argsort(-totals)[: min(_CLASSES, np.count_nonzero(totals))]:
+        yield np.flatnonzero(kind == i), model.feature(int(first[i])).bins(384).moments
