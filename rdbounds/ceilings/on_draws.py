@@ -51,7 +51,7 @@ class Column(NamedTuple):
 def search(question: Question, floor: float) -> Iterator[Candidate]:
     model = question.model
     count = affordable(model, _FIRST_DRAWS)
-    tree = _best(question, count, _STYLES)
+    tree = _best(question, count, _STYLES[: 1 if model.terms else None])
     more = affordable(model, max(_FIRST_DRAWS, _DRAWS_PER_LEAF * tree.n_leaves))
     if more > count:
         tree = _best(question, more, _STYLES[:1])
@@ -78,7 +78,8 @@ def _best(question: Question, count: int, styles: tuple[Criterion, ...]) -> Tree
             found.append(best_subtree(question, tree, cells))
         if found[-1].n_leaves * _DRAWS_PER_LEAF > count:
             break
-    return min(found, key=lambda tree: risk_parts(question, Tally(model, tree, sample).cells()).sum())
+    risks = [risk_parts(question, Tally(model, tree, sample).cells()).sum() for tree in found if len(found) > 1]
+    return found[np.argmin(risks or 0)]
 
 
 def _looked_ahead(question: Question, sample: Draws, leaves: int) -> Tree:

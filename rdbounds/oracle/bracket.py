@@ -11,7 +11,7 @@ from rdbounds.cells.classes import splittable
 from rdbounds.certificates.write import save
 from rdbounds.floors.methods import Floor, floor, quick_floor
 from rdbounds.models import FullModel, full_model
-from rdbounds.risk import Budget, Question, TreeRisk
+from rdbounds.risk import Budget, Kind, Question, TreeRisk
 from rdbounds.trees import Tree
 
 _WIDE = 1.05
@@ -132,7 +132,9 @@ def bracket(
 
 def ends(question: Question) -> tuple[dict[str, Any], TreeRisk]:
     """The fields of `Ends` but its warnings, and the best tree's risk. Ends far apart get the methods' reasons."""
-    top = ceiling(question, quick_floor(question).value)
+    # With interactions even the first floor is dear, and no ceiling needs it; but it refuses leaves of any size early.
+    dear = question.model.terms and question.asks is not Kind.ANY_LEAF
+    top = ceiling(question, 0.0 if dear else quick_floor(question).value)
     low = floor(question, top.risk.total)
     if low.value > top.risk.total * (1 + (1e-6 if question.model.numerical else 1e-10)):
         raise crossed(top, f"the {low.method} floor {low.value!r} is above a real tree's risk, {top.risk.total!r}")

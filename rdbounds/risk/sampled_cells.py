@@ -49,7 +49,7 @@ class Lead(NamedTuple):
 
 def affordable(model: FullModel, wanted: float) -> int:
     """The power of two that is at least `wanted`, within the limits on time and memory."""
-    most = min(_MOST_DRAWS, _MOST_VALUES // model.d)
+    most = min(_MOST_DRAWS, _MOST_VALUES // model.d) // (2 if model.terms else 1)
     return 2 ** min(int(np.ceil(np.log2(wanted))), most.bit_length() - 1)
 
 

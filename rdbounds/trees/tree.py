@@ -124,6 +124,7 @@ class Tree(Splits):
         leaves = np.zeros(len(values), dtype=np.int64)
         row = np.arange(len(values) if len(column) else 0)
         node = np.zeros(len(row), dtype=np.int64)
+        children, skipped = np.ravel([self.left, self.right], "F"), self.leaf_counts[self.left]
         while row.size:
             x, cut = values[row, column[node]], self.threshold[node]
             right = x > cut
@@ -133,11 +134,11 @@ class Tree(Splits):
                 right[at] = members[members.searchsorted(code, "right") - 1] != code
             if (gap := np.isnan(x)).any():
                 right[gap] = self.gaps_right[node[gap]]
-            leaves[row[right]] += self.leaf_counts[self.left[node[right]]]
-            zoom = relative[node]
-            start, size = np.where(right, cut, 0)[zoom], np.where(right, 1 - cut, cut)[zoom]
-            values[row[zoom], column[node[zoom]]] = (x[zoom] - start) / size
-            node = np.where(right, self.right[node], self.left[node])
+            leaves[row] += skipped[node] * right
+            if (zoom := relative[node]).any():
+                start, size = np.where(right, cut, 0)[zoom], np.where(right, 1 - cut, cut)[zoom]
+                values[row[zoom], column[node[zoom]]] = (x[zoom] - start) / size
+            node = children[2 * node + right]
             row, node = row[node != LEAF], node[node != LEAF]
         return leaves
 

@@ -24,8 +24,8 @@ from rdbounds.floors.prices.search import tuned
 from rdbounds.risk import Budget, Question
 
 _STEP, _ROUNDS, _LINES = 1 / 16, 24, 128
-#: The most features outside every term that get scores.
-_MOST_ALONE = 6
+#: The most features outside every term that get scores, and the most with scores that get all the rounds.
+_MOST_ALONE, _FEW = 6, 10
 #: The bins for each piece into which a line is cut, the fewest and the most: in the search, and in the certificate.
 _COARSE, _FINE = (4, 12, 80), (14, 32, 240)
 #: The edges of the bins in which f is first looked at.
@@ -72,7 +72,7 @@ class _Ascent:
         over = np.log(pieces).sum(axis=0) > wanted + 1e-9
         at = np.argmin(over) if over.any() else -150
         self.prices = local.Certificate(prices[at], _STEP, 0.0, 0.0, *ramp_for(question, prices[at]), ())
-        self.pieces = pieces[:, at]
+        self.pieces, self.rounds = pieces[:, at], _ROUNDS if len(sides) <= _FEW else _ROUNDS // 2
         self.sides = self.binned(_COARSE)
 
     def binned(self, sizes: tuple[int, int, int]) -> list[Side]:
@@ -137,7 +137,7 @@ class _Ascent:
             total = np.vdot(costs, lines.weights) / _LINES
             return -scoring.with_lines(self.prices, total, sum(side.clip for side in self.sides), stride=5)
 
-        loss(tuned(loss, np.zeros(3), [0.15, -0.4, -0.4], 24))
+        loss(tuned(loss, np.zeros(3), [0.15, -0.4, -0.4], self.rounds))
 
 
 @lru_cache(maxsize=2)
@@ -149,8 +149,8 @@ def search(question: Question) -> Certificate:
     # Without scores a feature has exact lines, which serve better if it is cut into many pieces.
     few = [j for j, pieces in zip(alone, ascent.pieces[len(joined) :], strict=True) if pieces < 10]
     ascent = ascent if few == alone else _Ascent(question, joined + few)
-    for k in range(_ROUNDS):
-        ascent.advance(min(0.8, 5 / (k + 1)) * min(1, 3 * (1 - k / _ROUNDS)), 101 + k)
+    for k in range(rounds := ascent.rounds):
+        ascent.advance(min(0.8, 5 / (k + 1)) * min(1, 3 * (1 - k / rounds)), 101 + k)
     if ascent.prices.weight:
         ascent.tune()
     return Certificate(ascent.prices, tuple(ascent.binned(_FINE)))
