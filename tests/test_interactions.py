@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import pickle
 from functools import cache
 from pathlib import Path
 
@@ -247,11 +248,13 @@ def test_the_sample_size_of_parity():
         (lambda: pair(lambda a, b: 1 / (a - b)), "does not converge"),
         (lambda: pair(1, rd.Component(0, stats.t(2))), "does not converge"),
         (lambda: pair(lambda a: a), "must map an array"),
-        (lambda: pair([[1, 2], [3, 4]]), "unless each feature has levels"),
+        (lambda: pair([[1, 2], [3, 4]]), "unless each law is a Levels"),
         (lambda: pair([[1, 2, 3]], BIT, BIT), r"shape \(2, 2\)"),
         (lambda: pair(1, rd.Component([0, 0], rd.Levels(["a", "b"]))), "text levels"),
         (lambda: rd.Interaction(1, [0]), "2 to 20"),
-        (lambda: rd.InteractionModel([IDLE] * 2, [rd.Interaction(1, (0, 2))]), "position below 2"),
+        (lambda: rd.InteractionModel([IDLE] * 2, [rd.Interaction(1, (0, 2))]), "must be below 2"),
+        (lambda: rd.InteractionModel([rd.Component(1, name="dose"), IDLE], [rd.Interaction(1, ("Dose", 1))]), "dose"),
+        (lambda: pair(lambda a, b: np.max([a, b])), "must map an array"),
         (lambda: rd.InteractionModel([IDLE] * 2, [rd.Interaction(1, (0, "x1"))]), "distinct"),
         (lambda: rd.InteractionModel([IDLE] * 5, [rd.Interaction(1, range(5))]), "at most 4"),
         (lambda: rd.InteractionModel([IDLE] * 2, [rd.Interaction(1, (0, 1))] * 51), "at most 50"),
@@ -311,7 +314,7 @@ def test_products_on_the_command_line(tmp_path):
     assert (
         "Var f = 0.25 " in run("simulate --beta 1,1 --pi 0.5 --product 1,2:-2 --n 50 --runs 2 --learners cart").stdout
     )
-    for wrong in ("1,3:1", "1:1", "1,2", "0,1:1", "1,2:much", "1,2:1 --correlation equal:0.5"):
+    for wrong in ("1,3:1", "1:1", "1,2", "0,1:1", "1,2:much", "1,2:nan", "1,2:1 --correlation equal:0.5"):
         failed = run(f"linear --beta 1,1 --n 100 --product {wrong}")
         assert failed.exit_code == 2
         assert "--product" in failed.output
@@ -332,12 +335,39 @@ def test_a_trees_risk_does_not_lean_on_a_grid_that_misjudges_a_step(splits):
     assert truth <= rd.tree_risk(rd.InteractionModel([IDLE] * 3, [box]), tree, n=10**12).bias < 1.05 * truth
 
 
-def test_terms_that_cancel_past_the_grids_accuracy_are_refused():
-    step, mostly = rd.Component(lambda x: 1.0 * (x > 0.25)), rd.Component(0, {0: 0.001, 1: 0.999})
+def test_terms_that_cancel_past_the_accuracy_of_floats_are_refused():
     far = rd.Component(-1e8, {1e8 - 1: 0.3, 1e8 + 1: 0.7})
-    for given in ((lambda x, y: -1.0 * (x > 0.25) * y, step, mostly), (1, far, far)):
-        with pytest.raises(ValueError, match="cancel"):
-            pair(*given)
+    with pytest.raises(ValueError, match="cancel"):
+        pair(1, far, far)
+
+
+def test_var_f_holds_where_the_grid_misjudges_a_step_or_misses_a_spike():
+    step, mostly = rd.Component(lambda x: 1.0 * (x > 0.25)), rd.Component(0, {0: 0.001, 1: 0.999})
+    left = pair(lambda x, y: -1.0 * (x > 0.25) * y, step, mostly)
+    assert left.variance == pytest.approx(0.00075 * 0.99925, rel=0.1)
+    for corner, order in ((0.5, 4), (0.7, 3)):
+        box = rd.Interaction(lambda *x, corner=corner: 1.0 * np.all(np.array(x) > corner, axis=0), range(order))
+        chance = (1 - corner) ** order
+        assert rd.InteractionModel([IDLE] * order, [box]).variance == pytest.approx(chance * (1 - chance), rel=0.03)
+    spike = rd.Interaction(lambda a, b, c, d: a * b + 10.0 * (np.abs(c - 0.5) < 0.002) * (d > 0), range(4))
+    assert rd.InteractionModel([IDLE] * 4, [spike]).variance == pytest.approx(7 / 144 + 0.4 * 0.996, rel=0.06)
+
+
+def test_a_model_goes_to_another_process_whole():
+    model = random_finite(1)[0]
+    assert rd.leaf_budget(pickle.loads(pickle.dumps(model)), leaves=3).upper == rd.leaf_budget(model, leaves=3).upper
+    assert pickle.loads(pickle.dumps(pair(np.minimum))).variance == pytest.approx(1 / 18, rel=1e-3)
+
+
+@pytest.mark.slow
+def test_unordered_levels_are_grouped_by_how_they_interact():
+    groups, signs = rd.Component(0, rd.Levels(list("abcdefghijklmn"))), np.resize([1.0, -1.0], 14)
+    found = rd.leaf_budget(pair(np.outer(signs, [-1, 1]), groups, BIT), leaves=4)
+    assert found.lower == 0
+    assert found.upper < 1e-9
+    slopes = pair(lambda group, x: np.where(np.isin(group, list("acegikm")), 1, -1) * (x - 0.5), groups)
+    found = rd.leaf_budget(slopes, leaves=4)
+    assert found.lower <= 1 / 48 <= found.upper < 1.05 / 48
 
 
 @pytest.mark.parametrize(("law", "scale"), [(stats.t(2), 0.05), (stats.cauchy(), 1e-9)])

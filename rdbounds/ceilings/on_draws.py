@@ -11,7 +11,7 @@ from rdbounds._core import Array
 from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.pruning import best_subtree, within_budget
 from rdbounds.cells.classes import one_leaf, tree_on
-from rdbounds.features import latent
+from rdbounds.features import Coding, Discrete, latent
 from rdbounds.models import FullModel, Structure
 from rdbounds.risk import Budget, Question, Tally, measuring_draws, ranked, risk_parts
 from rdbounds.risk.sampled_cells import GROWING, Draws, affordable, draws
@@ -46,6 +46,7 @@ class Column(NamedTuple):
     #: For each draw, the number of cuts below it, and its component.
     code: Array
     component: Array
+    coding: Coding | None
 
 
 def search(question: Question, floor: float) -> Iterator[Candidate]:
@@ -85,7 +86,7 @@ def _best(question: Question, count: int, styles: tuple[Criterion, ...]) -> Tree
 def _looked_ahead(question: Question, sample: Draws, leaves: int) -> Tree:
     """The tree of `fit`'s search. It finds splits that pay only through those below them, but its bins are fixed."""
     columns = _columns(question.model, sample)
-    effort = 2 if question.model.terms and len(columns) <= 10 else 1
+    effort = 2 if question.model.terms and len(columns) <= 10 and leaves <= 256 else 1
     rows, unit = effort * min(_AHEAD_VALUES // len(columns), 2**16), float(np.var(sample.f)) or 1.0
     strides = [len(column.cuts) // _AHEAD_BINS + 1 for column in columns]
     bins = np.column_stack([column.code[:rows] for column in columns]) // strides
@@ -102,7 +103,8 @@ def _looked_ahead(question: Question, sample: Draws, leaves: int) -> Tree:
 def _tree(question: Question, columns: list[Column], column: Array, code: Array, children: Any) -> Tree:
     """`code` is the last that goes left at each split."""
     threshold = np.array([columns[k].cuts[at] for k, at in zip(column, code, strict=True)])
-    return tree_on(question.model, np.array([columns[k].feature for k in column]), threshold, *children)
+    codings = {one.feature: one.coding for one in columns}
+    return tree_on(question.model, np.array([columns[k].feature for k in column]), threshold, *children, own=codings)
 
 
 def _surely_permissible(question: Question, tree: Tree) -> Tree:
@@ -134,10 +136,10 @@ def _columns(model: FullModel, sample: Draws) -> list[Column]:
         worth = np.maximum(worth, (model.correlation @ slopes) ** 2)
     columns = []
     for j in np.argsort(-worth, kind="stable")[: min(np.count_nonzero(worth), _MOST_FEATURES)].tolist():
-        feature = model.feature(j)
-        x = ranked(model, j, feature.coding(), sample.columns[j])
+        feature, coding = model.feature(j), _coding(model, j, sample)
+        x = ranked(model, j, coding, sample.columns[j])
         if feature.levels:
-            cuts = feature.in_cutting_order().bins(_CUTS).cuts
+            cuts = feature.in_cutting_order(coding).bins(_CUTS).cuts
         else:
             cuts = np.unique(latent.value_at(feature, math.sqrt(3) * ndtri(np.arange(1, _CUTS) / _CUTS)))
         component = feature.evaluate(sample.columns[j]) - feature.mean
@@ -145,9 +147,20 @@ def _columns(model: FullModel, sample: Draws) -> list[Column]:
             # An interaction may have no effect on average, so a cut through the middle is given some worth.
             rank = np.searchsorted(np.sort(x[:4096]), x) / 4096
             component = (rank - 0.5) * math.sqrt(6 * model.influence[j])
-        component = component / math.sqrt(model.influence.sum())
-        columns.append(Column(j, cuts, np.searchsorted(cuts, x).astype(np.int32), component.astype(np.float32)))
+        component = (component / math.sqrt(model.influence.sum())).astype(np.float32)
+        columns.append(Column(j, cuts, np.searchsorted(cuts, x).astype(np.int32), component, coding))
     return columns
+
+
+def _coding(model: FullModel, j: int, sample: Draws) -> Coding | None:
+    """Unordered levels that interact are ranked along the direction in which f differs most between them."""
+    own, terms = model.feature(j), [term for term in model.terms if j in term.features]
+    if own.ordered or not terms or not isinstance(own, Discrete):
+        return own.coding()
+    points = dict(enumerate(sample.columns[:, : min(256, 2**22 // len(own.all_x))])) | {j: own.all_x[:, None]}
+    f = sum((term.evaluate(points) for term in terms), own.all_effect[:, None])
+    along = np.linalg.svd(f - own.all_mass @ f, full_matrices=False)[0][:, 0]
+    return Coding(own.labels or (), tuple(along.argsort().argsort().tolist()))
 
 
 def _grow(question: Question, sample: Draws, columns: list[Column], style: Criterion) -> Tree:

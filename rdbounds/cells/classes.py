@@ -38,9 +38,9 @@ def shape_of(model: FullModel, j: int) -> Feature:
 
 
 def tree_on(model: FullModel, feature: Array, threshold: Array, left: Array, right: Array, **more: Any) -> Tree:
-    """A tree with these splits that carries the names and the level codings of the model's features."""
-    used = np.unique(feature).astype(int).tolist()
-    codings = {j: coding for j in used if (coding := model.feature(j).coding())}
+    """A tree with these splits that carries the names and the level codings of the model's features, or its `own`."""
+    used, own = np.unique(feature).astype(int).tolist(), more.pop("own", {})
+    codings = {j: coding for j in used if (coding := own.get(j) or model.feature(j).coding())}
     names = {j: model.name(j) for j in used} if model.names else None
     return Tree(feature, threshold, left, right, n_features=model.d, names=names, codings=codings, **more)
 

@@ -152,7 +152,7 @@ def _proof(question: Any, method: str, found: Any, entries: list[Entry]) -> Entr
     proof: Entry = {"method": method}
     if method == "local_price":
         return proof | found._asdict() | _bins(question.model, found, entries)
-    proof |= {"charge": max(found.total, 0) / question.leaves} if method == "priced_leaves" else {}
+    proof |= {"charge": max(found, 0) / question.leaves} if method == "priced_leaves" else {}
     proof |= {"g": found.g, "unit": found.scale} if method == "covering" else {}
     space: Any = method not in ("fair_bits", "none") and lattice(question, idle=getattr(found, "idle", True))
     return proof | {"axes": [{"members": axis.members} for axis in space.axes]} if space else proof

@@ -95,7 +95,7 @@ def _with_products(model: BooleanModel | LinearModel, products: tuple[str, ...] 
         if not (features and value.strip() and min(features) >= 0 and max(features) < model.d):
             rule = f"must be two or more features from 1 to {model.d:,} and then a coefficient, as 1,2:0.5"
             raise InputError("--product", f"{rule}; got {text!r}")
-        terms.append(Interaction(real("--product", value.strip().replace("−", "-")), features))
+        terms.append(Interaction(checks.vector("--product", real("--product", value.replace("−", "-")))[0], features))
     return InteractionModel(components_of(model), terms) if terms else model
 
 

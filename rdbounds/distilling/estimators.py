@@ -46,7 +46,9 @@ class _DistilledTree(BaseEstimator):
     def _cells(self, X: Any, *, reset: bool) -> tuple[Any, Any]:
         """X as a teacher takes it, and as a DataFrame with the tree's names."""
         if not isinstance(X, pd.DataFrame):
-            X = validation.check_array(np.array(X, dtype=object) if _mixed(X) else X, estimator=self, **_ANY_CELLS)
+            # numpy would turn lists with some text in them wholly into text.
+            mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US"
+            X = validation.check_array(np.array(X, dtype=object) if mixed else X, estimator=self, **_ANY_CELLS)
         validation.validate_data(self, X, reset=reset, skip_check_array=True)
         names = getattr(self, "feature_names_in_", [f"x{j + 1}" for j in range(X.shape[1])])
         return X, pd.DataFrame(X).set_axis(list(names), axis=1).reset_index(drop=True)
@@ -91,11 +93,6 @@ class _DistilledTree(BaseEstimator):
     def predict(self, X: ArrayLike) -> Array:
         leaves = self.apply(X)
         return self.tree_.leaf_values("the tree")[leaves]
-
-
-def _mixed(X: Any) -> bool:
-    """Whether these are lists with text in them, which numpy would turn wholly into text."""
-    return isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US"
 
 
 def _unused(name: Any, default: str, names: list[str]) -> str:

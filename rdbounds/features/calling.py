@@ -9,13 +9,14 @@ from rdbounds._core import MAX_MAGNITUDE, Array, InputError
 
 
 def _floats(phi: Callable[..., Any], name: str, *columns: Array) -> Array:
+    """A component may give one number for all. From a term in several features, that is a slip such as np.max."""
     x = columns[0]
     try:
         with np.errstate(all="ignore"):
             raw = np.asarray(phi(*(column.flatten() for column in columns)))
             if np.iscomplexobj(raw):
                 raise TypeError("it gave complex values")
-            return np.broadcast_to(raw.astype(float), (x.size,)).reshape(x.shape)
+            return np.broadcast_to(raw.astype(float), raw.shape if columns[1:] else x.size).reshape(x.shape)
     except (TypeError, ValueError, LookupError, ArithmeticError) as error:
         raise InputError(name, f"must map an array of values to as many numbers; {error}") from error
 

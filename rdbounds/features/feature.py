@@ -91,8 +91,8 @@ class Feature(ABC):
         """The feature with x replaced by its rank, or None if the coding does not fit it."""
         return None
 
-    def in_cutting_order(self) -> "Feature":
-        coding = self.coding()
+    def in_cutting_order(self, coding: Coding | None = None) -> "Feature":
+        coding = coding or self.coding()
         return (self.recoded(coding) if coding else None) or self
 
 

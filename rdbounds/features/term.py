@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rdbounds._core import Array, InputError
+from rdbounds._core import STEP, Array, InputError
 from rdbounds.features import latent
 from rdbounds.features.calling import call, not_convergent
 from rdbounds.features.discrete import Discrete
@@ -16,8 +16,10 @@ from rdbounds.features.feature import Feature
 
 #: The most points of one term's grid, and the nodes that a continuous feature may have on it.
 MAX_POINTS, FEWEST_NODES, _MOST_NODES = 2**20, 32, 512
-#: The share of a term's variance by which two grids may differ.
-_DOUBT = 0.05
+#: The values drawn to check the grid.
+_DRAWN = 2**22
+#: The share by which two grids may differ on the variance of an unbounded term, and that of Var f that may be in doubt.
+_UNSETTLED, _DOUBT = 0.05, 0.15
 
 
 class Term(NamedTuple):
@@ -61,7 +63,7 @@ class Grid:
 
     def __init__(self, terms: Sequence[Term], features: Mapping[int, Feature], rules: dict[int, Rule]) -> None:
         self.rules, points = rules, {j: found.x for j, found in rules.items()}
-        parts = [*terms, *(Term((j,), feature.evaluate, "a component") for j, feature in features.items())]
+        self.parts = parts = [*terms, *(Term((j,), feature.evaluate, "a component") for j, feature in features.items())]
         tables, self.means, variances, self.added = [], [], [], 0.0
         for term in parts:
             table, chance = term.on_grid(points), self.chance(term.features)
@@ -71,7 +73,7 @@ class Grid:
             if any(_grows(spread, k) for k, j in enumerate(term.features) if not features[j].levels):
                 raise not_convergent(term.name)
         #: The variances of the terms, and then those of the components.
-        self.variances = np.array(variances)
+        self.variances, self.peaks = np.array(variances), [np.ptp(table) for table in tables]
         for pair in combinations(zip(parts, tables, strict=True), 2):
             if shared := [j for j in pair[0][0].features if j in pair[1][0].features]:
                 first, second = (self._given(shared, term.features, table) for term, table in pair)
@@ -93,10 +95,10 @@ def _grows(spread: Array, axis: int) -> bool:
     return own[[0, -1]].sum() > max(own[[len(own) // 16, -1 - len(own) // 16]].sum(), 1e-9 * own.sum())
 
 
-def integrated(terms: Sequence[Term], features: Mapping[int, Feature]) -> tuple[Grid, float]:
-    """The grid, and the doubt in its added variance.
+def integrated(terms: Sequence[Term], features: Mapping[int, Feature], additive: float) -> Grid:
+    """The grid, checked by one of half the nodes that reaches less far. `additive` is the variance of all components.
 
-    That comes from a grid of half the nodes that reaches less far, and from the grid's error on the components.
+    Where steps make random draws the surer, or they meet a spike that the nodes miss, they give the added variance.
     """
     counts = dict.fromkeys(features, _MOST_NODES)
     levels = {j: len(rule(feature, 1, latent.REACH, 0).x) for j, feature in features.items()}
@@ -112,9 +114,20 @@ def integrated(terms: Sequence[Term], features: Mapping[int, Feature]) -> tuple[
         Grid(terms, features, {j: rule(features[j], counts[j] // k, reach, j * 0.618 % 1 - 0.4) for j in features})
         for k, reach in ((1, latent.REACH), (2, 6.5))
     )
-    for term, variance, other, mean in zip(terms, fine.variances, coarse.variances, fine.means, strict=False):
-        if abs(variance - other) > _DOUBT * variance + 1e-28 * mean**2:
-            found = f"two grids give {variance:.3g} and {other:.3g}"
-            raise InputError(term.name, f"must have a finite variance; its variance does not converge: {found}")
-    missed = np.abs(fine.variances[len(terms) :] - [feature.variance for feature in features.values()]).sum()
-    return fine, 2 * abs(fine.added - coarse.added) + missed
+    apart = np.abs(fine.variances - coarse.variances)
+    for k, term in enumerate(terms):
+        if apart[k] > _UNSETTLED * fine.variances[k] and not math.isclose(fine.peaks[k], coarse.peaks[k], rel_tol=0.09):
+            raise not_convergent(term.name)
+    exact = np.array([feature.variance for feature in features.values()])
+    doubt = 2 * abs(fine.added - coarse.added) + np.abs(fine.variances[len(terms) :] - exact).sum()
+    if not all(feature.levels for feature in features.values()):
+        shares = np.random.default_rng(0).random((len(features), _DRAWN // max(len(features), 4)))
+        x = {j: feature.quantile(row) for (j, feature), row in zip(features.items(), shares, strict=True)}
+        f = sum(part.evaluate(x) for part in fine.parts)
+        error = 4 * np.std((f - np.mean(f)) ** 2 / (np.var(f) or 1)) * np.var(f) / math.sqrt(np.size(f))
+        if error < doubt or np.var(f) - exact.sum() > fine.added + doubt + error:
+            fine.added, doubt = np.var(f) - exact.sum(), error
+    if doubt + STEP * fine.variances.sum() > _DOUBT * (additive + fine.added):
+        cause = "has a spike, or nearly cancels other terms, so that Var f does not converge"
+        raise InputError(terms[apart[: len(terms)].argmax()].name, cause)
+    return fine

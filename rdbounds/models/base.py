@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
 from rdbounds._core import Array, ArrayLike, InputError, checks
 from rdbounds.features import Feature, Term, latent
-from rdbounds.models.correlation import blocks_of
 
 #: The most values that a model's summary lists in full.
 ECHOED = 100
@@ -136,9 +136,22 @@ class FullModel(Model):
         return latent.checked_variance([self.feature(j) for j in range(self.d)], self.correlation)
 
     @cached_property
+    def joined(self) -> list[int]:
+        """The features that occur in some term."""
+        return sorted({j for term in self.terms for j in term.features})
+
+    @cached_property
+    def active(self) -> list[int]:
+        """The features on which f may depend."""
+        return np.union1d(np.flatnonzero(self.variances), self.joined).astype(int).tolist()
+
+    @cached_property
     def blocks(self) -> list[Array]:
         """The groups of two or more features that are correlated within, and independent of all others."""
-        return [] if self.correlation is None else blocks_of(self.correlation)
+        if self.correlation is None:
+            return []
+        label = scipy.sparse.csgraph.connected_components(self.correlation != 0, directed=False)[1]
+        return [np.flatnonzero(label == k) for k in np.flatnonzero(np.bincount(label) > 1)]
 
     @cached_property
     def independent(self) -> "FullModel":

@@ -84,11 +84,3 @@ def patterned(kind: str, rho: float, d: int) -> Array:
     rho = checks.number(_NAME, rho, -1, 1)
     apart = np.abs(np.subtract.outer(np.arange(d), np.arange(d)))
     return rho ** (apart if kind == "chain" else np.minimum(apart, 1))
-
-
-def blocks_of(matrix: Array) -> list[Array]:
-    """The groups of two or more features that are correlated within, and independent of all others."""
-    from scipy.sparse.csgraph import connected_components
-
-    label = connected_components(matrix != 0, directed=False)[1]
-    return [np.flatnonzero(label == k) for k in np.flatnonzero(np.bincount(label) > 1)]

@@ -2,14 +2,14 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterable
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from rdbounds._core import STEP, Array, InputError, checks
+from rdbounds._core import Array, InputError, checks, listing
 from rdbounds.features import Component, Levels, Term, cell_count, integrated
 from rdbounds.models.additive import AdditiveModel
 from rdbounds.models.base import Structure
@@ -17,8 +17,6 @@ from rdbounds.models.base import Structure
 MAX_TERMS, MAX_ORDER, MAX_JOINED = 50, 20, 64
 #: The most cells over which the best tree is found by recursion.
 MAX_CELLS = 3**12
-#: The largest share of Var f that may be in doubt.
-_DOUBT = 0.15
 
 
 class Interaction:
@@ -88,27 +86,24 @@ class InteractionModel(AdditiveModel):
         if given and rest.get("correlation") is not None:
             raise InputError("correlation", "cannot go with interactions, whose floor needs independent features")
         super().__init__(components, intercept, **rest)
-        terms = zip(given, map(self._term, given), strict=True)
-        kept = [(one, term) for one, term in terms if not (isinstance(one.phi, float) and one.phi == 0)]
-        self.interactions, self.terms = tuple(one for one, _ in kept), tuple(term for _, term in kept)
-        #: The features that occur in some term.
-        self.joined = sorted({j for term in self.terms for j in term.features})
+        self.interactions = tuple(one for one in given if not (isinstance(one.phi, float) and one.phi == 0))
+        self.terms = tuple(map(self._term, self.interactions))
         if len(self.joined) > MAX_JOINED:
             raise InputError("interactions", f"must join at most {MAX_JOINED} features; got {len(self.joined)}")
-        self.grid, self._doubt = integrated(self.terms, {j: self.feature(j) for j in self.joined})
-        if self._doubt + STEP * self.grid.variances.sum() > _DOUBT * (self.variances.sum() + self.grid.added):
-            raise InputError("interactions", "cancel each other or the components too nearly for Var f to be found")
+        self.grid = integrated(self.terms, {j: self.feature(j) for j in self.joined}, float(self.variances.sum()))
         self.kind = "interaction" if self.terms else self.kind
 
     def _term(self, given: Interaction) -> Term:
         for j in given.features:
             if not (self.names and self.names.count(j) == 1 if isinstance(j, str) else j < self.d):
-                raise InputError(repr(given), f"must name one feature, or give a position below {self.d}; got {j!r}")
+                known = f"name one of {listing(self.names or ())}" if isinstance(j, str) else f"be below {self.d}"
+                raise InputError("an interaction's feature", f"must {known}; got {j!r}")
         features = tuple((self.names or ()).index(j) if isinstance(j, str) else j for j in given.features)
         name = f"the interaction of {' and '.join(map(self.name, features))}"
         if len(set(features)) < len(features):
             raise InputError(name, "must have distinct features; a power of one feature belongs in its component")
-        return Term(features, _function(given.phi, [self.components[j].marginal for j in features], name), name)
+        laws = [self.components[j].marginal for j in features]
+        return Term(features, partial(_evaluated, _checked(given.phi, laws, name), laws), name)
 
     @property
     def structure(self) -> Structure:
@@ -120,8 +115,7 @@ class InteractionModel(AdditiveModel):
 
     @cached_property
     def variance(self) -> float:
-        """Var f, with whatever is in doubt added."""
-        return float(self.variances.sum() + self.grid.added + self._doubt) if self.terms else super().variance
+        return float(self.variances.sum() + self.grid.added) if self.terms else super().variance
 
     @cached_property
     def influence(self) -> Array:
@@ -129,11 +123,6 @@ class InteractionModel(AdditiveModel):
         for term, variance in zip(self.terms, self.grid.variances, strict=False):
             result[list(term.features)] += variance
         return result
-
-    @cached_property
-    def active(self) -> list[int]:
-        """The features on which f may depend."""
-        return np.union1d(np.flatnonzero(self.variances), self.joined).astype(int).tolist()
 
     def few_cells(self, features: Iterable[int]) -> bool:
         """Whether these features are finite, and every tree on them can be searched."""
@@ -153,17 +142,14 @@ class InteractionModel(AdditiveModel):
         return super().describe() | terms
 
 
-def _function(phi: Any, laws: list[Any], name: str) -> Callable[..., Any]:
-    """The term as a function of coded values, in which a text level is its position in its table."""
-    text = [np.array(law.values) if isinstance(law, Levels) and law.is_text else None for law in laws]
-    if callable(phi):
-        return lambda *xs: phi(*(x if own is None else own[x.astype(int)] for x, own in zip(xs, text, strict=True)))
-    if isinstance(phi, float):
-        if any(own is not None for own in text):
-            raise InputError(name, "cannot multiply text levels; give a table of effects")
-        return lambda *xs: math.prod(xs, start=phi)
+def _checked(phi: Any, laws: list[Any], name: str) -> Any:
+    """The function or the coefficient as it is, or the table as an array."""
+    if isinstance(phi, float) and any(isinstance(law, Levels) and law.is_text for law in laws):
+        raise InputError(name, "cannot multiply text levels; give a table of effects")
+    if callable(phi) or isinstance(phi, float):
+        return phi
     if not all(isinstance(law, Levels) for law in laws):
-        raise InputError(name, f"must be a function or a number, unless each feature has levels; got {phi!r:.60}")
+        raise InputError(name, f"must be a function or a number, unless each law is a Levels; got {phi!r:.60}")
     shape = tuple(len(law.values) for law in laws)
     try:
         table = np.array(phi.loc[tuple(list(law.values) for law in laws)] if hasattr(phi, "columns") else phi, float)
@@ -171,5 +157,12 @@ def _function(phi: Any, laws: list[Any], name: str) -> Callable[..., Any]:
         raise InputError(name, f"must have a number for each combination of levels; {error}") from None
     if table.shape != shape:
         raise InputError(name, f"must have a table of shape {shape}, with an axis for each feature; got {table.shape}")
-    table, codes = table[np.ix_(*(np.argsort(law.codes) for law in laws))], [np.sort(law.codes) for law in laws]
-    return lambda *xs: table[tuple(map(np.searchsorted, codes, xs))]
+    return table[np.ix_(*(np.argsort(law.codes) for law in laws))]
+
+
+def _evaluated(phi: Any, laws: list[Any], *xs: Array) -> Any:
+    """The term at coded values, in which a text level is its position in its table."""
+    pairs = zip(laws, xs, strict=True)
+    if callable(phi):
+        return phi(*(np.take(law.values, x.astype(int)) if getattr(law, "is_text", 0) else x for law, x in pairs))
+    return math.prod(xs, start=phi) if np.ndim(phi) == 0 else phi[*(np.sort(a.codes).searchsorted(x) for a, x in pairs)]

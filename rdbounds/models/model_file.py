@@ -171,7 +171,8 @@ def _interaction(position: int, entry: Entry) -> Interaction:
             raise InputError("it", "needs exactly one of coefficient and effects")
         if "coefficient" in entry:
             return Interaction(checks.number("coefficient", entry["coefficient"]), names)
-        _numbers("effects", np.array(typed("effects", entry["effects"], list), dtype=object).ravel().tolist())
+        table = np.array(typed("effects", entry["effects"], list), dtype=object)
+        _numbers("effects, in rows of one length,", table.ravel().tolist())
         return Interaction(entry["effects"], names)
 
 

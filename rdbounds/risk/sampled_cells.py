@@ -39,12 +39,8 @@ class Draws(NamedTuple):
     unmet: Array
 
 
-class Lead(NamedTuple):
-    """One term's cells: their edges in each of its features' scores, their masses, and the chance of a lead to each."""
-
-    edges: dict[int, Array]
-    mass: Array
-    chance: Array
+#: One term's cells: their edges in each of its features' scores, their masses, and the chance of a lead to each.
+Lead = tuple[dict[int, Array], Array, Array]
 
 
 def affordable(model: FullModel, wanted: float) -> int:
@@ -96,7 +92,7 @@ def _leads(model: FullModel, steps: dict[int, latent.Steps]) -> Iterator[Lead]:
     total = sum(np.vdot(mass, square) for _, mass, square in parts) or 1.0
     for edges, mass, square in parts:
         wide = reduce(np.multiply.outer, map(_wide, edges.values()))
-        yield Lead(edges, mass, wide * (_BY_SQUARE * mass * square / total + _EVENLY / wide.sum() / len(parts)))
+        yield edges, mass, wide * (_BY_SQUARE * mass * square / total + _EVENLY / wide.sum() / len(parts))
 
 
 def _wide(edges: Array) -> Array:
@@ -106,7 +102,7 @@ def _wide(edges: Array) -> Array:
 
 def _lead(leads: list[Lead], correlation: Array, scores: Array, rng: np.random.Generator) -> Array:
     """Redraw one term's scores in some draws, and move the others with them. Gives the weights that undo this."""
-    chances = [lead.chance.sum() for lead in leads]
+    chances = [chance.sum() for _, _, chance in leads]
     chosen = rng.choice(len(leads) + 1, scores.shape[1], p=[*chances, 1 - sum(chances)])
     for k, (sides, _, chance) in enumerate(leads):
         at = np.flatnonzero(chosen == k)
@@ -180,10 +176,9 @@ def listed(model: FullModel, features: Sequence[int]) -> Draws:
 
 def exact_cells(model: FullModel, tree: Tree) -> Walk | None:
     """The cells of a model with interactions, if the levels of all the features that matter can be listed."""
-    joined = [j for term in model.terms for j in term.features]
-    features = sorted({*np.flatnonzero(model.variances).tolist(), *joined, *tree.features})
+    features = sorted({*model.active, *tree.features})
     sizes = [math.inf if (one := model.feature(j)).numerical else one.levels or math.inf for j in features]
-    if not joined or len(sizes) > 32 or math.prod(sizes) > 2**17 or tree.n_leaves > MAX_LEAVES:
+    if not model.terms or len(sizes) > 32 or math.prod(sizes) > 2**17 or tree.n_leaves > MAX_LEAVES:
         return None
     sample = listed(model, features)
     tally = Tally(model, tree, sample)

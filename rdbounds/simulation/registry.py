@@ -49,10 +49,6 @@ def _cart(draw: Draw, *, tuned: bool = False) -> Prediction:
     return _tree(draw, draw.cart.mean, prune=tuned or draw.prune)
 
 
-def _shrunk(draw: Draw) -> Prediction:
-    return _tree(draw, draw.cart.shrunk(draw.cart.best_strength))
-
-
 def _forest(draw: Draw) -> Prediction:
     from sklearn.ensemble import RandomForestRegressor
 
@@ -113,7 +109,7 @@ LEARNERS = {
     "cart": Learner("CART", _cart),
     "tuned_cart": Learner("tuned CART", partial(_cart, tuned=True)),
     "forest": Learner("random forest", _forest),
-    "shrunk_cart": Learner("shrunk CART", _shrunk),
+    "shrunk_cart": Learner("shrunk CART", lambda draw: _tree(draw, draw.cart.shrunk(draw.cart.best_strength))),
     "additive": Learner("additive fit", _additive),
     "bart": Learner("BART", _bart, ("stochtree", "bart")),
     "spike_tree": Learner("spike-and-tree", _spike_tree),

@@ -13,18 +13,9 @@ from rdbounds._core import Array, SolverError
 from rdbounds._core.solving import solve
 from rdbounds.cells.runs import shortest
 from rdbounds.features import Feature
-from rdbounds.floors.copula import conditional, entropy, joint_covering
+from rdbounds.floors.copula import conditional, entropy, floor, joint_covering
 from rdbounds.floors.copula.conditional import NEARLY_SINGULAR
-from rdbounds.floors.copula.floor import (
-    Block,
-    Certificate,
-    Proof,
-    feature_terms,
-    frame,
-    joint_part,
-    pivot_shares,
-    sound_blocks,
-)
+from rdbounds.floors.copula.floor import Block, Certificate, Proof, frame
 from rdbounds.floors.finite.search import best_cover
 from rdbounds.floors.prices import interval
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, fine_threshold
@@ -93,14 +84,14 @@ class BlockSearch:
         self.notes = list(filter(None, map(conditional.unaffordable, block.shapes, self.at.spread)))
         strength = np.round(np.abs(block.scale) * np.sqrt(self.at.spread), 2)
         self.orders = strength + 1e-6 * np.outer([1, -1], np.arange(self.d))
-        shares = pivot_shares(block, self.at.spread, self.orders).T
+        shares = floor.pivot_shares(block, self.at.spread, self.orders).T
         self.features = [Sliced(*feature, bins) for feature in zip(block.shapes, self.at.spread, shares, strict=True)]
 
     def attempt(self, proof: Proof, price: float, information: float | None = None) -> Attempt:
         square = self.block.unit**2
-        terms = feature_terms(self.block, proof, self.at.spread, price / square)
+        terms = floor.feature_terms(self.block, proof, self.at.spread, price / square)
         points = np.array([feature.best(own) for feature, own in zip(self.features, terms, strict=True)])
-        value = joint_part(self.block, proof, self.at, price / square)
+        value = floor.joint_part(self.block, proof, self.at, price / square)
         value += (points * list(map(_rates, terms))).sum()
         points[:, 1:3] *= self.block.scale[:, None] ** [1, 2]
         points[:, 4] *= self.block.ordered
@@ -234,7 +225,7 @@ def for_blocks(question: Question, scale: float, *, program: int, runs: float) -
             best[1:] = [s.attempt(old.proof, price) for s, old in zip(searches[1:], best[1:], strict=True)]
     if program < MAX_PROGRAM:
         # What holds the program back is for the full effort to say.
-        notes = [NEARLY_SINGULAR] * sound_blocks(question.model)[1] + [note for s in searches for note in s.notes]
+        notes = [NEARLY_SINGULAR] * floor.sound_blocks(question.model)[1] + [note for s in searches for note in s.notes]
     runs = max(runs / max(sum(search.d for search in searches), 1), 5e4)
     proofs = tuple(search.sized(found, runs) for search, found in zip(searches, best, strict=True))
     return Certificate(outer_at(question, price, fine_above), proofs, "; ".join(dict.fromkeys(notes)) or None)
@@ -251,9 +242,7 @@ def for_entropy(question: Question, scale: float) -> entropy.Certificate:
         value = entropy.floor_of(question, outer_at(question, unit * math.exp(step), NEVER_FINE), powers)
         return -math.asinh(value / unit * 1e40)
 
-    price = unit * math.exp(
-        scipy.optimize.minimize_scalar(loss, bounds=(-85, 2), method="bounded", options={"xatol": 0.01}).x
-    )
+    price = unit * math.exp(scipy.optimize.minimize_scalar(loss, bounds=(-85, 2), options={"xatol": 0.01}).x)
     return entropy.Certificate(outer_at(question, price, fine_threshold(question, price)), spreads)
 
 
@@ -273,7 +262,8 @@ def outer_at(question: Question, price: float, fine_above: float) -> interval.Ce
 
 @lru_cache(maxsize=1)
 def searches_of(model: FullModel) -> list[BlockSearch]:
-    return [BlockSearch(block, 48 if sum(map(len, model.blocks)) <= _MANY else 24) for block in sound_blocks(model)[0]]
+    bins = 48 if sum(map(len, model.blocks)) <= _MANY else 24
+    return [BlockSearch(block, bins) for block in floor.sound_blocks(model)[0]]
 
 
 def _rest(question: Question, fine_above: float) -> Rest:

@@ -3,16 +3,9 @@
 It is sharper than counting depth where the best leaves differ much in mass.
 """
 
-from typing import NamedTuple
-
 from rdbounds._core import RECURSION, down
 from rdbounds.cells.recursion import MAX_REPEATED, TOO_MANY, best_on, complete
 from rdbounds.risk import Budget, Kind
-
-
-class Certificate(NamedTuple):
-    #: The price of the whole budget.
-    total: float
 
 
 def declines(question: Budget) -> str | None:
@@ -20,8 +13,9 @@ def declines(question: Budget) -> str | None:
     return space if isinstance(space, str) else TOO_MANY if space.size > MAX_REPEATED else None
 
 
-def check(question: Budget, certificate: Certificate) -> float:
+def check(question: Budget, total: float) -> float:
+    """`total` is the price of the whole budget."""
     if declines(question):
         return 0.0
-    total = max(certificate.total, 0)
+    total = max(total, 0)
     return down(best_on(question.priced(total), complete(question)).risk, margin=RECURSION) - total

@@ -100,14 +100,12 @@ def by_updates(question: Question, scale: float) -> Certificate:
     return Certificate(g / loads(g).max(), scale, False)
 
 
-def leaf_price(question: Budget, scale: float) -> leaf_charge.Certificate:
+def leaf_price(question: Budget, scale: float) -> float:
     def loss(step: float) -> float:
-        return -leaf_charge.check(question, leaf_charge.Certificate(scale * math.exp(step))) / scale
+        return -leaf_charge.check(question, scale * math.exp(step)) / scale
 
-    found = scipy.optimize.minimize_scalar(
-        loss, bounds=(-5, 7), method="bounded", options={"maxiter": 24, "xatol": 1e-4}
-    )
-    return leaf_charge.Certificate(scale * math.exp(found.x))
+    found = scipy.optimize.minimize_scalar(loss, bounds=(-5, 7), options={"maxiter": 24, "xatol": 1e-4})
+    return scale * math.exp(found.x)
 
 
 def for_knapsack(question: Question, scale: float) -> knapsack.Certificate:

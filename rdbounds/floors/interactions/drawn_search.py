@@ -8,15 +8,8 @@ from scipy.special import ndtr
 
 from rdbounds._core import Array
 from rdbounds.cells.runs import holding
-from rdbounds.floors.interactions.drawn_lines import (
-    Certificate,
-    Lines,
-    Side,
-    levels_of,
-    scoring_of,
-    share,
-    spread_evenly,
-)
+from rdbounds.floors.interactions import drawn_lines
+from rdbounds.floors.interactions.drawn_lines import Certificate, Lines, Side, scoring_of, share, spread_evenly
 from rdbounds.floors.prices import cut_costs, local
 from rdbounds.floors.prices.lines import Ramp, over_runs
 from rdbounds.floors.prices.local_search import ramp_for
@@ -33,7 +26,7 @@ _EDGES = np.concatenate([[0], ndtr(2 * np.sinh(np.linspace(-1.8, 1.8, 511))), [1
 
 
 def _first_side(question: Question, j: int) -> Side:
-    levels = levels_of(question.model, j)
+    levels = drawn_lines.levels_of(question.model, j)
     mass = levels.parts.mass if levels else np.diff(_EDGES) if share(question.model, j) else np.ones(1)
     return Side(j, mass, 0 * mass, 0 * mass, 0.0)
 
@@ -142,7 +135,7 @@ class _Ascent:
 
 @lru_cache(maxsize=2)
 def search(question: Question) -> Certificate:
-    model, joined = question.model, sorted({j for term in question.model.terms for j in term.features})
+    model, joined = question.model, question.model.joined
     strongest = (j for j in np.argsort(-model.variances)[:100].tolist() if model.variances[j] and j not in joined)
     alone = [j for j in strongest if model.feature(j).ordered and model.numerical][:_MOST_ALONE]
     ascent = _Ascent(question, joined + alone)
