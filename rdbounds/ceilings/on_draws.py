@@ -52,10 +52,12 @@ class Column(NamedTuple):
 def search(question: Question, floor: float) -> Iterator[Candidate]:
     model = question.model
     count = affordable(model, _FIRST_DRAWS)
-    tree = _best(question, count, _STYLES[: 1 if model.terms else None])
+    columns = _columns(model, sample := draws(model, count, GROWING))
+    tree = _best(question, sample, columns, _STYLES[: 1 if model.terms else None])
     more = affordable(model, max(_FIRST_DRAWS, _DRAWS_PER_LEAF * tree.n_leaves))
     if more > count:
-        tree = _best(question, more, _STYLES[:1])
+        larger = draws(model, more, GROWING)
+        tree = _best(question, larger, _columns(model, larger), _STYLES[:1])
     tree = _surely_permissible(question, tree)
     spent = isinstance(question, Budget) and tree.n_leaves == question.leaves
     limited = tree.n_leaves * 4 * _LEAST_DRAWS > more and not spent
@@ -63,13 +65,12 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
     yield Candidate(tree, "grown", note="the best tree has more leaves than can be grown on draws" if limited else None)
     if tree.n_leaves <= (most := _SMALL * (8 if model.terms else 1)) and model.variance:
         leaves = question.leaves if isinstance(question, Budget) else max(_SMALL, tree.n_leaves * 3 // 2)
-        tree = _looked_ahead(question, draws(model, count, GROWING), min(leaves, most))
+        tree = _looked_ahead(question, sample, columns, min(leaves, most))
         yield Candidate(_surely_permissible(question, tree), "grown")
 
 
-def _best(question: Question, count: int, styles: tuple[Criterion, ...]) -> Tree:
-    model, sample = question.model, draws(question.model, count, GROWING)
-    columns, found = _columns(model, sample), list[Tree]()
+def _best(question: Question, sample: Draws, columns: list[Column], styles: tuple[Criterion, ...]) -> Tree:
+    model, found = question.model, list[Tree]()
     for style in styles:
         tree = _grow(question, sample, columns, style)
         cells = Tally(model, tree, sample).cells()
@@ -77,18 +78,19 @@ def _best(question: Question, count: int, styles: tuple[Criterion, ...]) -> Tree
             found += within_budget(question, tree, cells)
         else:
             found.append(best_subtree(question, tree, cells))
-        if found[-1].n_leaves * _DRAWS_PER_LEAF > count:
+        if found[-1].n_leaves * _DRAWS_PER_LEAF > len(sample.f):
             break
     risks = [risk_parts(question, Tally(model, tree, sample).cells()).sum() for tree in found if len(found) > 1]
     return found[np.argmin(risks or 0)]
 
 
-def _looked_ahead(question: Question, sample: Draws, leaves: int) -> Tree:
+def _looked_ahead(question: Question, sample: Draws, columns: list[Column], leaves: int) -> Tree:
     """The tree of `fit`'s search. It finds splits that pay only through those below them, but its bins are fixed."""
-    columns = _columns(question.model, sample)
     effort = 2 if question.model.terms and len(columns) <= 10 and leaves <= 256 else 1
     rows, unit = effort * min(_AHEAD_VALUES // len(columns), 2**16), float(np.var(sample.f)) or 1.0
-    strides = [len(column.cuts) // _AHEAD_BINS + 1 for column in columns]
+    # Where many features interact and none leads, each is cut seldom, so fewer bins do.
+    shared = question.model.terms and question.model.influence.max() < 0.1 * question.model.influence.sum()
+    strides = [len(column.cuts) // (_AHEAD_BINS // (4 if shared else 1)) + 1 for column in columns]
     bins = np.column_stack([column.code[:rows] for column in columns]) // strides
     least, price = max(_LEAST_DRAWS, int(1.3 * question.least_mass * rows)), question.sigma2 / question.n / unit
     f, unordered = sample.f[:rows] / math.sqrt(unit), np.zeros(len(columns), dtype=bool)
