@@ -131,6 +131,7 @@ def test_a_range_is_priced_below_each_of_its_sizes(smallest, n):
             assert ((per_variance + u * per_u) * p <= cost * (1 + 1e-9) + 1e-15)[real].all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "min_leaf", "rough"), [(3, 0, 0.1), (40, 1, 0.0), (40, 1, 1.0), (3000, 0, 0.01)])
 def test_no_split_in_a_box_has_less_slack_than_was_proved(n, min_leaf, rough):
     """The slack is written out anew, from the exact cost of a split and the exact variances of three lines."""

@@ -42,6 +42,7 @@ def test_twelve_bits_and_a_hundred_identical_are_bracketed_closely(model):
     assert rd.bracket(model, n=5000, empty_leaf="zero").ratio < 1.1
 
 
+@pytest.mark.slow
 def test_a_wide_bracket_gives_the_methods_reasons_and_a_narrow_one_none():
     wide = rd.bracket(rd.LinearModel([1.0], stats.norm()), n=10**12)
     assert wide.ratio < 1.5 and "more finely than" in wide.notes[0]

@@ -71,13 +71,15 @@ MODELS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("asked", [{"leaves": 12}, pytest.param({"n": 2000, "min_leaf": 3}, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("asked", [{"leaves": 12}, {"n": 2000, "min_leaf": 3}])
 def test_each_kind_of_feature_keeps_its_floor(name, asked, tmp_path):
     result = (rd.leaf_budget if "leaves" in asked else rd.bracket)(MODELS[name], **asked)
     assert verified(result, tmp_path / "proof.json").lower > 0.85 * result.lower
 
 
+@pytest.mark.slow
 def test_bits_too_rare_to_cut_keep_their_variance_in_every_leaf(tmp_path):
     rare = rd.Component([1.3, 0.2], {0: 0.03, 1: 0.97})
     result = rd.bracket(rd.AdditiveModel([rare] * 5 + [rd.Component(0.7, stats.expon())]), n=100, min_leaf=5)
@@ -103,6 +105,7 @@ def test_leaves_of_any_size(tmp_path):
     assert (line.lower, line.lower_method) == (0, "none") and line.reported_lower > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
@@ -162,6 +165,7 @@ def test_the_commands_write_and_verify(tmp_path):
         assert result.exit_code == 1 and "does not hold" in result.stdout and "but only" in result.stdout
 
 
+@pytest.mark.slow
 def test_both_floors_are_shown_where_the_best_cannot_be_checked(tmp_path):
     path = tmp_path / "proof.json"
     result = run(f"linear --beta 1,1 --sigma2 0.01 --n 100 --empty-leaf zero --certificate {path}")
@@ -255,6 +259,7 @@ def test_without_flint_the_extra_is_named(tmp_path, monkeypatch):
         assert result.exit_code == 2 and "'verify' extra" in result.stderr and not result.stdout
 
 
+@pytest.mark.slow
 def test_the_guide_runs_and_its_sentence_is_true(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     guide = (ROOT / "docs" / "guide" / "certificates.md").read_text(encoding="utf-8")

@@ -154,7 +154,8 @@ def test_no_change_to_a_certificate_proves_a_false_end(case, count, tmp_path):
     assert outcomes == {"unreadable", True, False}
 
 
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(k, marks=pytest.mark.slow) for k in range(2, 6))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(6))
 def test_a_forger_who_climbs_the_local_price_stays_under_the_optimum(seed, tmp_path):
     rng = np.random.default_rng(seed)
     features = [(rng.dirichlet(np.ones(size)), np.sort(rng.normal(size=size) ** 3), True) for size in (5, 2)]
@@ -219,6 +220,7 @@ def test_a_line_in_bins_costs_no_more_than_with_cuts_anywhere(seed):
     assert seed % 4 or np.allclose(found, truth, rtol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n", [1, 2, 7, 200, 201, 3000, 10**9, 10**18])
 def test_h_is_enclosed_tightly(n):
     question = Honest(Fields({"n": n, "sigma2": 1, "empty_leaf": "zero", "min_leaf": 1}))
@@ -277,6 +279,7 @@ def random_tree(rng, model, depth=4):
     return dict(zip(ONE_LEAF, map(list, zip(*splits, strict=True)), strict=False))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", ["ancestor", "zero", "cell_mean"])
 def test_any_trees_risk_is_that_of_tree_risk(rule, tmp_path):
     rng, phi = np.random.default_rng(0), np.polynomial.Polynomial(CURVE)

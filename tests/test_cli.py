@@ -38,6 +38,7 @@ def test_json_is_what_python_gives():
     assert answer("boolean --beta 1,-0.5 --pi 0.3 0.5 --n 10 100 --sigma2 2 --target-risk 0.1 --json") == expected
 
 
+@pytest.mark.slow
 def test_csv_has_a_row_for_each_size_and_quantity():
     command = "linear --beta 1 --n 10,100 --target-risk 10% --empty-leaf zero"
     rows, document = list(csv.DictReader(run(f"{command} --csv").stdout.splitlines())), answer(f"{command} --json")
@@ -193,6 +194,7 @@ def test_a_model_files_noise_and_warnings_are_used(tmp_path):
     assert document["results"][0]["sigma2"] == 0.3 and "lemma_4_1" in document["results"][0]["bounds"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [

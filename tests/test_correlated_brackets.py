@@ -88,6 +88,7 @@ def test_no_tree_grown_on_noise_free_draws_beats_the_leaf_floor(rho):
     assert 0.2 * error <= found.lower <= error and found.upper <= 1.1 * error and found.tree.n_leaves == 12
 
 
+@pytest.mark.slow
 def test_uncorrelated_blocks_add_up():
     """Features outside the blocks keep their exact prices, and a block with almost no correlation nearly does."""
     matrix = np.eye(6)

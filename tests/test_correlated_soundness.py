@@ -22,10 +22,6 @@ def floors(question, methods=METHODS):
     return [proved(method, question, method.search(question, question.model.variance)) for method in taken]
 
 
-def slow_but(names, *quick):
-    return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in names]
-
-
 def on_levels(effects, chances, loadings, ordered=None):
     """A model, with the mass and the value of f at each combination of its levels."""
     ordered = ordered or [True] * len(effects)
@@ -51,7 +47,8 @@ LEVELS = {
 }
 
 
-@pytest.mark.parametrize("name", slow_but(LEVELS, "near perfect", "unordered"))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", LEVELS)
 def test_levels_against_every_partition(name):
     model, mass, f, ordered = LEVELS[name]()
     for n, sigma2, rule in [(6, 0.1, "zero"), (30, 2.0, "cell_mean"), (400, 1.0, "zero")]:
@@ -96,7 +93,8 @@ GRIDS = {
 }
 
 
-@pytest.mark.parametrize("name", slow_but(GRIDS, "wave and jump", "cancelling"))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", GRIDS)
 def test_two_continuous_features_against_a_fine_search(name):
     model, mass, f = GRIDS[name]()
     for n, noise, rule in [(40, 1.0, "zero"), (200, 0.5, "cell_mean")]:
@@ -111,6 +109,7 @@ def test_two_continuous_features_against_a_fine_search(name):
     assert (0.4 if name == "near perfect" else 0.7) <= least / best_tree(mass, f, with_depth(price)) <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("phi", [np.positive, lambda x: np.sin(9 * x), lambda x: 1.0 * (x > 0.6)])
 @pytest.mark.parametrize("spread, pivot", [(0.8, 0.0), (0.3, 0.02), (0.02, 0.02)])
 def test_the_lattice_errs_low_against_direct_integration(phi, spread, pivot):

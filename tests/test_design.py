@@ -128,6 +128,7 @@ def test_a_scikit_learn_tree():
     assert rd.cell_geometry(fitted, X).counts.tolist() == counts.tolist()
 
 
+@pytest.mark.slow
 def test_100_000_rows_take_little_memory():
     X = np.random.default_rng(3).normal(size=(100_000, 3))
     tracemalloc.start()

@@ -64,12 +64,12 @@ def test_examples(script, tmp_path):
     assert shows(output, (ROOT / "tests/data/examples" / f"{script.stem}.txt").read_text(encoding="utf-8")), output
 
 
-PAGES = ["docs/tutorial.md", "docs/guide/fit.md", "docs/reference/api.md", "docs/reference/command-line.md"]
+PAGES = ["README.md", "docs/tutorial.md", "docs/guide/fit.md", "docs/guide/trees.md"]
+PAGES += ["docs/reference/api.md", "docs/reference/command-line.md"]
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/guide/trees.md", *(pytest.param(x, marks=pytest.mark.slow) for x in PAGES)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("page", PAGES)
 def test_a_page_prints_what_it_shows(page, tmp_path, monkeypatch, capsys):
     """Commands on the reader's own data.csv are passed over."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

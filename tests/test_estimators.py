@@ -26,7 +26,8 @@ def test_scikit_learns_checks(name):
     check_estimator(getattr(rd, name)(4), expected_failed_checks={"check_sample_weight_equivalence_on_dense_data": why})
 
 
-@pytest.mark.parametrize("leaves", [6, pytest.param("auto", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("leaves", [6, "auto"])
 def test_the_tree_is_that_of_fit(leaves):
     gappy, weights = X.assign(rain=X["rain"].where(X.index % 7 > 0)), 1 + X.index % 3
     model = rd.DistilledTreeRegressor(leaves, random_state=3).fit(gappy, Y, weights)
@@ -47,6 +48,7 @@ def test_every_leaf_holds_real_rows_and_its_evidence_is_theirs():
         assert table[["mean", "low", "high"]].to_numpy() == pytest.approx(expected, rel=1e-9)
 
 
+@pytest.mark.slow
 def test_claims_that_are_never_negative_get_no_negative_prediction():
     claims = (Y - 3.5).clip(0)
     for teacher in (None, LinearRegression()):

@@ -87,6 +87,7 @@ def interaction():
     return fitted(frame_of(X, X.sum(axis=1) + 2 * X.prod(axis=1) + rng.normal(0, 0.2, 1000)), leaves=8)
 
 
+@pytest.mark.slow
 def test_an_interaction_gets_an_answer_and_a_warning_on_the_model(interaction):
     assert "additivity" in failed(interaction) and "dependence" not in failed(interaction)
     assert interaction.scores["best_model"].rmse == pytest.approx(0.2, rel=0.25)
@@ -120,6 +121,7 @@ def test_the_low_end_on_engel_stays_put():
     assert (one.rmse, one.rmse_low) == pytest.approx((other.rmse, other.rmse_low), rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_table_without_noise_gets_its_own_tree_in_any_units():
     levels = np.random.default_rng(4).integers(4, size=(900, 2))
     frame = frame_of(levels * 1e-60, 1e80 * (np.isin(levels[:, 0], (0, 2)) ^ (levels[:, 1] > 2)))

@@ -26,7 +26,8 @@ def gappy(kind, rows, rng):
     return pd.DataFrame({"a": np.where(gaps, -99 if kind == "code" else np.nan, a), "b": b, "y": y})
 
 
-@pytest.mark.parametrize("kind", ["some", *(pytest.param(x, marks=pytest.mark.slow) for x in ("code", "most", "rare"))])
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["some", "code", "most", "rare"])
 def test_gaps_and_rare_rows_are_scored_as_they_are(kind):
     rng = np.random.default_rng(0)
     result, fresh = rd.fit(gappy(kind, 2000, rng), "y", leaves=16), gappy(kind, 20_000, rng)
@@ -112,6 +113,7 @@ def test_real_tables():
     assert rd.fit(cancer, "target", leaves=2).scores["best_model"].rmse < 0.15
 
 
+@pytest.mark.slow
 def test_boosting_corrects_residuals_however_small():
     rng = np.random.default_rng(6)
     a, b, c = rng.uniform(-1, 1, (3, 3000))
@@ -136,6 +138,7 @@ def test_a_common_price_of_999_and_a_shuffled_rank_are_data():
     assert len(data.y) == 90 and len(data.columns) == 1 and not data.notes
 
 
+@pytest.mark.slow
 def test_one_row_with_nearly_all_the_weight_gives_no_narrow_interval():
     rng = np.random.default_rng(9)
     frame = pd.DataFrame({"x": rng.integers(3, size=700), "w": [1e8, *[1] * 699], "y": rng.normal(size=700)})

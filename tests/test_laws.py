@@ -71,6 +71,7 @@ def test_a_narrow_law_has_the_lemma_4_1_of_the_normal_that_it_resembles():
     assert bounds[0] == pytest.approx(bounds[1], rel=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("law", "variance"),
     [
@@ -169,6 +170,7 @@ def test_the_last_leaf_of_other_heavy_tails():
     assert above(one(1, stats.fisk(2.5)).feature(0), 1e8) == pytest.approx(expected, rel=1e-6, abs=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("power", [3.1, 3.8])
 def test_the_last_leaf_of_a_heavy_series(power):
     feature = one(1, stats.zipf(power)).feature(0)
@@ -221,6 +223,7 @@ def test_the_bracket_holds_for_a_pareto_tail(n):
     assert 0 < found.lower <= found.upper
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [5e-4, 3e-5, 1e-6])
 def test_a_narrow_indicator_is_found_wherever_it_is(width):
     for start in np.random.default_rng(0).uniform(0, 0.99, 6):
@@ -263,6 +266,7 @@ def test_the_floor_stays_below_trees_that_cut_at_the_jumps(phi):
     assert found.lower <= min(risks) and found.upper <= 1.05 * min(risks)
 
 
+@pytest.mark.slow
 def test_no_step_of_a_histogram_is_missed():
     for seed in range(60):
         rng = np.random.default_rng(seed)

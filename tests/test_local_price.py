@@ -70,6 +70,7 @@ def test_no_cut_inside_a_bin_beats_the_shortest_path(seed):
     assert 0 <= shortest(levels.merged(starts), np.arange(len(starts))) <= best[-1] * (1 + 1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_a_climb_on_the_check_itself_never_passes_the_optimum(seed):
     """Every number and score moves at random, and a move is kept if the check gives more."""

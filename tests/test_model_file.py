@@ -110,6 +110,7 @@ def test_a_python_function_is_refused_and_the_old_file_kept(tmp_path):
     assert (tmp_path / "m.toml").read_text() == LINE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("counts", "edges"),
     [

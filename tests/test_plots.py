@@ -105,6 +105,7 @@ def assert_legible(ax):
     assert all(box.x0 >= 0 and box.y0 >= 0 and box.x1 <= ax.figure.bbox.x1 for box in boxes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "n", [[100], [1000, 1001], [100, 900], [2e4, 1.1e5], [2e6, 9e6], [1, 1e15], [1e15 - 1, 1e15]], ids=str
 )
@@ -136,6 +137,7 @@ def test_a_models_warnings_show_in_its_plots(plot, ax):
     assert DOUBTED.warnings[0].strip() in note.get_text().replace("\n", " ")
 
 
+@pytest.mark.slow
 def test_plots_need_no_backend(tmp_path):
     command = [sys.executable, "-m", "rdbounds", "boolean", "--beta", "1", "--n", "5,9", "--no-bracket", "--plot"]
     environment = {**os.environ, "MPLBACKEND": "not_installed"}

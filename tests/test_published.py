@@ -252,6 +252,7 @@ def test_a_solver_that_lies_is_caught(monkeypatch):
     assert "did not confirm" in found.warnings[0]
 
 
+@pytest.mark.slow
 def test_theorem_c_1_is_chosen_for_curved_components():
     square = rd.AdditiveModel([rd.Component(np.square, stats.uniform())] * 2)
     found = rd.slope_bound(square, n=10**4)

@@ -60,6 +60,7 @@ def wave_gap(rho, frequency):
     return np.average((np.sin(frequency * x1) - np.sin(frequency * x2)) ** 2, weights=weight)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rho", [0.999, -0.9999, 0.99999])
 def test_the_variance_of_wiggles_that_cancel(rho):
     def wave(x):
@@ -95,6 +96,7 @@ def test_the_ceiling_on_a_pareto_tail():
     assert found.tree.features == (0,) and 1 <= found.upper / bias_alone(model, found.tree) <= 1.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chance, beta", [(1e-6, 0.5), (1e-9, 30.0), (1e-20, 1e7)])
 def test_a_weak_rare_level_stays_in_the_risk(chance, beta):
     parts = [

@@ -12,6 +12,7 @@ MODELS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rigour", MODELS)
 def test_in_objects_json_and_text(rigour):
     found = rd.analyze(MODELS[rigour](), n=30, leaves=2)

@@ -30,6 +30,7 @@ def test_each_end_is_on_its_safe_side(model, width):
     assert found.sufficient <= width * found.necessary
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("min_leaf", [0, 1, 2.5])
 @pytest.mark.parametrize(("beta", "pi", "risk"), [([1, 1, 1], 0.5, 0.3), ([1, -0.6, 0], [0.3, 0.1, 0.5], 0.04)])
 def test_both_ends_against_every_tree_at_every_size(beta, pi, risk, min_leaf):
@@ -62,6 +63,7 @@ def test_bad_targets(target):
         rd.sample_size(rd.BooleanModel([1.0]), **target)
 
 
+@pytest.mark.slow
 def test_least_squares_against_monte_carlo():
     n = rd.sample_size(rd.LinearModel(np.ones(5)), risk=0.1, sigma2=0.5).least_squares
     X = np.random.default_rng(0).standard_normal((3000, n, 6))

@@ -87,6 +87,7 @@ def test_the_file_keeps_gaps_and_evidence(tree, tmp_path):
     assert stored.leaf_table()["mean"].tolist() == pytest.approx(y.groupby(stored.apply(features)).mean().tolist())
 
 
+@pytest.mark.slow
 def test_no_text_in_the_picture_is_cut_off_or_covers_another(tree):
     figure = rd.plot_tree(tree, ax=new_figure().add_subplot()).figure
     figure.draw_without_rendering()

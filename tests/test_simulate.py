@@ -31,6 +31,7 @@ def run(*arguments):
     return CliRunner().invoke(cli, ["simulate", *arguments])
 
 
+@pytest.mark.slow
 def test_measured_risks_match_their_closed_forms():
     model, n, d = rd.LinearModel([1.0, 2.0], stats.norm()), 30, 2
     chosen = {"mean": DummyRegressor(), "ols": LinearRegression()}
@@ -55,6 +56,7 @@ def test_tuned_cart_keeps_improving_where_the_full_tree_stalls():
     assert result.slopes["tuned_cart"] < -0.25 and result.slopes["cart"] > -0.1
 
 
+@pytest.mark.slow
 def test_honest_cart_has_the_exact_risk_of_the_tree_it_finds():
     """Two strong bits: CART always grows the full tree, which is also the best one."""
     result = rd.simulate(rd.BooleanModel([1, 1]), n=80, sigma2=0.1, learners=["honest_cart"], runs=150)
@@ -71,6 +73,7 @@ def test_the_default_learners_rank_as_the_paper_says():
     assert 10 * risk["additive"] < result.brackets[0].lower < risk["honest_cart"]
 
 
+@pytest.mark.slow
 def test_a_trees_floor_follows_the_leaves_that_it_really_has():
     """On one uniform line the best K leaves have the risk 1/(12K²)."""
     chosen = {"four": DecisionTreeRegressor(max_depth=2), "ols": LinearRegression()}
@@ -168,6 +171,7 @@ def test_the_figures_use_the_papers_models(number, variance):
     assert figures.model_of(number, 20).variances == pytest.approx([variance] * 20 + [0] * 30, rel=1e-6)
 
 
+@pytest.mark.slow
 def test_a_figure_has_honest_cart_above_the_floor_above_the_papers_bound(tmp_path):
     done = run("--figure", "3", "--quick", "--learners", "honest_cart", "--csv", "--plot", str(tmp_path / "f.png"))
     assert done.exit_code == 0, done.output

@@ -41,6 +41,7 @@ UNITS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("units", UNITS, ids=str)
 def test_built_in_learners_do_not_depend_on_units(units):
     found, said = in_units(**units)

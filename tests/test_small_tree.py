@@ -33,6 +33,7 @@ def least_error(values, leaves):
     return best(tuple((0, size) for size in values.shape), leaves)
 
 
+@pytest.mark.slow
 def test_the_search_beats_cart_and_comes_near_the_best_of_all_trees():
     bins, ours, greedy = np.array(list(product(range(5), range(4), range(3)))), [], []
     for seed in range(8):
@@ -62,6 +63,7 @@ def test_best_first_is_what_max_leaf_nodes_grows():
         assert tree.predict(values, X) == pytest.approx(theirs.predict(X))
 
 
+@pytest.mark.slow
 def test_the_ceiling_on_rows_is_what_an_honest_tree_scores():
     rng, n = np.random.default_rng(1), 60
     X, test = rng.random((2, 20_000, 2))

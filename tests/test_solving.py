@@ -37,6 +37,7 @@ def test_ctrl_c_stops_scs(monkeypatch):
         signal.signal(signal.SIGINT, before)
 
 
+@pytest.mark.slow
 def test_an_interrupted_floor_is_not_remembered(monkeypatch):
     asked = question(0.5)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):

@@ -71,6 +71,8 @@ def corrupted(certificate, rng):
         changes = (1 + 0.01 * noise, 1.05, 3.0, 1e6, 0.0, -1.0, np.exp(noise), np.where(noise > 1, np.nan, 1.0))
         return field * changes[rng.integers(len(changes))] + (rng.random() < 0.2) * noise
 
+    if not isinstance(certificate, tuple):
+        return spoil(certificate)
     fields = [spoil(field) for field in certificate]
     return certificate._make(fields) if hasattr(certificate, "_make") else tuple(fields)
 
@@ -92,7 +94,7 @@ def test_reference_oracle_risks_are_bracketed(row):
     assert assert_brackets(model, *setting, row["oracle_risk"]).ratio < 1.05
 
 
-@pytest.mark.parametrize("seed", quick(12, range(60)))
+@pytest.mark.parametrize("seed", quick(2, range(60)))
 def test_random_bits_against_all_partitions(seed):
     beta, pi, n, sigma2 = random_bits(np.random.default_rng(seed))
     for rule in RULES:
@@ -107,7 +109,7 @@ def test_random_mixed_levels_against_all_partitions(seed):
     assert_brackets(as_model(features, intercept), n, sigma2, rule, optimum(features, n, sigma2, rule, intercept))
 
 
-@pytest.mark.parametrize("seed", quick(6, range(30)))
+@pytest.mark.parametrize("seed", quick(1, range(30)))
 def test_under_ancestor_small_models_are_solved_for_any_min_leaf(seed):
     rng = np.random.default_rng(seed)
     features, _, n, sigma2 = random_levels(rng)
@@ -129,7 +131,7 @@ def test_one_ordered_feature_is_solved_exactly(seed):
     assert (found.lower, found.upper) == pytest.approx([best_partition(features, n, 0.1, "zero")] * 2, rel=1e-6)
 
 
-@pytest.mark.parametrize("seed", quick(6, range(12)))
+@pytest.mark.parametrize("seed", quick(1, range(12)))
 def test_monotone_floors_hold_at_every_smaller_size(seed):
     rng = np.random.default_rng(seed)
     beta, pi, _, sigma2 = random_bits(rng, most=3)
@@ -149,7 +151,7 @@ def test_knapsack_floor_is_below_the_best_tree_on_more_bits(seed, monkeypatch):
     assert 0.6 * best.upper < every_floor(Question(model, n, 1.0, "cell_mean"))[methods.KNAPSACK] <= best.upper
 
 
-@pytest.mark.parametrize("rule", quick(2, ["zero", "cell_mean"]))
+@pytest.mark.parametrize("rule", quick(1, ["zero", "cell_mean"]))
 @pytest.mark.parametrize(("n", "sigma2"), [(1, 1.0), (7, 0.0), (30, 0.01), (100, 1.0), (1000, 0.3)])
 def test_one_uniform_feature_against_a_fine_search(n, sigma2, rule):
     points = (np.arange(2100) + 0.5) / 2100
@@ -160,6 +162,7 @@ def test_one_uniform_feature_against_a_fine_search(n, sigma2, rule):
     assert searched * (1 - 2e-3) <= found.upper <= searched * (1.06 if n > 20 else 1.3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "sigma2", "rule"), [(12, 0.01, "cell_mean"), (60, 0.05, "zero"), (400, 1.0, "zero")])
 def test_two_uniform_features_against_every_tree_on_a_grid(n, sigma2, rule):
     size, beta, best = 12, (1.0, -0.6), {}
@@ -178,7 +181,7 @@ def test_two_uniform_features_against_every_tree_on_a_grid(n, sigma2, rule):
     assert found.upper == pytest.approx(searched, rel=0.06 if n > 20 else 0.3)
 
 
-@pytest.mark.parametrize("name", quick(2, CURVES))
+@pytest.mark.parametrize("name", quick(1, CURVES))
 @pytest.mark.parametrize(("n", "sigma2", "rule"), quick(1, [(40, 0.05, "zero"), (500, 1.0, "cell_mean")]))
 def test_one_curved_feature_against_a_fine_search(name, n, sigma2, rule):
     phi, law = CURVES[name]
@@ -208,6 +211,7 @@ def test_prices_hold_at_eight_bins_as_at_a_thousand(name):
             assert (0.95 * path[-1] if bins == 1000 else 0) <= table.partition[i] <= path[-1] * (1 + 1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CURVES)
 def test_tolls_hold_for_partitions_that_cut_inside_bins(name):
     phi, law = CURVES[name]
@@ -220,6 +224,7 @@ def test_tolls_hold_for_partitions_that_cut_inside_bins(name):
         assert (floors <= mass @ variance - price * (mass @ np.log(mass)) + 1e-12).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["square", "sine", "step", "normal"])
 def test_fine_prices_are_just_below_a_real_partition_into_many_pieces(name):
     """Equal steps of φ are the best partition at a low price, so the floor should be close to them."""
@@ -323,7 +328,7 @@ def questions_with_answers(kind, rng):
         yield question, ceiling(question, methods.quick_floor(question).value).risk.total
 
 
-@pytest.mark.parametrize("kind", quick(2, ["HONEST", "BUDGET", "ANY_LEAF", "CORRELATED"]))
+@pytest.mark.parametrize("kind", quick(1, ["HONEST", "BUDGET", "ANY_LEAF", "CORRELATED"]))
 def test_a_certificate_proves_much_and_no_corrupted_one_too_much(kind):
     rng, closest, changed, tries = np.random.default_rng(0), Counter(), Counter(), Counter()
     for question, truth in questions_with_answers(kind, rng):

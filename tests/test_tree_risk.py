@@ -33,6 +33,7 @@ def grid(cuts):
     return rd.Tree([0] * k, cuts, [-1] * k, [*range(1, k), -1], n_features=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n", [1, 2, 14, 100, 101, 1000, 10**6, 10**12, 10**18])
 def test_inverse_count_against_mpmath(n):
     mpmath.mp.dps = 50
@@ -85,6 +86,7 @@ def monte_carlo(model, tree, n, sigma2, rule, runs=6000):
     return risks.mean(), risks.std() / np.sqrt(runs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize(
     "model", [rd.BooleanModel([1, -2, 0.5, 0.5], [0.3, 0.5, 0.8, 0.8]), rd.LinearModel([2, -1]), MIXED]
@@ -124,6 +126,7 @@ def by_leaves(beta, pi, tree, n, sigma2, rule):
     return visit(0 if tree.n_leaves > 1 else -1, np.ones(len(X), dtype=bool), [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize(
     ("beta", "pi", "n"),
@@ -161,6 +164,7 @@ def as_tree(nested, d):
     return rd.Tree(*np.reshape(splits, (-1, 4)).T, n_features=d)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", RULES)
 def test_the_tree_on_bits_is_the_best_of_all_trees(rule):
     model, setting = rd.BooleanModel([1.0, -0.7, 0.0], [0.4, 0.7, 0.5]), {"n": 17, "sigma2": 0.05, "empty_leaf": rule}
