@@ -126,7 +126,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("count", [120, pytest.param(600, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", exhaustive.quick(1, [120, 600]))
 @pytest.mark.parametrize("case", CASES)
 def test_no_change_to_a_certificate_proves_a_false_end(case, count, tmp_path):
     (features, asked), rng = CASES[case], np.random.default_rng(count)

@@ -64,8 +64,14 @@ def test_examples(script, tmp_path):
     assert shows(output, (ROOT / "tests/data/examples" / f"{script.stem}.txt").read_text(encoding="utf-8")), output
 
 
-PAGES = ["README.md", "docs/tutorial.md", "docs/guide/fit.md", "docs/guide/trees.md"]
-PAGES += ["docs/reference/api.md", "docs/reference/command-line.md"]
+PAGES = [
+    "README.md",
+    "docs/tutorial.md",
+    "docs/guide/fit.md",
+    "docs/guide/trees.md",
+    "docs/reference/api.md",
+    "docs/reference/command-line.md",
+]
 
 
 @pytest.mark.slow

@@ -57,24 +57,18 @@ def every_floor(question):
     return {method: methods.proved(method, question, found).value for method, found in certificates(question)}
 
 
-def corrupted(certificate, rng):
-    """The certificate with some of its numbers nudged, rescaled, negated, shifted or spoilt."""
-
-    def spoil(field):
-        if isinstance(field, tuple):
-            return corrupted(field, rng)
-        if isinstance(field, str | None) or rng.random() < 0.7:
-            return field
-        if np.asarray(field).dtype.kind != "f":
-            return not field if isinstance(field, bool) else field + rng.integers(-1, 2, np.shape(field) or None)
-        noise = rng.normal(size=np.shape(field))
-        changes = (1 + 0.01 * noise, 1.05, 3.0, 1e6, 0.0, -1.0, np.exp(noise), np.where(noise > 1, np.nan, 1.0))
-        return field * changes[rng.integers(len(changes))] + (rng.random() < 0.2) * noise
-
-    if not isinstance(certificate, tuple):
-        return spoil(certificate)
-    fields = [spoil(field) for field in certificate]
-    return certificate._make(fields) if hasattr(certificate, "_make") else tuple(fields)
+def corrupted(field, rng):
+    """A certificate, or a field of one, with some of its numbers nudged, rescaled, negated, shifted or spoilt."""
+    if isinstance(field, tuple):
+        parts = [corrupted(part, rng) for part in field]
+        return field._make(parts) if hasattr(field, "_make") else tuple(parts)
+    if isinstance(field, str | None) or rng.random() < 0.7:
+        return field
+    if np.asarray(field).dtype.kind != "f":
+        return not field if isinstance(field, bool) else field + rng.integers(-1, 2, np.shape(field) or None)
+    noise = rng.normal(size=np.shape(field))
+    changes = (1 + 0.01 * noise, 1.05, 3.0, 1e6, 0.0, -1.0, np.exp(noise), np.where(noise > 1, np.nan, 1.0))
+    return field * changes[rng.integers(len(changes))] + (rng.random() < 0.2) * noise
 
 
 def assert_brackets(model, n, sigma2, rule, truth):
