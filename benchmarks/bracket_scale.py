@@ -18,14 +18,20 @@ CASES = {
     "d = 1e5, power, uniform": lambda: rd.LinearModel(POWER),
     "d = 1e5, power, pi = 0.5": lambda: rd.BooleanModel(POWER),
     "d = 1e5, power, pi = 0.1": lambda: rd.BooleanModel(POWER, 0.1),
-    "d = 1e5, power, a random pi each": lambda: rd.BooleanModel(POWER, np.random.default_rng(0).random(10**5)),
+    "d = 1e5, power, a random pi each": lambda: rd.BooleanModel(
+        POWER, np.random.default_rng(0).random(10**5)
+    ),
 }
 
 
 def measure(name, n):
     start = time.process_time()
     ratio = rd.bracket(CASES[name](), n=n, empty_leaf="zero").ratio
-    return ratio, time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return (
+        ratio,
+        time.process_time() - start,
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+    )
 
 
 if __name__ == "__main__":
@@ -36,4 +42,7 @@ if __name__ == "__main__":
         for case in CASES:
             for size in (1000, 10**12) if case.startswith("d =") else (10**12,):
                 width, cost, peak = pool.submit(measure, case, size).result()
-                print(f"| {case} | {size:.0e} | {width:.3f} | {cost / forest:.2f} | {peak:.0f} |", flush=True)
+                print(
+                    f"| {case} | {size:.0e} | {width:.3f} | {cost / forest:.2f} | {peak:.0f} |",
+                    flush=True,
+                )

@@ -34,12 +34,18 @@ def measure(found, path, record):
 def report(name, columns, path, record, forest):
     start = len(record["seconds"])
     cells = [", ".join(measure(found, path, record) for found in column) for column in columns]
-    print(f"| {name} | {' | '.join(cells)} | {max(record['seconds'][start:]) / forest:.2f} |", flush=True)
+    print(
+        f"| {name} | {' | '.join(cells)} | {max(record['seconds'][start:]) / forest:.2f} |",
+        flush=True,
+    )
 
 
 def brackets(row, sizes):
     model, rules = stated(row), ("zero", "ancestor")
-    return [[rd.bracket(model, n=n, sigma2=row["sigma2"], empty_leaf=rule) for n in sizes] for rule in rules]
+    return [
+        [rd.bracket(model, n=n, sigma2=row["sigma2"], empty_leaf=rule) for n in sizes]
+        for rule in rules
+    ]
 
 
 if __name__ == "__main__":
@@ -47,17 +53,29 @@ if __name__ == "__main__":
     start = time.process_time()
     forest_seconds()
     forest, record = time.process_time() - start, defaultdict(list)
-    print("Each cell lists n = 100, 1,000 and 100,000, or 8, 32 and 256 leaves. * The file holds another floor.\n")
+    print(
+        "Each cell lists n = 100, 1,000 and 100,000, or 8, 32 and 256 leaves. * The file holds another floor.\n"
+    )
     print("| Model | `zero` | `ancestor` | Leaves | Most forest fits |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "proof.json")
         for row in (row for row in BUDGET_MODELS if row["model"] != "sine"):
             budgets = [rd.leaf_budget(stated(row), leaves=leaves) for leaves in (8, 32, 256)]
-            report(label(row), [*brackets(row, (100, 1000, 100_000)), budgets], path, record, forest)
+            report(
+                label(row), [*brackets(row, (100, 1000, 100_000)), budgets], path, record, forest
+            )
         for row in HARD:
-            report(f"{label(row)} n={row['n']:,}", [*brackets(row, [row["n"]]), []], path, record, forest)
+            report(
+                f"{label(row)} n={row['n']:,}",
+                [*brackets(row, [row["n"]]), []],
+                path,
+                record,
+                forest,
+            )
     del record["seconds"]
     print(f"\nThe largest file has {max(record.pop('bytes')):,} bytes.")
     print(f"The ceilings agree to {max(record.pop('ceiling')):.1e}.")
     for method, shares in record.items():
-        print(f"Where {method} wins ({len(shares)} rows), at least {min(shares):.4f} of it is verified.")
+        print(
+            f"Where {method} wins ({len(shares)} rows), at least {min(shares):.4f} of it is verified."
+        )

@@ -18,7 +18,9 @@ def baseline(beta, pi, n):
         delta = np.minimum(pi, expit(-weight / np.exp(log_slope)))
         return delta, (full - entr(delta) - entr(1 - delta)).sum()
 
-    root = brentq(lambda s: s - log_price - solve(s)[1], log_price, log_price + min(solve(log_price)[1], 600))
+    root = brentq(
+        lambda s: s - log_price - solve(s)[1], log_price, log_price + min(solve(log_price)[1], 600)
+    )
     return (weight @ solve(root)[0] + np.exp(root)) / 2
 
 
@@ -34,7 +36,9 @@ def report(pi):
     small, medium, large, huge = (shuffled(d) for d in (1000, 10**5, 10**6, 10**7))
     assert abs(ours(large, pi, 1000) / baseline(large, pi, 1000) - 1) < 1e-8
     print(f"pi = {pi}")
-    gain = seconds(lambda: ours(small, pi, 1000, "cvxpy"), 3) / seconds(lambda: ours(small, pi, 1000), 20)
+    gain = seconds(lambda: ours(small, pi, 1000, "cvxpy"), 3) / seconds(
+        lambda: ours(small, pi, 1000), 20
+    )
     print(f"  d = 1e3: {gain:.0f} times as fast as cvxpy (target 50)")
     times = [seconds(lambda beta=beta: ours(beta, pi, 1000), 7) for beta in (medium, large, huge)]
     tracemalloc.start()
@@ -42,10 +46,16 @@ def report(pi):
     peak = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
     gain = seconds(lambda: baseline(large, pi, 1000), 3) / times[1]
-    print(f"  d = 1e6: {gain:.0f} times as fast as the baseline (target 3), {peak:.0f} MB (target 300)")
-    print(f"  ten times d: {times[1] / times[0]:.1f} from 1e5, {times[2] / times[1]:.1f} from 1e6 (target 12)")
+    print(
+        f"  d = 1e6: {gain:.0f} times as fast as the baseline (target 3), {peak:.0f} MB (target 300)"
+    )
+    print(
+        f"  ten times d: {times[1] / times[0]:.1f} from 1e5, {times[2] / times[1]:.1f} from 1e6 (target 12)"
+    )
     sizes = np.geomspace(100, 1e9, 200).round()
-    gain = seconds(lambda: [baseline(medium, pi, n) for n in sizes]) / seconds(lambda: ours(medium, pi, sizes), 3)
+    gain = seconds(lambda: [baseline(medium, pi, n) for n in sizes]) / seconds(
+        lambda: ours(medium, pi, sizes), 3
+    )
     print(f"  200 sizes at d = 1e5: {gain:.0f} times as fast as 200 baselines (target 20)")
 
 

@@ -32,7 +32,15 @@ ROWS = [{**model, "n": n} for model in MODELS for n in (100, 1000, 100_000)]
 #: Rows that one method alone decides, or on which the bracket is widest.
 HARD = [
     {"model": "squared normal", "profile": "equal", "d": 3, "sigma2": 1, "n": 10_000},
-    {"model": "boolean", "profile": "power", "d": 12, "rate": 0.5, "pi": 0.3, "sigma2": 0.01, "n": 1000},
+    {
+        "model": "boolean",
+        "profile": "power",
+        "d": 12,
+        "rate": 0.5,
+        "pi": 0.3,
+        "sigma2": 0.01,
+        "n": 1000,
+    },
     {"model": "linear", "profile": "equal", "d": 2, "sigma2": 0, "n": 1000},
     {"model": "lognormal", "profile": "equal", "d": 3, "sigma2": 14, "n": 10**9},
     {"model": "linear", "profile": "equal", "d": 2, "sigma2": 0, "n": 3_000_000},
@@ -64,13 +72,20 @@ def forest_seconds():
 
 def model_of(row):
     d, kind = row["d"], row["model"]
-    beta = np.ones(d) if row["profile"] == "equal" else getattr(rd.profiles, row["profile"])(d, row["rate"])
+    beta = (
+        np.ones(d)
+        if row["profile"] == "equal"
+        else getattr(rd.profiles, row["profile"])(d, row["rate"])
+    )
     if kind == "boolean":
         return rd.BooleanModel(beta, row["pi"])
     if kind in ("linear", "normal", "lognormal"):
         return rd.LinearModel(beta, LAWS.get(kind))
     phi = np.square if kind != "sine" else lambda x: np.sin(2 * np.pi * x)
-    scaled = {b: rd.Component(lambda x, b=b: b * phi(x), LAWS.get(kind, stats.uniform())) for b in set(beta)}
+    scaled = {
+        b: rd.Component(lambda x, b=b: b * phi(x), LAWS.get(kind, stats.uniform()))
+        for b in set(beta)
+    }
     return rd.AdditiveModel([scaled[b] for b in beta])
 
 

@@ -11,7 +11,9 @@ from scipy import stats
 import rdbounds as rd
 from rdbounds.models.correlation import patterned
 
-ROWS = json.loads((Path(__file__).parents[1] / "tests" / "data" / "correlated_brackets.json").read_text())
+ROWS = json.loads(
+    (Path(__file__).parents[1] / "tests" / "data" / "correlated_brackets.json").read_text()
+)
 LAWS = {"norm": stats.norm(), "uniform": None, "lognorm": stats.lognorm(1)}
 #: Features, β, pattern, ρ, n and σ².
 OTHERS = [

@@ -28,4 +28,6 @@ for name, X in designs.items():
     rd.design(X, lipschitz=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    print(f"{name:20}  {ours:7.1f}  {ours / cart:14.1f}  {peak / 1e6:7.0f}  {peak / X.nbytes:10.1f}")
+    print(
+        f"{name:20}  {ours:7.1f}  {ours / cart:14.1f}  {peak / 1e6:7.0f}  {peak / X.nbytes:10.1f}"
+    )

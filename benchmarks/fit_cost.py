@@ -18,7 +18,11 @@ def table(rows, features, correlation=0.0):
     X = rng.random((rows, features))
     if correlation:
         X = (1 - correlation) ** 0.5 * X + correlation**0.5 * rng.random((rows, 1))
-    y = np.sin(2 * np.pi * X[:, 0]) + X[:, 1:] ** 2 @ (1 / np.arange(1, features)) + rng.normal(0, 0.3, rows)
+    y = (
+        np.sin(2 * np.pi * X[:, 0])
+        + X[:, 1:] ** 2 @ (1 / np.arange(1, features))
+        + rng.normal(0, 0.3, rows)
+    )
     return pd.DataFrame(X).add_prefix("x").assign(y=y)
 
 
@@ -31,14 +35,22 @@ def seconds(work, *arguments):
 def against_a_forest():
     frame = table(10_000, 20)
     X, y = frame.drop(columns="y"), frame["y"]
-    one, tree = (seconds(model.fit, X, y)[0] for model in (RandomForestRegressor(), rd.DistilledTreeRegressor()))
-    print(f"The estimator takes {tree / one:.2f} of one default forest, which takes {one:.0f} s", flush=True)
+    one, tree = (
+        seconds(model.fit, X, y)[0]
+        for model in (RandomForestRegressor(), rd.DistilledTreeRegressor())
+    )
+    print(
+        f"The estimator takes {tree / one:.2f} of one default forest, which takes {one:.0f} s",
+        flush=True,
+    )
     forest = seconds(cross_val_score, RandomForestRegressor(random_state=0), X, y)[0]
     print(f"Five-fold cross-validation of the default forest: {forest:.0f} s", flush=True)
     for correlation in (0, 0.5):
         fit, result = seconds(rd.fit, table(10_000, 20, correlation), "y")
         json = fit + seconds(result.to_dict)[0]
-        print(f"correlation {correlation}: fit takes {fit / forest:.2f} of that, and {json / forest:.2f} with its JSON")
+        print(
+            f"correlation {correlation}: fit takes {fit / forest:.2f} of that, and {json / forest:.2f} with its JSON"
+        )
 
 
 if __name__ == "__main__":

@@ -23,7 +23,9 @@ from rdbounds.risk.question import Question
 SIZES = (300, 5000)
 LINES = rd.LinearModel([2, 1.5, 1, 0.5, 0], stats.uniform(-1, 2))
 CHAIN = 0.7 ** np.abs(np.subtract.outer(np.arange(5), np.arange(5)))
-CURVES = rd.AdditiveModel([rd.Component(lambda x: np.sin(3 * x), stats.uniform(-1, 2)), rd.Component(np.exp)] * 2)
+CURVES = rd.AdditiveModel(
+    [rd.Component(lambda x: np.sin(3 * x), stats.uniform(-1, 2)), rd.Component(np.exp)] * 2
+)
 
 
 class Kind(NamedTuple):
@@ -38,10 +40,16 @@ class Kind(NamedTuple):
 KINDS = {
     "lines, little noise": Kind(LINES, 0.1),
     "correlated": Kind(rd.LinearModel([1, -0.5, 1, 0.5, 0], stats.norm(), correlation=CHAIN)),
-    "interactions": Kind(LINES, f=lambda X: X[:, 0] + 2 * X[:, 0] * X[:, 1] + np.sin(3 * X[:, 2] * X[:, 3])),
-    "a small tree": Kind(LINES, 0.3, lambda X: np.where(X[:, 0] > 0.2, 2.0 * (X[:, 1] > 0), -1.0 * (X[:, 2] > -0.4))),
+    "interactions": Kind(
+        LINES, f=lambda X: X[:, 0] + 2 * X[:, 0] * X[:, 1] + np.sin(3 * X[:, 2] * X[:, 3])
+    ),
+    "a small tree": Kind(
+        LINES, 0.3, lambda X: np.where(X[:, 0] > 0.2, 2.0 * (X[:, 1] > 0), -1.0 * (X[:, 2] > -0.4))
+    ),
     "heavy-tailed noise": Kind(CURVES, noise=lambda X, rng: rng.standard_t(3, len(X)) / 3**0.5),
-    "uneven noise": Kind(LINES, noise=lambda X, rng: rng.normal(size=len(X)) * (1 + X[:, 0]) * 0.75**0.5),
+    "uneven noise": Kind(
+        LINES, noise=lambda X, rng: rng.normal(size=len(X)) * (1 + X[:, 0]) * 0.75**0.5
+    ),
 }
 
 
@@ -49,7 +57,9 @@ def true_bracket(kind, n):
     """In RMSE. Both ends take the noise's mean variance for its variance in every leaf."""
     f, sigma2 = kind.f or kind.model.evaluate, kind.sigma**2
     X, test = np.split(kind.model.sample(200_000, 0), 2)
-    upper = excess_on_rows(Cart(X, f(X), 0), Question(kind.model, n, sigma2, "ancestor"), test, f(test)).mean()
+    upper = excess_on_rows(
+        Cart(X, f(X), 0), Question(kind.model, n, sigma2, "ancestor"), test, f(test)
+    ).mean()
     if kind.f:
         lower = value_floor(f(X), price=sigma2 / n, cap=KAPPA * sigma2)
     else:
@@ -70,8 +80,13 @@ if __name__ == "__main__":
     print(f"{'':20} rows  true best tree  low ends         under its floor, its ceiling")
     for name, kind in KINDS.items():
         for rows in SIZES:
-            true, found = true_bracket(kind, 4 * rows // 5), np.array([low_end(kind, rows, k) for k in range(tables)])
+            true, found = (
+                true_bracket(kind, 4 * rows // 5),
+                np.array([low_end(kind, rows, k) for k in range(tables)]),
+            )
             under += (counts := (found[:, None] <= true).sum(axis=0))
             ranges = f"{true[0]:.3f} to {true[1]:.3f}  {found.min():.3f} to {found.max():.3f}"
-            print(f"{name:20} {rows:4}  {ranges}   {counts[0]}, {counts[1]} of {tables}", flush=True)
+            print(
+                f"{name:20} {rows:4}  {ranges}   {counts[0]}, {counts[1]} of {tables}", flush=True
+            )
     print(f"In all: {under[0]} and {under[1]} of {tables * len(KINDS) * len(SIZES)}")

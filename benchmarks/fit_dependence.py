@@ -28,13 +28,17 @@ def subjects(rng, count, visits, effect):
 def series(rng, slope, memory, rows=700):
     day, x = np.arange(rows * 5 // 4), rng.random(rows * 5 // 4)
     drift = lfilter([1], [1, -memory], rng.normal(0, 0.2, len(day)))
-    frame = pd.DataFrame({"day": day, "x": x, "y": slope * day / rows + 2 * x + drift + rng.normal(0, 0.3, len(day))})
+    frame = pd.DataFrame(
+        {"day": day, "x": x, "y": slope * day / rows + 2 * x + drift + rng.normal(0, 0.3, len(day))}
+    )
     return frame[:rows], frame[rows:], {"time": "day"}
 
 
 KINDS = {
     "70 subjects, 10 visits": partial(subjects, count=70, visits=lambda rng, count: 10, effect=2),
-    "30 subjects, 1 to 60 visits": partial(subjects, count=30, visits=lambda rng, k: rng.integers(1, 61, k), effect=1),
+    "30 subjects, 1 to 60 visits": partial(
+        subjects, count=30, visits=lambda rng, k: rng.integers(1, 61, k), effect=1
+    ),
     "trend": partial(series, slope=5, memory=0.5),
     "long memory": partial(series, slope=0, memory=0.95),
     "random walk": partial(series, slope=0, memory=1),
@@ -47,7 +51,15 @@ if __name__ == "__main__":
         for seed in range(runs):
             frame, fresh, role = kind(np.random.default_rng(seed))
             result = rd.fit(frame, "y", leaves=8, seed=seed, **role)
-            score, true = result.scores["distilled"], np.mean((result.tree.predict(fresh) - fresh["y"]) ** 2) ** 0.5
-            found.append((score.rmse_low <= true <= score.rmse_high, score.rmse_high / score.rmse_low))
+            score, true = (
+                result.scores["distilled"],
+                np.mean((result.tree.predict(fresh) - fresh["y"]) ** 2) ** 0.5,
+            )
+            found.append(
+                (score.rmse_low <= true <= score.rmse_high, score.rmse_high / score.rmse_low)
+            )
         covered, widths = np.array(found).T
-        print(f"{name:28} covered {covered.sum():.0f} of {runs}; high over low {np.median(widths):.2f}", flush=True)
+        print(
+            f"{name:28} covered {covered.sum():.0f} of {runs}; high over low {np.median(widths):.2f}",
+            flush=True,
+        )

@@ -26,7 +26,9 @@ def ratio(path, leaves, seed):
         "min_samples_leaf": [1, 5, 20],
     }
     folds = KFold(5, shuffle=True, random_state=seed)
-    rival = GridSearchCV(DecisionTreeRegressor(random_state=seed), grid, cv=folds, scoring="neg_mean_squared_error")
+    rival = GridSearchCV(
+        DecisionTreeRegressor(random_state=seed), grid, cv=folds, scoring="neg_mean_squared_error"
+    )
     ours = cross_val_predict(rd.DistilledTreeRegressor(leaves, random_state=seed), X, y, cv=folds)
     theirs = cross_val_predict(rival, pd.get_dummies(X).to_numpy(dtype=float), y, cv=folds)
     return np.linalg.norm(ours - y) / np.linalg.norm(theirs - y)
@@ -39,4 +41,7 @@ if __name__ == "__main__":
     for leaves in (8, 32):
         found = {path.stem: gmean([ratio(path, leaves, seed) for seed in seeds]) for path in paths}
         tables = ", ".join(f"{name} {value:.3f}" for name, value in found.items())
-        print(f"RMSE over CART's at {leaves} leaves: {gmean(list(found.values())):.3f} ({tables})", flush=True)
+        print(
+            f"RMSE over CART's at {leaves} leaves: {gmean(list(found.values())):.3f} ({tables})",
+            flush=True,
+        )

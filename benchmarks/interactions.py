@@ -15,8 +15,16 @@ def chain(d):
 
 
 def friedman():
-    parts = [IDLE, IDLE, rd.Component(lambda x: 20 * (x - 0.5) ** 2), rd.Component(10), rd.Component(5)]
-    return rd.InteractionModel(parts, [rd.Interaction(lambda a, b: 10 * np.sin(np.pi * a * b), (0, 1))])
+    parts = [
+        IDLE,
+        IDLE,
+        rd.Component(lambda x: 20 * (x - 0.5) ** 2),
+        rd.Component(10),
+        rd.Component(5),
+    ]
+    return rd.InteractionModel(
+        parts, [rd.Interaction(lambda a, b: 10 * np.sin(np.pi * a * b), (0, 1))]
+    )
 
 
 def pair(phi):
@@ -34,7 +42,9 @@ CASES = {
 
 if __name__ == "__main__":
     forest = forest_seconds()
-    print(f"One forest fit takes {forest:.1f} s.\nmodel, question, lower, upper, width, forest fits")
+    print(
+        f"One forest fit takes {forest:.1f} s.\nmodel, question, lower, upper, width, forest fits"
+    )
     for name, (build, budgets, sizes) in CASES.items():
         for ask, key, values in ((rd.leaf_budget, "leaves", budgets), (rd.bracket, "n", sizes)):
             for value in values:

@@ -38,7 +38,9 @@ HARD = [
 
 def newer(name, shapes):
     law = getattr(stats, name)
-    return stats.make_distribution(law)(**dict(zip((law.shapes or "").replace(",", " ").split(), shapes, strict=True)))
+    return stats.make_distribution(law)(
+        **dict(zip((law.shapes or "").replace(",", " ").split(), shapes, strict=True))
+    )
 
 
 def run(law, bracket):
@@ -57,12 +59,24 @@ def run(law, bracket):
 def differences(law, model, straight, entropy):
     """Where scipy's own figures disagree. Those that it would have to integrate slowly are left out."""
     with scipy_laws.quietly():
-        variance = law.var() if scipy_laws.has_formula(law, "stats") or scipy_laws.has_formula(law, "munp") else None
+        variance = (
+            law.var()
+            if scipy_laws.has_formula(law, "stats") or scipy_laws.has_formula(law, "munp")
+            else None
+        )
         try:
-            theirs = law.entropy() if entropy is not None and scipy_laws.has_formula(law, "ppf") else None
+            theirs = (
+                law.entropy()
+                if entropy is not None and scipy_laws.has_formula(law, "ppf")
+                else None
+            )
         except scipy_laws.FAILURES:
             theirs = np.nan
-    if variance is not None and straight and not abs(model.variance - variance) <= 1e-6 * model.variance:
+    if (
+        variance is not None
+        and straight
+        and not abs(model.variance - variance) <= 1e-6 * model.variance
+    ):
         yield f"variance {model.variance:.9g}, scipy {variance:.9g}"
     if variance is not None and not straight and 0 < variance < np.inf:
         yield f"variance refused, scipy {variance:.9g}"

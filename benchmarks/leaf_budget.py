@@ -22,7 +22,9 @@ def widest(build, cases=300):
 
 if __name__ == "__main__":
     forest = forest_seconds()
-    print(f"Widest on uniform lines: {widest(rd.LinearModel)}. On fair bits: {widest(rd.BooleanModel)}.\n")
+    print(
+        f"Widest on uniform lines: {widest(rd.LinearModel)}. On fair bits: {widest(rd.BooleanModel)}.\n"
+    )
     print("| Model | U/L | CART over U | Most forest fits |\n|---|---|---|---|")
     for row in BUDGET_MODELS:
         model, widths, carts, costs = model_of(row), [], [], []
@@ -31,8 +33,13 @@ if __name__ == "__main__":
             start = time.process_time()
             found = rd.leaf_budget(model, leaves=leaves)
             costs.append(time.process_time() - start)
-            cart = DecisionTreeRegressor(max_leaf_nodes=leaves, random_state=0).fit(X, model.evaluate(X))
+            cart = DecisionTreeRegressor(max_leaf_nodes=leaves, random_state=0).fit(
+                X, model.evaluate(X)
+            )
             widths.append(f"{found.ratio:.3f}")
             carts.append(f"{rd.tree_risk(model, cart, n=1).bias / found.upper:.3f}")
         name = label(row).rpartition(" ")[0]
-        print(f"| {name} | {', '.join(widths)} | {', '.join(carts)} | {max(costs) / forest:.2f} |", flush=True)
+        print(
+            f"| {name} | {', '.join(widths)} | {', '.join(carts)} | {max(costs) / forest:.2f} |",
+            flush=True,
+        )

@@ -17,7 +17,11 @@ def numbers(rng, rows):
 
 
 def houses(rng, rows):
-    region, day, garage = rng.integers(4, size=rows), rng.integers(700, size=rows), rng.random(rows) < 0.5
+    region, day, garage = (
+        rng.integers(4, size=rows),
+        rng.integers(700, size=rows),
+        rng.random(rows) < 0.5,
+    )
     area, cost = rng.uniform(30, 200, rows).round(1), rng.uniform(500, 5000, rows).round(2)
     columns = {
         "region": np.array(["North", "South", "East", "West"])[region],
@@ -26,7 +30,9 @@ def houses(rng, rows):
         "garage": np.where(garage, "yes", "no"),
         "cost": cost,
     }
-    return pd.DataFrame(columns).assign(y=region % 2 + area / 100 + day / 400 + garage + cost / 2500)
+    return pd.DataFrame(columns).assign(
+        y=region % 2 + area / 100 + day / 400 + garage + cost / 2500
+    )
 
 
 def seconds(work, *arguments):

@@ -41,7 +41,9 @@ for n in (125, 500, 2000, 8000):
     X = np.sort(rng.random((n, 1)), axis=0)
     y = X[:, 0] + np.sqrt(SIGMA2) * rng.standard_normal(n)
     model = rd.SpikeTreeRegressor(sigma2=SIGMA2, random_state=0)
-    ours, forest = (seconds(partial(each.fit, X, y)) for each in (model, RandomForestRegressor(random_state=0)))
+    ours, forest = (
+        seconds(partial(each.fit, X, y)) for each in (model, RandomForestRegressor(random_state=0))
+    )
     print(
         f"{n:5}  {exact_leaves(y):12.1f}  {model.n_leaves_.mean():7.1f}  {model.r_hat_:5.2f}  {ours:7.1f}"
         f"  {ours / forest:16.0f}"

@@ -12,9 +12,15 @@ import rdbounds as rd
 learners = ["honest_cart", "bart"]
 if find_spec("stochtree") is None:
     learners.remove("bart")
-    print('Skipping BART: stochtree is not installed. Run pip install ".[bart]" in the rdbounds checkout.\n')
+    print(
+        'Skipping BART: stochtree is not installed. Run pip install ".[bart]" in the rdbounds checkout.\n'
+    )
 
-result = rd.simulate(rd.LinearModel(np.ones(10)), n=[250, 1000, 2500], sigma2=0.01, learners=learners, runs=3)
+result = rd.simulate(
+    rd.LinearModel(np.ones(10)), n=[250, 1000, 2500], sigma2=0.01, learners=learners, runs=3
+)
 print(result, end="\n\n")
-for n, bracket, bart in zip(result.n, result.brackets, result.measurements.get("bart", ()), strict=False):
+for n, bracket, bart in zip(
+    result.n, result.brackets, result.measurements.get("bart", ()), strict=False
+):
     print(f"n = {n:,}: BART's risk is {bart.risk / bracket.lower:.2f} times the floor.")

@@ -8,7 +8,9 @@ import rdbounds as rd
 
 LEAVES = 32
 parts = [rd.Component(phi) for phi in (0, 0, lambda x: 20 * (x - 0.5) ** 2, 10, 5)]
-model = rd.InteractionModel(parts, [rd.Interaction(lambda a, b: 10 * np.sin(np.pi * a * b), features=(0, 1))])
+model = rd.InteractionModel(
+    parts, [rd.Interaction(lambda a, b: 10 * np.sin(np.pi * a * b), features=(0, 1))]
+)
 
 rng = np.random.default_rng(0)
 X, test = model.sample(2000, rng), model.sample(20_000, rng)

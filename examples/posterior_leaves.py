@@ -26,5 +26,7 @@ for n in sizes:
         f"  {model.r_hat_:5.2f}"
     )
 
-print(f"\nThe mean number of leaves grows as n^{np.polyfit(np.log(sizes), np.log(leaves), 1)[0]:.2f}.")
+print(
+    f"\nThe mean number of leaves grows as n^{np.polyfit(np.log(sizes), np.log(leaves), 1)[0]:.2f}."
+)
 print("Where R-hat is above 1.1 the chains differ, and that row only approximates the posterior.")

@@ -8,12 +8,27 @@ from rdbounds._core.errors import SolverError
 from rdbounds.certificates.verify import verify
 from rdbounds.features import Component, Levels
 from rdbounds.fitting.fit import fit
-from rdbounds.models import AdditiveModel, BooleanModel, LinearModel, SlopeModel, load_model, profiles, save_model
+from rdbounds.models import (
+    AdditiveModel,
+    BooleanModel,
+    LinearModel,
+    SlopeModel,
+    load_model,
+    profiles,
+    save_model,
+)
 from rdbounds.models.interacting import Interaction, InteractionModel
 from rdbounds.oracle.analysis import analyze
 from rdbounds.oracle.bracket import bracket, leaf_budget
 from rdbounds.oracle.sample_size import sample_size
-from rdbounds.plotting import plot_allocation, plot_fit, plot_profiles, plot_rate, plot_risk, plot_tree
+from rdbounds.plotting import (
+    plot_allocation,
+    plot_fit,
+    plot_profiles,
+    plot_rate,
+    plot_risk,
+    plot_tree,
+)
 from rdbounds.published.bounds import rate, rate_distortion_bound, slope_bound
 from rdbounds.published.tradeoff import minimize_tradeoff
 from rdbounds.risk.tree_risk import tree_risk

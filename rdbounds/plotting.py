@@ -54,20 +54,38 @@ def plot_risk(analysis: Analysis, *, ax: Any = None) -> Any:
     ax = axes(ax, "samples $n$", "excess risk")
     correlation_title(ax, analysis.model)
     for k, (rule, first) in enumerate(results[0].brackets.items()):
-        leaves = {0.0: ", leaves of any size", 1.0: ""}.get(first.min_leaf, f", leaves of {first.min_leaf:g} or more")
+        leaves = {0.0: ", leaves of any size", 1.0: ""}.get(
+            first.min_leaf, f", leaves of {first.min_leaf:g} or more"
+        )
         _band(ax, n, [at.brackets[rule] for at in results], k, _BANDS[rule] + leaves)
     positive = [key for key in results[0].bounds if any(at.bounds[key].value for at in results)]
     lower = [key for key in positive if results[0].bounds[key].side == "lower"]
     for k, key in enumerate(lower):
         values = _positive(at.bounds[key].value for at in results)
         marker = "s" if np.isfinite(values).sum() == 1 or one_place(n) else None
-        ax.plot(n, values, color=COLOURS[2 + k], linestyle=_STYLES[k], lw=1.2, marker=marker, label=THEOREMS[key])
+        ax.plot(
+            n,
+            values,
+            color=COLOURS[2 + k],
+            linestyle=_STYLES[k],
+            lw=1.2,
+            marker=marker,
+            label=THEOREMS[key],
+        )
     if analysis.variance:
         ax.axhline(analysis.variance, color="0.3", linestyle=":", linewidth=1, label="Var $f$")
     if (budget := analysis.leaf_budget) and budget.lower:
-        ax.axhline(budget.lower, color="0.3", linestyle="-.", linewidth=1, label=f"floor for {budget.leaves:,} leaves")
+        ax.axhline(
+            budget.lower,
+            color="0.3",
+            linestyle="-.",
+            linewidth=1,
+            label=f"floor for {budget.leaves:,} leaves",
+        )
     if analysis.sample_size:
-        ax.axhline(analysis.sample_size.risk, color="0.3", linestyle="--", linewidth=0.8, label="target")
+        ax.axhline(
+            analysis.sample_size.risk, color="0.3", linestyle="--", linewidth=0.8, label="target"
+        )
     return finish(_log_axes(ax, n), analysis.warnings)
 
 
@@ -152,7 +170,12 @@ def plot_allocation(model: Model, *, n: int, sigma2: float | None = None, ax: An
 
 
 def plot_profiles(
-    models: Mapping[str, Model], *, n: ArrayLike, sigma2: float | None = None, bracket: bool = True, ax: Any = None
+    models: Mapping[str, Model],
+    *,
+    n: ArrayLike,
+    sigma2: float | None = None,
+    bracket: bool = True,
+    ax: Any = None,
 ) -> Any:
     """Risk against n for several named models: the `ancestor` bracket, or without it the published bound.
 
@@ -182,8 +205,16 @@ def plot_profiles(
     'log'
     """
     if not isinstance(models, Mapping) or not models:
-        raise InputError("models", f"must be a non-empty dict from a name to a model; got {models!r}")
-    settings: dict[str, Any] = {"n": n, "sigma2": sigma2, "method": "kkt", "bracket": bracket, "empty_leaf": "ancestor"}
+        raise InputError(
+            "models", f"must be a non-empty dict from a name to a model; got {models!r}"
+        )
+    settings: dict[str, Any] = {
+        "n": n,
+        "sigma2": sigma2,
+        "method": "kkt",
+        "bracket": bracket,
+        "empty_leaf": "ancestor",
+    }
     analyses = {name: analyze(model, **settings) for name, model in models.items()}
     ax, handles = axes(ax, "samples $n$", "excess risk of the best tree"), []
     for k, analysis in enumerate(analyses.values()):
@@ -193,13 +224,25 @@ def plot_profiles(
             _band(ax, sizes, [next(iter(at.brackets.values())) for at in results], k, None)
         else:
             ax.set_ylabel("lower bound on the excess risk")
-            values = _positive(next((b.value for b in at.bounds.values() if b.value), None) for at in results)
+            values = _positive(
+                next((b.value for b in at.bounds.values() if b.value), None) for at in results
+            )
             marker = "o" * one_place(sizes)
-            ax.plot(sizes, values, color=COLOURS[k % len(COLOURS)], linestyle=_STYLES[k % 4], marker=marker)
+            ax.plot(
+                sizes,
+                values,
+                color=COLOURS[k % len(COLOURS)],
+                linestyle=_STYLES[k % 4],
+                marker=marker,
+            )
         handles.append(ax.lines[first])
     # A model's own warnings come first, as a plot has room for only a few.
-    warnings = [f"{name}: {text}" for name, analysis in analyses.items() for text in analysis.model.warnings]
-    warnings += [f"{name}: {text}" for name, analysis in analyses.items() for text in analysis.warnings]
+    warnings = [
+        f"{name}: {text}" for name, analysis in analyses.items() for text in analysis.model.warnings
+    ]
+    warnings += [
+        f"{name}: {text}" for name, analysis in analyses.items() for text in analysis.warnings
+    ]
     names = [literal(str(name)) for name in analyses]
     return finish(_log_axes(ax, sizes), warnings, list(zip(handles, names, strict=True)))
 
@@ -256,7 +299,9 @@ def plot_tree(tree: Tree, *, max_depth: int | None = None, ax: Any = None) -> An
     >>> rd.plot_tree(tree, ax=Figure().add_subplot()).has_data()
     True
     """
-    return draw_tree(as_tree(tree), None if max_depth is None else checks.whole("max_depth", max_depth), ax)
+    return draw_tree(
+        as_tree(tree), None if max_depth is None else checks.whole("max_depth", max_depth), ax
+    )
 
 
 def _bound(model: Model, n: int, sigma2: float | None) -> Bound:
@@ -271,7 +316,10 @@ def _positive(values: Any) -> np.ndarray:
 
 def _curve(analysis: Any) -> tuple[list[Any], list[int]]:
     if not isinstance(analysis, Analysis) or not analysis.results:
-        raise InputError("analysis", f"must be a result of analyze with at least one n; got {type(analysis).__name__}")
+        raise InputError(
+            "analysis",
+            f"must be a result of analyze with at least one n; got {type(analysis).__name__}",
+        )
     results = sorted(analysis.results, key=lambda at: at.n)
     return results, [at.n for at in results]
 
@@ -288,5 +336,7 @@ def _band(ax: Any, n: list[int], brackets: list[Any], k: int, label: str | None)
     low, high = _positive(b.lower for b in brackets), _positive(b.upper for b in brackets)
     colour, marker = COLOURS[k % len(COLOURS)], "o" if one_place(n) else None
     ax.fill_between(n, [b.lower for b in brackets], high, color=colour, alpha=0.25, linewidth=0)
-    ax.plot(n, high, color=colour, linewidth=1.6, linestyle=_STYLES[k % 4], marker=marker, label=label)
+    ax.plot(
+        n, high, color=colour, linewidth=1.6, linestyle=_STYLES[k % 4], marker=marker, label=label
+    )
     ax.plot(n, low, color=colour, linewidth=0.6, marker=marker)

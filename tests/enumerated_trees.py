@@ -27,7 +27,11 @@ def leaves_of(tree):
 
 
 def features_of(tree):
-    return set() if isinstance(tree, frozenset) else {tree[0]} | features_of(tree[1]) | features_of(tree[2])
+    return (
+        set()
+        if isinstance(tree, frozenset)
+        else {tree[0]} | features_of(tree[1]) | features_of(tree[2])
+    )
 
 
 def nested(tree, X, node=0, rows=None):
@@ -37,4 +41,8 @@ def nested(tree, X, node=0, rows=None):
         return frozenset(rows.tolist())
     j = int(tree.feature[node])
     left = X[rows, j] <= tree.threshold[node]
-    return j, nested(tree, X, tree.left[node], rows[left]), nested(tree, X, tree.right[node], rows[~left])
+    return (
+        j,
+        nested(tree, X, tree.left[node], rows[left]),
+        nested(tree, X, tree.right[node], rows[~left]),
+    )

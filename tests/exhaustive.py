@@ -30,7 +30,10 @@ def subsets(size, ordered):
 
 def best_partition(features, n, sigma2, rule, intercept=0.0):
     """The least risk over all permissible partitions into boxes. A feature is (probabilities, effects, ordered)."""
-    features = [(np.array(p)[np.array(p) > 0], np.array(e, float)[np.array(p) > 0], o) for p, e, o in features]
+    features = [
+        (np.array(p)[np.array(p) > 0], np.array(e, float)[np.array(p) > 0], o)
+        for p, e, o in features
+    ]
     shape = [len(p) for p, _, _ in features]
     columns, costs = [], []
     for box in itertools.product(*(subsets(len(p), ordered) for p, _, ordered in features)):
@@ -45,7 +48,9 @@ def best_partition(features, n, sigma2, rule, intercept=0.0):
     for _ in range(3):
         # The solver's tolerances are absolute, so each pass rescales by the best value so far.
         scaled = np.minimum(costs, 2 * best) / best * 1e5
-        chosen = optimize.milp(scaled, constraints=cover, integrality=1, bounds=(0, 1), options={"mip_rel_gap": 0}).x
+        chosen = optimize.milp(
+            scaled, constraints=cover, integrality=1, bounds=(0, 1), options={"mip_rel_gap": 0}
+        ).x
         best, before = costs[chosen > 0.5].sum(), best
         if best == 0 or best > before / 10:
             break
@@ -68,9 +73,14 @@ def best_tree(features, n, sigma2, min_leaf=1):
         for pair in halves(features, box):
             total = cost(pair[0]) + cost(pair[1])
             for own, other in (pair, pair[::-1]):
-                (a, mean, spread), (b, centre, noise) = box_moments(features, own), box_moments(features, other)
+                (a, mean, spread), (b, centre, noise) = (
+                    box_moments(features, own),
+                    box_moments(features, other),
+                )
                 miss = ((1 - a) ** n - empty) * (spread + (mean - centre) ** 2)
-                total += a * (miss + (1 - a) ** n * inverse_count(b / (1 - a), n) * (noise + sigma2))
+                total += a * (
+                    miss + (1 - a) ** n * inverse_count(b / (1 - a), n) * (noise + sigma2)
+                )
             best = min(best, total)
         return best
 
@@ -114,16 +124,23 @@ def halves(features, box):
 def optimum(features, n, sigma2, rule, intercept=0.0):
     """Only trees have ancestors; under the other rules any partition competes."""
     return (
-        best_tree(features, n, sigma2) if rule == "ancestor" else best_partition(features, n, sigma2, rule, intercept)
+        best_tree(features, n, sigma2)
+        if rule == "ancestor"
+        else best_partition(features, n, sigma2, rule, intercept)
     )
 
 
 def as_bits(beta, pi):
-    return [([1 - p, p], [0.0, b], True) for b, p in zip(beta, np.broadcast_to(pi, len(beta)), strict=True)]
+    return [
+        ([1 - p, p], [0.0, b], True)
+        for b, p in zip(beta, np.broadcast_to(pi, len(beta)), strict=True)
+    ]
 
 
 def as_model(features, intercept=0.0):
-    components = [rd.Component(list(e), rd.Levels(range(len(p)), p, ordered=o)) for p, e, o in features]
+    components = [
+        rd.Component(list(e), rd.Levels(range(len(p)), p, ordered=o)) for p, e, o in features
+    ]
     return rd.AdditiveModel(components, intercept)
 
 
@@ -148,7 +165,12 @@ def random_bits(rng, most=5):
     """A small Boolean setting with negative, zero and tied coefficients, and sizes on the edge of permissibility."""
     d = int(rng.integers(1, most + 1))
     beta = rng.choice([1.0, -1.0, 0.0, 0.5, rng.normal(), rng.normal(), 3 * rng.normal()], d)
-    pi = [0.5, rng.choice([0.1, 0.3, 0.8]), rng.choice([0.25, 0.75], d), rng.uniform(0.02, 0.98, d)][rng.integers(4)]
+    pi = [
+        0.5,
+        rng.choice([0.1, 0.3, 0.8]),
+        rng.choice([0.25, 0.75], d),
+        rng.uniform(0.02, 0.98, d),
+    ][rng.integers(4)]
     n = int(rng.choice([2**d, 1, 2, 10, rng.integers(1, 60), rng.integers(1, 1500)]))
     return beta, pi, n, float(rng.choice([0.0, 0.01, 0.3, 1.0, 10.0]))
 
@@ -158,10 +180,18 @@ def random_levels(rng):
     for size in rng.integers(2, 5, rng.integers(1, 4)):
         effects = rng.normal(size=size).round(int(rng.choice([0, 3])))
         features.append((rng.dirichlet(np.full(size, 1.5)), effects, bool(rng.integers(2))))
-    return features, float(rng.normal()), int(10 ** rng.uniform(0, 3)), float(rng.choice([0.0, 0.02, 1.0]))
+    return (
+        features,
+        float(rng.normal()),
+        int(10 ** rng.uniform(0, 3)),
+        float(rng.choice([0.0, 0.02, 1.0])),
+    )
 
 
 def quick(count, cases):
     """The cases of a test, of which all but the first `count` are marked slow."""
     values = (case if isinstance(case, tuple) else (case,) for case in cases)
-    return [pytest.param(*case, marks=[pytest.mark.slow] * (i >= count)) for i, case in enumerate(values)]
+    return [
+        pytest.param(*case, marks=[pytest.mark.slow] * (i >= count))
+        for i, case in enumerate(values)
+    ]

@@ -33,7 +33,11 @@ def best_on_a_grid(beta, pieces, n, sigma2, min_leaf, bit=0.0):
     @cache
     def moments(cell):
         widths = cell[0] / pieces[0], cell[1] / pieces[1]
-        variance = (beta[0] * widths[0]) ** 2 / 12 + (beta[1] * widths[1]) ** 2 / 12 + bit**2 / 4 * (cell[2] - 1)
+        variance = (
+            (beta[0] * widths[0]) ** 2 / 12
+            + (beta[1] * widths[1]) ** 2 / 12
+            + bit**2 / 4 * (cell[2] - 1)
+        )
         return widths[0] * widths[1] * cell[2] / 2, variance
 
     @cache
@@ -48,7 +52,9 @@ def best_on_a_grid(beta, pieces, n, sigma2, min_leaf, bit=0.0):
             for cut in range(1, cell[j] // 2 + 1):
                 pair = [(*cell[:j], width, *cell[j + 1 :]) for width in (cut, cell[j] - cut)]
                 total = cost(pair[0]) + cost(pair[1])
-                for (a, own), (b, other) in ([moments(one) for one in order] for order in (pair, pair[::-1])):
+                for (a, own), (b, other) in (
+                    [moments(one) for one in order] for order in (pair, pair[::-1])
+                ):
                     total += a * ((1 - a) ** n - empty) * (own + gaps[j] ** 2)
                     total += a * (1 - a) ** n * h(round(b / (1 - a), 13)) * (other + sigma2)
                 best = min(best, total)
@@ -67,7 +73,10 @@ def test_the_bracket_on_fair_bits_closes_on_the_best_of_all_trees(seed):
     rng = np.random.default_rng(seed)
     d, min_leaf = int(rng.integers(1, 6)), float(rng.choice([0, 0, 1, 1, 2.5]))
     beta = rng.choice([1.0, -1.0, 0.0, 0.1, rng.normal(), 5 * rng.normal()], d)
-    n, sigma2 = int(rng.choice([2**d, 2**d + 1, rng.integers(1, 40)])) + 2 * (min_leaf > 1), rng.choice([0, 0.01, 1])
+    n, sigma2 = (
+        int(rng.choice([2**d, 2**d + 1, rng.integers(1, 40)])) + 2 * (min_leaf > 1),
+        rng.choice([0, 0.01, 1]),
+    )
     found = rd.bracket(rd.BooleanModel(beta, 0.5), n=n, sigma2=sigma2, min_leaf=min_leaf)
     truth = best_tree(as_bits(beta, 0.5), n, sigma2, min_leaf)
     assert found.lower <= truth
@@ -101,9 +110,14 @@ def test_the_bracket_on_many_fair_bits_is_closed(n, min_leaf):
         ],
     ),
 )
-def test_the_floor_on_lines_is_just_under_the_best_tree_on_a_grid(beta, bit, pieces, n, sigma2, min_leaf, width):
+def test_the_floor_on_lines_is_just_under_the_best_tree_on_a_grid(
+    beta, bit, pieces, n, sigma2, min_leaf, width
+):
     question = Question(lines_and_a_bit(beta, bit), n, sigma2, "ancestor", min_leaf)
-    tree, floor = best_on_a_grid(beta, pieces, n, sigma2, min_leaf, bit), methods.floor(question).value
+    tree, floor = (
+        best_on_a_grid(beta, pieces, n, sigma2, min_leaf, bit),
+        methods.floor(question).value,
+    )
     assert floor <= tree <= width * floor
     assert 0 < last_node.check(replace(question, min_leaf=0), ()) <= tree
 
@@ -113,26 +127,39 @@ def test_the_floor_on_lines_is_just_under_the_best_tree_on_a_grid(beta, bit, pie
 def test_a_floor_for_a_range_holds_at_each_size(smallest, n, min_leaf):
     for beta, pieces in (((1, 0), (60, 1)), ((1, 1), (12, 12))):
         sizes = UpTo(rd.LinearModel(beta), n, 1e-3, "ancestor", min_leaf, smallest=smallest)
-        best = min(best_on_a_grid(beta, pieces, size, 1e-3, min_leaf) for size in range(smallest, n + 1))
+        best = min(
+            best_on_a_grid(beta, pieces, size, 1e-3, min_leaf) for size in range(smallest, n + 1)
+        )
         assert 0.4 * best < methods.floor(sizes).value <= best
 
 
-@pytest.mark.parametrize(("smallest", "n"), [(2, 2), (2, 50), (7, 9), (200, 200), (150, 4000), (10**17, 10**18)])
+@pytest.mark.parametrize(
+    ("smallest", "n"), [(2, 2), (2, 50), (7, 9), (200, 200), (150, 4000), (10**17, 10**18)]
+)
 def test_a_range_is_priced_below_each_of_its_sizes(smallest, n):
     rng, model = np.random.default_rng(n), rd.LinearModel([1.0])
     program = DepthProgram(UpTo(model, n, 0.0, "ancestor", 0, smallest=smallest))
     t, p = (math.log(smallest) - rng.uniform(-5, 4, 500)).clip(0), 0.5 * rng.random(500) ** 3
-    per_variance, per_u = program.split_costs(depth_boxes.NodeSplits(0, t, p, 0, np.full(500, depth_terms.LINE), False))
+    per_variance, per_u = program.split_costs(
+        depth_boxes.NodeSplits(0, t, p, 0, np.full(500, depth_terms.LINE), False)
+    )
     for size in (smallest, (smallest + n) // 2, n):
-        mass, question = np.exp(-t - program.shift) * n / size, Question(model, size, 0.0, "ancestor", 0)
+        mass, question = (
+            np.exp(-t - program.shift) * n / size,
+            Question(model, size, 0.0, "ancestor", 0),
+        )
         real, shares = mass <= 1, np.stack([p, 1 - p])
         for u in (0, 1):
-            cost = question.split_cost(mass.clip(max=1), shares, np.full(500, (3 * u) ** 0.5), 1 - (1 - shares**2) * u)
+            cost = question.split_cost(
+                mass.clip(max=1), shares, np.full(500, (3 * u) ** 0.5), 1 - (1 - shares**2) * u
+            )
             assert ((per_variance + u * per_u) * p <= cost * (1 + 1e-9) + 1e-15)[real].all()
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("n", "min_leaf", "rough"), [(3, 0, 0.1), (40, 1, 0.0), (40, 1, 1.0), (3000, 0, 0.01)])
+@pytest.mark.parametrize(
+    ("n", "min_leaf", "rough"), [(3, 0, 0.1), (40, 1, 0.0), (40, 1, 1.0), (3000, 0, 0.01)]
+)
 def test_no_split_in_a_box_has_less_slack_than_was_proved(n, min_leaf, rough):
     """The slack is written out anew, from the exact cost of a split and the exact variances of three lines."""
     rng, beta = np.random.default_rng(n), np.array([1, 0.7, 0.1])
@@ -145,13 +172,24 @@ def test_no_split_in_a_box_has_less_slack_than_was_proved(n, min_leaf, rough):
     for _ in range(4):
         boxes = depth_boxes.quartered(boxes, rng.integers(len(boxes.t), size=1500))
         t = boxes.t + boxes.reach * rng.uniform(-1, 1, 6000)
-        place, first = boxes.position + boxes.spread * rng.uniform(-1, 1, 6000), np.maximum(boxes.low, t + math.log(2))
-        s = np.where(np.isinf(boxes.high), first - np.log1p(-place), first + place * (boxes.high - first))
+        place, first = (
+            boxes.position + boxes.spread * rng.uniform(-1, 1, 6000),
+            np.maximum(boxes.low, t + math.log(2)),
+        )
+        s = np.where(
+            np.isinf(boxes.high), first - np.log1p(-place), first + place * (boxes.high - first)
+        )
         v = beta**2 / 12 / program.unit * np.exp(-2 * t[:, None] * rng.dirichlet([0.7] * 3, 6000))
-        p, variance, u = np.exp(t - s), v.sum(axis=1), v[np.arange(6000), rng.integers(3, size=6000)]
+        p, variance, u = (
+            np.exp(t - s),
+            v.sum(axis=1),
+            v[np.arange(6000), rng.integers(3, size=6000)],
+        )
         shares = np.stack([p, 1 - p])
         below, steps = variance - (1 - shares**2) * u, -np.log(shares)
-        cost = replace(question, sigma2=program.noise).split_cost(np.exp(-t), shares, np.sqrt(3 * u), below)
+        cost = replace(question, sigma2=program.noise).split_cost(
+            np.exp(-t), shares, np.sqrt(3 * u), below
+        )
         after = np.interp(t + steps, knots, a) + np.interp(t + steps, knots, b) * below
         weight, price = (values[np.searchsorted(knots, t)] for values in potential[2:])
         counts = weight * (below - variance) + price * steps
@@ -167,7 +205,11 @@ def test_no_split_in_a_box_has_less_slack_than_was_proved(n, min_leaf, rough):
     ("beta", "pi", "n", "sigma2"),
     quick(
         1,
-        [([1, 1, 1, 1], 0.45, 20, 0), ([1, -0.5, 0.3], [0.5, 0.3, 0.001], 12, 0.01), ([3, 1, 1, 0, 1], 0.4, 45, 0.01)],
+        [
+            ([1, 1, 1, 1], 0.45, 20, 0),
+            ([1, -0.5, 0.3], [0.5, 0.3, 0.001], 12, 0.01),
+            ([3, 1, 1, 0, 1], 0.4, 45, 0.01),
+        ],
     ),
 )
 def test_the_program_on_skewed_bits_is_under_the_best_of_all_trees(beta, pi, n, sigma2):
@@ -179,8 +221,20 @@ def test_the_program_on_skewed_bits_is_under_the_best_of_all_trees(beta, pi, n, 
 @pytest.mark.parametrize(
     "law",
     [
-        *(stats.norm(3, 0.1), stats.halfnorm(), stats.truncnorm(-1, 2), stats.skewnorm(5), stats.expon()),
-        *(stats.logistic(), stats.laplace(), stats.gumbel_r(), stats.triang(0.2), stats.gamma(1.5, scale=0.1)),
+        *(
+            stats.norm(3, 0.1),
+            stats.halfnorm(),
+            stats.truncnorm(-1, 2),
+            stats.skewnorm(5),
+            stats.expon(),
+        ),
+        *(
+            stats.logistic(),
+            stats.laplace(),
+            stats.gumbel_r(),
+            stats.triang(0.2),
+            stats.gamma(1.5, scale=0.1),
+        ),
         *(stats.beta(1, 4), stats.weibull_min(1.2), stats.gamma(0.5), stats.weibull_min(0.7)),
         *(stats.t(5), stats.lognorm(1)),
     ],
@@ -191,7 +245,9 @@ def test_a_law_is_taken_only_if_no_cut_raises_its_variance(law):
     low, high = np.triu_indices(len(edges), 1)
     variance = np.zeros((len(edges), len(edges)))
     variance[low, high] = model.feature(0).moments(edges[low], edges[high]).variance
-    raised = np.maximum(variance[low + 1, high], variance[low, high - 1]) > variance[low, high] * (1 + 1e-6)
+    raised = np.maximum(variance[low + 1, high], variance[low, high - 1]) > variance[low, high] * (
+        1 + 1e-6
+    )
     assert raised.any() == (depth_terms.strongest(model) is None)
 
 
@@ -199,12 +255,18 @@ def test_a_law_is_taken_only_if_no_cut_raises_its_variance(law):
 def test_the_floor_on_normal_features_pays_for_empty_leaves():
     model, setting = rd.LinearModel(np.ones(5), stats.norm()), {"n": 100, "sigma2": 1}
     found = rd.bracket(model, **setting)
-    assert 1.1 * rd.bracket(model, empty_leaf="cell_mean", **setting).lower < found.lower < found.upper
+    assert (
+        1.1 * rd.bracket(model, empty_leaf="cell_mean", **setting).lower < found.lower < found.upper
+    )
 
 
 def test_slivers_that_count_one_unit_of_depth_never_beat_whole_pieces():
     """Cover a share of a line with k equal pieces, and count the rest at G + λ."""
-    price, share, k = np.geomspace(1e-4, 10, 400), np.linspace(1e-4, 1, 500)[:, None], np.arange(1, 150)[:, None, None]
+    price, share, k = (
+        np.geomspace(1e-4, 10, 400),
+        np.linspace(1e-4, 1, 500)[:, None],
+        np.arange(1, 150)[:, None, None],
+    )
     partition, single = _uniform_line(price)
     pieces = (share * ((share / k) ** 2 + price * np.log(k / share))).min(axis=0)
     assert (pieces + (1 - share) * (single + price) >= partition * (1 - 1e-12)).all()
@@ -213,7 +275,10 @@ def test_slivers_that_count_one_unit_of_depth_never_beat_whole_pieces():
 
 @pytest.mark.slow
 def test_a_raised_potential_proves_no_more_than_the_truth():
-    rng, question = np.random.default_rng(1), Question(rd.LinearModel([1.0]), 12, 0.0, "ancestor", 0)
+    rng, question = (
+        np.random.default_rng(1),
+        Question(rd.LinearModel([1.0]), 12, 0.0, "ancestor", 0),
+    )
     good, truth = methods.DEPTH.search(question, 1.0), best_on_a_grid((1, 0), (120, 1), 12, 0.0, 0)
     assert 0.9 * truth < methods.proved(methods.DEPTH, question, good).value <= truth
     cut = {"knot": np.array([3.0]), "price": np.array([0.5]), "weight": np.array([1.0])}
@@ -240,20 +305,26 @@ def honest_error(model, paths, n, sigma2, rng, repeats):
         nodes = paths(X)
         count = np.ravel(nodes.sum(axis=0))
         total = nodes.T @ (model.evaluate(X) + math.sqrt(sigma2) * rng.normal(size=n))
-        deepest = np.ravel(on_path.multiply(np.arange(len(count)) * (count > 0)).max(axis=1).toarray())
+        deepest = np.ravel(
+            on_path.multiply(np.arange(len(count)) * (count > 0)).max(axis=1).toarray()
+        )
         errors.append(np.mean((total[deepest] / count[deepest] - model.evaluate(test)) ** 2))
     return np.mean(errors), np.std(errors) / math.sqrt(repeats) + 0.03 * np.mean(errors)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", [rd.LinearModel(np.ones(4)), rd.BooleanModel(0.9 ** np.arange(8), 0.5)])
+@pytest.mark.parametrize(
+    "model", [rd.LinearModel(np.ones(4)), rd.BooleanModel(0.9 ** np.arange(8), 0.5)]
+)
 def test_real_honest_trees_stay_above_the_floor_and_the_best_comes_close(model):
     trees = pytest.importorskip("sklearn.tree")
     rng, n, sigma2 = np.random.default_rng(0), 200, 0.005
     floor, errors = rd.bracket(model, n=n, sigma2=sigma2, min_leaf=0).lower, []
     for rows, depth in ((n, None), (20_000, 6), (20_000, 7), (20_000, 8), (20_000, 11)):
         X = model.sample(rows, rng)
-        grown = trees.DecisionTreeRegressor(max_depth=depth, random_state=0).fit(X, model.evaluate(X))
+        grown = trees.DecisionTreeRegressor(max_depth=depth, random_state=0).fit(
+            X, model.evaluate(X)
+        )
         error, doubt = honest_error(model, grown.decision_path, n, sigma2, rng, 60)
         assert error > floor - 3 * doubt
         errors.append(error)
@@ -263,7 +334,9 @@ def test_real_honest_trees_stay_above_the_floor_and_the_best_comes_close(model):
 @pytest.mark.slow
 def test_the_floor_follows_the_units():
     floors = [
-        methods.floor(Question(rd.LinearModel([c, c, 0]), 60, 1e-3 * c * c, "ancestor", 0)).value / c / c
+        methods.floor(Question(rd.LinearModel([c, c, 0]), 60, 1e-3 * c * c, "ancestor", 0)).value
+        / c
+        / c
         for c in (1e-70, 1e70)
     ]
     assert floors[0] == pytest.approx(floors[1], rel=2e-3) and floors[0] > 0

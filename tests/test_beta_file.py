@@ -40,7 +40,23 @@ def test_coefficients_as_people_save_them(text):
 @pytest.mark.parametrize("header", ["", "beta\n"])
 @pytest.mark.parametrize(
     "first",
-    ["~0.75", "$5", "<0.001", "0.75*", "≈1", "O.75", "l2", "about 1", "b=2", "-", "?", "NA", "missing", '""', "½"],
+    [
+        "~0.75",
+        "$5",
+        "<0.001",
+        "0.75*",
+        "≈1",
+        "O.75",
+        "l2",
+        "about 1",
+        "b=2",
+        "-",
+        "?",
+        "NA",
+        "missing",
+        '""',
+        "½",
+    ],
 )
 def test_a_damaged_first_value_is_not_taken_for_a_header(header, first):
     with pytest.raises(ValueError, match=f"line {1 + bool(header)}"):
@@ -72,19 +88,28 @@ def test_what_reads_in_two_ways_is_refused(text, cause):
 
 @pytest.mark.parametrize(
     ("text", "values"),
-    [("a,b\n1,250", [1, 250]), ("1, 250.5", [1, 250.5]), ("1,250,3000", [1, 250, 3000]), ("0\n1\n2", [0, 1, 2])],
+    [
+        ("a,b\n1,250", [1, 250]),
+        ("1, 250.5", [1, 250.5]),
+        ("1,250,3000", [1, 250, 3000]),
+        ("0\n1\n2", [0, 1, 2]),
+    ],
 )
 def test_a_header_or_the_other_values_settle_a_doubt(text, values):
     assert read(text) == values
 
 
-@pytest.mark.parametrize("text", [",1.5,0.25", "\t1.5\t0.25", "Slopes\n;1.5;0.25", "1.5,,0.25", "a,b,c\n,1.5,0.25"])
+@pytest.mark.parametrize(
+    "text", [",1.5,0.25", "\t1.5\t0.25", "Slopes\n;1.5;0.25", "1.5,,0.25", "a,b,c\n,1.5,0.25"]
+)
 def test_an_empty_value_is_not_skipped(text):
     with pytest.raises(ValueError, match="an empty value"):
         read(text)
 
 
-@pytest.mark.parametrize("header", ["", "term,estimate\n", ",beta\n", "Fit of 2024\n\nVariable,Coefficient\n"])
+@pytest.mark.parametrize(
+    "header", ["", "term,estimate\n", ",beta\n", "Fit of 2024\n\nVariable,Coefficient\n"]
+)
 def test_a_column_keeps_the_names_of_its_rows(header):
     beta = read_beta(io.BytesIO(f"{header}(age),1.5\nbody mass,-2\ntotal,4\n".encode()))
     assert (beta.tolist(), beta.index) == ([1.5, -2, 4], ["(age)", "body mass", "total"])

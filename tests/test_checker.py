@@ -23,7 +23,22 @@ from rdbounds.checker.verdict import check
 from rdbounds.floors.methods import LOCAL_PRICE, proved, quick_floor
 
 ONE_LEAF = {"feature": [], "cut": [], "left": [], "right": [], "relative": []}
-ODD = (math.nan, math.inf, -math.inf, None, True, "1", [], {}, 0, -1, 1e300, -1e300, 5e-324, 10**400)
+ODD = (
+    math.nan,
+    math.inf,
+    -math.inf,
+    None,
+    True,
+    "1",
+    [],
+    {},
+    0,
+    -1,
+    1e300,
+    -1e300,
+    5e-324,
+    10**400,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -44,12 +59,18 @@ def written(result, folder):
 def optimum(file):
     """The best tree's risk for the finite model that a file states, by trying every tree."""
     features = [
-        (np.divide(e["probabilities"], sum(e["probabilities"])), np.multiply(e["effects"], factor), e["ordered"])
+        (
+            np.divide(e["probabilities"], sum(e["probabilities"])),
+            np.multiply(e["effects"], factor),
+            e["ordered"],
+        )
         for e in file["model"]["features"]
         for factor in e["factors"]
     ]
     if "leaves" in file:
-        return exhaustive.least_bias(features, min(file["leaves"], math.prod(len(p) for p, _, _ in features)))[-1]
+        return exhaustive.least_bias(
+            features, min(file["leaves"], math.prod(len(p) for p, _, _ in features))
+        )[-1]
     n, sigma2, rule, least = (file[key] for key in ("n", "sigma2", "empty_leaf", "min_leaf"))
     if rule == "ancestor":
         return exhaustive.best_tree(features, n, sigma2, least)
@@ -59,14 +80,22 @@ def optimum(file):
         mass, mean, variance = exhaustive.box_moments(features, box)
         if mass * n < least * (1 - 1e-12):
             return math.inf
-        own = exhaustive.cell_cost(mass, file["model"]["intercept"] + mean, variance, n, sigma2, rule)
+        own = exhaustive.cell_cost(
+            mass, file["model"]["intercept"] + mean, variance, n, sigma2, rule
+        )
         return min([own, *(cost(a) + cost(b) for a, b in exhaustive.halves(features, box))])
 
     return cost(tuple(tuple(range(len(p))) for p, _, _ in features))
 
 
 def places(node, path=()):
-    for key, item in node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ():
+    for key, item in (
+        node.items()
+        if isinstance(node, dict)
+        else enumerate(node)
+        if isinstance(node, list)
+        else ()
+    ):
         yield (*path, key)
         yield from places(item, (*path, key))
 
@@ -84,7 +113,13 @@ def changed(value, rng):
         methods = ["covering", "exhaustive", "fair_bits", "priced_leaves", "local_price"]
         return str(rng.choice(methods if value in methods else ["ancestor", "zero", "cell_mean"]))
     if isinstance(value, list):
-        options = value[1:], value[:-1], value[::-1], value + value[-1:], [changed(item, rng) for item in value]
+        options = (
+            value[1:],
+            value[:-1],
+            value[::-1],
+            value + value[-1:],
+            [changed(item, rng) for item in value],
+        )
         return options[rng.integers(len(options))]
     return {key: item for key, item in (value or {}).items() if rng.random() < 0.8}
 
@@ -111,10 +146,15 @@ def by_local_price(result):
     """The result as it would be if the local price had won."""
     question = result._question
     found = proved(LOCAL_PRICE, question, LOCAL_PRICE.search(question, quick_floor(question).value))
-    return replace(result, lower=found.value, lower_method=found.method, _certificate=found.certificate)
+    return replace(
+        result, lower=found.value, lower_method=found.method, _certificate=found.certificate
+    )
 
 
-LEVELS = [([0.6, 0.25, 0.1, 0.05], [0.0, 0.4, 1.5, 4.0], True), ([0.5, 0.3, 0.2], [1.0, -0.5, 0.2], False)]
+LEVELS = [
+    ([0.6, 0.25, 0.1, 0.05], [0.0, 0.4, 1.5, 4.0], True),
+    ([0.5, 0.3, 0.2], [1.0, -0.5, 0.2], False),
+]
 SKEWED = exhaustive.as_bits([1.0, 1.0, -0.5, 0.0], [0.2, 0.2, 0.7, 0.4])
 CASES = {
     "exhaustive": (LEVELS, {"n": 40, "sigma2": 0.1}),
@@ -130,12 +170,19 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_no_change_to_a_certificate_proves_a_false_end(case, count, tmp_path):
     (features, asked), rng = CASES[case], np.random.default_rng(count)
-    result = (rd.leaf_budget if "leaves" in asked else rd.bracket)(exhaustive.as_model(features, 0.3), **asked)
+    result = (rd.leaf_budget if "leaves" in asked else rd.bracket)(
+        exhaustive.as_model(features, 0.3), **asked
+    )
     result = by_local_price(result) if case.startswith("local_price") else result
     file = written(result, tmp_path)
     untouched = checked(file)
     assert untouched.holds and untouched.lower_method == case.split()[0]
-    assert 0.99 * result.lower < untouched.lower <= untouched.upper == pytest.approx(result.upper, rel=1e-9)
+    assert (
+        0.99 * result.lower
+        < untouched.lower
+        <= untouched.upper
+        == pytest.approx(result.upper, rel=1e-9)
+    )
 
     outcomes = set()
     for other in (mutated(file, rng) for _ in range(count)):
@@ -149,8 +196,14 @@ def test_no_change_to_a_certificate_proves_a_false_end(case, count, tmp_path):
         with np.errstate(all="ignore"):
             best = optimum(other) if abs(other["model"]["intercept"]) < 1e100 else None
         if best is not None:
-            assert verdict.lower <= best * (1 + 1e-11) + 1e-30 and best <= verdict.upper * (1 + 1e-11) + 1e-30, other
-            assert not verdict.holds or other["lower"] <= verdict.lower <= verdict.upper <= other["upper"]
+            assert (
+                verdict.lower <= best * (1 + 1e-11) + 1e-30
+                and best <= verdict.upper * (1 + 1e-11) + 1e-30
+            ), other
+            assert (
+                not verdict.holds
+                or other["lower"] <= verdict.lower <= verdict.upper <= other["upper"]
+            )
     assert outcomes == {"unreadable", True, False}
 
 
@@ -158,10 +211,14 @@ def test_no_change_to_a_certificate_proves_a_false_end(case, count, tmp_path):
 @pytest.mark.parametrize("seed", range(6))
 def test_a_forger_who_climbs_the_local_price_stays_under_the_optimum(seed, tmp_path):
     rng = np.random.default_rng(seed)
-    features = [(rng.dirichlet(np.ones(size)), np.sort(rng.normal(size=size) ** 3), True) for size in (5, 2)]
+    features = [
+        (rng.dirichlet(np.ones(size)), np.sort(rng.normal(size=size) ** 3), True) for size in (5, 2)
+    ]
     model = exhaustive.as_model(features)
     result = (
-        rd.leaf_budget(model, leaves=3) if seed % 2 else rd.bracket(model, n=12, sigma2=0.1, empty_leaf="cell_mean")
+        rd.leaf_budget(model, leaves=3)
+        if seed % 2
+        else rd.bracket(model, n=12, sigma2=0.1, empty_leaf="cell_mean")
     )
     file, best = written(by_local_price(result), tmp_path) | {"tree": ONE_LEAF}, 0.0
     for _ in range(100):
@@ -169,7 +226,9 @@ def test_a_forger_who_climbs_the_local_price_stays_under_the_optimum(seed, tmp_p
         for key in ("price", "weight", "weight_step", "rate"):
             other["proof"][key] *= math.exp(0.4 * rng.normal() * (rng.random() < 0.5))
         for one in other["proof"]["classes"]:
-            one["scores"] = [k + int(rng.integers(-3, 4) * (rng.random() < 0.3)) for k in one["scores"]]
+            one["scores"] = [
+                k + int(rng.integers(-3, 4) * (rng.random() < 0.3)) for k in one["scores"]
+            ]
             one["clip"] *= math.exp(0.4 * rng.normal())
         if (lower := checked(other).lower) >= best:
             file, best = other, lower
@@ -185,11 +244,15 @@ def true_line(mass, effect, least, terms, own, line):
             if (q := w.sum()) < least:
                 continue
             v, t = w @ (y - w @ y / q) ** 2 / q, max(-math.log(q), 0)
-            price, weight = (w @ k[own[start:stop]] / q for k in (terms.price_own, terms.weight_own))
+            price, weight = (
+                w @ k[own[start:stop]] / q for k in (terms.price_own, terms.weight_own)
+            )
             whole, h = int(t / lines.STEP), terms.h[min(int(t / lines.STEP), len(terms.h) - 1)]
             slope = np.maximum(terms.ramp[: whole + 1], price * terms.price[line])
             depth = slope[:-1].sum() * lines.STEP + slope[-1] * (t - whole * lines.STEP)
-            cost = (1 + h) * v + max(weight * terms.weight[line] - h, 0) * min(v, terms.clip) + depth
+            cost = (
+                (1 + h) * v + max(weight * terms.weight[line] - h, 0) * min(v, terms.clip) + depth
+            )
             path[stop], single = min(path[stop], path[start] + q * cost), min(single, cost)
     return path[-1], single
 
@@ -201,7 +264,9 @@ def test_a_line_in_bins_costs_no_more_than_with_cuts_anywhere(seed):
     mass = rng.dirichlet(np.full(size, rng.choice([0.5, 5])))
     cuts = np.flatnonzero(rng.random(size - 1) < (1 if seed % 4 == 0 else rng.uniform(0.1, 0.7)))
     own = np.searchsorted(cuts, np.arange(size))
-    effect = [rng.normal(size=size).cumsum(), rng.normal(size=size)[own] + 1e-3 * rng.random(size)][seed % 2]
+    effect = [rng.normal(size=size).cumsum(), rng.normal(size=size)[own] + 1e-3 * rng.random(size)][
+        seed % 2
+    ]
     effect /= math.sqrt(mass @ (effect - mass @ effect) ** 2)
     depth = np.arange(len(lines.masses())) * lines.STEP
     terms = lines.Terms(
@@ -214,7 +279,9 @@ def test_a_line_in_bins_costs_no_more_than_with_cuts_anywhere(seed):
     )
     least = rng.choice([0, 0.02, 0.15])
     with np.errstate(invalid="ignore"):
-        found = lines.Bins(Finite(mass.tolist(), effect.tolist(), True), cuts.tolist()).cheapest(arb(least), terms)
+        found = lines.Bins(Finite(mass.tolist(), effect.tolist(), True), cuts.tolist()).cheapest(
+            arb(least), terms
+        )
     truth = np.transpose([true_line(mass, effect, least, terms, own, line) for line in range(3)])
     assert (found <= truth).all()
     assert seed % 4 or np.allclose(found, truth, rtol=1e-5)
@@ -229,14 +296,19 @@ def test_h_is_enclosed_tightly(n):
             p, counts = mpmath.mpf(mass), range(1, min(n, 600) + 1)
             truth = mpmath.fsum(math.comb(n, k) * p**k * (1 - p) ** (n - k) / k for k in counts)
             ball = question.h(arb(mass))
-            assert ball.overlaps(arb(str(truth)) * arb(1, 1e-40)) and ball.rad() < 1e-13 * float(truth)
+            assert ball.overlaps(arb(str(truth)) * arb(1, 1e-40)) and ball.rad() < 1e-13 * float(
+                truth
+            )
 
 
 CURVE = [0.5, -2.0, 0.75]
 SHAPES = {
     "norm": (Named("norm", 1.0, 2.0, 1.0, fmpq_poly([2, -8, 3]) / 4), stats.norm(1, 2)),
     "expon": (Named("expon", -1.0, 0.5, 1.0, fmpq_poly([2, -8, 3]) / 4), stats.expon(-1, 0.5)),
-    "lognorm": (Named("lognorm", -1.0, 2.0, 0.5, fmpq_poly([2, -8, 3]) / 4), stats.lognorm(0.5, -1, 2)),
+    "lognorm": (
+        Named("lognorm", -1.0, 2.0, 0.5, fmpq_poly([2, -8, 3]) / 4),
+        stats.lognorm(0.5, -1, 2),
+    ),
     "histogram": (
         Histogram([-1.0, 0.0, 1.0, 4.0], [0.25, 0.0, 0.75], [], [fmpq_poly([2, -8, 3]) / 4]),
         stats.rv_histogram(([0.25, 0, 0.75], [-1, 0, 1, 4]), density=False),
@@ -250,12 +322,18 @@ def test_moments_and_ranges_match_quadrature(name):
     for low, high in itertools.pairwise([shape.ends[0], -0.5, 1.25, 3.0, shape.ends[1]]):
         knots = [low, *(x for x in (0, 1) if low < x < high), high]
         mass, first, second = (
-            sum(integrate.quad(lambda x, k=k: phi(x) ** k * law.pdf(x), *ends)[0] for ends in itertools.pairwise(knots))
+            sum(
+                integrate.quad(lambda x, k=k: phi(x) ** k * law.pdf(x), *ends)[0]
+                for ends in itertools.pairwise(knots)
+            )
             for k in range(3)
         )
         expected = mass, first / mass, second / mass - (first / mass) ** 2
         assert list(map(float, shape.moments(low, high))) == pytest.approx(expected, rel=1e-6)
-        x, reach = np.linspace(max(low, -50), min(high, 50), 999), list(map(float, shape.reach(low, high)))
+        x, reach = (
+            np.linspace(max(low, -50), min(high, 50), 999),
+            list(map(float, shape.reach(low, high))),
+        )
         values = phi(x[1:-1][law.pdf(x[1:-1]) > 0])
         assert min(reach) == pytest.approx(values.min(), abs=0.2) and min(reach) <= values.min()
         assert max(reach) >= values.max()
@@ -271,7 +349,9 @@ def random_tree(rng, model, depth=4):
         j, at = int(rng.integers(model.d)), len(splits)
         share = rng.uniform(*box[j])
         splits.append([j, float(model.feature(j).quantile(np.array([share]))[0])])
-        splits[at] += [grow(box | {j: ends}, left - 1) for ends in ((box[j][0], share), (share, box[j][1]))]
+        splits[at] += [
+            grow(box | {j: ends}, left - 1) for ends in ((box[j][0], share), (share, box[j][1]))
+        ]
         return at
 
     while not splits:
@@ -283,8 +363,13 @@ def random_tree(rng, model, depth=4):
 @pytest.mark.parametrize("rule", ["ancestor", "zero", "cell_mean"])
 def test_any_trees_risk_is_that_of_tree_risk(rule, tmp_path):
     rng, phi = np.random.default_rng(0), np.polynomial.Polynomial(CURVE)
-    model = rd.AdditiveModel([rd.Component(phi, law) for _, law in SHAPES.values()] + [rd.Component(2.0)], -1.0)
-    file = written(rd.leaf_budget(model, leaves=1), tmp_path) | {"proof": {"method": "none"}, "lower": 0}
+    model = rd.AdditiveModel(
+        [rd.Component(phi, law) for _, law in SHAPES.values()] + [rd.Component(2.0)], -1.0
+    )
+    file = written(rd.leaf_budget(model, leaves=1), tmp_path) | {
+        "proof": {"method": "none"},
+        "lower": 0,
+    }
     del file["leaves"]
     for n in (1, 5, 300, 10**6):
         tree = random_tree(rng, model)
@@ -295,10 +380,15 @@ def test_any_trees_risk_is_that_of_tree_risk(rule, tmp_path):
         assert (checked(file | {"min_leaf": 1}).upper < math.inf) == risk.permissible
 
 
-@pytest.mark.parametrize("asked", [{"n": 60, "sigma2": 0.01, "empty_leaf": "cell_mean"}, {"leaves": 3}])
+@pytest.mark.parametrize(
+    "asked", [{"n": 60, "sigma2": 0.01, "empty_leaf": "cell_mean"}, {"leaves": 3}]
+)
 @pytest.mark.slow
 def test_no_change_of_a_proof_on_curves_beats_a_real_tree(asked, tmp_path):
-    model, rng = rd.AdditiveModel([rd.Component(np.square, stats.expon()), rd.Component(3.0)]), np.random.default_rng(0)
+    model, rng = (
+        rd.AdditiveModel([rd.Component(np.square, stats.expon()), rd.Component(3.0)]),
+        np.random.default_rng(0),
+    )
     result = (rd.leaf_budget if "leaves" in asked else rd.bracket)(model, **asked)
     file = written(result, tmp_path)
     for one in file["proof"]["classes"]:

@@ -28,20 +28,36 @@ def answer(command, stdin=None):
 
 def test_the_table_says_what_it_bounds_and_rounds_outwards():
     text = run("boolean --beta 1,0.5,0.25 --n 1000").stdout
-    for words in ("Theorem B.5", ">= 0.003998", "Var f = 0.3281", "cvxpy agrees", "confirmed", "vacuous", "honest"):
+    for words in (
+        "Theorem B.5",
+        ">= 0.003998",
+        "Var f = 0.3281",
+        "cvxpy agrees",
+        "confirmed",
+        "vacuous",
+        "honest",
+    ):
         assert words in text
     assert "0.008056  0.008057" in text
 
 
 def test_json_is_what_python_gives():
-    expected = rd.analyze(rd.BooleanModel([1, -0.5], [0.3, 0.5]), n=[10, 100], sigma2=2, target_risk=0.1).to_dict()
-    assert answer("boolean --beta 1,-0.5 --pi 0.3 0.5 --n 10 100 --sigma2 2 --target-risk 0.1 --json") == expected
+    expected = rd.analyze(
+        rd.BooleanModel([1, -0.5], [0.3, 0.5]), n=[10, 100], sigma2=2, target_risk=0.1
+    ).to_dict()
+    assert (
+        answer("boolean --beta 1,-0.5 --pi 0.3 0.5 --n 10 100 --sigma2 2 --target-risk 0.1 --json")
+        == expected
+    )
 
 
 @pytest.mark.slow
 def test_csv_has_a_row_for_each_size_and_quantity():
     command = "linear --beta 1 --n 10,100 --target-risk 10% --empty-leaf zero"
-    rows, document = list(csv.DictReader(run(f"{command} --csv").stdout.splitlines())), answer(f"{command} --json")
+    rows, document = (
+        list(csv.DictReader(run(f"{command} --csv").stdout.splitlines())),
+        answer(f"{command} --json"),
+    )
     value = {(row["n"], row["quantity"]): float(row["value"]) for row in rows}
     assert len(value) == len(rows) == 2 * 7 + 4
     assert value["100", "bracket_zero_lower"] == document["results"][1]["brackets"]["zero"]["lower"]
@@ -49,7 +65,15 @@ def test_csv_has_a_row_for_each_size_and_quantity():
 
 
 @pytest.mark.parametrize(
-    "typed", ["1 -0.5 0.25", "1,-0.5,0.25", '"[1, -0.5, 0.25]"', "1, -0.5, .25", "[1, -5e-1, 0.25]", '"1;−0.5;0.25"']
+    "typed",
+    [
+        "1 -0.5 0.25",
+        "1,-0.5,0.25",
+        '"[1, -0.5, 0.25]"',
+        "1, -0.5, .25",
+        "[1, -5e-1, 0.25]",
+        '"1;−0.5;0.25"',
+    ],
 )
 def test_ways_to_type_coefficients(typed):
     assert answer(f"boolean --beta {typed} --n 5 {QUICK}")["model"]["beta"] == [1, -0.5, 0.25]
@@ -74,11 +98,13 @@ def test_a_size_that_may_hold_a_thousands_comma_is_pointed_out():
 
 
 def test_profiles_and_marginals():
-    model = answer(f"linear --profile geometric:0.75 --d 2 --norm 10 --marginal beta:2,5 --n 5 {QUICK}")["model"]
+    model = answer(
+        f"linear --profile geometric:0.75 --d 2 --norm 10 --marginal beta:2,5 --n 5 {QUICK}"
+    )["model"]
     assert (model["beta"], model["marginal"]) == ([8, 6], "beta(2.0, 5.0)")
-    assert answer(f"linear --beta 1 --marginal 'Normal(scale=3)' --n 5 {QUICK}")["model"]["variance"] == pytest.approx(
-        9
-    )
+    assert answer(f"linear --beta 1 --marginal 'Normal(scale=3)' --n 5 {QUICK}")["model"][
+        "variance"
+    ] == pytest.approx(9)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +122,11 @@ def test_profiles_and_marginals():
 def test_beta_files(text, tmp_path):
     (tmp_path / "beta.csv").write_text(text, encoding="utf-8", newline="")
     for source, stdin in ((tmp_path / "beta.csv", None), ("-", text.encode())):
-        assert answer(f"boolean --beta-file {source} --n 5 {QUICK}", stdin)["model"]["beta"] == [1, -0.5, 0.25]
+        assert answer(f"boolean --beta-file {source} --n 5 {QUICK}", stdin)["model"]["beta"] == [
+            1,
+            -0.5,
+            0.25,
+        ]
 
 
 @pytest.mark.parametrize(
@@ -181,17 +211,24 @@ def test_a_failed_solve_exits_1(monkeypatch):
 
 
 def test_the_saved_tree_has_the_printed_risk(tmp_path):
-    found = answer(f"linear --beta 2,1 --n 500 --json --tree-out {tmp_path / 't.json'}")["results"][0]["brackets"]
+    found = answer(f"linear --beta 2,1 --n 500 --json --tree-out {tmp_path / 't.json'}")["results"][
+        0
+    ]["brackets"]
     risk = rd.tree_risk(rd.LinearModel([2, 1]), rd.Tree.load(tmp_path / "t.json"), n=500)
     assert (risk.total, risk.leaves) == (found["ancestor"]["upper"], found["ancestor"]["leaves"])
 
 
 def test_a_model_files_noise_and_warnings_are_used(tmp_path):
-    rd.save_model(rd.AdditiveModel([rd.Component(2.0)], sigma2=0.3, warnings=["Features depend."]), tmp_path / "m.toml")
+    rd.save_model(
+        rd.AdditiveModel([rd.Component(2.0)], sigma2=0.3, warnings=["Features depend."]),
+        tmp_path / "m.toml",
+    )
     result = run(f"additive --model {tmp_path / 'm.toml'} --n 50 --json")
     document = json.loads(result.stdout)
     assert "Features depend." in result.stderr and document["warnings"] == ["Features depend."]
-    assert document["results"][0]["sigma2"] == 0.3 and "lemma_4_1" in document["results"][0]["bounds"]
+    assert (
+        document["results"][0]["sigma2"] == 0.3 and "lemma_4_1" in document["results"][0]["bounds"]
+    )
 
 
 @pytest.mark.slow
@@ -207,7 +244,9 @@ def test_a_model_files_noise_and_warnings_are_used(tmp_path):
 )
 def test_cvxpy_and_the_extras_stay_unloaded(arguments):
     result = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "rdbounds", *arguments.split()], capture_output=True, text=True
+        [sys.executable, "-X", "importtime", "-m", "rdbounds", *arguments.split()],
+        capture_output=True,
+        text=True,
     )
     loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert result.returncode == 0 and "rdbounds.cli.main" in loaded
@@ -225,8 +264,12 @@ def test_a_leaf_budget_needs_no_sample_size(tmp_path):
 
 def test_min_leaf_reaches_the_bracket_and_is_stated():
     command = "boolean --beta 1 --pi 0.009 --sigma2 0.01 --n 100"
-    every, usual = (answer(f"{command} --min-leaf {m} --json")["results"][0]["brackets"] for m in (0, 1))
-    assert list(every) == ["ancestor"] and every["ancestor"]["upper"] < usual["ancestor"]["lower"] / 2
+    every, usual = (
+        answer(f"{command} --min-leaf {m} --json")["results"][0]["brackets"] for m in (0, 1)
+    )
+    assert (
+        list(every) == ["ancestor"] and every["ancestor"]["upper"] < usual["ancestor"]["lower"] / 2
+    )
     assert "at least 5 samples" in " ".join(run(f"{command} --min-leaf 5").stdout.split())
     refused = run("linear --beta 1 --marginal norm --n 100 --min-leaf 0")
     assert refused.exit_code == 2 and "--min-leaf" in refused.stderr
@@ -245,7 +288,11 @@ def test_no_output_overwrites_the_correlation_file(command, flag, tmp_path):
     matrix = tmp_path / "matrix.svg"
     matrix.write_text("1,0.5\n0.5,1\n")
     result = run(f"{command} --beta 1,1 --n 50 --correlation {matrix} {flag} {matrix}")
-    assert result.exit_code == 2 and "--correlation" in result.stderr and matrix.read_text() == "1,0.5\n0.5,1\n"
+    assert (
+        result.exit_code == 2
+        and "--correlation" in result.stderr
+        and matrix.read_text() == "1,0.5\n0.5,1\n"
+    )
 
 
 def test_a_missing_extra_is_named(monkeypatch, tmp_path):

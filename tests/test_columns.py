@@ -23,7 +23,9 @@ def read(request, tmp_path):
     def reader(x, y=Y, **options):
         frame = pd.DataFrame({"x": x, "other": np.cos(np.arange(N)), "y": y})
         frame.to_csv(tmp_path / "t.csv", index=False)
-        return read_dataset(frame if request.param == "frame" else tmp_path / "t.csv", "y", **options)
+        return read_dataset(
+            frame if request.param == "frame" else tmp_path / "t.csv", "y", **options
+        )
 
     return reader
 
@@ -42,7 +44,10 @@ def spelled(form, values=X):
         pd.Categorical(spelled("{}")),
         [value if k % 2 else f" {value:,} " for k, value in enumerate(X)],
         *map(spelled, ["₹{}", "{:,} ₩", "R$ {}", "Rs. {}", "CHF {:,.2f}", "{} kg", "{} m2", "{}%"]),
-        [f"₹{int(v // 1e5)},{int(v % 1e5 // 1e3):02},{v % 1e3:06.2f}" if v > 1e5 else f"₹{v}" for v in X],
+        [
+            f"₹{int(v // 1e5)},{int(v % 1e5 // 1e3):02},{v % 1e3:06.2f}" if v > 1e5 else f"₹{v}"
+            for v in X
+        ],
         [f"$({-v:,})" if v < 0 else f"${v:,}" for v in X],
         [f"{-v}-" if v < 0 else str(v) for v in X],
         [text.replace("-", "–") for text in spelled("{}")],
@@ -84,18 +89,25 @@ def test_a_doubtful_column_stops_the_run(read, x, message):
 
 
 def test_a_frame_shows_its_decimal_mark_or_is_asked_for_it():
-    commas = pd.DataFrame({"x": [text.replace(".", ",") + "\u00a0€" for text in spelled("{}")], "y": Y})
+    commas = pd.DataFrame(
+        {"x": [text.replace(".", ",") + "\u00a0€" for text in spelled("{}")], "y": Y}
+    )
     np.testing.assert_array_equal(read_dataset(commas, "y").columns[0].values, X)
     doubtful = pd.DataFrame({"x": spelled("{:,.0f}", 1000 + abs(X)), "y": Y})
     with pytest.raises(ValueError, match="--decimal"):
         read_dataset(doubtful, "y")
-    np.testing.assert_array_equal(read_dataset(doubtful, "y", decimal=".").columns[0].values, (1000 + abs(X)).round())
+    np.testing.assert_array_equal(
+        read_dataset(doubtful, "y", decimal=".").columns[0].values, (1000 + abs(X)).round()
+    )
 
 
 def test_a_dash_is_zero_in_accounts_and_a_gap_beside_written_zeros(read):
     amounts = np.where(THREE == 0, 0, X - 50_000).round(2)
     for dash, form in ((" -   ", "({:,})"), (" $ -  ", "-${:,}")):
-        x = [dash if v == 0 else form.format(-v) if v < 0 else f"{'$' * ('$' in dash)}{v:,}" for v in amounts]
+        x = [
+            dash if v == 0 else form.format(-v) if v < 0 else f"{'$' * ('$' in dash)}{v:,}"
+            for v in amounts
+        ]
         np.testing.assert_array_equal(read(x).columns[0].values, amounts)
     assert np.isnan(read(["-", *spelled("{}", THREE[1:])]).columns[0].values[0])
     assert np.isnan(read(["-", *spelled("{}", X[1:])], missing="-").columns[0].values[0])
@@ -109,7 +121,10 @@ def test_a_dash_is_zero_in_accounts_and_a_gap_beside_written_zeros(read):
         DATES.astype("category"),
         DATES.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
         DATES.dt.to_period("D"),
-        *map(DATES.dt.strftime, ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d-%b-%y", "%B %d, %Y"]),
+        *map(
+            DATES.dt.strftime,
+            ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d-%b-%y", "%B %d, %Y"],
+        ),
         DATES.dt.strftime("%m/%d/%Y 12:00 AM"),
     ],
     ids=lambda x: str(x[0]),
@@ -124,7 +139,9 @@ def test_the_order_of_day_and_month_can_be_given(read):
     assert read(x, date_order="mdy").columns[0].values[:3].tolist() == [0, 1, 2]
 
 
-@pytest.mark.parametrize("x", [pd.to_timedelta(90 * THREE, "min"), np.array(["12:00 AM", "1:30", "03:00:00"])[THREE]])
+@pytest.mark.parametrize(
+    "x", [pd.to_timedelta(90 * THREE, "min"), np.array(["12:00 AM", "1:30", "03:00:00"])[THREE]]
+)
 def test_times_are_hours(read, x):
     np.testing.assert_array_equal(read(x).columns[0].values, 1.5 * THREE)
 
@@ -134,7 +151,11 @@ def test_times_are_hours(read, x):
 )
 def test_words_stay_levels(read, levels):
     column = read(np.array(levels)[THREE]).columns[0]
-    assert (column.labels, column.ordered, column.values.tolist()) == (levels, False, THREE.tolist())
+    assert (column.labels, column.ordered, column.values.tolist()) == (
+        levels,
+        False,
+        THREE.tolist(),
+    )
 
 
 @pytest.mark.parametrize("kind", [object, "category"])
@@ -149,11 +170,15 @@ def test_a_box_that_is_ticked_or_blank_stays_a_feature(read):
 
 
 def test_gaps_among_yes_and_no_stay_gaps(read):
-    np.testing.assert_array_equal(read(np.array(["Yes", "No", "N/A"])[THREE]).columns[0].values[:3], [1, 0, np.nan])
+    np.testing.assert_array_equal(
+        read(np.array(["Yes", "No", "N/A"])[THREE]).columns[0].values[:3], [1, 0, np.nan]
+    )
 
 
 def test_an_ordered_categorical_keeps_its_order():
-    x = pd.Categorical([None, *np.array(["low", "mid", "high"])[THREE[1:]]], ["low", "unused", "mid", "high"], True)
+    x = pd.Categorical(
+        [None, *np.array(["low", "mid", "high"])[THREE[1:]]], ["low", "unused", "mid", "high"], True
+    )
     column = read_dataset(pd.DataFrame({"x": x, "y": Y}), "y").columns[0]
     assert column.labels == ("low", "mid", "high") and column.ordered
     np.testing.assert_array_equal(column.values[:4], [np.nan, 1, 2, 0])
@@ -166,7 +191,9 @@ def test_a_yes_no_target_is_zero_and_one(read, pair, kind):
     assert data.binary and data.y.tolist() == [0, 1] * 100 and not read(X).binary
 
 
-@pytest.mark.parametrize("options", [{}, {"index_label": False}, {"index_label": False, "sep": " "}])
+@pytest.mark.parametrize(
+    "options", [{}, {"index_label": False}, {"index_label": False, "sep": " "}]
+)
 def test_the_names_of_the_rows_are_no_feature(tmp_path, options):
     frame = pd.DataFrame({"x": X, "y": Y}, index=7 * np.argsort(np.argsort(Y))).sort_values("y")
     frame.to_csv(tmp_path / "t.csv", **options)
@@ -198,7 +225,15 @@ def test_a_wild_cell_stays_with_a_note_that_names_its_row(read):
 
 
 @pytest.mark.parametrize(
-    "law", [stats.lognorm(3), stats.pareto(0.5), stats.cauchy(), stats.t(2), stats.zipf(2), stats.nbinom(0.05, 0.01)]
+    "law",
+    [
+        stats.lognorm(3),
+        stats.pareto(0.5),
+        stats.cauchy(),
+        stats.t(2),
+        stats.zipf(2),
+        stats.nbinom(0.05, 0.01),
+    ],
 )
 @pytest.mark.parametrize("rows", [40, 400, 4000])
 def test_honest_heavy_tails_are_left_alone(law, rows):
@@ -221,11 +256,15 @@ def test_every_dropped_or_merged_thing_is_reported():
         }
     )
     before, data = frame.copy(), read_dataset(frame, "y")
-    assert [column.name for column in data.columns] == ["sparse", "x", "year", "site"] and len(data.y) == 59
+    assert [column.name for column in data.columns] == ["sparse", "x", "year", "site"] and len(
+        data.y
+    ) == 59
     assert np.isnan(data.columns[1].values[:2]).all()
     assert data.columns[3].labels == ("(missing)", "(other)", "a", "b", "c")
     for words in ("row 59", "'serial'", "'name'", "'same'", "'p', 'q'"):
         assert words in " ".join(data.notes)
-    assert {"serial", "sparse"} < {c.name for c in read_dataset(frame, "y", keep=["serial", "sparse"]).columns}
+    assert {"serial", "sparse"} < {
+        c.name for c in read_dataset(frame, "y", keep=["serial", "sparse"]).columns
+    }
     pd.testing.assert_frame_equal(data.frame(), before[:59].drop(columns="y"))
     pd.testing.assert_frame_equal(frame, before)

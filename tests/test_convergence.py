@@ -18,7 +18,8 @@ def run(options):
 @pytest.mark.parametrize(("q", "alpha"), [(1, 1), (3, 0.5), (8, 0.9)])
 def test_one_tree_scales_as_the_best_trade_of_bias_for_variance(q, alpha):
     small, large = (
-        minimize_scalar(lambda t, n=n: math.exp(-2 * alpha * t / q) + math.exp(t) / n, (0, 9)) for n in (1e3, 1e7)
+        minimize_scalar(lambda t, n=n: math.exp(-2 * alpha * t / q) + math.exp(t) / n, (0, 9))
+        for n in (1e3, 1e7)
     )
     few, many = (rd.convergence(n=n, d=q, active=q, smoothness=alpha) for n in (1e3, 1e7))
     assert many.tree / few.tree == pytest.approx(large.fun / small.fun, rel=1e-6)
@@ -40,7 +41,9 @@ def test_an_order_below_the_minimax_one_is_flagged():
     assert not rd.convergence(n=1000, d=10, active=2).warnings
 
 
-@pytest.mark.parametrize("option", ["--active 11", "--n 0", "--n 2.5", "--smoothness 0", "--smoothness nan"])
+@pytest.mark.parametrize(
+    "option", ["--active 11", "--n 0", "--n 2.5", "--smoothness 0", "--smoothness nan"]
+)
 def test_bad_input_names_its_option(option):
     result = run(f"--n 100 --d 10 --active 2 {option}")
     assert result.exit_code == 2 and result.stderr.startswith(f"Error: {option.split()[0]} must")

@@ -24,7 +24,10 @@ ROWS = json.loads((Path(__file__).parent / "data" / "correlated_brackets.json").
 @pytest.mark.parametrize("row", [ROWS[2], ROWS[5]], ids=lambda row: row["shape"])
 @pytest.mark.slow
 def test_against_the_reference_figures(row):
-    law, matrix = stats.norm() if row["marginal"] == "norm" else None, patterned(row["shape"], row["rho"], 5)
+    law, matrix = (
+        stats.norm() if row["marginal"] == "norm" else None,
+        patterned(row["shape"], row["rho"], 5),
+    )
     model = rd.LinearModel(row["beta"], law, correlation=matrix)
     settings = {"n": row["n"], "sigma2": row["sigma2"], "empty_leaf": "cell_mean"}
     found = rd.bracket(model, **settings)
@@ -37,7 +40,9 @@ def test_against_the_reference_figures(row):
 def mixed(matrix):
     soil = rd.Component([2, -1, 0.5], {"clay": 0.2, "sand": 0.5, "peat": 0.3})
     return rd.AdditiveModel(
-        [rd.Component(lambda x: np.sin(6 * x)), soil, rd.Component(0.3, stats.poisson(3))], 1.0, correlation=matrix
+        [rd.Component(lambda x: np.sin(6 * x)), soil, rd.Component(0.3, stats.poisson(3))],
+        1.0,
+        correlation=matrix,
     )
 
 
@@ -46,7 +51,10 @@ def mixed(matrix):
 def test_a_drawn_risk_is_just_above_the_exact_one_when_correlation_vanishes(rule):
     joined = mixed(patterned("equal", 1e-9, 3))
     tree = rd.bracket(joined.independent, n=60, sigma2=0.1).tree
-    exact, drawn = (rd.tree_risk(m, tree, n=60, sigma2=0.1, empty_leaf=rule) for m in (joined.independent, joined))
+    exact, drawn = (
+        rd.tree_risk(m, tree, n=60, sigma2=0.1, empty_leaf=rule)
+        for m in (joined.independent, joined)
+    )
     assert exact.total <= drawn.total <= 1.015 * exact.total
     assert drawn.empty == pytest.approx(exact.empty, rel=0.03)
 
@@ -60,9 +68,9 @@ def test_a_drawn_risk_matches_a_closed_form():
 
 def test_a_level_too_rare_to_be_drawn_plainly_still_counts():
     model = rd.BooleanModel([1, 1000], [0.5, 1e-8], correlation=patterned("chain", 0.5, 2))
-    assert rd.tree_risk(model, rd.Tree([0], [0.5], [-1], [-1], n_features=2), n=100).bias == pytest.approx(
-        0.01, rel=0.01
-    )
+    assert rd.tree_risk(
+        model, rd.Tree([0], [0.5], [-1], [-1], n_features=2), n=100
+    ).bias == pytest.approx(0.01, rel=0.01)
 
 
 def test_permissibility_errs_to_the_safe_side():
@@ -85,7 +93,11 @@ def test_no_tree_grown_on_noise_free_draws_beats_the_leaf_floor(rho):
     cart = DecisionTreeRegressor(max_leaf_nodes=12, random_state=0).fit(rows, model.evaluate(rows))
     error = np.mean((cart.predict(fresh) - model.evaluate(fresh)) ** 2)
     found = rd.leaf_budget(model, leaves=12)
-    assert 0.2 * error <= found.lower <= error and found.upper <= 1.1 * error and found.tree.n_leaves == 12
+    assert (
+        0.2 * error <= found.lower <= error
+        and found.upper <= 1.1 * error
+        and found.tree.n_leaves == 12
+    )
 
 
 @pytest.mark.slow
@@ -94,7 +106,11 @@ def test_uncorrelated_blocks_add_up():
     matrix = np.eye(6)
     matrix[0, 1] = matrix[1, 0] = matrix[2, 3] = matrix[3, 2] = 1e-9
     model = rd.LinearModel([1] * 6, correlation=matrix)
-    assert 0.95 <= floor(Budget(model, 100)).value / quick_floor(Budget(model.independent, 100)).value <= 1
+    assert (
+        0.95
+        <= floor(Budget(model, 100)).value / quick_floor(Budget(model.independent, 100)).value
+        <= 1
+    )
 
 
 @pytest.mark.slow
@@ -117,7 +133,9 @@ def test_components_that_nearly_cancel(rho):
 @pytest.mark.slow
 def test_the_sample_size_for_two_bits():
     """With all four leaves the risk is close to 4σ²/n, and with fewer it is above 0.04."""
-    found = rd.sample_size(rd.BooleanModel([1, 2], correlation=patterned("chain", 0.5, 2)), risk=0.01)
+    found = rd.sample_size(
+        rd.BooleanModel([1, 2], correlation=patterned("chain", 0.5, 2)), risk=0.01
+    )
     assert 380 <= found.necessary <= 405 <= found.sufficient <= 430 and found.necessary_leaves == 4
 
 
@@ -126,7 +144,10 @@ def test_the_command_line_takes_patterns_and_files(tmp_path):
     path = tmp_path / "r.csv"
     path.write_text('"","a","b"\n"a",1,0.5\n"b",0.5,1\n')
     common = ["--beta", "1,1", "--n", "100", "--json", "--correlation"]
-    chain, read = (json.loads(CliRunner().invoke(boolean, [*common, text]).stdout) for text in ("Chain:0.5", str(path)))
+    chain, read = (
+        json.loads(CliRunner().invoke(boolean, [*common, text]).stdout)
+        for text in ("Chain:0.5", str(path))
+    )
     assert chain == read and chain["model"]["variance"] == pytest.approx(2 / 3)
     assert "independent" in chain["results"][0]["bounds"]["theorem_b_5"]["reason"]
     assert "chain:RHO" in str(CliRunner().invoke(boolean, [*common, "0.5"]).exception)
@@ -142,6 +163,8 @@ def test_looking_ahead_beats_greedy_growth_on_a_chain_of_bits():
 def test_draws_tell_the_rarest_upper_levels_apart():
     """The second feature is idle, so a tree on the first has the bias that it has without the correlation."""
     rare = rd.Component([0, 1, 0, 5e7], rd.Levels(range(4), [0.5, 0.5, 1e-15, 4e-16]))
-    model = rd.AdditiveModel([rare, rd.Component([0, 0], {0: 0.5, 1: 0.5})], correlation=[[1, 0.5], [0.5, 1]])
+    model = rd.AdditiveModel(
+        [rare, rd.Component([0, 0], {0: 0.5, 1: 0.5})], correlation=[[1, 0.5], [0.5, 1]]
+    )
     stump = rd.Tree([0], [2.5], [-1], [-1], n_features=2)
     assert 0.25 <= rd.tree_risk(model, stump, n=1).bias < 0.251

@@ -3,7 +3,15 @@
 import cvxpy
 import numpy as np
 import pytest
-from joint_truth import best_partition, best_tree, bias, joint_masses, leaf_cost, one_factor, with_depth
+from joint_truth import (
+    best_partition,
+    best_tree,
+    bias,
+    joint_masses,
+    leaf_cost,
+    one_factor,
+    with_depth,
+)
 from scipy import stats
 
 import rdbounds as rd
@@ -19,13 +27,18 @@ METHODS = (COPULA, DRAWN_VALUES, COPULA_ENTROPY, JOINT_COVERING)
 
 def floors(question, methods=METHODS):
     taken = [method for method in methods if not method.proof.declines(question)]
-    return [proved(method, question, method.search(question, question.model.variance)) for method in taken]
+    return [
+        proved(method, question, method.search(question, question.model.variance))
+        for method in taken
+    ]
 
 
 def on_levels(effects, chances, loadings, ordered=None):
     """A model, with the mass and the value of f at each combination of its levels."""
     ordered = ordered or [True] * len(effects)
-    laws = [rd.Levels(range(len(p)), p, ordered=runs) for p, runs in zip(chances, ordered, strict=True)]
+    laws = [
+        rd.Levels(range(len(p)), p, ordered=runs) for p, runs in zip(chances, ordered, strict=True)
+    ]
     model = rd.AdditiveModel(map(rd.Component, effects, laws), correlation=one_factor(loadings))
     edges = [stats.norm.ppf([0, *np.cumsum(p)[:-1], 1]) for p in chances]
     return model, joint_masses(edges, loadings), sum(np.meshgrid(*effects, indexing="ij")), ordered
@@ -42,7 +55,10 @@ LEVELS = {
     "idle proxy": lambda: bits([1, 1, 0], [0.5] * 3, [0.7, 0.7, 0.99]),
     "one apart": lambda: bits([1, 2, 1, 0.7], [0.3, 0.5, 0.5, 0.01], [0.6, 0, -0.6, 0.6]),
     "unordered": lambda: on_levels(
-        [[1, -1, 1.1, -0.8], [0, 1, 0]], [[0.3, 0.2, 0.3, 0.2], [0.3, 0.3, 0.4]], [0.9, -0.7], [False, True]
+        [[1, -1, 1.1, -0.8], [0, 1, 0]],
+        [[0.3, 0.2, 0.3, 0.2], [0.3, 0.3, 0.4]],
+        [0.9, -0.7],
+        [False, True],
     ),
 }
 
@@ -55,11 +71,17 @@ def test_levels_against_every_partition(name):
         truth = best_partition(mass, f, ordered, leaf_cost(n, sigma2, rule))
         question = Question(model, n, sigma2, rule)
         assert 0.85 * truth <= max(found.value for found in floors(question)) <= truth * (1 + 1e-6)
-    assert all(found.value <= truth for found in floors(Question(model, 2000, sigma2, rule).capped()))
+    assert all(
+        found.value <= truth for found in floors(Question(model, 2000, sigma2, rule).capped())
+    )
     assert truth * (1 - 1e-6) <= ceiling(question, truth).risk.total <= 1.1 * truth
     for leaves in (1, 3):
         truth = best_partition(mass, f, ordered, bias, leaves)
-        assert 0.6 * truth <= max(found.value for found in floors(Budget(model, leaves))) <= truth * (1 + 1e-6)
+        assert (
+            0.6 * truth
+            <= max(found.value for found in floors(Budget(model, leaves)))
+            <= truth * (1 + 1e-6)
+        )
 
 
 @pytest.mark.slow
@@ -88,7 +110,9 @@ GRIDS = {
     "cancelling": lambda: on_grid([np.positive, np.negative], stats.norm(), 0.999),
     "near perfect": lambda: on_grid([np.positive, np.square], stats.uniform(), 0.999),
     "weak": lambda: on_grid([np.square, np.positive], stats.uniform(), 0.05),
-    "wave and jump": lambda: on_grid([lambda x: np.sin(7 * x), lambda x: 1.0 * (x > 0.3)], stats.uniform(), -0.6),
+    "wave and jump": lambda: on_grid(
+        [lambda x: np.sin(7 * x), lambda x: 1.0 * (x > 0.3)], stats.uniform(), -0.6
+    ),
     "idle proxy": lambda: on_grid([np.positive, np.zeros_like], stats.expon(), 0.9),
 }
 
@@ -100,13 +124,22 @@ def test_two_continuous_features_against_a_fine_search(name):
     for n, noise, rule in [(40, 1.0, "zero"), (200, 0.5, "cell_mean")]:
         question = Question(model, n, noise * model.variance, rule)
         found = floors(question)
-        assert max(one.value for one in found) <= best_tree(mass, f, leaf_cost(n, question.sigma2, rule))
+        assert max(one.value for one in found) <= best_tree(
+            mass, f, leaf_cost(n, question.sigma2, rule)
+        )
     # The bound on E[V + λt] is much closer to the truth than the floor is, so an error would show here first.
     certificate = found[0].certificate
     price = certificate.outer.price
     least = proved_for_block(block_of(model, np.arange(2)), certificate.proofs[0], price)
-    assert proved_for_block(block_of(model, np.arange(2)), certificate.proofs[0], 1e20) <= model.variance
-    assert (0.4 if name == "near perfect" else 0.7) <= least / best_tree(mass, f, with_depth(price)) <= 1
+    assert (
+        proved_for_block(block_of(model, np.arange(2)), certificate.proofs[0], 1e20)
+        <= model.variance
+    )
+    assert (
+        (0.4 if name == "near perfect" else 0.7)
+        <= least / best_tree(mass, f, with_depth(price))
+        <= 1
+    )
 
 
 @pytest.mark.slow
@@ -126,12 +159,17 @@ def test_the_lattice_errs_low_against_direct_integration(phi, spread, pivot):
 
     mass = sums(np.ones((201, 1)))
     x = bias(mass, sums(z[:, None]), sums(z[:, None] ** 2)) / mass
-    runs = with_depth(price)(mass, sums(g), sums(g * g)) + mass * pivot / 2 * np.log((1 - q * x) / (1 - q))
+    runs = with_depth(price)(mass, sums(g), sums(g * g)) + mass * pivot / 2 * np.log(
+        (1 - q * x) / (1 - q)
+    )
     best = np.zeros((202, len(means)))
     for end in range(1, 202):
         best[end] = (best[:end] + runs[stop == end]).min(axis=0)
     terms = conditional.Terms(np.array([0.3, 1]), 0.0, price, pivot, np.array([q]))
-    fine, coarse = (conditional.least_cost(conditional.slices(shape, spread, *s), terms) for s in [(160, 200), (12, 8)])
+    fine, coarse = (
+        conditional.least_cost(conditional.slices(shape, spread, *s), terms)
+        for s in [(160, 200), (12, 8)]
+    )
     assert 0.9 * best[-1].mean() <= fine <= best[-1].mean()
     assert coarse <= best[-1].mean()
 
@@ -144,9 +182,17 @@ def test_the_lattice_never_overstates_what_an_interval_reveals(between, q):
     step = 1.4 * np.sqrt(between * (1 - between))
     means = step * (np.arange(-20, 21)[:, None] + rng.random(500))
     start, stop = (ends[:, None] - means) / deviation
-    weight = step * stats.norm.pdf(means, scale=np.sqrt(between)) * (stats.norm.cdf(stop) - stats.norm.cdf(start))
+    weight = (
+        step
+        * stats.norm.pdf(means, scale=np.sqrt(between))
+        * (stats.norm.cdf(stop) - stats.norm.cdf(start))
+    )
     found = (weight * conditional.revealed(between, np.array([q]), start, stop)).sum(axis=0)
-    truth = np.diff(stats.norm.cdf(ends), axis=0)[0] * np.log((1 - q * stats.truncnorm.var(*ends)) / (1 - q)) / 2
+    truth = (
+        np.diff(stats.norm.cdf(ends), axis=0)[0]
+        * np.log((1 - q * stats.truncnorm.var(*ends)) / (1 - q))
+        / 2
+    )
     assert (found * (1 - 1e-3) <= truth + 1e-12).all() and found.sum() > 0.3 * truth.sum()
 
 
@@ -164,7 +210,10 @@ def test_a_check_proves_nothing_where_its_method_declines(method):
     model = LEVELS["three bits"]()[0] if method is JOINT_COVERING else model
     (found,) = floors(Question(model, 100, 1.0, "ancestor"), [method])
     assert found.value > 0
-    for other in (Question(model.independent, 100, 1.0, "ancestor"), Question(model, 100, 1.0, "ancestor", 0)):
+    for other in (
+        Question(model.independent, 100, 1.0, "ancestor"),
+        Question(model, 100, 1.0, "ancestor", 0),
+    ):
         assert method.proof.declines(other) and method.proof.check(other, found.certificate) == 0
 
 

@@ -42,8 +42,12 @@ def test_samples_have_the_models_variance_and_marginals(rho):
     model = rd.AdditiveModel(components, correlation=patterned("chain", rho, 4))
     rows = model.sample(200_000, seed=0)
     assert model.evaluate(rows).var() == pytest.approx(model.variance, rel=0.015)
-    assert np.bincount(rows[:, 1].astype(int)) / len(rows) == pytest.approx([0.2, 0.7, 0.1], rel=0.02)
-    assert np.corrcoef(rows[:, 0], stats.norm.ppf(rows[:, 3]))[0, 1] == pytest.approx(rho**3, abs=0.01)
+    assert np.bincount(rows[:, 1].astype(int)) / len(rows) == pytest.approx(
+        [0.2, 0.7, 0.1], rel=0.02
+    )
+    assert np.corrcoef(rows[:, 0], stats.norm.ppf(rows[:, 3]))[0, 1] == pytest.approx(
+        rho**3, abs=0.01
+    )
 
 
 def test_the_identity_is_no_correlation():
@@ -59,12 +63,18 @@ def test_blocks_and_the_independent_twin():
     model = rd.BooleanModel([2] * 5, correlation=matrix)
     assert [block.tolist() for block in model.blocks] == [[0, 3], [2, 4]]
     assert model.variance == pytest.approx(5 + 4 / 3)
-    assert (model.independent.variance, model.independent.blocks, model.independent.numerical) == (5, [], False)
+    assert (model.independent.variance, model.independent.blocks, model.independent.numerical) == (
+        5,
+        [],
+        False,
+    )
 
 
 def test_a_frame_is_matched_by_name():
     matrix = patterned("chain", 0.5, 3)
-    frame = pd.DataFrame(matrix, index=list("abc"), columns=list("abc")).loc[list("cab"), list("bca")]
+    frame = pd.DataFrame(matrix, index=list("abc"), columns=list("abc")).loc[
+        list("cab"), list("bca")
+    ]
     components = [rd.Component(1.0, name=name) for name in "abc"]
     assert (rd.AdditiveModel(components, correlation=frame).correlation == matrix).all()
     with pytest.raises(ValueError, match="no column 'a'"):

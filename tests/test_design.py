@@ -52,11 +52,15 @@ def plain_kd(X, feature, depth, min_count):
         smaller, size = max((min(size, len(X) - size), size) for size in sizes)
         if smaller >= min_count:
             sides = np.split(X[np.argsort(X[:, j])], [size])
-            return [count for side in sides for count in plain_kd(side, j + 1, depth - 1, min_count)]
+            return [
+                count for side in sides for count in plain_kd(side, j + 1, depth - 1, min_count)
+            ]
     return [len(X)]
 
 
-@pytest.mark.parametrize(("name", "min_count"), [("uniform", 1), ("ties", 1), ("ties", 7), ("one constant", 3)])
+@pytest.mark.parametrize(
+    ("name", "min_count"), [("uniform", 1), ("ties", 1), ("ties", 7), ("one constant", 3)]
+)
 def test_splits_are_medians_in_turn(name, min_count):
     X = clouds()[name][:201]
     for depth, cells in enumerate(rd.design(X, min_count=min_count).cells):
@@ -86,7 +90,9 @@ def test_the_guarantee_holds_by_monte_carlo(alpha):
     f = 4 * np.linalg.norm(X[:, [2, 0]], axis=1) ** alpha
     result = rd.design(X, features=[2, 0], lipschitz=4, smoothness=alpha, sigma2=0.25)
     y = pd.DataFrame(f[:, None] + 0.5 * rng.normal(size=(400, 1000)))
-    for depth, (bound, sharp) in enumerate(zip(result.risk_bounds, result.sharp_risk_bounds, strict=True)):
+    for depth, (bound, sharp) in enumerate(
+        zip(result.risk_bounds, result.sharp_risk_bounds, strict=True)
+    ):
         leaf = rd.design(X, features=[2, 0], max_depth=depth).tree.apply(X)
         losses = np.mean((y.groupby(leaf).transform("mean").to_numpy() - f[:, None]) ** 2, axis=0)
         assert losses.mean() - 4 * standard_error(losses) <= sharp <= bound
@@ -113,8 +119,16 @@ def test_any_tree_with_an_empty_leaf():
     X = pd.DataFrame({"a": [0, 3, 0, 10, 11.0], "b": [0, 4, 1, 0, 0], "label": list("vwxyz")})
     tree = rd.Tree([0, 0], [5, 20], [-1, -1], [1, -1], n_features=3)
     cells = rd.cell_geometry(tree, X, features=["a", "b"], min_count=3, balance=1.5)
-    assert (cells.shares.tolist(), cells.empty, cells.valid, cells.balanced) == ([0.6, 0.4], 1, False, False)
-    assert (cells.valid_cells.tolist(), cells.balanced_cells.tolist()) == ([True, False], [False, True])
+    assert (cells.shares.tolist(), cells.empty, cells.valid, cells.balanced) == (
+        [0.6, 0.4],
+        1,
+        False,
+        False,
+    )
+    assert (cells.valid_cells.tolist(), cells.balanced_cells.tolist()) == (
+        [True, False],
+        [False, True],
+    )
     assert cells.diameter == pytest.approx(math.sqrt(0.6 * 25 + 0.4))
     assert cells.regularity == pytest.approx(5 / (0.6 * 5 + 0.4))
     assert cells.risk_bound(2, sigma2=1) == pytest.approx(4 * 15.4 + 2 / 5)
@@ -167,13 +181,20 @@ def run(tmp_path):
 def test_the_command_reads_a_spreadsheet(run, choice):
     result = run(*choice, "--lipschitz", "1", "--sigma2", "4", "--cells", "1", "--json")
     document = json.loads(result.stdout)
-    assert (document["features"], document["depth"], document["risk_bound"]) == (["Dose"], 1, pytest.approx(3))
+    assert (document["features"], document["depth"], document["risk_bound"]) == (
+        ["Dose"],
+        1,
+        pytest.approx(3),
+    )
     assert [cell["share"] for cell in document["cells"]] == [0.5, 0.5]
     assert "Left out row 6" in result.stderr
 
 
 def test_the_command_rounds_its_bound_up_and_says_when_there_is_none(run):
-    assert "risk at most 3.001" in run("--features", "Dose", "--lipschitz", "1", "--sigma2", "4.0002").stdout
+    assert (
+        "risk at most 3.001"
+        in run("--features", "Dose", "--lipschitz", "1", "--sigma2", "4.0002").stdout
+    )
     document = json.loads(run("--json").stdout)
     assert document["risk_bound"] is None and "Lipschitz" in document["reason"]
 

@@ -26,9 +26,15 @@ BLOCK = re.compile(r"```(sh|python|text)\n(.*?)```", re.DOTALL)
 def shows(output, shown):
     """Whether the output has these pieces in order, with the same words, and numbers within 2% or a last digit."""
     output, start = " ".join(re.sub("--+", "--", output).split()), 0
-    for piece in filter(None, (" ".join(piece.split()) for piece in re.sub("--+", "--", shown).split("…\n"))):
+    for piece in filter(
+        None, (" ".join(piece.split()) for piece in re.sub("--+", "--", shown).split("…\n"))
+    ):
         pattern = re.compile(f"({NUMBER})".join(map(re.escape, re.split(NUMBER, piece))))
-        close = (x for x in pattern.finditer(output, start) if all(map(near, x.groups(), re.findall(NUMBER, piece))))
+        close = (
+            x
+            for x in pattern.finditer(output, start)
+            if all(map(near, x.groups(), re.findall(NUMBER, piece)))
+        )
         if not (found := next(close, None)):
             return False
         start = found.end()
@@ -37,12 +43,16 @@ def shows(output, shown):
 
 def near(found, shown):
     digit = 10.0 ** Decimal(shown.replace(",", "")).as_tuple().exponent * ("." in shown)
-    return float(found.replace(",", "")) == pytest.approx(float(shown.replace(",", "")), rel=0.02, abs=1.01 * digit)
+    return float(found.replace(",", "")) == pytest.approx(
+        float(shown.replace(",", "")), rel=0.02, abs=1.01 * digit
+    )
 
 
 def test_output_is_compared_by_its_words_and_numbers():
     assert shows("a risk of 0.501\nand 8 leaves", "risk of 0.500\n…\n8 leaves")
-    assert not any(shows("a risk of 0.501, 8 leaves", x) for x in ("risk of 0.52", "bias of 0.501", "9 leaves"))
+    assert not any(
+        shows("a risk of 0.501, 8 leaves", x) for x in ("risk of 0.52", "bias of 0.501", "9 leaves")
+    )
 
 
 def python(*arguments, cwd, **environment):
@@ -58,10 +68,14 @@ def python(*arguments, cwd, **environment):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "script", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name
+)
 def test_examples(script, tmp_path):
     output = python(script, cwd=tmp_path)
-    assert shows(output, (ROOT / "tests/data/examples" / f"{script.stem}.txt").read_text(encoding="utf-8")), output
+    assert shows(
+        output, (ROOT / "tests/data/examples" / f"{script.stem}.txt").read_text(encoding="utf-8")
+    ), output
 
 
 PAGES = [
@@ -88,7 +102,10 @@ def test_a_page_prints_what_it_shows(page, tmp_path, monkeypatch, capsys):
             exec(block, names)
             output = capsys.readouterr().out
         elif "data.csv" not in block:
-            runs = [CliRunner().invoke(cli, shlex.split(command)) for command in re.findall(r"rdbounds (.*)", block)]
+            runs = [
+                CliRunner().invoke(cli, shlex.split(command))
+                for command in re.findall(r"rdbounds (.*)", block)
+            ]
             output = "".join(run.output for run in runs)
             assert all(run.exit_code == 0 for run in runs), output
 
@@ -111,10 +128,16 @@ def test_a_built_wheel_runs_outside_the_checkout(tmp_path):
     shutil.unpack_archive(next(tmp_path.glob("*.whl")), site, "zip")
     program = "import rdbounds.cli.main as m; print(m.__file__); m.main('boolean --beta 1 --n 10'.split())"
     output = python("-c", program, cwd=tmp_path, PYTHONPATH=str(site))
-    assert str(site) in output and "Theorem B.5" in output and (site / "rdbounds" / "py.typed").exists()
+    assert (
+        str(site) in output
+        and "Theorem B.5" in output
+        and (site / "rdbounds" / "py.typed").exists()
+    )
 
 
-@pytest.mark.parametrize("name", [*(name for name in rd.__all__ if name != "__version__"), *rd._ESTIMATORS])
+@pytest.mark.parametrize(
+    "name", [*(name for name in rd.__all__ if name != "__version__"), *rd._ESTIMATORS]
+)
 def test_every_exported_name_has_an_example(name):
     """pytest runs the examples themselves, as doctests."""
     assert re.search(r"Examples\n *-+\n.*>>> ", getattr(rd, name).__doc__, re.DOTALL)

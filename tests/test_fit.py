@@ -64,17 +64,33 @@ def test_many_rows_recover_the_true_bracket(tmp_path):
     result = fitted(frame.assign(x4=np.array(list("abc"))[X[:, 4].astype(int)]), leaves=8)
     assert result.trusted and result.model.correlation is None
     assert result.sigma2 == pytest.approx(0.25, rel=0.06)
-    assert [result.model.feature(j).levels for j in range(7)] == [None, None, None, None, 3, 2, None]
+    assert [result.model.feature(j).levels for j in range(7)] == [
+        None,
+        None,
+        None,
+        None,
+        3,
+        2,
+        None,
+    ]
 
     rd.save_model(result.model, tmp_path / "m.toml")
-    ours, true = rd.bracket(rd.load_model(tmp_path / "m.toml"), n=4800), rd.bracket(truth, n=4800, sigma2=0.25)
+    ours, true = (
+        rd.bracket(rd.load_model(tmp_path / "m.toml"), n=4800),
+        rd.bracket(truth, n=4800, sigma2=0.25),
+    )
     assert (ours.lower, ours.upper) == pytest.approx((true.lower, true.upper), rel=0.15)
     scores, budget = result.scores, rd.leaf_budget(truth, leaves=8)
     assert scores["floor"].rmse_low ** 2 < 0.25 + true.lower
-    assert 0.7 * true.lower < scores["floor"].excess < true.upper and true.lower < scores["best_tree"].excess
+    assert (
+        0.7 * true.lower < scores["floor"].excess < true.upper
+        and true.lower < scores["best_tree"].excess
+    )
     assert 0.7 * budget.lower < scores["leaf_floor"].excess < budget.upper
     assert scores["distilled"].excess == pytest.approx(budget.upper, rel=0.15)
-    assert scores["floor"].r2 == pytest.approx(1 - scores["floor"].rmse ** 2 / frame["y"].var(ddof=0))
+    assert scores["floor"].r2 == pytest.approx(
+        1 - scores["floor"].rmse ** 2 / frame["y"].var(ddof=0)
+    )
     twice, tenfold = result.more_rows
     assert (twice.n, tenfold.n) == (9600, 48_000)
     assert tenfold.at_least < twice.at_least < twice.at_most and tenfold.at_most < twice.at_most
@@ -84,7 +100,9 @@ def test_many_rows_recover_the_true_bracket(tmp_path):
 def interaction():
     rng = np.random.default_rng(3)
     X = rng.uniform(-1, 1, (1000, 2))
-    return fitted(frame_of(X, X.sum(axis=1) + 2 * X.prod(axis=1) + rng.normal(0, 0.2, 1000)), leaves=8)
+    return fitted(
+        frame_of(X, X.sum(axis=1) + 2 * X.prod(axis=1) + rng.normal(0, 0.2, 1000)), leaves=8
+    )
 
 
 @pytest.mark.slow
@@ -92,12 +110,16 @@ def test_an_interaction_gets_an_answer_and_a_warning_on_the_model(interaction):
     assert "additivity" in failed(interaction) and "dependence" not in failed(interaction)
     assert interaction.scores["best_model"].rmse == pytest.approx(0.2, rel=0.25)
     assert 0 < interaction.verdict["loss_at_least"] < interaction.verdict["loss_at_most"]
-    assert set(interaction.reasons) < set(interaction.model.warnings) and "does not describe" in model_checks(
+    assert set(interaction.reasons) < set(
+        interaction.model.warnings
+    ) and "does not describe" in model_checks(interaction)
+    ax = rd.plot_fit(interaction, ax=new_figure().add_subplot())
+    assert (
+        "does not describe" not in repr(interaction) and not ax.texts and len(ax.collections) == 3
+    )
+    assert repr(interaction).startswith("Your tree") and interaction.tree.rules() in repr(
         interaction
     )
-    ax = rd.plot_fit(interaction, ax=new_figure().add_subplot())
-    assert "does not describe" not in repr(interaction) and not ax.texts and len(ax.collections) == 3
-    assert repr(interaction).startswith("Your tree") and interaction.tree.rules() in repr(interaction)
     said = re.search(r"at least ([\d.]+), by", " ".join(repr(interaction).split()))
     assert float(said[1]) == pytest.approx(interaction.scores["leaf_floor"].rmse_low, rel=1e-3)
     drawn = {line.get_label(): line.get_ydata() for line in ax.lines}
@@ -107,7 +129,9 @@ def test_an_interaction_gets_an_answer_and_a_warning_on_the_model(interaction):
 
 @pytest.mark.parametrize("value", [0.847, 0.84996, 0.850004, 1.1500002])
 def test_a_checks_value_never_rounds_onto_its_limit(interaction, value):
-    result = replace(interaction, checks=(Check("ratio", "the ratio", value, 0.85, 1.15, "It failed."),))
+    result = replace(
+        interaction, checks=(Check("ratio", "the ratio", value, 0.85, 1.15, "It failed."),)
+    )
     shown, low, _, high, state = next(
         x for x in model_checks(result).splitlines() if x.startswith("the ratio")
     ).split()[2:]
@@ -129,7 +153,9 @@ def test_a_table_without_noise_gets_its_own_tree_in_any_units():
     result = fitted(frame, leaves=4)
     assert result.scores["distilled"].rmse == result.verdict["rmse_at_least"] == 0
     assert result.tree.predict(frame) == pytest.approx(frame["y"], abs=1e70)
-    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["verdict"]["loss_at_most"] is None
+    assert (
+        json.loads(json.dumps(result.to_dict(), allow_nan=False))["verdict"]["loss_at_most"] is None
+    )
 
 
 @pytest.mark.slow
@@ -154,7 +180,9 @@ def test_copied_rows_are_not_tested_on_themselves_and_chance_repeats_stay():
     }
     for rows, frame in tables.items():
         found = Rows(read_dataset(frame, "y"), 0)
-        assert len(found.y) == len(frame) and rows == len(found.y if found.group is None else set(found.group))
+        assert len(found.y) == len(frame) and rows == len(
+            found.y if found.group is None else set(found.group)
+        )
 
 
 @pytest.mark.slow
@@ -175,7 +203,10 @@ def test_your_own_model_is_scored_on_the_same_folds():
         (broken, "failed on this table"),
         (LinearRegression, "instance"),
         (LogisticRegression(), "0/1"),
-        (make_pipeline(FrozenEstimator(LinearRegression().fit(frame[["rain"]], frame["y"]))), "may have seen"),
+        (
+            make_pipeline(FrozenEstimator(LinearRegression().fit(frame[["rain"]], frame["y"]))),
+            "may have seen",
+        ),
     ):
         with pytest.raises(ValueError, match=f"compare .*{message}"):
             rd.fit(frame, "y", compare=mine)
@@ -205,9 +236,17 @@ def test_the_command_writes_a_model_a_tree_and_a_plot(data, monkeypatch):
     run = CliRunner().invoke(cli, ["fit", "data.csv", *options.split()])
     assert run.exit_code == 0, run.output
     printed, model = json.loads(run.stdout), rd.load_model("m.toml")
-    assert "identifier" in run.stderr and model.names == ("<b>", "x1") and "plug-in" in model.warnings[0]
-    assert rd.bracket(model, n=560).lower == pytest.approx(printed["brackets"]["ancestor"]["lower"], rel=1e-6)
-    assert printed["scores"]["floor"]["rmse"] == pytest.approx(math.sqrt(model.sigma2 * (1 + 9 / 560)), rel=0.01)
+    assert (
+        "identifier" in run.stderr
+        and model.names == ("<b>", "x1")
+        and "plug-in" in model.warnings[0]
+    )
+    assert rd.bracket(model, n=560).lower == pytest.approx(
+        printed["brackets"]["ancestor"]["lower"], rel=1e-6
+    )
+    assert printed["scores"]["floor"]["rmse"] == pytest.approx(
+        math.sqrt(model.sigma2 * (1 + 9 / 560)), rel=0.01
+    )
     assert "<b>" in printed["rules"] and "distilled tree" in data.with_name("p.svg").read_text()
     new = pd.DataFrame({"x1": [0, 1, 0.5], "<b>": [0, 0.5, 0.5]})
     assert rd.Tree.load("t.json").predict(new) == pytest.approx([0, 1.5, 1], abs=0.1)
@@ -255,7 +294,9 @@ def test_unusable_data_is_refused_by_cause(columns, message):
 
 
 def test_a_copula_is_recovered_through_ties_and_levels():
-    true = 0.7 ** np.abs(np.subtract.outer(np.arange(5), np.arange(5))) * np.outer(*[[1, 1, -1, 1, 0]] * 2)
+    true = 0.7 ** np.abs(np.subtract.outer(np.arange(5), np.arange(5))) * np.outer(
+        *[[1, 1, -1, 1, 0]] * 2
+    )
     np.fill_diagonal(true, 1)
     U = np.random.default_rng(8).multivariate_normal(np.zeros(5), true, 20_000)
     shuffled = np.array([2, 0, 3, 1])[np.searchsorted([-1, 0, 0.5], U[:, 1])]
@@ -268,16 +309,22 @@ def test_a_copula_is_recovered_through_ties_and_levels():
     apart = np.random.default_rng(9).permuted(X[:300], axis=0)
     assert estimate_copula(apart, None, np.arange(5) == 1, dependent=False).correlation is None
     wide = np.random.default_rng(10).random((50, 100))
-    assert estimate_copula(wide, None, np.zeros(100, dtype=bool), dependent=True).correlation is None
+    assert (
+        estimate_copula(wide, None, np.zeros(100, dtype=bool), dependent=True).correlation is None
+    )
 
 
 @pytest.mark.slow
 def test_correlated_features_get_the_copulas_floor(tmp_path):
     truth = rd.LinearModel([1, 1, 1], stats.norm(), correlation=0.6 + 0.4 * np.eye(3))
     X = truth.sample(1500, 1)
-    result = fitted(frame_of(X, truth.evaluate(X) + np.random.default_rng(2).normal(0, 0.5, 1500)), leaves=8)
+    result = fitted(
+        frame_of(X, truth.evaluate(X) + np.random.default_rng(2).normal(0, 0.5, 1500)), leaves=8
+    )
     rd.save_model(result.model, tmp_path / "m.toml")
-    assert rd.load_model(tmp_path / "m.toml").correlation == pytest.approx(truth.correlation, abs=0.05)
+    assert rd.load_model(tmp_path / "m.toml").correlation == pytest.approx(
+        truth.correlation, abs=0.05
+    )
     floor, true = result.scores["floor"], rd.bracket(truth, n=1200, sigma2=0.25)
     assert result.trusted and result.floors["floor"]["model"] > 3 * result.floors["floor"]["values"]
     assert floor.rmse_low**2 < 0.25 + true.lower and 0.7 * true.lower < floor.excess < true.upper
@@ -288,6 +335,8 @@ def test_rows_on_a_curve_are_not_given_a_copulas_floor():
     rng = np.random.default_rng(2)
     x = rng.uniform(-1, 1, 900)
     square = x * x + rng.normal(0, 0.02, 900)
-    result = fitted(frame_of(np.column_stack([x, square]), x + 2 * square + rng.normal(0, 0.1, 900)), leaves=2)
+    result = fitted(
+        frame_of(np.column_stack([x, square]), x + 2 * square + rng.normal(0, 0.1, 900)), leaves=2
+    )
     assert {"dependence", "trees"} <= failed(result) and "variance_ratio" not in failed(result)
     assert result.floors["floor"]["model"] is None and result.scores["floor"].excess > 0

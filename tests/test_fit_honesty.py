@@ -20,7 +20,9 @@ def gappy(kind, rows, rng):
     a, b, chance = rng.integers(1, 6, rows).astype(float), rng.random(rows), rng.random(rows)
     noise = b + rng.normal(0, 0.3, rows)
     if kind == "rare":
-        return pd.DataFrame({"a": 1.0 * (np.arange(rows) % 200 == 0), "b": b}).eval("y = 10 * a + @noise")
+        return pd.DataFrame({"a": 1.0 * (np.arange(rows) % 200 == 0), "b": b}).eval(
+            "y = 10 * a + @noise"
+        )
     gaps = chance < (0.6 if kind == "most" else 0.2)
     y = np.where(gaps, 2.9, 0.3 * a) + noise
     return pd.DataFrame({"a": np.where(gaps, -99 if kind == "code" else np.nan, a), "b": b, "y": y})
@@ -32,7 +34,11 @@ def test_gaps_and_rare_rows_are_scored_as_they_are(kind):
     rng = np.random.default_rng(0)
     result, fresh = rd.fit(gappy(kind, 2000, rng), "y", leaves=16), gappy(kind, 20_000, rng)
     true = rmse(result.tree, fresh)
-    assert result.rows == 2000 and true < 0.34 and result.scores["distilled"].rmse == pytest.approx(true, rel=0.06)
+    assert (
+        result.rows == 2000
+        and true < 0.34
+        and result.scores["distilled"].rmse == pytest.approx(true, rel=0.06)
+    )
     assert result.scores["leaf_floor"].rmse_low < true and result.scores["forest"].rmse < 0.4
     assert kind == "rare" or "a is missing" in result.tree.rules()
 
@@ -49,9 +55,19 @@ def test_subjects_get_a_warning_and_with_group_the_error_on_new_ones():
     rng = np.random.default_rng(1)
     frame, fresh = patients(70, rng), patients(3000, rng)
     plain, grouped = rd.fit(frame, "y", leaves=8), rd.fit(frame, "y", leaves=8, group="Patient")
-    assert len(plain.warnings) == 1 and "'patient'" in plain.warnings[0] and "--group" in repr(plain)
-    assert plain.scores["distilled"].rmse_high < 1 and not grouped.warnings and "new subjects" in repr(grouped)
-    assert grouped.scores["distilled"].rmse_low < rmse(grouped.tree, fresh) < grouped.scores["distilled"].rmse_high
+    assert (
+        len(plain.warnings) == 1 and "'patient'" in plain.warnings[0] and "--group" in repr(plain)
+    )
+    assert (
+        plain.scores["distilled"].rmse_high < 1
+        and not grouped.warnings
+        and "new subjects" in repr(grouped)
+    )
+    assert (
+        grouped.scores["distilled"].rmse_low
+        < rmse(grouped.tree, fresh)
+        < grouped.scores["distilled"].rmse_high
+    )
     assert grouped.model.names == ("height", "dose") and grouped.to_dict()["group"] == "patient"
     # The rows of a leaf come from 70 subjects at most, whose effects have a standard deviation of 3.
     assert (grouped.tree.leaf_table().eval("high - low") > 2 * 3 / 70**0.5).all()
@@ -64,12 +80,19 @@ def test_days_get_a_warning_and_with_time_the_error_on_later_ones():
     frame["y"] = np.arange(900) / 100 + frame["x"] + rng.normal(0, 0.3, 900)
     past = frame[:720].sample(frac=1, random_state=0)
     plain, timed = rd.fit(past, "y", leaves=16), rd.fit(past, "y", leaves=16, time="when")
-    assert len(plain.warnings) == 1 and "'when'" in plain.warnings[0] and "--time" in plain.warnings[0]
-    assert plain.scores["distilled"].rmse_high < timed.scores["distilled"].rmse_low and not timed.warnings
+    assert (
+        len(plain.warnings) == 1 and "'when'" in plain.warnings[0] and "--time" in plain.warnings[0]
+    )
+    assert (
+        plain.scores["distilled"].rmse_high < timed.scores["distilled"].rmse_low
+        and not timed.warnings
+    )
     assert timed.scores["distilled"].rmse == pytest.approx(rmse(timed.tree, frame[720:]), rel=0.15)
 
 
-@pytest.mark.parametrize("roles", [{"group": "patient"}, {"time": "day"}, {"group": "patient", "time": "day"}])
+@pytest.mark.parametrize(
+    "roles", [{"group": "patient"}, {"time": "day"}, {"group": "patient", "time": "day"}]
+)
 def test_no_fold_of_a_fold_tests_a_known_subject_or_an_earlier_day(roles):
     frame = patients(40, np.random.default_rng(3)).assign(day=np.arange(400) % 37)
     rows = Rows(read_dataset(frame, "y", roles), 0)
@@ -85,10 +108,15 @@ def test_weights_decide_the_tree_the_scores_and_the_floors():
     rng = np.random.default_rng(4)
     heavy, (a, b) = np.arange(1500) % 3 == 0, rng.random((2, 1500))
     y = np.where(heavy, a > 0.5, 5 * (b > 0.5)) + rng.normal(0, 0.1, 1500)
-    frame = pd.DataFrame({"a": a, "b": b, "w": np.where(heavy, 1e5, 1) * (np.arange(1500) != 1), "y": y})
+    frame = pd.DataFrame(
+        {"a": a, "b": b, "w": np.where(heavy, 1e5, 1) * (np.arange(1500) != 1), "y": y}
+    )
     result = rd.fit(frame, "y", leaves=2, weight="w")
     assert result.tree.features == (0,) and result.tree.values == pytest.approx([0, 1], abs=0.03)
-    assert result.scores["distilled"].rmse == pytest.approx(0.1, rel=0.3) and "weight of 0" in result.notes[0]
+    assert (
+        result.scores["distilled"].rmse == pytest.approx(0.1, rel=0.3)
+        and "weight of 0" in result.notes[0]
+    )
     assert result.scores["leaf_floor"].rmse_low < rmse(result.tree, frame, frame["w"]) < 0.13
     assert result.tree.evidence.mean == pytest.approx([0, 1], abs=0.03)
 
@@ -101,12 +129,17 @@ def test_auto_finds_the_true_size_and_a_column_that_gives_the_target_away_is_nam
     result = rd.fit(frame, "y", leaves="auto")
     assert result.leaves == result.tree.n_leaves == 3 and not result.warnings
     assert result.scores["distilled"].rmse == pytest.approx(0.2, rel=0.08)
-    assert "'gross' alone gives" in rd.fit(frame.assign(gross=np.exp(frame["y"])), "y", leaves=2).warnings[0]
+    assert (
+        "'gross' alone gives"
+        in rd.fit(frame.assign(gross=np.exp(frame["y"])), "y", leaves=2).warnings[0]
+    )
 
 
 @pytest.mark.slow
 def test_real_tables():
-    diabetes, wine, cancer = (load(as_frame=True).frame for load in (load_diabetes, load_wine, load_breast_cancer))
+    diabetes, wine, cancer = (
+        load(as_frame=True).frame for load in (load_diabetes, load_wine, load_breast_cancer)
+    )
     assert not rd.fit(diabetes, "target", leaves=2).warnings
     assert not rd.fit(sm.datasets.engel.load_pandas().data, "foodexp", leaves=2).warnings
     assert any("class codes" in warning for warning in rd.fit(wine, "target", leaves=2).warnings)
@@ -117,9 +150,16 @@ def test_real_tables():
 def test_boosting_corrects_residuals_however_small():
     rng = np.random.default_rng(6)
     a, b, c = rng.uniform(-1, 1, (3, 3000))
-    rows = Rows(read_dataset(pd.DataFrame({"a": a, "b": b, "c": c, "y": 1e4 * a + b * c + abs(b + c)}), "y"), 0)
+    rows = Rows(
+        read_dataset(
+            pd.DataFrame({"a": a, "b": b, "c": c, "y": 1e4 * a + b * c + abs(b + c)}), "y"
+        ),
+        0,
+    )
     training = Training(rows, np.arange(2500))
-    additive, boosted = (np.std(training.predict(x, rows.X[2500:]) - rows.y[2500:]) for x in ("additive", "boosted"))
+    additive, boosted = (
+        np.std(training.predict(x, rows.X[2500:]) - rows.y[2500:]) for x in ("additive", "boosted")
+    )
     assert boosted < 0.2 * additive
 
 
@@ -127,9 +167,14 @@ def test_boosting_corrects_residuals_however_small():
 def test_the_floors_allow_for_levels_that_were_merged():
     rng = np.random.default_rng(7)
     zips = rng.integers(600, size=2400)
-    frame = pd.DataFrame({"zip": [f"z{k}" for k in zips], "y": 2 * (zips % 2) + rng.normal(0, 0.3, 2400)})
+    frame = pd.DataFrame(
+        {"zip": [f"z{k}" for k in zips], "y": 2 * (zips % 2) + rng.normal(0, 0.3, 2400)}
+    )
     result = rd.fit(frame, "y", leaves=2)
-    assert "'zip' has more levels" in result.warnings[-1] and result.scores["leaf_floor"].rmse_low < 0.3
+    assert (
+        "'zip' has more levels" in result.warnings[-1]
+        and result.scores["leaf_floor"].rmse_low < 0.3
+    )
 
 
 def test_a_common_price_of_999_and_a_shuffled_rank_are_data():
@@ -141,6 +186,8 @@ def test_a_common_price_of_999_and_a_shuffled_rank_are_data():
 @pytest.mark.slow
 def test_one_row_with_nearly_all_the_weight_gives_no_narrow_interval():
     rng = np.random.default_rng(9)
-    frame = pd.DataFrame({"x": rng.integers(3, size=700), "w": [1e8, *[1] * 699], "y": rng.normal(size=700)})
+    frame = pd.DataFrame(
+        {"x": rng.integers(3, size=700), "w": [1e8, *[1] * 699], "y": rng.normal(size=700)}
+    )
     score = rd.fit(frame, "y", leaves=2, weight="w").scores["distilled"]
     assert score.rmse_low < 1 < score.rmse_high

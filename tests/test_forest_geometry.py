@@ -15,7 +15,9 @@ GRID = np.array(list(product(range(4), repeat=3)))
 
 def slices(feature, leaves):
     right = [*range(1, leaves - 1), -1]
-    return rd.Tree([feature] * len(right), np.arange(len(right)) + 0.5, [-1] * len(right), right, n_features=3)
+    return rd.Tree(
+        [feature] * len(right), np.arange(len(right)) + 0.5, [-1] * len(right), right, n_features=3
+    )
 
 
 def test_trees_on_their_own_features_multiply():
@@ -59,7 +61,9 @@ def test_ensembles_agree_with_scikit_learn_and_a_dense_svd(ensemble):
     distinct = np.unique(dense, axis=0)
     values = np.linalg.svd(distinct, compute_uv=False)[: np.linalg.matrix_rank(distinct)]
     assert (result.gram.toarray() == distinct.T @ distinct).all()
-    assert (result.largest_singular_value, result.smallest_singular_value) == pytest.approx((values[0], values[-1]))
+    assert (result.largest_singular_value, result.smallest_singular_value) == pytest.approx(
+        (values[0], values[-1])
+    )
 
 
 def test_past_the_limit_only_the_largest_singular_value_is_given(monkeypatch):

@@ -26,22 +26,43 @@ def pair(phi, first=IDLE, second=IDLE):
 
 
 def friedman():
-    parts = [IDLE, IDLE, rd.Component(lambda x: 20 * (x - 0.5) ** 2), rd.Component(10), rd.Component(5)]
-    return rd.InteractionModel(parts, [rd.Interaction(lambda a, b: 10 * np.sin(np.pi * a * b), (0, 1))])
+    parts = [
+        IDLE,
+        IDLE,
+        rd.Component(lambda x: 20 * (x - 0.5) ** 2),
+        rd.Component(10),
+        rd.Component(5),
+    ]
+    return rd.InteractionModel(
+        parts, [rd.Interaction(lambda a, b: 10 * np.sin(np.pi * a * b), (0, 1))]
+    )
 
 
 def drawn_lines(question):
-    return methods.DRAWN_LINES.proof.check(question, methods.DRAWN_LINES.search(question, question.model.variance))
+    return methods.DRAWN_LINES.proof.check(
+        question, methods.DRAWN_LINES.search(question, question.model.variance)
+    )
 
 
 def random_finite(seed):
     """A model, with its f and its chances on the grid of levels, and whether each feature is ordered."""
     rng = np.random.default_rng(seed)
-    sizes, ordered = [(3, 3), (2, 2, 3), (4, 2), (2, 2, 2)][seed % 4], [seed % 3 > 0, True, seed % 2 > 0]
+    sizes, ordered = (
+        [(3, 3), (2, 2, 3), (4, 2), (2, 2, 2)][seed % 4],
+        [seed % 3 > 0, True, seed % 2 > 0],
+    )
     chances = [rng.dirichlet(np.full(size, 0.5 if seed % 5 else 5.0)) for size in sizes]
-    effects, table = [rng.normal(size=size) for size in sizes], rng.normal(size=sizes) * rng.choice([0.3, 3])
-    laws = [rd.Levels(range(size), p, ordered=o) for size, p, o in zip(sizes, chances, ordered, strict=False)]
-    model = rd.InteractionModel(map(rd.Component, effects, laws), [rd.Interaction(table, range(len(sizes)))], 0.5)
+    effects, table = (
+        [rng.normal(size=size) for size in sizes],
+        rng.normal(size=sizes) * rng.choice([0.3, 3]),
+    )
+    laws = [
+        rd.Levels(range(size), p, ordered=o)
+        for size, p, o in zip(sizes, chances, ordered, strict=False)
+    ]
+    model = rd.InteractionModel(
+        map(rd.Component, effects, laws), [rd.Interaction(table, range(len(sizes)))], 0.5
+    )
     return model, 0.5 + table + sum(np.ix_(*effects)), math.prod(np.ix_(*chances)), ordered
 
 
@@ -71,13 +92,17 @@ def test_a_budget_on_finite_features_is_the_best_of_all_trees(seed):
 
     @cache
     def best(cell, leaves):
-        below = (best(a, k) + best(b, leaves - k) for a, b in splits(cell) for k in range(1, leaves))
+        below = (
+            best(a, k) + best(b, leaves - k) for a, b in splits(cell) for k in range(1, leaves)
+        )
         return min([moments(cell)[0] * moments(cell)[2], *below])
 
     assert (model.mean, model.variance) == pytest.approx(moments(root)[1:])
     for leaves in (1, 2, 3, 5, 7, 12):
         found = rd.leaf_budget(model, leaves=leaves)
-        assert (found.lower, found.upper) == pytest.approx([best(root, leaves)] * 2, rel=1e-7, abs=1e-25)
+        assert (found.lower, found.upper) == pytest.approx(
+            [best(root, leaves)] * 2, rel=1e-7, abs=1e-25
+        )
         assert found.rigour == "exact"
         assert found.tree.n_leaves <= leaves
     assert 0 <= drawn_lines(Budget(model, 2 + seed % 3)) <= best(root, 2 + seed % 3)
@@ -86,7 +111,11 @@ def test_a_budget_on_finite_features_is_the_best_of_all_trees(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_honest_ends_on_finite_features_are_the_best_of_all_trees(seed):
     model, *grid = random_finite(seed)
-    (moments, splits, root), n, rule = every_tree(*grid), (12, 40, 300)[seed % 3], ("zero", "cell_mean")[seed % 2]
+    (moments, splits, root), n, rule = (
+        every_tree(*grid),
+        (12, 40, 300)[seed % 3],
+        ("zero", "cell_mean")[seed % 2],
+    )
 
     @cache
     def best(cell):
@@ -94,7 +123,11 @@ def test_honest_ends_on_finite_features_are_the_best_of_all_trees(seed):
         if mass * n < 1:
             return math.inf
         chances = stats.binom.pmf(np.arange(n + 1), n, min(mass, 1))
-        own = variance + (variance + 0.5) * (chances[1:] / count).sum() + (rule == "zero") * chances[0] * mean**2
+        own = (
+            variance
+            + (variance + 0.5) * (chances[1:] / count).sum()
+            + (rule == "zero") * chances[0] * mean**2
+        )
         return min([mass * own, *(best(a) + best(b) for a, b in splits(cell))])
 
     found = rd.bracket(model, n=n, sigma2=0.5, empty_leaf=rule)
@@ -155,9 +188,16 @@ def test_the_ends_in_two_dimensions_hold_a_fine_search(build, widest):
 def test_a_corrupted_certificate_proves_no_more_than_the_truth():
     question = Budget(pair(lambda a, b: a + b), 4)
     prices, sides = found = methods.DRAWN_LINES.search(question, 1.0)
-    changes = [{"mass": 2 * sides[0].mass}, {"offset": 5 * sides[0].offset}, {"scores": sides[0].scores + 3.4}]
+    changes = [
+        {"mass": 2 * sides[0].mass},
+        {"offset": 5 * sides[0].offset},
+        {"scores": sides[0].scores + 3.4},
+    ]
     others = [found._replace(sides=(sides[0]._replace(**change), sides[1])) for change in changes]
-    others += [found._replace(sides=sides[:1]), found._replace(prices=prices._replace(price=2 * prices.price))]
+    others += [
+        found._replace(sides=sides[:1]),
+        found._replace(prices=prices._replace(price=2 * prices.price)),
+    ]
     assert all(methods.DRAWN_LINES.proof.check(question, other) <= 1 / 24 for other in others)
 
 
@@ -180,8 +220,18 @@ def test_friedmans_function_reaches_its_reference_figures():
         (lambda: pair(4, rd.Component(-2), rd.Component(-2)), -1, 1 / 9),
         (lambda: pair(1, *[rd.Component(0, stats.lognorm(1))] * 2), math.e, math.e**4 - math.e**2),
         (lambda: pair(1, rd.Component(1, stats.norm()), rd.Component(0, stats.poisson(3))), 0, 19),
-        (lambda: rd.InteractionModel([IDLE] * 4, [rd.Interaction(1, range(4))]), 1 / 16, 1 / 81 - 1 / 256),
-        (lambda: rd.InteractionModel([IDLE] * 3, [rd.Interaction(1, (1, 0)), rd.Interaction(1, (1, 2))]), 0.5, 5 / 36),
+        (
+            lambda: rd.InteractionModel([IDLE] * 4, [rd.Interaction(1, range(4))]),
+            1 / 16,
+            1 / 81 - 1 / 256,
+        ),
+        (
+            lambda: rd.InteractionModel(
+                [IDLE] * 3, [rd.Interaction(1, (1, 0)), rd.Interaction(1, (1, 2))]
+            ),
+            0.5,
+            5 / 36,
+        ),
         (lambda: rd.load_model(SAMPLE), 3, 13 / 36 + 1 / 3 + 1 / 2),
     ],
 )
@@ -219,7 +269,10 @@ def test_a_rare_combination_of_levels_is_not_missed():
 def test_without_a_term_the_results_are_the_additive_ones():
     parts = [rd.Component(1, {0: 0.5, 1: 0.5}), rd.Component(0.5, {0: 0.3, 1: 0.7})]
     plain, same = rd.AdditiveModel(parts), rd.InteractionModel(parts, [rd.Interaction(0, (0, 1))])
-    assert rd.analyze(same, n=100, method="kkt").to_dict() == rd.analyze(plain, n=100, method="kkt").to_dict()
+    assert (
+        rd.analyze(same, n=100, method="kkt").to_dict()
+        == rd.analyze(plain, n=100, method="kkt").to_dict()
+    )
 
 
 def test_no_additive_floor_or_published_bound_takes_interactions(tmp_path):
@@ -244,7 +297,10 @@ def test_the_sample_size_of_parity():
     ("build", "message"),
     [
         (lambda: pair(lambda a, b: np.sqrt(a - b)), "interaction of x1 and x2 must be finite"),
-        (lambda: pair(lambda a, b: b / np.sqrt(a)), "interaction of x1 and x2 .* does not converge"),
+        (
+            lambda: pair(lambda a, b: b / np.sqrt(a)),
+            "interaction of x1 and x2 .* does not converge",
+        ),
         (lambda: pair(lambda a, b: 1 / (a - b)), "does not converge"),
         (lambda: pair(1, rd.Component(0, stats.t(2))), "does not converge"),
         (lambda: pair(lambda a: a), "must map an array"),
@@ -253,12 +309,22 @@ def test_the_sample_size_of_parity():
         (lambda: pair(1, rd.Component([0, 0], rd.Levels(["a", "b"]))), "text levels"),
         (lambda: rd.Interaction(1, [0]), "2 to 20"),
         (lambda: rd.InteractionModel([IDLE] * 2, [rd.Interaction(1, (0, 2))]), "must be below 2"),
-        (lambda: rd.InteractionModel([rd.Component(1, name="dose"), IDLE], [rd.Interaction(1, ("Dose", 1))]), "dose"),
+        (
+            lambda: rd.InteractionModel(
+                [rd.Component(1, name="dose"), IDLE], [rd.Interaction(1, ("Dose", 1))]
+            ),
+            "dose",
+        ),
         (lambda: pair(lambda a, b: np.max([a, b])), "must map an array"),
         (lambda: rd.InteractionModel([IDLE] * 2, [rd.Interaction(1, (0, "x1"))]), "distinct"),
         (lambda: rd.InteractionModel([IDLE] * 5, [rd.Interaction(1, range(5))]), "at most 4"),
         (lambda: rd.InteractionModel([IDLE] * 2, [rd.Interaction(1, (0, 1))] * 51), "at most 50"),
-        (lambda: rd.InteractionModel([IDLE] * 2, [rd.Interaction(1, (0, 1))], correlation=np.eye(2)), "independent"),
+        (
+            lambda: rd.InteractionModel(
+                [IDLE] * 2, [rd.Interaction(1, (0, 1))], correlation=np.eye(2)
+            ),
+            "independent",
+        ),
         (lambda: rd.bracket(pair(1), n=100, min_leaf=0), "interactions"),
         (lambda: rd.save_model(pair(np.minimum), "unwritten.toml"), "Python function"),
     ],
@@ -272,7 +338,10 @@ def test_tables_follow_the_order_of_levels_or_their_labels():
     import pandas as pd
 
     parts = rd.Component([0, 0], rd.Levels(["b", "a"])), rd.Component(0, rd.Levels([5, 2]))
-    frame, rows = pd.DataFrame({2: [4, 2], 5: [3, 1]}, index=["a", "b"]), [[0, 5], [0, 2], [1, 5], [1, 2]]
+    frame, rows = (
+        pd.DataFrame({2: [4, 2], 5: [3, 1]}, index=["a", "b"]),
+        [[0, 5], [0, 2], [1, 5], [1, 2]],
+    )
     for phi in ([[1, 2], [3, 4]], frame, lambda s, x: 1 + 2 * (s == "a") + (x == 2)):
         assert pair(phi, *parts).evaluate(rows).tolist() == [1, 2, 3, 4]
 
@@ -281,7 +350,9 @@ def test_a_saved_model_loads_as_the_same_function(tmp_path):
     for model in (rd.load_model(SAMPLE), random_finite(3)[0], pair(np.maximum, BIT, BIT)):
         rd.save_model(model, tmp_path / "model.toml")
         X = model.sample(100, 0)
-        assert rd.load_model(tmp_path / "model.toml").evaluate(X) == pytest.approx(model.evaluate(X))
+        assert rd.load_model(tmp_path / "model.toml").evaluate(X) == pytest.approx(
+            model.evaluate(X)
+        )
     assert rd.load_model(SAMPLE).evaluate([[0.5, 1, 1, 0]]) == [5.5]
     rd.save_model(rd.InteractionModel([IDLE]), tmp_path / "model.toml")
     assert "version = 1" in (tmp_path / "model.toml").read_text()
@@ -309,12 +380,26 @@ def test_products_on_the_command_line(tmp_path):
 
     found = json.loads(run("boolean --beta 1,1 --product 1,2:-2 --leaves 3 --json").stdout)
     assert (found["model"]["variance"], found["leaf_budget"]["upper"]) == (0.25, 0.125)
-    assert "x1:x2" in run(f"boolean --beta 1,1 --product 1,2:-2 --n 100 --plot {tmp_path / 'risk.svg'}").stdout
+    assert (
+        "x1:x2"
+        in run(f"boolean --beta 1,1 --product 1,2:-2 --n 100 --plot {tmp_path / 'risk.svg'}").stdout
+    )
     assert (tmp_path / "risk.svg").exists()
     assert (
-        "Var f = 0.25 " in run("simulate --beta 1,1 --pi 0.5 --product 1,2:-2 --n 50 --runs 2 --learners cart").stdout
+        "Var f = 0.25 "
+        in run(
+            "simulate --beta 1,1 --pi 0.5 --product 1,2:-2 --n 50 --runs 2 --learners cart"
+        ).stdout
     )
-    for wrong in ("1,3:1", "1:1", "1,2", "0,1:1", "1,2:much", "1,2:nan", "1,2:1 --correlation equal:0.5"):
+    for wrong in (
+        "1,3:1",
+        "1:1",
+        "1,2",
+        "0,1:1",
+        "1,2:much",
+        "1,2:nan",
+        "1,2:1 --correlation equal:0.5",
+    ):
         failed = run(f"linear --beta 1,1 --n 100 --product {wrong}")
         assert failed.exit_code == 2
         assert "--product" in failed.output
@@ -324,7 +409,11 @@ def test_products_on_the_command_line(tmp_path):
 def test_a_rare_level_that_flips_an_effect_does_not_lift_the_floor(before):
     levels = rd.Component(0, {0: before, 1: 0.015, 2: 0.985 - before})
     flip = rd.Interaction(lambda x, z: np.where(z == 1, -x, x), (0, 1))
-    assert 0.9 < drawn_lines(Budget(rd.InteractionModel([BIT, levels, rd.Component(1e-3)], [flip]), 1)) <= 1
+    assert (
+        0.9
+        < drawn_lines(Budget(rd.InteractionModel([BIT, levels, rd.Component(1e-3)], [flip]), 1))
+        <= 1
+    )
 
 
 @pytest.mark.parametrize("splits", [0, 1])
@@ -332,7 +421,11 @@ def test_a_trees_risk_does_not_lean_on_a_grid_that_misjudges_a_step(splits):
     box = rd.Interaction(lambda *x: 1.0 * np.all(np.array(x) > 0.85, axis=0), range(3))
     tree = rd.Tree([0] * splits, [0.85] * splits, [-1] * splits, [-1] * splits, n_features=3)
     truth = 0.15**3 * (1 - 0.15 ** (3 - splits))
-    assert truth <= rd.tree_risk(rd.InteractionModel([IDLE] * 3, [box]), tree, n=10**12).bias < 1.05 * truth
+    assert (
+        truth
+        <= rd.tree_risk(rd.InteractionModel([IDLE] * 3, [box]), tree, n=10**12).bias
+        < 1.05 * truth
+    )
 
 
 def test_terms_that_cancel_past_the_accuracy_of_floats_are_refused():
@@ -346,16 +439,27 @@ def test_var_f_holds_where_the_grid_misjudges_a_step_or_misses_a_spike():
     left = pair(lambda x, y: -1.0 * (x > 0.25) * y, step, mostly)
     assert left.variance == pytest.approx(0.00075 * 0.99925, rel=0.1)
     for corner, order in ((0.5, 4), (0.7, 3)):
-        box = rd.Interaction(lambda *x, corner=corner: 1.0 * np.all(np.array(x) > corner, axis=0), range(order))
+        box = rd.Interaction(
+            lambda *x, corner=corner: 1.0 * np.all(np.array(x) > corner, axis=0), range(order)
+        )
         chance = (1 - corner) ** order
-        assert rd.InteractionModel([IDLE] * order, [box]).variance == pytest.approx(chance * (1 - chance), rel=0.03)
-    spike = rd.Interaction(lambda a, b, c, d: a * b + 10.0 * (np.abs(c - 0.5) < 0.002) * (d > 0), range(4))
-    assert rd.InteractionModel([IDLE] * 4, [spike]).variance == pytest.approx(7 / 144 + 0.4 * 0.996, rel=0.06)
+        assert rd.InteractionModel([IDLE] * order, [box]).variance == pytest.approx(
+            chance * (1 - chance), rel=0.03
+        )
+    spike = rd.Interaction(
+        lambda a, b, c, d: a * b + 10.0 * (np.abs(c - 0.5) < 0.002) * (d > 0), range(4)
+    )
+    assert rd.InteractionModel([IDLE] * 4, [spike]).variance == pytest.approx(
+        7 / 144 + 0.4 * 0.996, rel=0.06
+    )
 
 
 def test_a_model_goes_to_another_process_whole():
     model = random_finite(1)[0]
-    assert rd.leaf_budget(pickle.loads(pickle.dumps(model)), leaves=3).upper == rd.leaf_budget(model, leaves=3).upper
+    assert (
+        rd.leaf_budget(pickle.loads(pickle.dumps(model)), leaves=3).upper
+        == rd.leaf_budget(model, leaves=3).upper
+    )
     assert pickle.loads(pickle.dumps(pair(np.minimum))).variance == pytest.approx(1 / 18, rel=1e-3)
 
 
@@ -365,7 +469,9 @@ def test_unordered_levels_are_grouped_by_how_they_interact():
     found = rd.leaf_budget(pair(np.outer(signs, [-1, 1]), groups, BIT), leaves=4)
     assert found.lower == 0
     assert found.upper < 1e-9
-    slopes = pair(lambda group, x: np.where(np.isin(group, list("acegikm")), 1, -1) * (x - 0.5), groups)
+    slopes = pair(
+        lambda group, x: np.where(np.isin(group, list("acegikm")), 1, -1) * (x - 0.5), groups
+    )
     found = rd.leaf_budget(slopes, leaves=4)
     assert found.lower <= 1 / 48 <= found.upper < 1.05 / 48
 

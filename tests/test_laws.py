@@ -7,7 +7,9 @@ from scipy import integrate, special, stats
 import rdbounds as rd
 
 NORMAL_ENTROPY = np.log(2 * np.pi * np.e) / 2
-newer_classes = pytest.mark.skipif(not hasattr(stats, "Mixture"), reason="this scipy lacks the newer classes")
+newer_classes = pytest.mark.skipif(
+    not hasattr(stats, "Mixture"), reason="this scipy lacks the newer classes"
+)
 
 
 def one(phi, marginal=None):
@@ -51,7 +53,10 @@ def weibull_power_entropy(a, c):
         (stats.truncnorm(0, np.inf), NORMAL_ENTROPY - np.log(2)),
         (stats.exponweib(2, 200), weibull_power_entropy(2, 200)),
         (stats.foldnorm(300, scale=1e-9), NORMAL_ENTROPY + np.log(1e-9)),
-        (stats.vonmises(4, loc=2), np.log(2 * np.pi * special.i0(4)) - 4 * special.i1(4) / special.i0(4)),
+        (
+            stats.vonmises(4, loc=2),
+            np.log(2 * np.pi * special.i0(4)) - 4 * special.i1(4) / special.i0(4),
+        ),
         (stats.gamma(0.001), 0.001 + special.gammaln(0.001) + 0.999 * special.digamma(0.001)),
         (stats.beta(0.5, 0.5), np.log(np.pi / 4)),
         (OnlyDensity(a=0, b=1)(3, loc=5, scale=2), 2 / 3 + np.log(2 / 3)),
@@ -80,7 +85,10 @@ def test_a_narrow_law_has_the_lemma_4_1_of_the_normal_that_it_resembles():
         (stats.vonmises(1e-12), np.pi**2 / 3),
         (stats.norminvgauss(155, 58.7), 155**2 / (155**2 - 58.7**2) ** 1.5),
         # The range of two normals over its estimated scale is √2·|t|.
-        (stats.studentized_range(2, 30), 2 * (30 / 28 - 30 / np.pi * (special.gamma(14.5) / special.gamma(15)) ** 2)),
+        (
+            stats.studentized_range(2, 30),
+            2 * (30 / 28 - 30 / np.pi * (special.gamma(14.5) / special.gamma(15)) ** 2),
+        ),
         (OnlyProbability(a=0, b=1)(), 3 / 80),
     ],
 )
@@ -99,9 +107,16 @@ def test_laws_without_a_formula_for_their_quantiles(law, variance):
         (lambda: stats.Uniform(a=1, b=3), 2, 1 / 3, np.log(2)),
         (lambda: 3 * stats.make_distribution(stats.gamma)(a=1.0) - 1, 2, 9, 1 + np.log(3)),
         (lambda: stats.exp(stats.Normal()), np.exp(0.5), np.e * (np.e - 1), NORMAL_ENTROPY),
-        (lambda: stats.Mixture([stats.Uniform(a=0, b=1), stats.Uniform(a=2, b=3)]), 1.5, 13 / 12, np.log(2)),
         (
-            lambda: stats.Mixture([stats.Normal(), stats.Normal(mu=100, sigma=1e-4)], weights=[0.999, 0.001]),
+            lambda: stats.Mixture([stats.Uniform(a=0, b=1), stats.Uniform(a=2, b=3)]),
+            1.5,
+            13 / 12,
+            np.log(2),
+        ),
+        (
+            lambda: stats.Mixture(
+                [stats.Normal(), stats.Normal(mu=100, sigma=1e-4)], weights=[0.999, 0.001]
+            ),
             0.1,
             10.989,
             NORMAL_ENTROPY + 0.001 * np.log(1e-4) + stats.entropy([0.999, 0.001]),
@@ -115,10 +130,14 @@ def test_newer_continuous_classes(make, mean, variance, entropy):
         assert "\n" not in repr(model)
 
 
-@pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="this scipy lacks the newer discrete classes")
+@pytest.mark.skipif(
+    not hasattr(stats, "Binomial"), reason="this scipy lacks the newer discrete classes"
+)
 def test_newer_discrete_classes():
     assert one(1, stats.Binomial(n=10, p=0.3)).variance == pytest.approx(2.1, rel=1e-12)
-    assert one(np.square, stats.make_distribution(stats.poisson)(mu=3.0)).variance == pytest.approx(165, rel=1e-12)
+    assert one(np.square, stats.make_distribution(stats.poisson)(mu=3.0)).variance == pytest.approx(
+        165, rel=1e-12
+    )
     with pytest.raises(ValueError, match="must be continuous"):
         rd.LinearModel([1], stats.Binomial(n=10, p=0.3))
 
@@ -132,7 +151,9 @@ def test_newer_classes_need_valid_parameters(make):
 
 def test_levels_may_be_shifted_by_any_amount():
     model = one(1, stats.binom(10, 0.5, loc=0.1))
-    assert (model.mean, model.variance, model.feature(0).levels) == pytest.approx((5.1, 2.5, 11), rel=1e-12)
+    assert (model.mean, model.variance, model.feature(0).levels) == pytest.approx(
+        (5.1, 2.5, 11), rel=1e-12
+    )
 
 
 @pytest.mark.parametrize(
@@ -158,16 +179,22 @@ def test_refusals_name_the_cause(phi, law, cause):
 def test_the_last_leaf_of_a_pareto_law(power, share):
     cut = share ** (-1 / power)
     expected = share, cut * power / (power - 1), cut**2 * power / ((power - 1) ** 2 * (power - 2))
-    assert above(one(1, stats.pareto(power)).feature(0), cut) == pytest.approx(expected, rel=1e-6, abs=0)
+    assert above(one(1, stats.pareto(power)).feature(0), cut) == pytest.approx(
+        expected, rel=1e-6, abs=0
+    )
 
 
 def test_the_last_leaf_of_other_heavy_tails():
     raw = [np.exp(k * k * 4.5) * stats.norm.sf(8 - 3 * k) / stats.norm.sf(8) for k in (1, 2)]
     expected = stats.norm.sf(8), raw[0], raw[1] - raw[0] ** 2
-    assert above(one(1, stats.lognorm(3)).feature(0), np.exp(24)) == pytest.approx(expected, rel=1e-6, abs=0)
+    assert above(one(1, stats.lognorm(3)).feature(0), np.exp(24)) == pytest.approx(
+        expected, rel=1e-6, abs=0
+    )
     # scipy's own survival function for this law is 0 from 1e-16 on. So far out it is a Pareto law.
     expected = 1e-20, 1e8 * 2.5 / 1.5, 1e16 * 2.5 / (1.5**2 * 0.5)
-    assert above(one(1, stats.fisk(2.5)).feature(0), 1e8) == pytest.approx(expected, rel=1e-6, abs=0)
+    assert above(one(1, stats.fisk(2.5)).feature(0), 1e8) == pytest.approx(
+        expected, rel=1e-6, abs=0
+    )
 
 
 @pytest.mark.slow
@@ -184,7 +211,11 @@ def test_the_last_leaf_of_a_heavy_series(power):
     ("phi", "law", "variance"),
     [
         (lambda x: (1 - x) ** -0.4, None, 5 - 1 / 0.36),
-        (lambda x: np.abs(x - 0.3) ** -0.25, None, 2 * (0.3**0.5 + 0.7**0.5) - ((0.3**0.75 + 0.7**0.75) / 0.75) ** 2),
+        (
+            lambda x: np.abs(x - 0.3) ** -0.25,
+            None,
+            2 * (0.3**0.5 + 0.7**0.5) - ((0.3**0.75 + 0.7**0.75) / 0.75) ** 2,
+        ),
         (np.log, stats.gamma(0.01), special.polygamma(1, 0.01)),
         (np.sin, stats.cauchy(), (1 - np.exp(-2)) / 2),
     ],
@@ -202,9 +233,12 @@ def test_the_ends_of_a_law_far_from_zero_are_not_guessed(start):
 
 
 def test_a_formula_may_overflow_where_it_no_longer_matters():
-    assert one(lambda x: 1.38**x, stats.geom(0.5)).variance == pytest.approx(0.9522 / 0.0478 - (69 / 31) ** 2, rel=1e-9)
+    assert one(lambda x: 1.38**x, stats.geom(0.5)).variance == pytest.approx(
+        0.9522 / 0.0478 - (69 / 31) ** 2, rel=1e-9
+    )
     naive, careful = (
-        one(phi, stats.lognorm(0.7)) for phi in (lambda x: np.log(1 + np.exp(x)), lambda x: np.logaddexp(0, x))
+        one(phi, stats.lognorm(0.7))
+        for phi in (lambda x: np.log(1 + np.exp(x)), lambda x: np.logaddexp(0, x))
     )
     assert naive.variance == pytest.approx(careful.variance, rel=1e-10)
 
@@ -212,7 +246,9 @@ def test_a_formula_may_overflow_where_it_no_longer_matters():
 @pytest.mark.parametrize("n", [10**6, 10**15])
 @pytest.mark.slow
 def test_the_bracket_holds_for_a_pareto_tail(n):
-    found = rd.bracket(rd.LinearModel([1], stats.pareto(2.6)), n=n, sigma2=1, empty_leaf="cell_mean")
+    found = rd.bracket(
+        rd.LinearModel([1], stats.pareto(2.6)), n=n, sigma2=1, empty_leaf="cell_mean"
+    )
     edges = np.concatenate([[1], np.unique(found.tree.threshold), [np.inf]])
     mass, first, second = (-np.diff(2.6 / (2.6 - k) * edges ** (k - 2.6)) for k in range(3))
     variance = second / mass - (first / mass) ** 2
@@ -233,7 +269,10 @@ def test_a_narrow_indicator_is_found_wherever_it_is(width):
 
 def test_a_narrow_indicator_is_found_on_a_curve():
     model = one(lambda x: x + 100 * ((x > 1) & (x < 1.0002)), stats.norm())
-    mass, cross = stats.norm.cdf(1.0002) - stats.norm.cdf(1), stats.norm.pdf(1) - stats.norm.pdf(1.0002)
+    mass, cross = (
+        stats.norm.cdf(1.0002) - stats.norm.cdf(1),
+        stats.norm.pdf(1) - stats.norm.pdf(1.0002),
+    )
     assert model.variance == pytest.approx(1 + 200 * cross + 1e4 * mass * (1 - mass), rel=1e-8)
 
 
@@ -273,5 +312,7 @@ def test_no_step_of_a_histogram_is_missed():
         edges = np.sort(rng.normal(size=rng.integers(2, 70) + 1))
         mass = rng.dirichlet(np.ones(len(edges) - 1))
         second, fourth = (mass @ (np.diff(edges**k) / k / np.diff(edges)) for k in (3, 5))
-        model = rd.AdditiveModel([rd.Component(np.square, stats.rv_histogram((mass, edges), density=False))])
+        model = rd.AdditiveModel(
+            [rd.Component(np.square, stats.rv_histogram((mass, edges), density=False))]
+        )
         assert model.variance == pytest.approx(fourth - second**2, rel=1e-9)

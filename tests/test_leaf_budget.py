@@ -17,7 +17,9 @@ def test_small_models_against_every_tree(seed):
     for leaves in (1, 2, 3, 5, 9):
         found = rd.leaf_budget(model, leaves=leaves)
         assert found.lower <= truth[leaves - 1] * (1 + 1e-9) and found.tree.n_leaves <= leaves
-        assert truth[leaves - 1] * (1 - 1e-9) - 1e-25 <= found.upper <= 1.5 * truth[leaves - 1] + 1e-25
+        assert (
+            truth[leaves - 1] * (1 - 1e-9) - 1e-25 <= found.upper <= 1.5 * truth[leaves - 1] + 1e-25
+        )
 
 
 def test_a_rare_bit_costs_two_leaves_and_no_more():
@@ -26,10 +28,15 @@ def test_a_rare_bit_costs_two_leaves_and_no_more():
     assert (rd.leaf_budget(model, leaves=2).lower, rd.leaf_budget(model, leaves=2).upper) == (0, 0)
 
 
-@pytest.mark.parametrize(("leaves", "error"), quick(1, [(2, 1 - 2 / np.pi), (4, 0.11748), (8, 0.034548)]))
+@pytest.mark.parametrize(
+    ("leaves", "error"), quick(1, [(2, 1 - 2 / np.pi), (4, 0.11748), (8, 0.034548)])
+)
 def test_one_normal_feature_against_the_best_quantisers(leaves, error):
     found = rd.leaf_budget(rd.LinearModel([1.0], stats.norm()), leaves=leaves)
-    assert 0.98 * error < found.lower <= error * (1 + 1e-4) and error * (1 - 1e-4) <= found.upper < 1.02 * error
+    assert (
+        0.98 * error < found.lower <= error * (1 + 1e-4)
+        and error * (1 - 1e-4) <= found.upper < 1.02 * error
+    )
 
 
 @pytest.mark.parametrize("seed", quick(1, range(12)))
@@ -39,7 +46,9 @@ def test_lines_and_fair_bits_are_bracketed_within_a_tenth(seed):
     for model in (rd.LinearModel(beta), rd.BooleanModel(beta)):
         for leaves in (2 ** rng.uniform(0, min(1.5 * len(beta), 45), 3)).astype(int):
             found = rd.leaf_budget(model, leaves=leaves)
-            assert found.tree.n_leaves <= leaves and (found.ratio < 1.1 or found.lower < model.variance / 10)
+            assert found.tree.n_leaves <= leaves and (
+                found.ratio < 1.1 or found.lower < model.variance / 10
+            )
 
 
 @pytest.mark.slow
@@ -50,7 +59,9 @@ def test_lines_and_fair_bits_are_bracketed_within_a_tenth(seed):
         rd.LinearModel([1, 1, 0.5]),
         rd.LinearModel([1, -0.7], stats.expon()),
         rd.BooleanModel(rd.profiles.power(16, 0.5), 0.15),
-        rd.AdditiveModel([rd.Component(np.sin, stats.norm(0, 2)), rd.Component(0.3, stats.poisson(3))]),
+        rd.AdditiveModel(
+            [rd.Component(np.sin, stats.norm(0, 2)), rd.Component(0.3, stats.poisson(3))]
+        ),
     ],
 )
 def test_the_ceiling_is_as_good_as_cart_on_noise_free_rows(model, leaves):

@@ -35,8 +35,12 @@ def test_an_honest_leaf_is_the_mean_of_its_nearest_non_empty_ancestor(data):
 def test_pruning_agrees_with_scikit_learn(data, price):
     X, y, test = data
     tree = Cart(X, y, 0)
-    theirs = DecisionTreeRegressor(min_samples_leaf=5, ccp_alpha=price / len(y), random_state=0).fit(X, y)
-    assert tree.predict(tree.pruned(tree.mean, price), test) == pytest.approx(theirs.predict(test), rel=1e-12)
+    theirs = DecisionTreeRegressor(
+        min_samples_leaf=5, ccp_alpha=price / len(y), random_state=0
+    ).fit(X, y)
+    assert tree.predict(tree.pruned(tree.mean, price), test) == pytest.approx(
+        theirs.predict(test), rel=1e-12
+    )
 
 
 def test_shrinkage_is_the_damped_sum_along_the_path(data):
@@ -44,7 +48,10 @@ def test_shrinkage_is_the_damped_sum_along_the_path(data):
     tree = Cart(X, y, 0)
     inside = tree.fitted.decision_path(X).toarray()
     count, mean = inside.sum(axis=0), y @ inside / inside.sum(axis=0)
-    expected = [mean[0] + (np.diff(mean[path]) / (1 + 30 / count[path[:-1]])).sum() for path in paths(tree, test)]
+    expected = [
+        mean[0] + (np.diff(mean[path]) / (1 + 30 / count[path[:-1]])).sum()
+        for path in paths(tree, test)
+    ]
     assert tree.predict(tree.shrunk(30), test) == pytest.approx(expected, rel=1e-10)
 
 
@@ -58,7 +65,9 @@ def test_tuning_flattens_a_tree_grown_on_noise(data):
 
 def test_the_additive_fit_is_about_as_good_as_least_squares_on_the_true_terms():
     rng = np.random.default_rng(2)
-    X = np.column_stack([rng.random(4000), rng.normal(size=4000), rng.integers(3, size=4000), rng.random(4000)])
+    X = np.column_stack(
+        [rng.random(4000), rng.normal(size=4000), rng.integers(3, size=4000), rng.random(4000)]
+    )
     terms = np.column_stack([np.sin(6 * X[:, 0]), X[:, 1], X[:, 2] == 1, np.ones(4000)])
     truth = terms @ [1, 0.5, 1, 2]
     y = truth + 0.5 * rng.standard_normal(4000)
@@ -72,6 +81,8 @@ def test_the_additive_fit_is_about_as_good_as_least_squares_on_the_true_terms():
 def test_estimators_hidden_in_a_grid_or_an_encoder_are_seeded(data):
     X, y, test = data
     grid = {"model": [DecisionTreeRegressor(splitter="random")]}
-    model = GridSearchCV(Pipeline([("code", TargetEncoder()), ("model", DecisionTreeRegressor())]), grid, cv=2)
+    model = GridSearchCV(
+        Pipeline([("code", TargetEncoder()), ("model", DecisionTreeRegressor())]), grid, cv=2
+    )
     first, second = (fit_copy(model, 3, X.round(1), y).predict(test.round(1)) for _ in range(2))
     assert first.tolist() == second.tolist() and grid["model"][0].random_state is None

@@ -28,13 +28,19 @@ CURVES = {
 
 
 def local_floor(question):
-    return LOCAL_PRICE.proof.check(question, LOCAL_PRICE.search(question, quick_floor(question).value or 1.0))
+    return LOCAL_PRICE.proof.check(
+        question, LOCAL_PRICE.search(question, quick_floor(question).value or 1.0)
+    )
 
 
-@pytest.mark.parametrize(("price", "rate", "bend"), [(3, 0.1, 9), (3, 0.1, 1), (0.1, 3, 1), (1, 0.2, 2), (1, 1, 0)])
+@pytest.mark.parametrize(
+    ("price", "rate", "bend"), [(3, 0.1, 9), (3, 0.1, 1), (0.1, 3, 1), (1, 0.2, 2), (1, 1, 0)]
+)
 def test_the_cost_of_depth_is_its_integral(price, rate, bend):
     for t in (0.0, 0.7, 2.5, 6.0):
-        total = integrate.quad(lambda s: max(price, rate * np.exp(min(s, bend))), 0, t, limit=200)[0]
+        total = integrate.quad(lambda s: max(price, rate * np.exp(min(s, bend))), 0, t, limit=200)[
+            0
+        ]
         assert Ramp(rate, bend).cost(np.array(t), np.array(price)) == pytest.approx(total, rel=1e-6)
 
 
@@ -42,27 +48,41 @@ def test_the_cost_of_depth_is_its_integral(price, rate, bend):
 def test_no_cut_inside_a_bin_beats_the_shortest_path(seed):
     """The line has 24 levels, and is priced once level by level and once in a few bins."""
     rng = np.random.default_rng(seed)
-    mass, starts = rng.dirichlet(np.full(24, 2.0)), np.union1d(0, rng.integers(1, 24, rng.integers(1, 12)))
+    mass, starts = (
+        rng.dirichlet(np.full(24, 2.0)),
+        np.union1d(0, rng.integers(1, 24, rng.integers(1, 12))),
+    )
     bin_of = np.searchsorted(starts, np.arange(24), "right") - 1
     phi = np.cumsum(rng.normal(size=24))[bin_of] + rng.choice([0, 0.3]) * rng.normal(size=24)
     price, eta = np.exp(rng.normal(size=(2, 24)) * [[2], [1]] - 1.5)
-    ramp, clip, least = Ramp(np.exp(rng.normal() - 3), 4 * rng.random()), rng.exponential(), rng.choice([0, 0.1, 0.3])
+    ramp, clip, least = (
+        Ramp(np.exp(rng.normal() - 3), 4 * rng.random()),
+        rng.exponential(),
+        rng.choice([0, 0.1, 0.3]),
+    )
 
     best = np.zeros(25)
     for stop in range(1, 25):
         options = [np.inf]
         for run in (slice(start, stop) for start in range(stop) if mass[start:stop].sum() >= least):
             q = mass[run].sum()
-            mean, own, weight = (mass[run] @ values[run] / q for values in (phi, price[bin_of], eta[bin_of]))
+            mean, own, weight = (
+                mass[run] @ values[run] / q for values in (phi, price[bin_of], eta[bin_of])
+            )
             v, h = mass[run] @ (phi[run] - mean) ** 2 / q, min(0.1 / q, 0.5)
-            cost = (1 + h) * v + max(weight - h, 0) * min(v, clip) + ramp.cost(max(-np.log(q), 0), own)
+            cost = (
+                (1 + h) * v + max(weight - h, 0) * min(v, clip) + ramp.cost(max(-np.log(q), 0), own)
+            )
             options.append(best[run.start] + q * cost)
         best[stop] = min(options)
 
     def shortest(bins, index):
         table, one = runs_of(bins), np.ones(1)
         h = np.minimum(0.1 / np.maximum(table.mass, 1e-9), 0.5)
-        charges = variance_charge(table, h, clip, eta[index], one), depth_charge(table, ramp, price[index], one)
+        charges = (
+            variance_charge(table, h, clip, eta[index], one),
+            depth_charge(table, ramp, price[index], one),
+        )
         return cheapest(table, least, *charges)[0][-1, 0]
 
     levels = Discrete(np.arange(24.0), mass, phi).bins(24)
@@ -79,14 +99,25 @@ def test_a_climb_on_the_check_itself_never_passes_the_optimum(seed):
     features = [(p, effect + 0.1 * rng.normal(size=len(p)), True) for p, effect, _ in features]
     model, leaves = as_model(features), 2 + n % 4
     question = Budget(model, leaves) if seed % 2 else Question(model, n, sigma2 + 0.01, "cell_mean")
-    truth = least_bias(features, leaves)[-1] if seed % 2 else optimum(features, n, sigma2 + 0.01, "cell_mean")
+    truth = (
+        least_bias(features, leaves)[-1]
+        if seed % 2
+        else optimum(features, n, sigma2 + 0.01, "cell_mean")
+    )
     best = LOCAL_PRICE.search(question, truth or 1.0)
     floor = LOCAL_PRICE.proof.check(question, best)
     for _ in range(25):
         *numbers, classes = best
-        classes = tuple(one._replace(scores=one.scores + rng.integers(-1, 2, len(one.scores))) for one in classes)
+        classes = tuple(
+            one._replace(scores=one.scores + rng.integers(-1, 2, len(one.scores)))
+            for one in classes
+        )
         moved = Certificate(*(numbers * np.exp(0.05 * rng.normal(size=6))), classes)
-        floor, best = max((floor, best), (LOCAL_PRICE.proof.check(question, moved), moved), key=lambda pair: pair[0])
+        floor, best = max(
+            (floor, best),
+            (LOCAL_PRICE.proof.check(question, moved), moved),
+            key=lambda pair: pair[0],
+        )
     assert 0.3 * truth - 1e-20 <= floor <= truth * (1 + 1e-9)
 
 
@@ -94,8 +125,12 @@ def test_a_feature_may_not_be_counted_twice_or_stand_for_another_kind():
     question = Budget(rd.BooleanModel([1, 1, 1], [0.2, 0.2, 0.4]), 2)
 
     def floor(*groups, scores=(0, 3)):
-        classes = tuple(Scored(np.array(group), np.array([0.5]), np.array(scores), 0.0) for group in groups)
-        return LOCAL_PRICE.proof.check(question, Certificate(0.3, 0.1, 0.0, 0.0, 0.17, 100.0, classes))
+        classes = tuple(
+            Scored(np.array(group), np.array([0.5]), np.array(scores), 0.0) for group in groups
+        )
+        return LOCAL_PRICE.proof.check(
+            question, Certificate(0.3, 0.1, 0.0, 0.0, 0.17, 100.0, classes)
+        )
 
     assert floor([0, 1]) == pytest.approx(floor([0], [1]), rel=1e-9) and floor([0, 1]) > 0.25
     assert floor([0, 0]) == floor([0], [0]) == floor([0, 2]) == floor([3]) == floor([-1]) == 0
@@ -104,7 +139,9 @@ def test_a_feature_may_not_be_counted_twice_or_stand_for_another_kind():
 
 @pytest.mark.parametrize(
     ("names", "n", "sigma2", "share"),
-    quick(1, [(("square", "sine"), 150, 0.3, 0.85), (("lognormal", "squared normal"), 300, 3.0, 0.65)]),
+    quick(
+        1, [(("square", "sine"), 150, 0.3, 0.85), (("lognormal", "squared normal"), 300, 3.0, 0.65)]
+    ),
 )
 def test_two_curves_against_every_tree_on_a_grid(names, n, sigma2, share):
     model, size = rd.AdditiveModel([rd.Component(*CURVES[name]) for name in names]), 12
@@ -115,13 +152,25 @@ def test_two_curves_against_every_tree_on_a_grid(names, n, sigma2, share):
         shares = np.arange(1, size) / size if name in ("square", "sine") else stats.norm.cdf(spread)
         edges = np.concatenate([[-np.inf], CURVES[name][1].ppf(shares), [np.inf]])
         mass, _, variance = model.feature(j).moments(edges[low], edges[high])
-        sides.append(dict(zip(zip(low.tolist(), high.tolist(), strict=True), np.c_[mass, variance], strict=True)))
+        sides.append(
+            dict(
+                zip(
+                    zip(low.tolist(), high.tolist(), strict=True),
+                    np.c_[mass, variance],
+                    strict=True,
+                )
+            )
+        )
 
     @cache
     def best(a, b, c, d):
         """The least risk of an honest tree on the cell, and the least bias of 1 to 6 leaves."""
         (p, u), (q, v) = sides[0][a, b], sides[1][c, d]
-        honest = p * q * (u + v + (u + v + sigma2) * inverse_count(round(p * q, 4), n)) if p * q * n >= 1 else np.inf
+        honest = (
+            p * q * (u + v + (u + v + sigma2) * inverse_count(round(p * q, 4), n))
+            if p * q * n >= 1
+            else np.inf
+        )
         bias = [p * q * (u + v)] * 6
         pairs = [(best(a, k, c, d), best(k, b, c, d)) for k in range(a + 1, b)]
         pairs += [(best(a, b, c, k), best(a, b, k, d)) for k in range(c + 1, d)]
@@ -137,11 +186,20 @@ def test_two_curves_against_every_tree_on_a_grid(names, n, sigma2, share):
 
 
 @pytest.mark.parametrize(
-    "row", [pytest.param(row, marks=[pytest.mark.slow] * (i % 11 != 5)) for i, row in enumerate(REFERENCE)], ids=str
+    "row",
+    [
+        pytest.param(row, marks=[pytest.mark.slow] * (i % 11 != 5))
+        for i, row in enumerate(REFERENCE)
+    ],
+    ids=str,
 )
 def test_reference_floors_are_reached(row):
     model = rd.AdditiveModel([rd.Component(*CURVES[row["model"]])] * row["d"])
-    question = Budget(model, row["leaves"]) if "leaves" in row else Question(model, row["n"], row["sigma2"], "ancestor")
+    question = (
+        Budget(model, row["leaves"])
+        if "leaves" in row
+        else Question(model, row["n"], row["sigma2"], "ancestor")
+    )
     assert local_floor(question) > 0.97 * row["floor"]
 
 
@@ -156,7 +214,10 @@ def test_a_weak_crowd_without_scores_keeps_the_gain():
     question = Budget(rd.LinearModel(np.append([1, 1], np.full(5000, 1e-3)), stats.lognorm(1)), 16)
     alone = local_floor(Budget(rd.LinearModel([1, 1], stats.lognorm(1)), 16))
     crowd = 5000e-6 * stats.lognorm(1).var()
-    assert local_floor(question) == pytest.approx(alone + crowd, rel=0.02) and alone > 2 * quick_floor(question).value
+    assert (
+        local_floor(question) == pytest.approx(alone + crowd, rel=0.02)
+        and alone > 2 * quick_floor(question).value
+    )
 
 
 @pytest.mark.slow

@@ -38,7 +38,13 @@ def read(tmp_path):
         *(
             frame.to_csv(**options)
             for frame in (NAMED, pd.DataFrame(R), NAMED.rename_axis("feature"))
-            for options in ({}, {"index": False}, {"header": False}, {"sep": "\t"}, {"index_label": False})
+            for options in (
+                {},
+                {"index": False},
+                {"header": False},
+                {"sep": "\t"},
+                {"index_label": False},
+            )
         ),
         pd.DataFrame(R, [2019, 2020, 2024], [2019, 2020, 2024]).to_csv(),
         NAMED.iloc[[2, 0, 1]].to_csv(),
@@ -52,9 +58,13 @@ def test_a_matrix_as_people_save_it(read, text):
 
 
 @pytest.mark.parametrize("size", [1, 2])
-@pytest.mark.parametrize("options", [{}, {"index": False}, {"index": False, "header": False}, {"index_label": False}])
+@pytest.mark.parametrize(
+    "options", [{}, {"index": False}, {"index": False, "header": False}, {"index_label": False}]
+)
 def test_small_whole_numbers_are_not_taken_for_names(read, size, options):
-    np.testing.assert_array_equal(read(pd.DataFrame(np.eye(size, dtype=int)).to_csv(**options)), np.eye(size))
+    np.testing.assert_array_equal(
+        read(pd.DataFrame(np.eye(size, dtype=int)).to_csv(**options)), np.eye(size)
+    )
 
 
 @pytest.mark.parametrize(
@@ -78,14 +88,18 @@ def test_a_broken_matrix_is_refused_by_entry(read, text, message):
         read(text)
 
 
-@pytest.mark.parametrize("text", ["1\n" * 100_000, "1," * 100_000, "1 " * 100_000, "0.5\n" * 2000], ids=len)
+@pytest.mark.parametrize(
+    "text", ["1\n" * 100_000, "1," * 100_000, "1 " * 100_000, "0.5\n" * 2000], ids=len
+)
 def test_far_too_many_rows_or_columns_are_refused(read, text):
     with pytest.raises(ValueError, match="at most 1,000 rows and columns"):
         read(text)
 
 
 # With coefficients 1, 2 and 4 on fair bits, Var f follows from Sheppard's formula.
-TRIAL = pd.DataFrame([[1, 0.5, -0.25], [0.5, 1, 0.1], [-0.25, 0.1, 1]], *[["age", "bmi", "dose"]] * 2)
+TRIAL = pd.DataFrame(
+    [[1, 0.5, -0.25], [0.5, 1, 0.1], [-0.25, 0.1, 1]], *[["age", "bmi", "dose"]] * 2
+)
 BETA = pd.Series([1, 2, 4], TRIAL.index)
 VARIANCE = BETA @ np.arcsin(TRIAL) @ BETA / (2 * np.pi)
 TURNED = TRIAL.iloc[[2, 0, 1], [2, 0, 1]]
@@ -96,14 +110,21 @@ FRAMES = [
     TURNED.reset_index(drop=True),
     TRIAL.set_axis(["V1", "V2", "V3"], axis=1).reset_index(drop=True),
     TURNED.mask(np.eye(3, dtype=bool)),
-    *(TURNED.where(side) for k in (0, -1) for side in (np.tri(3, k=k, dtype=bool), np.tri(3, k=k, dtype=bool).T)),
+    *(
+        TURNED.where(side)
+        for k in (0, -1)
+        for side in (np.tri(3, k=k, dtype=bool), np.tri(3, k=k, dtype=bool).T)
+    ),
 ]
 
 
 @pytest.mark.parametrize("frame", FRAMES)
 def test_a_frame_is_matched_to_the_features_by_name(frame):
     bits = [rd.Component([0, beta], rd.Levels([0, 1]), name) for name, beta in BETA.items()]
-    for model in (rd.BooleanModel(BETA, correlation=frame), rd.AdditiveModel(bits, correlation=frame)):
+    for model in (
+        rd.BooleanModel(BETA, correlation=frame),
+        rd.AdditiveModel(bits, correlation=frame),
+    ):
         assert model.variance == pytest.approx(VARIANCE, rel=1e-4)
     np.testing.assert_array_equal(rd.LinearModel(BETA, correlation=frame).correlation, TRIAL)
 
@@ -119,7 +140,9 @@ def test_a_frame_is_matched_to_the_features_by_name(frame):
         "1 0.5 -0.25\n  1 0.1\n    1\n",
     ],
 )
-@pytest.mark.parametrize("beta", ["age,bmi,dose\n1,2,4\n", BETA.to_csv(), "term,beta\nage,1\nbmi,2\ndose,4\n"])
+@pytest.mark.parametrize(
+    "beta", ["age,bmi,dose\n1,2,4\n", BETA.to_csv(), "term,beta\nage,1\nbmi,2\ndose,4\n"]
+)
 def test_a_file_is_matched_to_the_coefficients_by_name(read, text, beta):
     model = rd.BooleanModel(read_beta(io.BytesIO(beta.encode())), correlation=read(text))
     np.testing.assert_array_equal(model.correlation, TRIAL)
@@ -127,39 +150,63 @@ def test_a_file_is_matched_to_the_coefficients_by_name(read, text, beta):
 
 def test_features_without_names_go_by_position():
     bits = [rd.Component(1.0)] * 3
-    for model in (rd.LinearModel([1, 2, 4], correlation=TURNED), rd.AdditiveModel(bits, correlation=TURNED)):
+    for model in (
+        rd.LinearModel([1, 2, 4], correlation=TURNED),
+        rd.AdditiveModel(bits, correlation=TURNED),
+    ):
         np.testing.assert_array_equal(model.correlation, TURNED)
 
 
 def test_other_names_are_refused():
     with pytest.raises(ValueError, match="no column 'bmi'"):
-        rd.LinearModel(BETA, correlation=TURNED.rename(index={"bmi": "mass"}, columns={"bmi": "mass"}))
+        rd.LinearModel(
+            BETA, correlation=TURNED.rename(index={"bmi": "mass"}, columns={"bmi": "mass"})
+        )
 
 
 def test_chances_are_matched_by_name():
-    assert rd.BooleanModel(BETA, pd.Series({"dose": 0.1, "age": 0.2, "bmi": 0.3})).pi.tolist() == [0.2, 0.3, 0.1]
+    assert rd.BooleanModel(BETA, pd.Series({"dose": 0.1, "age": 0.2, "bmi": 0.3})).pi.tolist() == [
+        0.2,
+        0.3,
+        0.1,
+    ]
 
 
 def test_the_command_matches_its_two_files(tmp_path):
     BETA.to_frame().T.to_csv(tmp_path / "b.csv", index=False)
     TURNED.to_csv(tmp_path / "r.csv")
     files = ["--beta-file", str(tmp_path / "b.csv"), "--correlation", str(tmp_path / "r.csv")]
-    assert f"Var f = {VARIANCE:.4g}" in CliRunner().invoke(cli, ["boolean", *files, "--leaves", "1"]).output
+    assert (
+        f"Var f = {VARIANCE:.4g}"
+        in CliRunner().invoke(cli, ["boolean", *files, "--leaves", "1"]).output
+    )
 
 
 @pytest.mark.parametrize("header", ["id,b", "name,b", "feature,b"])
 def test_names_are_matched_without_their_punctuation(read, header):
     beta = read_beta(io.BytesIO(f"{header}\ndose,1\nBody.Mass,2\nage,3\n".encode()))
-    np.testing.assert_array_equal(rd.LinearModel(beta, correlation=read(NAMED.to_csv())).correlation, R[::-1, ::-1])
+    np.testing.assert_array_equal(
+        rd.LinearModel(beta, correlation=read(NAMED.to_csv())).correlation, R[::-1, ::-1]
+    )
 
 
-@pytest.mark.parametrize("heading", ["# dose,age,body mass", "# dose age body_mass", "var,dose,age,body mass"])
+@pytest.mark.parametrize(
+    "heading", ["# dose,age,body mass", "# dose age body_mass", "var,dose,age,body mass"]
+)
 def test_names_that_cannot_be_aligned_are_not_passed_over(read, heading):
     matrix = read(f"{heading}\n1,0.3,0.6\n0.3,1,0.1\n0.6,0.1,1\n")
-    assert rd.LinearModel(pd.Series(1, ["dose", "age", "body mass"]), correlation=matrix).correlation[0, 2] == 0.6
+    assert (
+        rd.LinearModel(pd.Series(1, ["dose", "age", "body mass"]), correlation=matrix).correlation[
+            0, 2
+        ]
+        == 0.6
+    )
     with pytest.raises(ValueError, match="lists the features in another order"):
         rd.LinearModel(pd.Series(1, ["age", "body mass", "dose"]), correlation=matrix)
 
 
 def test_a_frames_blank_may_be_an_empty_text():
-    assert rd.LinearModel([1, 1], correlation=pd.DataFrame([["", ""], [0.5, ""]])).correlation[0, 1] == 0.5
+    assert (
+        rd.LinearModel([1, 1], correlation=pd.DataFrame([["", ""], [0.5, ""]])).correlation[0, 1]
+        == 0.5
+    )

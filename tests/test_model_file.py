@@ -16,7 +16,18 @@ LINE = "version = 1\n[[feature]]\nslope = 1\n"
 
 def test_version_1_has_the_moments_worked_out_by_hand():
     model = rd.load_model(FIXTURE)
-    assert model.names == ("line[1]", "line[2]", "square", "ramp", "binned", "count", "site", "size", "x9", "wait")
+    assert model.names == (
+        "line[1]",
+        "line[2]",
+        "square",
+        "ramp",
+        "binned",
+        "count",
+        "site",
+        "size",
+        "x9",
+        "wait",
+    )
     means = [1.5, 1.5, 1.5, 4.5, 13 / 8, -6, 0, 1, 1, 1]
     variances = [0.75, 0.75, 0.5, 24 - 4.5**2, 1 / 12 + 13 / 4 - (13 / 8) ** 2, 12, 8, 2, 1, 1]
     assert model.variances == pytest.approx(variances, rel=1e-6)
@@ -41,16 +52,27 @@ def test_the_lowest_version_is_written(rho, version, tmp_path):
 
 
 def built_in_python():
-    shared = rd.Component(Polynomial.fit([0, 1, 2], [1, 0, 4], 2), stats.beta(2, b=3, scale=4), 'a "b"\\\n\x7f é')
+    shared = rd.Component(
+        Polynomial.fit([0, 1, 2], [1, 0, 4], 2), stats.beta(2, b=3, scale=4), 'a "b"\\\n\x7f é'
+    )
     histogram = stats.rv_histogram(([1, 2, 1], [0, 1, 2, 6]), density=True)(loc=5, scale=2)
-    others = [rd.Component(0.5, histogram), rd.Component(np.sqrt, {1: 0.1, 4: 0.9}), rd.Component(np.float32(2))]
+    others = [
+        rd.Component(0.5, histogram),
+        rd.Component(np.sqrt, {1: 0.1, 4: 0.9}),
+        rd.Component(np.float32(2)),
+    ]
     site = rd.Component({"y": 1, "x": 2}, {"x": 1 / 3, "y": 2 / 3}, "site")
     return rd.AdditiveModel(
-        [shared, *others, shared, site], 1e-300, sigma2=0, warnings=["long " * 30, "]", "[\n    1,\n]"]
+        [shared, *others, shared, site],
+        1e-300,
+        sigma2=0,
+        warnings=["long " * 30, "]", "[\n    1,\n]"],
     )
 
 
-@pytest.mark.parametrize("build", [lambda: rd.load_model(FIXTURE), lambda: rd.load_model(CORRELATED), built_in_python])
+@pytest.mark.parametrize(
+    "build", [lambda: rd.load_model(FIXTURE), lambda: rd.load_model(CORRELATED), built_in_python]
+)
 def test_saving_and_loading_keeps_the_model(build, tmp_path):
     model = build()
     rd.save_model(model, tmp_path / "m.toml")
@@ -58,11 +80,17 @@ def test_saving_and_loading_keeps_the_model(build, tmp_path):
     X = model.sample(200, seed=0)
     assert again.sample(200, seed=0) == pytest.approx(X, rel=1e-10)
     assert again.evaluate(X) == pytest.approx(model.evaluate(X), rel=1e-10)
-    assert (again.names, again.sigma2, again.warnings) == (model.names, model.sigma2, model.warnings)
+    assert (again.names, again.sigma2, again.warnings) == (
+        model.names,
+        model.sigma2,
+        model.warnings,
+    )
 
 
 def test_a_file_saved_on_windows_is_the_same(tmp_path):
-    (tmp_path / "m.toml").write_bytes(b"\xef\xbb\xbf" + FIXTURE.read_bytes().replace(b"\n", b"\r\n"))
+    (tmp_path / "m.toml").write_bytes(
+        b"\xef\xbb\xbf" + FIXTURE.read_bytes().replace(b"\n", b"\r\n")
+    )
     assert rd.load_model(tmp_path / "m.toml").variance == rd.load_model(FIXTURE).variance
 
 
@@ -123,11 +151,16 @@ def test_a_users_own_histogram_is_saved(counts, edges, tmp_path):
     law = stats.rv_histogram((counts, edges), density=False)
     rd.save_model(rd.AdditiveModel([rd.Component(1, law)]), tmp_path / "m.toml")
     again = rd.load_model(tmp_path / "m.toml").components[0].marginal
-    assert np.diff(again.cdf(edges)) == pytest.approx(np.divide(counts, np.sum(counts)), rel=1e-9, abs=1e-13)
+    assert np.diff(again.cdf(edges)) == pytest.approx(
+        np.divide(counts, np.sum(counts)), rel=1e-9, abs=1e-13
+    )
 
 
 def test_a_saved_file_can_be_read_and_added_to_by_hand(tmp_path):
-    rd.save_model(rd.AdditiveModel([rd.Component(Polynomial([1, 0, -2])), rd.Component(2)]), tmp_path / "m.toml")
+    rd.save_model(
+        rd.AdditiveModel([rd.Component(Polynomial([1, 0, -2])), rd.Component(2)]),
+        tmp_path / "m.toml",
+    )
     text = (tmp_path / "m.toml").read_text()
     assert "polynomial = [1.0, 0.0, -2.0]" in text
     (tmp_path / "m.toml").write_text(text + "[[feature]]\nslope = 3\n")
@@ -167,7 +200,9 @@ def test_models_of_coefficients_are_saved(kind, law, correlation, tmp_path):
     rd.save_model(model, tmp_path / "m.toml")
     again = rd.load_model(tmp_path / "m.toml")
     assert f"version = {2 if correlation else 1}\n" in (tmp_path / "m.toml").read_text()
-    assert [again.mean, *again.variances] == pytest.approx([model.mean, *model.variances], rel=1e-9, abs=0)
+    assert [again.mean, *again.variances] == pytest.approx(
+        [model.mean, *model.variances], rel=1e-9, abs=0
+    )
     assert np.array_equal(again.correlation, model.correlation)
 
 

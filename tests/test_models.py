@@ -31,7 +31,9 @@ def one(phi, marginal=None):
 def test_moments(phi, marginal, mean, variance):
     model = one(phi, marginal)
     assert (model.mean, model.variance) == pytest.approx((mean, variance), rel=1e-6)
-    assert model.evaluate(model.sample(40_000, 0)).mean() == pytest.approx(mean, abs=4 * np.sqrt(variance / 40_000))
+    assert model.evaluate(model.sample(40_000, 0)).mean() == pytest.approx(
+        mean, abs=4 * np.sqrt(variance / 40_000)
+    )
 
 
 def test_interval_moments_of_a_normal_feature():
@@ -81,9 +83,15 @@ def test_a_bad_component_is_refused_by_name(phi, marginal, word):
         (lambda: rd.profiles.sparse(3, 4), "s must be at most 3"),
         (lambda: rd.bracket(rd.SlopeModel([1]), n=10), "model must be a BooleanModel"),
         (lambda: rd.bracket(rd.LinearModel([1]), n=[10, 20]), "n must be a number"),
-        (lambda: rd.bracket(rd.LinearModel([1]), n=10, empty_leaf="mean"), "empty_leaf must be one of"),
+        (
+            lambda: rd.bracket(rd.LinearModel([1]), n=10, empty_leaf="mean"),
+            "empty_leaf must be one of",
+        ),
         (lambda: rd.rate_distortion_bound(one(np.square), n=10), "model must be linear"),
-        (lambda: rd.rate_distortion_bound(rd.LinearModel([1]), n=[10, 2.5]), "n must be a whole number; got 2.5"),
+        (
+            lambda: rd.rate_distortion_bound(rd.LinearModel([1]), n=[10, 2.5]),
+            "n must be a whole number; got 2.5",
+        ),
         (lambda: rd.slope_bound(rd.BooleanModel([1]), n=10), "model does not fit Theorem C.1"),
     ],
 )

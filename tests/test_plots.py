@@ -31,9 +31,15 @@ def test_risk_plot(ax):
     found = rd.analyze(MODEL, n=[1000, 10, 100])
     assert rd.plot_risk(found, ax=ax) is ax and (ax.get_xscale(), ax.get_yscale()) == ("log", "log")
     ordered = sorted(found.results, key=lambda at: at.n)
-    assert list(line(ax, "Theorem B.5").get_ydata()) == [at.bounds["theorem_b_5"].value for at in ordered]
+    assert list(line(ax, "Theorem B.5").get_ydata()) == [
+        at.bounds["theorem_b_5"].value for at in ordered
+    ]
     band = set(ax.collections[0].get_paths()[0].vertices[:, 1])
-    assert band == {end for at in ordered for end in (at.brackets["ancestor"].lower, at.brackets["ancestor"].upper)}
+    assert band == {
+        end
+        for at in ordered
+        for end in (at.brackets["ancestor"].lower, at.brackets["ancestor"].upper)
+    }
     assert line(ax, "Var").get_ydata()[0] == MODEL.variance
 
 
@@ -52,7 +58,9 @@ def test_the_optimum_lies_on_the_rate_curve(ax):
 
 def test_allocation_plot(ax):
     heights = [bar.get_height() for bar in rd.plot_allocation(MODEL, n=30, ax=ax).patches]
-    assert heights == pytest.approx([*(0.3 * MODEL.beta**2), *rd.rate_distortion_bound(MODEL, n=30).allocation])
+    assert heights == pytest.approx(
+        [*(0.3 * MODEL.beta**2), *rd.rate_distortion_bound(MODEL, n=30).allocation]
+    )
 
 
 def test_profile_names_stay_text(ax, tmp_path):
@@ -70,16 +78,26 @@ def test_profile_names_stay_text(ax, tmp_path):
     ],
 )
 def test_plot_files(tmp_path, options, suffix, start):
-    result = CliRunner().invoke(cli, ["boolean", *options.split(), "--plot", str(tmp_path / f"risk.{suffix}")])
-    assert result.exit_code == 0 and [path.read_bytes()[: len(start)] for path in tmp_path.iterdir()] == [start]
+    result = CliRunner().invoke(
+        cli, ["boolean", *options.split(), "--plot", str(tmp_path / f"risk.{suffix}")]
+    )
+    assert result.exit_code == 0 and [
+        path.read_bytes()[: len(start)] for path in tmp_path.iterdir()
+    ] == [start]
 
 
 def test_results_read_well_and_escape_names():
     model = rd.AdditiveModel([rd.Component(3.0, name="<b>\x1b[2J")])
     found = rd.analyze(model, n=100)
     for result in (found, found.results[0].brackets["zero"]):
-        assert "<table>" in result._repr_html_() and "<b>" not in result._repr_html_() and "\x1b" not in repr(result)
-    assert "value=0.0039984," in repr(rd.rate_distortion_bound(rd.BooleanModel([1, 0.5, 0.25]), n=1000))
+        assert (
+            "<table>" in result._repr_html_()
+            and "<b>" not in result._repr_html_()
+            and "\x1b" not in repr(result)
+        )
+    assert "value=0.0039984," in repr(
+        rd.rate_distortion_bound(rd.BooleanModel([1, 0.5, 0.25]), n=1000)
+    )
 
 
 def test_printed_bounds_stay_bounds():
@@ -88,7 +106,9 @@ def test_printed_bounds_stay_bounds():
         assert value * 0.999 <= low <= value <= high <= value * 1.001
 
 
-DOUBTED = rd.AdditiveModel([rd.Component([0, 1], rd.Levels(["a", "b"]))], warnings=[r"Costs $\5 or $6. " + "Hm. " * 40])
+DOUBTED = rd.AdditiveModel(
+    [rd.Component([0, 1], rd.Levels(["a", "b"]))], warnings=[r"Costs $\5 or $6. " + "Hm. " * 40]
+)
 
 
 def assert_legible(ax):
@@ -96,18 +116,30 @@ def assert_legible(ax):
     ax.figure.draw_without_rendering()
     for axis in (ax.xaxis, ax.yaxis):
         low, high = sorted(axis.get_view_interval())
-        ticks = [tick for tick in (*axis.get_major_ticks(), *axis.get_minor_ticks()) if low <= tick.get_loc() <= high]
+        ticks = [
+            tick
+            for tick in (*axis.get_major_ticks(), *axis.get_minor_ticks())
+            if low <= tick.get_loc() <= high
+        ]
         labels = [tick.label1 for tick in ticks if tick.label1.get_text()]
         assert len({label.get_text() for label in labels}) == len(labels) >= 2
-        assert not any(a.get_window_extent().overlaps(b.get_window_extent()) for a, b in combinations(labels, 2))
-    boxes = [ax.bbox, *(artist.get_window_extent() for artist in (ax.xaxis.label, ax.get_legend(), *ax.texts))]
+        assert not any(
+            a.get_window_extent().overlaps(b.get_window_extent())
+            for a, b in combinations(labels, 2)
+        )
+    boxes = [
+        ax.bbox,
+        *(artist.get_window_extent() for artist in (ax.xaxis.label, ax.get_legend(), *ax.texts)),
+    ]
     assert all(upper.y0 >= lower.y1 for upper, lower in pairwise(boxes))
     assert all(box.x0 >= 0 and box.y0 >= 0 and box.x1 <= ax.figure.bbox.x1 for box in boxes)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "n", [[100], [1000, 1001], [100, 900], [2e4, 1.1e5], [2e6, 9e6], [1, 1e15], [1e15 - 1, 1e15]], ids=str
+    "n",
+    [[100], [1000, 1001], [100, 900], [2e4, 1.1e5], [2e6, 9e6], [1, 1e15], [1e15 - 1, 1e15]],
+    ids=str,
 )
 def test_ticks_and_legend_stay_clear_on_any_range(n):
     found = rd.analyze(MODEL, n=n, bracket=False, method="kkt")
@@ -128,7 +160,9 @@ def test_many_long_names_leave_the_curves_their_room():
         lambda ax: rd.plot_risk(rd.analyze(DOUBTED, n=[10, 100]), ax=ax),
         lambda ax: rd.plot_profiles({"mine": DOUBTED}, n=[10, 100], ax=ax),
         lambda ax: rd.simulate(DOUBTED, n=20, runs=2, learners="cart").plot(ax),
-        lambda ax: rd.plot_risk(rd.analyze(MODEL, n=50), ax=rd.plot_risk(rd.analyze(DOUBTED, n=50), ax=ax)),
+        lambda ax: rd.plot_risk(
+            rd.analyze(MODEL, n=50), ax=rd.plot_risk(rd.analyze(DOUBTED, n=50), ax=ax)
+        ),
     ],
 )
 def test_a_models_warnings_show_in_its_plots(plot, ax):
@@ -139,7 +173,20 @@ def test_a_models_warnings_show_in_its_plots(plot, ax):
 
 @pytest.mark.slow
 def test_plots_need_no_backend(tmp_path):
-    command = [sys.executable, "-m", "rdbounds", "boolean", "--beta", "1", "--n", "5,9", "--no-bracket", "--plot"]
+    command = [
+        sys.executable,
+        "-m",
+        "rdbounds",
+        "boolean",
+        "--beta",
+        "1",
+        "--n",
+        "5,9",
+        "--no-bracket",
+        "--plot",
+    ]
     environment = {**os.environ, "MPLBACKEND": "not_installed"}
-    done = subprocess.run([*command, tmp_path / "p.png"], env=environment, capture_output=True, text=True)
+    done = subprocess.run(
+        [*command, tmp_path / "p.png"], env=environment, capture_output=True, text=True
+    )
     assert done.returncode == 0 and (tmp_path / "p.png").exists(), done.stderr

@@ -15,9 +15,7 @@ from rdbounds.cli.main import cli
 
 DATA = Path(__file__).parent / "data"
 STORED = DATA / "tree_v2.json"
-ROWS = (
-    "site,price,opened,Member,size\nnorth,$10,2024-01-05,no,S\nsouth,$2000,2024-01-05,no,S\neast,$1,2024-03-01,yes,L\n"
-)
+ROWS = "site,price,opened,Member,size\nnorth,$10,2024-01-05,no,S\nsouth,$2000,2024-01-05,no,S\neast,$1,2024-03-01,yes,L\n"
 
 
 def fitted():
@@ -50,7 +48,10 @@ def test_rules_speak_in_the_users_terms():
         "|   |   |   size in {'S', 'M'}: rent = 11€",
         "|   |   |   size in {'L'}: rent = 12€",
     ]
-    assert fitted()[1].rules(1).splitlines()[0] == "site in {'north', 'south'}: 3 leaves, rent from 3€ to 8€"
+    assert (
+        fitted()[1].rules(1).splitlines()[0]
+        == "site in {'north', 'south'}: 3 leaves, rent from 3€ to 8€"
+    )
 
 
 def test_the_stored_tree_predicts_what_its_rules_say(tmp_path):
@@ -91,7 +92,9 @@ def test_gaps_new_levels_and_other_spellings(cells, value):
 def test_levels_that_are_digits_are_found_as_numbers():
     frame = pd.DataFrame({"zip": ["01", "02", "10"] * 20, "y": [0, 1, 0] * 20})
     tree = rd.DistilledTreeRegressor(2).fit(frame[["zip"]].astype("category"), frame["y"]).tree_
-    assert tree.predict(pd.DataFrame({"zip": [1, 2, 10, np.nan]})) == pytest.approx([0, 1, 0, 0], abs=1e-6)
+    assert tree.predict(pd.DataFrame({"zip": [1, 2, 10, np.nan]})) == pytest.approx(
+        [0, 1, 0, 0], abs=1e-6
+    )
     assert "zip in {'02'}: P(y = 1) = 1" in tree.rules()
 
 
@@ -104,7 +107,10 @@ def predict(tmp_path, text, tree=STORED):
     ("text", "values"),
     [
         (ROWS, [3, 8, 12]),
-        ("New shops\n\n" + ROWS.replace(",", ";").replace("\n", "\n\n") + "Source: the town\n", [3, 8, 12]),
+        (
+            "New shops\n\n" + ROWS.replace(",", ";").replace("\n", "\n\n") + "Source: the town\n",
+            [3, 8, 12],
+        ),
         (ROWS + "Total,$2011,,,\n", [3, 8, 12, 3]),
         (ROWS.replace("\n", ",<5\n").replace("size,<5", "size,rent"), [3, 8, 12]),
         (
@@ -116,7 +122,9 @@ def predict(tmp_path, text, tree=STORED):
 )
 def test_the_command_answers_each_data_row_once(tmp_path, text, values):
     result = predict(tmp_path, text)
-    assert result.stdout.split() == ["prediction", *(f"{value}.0" for value in values)], result.output
+    assert result.stdout.split() == ["prediction", *(f"{value}.0" for value in values)], (
+        result.output
+    )
 
 
 @pytest.mark.parametrize(
@@ -156,9 +164,17 @@ def test_a_damaged_file_is_refused(tmp_path, old, new, message):
 def test_columns_are_matched_by_name():
     frame = pd.DataFrame(np.random.default_rng(0).random((200, 2)), columns=["b", "a"])
     cart = DecisionTreeRegressor(max_depth=3).fit(frame, frame["a"] + 0.3 * frame["b"])
-    tree, leaves = rd.Tree.from_sklearn(cart), np.unique(cart.apply(frame), return_inverse=True)[1].tolist()
+    tree, leaves = (
+        rd.Tree.from_sklearn(cart),
+        np.unique(cart.apply(frame), return_inverse=True)[1].tolist(),
+    )
     turned = frame[["a", "b"]]
-    for rows in (turned, turned.assign(c="text"), frame.set_axis(["x1", "x2"], axis=1), pd.DataFrame(frame.to_numpy())):
+    for rows in (
+        turned,
+        turned.assign(c="text"),
+        frame.set_axis(["x1", "x2"], axis=1),
+        pd.DataFrame(frame.to_numpy()),
+    ):
         assert tree.apply(rows).tolist() == leaves
     assert tree.for_features(["a", "b"]).apply(turned.to_numpy()).tolist() == leaves
     assert tree.for_features(["x1", "x2"]).apply(frame.to_numpy()).tolist() == leaves
@@ -167,7 +183,10 @@ def test_columns_are_matched_by_name():
     with pytest.raises(ValueError, match="column 'b'"):
         tree.apply(turned.rename(columns={"b": "c"}))
     forest = RandomForestRegressor(3, max_depth=2, random_state=0).fit(frame, frame["a"])
-    assert rd.forest_geometry(forest, turned).cell.tolist() == rd.forest_geometry(forest, frame).cell.tolist()
+    assert (
+        rd.forest_geometry(forest, turned).cell.tolist()
+        == rd.forest_geometry(forest, frame).cell.tolist()
+    )
     assert rd.forest_geometry([tree], turned).cell.tolist() == leaves
 
 
@@ -183,4 +202,6 @@ def test_columns_are_matched_by_name():
     ],
 )
 def test_default_names_do_not_mislead(own, given, feature):
-    assert rd.Tree([0], [0.5], [-1], [-1], n_features=2, names=own).for_features(given).features == (feature,)
+    assert rd.Tree([0], [0.5], [-1], [-1], n_features=2, names=own).for_features(
+        given
+    ).features == (feature,)

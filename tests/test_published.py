@@ -39,9 +39,13 @@ def entropy(p):
 
 @pytest.mark.parametrize("row", ROWS)
 def test_reference_values(row):
-    inputs = {"q_min": 1.0, "volume": 1.0} | {k: row[k] for k in ("pi", "q_min", "volume", "n", "sigma2") if k in row}
+    inputs = {"q_min": 1.0, "volume": 1.0} | {
+        k: row[k] for k in ("pi", "q_min", "volume", "n", "sigma2") if k in row
+    }
     inputs["marginal"] = stats.uniform(0, np.exp(row.get("entropy", 0)))
-    closed, program = (bound(row["bound"], row["beta"], method=method, **inputs) for method in ("kkt", "cvxpy"))
+    closed, program = (
+        bound(row["bound"], row["beta"], method=method, **inputs) for method in ("kkt", "cvxpy")
+    )
     for key in ("value", "distortion", "rate_bits"):
         assert getattr(closed, key) == close(row[key], 1e-9)
     assert program.value == close(row["value"], 1e-6)
@@ -88,10 +92,14 @@ def test_kkt_conditions_for_bits(beta, pi, n):
     delta, slope = found.allocation / beta**2, 2**found.rate_bits / n
     assert ((delta >= 0) & (delta <= pi * (1 + 1e-15))).all()
     assert found.allocation.sum() == pytest.approx(found.distortion, rel=1e-9, abs=1e-300)
-    assert (entropy(pi) - entropy(delta)).sum() / np.log(2) == pytest.approx(found.rate_bits, rel=1e-9, abs=1e-11)
+    assert (entropy(pi) - entropy(delta)).sum() / np.log(2) == pytest.approx(
+        found.rate_bits, rel=1e-9, abs=1e-11
+    )
     inside = (delta < pi * (1 - 1e-6)) & (delta > 1e-250)
     assert slope * np.log((1 - delta[inside]) / delta[inside]) == close(beta[inside] ** 2, 1e-6)
-    assert (beta[delta >= pi] ** 2 <= slope * np.log((1 - pi) / pi) * (1 + 1e-9) + 1e-14 * slope).all()
+    assert (
+        beta[delta >= pi] ** 2 <= slope * np.log((1 - pi) / pi) * (1 + 1e-9) + 1e-14 * slope
+    ).all()
 
 
 @quick
@@ -103,7 +111,12 @@ def test_kkt_conditions_for_lines(beta, n):
 
 
 @quick
-@given(st.sampled_from(KINDS), betas, st.integers(1, 10**12), st.sampled_from([1e-100, 1e-7, 3.0, 1e100]))
+@given(
+    st.sampled_from(KINDS),
+    betas,
+    st.integers(1, 10**12),
+    st.sampled_from([1e-100, 1e-7, 3.0, 1e100]),
+)
 def test_scale_order_sign_and_sample_size(kind, beta, n, c):
     value = bound(kind, beta, n=n).value
     assert bound(kind, c * beta, n=n, sigma2=c * c).value == close(c * c * value, 1e-10)
@@ -114,8 +127,16 @@ def test_scale_order_sign_and_sample_size(kind, beta, n, c):
 @quick
 @given(betas, st.integers(1, 10**9), st.floats(1e-3, 1e9), st.floats(0.01, 0.99))
 def test_each_corollary_is_at_most_its_parent(beta, n, sigma2, pi):
-    parents = {"theorem_4_2": "lemma_4_1", "theorem_5_1": "theorem_c_1", "theorem_5_3": "theorem_b_5"}
-    models = (rd.LinearModel(beta), rd.LinearModel(beta, stats.expon(scale=3)), rd.SlopeModel(beta, 0.3, 0.5))
+    parents = {
+        "theorem_4_2": "lemma_4_1",
+        "theorem_5_1": "theorem_c_1",
+        "theorem_5_3": "theorem_b_5",
+    }
+    models = (
+        rd.LinearModel(beta),
+        rd.LinearModel(beta, stats.expon(scale=3)),
+        rd.SlopeModel(beta, 0.3, 0.5),
+    )
     for model in (*models, rd.BooleanModel(beta, pi)):
         found = rd.analyze(model, n=n, sigma2=sigma2, method="kkt", bracket=False).results[0].bounds
         for key in found.keys() & parents.keys():
@@ -123,18 +144,32 @@ def test_each_corollary_is_at_most_its_parent(beta, n, sigma2, pi):
 
 
 def printed(model, **setting):
-    return rd.analyze(model, method="kkt", bracket=False, **setting).to_dict()["results"][0]["bounds"]
+    return rd.analyze(model, method="kkt", bracket=False, **setting).to_dict()["results"][0][
+        "bounds"
+    ]
 
 
 def test_corollaries_match_their_formulas():
     s, h, noise = 4, stats.norm().entropy(), 0.3 / 5000
-    found = printed(rd.LinearModel([2.0] * s + [0.0, 1e-9], stats.norm()), n=5000, sigma2=0.3)["theorem_4_2"]
-    formula = s * np.exp(2 * s * h / (s + 2)) / 4 * (4 / (np.pi * np.e)) ** (s / (s + 2)) * noise ** (2 / (s + 2))
+    found = printed(rd.LinearModel([2.0] * s + [0.0, 1e-9], stats.norm()), n=5000, sigma2=0.3)[
+        "theorem_4_2"
+    ]
+    formula = (
+        s
+        * np.exp(2 * s * h / (s + 2))
+        / 4
+        * (4 / (np.pi * np.e)) ** (s / (s + 2))
+        * noise ** (2 / (s + 2))
+    )
     assert (found["value"], found["s"]) == (close(formula, 1e-11), s)
     found = printed(rd.SlopeModel([2.0] * s, 0.5, 0.8), n=5000, sigma2=0.3)["theorem_5_1"]
-    assert found["value"] == close(s * 0.8 * (4 * 0.5 / 12) ** (s / (s + 2)) * (noise / 4) ** (2 / (s + 2)), 1e-11)
+    assert found["value"] == close(
+        s * 0.8 * (4 * 0.5 / 12) ** (s / (s + 2)) * (noise / 4) ** (2 / (s + 2)), 1e-11
+    )
     found = printed(rd.BooleanModel([1.0] * s, 0.4), n=2, sigma2=1000)["theorem_5_3"]
-    assert found["value"] == close(s / 2 * (1 - (4 * np.exp(s * (1 - entropy(0.4))) / 1000) ** (1 / (s - 1))), 1e-10)
+    assert found["value"] == close(
+        s / 2 * (1 - (4 * np.exp(s * (1 - entropy(0.4))) / 1000) ** (1 / (s - 1))), 1e-10
+    )
 
 
 @pytest.mark.parametrize(
@@ -159,8 +194,13 @@ def test_paper_error_in_proposition_5_2():
     found = printed(rd.LinearModel(np.ones(s)), n=n, sigma2=sigma2)
     as_printed = (168 * s + 6) * sigma2 ** (s / (s + 2)) * n ** (-2 / (s + 2))
     assert as_printed < found["theorem_5_1"]["value"] < found["proposition_5_2"]["value"]
-    assert found["proposition_5_2"]["value"] == close((168 * s + 6) * (sigma2 / n) ** (2 / (s + 2)), 1e-10)
-    assert (found["proposition_5_2"]["side"], found["proposition_5_2"]["asymptotic"]) == ("upper", True)
+    assert found["proposition_5_2"]["value"] == close(
+        (168 * s + 6) * (sigma2 / n) ** (2 / (s + 2)), 1e-10
+    )
+    assert (found["proposition_5_2"]["side"], found["proposition_5_2"]["asymptotic"]) == (
+        "upper",
+        True,
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS[1:])
@@ -175,7 +215,9 @@ def test_an_array_of_sizes_equals_one_call_for_each():
     for kind in KINDS:
         swept = bound(kind, beta, n=sizes, method="auto")
         assert swept.value.tolist() == [bound(kind, beta, n=n).value for n in sizes]
-        assert swept.check is None and swept.allocation.shape == (3, 700) and swept.n.tolist() == sizes
+        assert (
+            swept.check is None and swept.allocation.shape == (3, 700) and swept.n.tolist() == sizes
+        )
 
 
 def test_results_can_cross_to_a_worker_process():
@@ -194,15 +236,25 @@ def test_degenerate_inputs():
 
 
 def test_bits_and_lines_mix():
-    model = rd.AdditiveModel([rd.Component(2.0, stats.bernoulli(0.3)), rd.Component(0.5, stats.norm())])
+    model = rd.AdditiveModel(
+        [rd.Component(2.0, stats.bernoulli(0.3)), rd.Component(0.5, stats.norm())]
+    )
     found = rd.rate_distortion_bound(model, n=20)
 
     def objective(x):
         delta, share = 0.3 * expit(x[0]), 0.25 * expit(x[1])
-        return (4 * delta + share + np.exp(entropy(0.3) - entropy(delta)) * np.sqrt(0.25 / share) / 20) / 2
+        return (
+            4 * delta + share + np.exp(entropy(0.3) - entropy(delta)) * np.sqrt(0.25 / share) / 20
+        ) / 2
 
-    direct = optimize.minimize(objective, [-3, 0], method="Nelder-Mead", options={"xatol": 1e-9, "fatol": 1e-15})
-    assert found.value == close(direct.fun, 1e-8) and found.check.agreed and found.theorem == "lemma_4_1"
+    direct = optimize.minimize(
+        objective, [-3, 0], method="Nelder-Mead", options={"xatol": 1e-9, "fatol": 1e-15}
+    )
+    assert (
+        found.value == close(direct.fun, 1e-8)
+        and found.check.agreed
+        and found.theorem == "lemma_4_1"
+    )
 
 
 @pytest.mark.parametrize("method", ["kkt", "cvxpy"])
@@ -220,7 +272,9 @@ def test_a_users_own_rate():
     model = rd.BooleanModel([1, 0.5, 0.25], 0.3)
     for n in (1, 30, 10**4):
         found = rd.minimize_tradeoff(lambda D: rd.rate(model, D), n=n, max_distortion=2.0)
-        assert found.value == close(2 * rd.rate_distortion_bound(model, n=n, method="kkt").value, 1e-9)
+        assert found.value == close(
+            2 * rd.rate_distortion_bound(model, n=n, method="kkt").value, 1e-9
+        )
     for s, n in ((1, 1000), (3000, 10**18)):
         found = rd.minimize_tradeoff(lambda D, s=s: s / 2 * np.log2(2 / D), n=n, max_distortion=2.0)
         best = (mpmath.mpf(s) / 2 / n * mpmath.mpf(2) ** (s / 2)) ** (mpmath.mpf(2) / (s + 2))
@@ -229,7 +283,8 @@ def test_a_users_own_rate():
 
 
 @pytest.mark.parametrize(
-    ("rate", "word"), [(lambda D: D, "increase"), (lambda D: 9 - 9 * D * D, "convex"), (lambda D: np.nan, "number")]
+    ("rate", "word"),
+    [(lambda D: D, "increase"), (lambda D: 9 - 9 * D * D, "convex"), (lambda D: np.nan, "number")],
 )
 def test_a_rate_that_could_give_a_false_bound_is_refused(rate, word):
     with pytest.raises(ValueError, match=word):
@@ -239,11 +294,16 @@ def test_a_rate_that_could_give_a_false_bound_is_refused(rate, word):
 def test_the_certificate_errs_low_at_any_slope():
     problem, price = linear_problem(rd.BooleanModel([3, 1, 0.01], [0.5, 0.2, 0.5])), np.log(1e-2)
     best = kkt.solve(problem, price)
-    assert all(kkt.certificate(problem, price, best.log_slope + step) < best.value for step in (-5, -0.01, 0.01, 5))
+    assert all(
+        kkt.certificate(problem, price, best.log_slope + step) < best.value
+        for step in (-5, -0.01, 0.01, 5)
+    )
 
 
 def test_a_solver_that_lies_is_caught(monkeypatch):
-    monkeypatch.setattr(convex, "minimise_tradeoff", lambda *_: [convex.Feasible(0.5, 0.0, np.array([0.5]), -3.0)])
+    monkeypatch.setattr(
+        convex, "minimise_tradeoff", lambda *_: [convex.Feasible(0.5, 0.0, np.array([0.5]), -3.0)]
+    )
     model = rd.BooleanModel([1.0])
     with pytest.raises(rd.SolverError, match="duality gap"):
         rd.rate_distortion_bound(model, n=1000, method="cvxpy")
@@ -261,6 +321,8 @@ def test_theorem_c_1_is_chosen_for_curved_components():
         for a in np.linspace(0.01, 0.99, 99)
     )
     assert 0.98 * by_hand <= found.value <= 1.001 * by_hand
-    assert found.numerical and found.value < rd.bracket(square, n=10**4, empty_leaf="cell_mean").lower
+    assert (
+        found.numerical and found.value < rd.bracket(square, n=10**4, empty_leaf="cell_mean").lower
+    )
     wide, unit = rd.LinearModel([1.0], stats.uniform(2, 10)), rd.SlopeModel([10.0])
     assert rd.slope_bound(wide, n=50).value == close(rd.slope_bound(unit, n=50).value, 1e-12)

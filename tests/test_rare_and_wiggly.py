@@ -18,7 +18,9 @@ def floor_by(method, question, scale):
 
 
 def pair(first, second, rho, law=None):
-    return rd.AdditiveModel([rd.Component(first, law), rd.Component(second, law)], correlation=[[1, rho], [rho, 1]])
+    return rd.AdditiveModel(
+        [rd.Component(first, law), rd.Component(second, law)], correlation=[[1, rho], [rho, 1]]
+    )
 
 
 def bias_alone(model, tree):
@@ -55,7 +57,10 @@ def test_rare_values_do_not_lift_the_value_floor(first):
 def wave_gap(rho, frequency):
     """E (sin ωx₁ − sin ωx₂)², over the sum and the difference of the scores, which are independent."""
     common, apart = np.linspace(-7, 7, 4001)[:, None], np.linspace(-7, 7, 601)
-    x1, x2 = (stats.norm.cdf(common * math.sqrt((1 + rho) / 2) + s * apart * math.sqrt((1 - rho) / 2)) for s in (1, -1))
+    x1, x2 = (
+        stats.norm.cdf(common * math.sqrt((1 + rho) / 2) + s * apart * math.sqrt((1 - rho) / 2))
+        for s in (1, -1)
+    )
     weight = np.exp(-(common**2 + apart**2) / 2)
     return np.average((np.sin(frequency * x1) - np.sin(frequency * x2)) ** 2, weights=weight)
 
@@ -81,7 +86,9 @@ def test_a_variance_that_cannot_be_found_is_refused():
         rd.bracket(pair(lambda x: x + (x > 0.5), lambda x: -x - (x > 0.5), 1 - 1e-10), n=100)
 
 
-@pytest.mark.parametrize("law", [stats.pareto(2.3), stats.t(2.2), stats.lognorm(3)], ids=["pareto", "t", "lognormal"])
+@pytest.mark.parametrize(
+    "law", [stats.pareto(2.3), stats.t(2.2), stats.lognorm(3)], ids=["pareto", "t", "lognormal"]
+)
 def test_a_tail_beyond_every_draw_stays_in_the_risk(law):
     model, cuts = pair(1.0, 0.0, 0.5, law), law.isf([1e-2, 1e-6, 1e-12])
     tree = rd.Tree([0, 0, 0], cuts, [-1] * 3, [1, 2, -1], n_features=2)
@@ -108,7 +115,11 @@ def test_a_weak_rare_level_stays_in_the_risk(chance, beta):
     tree = rd.Tree([0], [0.5], [-1], [-1], n_features=3)
     # Given the bit, the line keeps its variance less that of its two means.
     shift = integrate.quad(
-        lambda u: (stats.norm.cdf(u) - 0.5) * 2 * stats.norm.cdf(0.3 * u / 0.91**0.5) * stats.norm.pdf(u), -9, 9
+        lambda u: (
+            (stats.norm.cdf(u) - 0.5) * 2 * stats.norm.cdf(0.3 * u / 0.91**0.5) * stats.norm.pdf(u)
+        ),
+        -9,
+        9,
     )[0]
     truth = beta**2 * chance + 1e-6 * (1 / 12 - shift**2)
     assert truth <= rd.tree_risk(model, tree, n=1).bias <= 1.05 * truth
@@ -125,6 +136,13 @@ def test_a_rare_combination_stays_in_the_risk_beside_a_weak_line():
 def test_a_rare_bit_between_common_ones_gets_a_bracket():
     chances, beta = [0.5, 1e-7, 0.5], [1, 1, 0.001]
     mass = joint_masses([-stats.norm.ppf([1, p, 0]) for p in chances], [0.3**0.5] * 3)
-    truth = np.sum([bias(*(np.sum(mass[k] * np.add.outer([0, 1], [0, 0.001]) ** p) for p in range(3))) for k in (0, 1)])
-    found = rd.leaf_budget(rd.BooleanModel(beta, chances, correlation=patterned("equal", 0.3, 3)), leaves=2)
+    truth = np.sum(
+        [
+            bias(*(np.sum(mass[k] * np.add.outer([0, 1], [0, 0.001]) ** p) for p in range(3)))
+            for k in (0, 1)
+        ]
+    )
+    found = rd.leaf_budget(
+        rd.BooleanModel(beta, chances, correlation=patterned("equal", 0.3, 3)), leaves=2
+    )
     assert 0.95 * truth <= found.lower <= truth <= found.upper <= 1.05 * truth

@@ -7,17 +7,24 @@ import rdbounds as rd
 
 
 @pytest.mark.parametrize("rule", quick(1, ["zero", "cell_mean"]))
-@pytest.mark.parametrize(("beta", "pi", "risk"), [([1, 0.5], 0.5, 0.1), ([1, -1, 0], 0.3, 0.07), ([2], 0.2, 0.02)])
+@pytest.mark.parametrize(
+    ("beta", "pi", "risk"), [([1, 0.5], 0.5, 0.1), ([1, -1, 0], 0.3, 0.07), ([2], 0.2, 0.02)]
+)
 def test_both_ends_against_every_partition_at_every_size(beta, pi, risk, rule):
     found = rd.sample_size(rd.BooleanModel(beta, pi), risk=risk, sigma2=0.3, empty_leaf=rule)
-    first = next(n for n in range(1, 500) if best_partition(as_bits(beta, pi), n, 0.3, rule) <= risk)
+    first = next(
+        n for n in range(1, 500) if best_partition(as_bits(beta, pi), n, 0.3, rule) <= risk
+    )
     assert found.necessary <= first <= found.sufficient <= 1.3 * found.necessary
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "width"),
-    [(rd.LinearModel(np.ones(10)), 1.2), (rd.AdditiveModel([rd.Component(np.square, stats.uniform())]), 1.3)],
+    [
+        (rd.LinearModel(np.ones(10)), 1.2),
+        (rd.AdditiveModel([rd.Component(np.square, stats.uniform())]), 1.3),
+    ],
 )
 def test_each_end_is_on_its_safe_side(model, width):
     risk = 0.1 if model.d == 10 else 1e-4
@@ -32,16 +39,21 @@ def test_each_end_is_on_its_safe_side(model, width):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("min_leaf", [0, 1, 2.5])
-@pytest.mark.parametrize(("beta", "pi", "risk"), [([1, 1, 1], 0.5, 0.3), ([1, -0.6, 0], [0.3, 0.1, 0.5], 0.04)])
+@pytest.mark.parametrize(
+    ("beta", "pi", "risk"), [([1, 1, 1], 0.5, 0.3), ([1, -0.6, 0], [0.3, 0.1, 0.5], 0.04)]
+)
 def test_both_ends_against_every_tree_at_every_size(beta, pi, risk, min_leaf):
     found = rd.sample_size(rd.BooleanModel(beta, pi), risk=risk, sigma2=0.01, min_leaf=min_leaf)
-    first = next(n for n in range(1, 500) if best_tree(as_bits(beta, pi), n, 0.01, min_leaf) <= risk)
+    first = next(
+        n for n in range(1, 500) if best_tree(as_bits(beta, pi), n, 0.01, min_leaf) <= risk
+    )
     assert found.necessary <= first <= found.sufficient <= 1.05 * found.necessary
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("model", "risk"), [(rd.LinearModel(np.ones(10)), 0.45), (rd.BooleanModel(np.ones(100), 0.5), 22)]
+    ("model", "risk"),
+    [(rd.LinearModel(np.ones(10)), 0.45), (rd.BooleanModel(np.ones(100), 0.5), 22)],
 )
 def test_the_ends_are_close_where_leaves_may_be_empty(model, risk):
     found = rd.sample_size(model, risk=risk, sigma2=0.01)
@@ -52,11 +64,16 @@ def test_trivial_and_hopeless_targets_say_so():
     easy = rd.sample_size(rd.BooleanModel([1.0]), risk=1.6)
     assert (easy.necessary, easy.sufficient) == (1, 1) and "single sample" in easy.reason
     hard = rd.sample_size(rd.LinearModel(np.ones(50)), share=0.001)
-    assert (hard.necessary, hard.sufficient, hard.tree) == (None, None, None) and "out of reach" in hard.reason
+    assert (hard.necessary, hard.sufficient, hard.tree) == (
+        None,
+        None,
+        None,
+    ) and "out of reach" in hard.reason
 
 
 @pytest.mark.parametrize(
-    "target", [{"risk": 0}, {"risk": -1}, {"risk": np.nan}, {"share": 2}, {}, {"risk": 1, "share": 1}]
+    "target",
+    [{"risk": 0}, {"risk": -1}, {"risk": np.nan}, {"share": 2}, {}, {"risk": 1, "share": 1}],
 )
 def test_bad_targets(target):
     with pytest.raises(ValueError, match="^(risk|share)"):

@@ -25,13 +25,20 @@ def shops(rows, seed, towns=("O'Hare", "x'); DROP TABLE t; --", "Århus", "north
         {
             "select": rng.choice(np.array(towns), rows),
             AWKWARD: np.where(rng.random(rows) < 0.2, np.nan, rng.random(rows)),
-            "opened": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(300, size=rows), "D"),
+            "opened": pd.Timestamp("2020-01-01")
+            + pd.to_timedelta(rng.integers(300, size=rows), "D"),
             "member": rng.choice(np.array(["yes", "no", None]), rows),
             "staff": rng.choice([1, 2, 3, 4, -999], rows),
-            "size": pd.Categorical.from_codes(rng.integers(-1, 3, rows), ["S", "M", "L"], ordered=True),
+            "size": pd.Categorical.from_codes(
+                rng.integers(-1, 3, rows), ["S", "M", "L"], ordered=True
+            ),
         }
     )
-    parts = [frame["select"].str.len().fillna(0) % 3 / 2, frame[AWKWARD].fillna(1.5), frame["opened"].dt.month / 5]
+    parts = [
+        frame["select"].str.len().fillna(0) % 3 / 2,
+        frame[AWKWARD].fillna(1.5),
+        frame["opened"].dt.month / 5,
+    ]
     parts += [
         frame["member"].map({"yes": 1, "no": 0}).fillna(1),
         frame["staff"].clip(0) / 3,
@@ -54,7 +61,9 @@ def in_sqlite(tree, frame):
 
 
 def test_sql_agrees_with_predict(tree):
-    frame = shops(3000, 1, ("O'Hare", "x'); DROP TABLE t; --", "Århus", " NORTH ", "moon", "", "n/a", None))[0]
+    frame = shops(
+        3000, 1, ("O'Hare", "x'); DROP TABLE t; --", "Århus", " NORTH ", "moon", "", "n/a", None)
+    )[0]
     frame.loc[::5, "opened"] = pd.NaT
     frame.loc[::7, "staff"] = np.nan
     assert len(tree.features) == 6
@@ -79,12 +88,17 @@ def test_the_file_keeps_gaps_and_evidence(tree, tmp_path):
     frame = shops(500, 2)[0]
     tree.save(tmp_path / "tree.json")
     again = rd.Tree.load(tmp_path / "tree.json")
-    assert again.rules() == tree.rules() and again.predict(frame).tolist() == tree.predict(frame).tolist()
+    assert (
+        again.rules() == tree.rules()
+        and again.predict(frame).tolist() == tree.predict(frame).tolist()
+    )
     rd.Tree.load(STORED).save(tmp_path / "tree.json")
     assert json.loads((tmp_path / "tree.json").read_text()) == json.loads(STORED.read_text())
     features, y = shops(1500, 0)
     stored = rd.Tree.load(STORED)
-    assert stored.leaf_table()["mean"].tolist() == pytest.approx(y.groupby(stored.apply(features)).mean().tolist())
+    assert stored.leaf_table()["mean"].tolist() == pytest.approx(
+        y.groupby(stored.apply(features)).mean().tolist()
+    )
 
 
 @pytest.mark.slow
@@ -92,7 +106,9 @@ def test_no_text_in_the_picture_is_cut_off_or_covers_another(tree):
     figure = rd.plot_tree(tree, ax=new_figure().add_subplot()).figure
     figure.draw_without_rendering()
     boxes = [text.get_window_extent() for text in figure.axes[0].texts]
-    assert len(boxes) > 3 * tree.n_leaves - 2 and not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+    assert len(boxes) > 3 * tree.n_leaves - 2 and not any(
+        a.overlaps(b) for a, b in combinations(boxes, 2)
+    )
     assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
 
 
@@ -105,7 +121,10 @@ def test_the_command(tmp_path):
     assert show("--sql", "--plot", tmp_path / "t.svg").stdout.strip() == stored.to_sql()
     assert "95% interval" in (tmp_path / "t.svg").read_text()
     table = pd.read_csv(io.StringIO(show("--csv").stdout))
-    assert list(table) == ["rule", "prediction", "rows", "mean", "low", "high"] and table["rows"].sum() == 1500
+    assert (
+        list(table) == ["rule", "prediction", "rows", "mean", "low", "high"]
+        and table["rows"].sum() == 1500
+    )
     assert not table["rule"].str.startswith("=").any() and show("--sql", "--csv").exit_code == 2
 
 
@@ -117,7 +136,9 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 
 
 def test_sql_knows_the_spellings_that_were_merged_and_parts_of_a_second():
-    firms = pd.DataFrame({"firm": ["Acme Inc", "Acme Inc", "Acme  Inc.", "Évry", "évry", "b", "b", "b", "b"] * 5})
+    firms = pd.DataFrame(
+        {"firm": ["Acme Inc", "Acme Inc", "Acme  Inc.", "Évry", "évry", "b", "b", "b", "b"] * 5}
+    )
     times = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=45, freq="100ms")})
     for frame, y in ((firms, firms["firm"] == "b"), (times, np.arange(45) > 23)):
         tree = rd.DistilledTreeRegressor(2).fit(frame, y).tree_

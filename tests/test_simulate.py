@@ -52,14 +52,18 @@ def test_learners_are_trained_and_tested_on_correlated_features():
 
 
 def test_tuned_cart_keeps_improving_where_the_full_tree_stalls():
-    result = rd.simulate(LINE, n=[100, 3000], sigma2=1, learners=["cart", "tuned_cart"], runs=3, bracket=False)
+    result = rd.simulate(
+        LINE, n=[100, 3000], sigma2=1, learners=["cart", "tuned_cart"], runs=3, bracket=False
+    )
     assert result.slopes["tuned_cart"] < -0.25 and result.slopes["cart"] > -0.1
 
 
 @pytest.mark.slow
 def test_honest_cart_has_the_exact_risk_of_the_tree_it_finds():
     """Two strong bits: CART always grows the full tree, which is also the best one."""
-    result = rd.simulate(rd.BooleanModel([1, 1]), n=80, sigma2=0.1, learners=["honest_cart"], runs=150)
+    result = rd.simulate(
+        rd.BooleanModel([1, 1]), n=80, sigma2=0.1, learners=["honest_cart"], runs=150
+    )
     (point,), (bracket,) = result.measurements["honest_cart"], result.brackets
     assert bracket.tree.n_leaves == 4
     assert abs(point.risk - bracket.upper) < 3.5 * point.standard_error < 0.3 * bracket.upper
@@ -84,11 +88,14 @@ def test_a_trees_floor_follows_the_leaves_that_it_really_has():
     assert at["ols"].leaf_floor is at["honest_cart"].leaf_floor is None
     assert at["tuned_cart"].leaves < 15 < at["cart"].leaves == at["shrunk_cart"].leaves <= 200 / 5
     assert all(
-        0.9 / (12 * at[name].leaves ** 2) < at[name].leaf_floor < at[name].risk for name in ("cart", "tuned_cart")
+        0.9 / (12 * at[name].leaves ** 2) < at[name].leaf_floor < at[name].risk
+        for name in ("cart", "tuned_cart")
     )
     ax = picture(result).axes[0]
     assert any(list(line.get_ydata()) == [at["tuned_cart"].leaf_floor] * 2 for line in ax.lines)
-    assert "tuned CART: floor" in repr(result) and "tuned_cart_leaf_floor" in simulation_csv(result.to_dict())
+    assert "tuned CART: floor" in repr(result) and "tuned_cart_leaf_floor" in simulation_csv(
+        result.to_dict()
+    )
 
 
 def test_the_floor_for_a_mean_over_runs_is_the_mean_of_the_floors():
@@ -105,8 +112,16 @@ def test_the_floor_for_any_honest_tree_allows_a_leaf_that_expects_under_one_samp
 
 
 def test_pruning_and_shrinkage_help_where_noise_dominates():
-    settings = {"n": 300, "sigma2": 4, "runs": 3, "learners": ["honest_cart", "cart", "shrunk_cart"], "bracket": False}
-    full, pruned = (rd.simulate(LINE, prune=prune, **settings).measurements for prune in (False, True))
+    settings = {
+        "n": 300,
+        "sigma2": 4,
+        "runs": 3,
+        "learners": ["honest_cart", "cart", "shrunk_cart"],
+        "bracket": False,
+    }
+    full, pruned = (
+        rd.simulate(LINE, prune=prune, **settings).measurements for prune in (False, True)
+    )
     assert all(pruned[name][0].risk < full[name][0].risk / 2 for name in ("honest_cart", "cart"))
     assert full["shrunk_cart"][0].risk < full["cart"][0].risk / 2
 
@@ -132,9 +147,14 @@ def test_results_depend_on_the_seed_and_not_on_workers_or_company():
 def test_a_dask_cluster_gives_the_same_result():
     from distributed import Client, LocalCluster
 
-    model = rd.AdditiveModel([rd.Component(lambda x: x**2), rd.Component([0, 1, 3], rd.Levels(["a", "b", "c"]))])
+    model = rd.AdditiveModel(
+        [rd.Component(lambda x: x**2), rd.Component([0, 1, 3], rd.Levels(["a", "b", "c"]))]
+    )
     local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **local) as cluster, Client(cluster):
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **local) as cluster,
+        Client(cluster),
+    ):
         with joblib.parallel_config(backend="dask", n_jobs=-1):
             spread = rd.simulate(model, learners=["honest_cart"], **SMALL)
         assert sum(worker.state.executed_count for worker in cluster.workers.values()) > 0
@@ -168,19 +188,35 @@ def test_an_interrupt_keeps_the_finished_runs(monkeypatch, interruptible):
 
 @pytest.mark.parametrize(("number", "variance"), [(1, 1 / 12), (2, 4 / 45), (3, 1 / 4)])
 def test_the_figures_use_the_papers_models(number, variance):
-    assert figures.model_of(number, 20).variances == pytest.approx([variance] * 20 + [0] * 30, rel=1e-6)
+    assert figures.model_of(number, 20).variances == pytest.approx(
+        [variance] * 20 + [0] * 30, rel=1e-6
+    )
 
 
 @pytest.mark.slow
 def test_a_figure_has_honest_cart_above_the_floor_above_the_papers_bound(tmp_path):
-    done = run("--figure", "3", "--quick", "--learners", "honest_cart", "--csv", "--plot", str(tmp_path / "f.png"))
+    done = run(
+        "--figure",
+        "3",
+        "--quick",
+        "--learners",
+        "honest_cart",
+        "--csv",
+        "--plot",
+        str(tmp_path / "f.png"),
+    )
     assert done.exit_code == 0, done.output
     value = {
-        (row["s"], row["n"], row["quantity"]): float(row["value"]) for row in csv.DictReader(io.StringIO(done.stdout))
+        (row["s"], row["n"], row["quantity"]): float(row["value"])
+        for row in csv.DictReader(io.StringIO(done.stdout))
     }
     for s in ("10", "20"):
         for n in ("100", "500", "1500"):
-            assert value[s, n, "honest_cart"] > value[s, n, "bracket_ancestor_lower"] > value[s, n, "theorem_b_5"]
+            assert (
+                value[s, n, "honest_cart"]
+                > value[s, n, "bracket_ancestor_lower"]
+                > value[s, n, "theorem_b_5"]
+            )
     assert (tmp_path / "f.png").read_bytes().startswith(b"\x89PNG")
 
 

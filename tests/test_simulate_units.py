@@ -26,7 +26,9 @@ def risks(result):
 
 def in_units(x_unit=1.0, x_offset=0.0, y_unit=1.0, intercept=0.0, learners=DEFAULT):
     law = stats.uniform(x_offset, x_unit)
-    model = rd.AdditiveModel([rd.Component(beta * y_unit / x_unit, law) for beta in (1, 0.5)], intercept)
+    model = rd.AdditiveModel(
+        [rd.Component(beta * y_unit / x_unit, law) for beta in (1, 0.5)], intercept
+    )
     result = rd.simulate(model, sigma2=0.01 * y_unit**2, learners=learners, **SMALL)
     return {name: risk / y_unit**2 for name, risk in risks(result).items()}, result.warnings
 
@@ -57,7 +59,9 @@ def test_the_bayesian_learners_do_not_depend_on_units(name, monkeypatch):
     assert odd == pytest.approx(in_units(learners=name)[0], rel=1e-4)
 
 
-@pytest.mark.parametrize("units", [{"x_unit": 1e-9}, {"x_offset": 1e7}, {"y_unit": 1e-12}, {"intercept": 1e9}], ids=str)
+@pytest.mark.parametrize(
+    "units", [{"x_unit": 1e-9}, {"x_offset": 1e7}, {"y_unit": 1e-12}, {"intercept": 1e9}], ids=str
+)
 def test_a_users_tree_is_rescued_from_bad_units_and_other_regressors_are_warned(units):
     chosen = {"tree": make_pipeline(DecisionTreeRegressor(max_depth=2)), "ridge": Ridge()}
     (found, said), (usual, quiet) = in_units(**units, learners=chosen), in_units(learners=chosen)
@@ -67,13 +71,17 @@ def test_a_users_tree_is_rescued_from_bad_units_and_other_regressors_are_warned(
 
 def test_a_users_regressor_sees_the_models_own_units():
     model = rd.AdditiveModel([rd.Component(0.0, stats.uniform(5, 3))], intercept=7)
-    result = rd.simulate(model, learners={"ten": DummyRegressor(strategy="constant", constant=10)}, **SMALL)
+    result = rd.simulate(
+        model, learners={"ten": DummyRegressor(strategy="constant", constant=10)}, **SMALL
+    )
     assert risks(result) == {"ten": pytest.approx(9)}
 
 
 def test_trees_tell_apart_levels_that_single_precision_would_merge():
     model = rd.AdditiveModel([rd.Component([0, 1, 0, 1, 0], rd.Levels([0, 1, 1e12, 2e12, 3e12]))])
-    assert risks(rd.simulate(model, n=200, sigma2=0, runs=2, learners="cart", bracket=False)) == {"cart": 0}
+    assert risks(rd.simulate(model, n=200, sigma2=0, runs=2, learners="cart", bracket=False)) == {
+        "cart": 0
+    }
 
 
 def test_an_offset_that_rounds_the_data_away_is_refused():
@@ -83,8 +91,13 @@ def test_an_offset_that_rounds_the_data_away_is_refused():
 
 def test_bart_runs_on_the_smallest_sample_and_a_users_own_is_seeded():
     own = pytest.importorskip("stochtree").StochTreeBARTRegressor(num_gfr=2, num_mcmc=5)
-    assert risks(rd.simulate(LINE, n=10, sigma2=0.01, runs=1, learners="bart", bracket=False))["bart"] < 1
-    first, again = (risks(rd.simulate(LINE, learners=[own, make_pipeline(own)], **SMALL)) for _ in range(2))
+    assert (
+        risks(rd.simulate(LINE, n=10, sigma2=0.01, runs=1, learners="bart", bracket=False))["bart"]
+        < 1
+    )
+    first, again = (
+        risks(rd.simulate(LINE, learners=[own, make_pipeline(own)], **SMALL)) for _ in range(2)
+    )
     assert first == again and own.general_params is None
 
 
@@ -106,9 +119,14 @@ def test_a_learner_that_fails_costs_only_its_own_results():
     settings = {**SMALL, "n": [20, 60]}
     result = rd.simulate(LINE, learners=[Fussy(), "cart"], **settings)
     assert [point.runs for point in result.measurements["Fussy"]] == [0, 2]
-    assert result.measurements["cart"] == rd.simulate(LINE, learners="cart", **settings).measurements["cart"]
+    assert (
+        result.measurements["cart"]
+        == rd.simulate(LINE, learners="cart", **settings).measurements["cart"]
+    )
     (warning,) = result.warnings
-    assert "Fussy failed in 2 of 4 runs" in warning and "n = 20: RuntimeError: too few rows" in warning
+    assert (
+        "Fussy failed in 2 of 4 runs" in warning and "n = 20: RuntimeError: too few rows" in warning
+    )
     with pytest.raises(ValueError, match="failed in every run. Fussy: RuntimeError"):
         rd.simulate(LINE, learners=Fussy(), **{**SMALL, "n": 20})
 

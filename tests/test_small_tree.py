@@ -50,7 +50,9 @@ def test_the_search_beats_cart_and_comes_near_the_best_of_all_trees():
 def test_middle_cuts_find_a_parity_of_continuous_features():
     for seed in range(5):
         bins = np.random.default_rng(seed).integers(64, size=(4000, 3))
-        search = Search(bins, 1.0 * ((bins[:, 1] < 32) != (bins[:, 2] < 32)), np.zeros(3, dtype=bool))
+        search = Search(
+            bins, 1.0 * ((bins[:, 1] < 32) != (bins[:, 2] < 32)), np.zeros(3, dtype=bool)
+        )
         assert search.error(search.best(4, tries=1, halves=3)) == 0
 
 
@@ -68,24 +70,37 @@ def test_the_ceiling_on_rows_is_what_an_honest_tree_scores():
     rng, n = np.random.default_rng(1), 60
     X, test = rng.random((2, 20_000, 2))
     tree = Cart(X, X.sum(axis=1), 0, min_leaf=200)
-    ceiling = excess_on_rows(tree, Question(LinearModel([1, 1]), n, 0.1, "ancestor"), test, test.sum(axis=1)).mean()
+    ceiling = excess_on_rows(
+        tree, Question(LinearModel([1, 1]), n, 0.1, "ancestor"), test, test.sum(axis=1)
+    ).mean()
     risks = np.zeros(6)
     for fresh in rng.random((300, n, 2)):
         means = tree.honest(fresh, fresh.sum(axis=1) + rng.normal(0, 0.1**0.5, n))
         for k, price in enumerate(np.geomspace(4, 130, 6)):
-            risks[k] += np.mean((tree.predict(tree.pruned(means, price), test[:2000]) - test[:2000].sum(axis=1)) ** 2)
+            risks[k] += np.mean(
+                (tree.predict(tree.pruned(means, price), test[:2000]) - test[:2000].sum(axis=1))
+                ** 2
+            )
     assert ceiling == pytest.approx(risks.min() / 300, rel=0.06)
 
 
 def test_new_rows_keep_each_columns_law_and_their_dependence():
     rng = np.random.default_rng(2)
     u = rng.normal(size=500)
-    X = np.column_stack([np.exp(u), u + 0.3 * rng.normal(size=500), u > 0, (20 * u).round().clip(0)])
+    X = np.column_stack(
+        [np.exp(u), u + 0.3 * rng.normal(size=500), u > 0, (20 * u).round().clip(0)]
+    )
     frame = pd.DataFrame(X).assign(gappy=np.where(u > 1, np.nan, u), y=u).astype({2: "category"})
     new = more_rows(Training(Rows(read_dataset(frame, "y"), 0), np.arange(500)), 6000)[0][500:]
     new, gaps = new[:, :4], np.isnan(new[:, 4])
     assert gaps.mean() == pytest.approx((u > 1).mean()) and np.mean(new[gaps, 0] > 2) > 0.95
     shares = [0.1, 0.3, 0.7, 0.9]
-    assert np.quantile(new, shares, axis=0) == pytest.approx(np.quantile(X, shares, axis=0), rel=0.05, abs=0.02)
-    assert np.corrcoef(np.log(new[:, 0].clip(0.01)), new[:, 1])[0, 1] == pytest.approx(0.96, abs=0.03)
-    assert set(new[:, 2]) == {0, 1} and (new[:, 3] == new[:, 3].round()).all() and new[:, 3].min() == 0
+    assert np.quantile(new, shares, axis=0) == pytest.approx(
+        np.quantile(X, shares, axis=0), rel=0.05, abs=0.02
+    )
+    assert np.corrcoef(np.log(new[:, 0].clip(0.01)), new[:, 1])[0, 1] == pytest.approx(
+        0.96, abs=0.03
+    )
+    assert (
+        set(new[:, 2]) == {0, 1} and (new[:, 3] == new[:, 3].round()).all() and new[:, 3].min() == 0
+    )

@@ -54,7 +54,10 @@ def certificates(question, but=()):
 
 
 def every_floor(question):
-    return {method: methods.proved(method, question, found).value for method, found in certificates(question)}
+    return {
+        method: methods.proved(method, question, found).value
+        for method, found in certificates(question)
+    }
 
 
 def corrupted(field, rng):
@@ -65,9 +68,22 @@ def corrupted(field, rng):
     if isinstance(field, str | None) or rng.random() < 0.7:
         return field
     if np.asarray(field).dtype.kind != "f":
-        return not field if isinstance(field, bool) else field + rng.integers(-1, 2, np.shape(field) or None)
+        return (
+            not field
+            if isinstance(field, bool)
+            else field + rng.integers(-1, 2, np.shape(field) or None)
+        )
     noise = rng.normal(size=np.shape(field))
-    changes = (1 + 0.01 * noise, 1.05, 3.0, 1e6, 0.0, -1.0, np.exp(noise), np.where(noise > 1, np.nan, 1.0))
+    changes = (
+        1 + 0.01 * noise,
+        1.05,
+        3.0,
+        1e6,
+        0.0,
+        -1.0,
+        np.exp(noise),
+        np.where(noise > 1, np.nan, 1.0),
+    )
     return field * changes[rng.integers(len(changes))] + (rng.random() < 0.2) * noise
 
 
@@ -83,8 +99,13 @@ def assert_brackets(model, n, sigma2, rule, truth):
 
 @pytest.mark.parametrize("row", SMALL)
 def test_reference_oracle_risks_are_bracketed(row):
-    model, setting = rd.BooleanModel(row["beta"], row["pi"]), (row["n"], row["sigma2"], row["empty_leaf"])
-    assert best_partition(as_bits(row["beta"], row["pi"]), *setting) == pytest.approx(row["oracle_risk"], rel=1e-9)
+    model, setting = (
+        rd.BooleanModel(row["beta"], row["pi"]),
+        (row["n"], row["sigma2"], row["empty_leaf"]),
+    )
+    assert best_partition(as_bits(row["beta"], row["pi"]), *setting) == pytest.approx(
+        row["oracle_risk"], rel=1e-9
+    )
     assert assert_brackets(model, *setting, row["oracle_risk"]).ratio < 1.05
 
 
@@ -100,7 +121,13 @@ def test_random_bits_against_all_partitions(seed):
 def test_random_mixed_levels_against_all_partitions(seed):
     features, intercept, n, sigma2 = random_levels(np.random.default_rng(seed))
     rule = RULES[seed % 3]
-    assert_brackets(as_model(features, intercept), n, sigma2, rule, optimum(features, n, sigma2, rule, intercept))
+    assert_brackets(
+        as_model(features, intercept),
+        n,
+        sigma2,
+        rule,
+        optimum(features, n, sigma2, rule, intercept),
+    )
 
 
 @pytest.mark.parametrize("seed", quick(1, range(30)))
@@ -114,7 +141,10 @@ def test_under_ancestor_small_models_are_solved_for_any_min_leaf(seed):
         assert found.lower <= truth and (found.lower, found.upper) == pytest.approx(
             (truth, truth), rel=1e-8, abs=1e-200
         )
-        assert max(every_floor(Question(as_model(features), n, sigma2, "ancestor", min_leaf)).values()) <= truth
+        assert (
+            max(every_floor(Question(as_model(features), n, sigma2, "ancestor", min_leaf)).values())
+            <= truth
+        )
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -122,7 +152,9 @@ def test_one_ordered_feature_is_solved_exactly(seed):
     rng = np.random.default_rng(seed)
     features, n = [(rng.dirichlet(np.ones(9)), rng.normal(size=9), True)], int(rng.integers(5, 200))
     found = rd.bracket(as_model(features), n=n, sigma2=0.1, empty_leaf="zero")
-    assert (found.lower, found.upper) == pytest.approx([best_partition(features, n, 0.1, "zero")] * 2, rel=1e-6)
+    assert (found.lower, found.upper) == pytest.approx(
+        [best_partition(features, n, 0.1, "zero")] * 2, rel=1e-6
+    )
 
 
 @pytest.mark.parametrize("seed", quick(1, range(12)))
@@ -140,9 +172,16 @@ def test_knapsack_floor_is_below_the_best_tree_on_more_bits(seed, monkeypatch):
     """With few strong bits allowed, this also reaches the bits that g leaves out."""
     rng = np.random.default_rng(seed)
     monkeypatch.setattr("rdbounds.floors.finite.knapsack._MAX_BITS", [72, 6][seed % 2])
-    model, n = rd.BooleanModel(rng.normal(size=10) / np.arange(1, 11), 0.15), int(10 ** rng.uniform(2, 4))
+    model, n = (
+        rd.BooleanModel(rng.normal(size=10) / np.arange(1, 11), 0.15),
+        int(10 ** rng.uniform(2, 4)),
+    )
     best = rd.bracket(model, n=n, empty_leaf="cell_mean")
-    assert 0.6 * best.upper < every_floor(Question(model, n, 1.0, "cell_mean"))[methods.KNAPSACK] <= best.upper
+    assert (
+        0.6 * best.upper
+        < every_floor(Question(model, n, 1.0, "cell_mean"))[methods.KNAPSACK]
+        <= best.upper
+    )
 
 
 @pytest.mark.parametrize("rule", quick(1, ["zero", "cell_mean"]))
@@ -157,30 +196,45 @@ def test_one_uniform_feature_against_a_fine_search(n, sigma2, rule):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("n", "sigma2", "rule"), [(12, 0.01, "cell_mean"), (60, 0.05, "zero"), (400, 1.0, "zero")])
+@pytest.mark.parametrize(
+    ("n", "sigma2", "rule"), [(12, 0.01, "cell_mean"), (60, 0.05, "zero"), (400, 1.0, "zero")]
+)
 def test_two_uniform_features_against_every_tree_on_a_grid(n, sigma2, rule):
     size, beta, best = 12, (1.0, -0.6), {}
-    spans = sorted(((a, b) for a in range(size) for b in range(a + 1, size + 1)), key=lambda s: s[1] - s[0])
+    spans = sorted(
+        ((a, b) for a in range(size) for b in range(a + 1, size + 1)), key=lambda s: s[1] - s[0]
+    )
     for a, b in spans:
         for c, d in spans:
             mass = (b - a) * (d - c) / size**2
             mean = (beta[0] * (a + b) + beta[1] * (c + d)) / (2 * size)
             variance = ((beta[0] * (b - a)) ** 2 + (beta[1] * (d - c)) ** 2) / (12 * size**2)
-            options = [cell_cost(mass, mean, variance, n, sigma2, rule) if mass * n >= 1 - 1e-12 else np.inf]
+            options = [
+                cell_cost(mass, mean, variance, n, sigma2, rule)
+                if mass * n >= 1 - 1e-12
+                else np.inf
+            ]
             options += [best[a, k, c, d] + best[k, b, c, d] for k in range(a + 1, b)]
             options += [best[a, b, c, k] + best[a, b, k, d] for k in range(c + 1, d)]
             best[a, b, c, d] = min(options)
-    found, searched = rd.bracket(rd.LinearModel(beta), n=n, sigma2=sigma2, empty_leaf=rule), best[0, size, 0, size]
+    found, searched = (
+        rd.bracket(rd.LinearModel(beta), n=n, sigma2=sigma2, empty_leaf=rule),
+        best[0, size, 0, size],
+    )
     assert found.lower <= searched
     assert found.upper == pytest.approx(searched, rel=0.06 if n > 20 else 0.3)
 
 
 @pytest.mark.parametrize("name", quick(1, CURVES))
-@pytest.mark.parametrize(("n", "sigma2", "rule"), quick(1, [(40, 0.05, "zero"), (500, 1.0, "cell_mean")]))
+@pytest.mark.parametrize(
+    ("n", "sigma2", "rule"), quick(1, [(40, 0.05, "zero"), (500, 1.0, "cell_mean")])
+)
 def test_one_curved_feature_against_a_fine_search(name, n, sigma2, rule):
     phi, law = CURVES[name]
     searched = best_intervals(phi(law.ppf((np.arange(4000) + 0.5) / 4000)), n, sigma2, rule)
-    found = rd.bracket(rd.AdditiveModel([rd.Component(phi, law)]), n=n, sigma2=sigma2, empty_leaf=rule)
+    found = rd.bracket(
+        rd.AdditiveModel([rd.Component(phi, law)]), n=n, sigma2=sigma2, empty_leaf=rule
+    )
     # The midpoints miss a little of the variance in an unbounded tail.
     assert found.lower <= searched * 1.006
     assert searched * 0.998 <= found.upper <= searched * 1.08
@@ -202,7 +256,11 @@ def test_prices_hold_at_eight_bins_as_at_a_thousand(name):
             for end in range(1, len(edges)):
                 path[end] = (path[:end] + (mass * cost)[stop == end]).min()
             assert table.single[i] <= cost.min() * (1 + 1e-9)
-            assert (0.95 * path[-1] if bins == 1000 else 0) <= table.partition[i] <= path[-1] * (1 + 1e-9)
+            assert (
+                (0.95 * path[-1] if bins == 1000 else 0)
+                <= table.partition[i]
+                <= path[-1] * (1 + 1e-9)
+            )
 
 
 @pytest.mark.slow
@@ -210,8 +268,13 @@ def test_prices_hold_at_eight_bins_as_at_a_thousand(name):
 def test_tolls_hold_for_partitions_that_cut_inside_bins(name):
     phi, law = CURVES[name]
     shape, rng = rd.AdditiveModel([rd.Component(phi, law)]).feature(0), np.random.default_rng(0)
-    tolled, price = Tolled(shape, shape.variance, 1, 8, 1e-3), shape.variance * np.array([0.02, 0.2, 1.0])
-    floors = tolled.floor(tolled.distances(tolled.variance + price[1] * tolled.depth)[0], np.array([1.0]), price)[0]
+    tolled, price = (
+        Tolled(shape, shape.variance, 1, 8, 1e-3),
+        shape.variance * np.array([0.02, 0.2, 1.0]),
+    )
+    floors = tolled.floor(
+        tolled.distances(tolled.variance + price[1] * tolled.depth)[0], np.array([1.0]), price
+    )[0]
     for pieces in (1, 2, 3, 4, 6) * 12:
         edges = law.ppf(np.cumsum(np.append(0, rng.dirichlet(np.full(pieces, 20)))).clip(max=1))
         mass, _, variance = shape.moments(edges[:-1], edges[1:])
@@ -238,7 +301,9 @@ def test_one_smaller_piece_never_helps_a_uniform_line():
     price = np.geomspace(1e-3, 10, 200)
     count, small = np.arange(1, 60)[:, None, None], np.linspace(0, 0.5, 400)[:, None]
     width = (1 - small) / count
-    searched = (count * (width**3 + price * entr(width)) + small**3 + price * entr(small)).min(axis=(0, 1))
+    searched = (count * (width**3 + price * entr(width)) + small**3 + price * entr(small)).min(
+        axis=(0, 1)
+    )
     assert _uniform_line(price)[0] == pytest.approx(searched, rel=1e-12)
 
 
@@ -247,7 +312,9 @@ def test_a_heavy_tail_that_no_leaf_can_isolate_stays_in_the_floor():
     law = stats.lognorm(1)
     values = law.ppf((np.arange(3000) + 0.5) / 3000)
     values[-1] = law.expect(lb=law.ppf(1 - 1 / 3000), conditional=True)
-    last = rd.LinearModel([1.0], law).feature(0).moments(law.ppf([1 - 1 / 3000]), np.array([np.inf]))
+    last = (
+        rd.LinearModel([1.0], law).feature(0).moments(law.ppf([1 - 1 / 3000]), np.array([np.inf]))
+    )
     # The search leaves out the variance within the last point, which costs at most twice its share.
     searched = best_intervals(values, 30, 0.01, "cell_mean") + 2 * last.variance[0] / 3000
     assert (
@@ -284,7 +351,9 @@ def test_rounding_in_a_cells_mean_or_variance_is_not_a_cost():
     beta, pi = [0.3, 0.7, 0.1], [0.7, 0.8, 0.9]
     truth = best_partition(as_bits(beta, pi), 20_000, 0.0, "zero")
     assert 0 < truth < 1e-100
-    assert rd.bracket(rd.BooleanModel(beta, pi), n=20_000, sigma2=0, empty_leaf="zero").lower <= truth
+    assert (
+        rd.bracket(rd.BooleanModel(beta, pi), n=20_000, sigma2=0, empty_leaf="zero").lower <= truth
+    )
     tied = as_model([([0.001, 0.299, 0.7], [0.1, 0.1, 0.7], True)])
     assert max(every_floor(Question(tied, 100, 0.0, "cell_mean")).values()) == 0
 
@@ -298,7 +367,9 @@ def test_a_floor_above_the_tree_is_raised_not_clipped(monkeypatch):
 def questions_with_answers(kind, rng):
     """Questions for one list of methods, each with its least risk or with the risk of a real tree."""
     finite = [(as_bits([1.0, 1.0, -0.5], pi), 0.0, n, 0.1) for pi in (0.5, 0.2) for n in (9, 200)]
-    for i, (features, intercept, n, sigma2) in enumerate(finite + [random_levels(rng) for _ in range(2)]):
+    for i, (features, intercept, n, sigma2) in enumerate(
+        finite + [random_levels(rng) for _ in range(2)]
+    ):
         model = as_model(features, intercept)
         if kind == "HONEST":
             rule = RULES[i % 3]
@@ -316,7 +387,10 @@ def questions_with_answers(kind, rng):
         model, mass, f, ordered = LEVELS["three bits"]()
         yield Budget(model, 3), joint_truth.best_partition(mass, f, ordered, joint_truth.bias, 3)
         cost = joint_truth.leaf_cost(30, 2.0, "cell_mean")
-        yield Question(model, 30, 2.0, "cell_mean"), joint_truth.best_partition(mass, f, ordered, cost, np.inf)
+        yield (
+            Question(model, 30, 2.0, "cell_mean"),
+            joint_truth.best_partition(mass, f, ordered, cost, np.inf),
+        )
         lines = rd.LinearModel([1, 0.5], stats.norm(), correlation=[[1, 0.5], [0.5, 1]])
         question = Question(lines, 100, 1.0, "cell_mean")
         yield question, ceiling(question, methods.quick_floor(question).value).risk.total
@@ -326,14 +400,21 @@ def questions_with_answers(kind, rng):
 def test_a_certificate_proves_much_and_no_corrupted_one_too_much(kind):
     rng, closest, changed, tries = np.random.default_rng(0), Counter(), Counter(), Counter()
     for question, truth in questions_with_answers(kind, rng):
-        for method, certificate in certificates(question, but=[methods.DEPTH] * (tries[methods.DEPTH] > 0)):
+        for method, certificate in certificates(
+            question, but=[methods.DEPTH] * (tries[methods.DEPTH] > 0)
+        ):
             tries[method] += 1
             floors = [methods.proved(method, question, certificate).value]
-            floors += [methods.proved(method, question, corrupted(certificate, rng)).value for _ in range(8)]
+            floors += [
+                methods.proved(method, question, corrupted(certificate, rng)).value
+                for _ in range(8)
+            ]
             assert max(floors) <= truth * (1 + 1e-9), method.name
             changed[method] |= len(set(floors)) > 1 or not certificate
             closest[method] = max(closest[method], floors[0] / (truth or 1))
-    assert all(closest[method] > 0.4 and changed[method] for method in getattr(methods, kind)), closest
+    assert all(closest[method] > 0.4 and changed[method] for method in getattr(methods, kind)), (
+        closest
+    )
 
 
 #: What each proof covers on independent features, beyond which it must decline: the questions, and the rules.
@@ -341,39 +422,64 @@ ANCESTOR = ({Kind.HONEST, Kind.ANY_LEAF}, ["ancestor"])
 HYPOTHESES = {
     **dict.fromkeys(["fair_bits", "exhaustive", "last_node", "depth"], ANCESTOR),
     **dict.fromkeys(["toll", "covering", "knapsack"], ({Kind.HONEST}, RULES)),
-    **dict.fromkeys(["interval", "leaf_count", "local_price", "values"], ({Kind.HONEST, Kind.BUDGET}, RULES)),
+    **dict.fromkeys(
+        ["interval", "leaf_count", "local_price", "values"], ({Kind.HONEST, Kind.BUDGET}, RULES)
+    ),
     "priced_leaves": ({Kind.BUDGET}, RULES),
 }
 
 
 def every_question(model):
     yield from (Question(model, 5, 0.01, rule) for rule in RULES)
-    yield from (Question(model, 5, 0.01, "ancestor", 0), Budget(model, 2), Budget(model, 2).priced(0.1))
+    yield from (
+        Question(model, 5, 0.01, "ancestor", 0),
+        Budget(model, 2),
+        Budget(model, 2).priced(0.1),
+    )
 
 
 @pytest.mark.parametrize(
-    "method", dict.fromkeys(methods.HONEST + methods.ANY_LEAF + methods.BUDGET), ids=lambda m: m.name
+    "method",
+    dict.fromkeys(methods.HONEST + methods.ANY_LEAF + methods.BUDGET),
+    ids=lambda m: m.name,
 )
 def test_a_method_declines_what_its_proof_does_not_cover_and_then_proves_nothing(method):
     """It is handed a certificate that proves something elsewhere."""
     (asked, rules), close = HYPOTHESES[method.name], [[1, 0.99], [0.99, 1]]
     builds = [partial(rd.BooleanModel, [1, -1], 0.5), partial(rd.BooleanModel, [1, -1], 0.3)]
     builds += [partial(rd.LinearModel, [1, -0.5], law) for law in (None, stats.expon())]
-    questions = [q for build in builds for matrix in (None, close) for q in every_question(build(correlation=matrix))]
+    questions = [
+        q
+        for build in builds
+        for matrix in (None, close)
+        for q in every_question(build(correlation=matrix))
+    ]
     taken = [question for question in questions if not method.proof.declines(question)]
     for question in taken:
         # These two charge correlated features nothing.
         assert question.model.correlation is None or method.name in ("interval", "leaf_count")
         assert question.asks in asked and question.rule in rules
-    home = next(q for q in taken if method is not methods.TOLL or q.model.families() and not q.model.feature(0).span)
+    home = next(
+        q
+        for q in taken
+        if method is not methods.TOLL or q.model.families() and not q.model.feature(0).span
+    )
     certificate = method.search(home, 0.1)
     assert method.proof.check(home, certificate) > 0
-    assert all(method.proof.check(question, certificate) == 0 for question in questions if question not in taken)
+    assert all(
+        method.proof.check(question, certificate) == 0
+        for question in questions
+        if question not in taken
+    )
 
 
 @pytest.mark.parametrize("method", [methods.INTERVAL, methods.LEAF_COUNT])
 def test_the_floors_that_take_correlated_features_hold_for_them(method):
     model = rd.BooleanModel([1, -1, 0.5], correlation=[[1, 0.99, 0], [0.99, 1, 0], [0, 0, 1]])
-    question = Question(model, 5, 0.01, "cell_mean") if method is methods.INTERVAL else Budget(model, 1)
-    one_leaf = model.variance + (model.variance + question.sigma2) / 5 * (method is methods.INTERVAL)
+    question = (
+        Question(model, 5, 0.01, "cell_mean") if method is methods.INTERVAL else Budget(model, 1)
+    )
+    one_leaf = model.variance + (model.variance + question.sigma2) / 5 * (
+        method is methods.INTERVAL
+    )
     assert 0 < method.proof.check(question, method.search(question, 0.1)) < 0.7 * one_leaf

@@ -23,7 +23,9 @@ def delta(n, leaves, q):
 
 @pytest.mark.parametrize(("n", "q"), [(7, 1), (6, 2), (5, 3)])
 def test_the_count_bounds_the_number_of_trees(n, q):
-    sizes = Counter(len(leaves_of(tree)) for tree in all_trees(np.random.default_rng(q).random((n, q))))
+    sizes = Counter(
+        len(leaves_of(tree)) for tree in all_trees(np.random.default_rng(q).random((n, q)))
+    )
     for leaves in range(1, n + 1):
         bound = math.exp(rd.log_tree_count(n=n, leaves=leaves, active=q))
         assert bound == pytest.approx(delta(n, leaves, q), rel=1e-12)
@@ -34,7 +36,10 @@ def test_the_count_bounds_the_number_of_trees(n, q):
 @pytest.mark.parametrize("min_count", [1, 2, 3])
 def test_exact_counts_on_one_feature(min_count):
     trees = [frozenset(leaves_of(tree)) for tree in all_trees(np.arange(8.0)[:, None], min_count)]
-    for kind, sizes in (("trees", Counter(map(len, trees))), ("partitions", Counter(map(len, set(trees))))):
+    for kind, sizes in (
+        ("trees", Counter(map(len, trees))),
+        ("partitions", Counter(map(len, set(trees)))),
+    ):
         for leaves in range(1, 10):
             count = rd.log_tree_count(n=8, leaves=leaves, kind=kind, min_count=min_count)
             assert math.exp(count) == pytest.approx(sizes[leaves], rel=1e-12)
@@ -42,7 +47,9 @@ def test_exact_counts_on_one_feature(min_count):
 
 @pytest.mark.parametrize("n", [1050, 10**6, 10**18])
 def test_the_count_keeps_its_digits_for_large_n(n):
-    assert rd.log_tree_count(n=n, leaves=40, active=3) == pytest.approx(math.log(delta(n, 40, 3)), rel=1e-12)
+    assert rd.log_tree_count(n=n, leaves=40, active=3) == pytest.approx(
+        math.log(delta(n, 40, 3)), rel=1e-12
+    )
 
 
 def test_only_the_exact_count_makes_the_number_of_leaves_poisson():
@@ -53,7 +60,9 @@ def test_only_the_exact_count_makes_the_number_of_leaves_poisson():
         mass = [sizes[k] * math.exp(prior.log_weight(n=8, d=1, leaves=k, active=1)) for k in leaves]
         return mass / stats.poisson(3).pmf(leaves)
 
-    assert over_poisson(rd.SpikeTreePrior(leaf_rate=3, exact_count=True)) == pytest.approx(math.exp(3), rel=1e-12)
+    assert over_poisson(rd.SpikeTreePrior(leaf_rate=3, exact_count=True)) == pytest.approx(
+        math.exp(3), rel=1e-12
+    )
     assert (np.diff(over_poisson(rd.SpikeTreePrior(leaf_rate=3))) < 0).all()
 
 
@@ -64,7 +73,9 @@ def test_log_density():
     weight = (2 * 3**0.5) ** -2 / 3 * 4**3 / 6 / delta(5, 3, 2)
     heights = [1, -2, 0.5]
     assert prior.log_density(tree, X) == pytest.approx(math.log(weight))
-    assert prior.log_density(tree, X, heights) == pytest.approx(math.log(weight * stats.norm(0, 3).pdf(heights).prod()))
+    assert prior.log_density(tree, X, heights) == pytest.approx(
+        math.log(weight * stats.norm(0, 3).pdf(heights).prod())
+    )
     assert rd.SpikeTreePrior(min_count=2).log_density(tree, np.vstack([X, X[2:]])) == -math.inf
     assert prior.log_density(tree, X[1:]) == -math.inf
 
@@ -80,13 +91,22 @@ def exact_posterior(X, y, model):
     weights, fits = [], []
     for tree in trees:
         k, q = len(leaves_of(tree)), len(features_of(tree))
-        prior = (model.c * d**model.a) ** -q / special.comb(d, q) * stats.poisson(model.leaf_rate).pmf(k)
+        prior = (
+            (model.c * d**model.a) ** -q
+            / special.comb(d, q)
+            * stats.poisson(model.leaf_rate).pmf(k)
+        )
         prior /= sizes[k] if model.exact_count else delta(n, k, q)
         member = np.array([[i in leaf for leaf in leaves_of(tree)] for i in range(n)], dtype=float)
         signal = (model.height_variance or y.var()) * member @ member.T
         covariance = signal + noises[:, None, None] * np.eye(n)
         solved = np.linalg.solve(covariance, y - y.mean())
-        weights.append(prior * noise_weights * np.exp(-solved @ (y - y.mean()) / 2) / np.linalg.det(covariance) ** 0.5)
+        weights.append(
+            prior
+            * noise_weights
+            * np.exp(-solved @ (y - y.mean()) / 2)
+            / np.linalg.det(covariance) ** 0.5
+        )
         fits.append(y.mean() + solved @ signal)
     weights = np.array(weights) / np.sum(weights)
     return (
@@ -107,7 +127,11 @@ def test_steps_keep_the_exact_posterior(monkeypatch, starts=6000):
     # With one new feature a move, even three features exercise the correction for trying only some.
     monkeypatch.setattr(spike_chain, "NEW_FEATURES", 1)
     monkeypatch.setattr(spike_chain, "FIRST_MOVES", 0)
-    rng, y, settings = np.random.default_rng(0), Y[:5], {"leaf_rate": 12, "a": 0.3, "c": 0.5, "height_variance": 2}
+    rng, y, settings = (
+        np.random.default_rng(0),
+        Y[:5],
+        {"leaf_rate": 12, "a": 0.3, "c": 0.5, "height_variance": 2},
+    )
     exact, _, _ = exact_posterior(TIED, y, rd.SpikeTreeRegressor(sigma2=1, **settings))
     trees, chances = list(exact), np.array(list(exact.values()))
     # Uneven gaps between ranks, as in a small cell of a large data set.
@@ -119,10 +143,16 @@ def test_steps_keep_the_exact_posterior(monkeypatch, starts=6000):
             return chain._leaf(np.array(list(tree)))
         j, left, right = tree[0], node(tree[1]), node(tree[2])
         low, high = chain.ranks[j, left.rows].max(), chain.ranks[j, right.rows].min()
-        return spike_chain._join(np.append(left.rows, right.rows), j, rng.integers(low, high), high - low, left, right)
+        return spike_chain._join(
+            np.append(left.rows, right.rows), j, rng.integers(low, high), high - low, left, right
+        )
 
     def plain(root):
-        return (root.feature, *map(plain, root.children)) if root.children else frozenset(root.rows.tolist())
+        return (
+            (root.feature, *map(plain, root.children))
+            if root.children
+            else frozenset(root.rows.tolist())
+        )
 
     seen, moved = Counter(), 0
     for start in rng.choice(len(trees), starts, p=chances):
@@ -134,26 +164,36 @@ def test_steps_keep_the_exact_posterior(monkeypatch, starts=6000):
         seen[plain(chain.root)] += 1
         moved += plain(chain.root) != trees[start]
     assert moved > starts / 2
-    for key in (lambda tree: tree, lambda tree: (len(leaves_of(tree)), frozenset(features_of(tree)))):
+    for key in (
+        lambda tree: tree,
+        lambda tree: (len(leaves_of(tree)), frozenset(features_of(tree))),
+    ):
         groups = defaultdict(lambda: np.zeros(2))
         for tree in trees:
             groups[key(tree)] += seen[tree], exact[tree] * starts
         counts = np.array(list(groups.values()))
         rare = counts[:, 1] <= max(5, counts[:, 1].min())
-        assert stats.chisquare(*np.vstack([counts[~rare], counts[rare].sum(axis=0)]).T).pvalue > 0.001
+        assert (
+            stats.chisquare(*np.vstack([counts[~rare], counts[rare].sum(axis=0)]).T).pvalue > 0.001
+        )
 
 
 @pytest.mark.parametrize(
     ("X", "settings"),
     [
-        (np.vstack([TIED, [5, 5, 2], [6, 2, 1]])[:, :2], {"min_count": 2, "a": 0, "height_variance": 3}),
+        (
+            np.vstack([TIED, [5, 5, 2], [6, 2, 1]])[:, :2],
+            {"min_count": 2, "a": 0, "height_variance": 3},
+        ),
         (LINE, {"sigma2": 1, "leaf_rate": 2, "exact_count": True}),
     ],
     ids=["unknown noise", "exact count"],
 )
 @pytest.mark.slow
 def test_frequencies_match_enumeration(X, settings):
-    model = rd.SpikeTreeRegressor(n_chains=20, burn_in=100, n_draws=250, thin=8, random_state=0, **settings).fit(X, Y)
+    model = rd.SpikeTreeRegressor(
+        n_chains=20, burn_in=100, n_draws=250, thin=8, random_state=0, **settings
+    ).fit(X, Y)
     exact, mean, log_noise = exact_posterior(X, Y, model)
     drawn = [nested(tree, X) for tree in model.trees_]
     assert set(drawn) <= set(exact)
@@ -162,7 +202,9 @@ def test_frequencies_match_enumeration(X, settings):
         """Within four standard errors, which come from the spread of the independent chains."""
         shares = np.reshape([event(tree) for tree in drawn], (20, -1)).mean(axis=1)
         truth = sum(chance for tree, chance in exact.items() if event(tree))
-        return abs((shares.mean() if reported is None else reported) - truth) <= min(4 * stats.sem(shares), 0.04)
+        return abs((shares.mean() if reported is None else reported) - truth) <= min(
+            4 * stats.sem(shares), 0.04
+        )
 
     for common in (tree for tree in exact if exact[tree] > 0.01):
         assert matches(lambda tree, common=common: tree == common)
@@ -191,7 +233,9 @@ def test_chains_that_disagree_are_reported():
     rng = np.random.default_rng(0)
     draws = rng.normal(size=(4, 4000))
     assert split_r_hat(draws) == pytest.approx(1, abs=0.005)
-    assert split_r_hat(draws + [[1], [1], [-1], [-1]]) == pytest.approx(math.sqrt(1 + 8 / 7), rel=0.03)
+    assert split_r_hat(draws + [[1], [1], [-1], [-1]]) == pytest.approx(
+        math.sqrt(1 + 8 / 7), rel=0.03
+    )
     X = rng.random((500, 4))
     with pytest.warns(ConvergenceWarning, match="chains disagree"):
         rd.SpikeTreeRegressor(burn_in=0, n_draws=20, thin=2, random_state=0).fit(X, X.sum(axis=1))

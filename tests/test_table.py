@@ -78,7 +78,10 @@ def test_a_doubt_names_the_option_that_settles_it(read, text, message, options, 
         ("x,y\n5,6,7\n1,2\n3,4\n", "3 fields in row 2, not 2"),
         ('x,y\n1,2\n3,4\n5,"6\n', "not a table"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
-        (",".join(f"x{j}" for j in range(2001)) + "\n" + "1," * 2000 + "1\n", "at most 2,000 columns"),
+        (
+            ",".join(f"x{j}" for j in range(2001)) + "\n" + "1," * 2000 + "1\n",
+            "at most 2,000 columns",
+        ),
     ],
     ids=lambda value: str(value)[:20],
 )

@@ -15,7 +15,11 @@ def best_grouping(values, weights, price, leaves, cap=None):
         best = min(
             best,
             weights @ (values - centres) ** 2
-            + (price * np.count_nonzero(mass) if cap is None else np.minimum(price, cap * mass).sum()),
+            + (
+                price * np.count_nonzero(mass)
+                if cap is None
+                else np.minimum(price, cap * mass).sum()
+            ),
         )
     return best
 
@@ -28,7 +32,9 @@ def test_few_values_against_every_grouping(seed):
     truth = best_grouping(values, weights, price, leaves)
     assert truth * (1 - 1e-6) <= value_floor(values, weights, price=price, leaves=leaves) <= truth
     truth = best_grouping(values, weights, price, 4, cap=1.5 * price)
-    assert 0.9 * truth <= value_floor(values, weights, price=price, leaves=4, cap=1.5 * price) <= truth
+    assert (
+        0.9 * truth <= value_floor(values, weights, price=price, leaves=4, cap=1.5 * price) <= truth
+    )
 
 
 @pytest.mark.parametrize("leaves", [1, 5, 40])
@@ -38,6 +44,10 @@ def test_many_values_against_equal_pieces(leaves):
 
 
 def test_values_that_differ_by_less_than_the_rounding_of_their_mean():
-    values = np.concatenate([np.full(3000, -2.0), np.linspace(-1.9, -1, 2000), np.arange(2000) * 1e-20])
-    truth = min(values[:k].var() * k + values[k:].var() * (7000 - k) for k in range(3000, 5001)) / 7000
+    values = np.concatenate(
+        [np.full(3000, -2.0), np.linspace(-1.9, -1, 2000), np.arange(2000) * 1e-20]
+    )
+    truth = (
+        min(values[:k].var() * k + values[k:].var() * (7000 - k) for k in range(3000, 5001)) / 7000
+    )
     assert 0.999 * truth <= value_floor(values, leaves=2) <= truth

@@ -9,6 +9,27 @@ from rdbounds._core.files import PathLike, check_folder, read_text, replacing, w
 from rdbounds._core.formats import csv_text, json_text
 from rdbounds._core.page import Block, Grid, Remarks, Verbatim, page_text
 from rdbounds._core.quiet import SHARED, caught_warnings
-from rdbounds._core.results import CONFIDENCE, RIGOURS, STAMP, Graded, Result, as_page, as_plot, as_text, grade
-from rdbounds._core.rounding import FEW_STEPS, PRODUCT, QUADRATURE, RECURSION, STEP, SUM, TRANSFORM, down, flushed, up
+from rdbounds._core.results import (
+    CONFIDENCE,
+    RIGOURS,
+    STAMP,
+    Graded,
+    Result,
+    as_page,
+    as_plot,
+    as_text,
+    grade,
+)
+from rdbounds._core.rounding import (
+    FEW_STEPS,
+    PRODUCT,
+    QUADRATURE,
+    RECURSION,
+    STEP,
+    SUM,
+    TRANSFORM,
+    down,
+    flushed,
+    up,
+)
 from rdbounds._core.text import WIDTH, listing, number, paragraph, printable, table, tracked

@@ -20,7 +20,9 @@ MAX_MAGNITUDE = 1e120
 MAX_VARIANCE = 1e250
 
 
-def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> float:
+def number(
+    name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False
+) -> float:
     """A finite real number in [low, high], or in (low, high] with `above`."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
@@ -55,11 +57,15 @@ def sample_sizes(n: Any) -> list[int]:
     """One sample size or several, as a list."""
     values = np.atleast_1d(np.asarray(n, dtype=object))
     if values.ndim != 1 or values.size == 0:
-        raise InputError("n", f"must be one sample size or a flat, non-empty list of them; got {n!r}")
+        raise InputError(
+            "n", f"must be one sample size or a flat, non-empty list of them; got {n!r}"
+        )
     return [whole("n", value) for value in values]
 
 
-def vector(name: str, values: ArrayLike, low: float = -MAX_MAGNITUDE, high: float = MAX_MAGNITUDE) -> Array:
+def vector(
+    name: str, values: ArrayLike, low: float = -MAX_MAGNITUDE, high: float = MAX_MAGNITUDE
+) -> Array:
     """A private, read-only copy of a non-empty list of finite numbers in [low, high]."""
     if isinstance(values, Sized) and getattr(values, "ndim", 1) > 0 and len(values) > MAX_FEATURES:
         raise InputError(name, f"must have at most {MAX_FEATURES:,} entries; got {len(values):,}")
@@ -76,7 +82,10 @@ def vector(name: str, values: ArrayLike, low: float = -MAX_MAGNITUDE, high: floa
     if not (result.min() >= low and result.max() <= high):
         at = int(np.argmin((result >= low) & (result <= high)))
         rule = f"lie in [{low:g}, {high:g}]" if np.isfinite(result[at]) else "be finite"
-        raise InputError(name, f"must {rule}; got {result[at]}" + (f" as entry {at + 1}" if result.size > 1 else ""))
+        raise InputError(
+            name,
+            f"must {rule}; got {result[at]}" + (f" as entry {at + 1}" if result.size > 1 else ""),
+        )
     result.flags.writeable = False
     return result
 
@@ -94,7 +103,12 @@ def noise(sigma2: Any, default: float | None = None) -> float:
     return number("sigma2", sigma2, 0, MAX_VARIANCE) + 0.0
 
 
-_KINDS = {str: "text", list: "a list in square brackets", bool: "true or false", dict: "a table of keys and values"}
+_KINDS = {
+    str: "text",
+    list: "a list in square brackets",
+    bool: "true or false",
+    dict: "a table of keys and values",
+}
 
 
 def typed(name: str, value: Any, kind: type) -> Any:
@@ -103,7 +117,9 @@ def typed(name: str, value: Any, kind: type) -> Any:
     return value
 
 
-def keys(name: str, table: Any, required: Sequence[str], optional: Sequence[str] = ()) -> dict[str, Any]:
+def keys(
+    name: str, table: Any, required: Sequence[str], optional: Sequence[str] = ()
+) -> dict[str, Any]:
     """The table, if it has all the required keys and no unknown one."""
     known = (*required, *optional)
     for key in typed(name, table, dict):

@@ -43,4 +43,6 @@ def require(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         advice = f'run pip install ".[{extra}]" in the rdbounds checkout'
-        raise MissingExtra(f"this needs {module.partition('.')[0]}, from the '{extra}' extra: {advice}") from error
+        raise MissingExtra(
+            f"this needs {module.partition('.')[0]}, from the '{extra}' extra: {advice}"
+        ) from error

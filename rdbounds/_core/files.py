@@ -26,7 +26,9 @@ def read_text(file: PathLike | BinaryIO, limit: int, name: str | None = None) ->
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InputError(name, f"is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+        raise InputError(
+            name, f"is not UTF-8 text (byte {error.start}); save it as UTF-8"
+        ) from None
 
 
 def check_folder(argument: str, path: PathLike) -> Path:

@@ -33,7 +33,11 @@ def page_text(blocks: Iterable[Block]) -> str:
 
 def _text(block: Block) -> str:
     if isinstance(block, Grid):
-        return "\n\n" + f"{block.title}\n" * bool(block.title) + table(block.header, block.rows, block.align)
+        return (
+            "\n\n"
+            + f"{block.title}\n" * bool(block.title)
+            + table(block.header, block.rows, block.align)
+        )
     if isinstance(block, Remarks):
         return "".join(f"\n{paragraph(remark, '* ')}" for remark in block)
     if isinstance(block, list):
@@ -47,7 +51,10 @@ def page_html(blocks: Iterable[Block]) -> str:
 
 def _html(block: Block) -> str:
     if not isinstance(block, Grid):
-        return _tagged("pre" if isinstance(block, Verbatim) else "p", [block] if isinstance(block, str) else block)
+        return _tagged(
+            "pre" if isinstance(block, Verbatim) else "p",
+            [block] if isinstance(block, str) else block,
+        )
     body = "".join(f"<tr>{_tagged('td', row)}</tr>" for row in block.rows)
     head = f"{_tagged('caption', filter(None, [block.title]))}<thead><tr>{_tagged('th', block.header)}</tr></thead>"
     return f"<table>{head}<tbody>{body}</tbody></table>"

@@ -36,7 +36,9 @@ class Result(ABC):
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        return page_html([[f"Warning: {text}" for text in getattr(self, "warnings", ())], *as_page(self)])
+        return page_html(
+            [[f"Warning: {text}" for text in getattr(self, "warnings", ())], *as_page(self)]
+        )
 
 
 def grade(rigour: str) -> dict[str, Any]:

@@ -20,7 +20,11 @@ def number(value: float | None, side: str | None = None, digits: int = 4) -> str
     if math.isinf(value):
         return "infinite"
     rounded = Context(prec=digits, rounding=_ROUNDING[side]).plus(Decimal(repr(float(value))))
-    return f"{float(rounded):.{digits}g}" if not 10**digits <= abs(rounded) < 10**7 else f"{float(rounded):,.0f}"
+    return (
+        f"{float(rounded):.{digits}g}"
+        if not 10**digits <= abs(rounded) < 10**7
+        else f"{float(rounded):,.0f}"
+    )
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> str:
@@ -29,28 +33,38 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> s
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
     lines = (zip(row, align, widths, strict=True) for row in cells)
-    return "\n".join("  ".join(f"{cell:{side}{width}}" for cell, side, width in line).rstrip() for line in lines)
+    return "\n".join(
+        "  ".join(f"{cell:{side}{width}}" for cell, side, width in line).rstrip() for line in lines
+    )
 
 
 def paragraph(text: str, bullet: str = "") -> str:
-    return textwrap.TextWrapper(WIDTH, bullet, " " * len(bullet), break_on_hyphens=False).fill(printable(text))
+    return textwrap.TextWrapper(WIDTH, bullet, " " * len(bullet), break_on_hyphens=False).fill(
+        printable(text)
+    )
 
 
 def printable(text: str) -> str:
     """The text with its control characters escaped, so that it cannot drive the terminal."""
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+    return "".join(
+        character if character.isprintable() else repr(character)[1:-1] for character in text
+    )
 
 
 def listing(items: Sequence[Any], most: int = 5, name: Callable[[Any], str] = str) -> str:
     """The first few items, and how many more there are."""
-    return ", ".join(map(name, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+    return ", ".join(map(name, items[:most])) + (
+        f" and {len(items) - most:,} more" if len(items) > most else ""
+    )
 
 
 Step = TypeVar("Step")
 _ERASE_LAST_LINE = "\x1b[A\x1b[2K"
 
 
-def tracked(steps: Iterable[Step], label: str, total: int | None = None, *, shown: bool = True) -> Iterator[Step]:
+def tracked(
+    steps: Iterable[Step], label: str, total: int | None = None, *, shown: bool = True
+) -> Iterator[Step]:
     """Yield the steps under a bar on standard error, if that is a terminal. The bar is erased at the end.
 
     `total` is needed only if `steps` has no length.
@@ -59,7 +73,9 @@ def tracked(steps: Iterable[Step], label: str, total: int | None = None, *, show
         yield from steps
         return
     try:
-        with click.progressbar(steps, total, label, show_pos=True, file=sys.stderr, width=24) as bar:
+        with click.progressbar(
+            steps, total, label, show_pos=True, file=sys.stderr, width=24
+        ) as bar:
             yield from bar
     finally:
         click.echo(_ERASE_LAST_LINE, file=sys.stderr, nl=False)

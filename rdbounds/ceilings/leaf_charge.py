@@ -19,7 +19,9 @@ def search(question: Budget, floor: float) -> Iterator[Candidate]:
     total = floor or question.model.variance / question.leaves**2
     cheap, dear, over = 0.0, math.inf, None
     for _ in range((14 if exact else 7) * (total > 0)):
-        found = next((recursion.on_levels if exact else plans.search)(question.priced(total), floor + total))
+        found = next(
+            (recursion.on_levels if exact else plans.search)(question.priced(total), floor + total)
+        )
         excess = found.tree.n_leaves / question.leaves
         if excess > 1:
             cheap, over = total, found
@@ -31,4 +33,6 @@ def search(question: Budget, floor: float) -> Iterator[Candidate]:
         step = total * min(max(excess, 1 / 8), 8) ** 1.5 * (1.2 if excess > 1 else 0.8)
         total = step if dear == math.inf or not cheap else math.sqrt(cheap) * math.sqrt(dear)
     if over and can_prune(over.tree):
-        yield from (Candidate(tree, over.method) for tree in within_budget(question, unshared(over.tree)))
+        yield from (
+            Candidate(tree, over.method) for tree in within_budget(question, unshared(over.tree))
+        )

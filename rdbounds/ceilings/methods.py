@@ -43,7 +43,11 @@ def ceiling(question: Question, floor: float, *, slow: bool = True) -> Ceiling:
     reasons: list[str | None] = []
     independent = BUDGET if isinstance(question, Budget) else HONEST
     for entry in independent if question.model.structure is Structure.INDEPENDENT else ON_DRAWS:
-        if best and (best.risk.total <= entry.worth * floor or best.tree.n_leaves > entry.leaves or entry.slow > slow):
+        if best and (
+            best.risk.total <= entry.worth * floor
+            or best.tree.n_leaves > entry.leaves
+            or entry.slow > slow
+        ):
             continue
         try:
             for candidate in entry.search(question, floor):
@@ -58,4 +62,6 @@ def ceiling(question: Question, floor: float, *, slow: bool = True) -> Ceiling:
             break
     if best is None:
         raise SolverError("no method gave a permissible tree; this is a bug in rdbounds")
-    return best._replace(reasons=tuple(reason for reason in reasons if reason and reason != UNRELATED))
+    return best._replace(
+        reasons=tuple(reason for reason in reasons if reason and reason != UNRELATED)
+    )

@@ -62,14 +62,22 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
     spent = isinstance(question, Budget) and tree.n_leaves == question.leaves
     limited = tree.n_leaves * 4 * _LEAST_DRAWS > more and not spent
     yield Candidate(one_leaf(model), "grown")
-    yield Candidate(tree, "grown", note="the best tree has more leaves than can be grown on draws" if limited else None)
+    yield Candidate(
+        tree,
+        "grown",
+        note="the best tree has more leaves than can be grown on draws" if limited else None,
+    )
     if tree.n_leaves <= (most := _SMALL * (8 if model.terms else 1)) and model.variance:
-        leaves = question.leaves if isinstance(question, Budget) else max(_SMALL, tree.n_leaves * 3 // 2)
+        leaves = (
+            question.leaves if isinstance(question, Budget) else max(_SMALL, tree.n_leaves * 3 // 2)
+        )
         tree = _looked_ahead(question, sample, columns, min(leaves, most))
         yield Candidate(_surely_permissible(question, tree), "grown")
 
 
-def _best(question: Question, sample: Draws, columns: list[Column], styles: tuple[Criterion, ...]) -> Tree:
+def _best(
+    question: Question, sample: Draws, columns: list[Column], styles: tuple[Criterion, ...]
+) -> Tree:
     model, found = question.model, list[Tree]()
     for style in styles:
         tree = _grow(question, sample, columns, style)
@@ -80,7 +88,11 @@ def _best(question: Question, sample: Draws, columns: list[Column], styles: tupl
             found.append(best_subtree(question, tree, cells))
         if found[-1].n_leaves * _DRAWS_PER_LEAF > len(sample.f):
             break
-    risks = [risk_parts(question, Tally(model, tree, sample).cells()).sum() for tree in found if len(found) > 1]
+    risks = [
+        risk_parts(question, Tally(model, tree, sample).cells()).sum()
+        for tree in found
+        if len(found) > 1
+    ]
     return found[np.argmin(risks or 0)]
 
 
@@ -89,10 +101,16 @@ def _looked_ahead(question: Question, sample: Draws, columns: list[Column], leav
     effort = 2 if question.model.terms and len(columns) <= 10 and leaves <= 256 else 1
     rows, unit = effort * min(_AHEAD_VALUES // len(columns), 2**16), float(np.var(sample.f)) or 1.0
     # Where many features interact and none leads, each is cut seldom, so fewer bins do.
-    shared = question.model.terms and question.model.influence.max() < 0.1 * question.model.influence.sum()
+    shared = (
+        question.model.terms
+        and question.model.influence.max() < 0.1 * question.model.influence.sum()
+    )
     strides = [len(column.cuts) // (_AHEAD_BINS // (4 if shared else 1)) + 1 for column in columns]
     bins = np.column_stack([column.code[:rows] for column in columns]) // strides
-    least, price = max(_LEAST_DRAWS, int(1.3 * question.least_mass * rows)), question.sigma2 / question.n / unit
+    least, price = (
+        max(_LEAST_DRAWS, int(1.3 * question.least_mass * rows)),
+        question.sigma2 / question.n / unit,
+    )
     f, unordered = sample.f[:rows] / math.sqrt(unit), np.zeros(len(columns), dtype=bool)
     search = Search(bins, f, unordered, 0.7 * price, weights=sample.weight[:rows], min_leaf=least)
     nodes = search.best(leaves, tries=4 * effort, halves=4)
@@ -102,11 +120,19 @@ def _looked_ahead(question: Question, sample: Draws, columns: list[Column], leav
     return best_subtree(question, tree, Tally(question.model, tree, sample).cells())
 
 
-def _tree(question: Question, columns: list[Column], column: Array, code: Array, children: Any) -> Tree:
+def _tree(
+    question: Question, columns: list[Column], column: Array, code: Array, children: Any
+) -> Tree:
     """`code` is the last that goes left at each split."""
     threshold = np.array([columns[k].cuts[at] for k, at in zip(column, code, strict=True)])
     codings = {one.feature: one.coding for one in columns}
-    return tree_on(question.model, np.array([columns[k].feature for k in column]), threshold, *children, own=codings)
+    return tree_on(
+        question.model,
+        np.array([columns[k].feature for k in column]),
+        threshold,
+        *children,
+        own=codings,
+    )
 
 
 def _surely_permissible(question: Question, tree: Tree) -> Tree:
@@ -117,7 +143,10 @@ def _surely_permissible(question: Question, tree: Tree) -> Tree:
         failed = masses.min(axis=0) < question.least_mass
         if not failed.any():
             break
-        larger, heir = np.where(masses[0] > masses[1], tree.left, tree.right), np.append(np.arange(len(failed)), LEAF)
+        larger, heir = (
+            np.where(masses[0] > masses[1], tree.left, tree.right),
+            np.append(np.arange(len(failed)), LEAF),
+        )
         for layer in reversed(tree.layers):
             heir[layer] = np.where(failed[layer], heir[larger[layer]], layer)
         left, right, reached = heir[tree.left], heir[tree.right], np.zeros(len(heir), dtype=bool)
@@ -125,7 +154,9 @@ def _surely_permissible(question: Question, tree: Tree) -> Tree:
         for layer in tree.layers:
             reached[left[layer[reached[layer]]]] = reached[right[layer[reached[layer]]]] = True
         kept, number = reached[:-1], numbers(reached[:-1])
-        tree = tree.with_splits(tree.feature[kept], tree.threshold[kept], number[left[kept]], number[right[kept]])
+        tree = tree.with_splits(
+            tree.feature[kept], tree.threshold[kept], number[left[kept]], number[right[kept]]
+        )
     return tree
 
 
@@ -137,20 +168,26 @@ def _columns(model: FullModel, sample: Draws) -> list[Column]:
         slopes = np.array([factor * latent.slope(shape) for shape, factor in parts])
         worth = np.maximum(worth, (model.correlation @ slopes) ** 2)
     columns = []
-    for j in np.argsort(-worth, kind="stable")[: min(np.count_nonzero(worth), _MOST_FEATURES)].tolist():
+    for j in np.argsort(-worth, kind="stable")[
+        : min(np.count_nonzero(worth), _MOST_FEATURES)
+    ].tolist():
         feature, coding = model.feature(j), _coding(model, j, sample)
         x = ranked(model, j, coding, sample.columns[j])
         if feature.levels:
             cuts = feature.in_cutting_order(coding).bins(_CUTS).cuts
         else:
-            cuts = np.unique(latent.value_at(feature, math.sqrt(3) * ndtri(np.arange(1, _CUTS) / _CUTS)))
+            cuts = np.unique(
+                latent.value_at(feature, math.sqrt(3) * ndtri(np.arange(1, _CUTS) / _CUTS))
+            )
         component = feature.evaluate(sample.columns[j]) - feature.mean
         if model.influence[j] > model.variances[j]:
             # An interaction may have no effect on average, so a cut through the middle is given some worth.
             rank = np.searchsorted(np.sort(x[:4096]), x) / 4096
             component = (rank - 0.5) * math.sqrt(6 * model.influence[j])
         component = (component / math.sqrt(model.influence.sum())).astype(np.float32)
-        columns.append(Column(j, cuts, np.searchsorted(cuts, x).astype(np.int32), component, coding))
+        columns.append(
+            Column(j, cuts, np.searchsorted(cuts, x).astype(np.int32), component, coding)
+        )
     return columns
 
 
@@ -159,7 +196,9 @@ def _coding(model: FullModel, j: int, sample: Draws) -> Coding | None:
     own, terms = model.feature(j), [term for term in model.terms if j in term.features]
     if own.ordered or not terms or not isinstance(own, Discrete):
         return own.coding()
-    points = dict(enumerate(sample.columns[:, : min(256, 2**22 // len(own.all_x))])) | {j: own.all_x[:, None]}
+    points = dict(enumerate(sample.columns[:, : min(256, 2**22 // len(own.all_x))])) | {
+        j: own.all_x[:, None]
+    }
     f = sum((term.evaluate(points) for term in terms), own.all_effect[:, None])
     along = np.linalg.svd(f - own.all_mass @ f, full_matrices=False)[0][:, 0]
     return Coding(own.labels or (), tuple(along.argsort().argsort().tolist()))
@@ -196,13 +235,23 @@ def _grow(question: Question, sample: Draws, columns: list[Column], style: Crite
 
 
 def _best_splits(
-    question: Question, columns: list[Column], style: Criterion, rows: Array, node: Array, weight: Array, moment: Array
+    question: Question,
+    columns: list[Column],
+    style: Criterion,
+    rows: Array,
+    node: Array,
+    weight: Array,
+    moment: Array,
 ) -> tuple[Array, Array, Array]:
     """For each node: a column or −1, the last code that goes left, and the fall in bias. Rows are sorted by node."""
     counts = np.bincount(node)
     nodes, starts = np.arange(len(counts)), np.cumsum(counts) - counts
     bins = int(np.clip(len(rows) // (16 * len(nodes)), 16, 256))
-    best, chosen, last, gain = np.zeros(len(nodes)), np.full(len(nodes), -1), *np.zeros((2, len(nodes)))
+    best, chosen, last, gain = (
+        np.zeros(len(nodes)),
+        np.full(len(nodes), -1),
+        *np.zeros((2, len(nodes))),
+    )
 
     def below(index: Array, values: Array | None) -> Array:
         return np.bincount(index, values, len(nodes) * bins).reshape(-1, bins).cumsum(axis=1)
@@ -211,11 +260,15 @@ def _best_splits(
         code = column.code[rows]
         low = np.minimum.reduceat(code, starts)
         span = np.maximum.reduceat(code, starts) - low + 1
-        index = node * np.intp(bins) + (code - np.repeat(low, counts)) * bins // np.repeat(span, counts)
+        index = node * np.intp(bins) + (code - np.repeat(low, counts)) * bins // np.repeat(
+            span, counts
+        )
         count, mass = below(index, None), below(index, weight)
         allowed, total = np.ones(mass.shape, dtype=bool), mass[:, -1:]
         for inside, share in ((count, mass), (count[:, -1:] - count, total - mass)):
-            allowed &= (inside >= _LEAST_DRAWS) & (share * (1 - 4.8 / np.sqrt(inside + 1)) >= question.least_mass)
+            allowed &= (inside >= _LEAST_DRAWS) & (
+                share * (1 - 4.8 / np.sqrt(inside + 1)) >= question.least_mass
+            )
         left = np.where(allowed, mass / total, 0.5).clip(1e-300, 1 - 1e-16)
         factor = allowed / (total * left * (1 - left))
         fall = below(index, moment) ** 2 * factor
@@ -226,6 +279,10 @@ def _best_splits(
         score /= (entr(left) + entr(1 - left)) ** style.uneven
         at = score.argmax(axis=1)
         better = score[nodes, at] > best
-        best[better], chosen[better], gain[better] = score[nodes, at][better], k, fall[nodes, at][better]
+        best[better], chosen[better], gain[better] = (
+            score[nodes, at][better],
+            k,
+            fall[nodes, at][better],
+        )
         last[better] = (low + ((at + 1) * span - 1) // bins)[better]
     return chosen, last.astype(int), gain

@@ -39,11 +39,15 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
             if not more or tree.n_leaves >= 2 * question.leaves:
                 break
             least /= 4
-        yield from (Candidate(polished(grower, small), "greedy") for small in within_budget(question, tree))
+        yield from (
+            Candidate(polished(grower, small), "greedy") for small in within_budget(question, tree)
+        )
         return
     # A cut must repay a good part of a leaf's noise. Under `ancestor`, a tiny leaf can spoil a cut that is good.
     for samples in sorted({max(question.min_leaf, size) for size in (1, 3, 6)}):
-        tree, _ = grower.grow(0.2 * (question.sigma2 + floor / 2) / question.n, samples / question.n)
+        tree, _ = grower.grow(
+            0.2 * (question.sigma2 + floor / 2) / question.n, samples / question.n
+        )
         yield Candidate(tree := best_subtree(question, tree), "greedy")
         if tree.n_leaves <= _MAX_POLISHED:
             yield Candidate(polished(grower, tree, samples / question.n), "greedy")
@@ -58,8 +62,14 @@ class Edges:
         order = stages(question)[:_MAX_FEATURES]
         self.features = np.array([stage.feature for stage in order], dtype=int)
         count = 4096 if len(order) <= 3 else 512
-        bins = [s.shape.in_cutting_order().bins(max(count, min(s.shape.levels or 0, _MAX_LEVELS))) for s in order]
-        sums = [s.factor * b.moments.mass * (b.moments.mean - s.shape.mean) for s, b in zip(order, bins, strict=True)]
+        bins = [
+            s.shape.in_cutting_order().bins(max(count, min(s.shape.levels or 0, _MAX_LEVELS)))
+            for s in order
+        ]
+        sums = [
+            s.factor * b.moments.mass * (b.moments.mean - s.shape.mean)
+            for s, b in zip(order, bins, strict=True)
+        ]
         self.mass = np.cumsum(np.concatenate([[0], *(b.moments.mass for b in bins)]))
         self.sum = np.cumsum(np.concatenate([[0], *sums]))
         self.cuts = np.concatenate([[0], *(np.append(b.cuts, np.inf) for b in bins)])
@@ -104,17 +114,28 @@ class Edges:
             k = gains.argmax(axis=1)
             split = gains[row, k] > max(least_gain, 1e-24 * self.model.variance)
             more |= bool((gains[row, k][~split] > 1e-24 * self.model.variance).any())
-            self.cramped |= bool((mass < 8 * least_mass).any() or (cuts != best)[row, k][split].any())
+            self.cramped |= bool(
+                (mass < 8 * least_mass).any() or (cuts != best)[row, k][split].any()
+            )
             row, k = row[split], k[split]
             cut, room = cuts[row, k], room - len(row)
             layers.append((split, self.features[k], self.cuts[cut]))
-            at, whole = (np.arange(2 * len(row)), k.repeat(2)), self.mass[high[row, k]] - self.mass[low[row, k]]
+            at, whole = (
+                (np.arange(2 * len(row)), k.repeat(2)),
+                self.mass[high[row, k]] - self.mass[low[row, k]],
+            )
             starts, stops = np.ravel([low[row, k], cut], "F"), np.ravel([cut, high[row, k]], "F")
             low, high, best, mass = (field[row.repeat(2)] for field in (low, high, best, mass))
-            low[at], high[at], best[at] = starts, stops, self._best_cuts(starts, stops) if len(row) else starts
+            low[at], high[at], best[at] = (
+                starts,
+                stops,
+                self._best_cuts(starts, stops) if len(row) else starts,
+            )
             mass *= (self.mass[stops] - self.mass[starts]) / whole.repeat(2)
         split, feature, threshold = map(np.concatenate, zip(*layers, strict=True))
-        return tree_on(self.model, feature, threshold, *level_by_level(split)), more and not low.size
+        return tree_on(
+            self.model, feature, threshold, *level_by_level(split)
+        ), more and not low.size
 
 
 def polished(edges: Edges, tree: Tree, least_mass: float = 0.0) -> Tree:
@@ -126,7 +147,9 @@ def polished(edges: Edges, tree: Tree, least_mass: float = 0.0) -> Tree:
     cut = np.append(np.zeros(size, dtype=int), edges.ends)
     for k in np.unique(column):
         start, stop = edges.ends[k : k + 2] + 1
-        cut[:size][column == k] = start + np.searchsorted(edges.cuts[start:stop], tree.threshold[column == k])
+        cut[:size][column == k] = start + np.searchsorted(
+            edges.cuts[start:stop], tree.threshold[column == k]
+        )
 
     # By node, side and feature: the entry of `cut` that bounds it. The leaves come after the splits.
     bounds = np.zeros((2 * size + 1, 2, width), dtype=int)
@@ -148,13 +171,21 @@ def polished(edges: Edges, tree: Tree, least_mass: float = 0.0) -> Tree:
             reach = np.ceil(step * np.diff(cut[bounds[owner, :, k]])[:, 0]).astype(int)
             for sign in (1, -1):
                 moved = (cut[owner] + sign * reach).clip(edges.ends[k], edges.ends[k + 1])
-                part, shift = edges.moments(*np.where(side, [cut[other], moved], [moved, cut[other]]))
+                part, shift = edges.moments(
+                    *np.where(side, [cut[other], moved], [moved, cut[other]])
+                )
                 new_mass = mass[leaf] * part / np.maximum(masses[leaf, k], 1e-300)
                 new_mean = mean[leaf] + shift - means[leaf, k]
                 # The bias is Var f less the leaves' Σ mass·mean².
                 allowed = (new_mass > least_mass) | ((new_mass >= mass[leaf]) & (new_mass > 0))
-                gain = np.where(allowed, new_mass * new_mean**2 - mass[leaf] * mean[leaf] ** 2, -np.inf)
+                gain = np.where(
+                    allowed, new_mass * new_mean**2 - mass[leaf] * mean[leaf] ** 2, -np.inf
+                )
                 take = (np.bincount(owner, gain) > 0)[owner]
-                cut[owner[take]], mass[leaf[take]], mean[leaf[take]] = moved[take], new_mass[take], new_mean[take]
+                cut[owner[take]], mass[leaf[take]], mean[leaf[take]] = (
+                    moved[take],
+                    new_mass[take],
+                    new_mean[take],
+                )
                 masses[leaf[take], k[take]], means[leaf[take], k[take]] = part[take], shift[take]
     return tree.with_splits(tree.feature, edges.cuts[cut[:size]], tree.left, tree.right)

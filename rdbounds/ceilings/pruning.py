@@ -23,8 +23,12 @@ def best_subtree(question: Question, tree: Tree, cells: Walk | None = None) -> T
         return tree
     parents, children, shares, gap, _ = cells or walk(question.model, tree)
     stop = question.leaf_cost(parents.mass, parents.square, parents.variance)
-    as_leaves = (shares * question.leaf_cost(children.mass, children.square, children.variance)).sum(axis=0)
-    gain = parents.mass * (stop - as_leaves - question.split_cost(parents.mass, shares, gap, children.variance))
+    as_leaves = (
+        shares * question.leaf_cost(children.mass, children.square, children.variance)
+    ).sum(axis=0)
+    gain = parents.mass * (
+        stop - as_leaves - question.split_cost(parents.mass, shares, gap, children.variance)
+    )
     return pruned(tree, tree.profits(gain[np.argsort(parents.node)]) > 0)
 
 

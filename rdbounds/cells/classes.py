@@ -29,20 +29,28 @@ def are_classes(model: FullModel, least_mass: float, groups: list[Array]) -> boo
     members, kind = np.concatenate([np.zeros(0, dtype=int), *groups]), kinds(model, least_mass)
     if len(np.unique(members)) < len(members) or not np.isin(members, np.flatnonzero(kind)).all():
         return False
-    return all(len(set(kind[group])) == 1 and model.feature(int(group[0])).ordered for group in groups)
+    return all(
+        len(set(kind[group])) == 1 and model.feature(int(group[0])).ordered for group in groups
+    )
 
 
 def shape_of(model: FullModel, j: int) -> Feature:
     """A feature of j's kind. It is the same object for a whole family, so that its tables are worked out once."""
-    return next((family.shape for family in model.families() if j in family.index), None) or model.feature(j)
+    return next(
+        (family.shape for family in model.families() if j in family.index), None
+    ) or model.feature(j)
 
 
-def tree_on(model: FullModel, feature: Array, threshold: Array, left: Array, right: Array, **more: Any) -> Tree:
+def tree_on(
+    model: FullModel, feature: Array, threshold: Array, left: Array, right: Array, **more: Any
+) -> Tree:
     """A tree with these splits that carries the names and the level codings of the model's features, or its `own`."""
     used, own = np.unique(feature).astype(int).tolist(), more.pop("own", {})
     codings = {j: coding for j in used if (coding := own.get(j) or model.feature(j).coding())}
     names = {j: model.name(j) for j in used} if model.names else None
-    return Tree(feature, threshold, left, right, n_features=model.d, names=names, codings=codings, **more)
+    return Tree(
+        feature, threshold, left, right, n_features=model.d, names=names, codings=codings, **more
+    )
 
 
 def one_leaf(model: FullModel) -> Tree:

@@ -39,19 +39,27 @@ def best_order(question: Question) -> BestOrder:
     index, variances = index[pi == 0.5], question.model.variances
     levels = min(len(index), int(min(question.depth / math.log(2), math.log2(question.n) + _PAST)))
     # Only the strongest and the weakest bits are ever cut.
-    index = np.delete(index[np.argsort(-variances[index], kind="stable")], np.s_[levels : len(index) - levels])
+    index = np.delete(
+        index[np.argsort(-variances[index], kind="stable")], np.s_[levels : len(index) - levels]
+    )
     variance, uncut = variances[index], float(np.delete(variances, index).sum())
 
     mass, halves = 0.5 ** np.arange(levels + 1), np.full((2, levels), 0.5)
     quiet = replace(question, sigma2=0.0)
     own = quiet.split_cost(mass[:-1], halves, np.full(levels, 2.0), 0 * halves)
-    handed_up = np.cumsum(np.append(0, quiet.split_cost(mass[:-1], halves, np.zeros(levels), 2 * halves)))
+    handed_up = np.cumsum(
+        np.append(0, quiet.split_cost(mass[:-1], halves, np.zeros(levels), 2 * halves))
+    )
     surcharge = handed_up + question.h(mass)
     if levels < len(index) and not question.min_leaf:
-        surcharge[-1] = handed_up[-1]  # All the cost at and below so small a node is at least its variance.
+        surcharge[-1] = handed_up[
+            -1
+        ]  # All the cost at and below so small a node is at least its variance.
 
     def with_levels(count: int) -> BestOrder:
-        weight = np.append((own + handed_up[:-1])[:count], np.full(len(index) - count, 1 + surcharge[count]))
+        weight = np.append(
+            (own + handed_up[:-1])[:count], np.full(len(index) - count, 1 + surcharge[count])
+        )
         bit = np.argsort(np.argsort(weight, kind="stable"))
         risk = weight @ variance[bit] + uncut + surcharge[count] * (uncut + question.sigma2)
         return BestOrder(float(risk), index[bit[:count]])

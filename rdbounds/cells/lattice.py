@@ -53,24 +53,35 @@ class BitAxis(Axis):
 
     ways = 1
 
-    def __init__(self, members: Array, beta: float, pi: float, zeros: Array, ones: Array, least: float) -> None:
+    def __init__(
+        self, members: Array, beta: float, pi: float, zeros: Array, ones: Array, least: float
+    ) -> None:
         mass = (1 - pi) ** zeros * pi**ones
         self.members, self.pi, self.points = members, pi, len(members) + 1
         keep = mass >= least
         self.mass, self.zeros, self.ones = mass[keep], zeros[keep], ones[keep]
-        self.rank, self.shift = self.zeros + self.ones, beta * (self.ones * (1 - pi) - self.zeros * pi)
+        self.rank, self.shift = (
+            self.zeros + self.ones,
+            beta * (self.ones * (1 - pi) - self.zeros * pi),
+        )
         self.variance = (len(members) - self.rank) * (beta * beta * pi * (1 - pi))
 
     def law(self) -> Array:
         """A point is the number of ones among all these bits."""
         from scipy.stats import binom
 
-        return binom.pmf(np.arange(self.points) - self.ones[:, None], self.points - 1 - self.rank[:, None], self.pi)
+        return binom.pmf(
+            np.arange(self.points) - self.ones[:, None],
+            self.points - 1 - self.rank[:, None],
+            self.pi,
+        )
 
     def children(self) -> Array:
         number = np.full((self.zeros.max() + 2, self.ones.max() + 2), -1)
         number[self.zeros, self.ones] = np.arange(len(self.mass))
-        return np.stack([number[self.zeros + 1, self.ones], number[self.zeros, self.ones + 1]])[:, None]
+        return np.stack([number[self.zeros + 1, self.ones], number[self.zeros, self.ones + 1]])[
+            :, None
+        ]
 
     def split(self, model: FullModel, way: Array, cell: Array) -> tuple[Array, Array]:
         used, which = np.unique(self.members[self.rank[cell]], return_inverse=True)
@@ -94,7 +105,9 @@ class RunAxis(Axis):
 
     def law(self) -> Array:
         point = np.arange(self.points)
-        return ((self.start[:, None] <= point) & (point < self.stop[:, None])) * _within(self.bins.moments, self.mass)
+        return ((self.start[:, None] <= point) & (point < self.stop[:, None])) * _within(
+            self.bins.moments, self.mass
+        )
 
     def children(self) -> Array:
         number, cut = np.full((self.points + 1,) * 2, -1), np.arange(1, self.points)[:, None]
@@ -121,7 +134,9 @@ class SubsetAxis(Axis):
         self.points, self.ways = count, 2 ** (count - 1) - 1
         found = Moments(*np.zeros((3, 1)))
         for level in range(count):
-            found = Moments(*np.hstack([found, pool(found, self.levels.take(np.full(2**level, level)))]))
+            found = Moments(
+                *np.hstack([found, pool(found, self.levels.take(np.full(2**level, level)))])
+            )
         self.sets = np.flatnonzero(found.mass >= least * found.mass[-1])[::-1]
         self.rank = count - np.bitwise_count(self.sets).astype(int)
         self.mass, self.shift, self.variance = _relative(found.take(self.sets))
@@ -133,7 +148,11 @@ class SubsetAxis(Axis):
         number = np.full(2**self.points, -1)
         number[self.sets] = np.arange(len(self.sets))
         part = np.arange(1, self.ways + 1)[:, None]
-        return np.where(part & ~self.sets, -1, np.stack(np.broadcast_arrays(number[part], number[self.sets ^ part])))
+        return np.where(
+            part & ~self.sets,
+            -1,
+            np.stack(np.broadcast_arrays(number[part], number[self.sets ^ part])),
+        )
 
     def split(self, model: FullModel, way: Array, cell: Array) -> tuple[Array, Array]:
         """The threshold holds the set that goes left."""
@@ -145,7 +164,12 @@ class WidthAxis(Axis):
 
     def __init__(self, j: int, feature: Feature, count: int, least: float) -> None:
         assert feature.span
-        self.members, self.span, self.points, self.ways = np.array([j]), feature.span, count, count // 2
+        self.members, self.span, self.points, self.ways = (
+            np.array([j]),
+            feature.span,
+            count,
+            count // 2,
+        )
         self.rank = np.arange(count - max(math.ceil(least * count), 1) + 1)
         self.mass = (count - self.rank) / count
         self.shift, self.variance = np.zeros(len(self.mass)), feature.variance * self.mass**2
@@ -180,11 +204,17 @@ class Lattice:
         return self.size * sum(axis.ways for axis in self.axes)
 
     def over_cells(self, field: str, combine: np.ufunc, start: float) -> Array:
-        return reduce(combine.outer, [getattr(axis, field) for axis in self.axes], np.array([start])).ravel()
+        return reduce(
+            combine.outer, [getattr(axis, field) for axis in self.axes], np.array([start])
+        ).ravel()
 
     def cells(self, mean: float) -> Moments:
         """Every cell's mass, with the mean and the variance of f on it. Not all of them are permissible."""
-        fields = (("mass", np.multiply, 1.0), ("shift", np.add, mean), ("variance", np.add, self.fixed))
+        fields = (
+            ("mass", np.multiply, 1.0),
+            ("shift", np.add, mean),
+            ("variance", np.add, self.fixed),
+        )
         return Moments(*(self.over_cells(*field) for field in fields))
 
     def by_rank(self, cells: Array) -> list[Array]:
@@ -231,7 +261,9 @@ def _axes(question: Question, idle: bool, sort: bool, bins: int) -> Iterator[Axi
     if len(np.unique(bits.beta[:1000] + 1j * bits.pi[:1000])) > _MAX_AXES:
         yield None
     index, beta, pi = bits.take(np.lexsort((bits.beta, bits.pi, -model.variances[bits.index])))
-    starts = np.flatnonzero((np.diff(beta, prepend=np.nan) != 0) | (np.diff(pi, prepend=np.nan) != 0))
+    starts = np.flatnonzero(
+        (np.diff(beta, prepend=np.nan) != 0) | (np.diff(pi, prepend=np.nan) != 0)
+    )
     for i, stop in zip(starts, [*starts[1:], len(index)], strict=False):
         costs, depth = (-math.log1p(-pi[i]), -math.log(pi[i])), question.depth + 1e-9
         ones = np.arange(int(min(stop - i, depth / costs[1])) + 1)
@@ -244,7 +276,9 @@ def _axes(question: Question, idle: bool, sort: bool, bins: int) -> Iterator[Axi
         for j in index[idle | (model.variances[index] > 0)].tolist():
             feature, runs = model.feature(j).in_cutting_order(), shape.ordered or sort
             if bins:
-                yield (WidthAxis if shape.span and question.rule != "zero" else RunAxis)(j, feature, bins, least)
+                yield (WidthAxis if shape.span and question.rule != "zero" else RunAxis)(
+                    j, feature, bins, least
+                )
             elif not shape.levels or shape.levels > (MAX_LEVELS if runs else MAX_UNORDERED):
                 yield None
             else:

@@ -38,7 +38,9 @@ def searchable(question: Question, idle: bool, sort: bool) -> Lattice | str:
     if not sort and all(family.shape.ordered for family in question.model.families()):
         return searchable(question, idle, True)
     space = lattice(question, idle=idle, sort=sort)
-    if isinstance(space, str) or (space.moves <= _MAX_MOVES and all(a.rank.max() <= _MAX_DEPTH for a in space.axes)):
+    if isinstance(space, str) or (
+        space.moves <= _MAX_MOVES and all(a.rank.max() <= _MAX_DEPTH for a in space.axes)
+    ):
         return space
     return TOO_MANY
 
@@ -54,7 +56,11 @@ def best_on(question: Question, space: Lattice) -> Solution:
     allowed, cost = np.flatnonzero(mass >= question.least_mass), np.full(len(mass), np.inf)
     cost[allowed] = question.leaf_cost(mass[allowed], mean[allowed] ** 2, variance[allowed])
     # For each cell: the axis, the way and the axis's own cell of its best split, and its two children.
-    choice, levels, tables = np.full((5, len(mass)), -1), space.by_rank(allowed), [a.children() for a in space.axes]
+    choice, levels, tables = (
+        np.full((5, len(mass)), -1),
+        space.by_rank(allowed),
+        [a.children() for a in space.axes],
+    )
     for level in reversed(levels):
         for k, axis in enumerate(space.axes):
             state, way, own, below = space.splits(level, k, tables[k])
@@ -64,7 +70,9 @@ def best_on(question: Question, space: Lattice) -> Solution:
             # A split's own cost is never negative, and dear to work out.
             hope = np.flatnonzero(total < cost[state])
             gap = space.gap(axis, halves[:, hope], mean[below[:, hope]])
-            total[hope] += question.split_cost(mass[state[hope]], shares[:, hope], gap, variance[below[:, hope]])
+            total[hope] += question.split_cost(
+                mass[state[hope]], shares[:, hope], gap, variance[below[:, hope]]
+            )
             better = hope[total[hope] < down(cost[state[hope]], margin=FEW_STEPS)]
             better = better[np.lexsort((total[better], state[better]))]
             better = better[np.diff(state[better], prepend=-1) != 0]
@@ -97,7 +105,9 @@ class JointLattice(Lattice):
             for values, chance in zip(shift, law.T, strict=True):
                 variance += chance * (values[..., None] - pooled) ** 2
             shift = pooled
-        return Moments(self.over_cells("mass", np.multiply, 1.0), mean + shift.ravel(), variance.ravel())
+        return Moments(
+            self.over_cells("mass", np.multiply, 1.0), mean + shift.ravel(), variance.ravel()
+        )
 
     def gap(self, axis: Axis, halves: Array, means: Array) -> Array:
         return means[1] - means[0]
@@ -110,16 +120,25 @@ def _lattice(model: InteractionModel, features: tuple[int, ...]) -> JointLattice
         (RunAxis if model.feature(j).ordered else SubsetAxis)(j, part, part.levels or 0, UNDERFLOW)
         for j, part in zip(features, parts, strict=True)
     ]
-    return JointLattice(axes, 0.0, listed(model, features).f.reshape([axis.points for axis in axes]))
+    return JointLattice(
+        axes, 0.0, listed(model, features).f.reshape([axis.points for axis in axes])
+    )
 
 
 def joint_lattice(question: Question) -> JointLattice | str:
     """The lattice, or why there is none. It has the features with no effect if they fit and a cut on one can pay."""
     model = question.model
-    if not isinstance(model, InteractionModel) or not model.terms or not model.few_cells(model.active):
+    if (
+        not isinstance(model, InteractionModel)
+        or not model.terms
+        or not model.few_cells(model.active)
+    ):
         return UNRELATED
     leaves = question.leaves if isinstance(question, Budget) else 0
-    space = _lattice(model, tuple(range(model.d) if not leaves and model.few_cells(range(model.d)) else model.active))
+    space = _lattice(
+        model,
+        tuple(range(model.d) if not leaves and model.few_cells(range(model.d)) else model.active),
+    )
     return TOO_MANY if leaves < space.values.size and space.moves * leaves**2 > _MAX_WORK else space
 
 
@@ -146,7 +165,15 @@ def best_joint(question: Question, space: JointLattice) -> Solution:
         for k, table in enumerate(tables):
             _, way, own, below = space.splits(np.array([cell]), k, table)
             total = errors[:i, below[0]] + errors[i - 1 :: -1, below[1]]
-            options += zip(total.min(axis=0), [k] * len(way), way, own, *below, total.argmin(axis=0) + 1, strict=True)
+            options += zip(
+                total.min(axis=0),
+                [k] * len(way),
+                way,
+                own,
+                *below,
+                total.argmin(axis=0) + 1,
+                strict=True,
+            )
         _, *split, first, second, leaves = min(options)
         number = len(found)
         found.append(split)

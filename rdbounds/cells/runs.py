@@ -40,7 +40,13 @@ def runs_of(bins: Bins) -> Runs:
         run = pool(run.take(slice(None, -1)), bins.moments.take(slice(length, None)))
     depth = -np.log(np.where(table.mass > 0, np.minimum(table.mass, 1.0), 1.0))
     depth[0, size] = 0
-    return Runs(bins, table.mass, depth, table.variance, _safe(bins, table) if bins.divisible else table.variance)
+    return Runs(
+        bins,
+        table.mass,
+        depth,
+        table.variance,
+        _safe(bins, table) if bins.divisible else table.variance,
+    )
 
 
 def shortest(size: int, columns: Iterable[Array]) -> tuple[Array, Array]:
@@ -51,7 +57,10 @@ def shortest(size: int, columns: Iterable[Array]) -> tuple[Array, Array]:
     """
     for stop, column in enumerate(columns, 1):
         if stop == 1:
-            least, start = np.zeros((size + 1, *column.shape[1:])), np.zeros((size + 1, *column.shape[1:]), np.int16)
+            least, start = (
+                np.zeros((size + 1, *column.shape[1:])),
+                np.zeros((size + 1, *column.shape[1:]), np.int16),
+            )
         total = least[:stop] + column
         least[stop], start[stop] = total.min(axis=0), total.argmin(axis=0)
     return least, start
@@ -89,5 +98,7 @@ def _safe(bins: Bins, table: Moments) -> Array:
         error += bins.moments.mass[end] * distance * (distance + 2 * (core.mean - centre))
         pull += bins.moments.mass[end] * distance
     safe = np.zeros(table.mass.shape)
-    safe[start, stop] = np.maximum(error - pull**2 / core.mass, core.mass * core.variance) / table.mass[start, stop]
+    safe[start, stop] = (
+        np.maximum(error - pull**2 / core.mass, core.mass * core.variance) / table.mass[start, stop]
+    )
     return safe

@@ -35,7 +35,9 @@ class Bits:
                 if (mass := pi**ones * (1 - pi) ** zeros) < least:
                     break
                 free = (self.size - zeros - ones) * beta * beta * pi * (1 - pi)
-                self.cells[zeros, ones] = Moments(mass, beta * ones * (1 - pi) - beta * zeros * pi, free)
+                self.cells[zeros, ones] = Moments(
+                    mass, beta * ones * (1 - pi) - beta * zeros * pi, free
+                )
                 need(len(self.cells) <= MAX_CELLS, TOO_MANY)
 
     def halves(self, cell: Any) -> Iterator[tuple[Any, Any]]:
@@ -44,7 +46,10 @@ class Bits:
     def law(self, cell: Any) -> list[arb]:
         """The chance of each point within the cell."""
         free = self.size - sum(cell)
-        chances = [arb.bin_uiui(free, k) * self.pi**k * (1 - self.pi) ** (free - k) for k in range(free + 1)]
+        chances = [
+            arb.bin_uiui(free, k) * self.pi**k * (1 - self.pi) ** (free - k)
+            for k in range(free + 1)
+        ]
         return [ZERO] * cell[1] + chances + [ZERO] * cell[0]
 
 
@@ -68,13 +73,21 @@ class Levels:
             if self.shape.ordered:
                 yield cell[:size], cell[size:]
             else:
-                yield from ((part, tuple(i for i in cell if i not in part)) for part in combinations(cell[1:], size))
+                yield from (
+                    (part, tuple(i for i in cell if i not in part))
+                    for part in combinations(cell[1:], size)
+                )
 
     def law(self, cell: Any) -> list[arb]:
-        return [self.shape.chances[i] / self.cells[cell].mass if i in cell else ZERO for i in range(self.points)]
+        return [
+            self.shape.chances[i] / self.cells[cell].mass if i in cell else ZERO
+            for i in range(self.points)
+        ]
 
 
-def lattice(question: Question, proof: Fields) -> tuple[list[Bits | Levels], list[Moments], Counter[Feature]]:
+def lattice(
+    question: Question, proof: Fields
+) -> tuple[list[Bits | Levels], list[Moments], Counter[Feature]]:
     """The axes; the cells, with the last axis running fastest; and the features on no axis, which stay whole.
 
     On an axis, a cell's mean is measured from that of the whole. The whole comes first, and a child after its parent.
@@ -90,13 +103,24 @@ def lattice(question: Question, proof: Fields) -> tuple[list[Bits | Levels], lis
         bits = all(member.shape.size == 2 for member in members)
         need(bits or len(members) == 1, "only bits may share an axis")
         axes.append(Bits(members, question.least) if bits else Levels(members[0], question.least))
-        need(len(axes) <= _MAX_AXES and math.prod(len(axis.cells) for axis in axes) <= MAX_CELLS, TOO_MANY)
+        need(
+            len(axes) <= _MAX_AXES and math.prod(len(axis.cells) for axis in axes) <= MAX_CELLS,
+            TOO_MANY,
+        )
     need(len(set(used)) == len(used), "a feature is on an axis twice")
     others = model.others(used)
-    cells = [Moments(ONE, model.mean, total(times * feature.whole.variance for feature, times in others.items()))]
+    cells = [
+        Moments(
+            ONE,
+            model.mean,
+            total(times * feature.whole.variance for feature, times in others.items()),
+        )
+    ]
     for one in axes:
         sides = one.cells.values()
         cells = [
-            Moments(mass * p, mean + shift, variance + v) for mass, mean, variance in cells for p, shift, v in sides
+            Moments(mass * p, mean + shift, variance + v)
+            for mass, mean, variance in cells
+            for p, shift, v in sides
         ]
     return axes, cells, others

@@ -36,7 +36,9 @@ class Fields:
     def only(self, *keys: str) -> None:
         """A key that was passed over might seem to be part of what is proved."""
         for key in self.content:
-            self.expect(key in keys, f"{key!r:.40}", f"left out: the keys here are {', '.join(keys)}")
+            self.expect(
+                key in keys, f"{key!r:.40}", f"left out: the keys here are {', '.join(keys)}"
+            )
 
     def typed(self, key: str, kind: type) -> Any:
         wanted = {str: "text", bool: "true or false", list: "a list"}[kind]
@@ -51,33 +53,51 @@ class Fields:
         return Fields(self.content.get(key), f"{self.place}{key}.")
 
     def parts(self, key: str) -> list["Fields"]:
-        return [Fields(item, f"{self.place}{key}[{i}].") for i, item in enumerate(self.typed(key, list))]
+        return [
+            Fields(item, f"{self.place}{key}[{i}].") for i, item in enumerate(self.typed(key, list))
+        ]
 
     def items(self, key: str, count: int) -> "Fields":
         """A list, with its positions for keys."""
-        return Fields({f"[{i}]": item for i, item in enumerate(self.sized(key, count))}, self.place + key)
+        return Fields(
+            {f"[{i}]": item for i, item in enumerate(self.sized(key, count))}, self.place + key
+        )
 
     def number(self, key: str, low: float = -LARGEST, high: float = LARGEST) -> float:
-        self.expect(_within(self.content.get(key), low, high), key, f"a number from {low:g} to {high:g}")
+        self.expect(
+            _within(self.content.get(key), low, high), key, f"a number from {low:g} to {high:g}"
+        )
         return float(self.content[key])
 
     def whole(self, key: str, low: int, high: int) -> int:
-        self.expect(_within(self.content.get(key), low, high, int), key, f"a whole number from {low} to {high:,}")
+        self.expect(
+            _within(self.content.get(key), low, high, int),
+            key,
+            f"a whole number from {low} to {high:,}",
+        )
         return self.content[key]
 
     def numbers(self, key: str, low: float = -LARGEST, count: int | None = None) -> list[float]:
         wanted = f"numbers from {low:g} to {LARGEST:g}"
-        self.expect(all(_within(item, low, LARGEST) for item in self.sized(key, count)), key, wanted)
+        self.expect(
+            all(_within(item, low, LARGEST) for item in self.sized(key, count)), key, wanted
+        )
         return [float(item) for item in self.content[key]]
 
     def wholes(self, key: str, low: int, high: int, count: int | None = None) -> list[int]:
         wanted = f"whole numbers from {low} to {high:,}"
-        self.expect(all(_within(item, low, high, int) for item in self.sized(key, count)), key, wanted)
+        self.expect(
+            all(_within(item, low, high, int) for item in self.sized(key, count)), key, wanted
+        )
         return self.content[key]
 
     def rising(self, key: str, fewest: int = 0) -> list[float]:
         found = self.numbers(key)
-        self.expect(len(found) >= fewest and found == sorted(set(found)), key, f"{fewest} or more increasing numbers")
+        self.expect(
+            len(found) >= fewest and found == sorted(set(found)),
+            key,
+            f"{fewest} or more increasing numbers",
+        )
         return found
 
     def sized(self, key: str, count: int | None) -> list[Any]:

@@ -20,20 +20,31 @@ def covering(question: Honest, proof: Fields) -> arb:
     proof.only("method", "axes", "g", "unit")
     axes, cells, others = lattice(question, proof)
     idle = [feature for feature in others if not question.uncuttable(feature.shape)]
-    need(all(feature.whole.variance.is_zero() for feature in idle), "a feature that has an effect is on no axis")
+    need(
+        all(feature.whole.variance.is_zero() for feature in idle),
+        "a feature that has an effect is on no axis",
+    )
     need(all(len(axis.cells) * axis.points <= _MAX_ENTRIES for axis in axes), TOO_MANY)
-    need(math.prod(max(len(axis.cells), axis.points) for axis in axes) <= 4 * _MAX_ENTRIES, TOO_MANY)
+    need(
+        math.prod(max(len(axis.cells), axis.points) for axis in axes) <= 4 * _MAX_ENTRIES, TOO_MANY
+    )
     means: Any = proof.numbers("g", count=math.prod(axis.points for axis in axes))
     for axis in axes:
         law = arb_mat([axis.law(cell) for cell in axis.cells])
         means = (law * arb_mat(axis.points, len(means) // axis.points, means)).transpose().entries()
 
     # A cut on an idle feature shrinks a cell. That raises P₀, and h has a single peak, so it is least at an end.
-    cap, excess, unit = question.h(question.least) if idle else ONE, ZERO, proof.number("unit", 5e-324)
+    cap, excess, unit = (
+        question.h(question.least) if idle else ONE,
+        ZERO,
+        proof.number("unit", 5e-324),
+    )
     for (mass, mean, variance), g in zip(question.track(cells, "The floor"), means, strict=True):
         if not mass < question.least:
             cost = variance + (variance + question.sigma2) * question.h(mass).min(cap)
-            cost = (cost + mean * mean * question.empty(mass) if question.rule == "zero" else cost) / unit
+            cost = (
+                cost + mean * mean * question.empty(mass) if question.rule == "zero" else cost
+            ) / unit
             excess = excess.max((g - cost) / cost.max(ONE)).upper()
     # Every cell now has E[g | C] ≤ (1 + excess)·cost + excess, and the first is the whole space.
     return unit * (means[0] - excess) / (1 + excess)
@@ -55,7 +66,10 @@ def priced_leaves(question: Budget, proof: Fields) -> arb:
 def _best_tree(question: Question, proof: Fields, charge: arb) -> arb:
     """The best subtree on a cell does not depend on the tree above it, so the smallest cells are settled first."""
     axes, cells, others = lattice(question, proof)
-    need(all(question.uncuttable(one.shape) for one in others), "a feature that a tree may cut is on no axis")
+    need(
+        all(question.uncuttable(one.shape) for one in others),
+        "a feature that a tree may cut is on no axis",
+    )
     # For each axis and each of its cells, the ways to split: how far on each child is in `cells`, and its share.
     ways, stride = [], len(cells)
     for axis in axes:
@@ -70,7 +84,10 @@ def _best_tree(question: Question, proof: Fields, charge: arb) -> arb:
             for cell, own in axis.cells.items()
         ]
         ways.append((stride, table))
-    need(sum(len(cells) / len(table) * sum(map(len, table)) for _, table in ways) <= _MAX_MOVES, TOO_MANY)
+    need(
+        sum(len(cells) / len(table) * sum(map(len, table)) for _, table in ways) <= _MAX_MOVES,
+        TOO_MANY,
+    )
 
     best: list[Any] = [None] * len(cells)
     for i in question.track(range(len(cells) - 1, -1, -1), "The floor"):
@@ -87,7 +104,9 @@ def _best_tree(question: Question, proof: Fields, charge: arb) -> arb:
         for under, shares, left, right in sorted(splits, key=lambda split: float(split[0])):
             # A split's own cost is never negative, so it may be left out where it could hardly matter.
             if under < cost * (1 - 1e-14):
-                under += question.split_cost(mass, shares, right.mean - left.mean, (left.variance, right.variance))
+                under += question.split_cost(
+                    mass, shares, right.mean - left.mean, (left.variance, right.variance)
+                )
             cost = cost.min(under)
         best[i] = cost.lower()
     return best[0]
@@ -102,7 +121,10 @@ def fair_bits(question: Honest, proof: Fields) -> arb:
         if [2 * chance for chance in feature.shape.chances] == [1, 1]:
             bits += [feature.whole.variance.lower()] * times
         else:
-            need(question.uncuttable(feature.shape), "a feature that a tree may cut is not a fair bit")
+            need(
+                question.uncuttable(feature.shape),
+                "a feature that a tree may cut is not a fair bit",
+            )
             fixed += times * feature.whole.variance
     bits.sort()
     variance, halves, noise = fixed + total(bits), (ONE / 2, ONE / 2), question.sigma2
@@ -115,9 +137,19 @@ def fair_bits(question: Honest, proof: Fields) -> arb:
         # All the cost at and below so small a node is at least its variance.
         surcharge = passed + (question.h(mass) if level < deepest else 0)
         uncut = (1 + surcharge).lower()
-        cheap, dear = sorted(w for w in weights if w < uncut), sorted(w for w in weights if not w < uncut)
-        pairs = [*zip(cheap, reversed(bits), strict=False), *zip(reversed(dear), bits, strict=False)]
-        risks.append(uncut * variance + surcharge * noise + total((weight - uncut) * v for weight, v in pairs))
+        cheap, dear = (
+            sorted(w for w in weights if w < uncut),
+            sorted(w for w in weights if not w < uncut),
+        )
+        pairs = [
+            *zip(cheap, reversed(bits), strict=False),
+            *zip(reversed(dear), bits, strict=False),
+        ]
+        risks.append(
+            uncut * variance
+            + surcharge * noise
+            + total((weight - uncut) * v for weight, v in pairs)
+        )
         # A bit of variance u has Δ² = 4u. A split's cost is linear in Δ² and in the children's V + σ².
         weights.append((passed + question.split_cost(mass, halves, arb(2), [-noise] * 2)).lower())
         passed += question.split_cost(mass, halves, ZERO, [1 - noise] * 2)

@@ -62,10 +62,16 @@ class Bins:
 
     def __init__(self, shape: Shape, cuts: list[float]) -> None:
         edges, size = [shape.ends[0], *cuts, shape.ends[1]], len(cuts) + 1
-        need(size <= MAX_BINS and edges == sorted(set(edges)), f"a feature needs up to {MAX_BINS} bins, all within it")
+        need(
+            size <= MAX_BINS and edges == sorted(set(edges)),
+            f"a feature needs up to {MAX_BINS} bins, all within it",
+        )
         self.divisible, unit = size != len(shape.chances), shape.whole.variance.sqrt()
         bins = [shape.moments(*ends) for ends in pairwise(edges)]
-        need(all(one.mass > 1e-300 and one.mass.rel_accuracy_bits() > 53 for one in bins), "a bin is too rare")
+        need(
+            all(one.mass > 1e-300 and one.mass.rel_accuracy_bits() > 53 for one in bins),
+            "a bin is too rare",
+        )
         self.chances, self.own = [one.mass for one in bins], lows(one.mass for one in bins)
         self.mass = over_runs(self.own)
 
@@ -80,14 +86,22 @@ class Bins:
         # A run's squared error is that within its bins, plus w·w′·gap²/mass for each two of them. An end bin may be
         # cut, so it has no error of its own, and its mean is anywhere in its range.
         inner = np.array([span([one.mean]) for one in bins])
-        outer = np.array([span(shape.reach(*ends)) for ends in pairwise(edges)]) if self.divisible else inner
+        outer = (
+            np.array([span(shape.reach(*ends)) for ends in pairwise(edges)])
+            if self.divisible
+            else inner
+        )
         pairs = apart(outer, outer)
         pairs[:, 1:] += apart(outer, inner).cumsum(axis=1)[:, :-1]
         last = apart(inner, outer)
         last[:, 1:] += apart(inner, inner).cumsum(axis=1)[:, :-1]
         pairs[:-1] += last[:0:-1].cumsum(axis=0)[::-1]
-        self.error = np.pad(pairs - _UNDERFLOW, ((0, 1), (1, 0))).clip(0) / np.where(self.mass, self.mass, 1)
-        self.error[:-1, 1:] += over_runs(lows(one.mass * one.variance / unit**2 for one in bins))[1:, :-1]
+        self.error = np.pad(pairs - _UNDERFLOW, ((0, 1), (1, 0))).clip(0) / np.where(
+            self.mass, self.mass, 1
+        )
+        self.error[:-1, 1:] += over_runs(lows(one.mass * one.variance / unit**2 for one in bins))[
+            1:, :-1
+        ]
 
     def cheapest(self, least: arb, terms: Terms) -> tuple[Array, Array]:
         """On each line, the least mean charge of a partition into intervals, and the least charge of one interval.
@@ -95,17 +109,25 @@ class Bins:
         For each pair of end bins the charge is concave in each end's mass, so each end is wholly in or wholly out.
         """
         size, mass, lines = len(self.own), self.mass[..., None], len(terms.price)
-        need(size * lines <= _MAX_BINS_TIMES_LINES, "there are too many bins for so many sums of scores")
+        need(
+            size * lines <= _MAX_BINS_TIMES_LINES,
+            "there are too many bins for so many sums of scores",
+        )
         priced, ramp = over_runs(self.own * terms.price_own)[..., None], terms.ramp
         table, climb = masses(), np.append(0, ramp.cumsum()) * STEP
         weight = np.where(self.mass, over_runs(self.own * terms.weight_own) / self.mass, math.inf)
         if self.divisible:
-            weight[:-1, 1:] = np.minimum.reduce([weight[:-1, 1:], weight[1:, 1:], weight[:-1, :-1], weight[1:, :-1]])
+            weight[:-1, 1:] = np.minimum.reduce(
+                [weight[:-1, 1:], weight[1:, 1:], weight[:-1, :-1], weight[1:, :-1]]
+            )
         path, single = np.full((size + 1, lines), math.inf), np.full(lines, math.inf)
         path[0] = 0
         for last in range(size):
             # A pair is skipped only if it is too rare with both ends in. That mass gives the step `k` of its depth.
-            outer = slice(np.count_nonzero(self.mass[: last + 1, last + 1] * UP >= below(least))), last + 1
+            outer = (
+                slice(np.count_nonzero(self.mass[: last + 1, last + 1] * UP >= below(least))),
+                last + 1,
+            )
             k = (np.searchsorted(-table, -mass[outer] * UP, "right") - 1).clip(0)
             # Q(t, λ) ≥ λτ + ∫ p from τ to t, for any τ ≤ t. This takes the τ at which p reaches the mean price.
             turn = np.searchsorted(ramp, priced[outer] / mass[outer] * terms.price)
@@ -116,7 +138,9 @@ class Bins:
             extra = (weight[outer][:, None] * terms.weight * DOWN - h).clip(0)
             further = terms.price * flat, ramp[k] * ~flat
             # A corner skips the first bin or not, and stops before the last or after it.
-            for skip, stop in [(1, last), (0, last), (1, last + 1)] * self.divisible + [(0, last + 1)]:
+            for skip, stop in [(1, last), (0, last), (1, last + 1)] * self.divisible + [
+                (0, last + 1)
+            ]:
                 count = max(min(len(k), stop - skip), 0)
                 run, pair = (slice(skip, skip + count), stop), slice(count)
                 q, error = mass[run], self.error[run][:, None]
@@ -125,6 +149,8 @@ class Bins:
                 charge = (1 + h[pair]) * error + extra[pair] * np.minimum(error, q * terms.clip)
                 charge = charge + priced[run] * (per_price[pair] + deeper * further[0][pair])
                 charge += q * (per_mass[pair] + deeper * further[1][pair]) - _UNDERFLOW
-                path[stop] = np.minimum(path[stop], (path[run[0]] + charge).min(axis=0, initial=math.inf))
+                path[stop] = np.minimum(
+                    path[stop], (path[run[0]] + charge).min(axis=0, initial=math.inf)
+                )
                 single = np.minimum(single, (charge / q).min(axis=0, initial=math.inf))
         return path[-1].clip(0) * DOWN, single.clip(0) * DOWN

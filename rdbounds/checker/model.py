@@ -21,10 +21,17 @@ class Feature:
     def __init__(self, shape: Any, factor: float) -> None:
         self.shape, self.factor = shape, arb(factor)
         self.whole = self.scaled(shape.whole)
-        need(all(abs(one.mean) + one.variance < 1e250 for one in (shape.whole, self.whole)), "an effect is too large")
+        need(
+            all(abs(one.mean) + one.variance < 1e250 for one in (shape.whole, self.whole)),
+            "an effect is too large",
+        )
 
     def scaled(self, of_shape: Moments) -> Moments:
-        return Moments(of_shape.mass, self.factor * of_shape.mean, self.factor * self.factor * of_shape.variance)
+        return Moments(
+            of_shape.mass,
+            self.factor * of_shape.mean,
+            self.factor * self.factor * of_shape.variance,
+        )
 
     @property
     def step(self) -> arb:
@@ -41,15 +48,26 @@ class Model:
         self.features: list[Feature] = []
         shapes, feature = dict[str, Shape](), cache(Feature)
         for entry in fields.parts("features"):
-            factors, name = entry.numbers("factors"), entry.typed("name", str) if "name" in entry.content else ""
-            entry.expect(0 < len(factors) <= MAX_FEATURES - len(self.features), "factors", "1 to a million in all")
-            entry.content = {key: value for key, value in entry.content.items() if key not in ("name", "factors")}
+            factors, name = (
+                entry.numbers("factors"),
+                entry.typed("name", str) if "name" in entry.content else "",
+            )
+            entry.expect(
+                0 < len(factors) <= MAX_FEATURES - len(self.features),
+                "factors",
+                "1 to a million in all",
+            )
+            entry.content = {
+                key: value for key, value in entry.content.items() if key not in ("name", "factors")
+            }
             if (text := repr(entry.content)) not in shapes:
                 shapes[text] = _finite(entry) if "effects" in entry.content else _continuous(entry)
             self.entries.append((shapes[text], factors, name))
             self.features += [feature(shapes[text], factor) for factor in factors]
         self.counts = Counter(self.features)
-        self.mean = self.intercept + total(count * feature.whole.mean for feature, count in self.counts.items())
+        self.mean = self.intercept + total(
+            count * feature.whole.mean for feature, count in self.counts.items()
+        )
 
     def others(self, numbers: Sequence[int]) -> Counter[Feature]:
         """How often each feature occurs outside these."""
@@ -57,27 +75,42 @@ class Model:
 
 
 def _probabilities(law: Fields, low: float, count: int) -> list[float]:
-    law.expect(abs(sum(law.numbers("probabilities", low, count)) - 1) < 1e-9, "probabilities", "numbers that sum to 1")
+    law.expect(
+        abs(sum(law.numbers("probabilities", low, count)) - 1) < 1e-9,
+        "probabilities",
+        "numbers that sum to 1",
+    )
     return law.numbers("probabilities")
 
 
 def _finite(entry: Fields) -> Shape:
     entry.only("levels", "probabilities", "effects", "ordered")
     effects = entry.numbers("effects")
-    weights, labels = _probabilities(entry, 5e-324, len(effects)), entry.sized("levels", len(effects))
+    weights, labels = (
+        _probabilities(entry, 5e-324, len(effects)),
+        entry.sized("levels", len(effects)),
+    )
     feature = Finite(weights, effects, entry.typed("ordered", bool))
-    feature.words = f"levels {listed(labels)}, {'cut in that order' if feature.ordered else 'unordered'}, with "
+    feature.words = (
+        f"levels {listed(labels)}, {'cut in that order' if feature.ordered else 'unordered'}, with "
+    )
     feature.words += f"probabilities {listed(weights)} and effects {listed(effects)}"
     return feature
 
 
 def _continuous(entry: Fields) -> Shape:
     law = entry.part("marginal")
-    knots, curves, phi = _table(entry) if "table" in entry.content and "law" not in law.content else _polynomial(entry)
+    knots, curves, phi = (
+        _table(entry)
+        if "table" in entry.content and "law" not in law.content
+        else _polynomial(entry)
+    )
     if "law" in law.content:
         name, loc, scale = law.choice("law", _LAWS), law.number("loc"), law.number("scale", 5e-324)
         law.only("law", "loc", "scale", *["s"] * (name == "lognorm"))
-        feature: Shape = Named(name, loc, scale, law.number("s", 5e-324) if name == "lognorm" else 1.0, curves[0])
+        feature: Shape = Named(
+            name, loc, scale, law.number("s", 5e-324) if name == "lognorm" else 1.0, curves[0]
+        )
         words = f"{_LAWS[name]} ({', '.join(f'{k} {written(law.number(k))}' for k in law.content if k != 'law')})"
     else:
         law.only("edges", "probabilities")
@@ -94,7 +127,9 @@ def _polynomial(entry: Fields) -> tuple[list[float], list[fmpq_poly], str]:
     entry.only("marginal", "polynomial")
     terms = entry.numbers("polynomial")
     entry.expect(len(terms) <= MAX_DEGREE + 1, "polynomial", f"of degree {MAX_DEGREE} at most")
-    words = " + ".join(f"{written(c)}{' x' * (k > 0)}{f'^{k}' * (k > 1)}" for k, c in enumerate(terms) if c)
+    words = " + ".join(
+        f"{written(c)}{' x' * (k > 0)}{f'^{k}' * (k > 1)}" for k, c in enumerate(terms) if c
+    )
     return [], [fmpq_poly(list(map(exact, terms)))], words.replace("+ -", "- ") or "0"
 
 

@@ -21,15 +21,21 @@ _PARTS = 64
 def value(question: Honest, fields: Fields) -> arb:
     """A number that is at most the bound."""
     theorem, model = fields.choice("theorem", THEOREMS), question.model
-    fields.only("theorem", "value", "log_multiplier", *("slopes", "volume") * (theorem == "theorem_c_1"))
+    fields.only(
+        "theorem", "value", "log_multiplier", *("slopes", "volume") * (theorem == "theorem_c_1")
+    )
     alpha, price = arb(fields.number("log_multiplier")).exp(), question.sigma2 / question.n
     if theorem == "theorem_c_1":
         scale, volume = ONE, arb(fields.number("volume", 5e-324, 1))
-        entries = Counter(zip(model.features, fields.numbers("slopes", 0, len(model.features)), strict=True)).items()
+        entries = Counter(
+            zip(model.features, fields.numbers("slopes", 0, len(model.features)), strict=True)
+        ).items()
         box = total(times * _longest(feature, slope).log() for (feature, slope), times in entries)
         need(box.is_zero() or box >= volume.log(), "the slopes do not hold on a box of that volume")
         price *= volume / 4
-        parts = total(times * _line(volume * slope * slope / 12, alpha) for (_, slope), times in entries)
+        parts = total(
+            times * _line(volume * slope * slope / 12, alpha) for (_, slope), times in entries
+        )
     else:
         scale, parts = ONE / 2, ZERO
         for feature, times in model.counts.items():
@@ -41,8 +47,14 @@ def _linear(feature: Feature, alpha: arb, *, lines: bool) -> arb:
     """The least D + αR of a bit or of a straight line."""
     shape = feature.shape
     if not shape.chances:
-        need(lines and shape.slope is not None, "a feature is neither a bit nor, for Lemma 4.1, a straight line")
-        return _line((feature.factor * shape.slope) ** 2 * (2 * shape.entropy() - 1).exp() / (2 * arb.pi()), alpha)
+        need(
+            lines and shape.slope is not None,
+            "a feature is neither a bit nor, for Lemma 4.1, a straight line",
+        )
+        return _line(
+            (feature.factor * shape.slope) ** 2 * (2 * shape.entropy() - 1).exp() / (2 * arb.pi()),
+            alpha,
+        )
     need(shape.size <= 2, "a feature has more than two levels")
     pi, weight = arb(min(shape.chances)), feature.step * feature.step
     odds = (-weight / alpha).exp()

@@ -12,7 +12,11 @@ from .fields import Fields
 from .model import Model, written
 from .shapes import Shape
 
-_RULES = {"ancestor": "the mean of its nearest non-empty ancestor", "zero": "zero", "cell_mean": "its true mean"}
+_RULES = {
+    "ancestor": "the mean of its nearest non-empty ancestor",
+    "zero": "zero",
+    "cell_mean": "its true mean",
+}
 #: A leaf may fall this share short of `min_leaf`, so that π = 0.1 at n = 10 is not lost to rounding.
 _SLACK = fmpq(1, 10**12)
 #: h is summed directly while a cell expects up to this many samples, and otherwise has a series of this many terms.
@@ -34,12 +38,16 @@ class Question:
         """`square` is the squared mean of f on the leaf."""
         return variance
 
-    def split_cost(self, mass: arb, shares: Sequence[arb], gap: arb, variances: Sequence[arb]) -> arb:
+    def split_cost(
+        self, mass: arb, shares: Sequence[arb], gap: arb, variances: Sequence[arb]
+    ) -> arb:
         """`gap` is the difference of the children's means. This cost is never negative."""
         return ZERO
 
     def uncuttable(self, shape: Shape) -> bool:
-        return len(shape.chances) == 1 or (len(shape.chances) == 2 and self.least > min(shape.chances))
+        return len(shape.chances) == 1 or (
+            len(shape.chances) == 2 and self.least > min(shape.chances)
+        )
 
 
 class Budget(Question):
@@ -59,7 +67,10 @@ class Honest(Question):
 
     def __init__(self, fields: Fields) -> None:
         self.n, self.sigma2 = fields.whole("n", 1, 10**18), arb(fields.number("sigma2", 0))
-        self.rule, self.min_leaf = fields.choice("empty_leaf", _RULES), fields.number("min_leaf", 0, self.n)
+        self.rule, self.min_leaf = (
+            fields.choice("empty_leaf", _RULES),
+            fields.number("min_leaf", 0, self.n),
+        )
         self.least = arb(exact(self.min_leaf) * (1 - _SLACK) / self.n)
         self.words = (
             f"honest trees whose leaves average n = {self.n:,} fresh samples, with noise of mean 0 and variance "
@@ -90,13 +101,17 @@ class Honest(Question):
         cost = variance + (variance + self.sigma2) * self.h(mass)
         return cost + square * self.empty(mass) if self.rule == "zero" else cost
 
-    def split_cost(self, mass: arb, shares: Sequence[arb], gap: arb, variances: Sequence[arb]) -> arb:
+    def split_cost(
+        self, mass: arb, shares: Sequence[arb], gap: arb, variances: Sequence[arb]
+    ) -> arb:
         if self.rule != "ancestor":
             return ZERO
         cost = self.empty(mass) * shares[0] * shares[1] * gap * gap
         for own, other in ((0, 1), (1, 0)):
             sibling = mass * shares[other] / (1 - mass + mass * shares[other])
-            error = gap * gap * (1 - self.empty(sibling)) + (variances[other] + self.sigma2) * self.h(sibling)
+            error = gap * gap * (1 - self.empty(sibling)) + (
+                variances[other] + self.sigma2
+            ) * self.h(sibling)
             cost += shares[own] * self.empty(mass * shares[own]) * error
         return cost
 

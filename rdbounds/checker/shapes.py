@@ -60,15 +60,25 @@ class Finite(Shape):
     def __init__(self, weights: list[float], effects: list[float], ordered: bool) -> None:
         everything = sum(map(exact, weights))
         self.chances, self.effects = [exact(weight) / everything for weight in weights], effects
-        self.size, self.ordered, self.ends = len(effects), ordered or len(effects) <= 2, (-1, len(effects) - 1)
-        terms = [(p, p * y, p * y * y) for p, y in zip(self.chances, map(exact, effects), strict=True)]
+        self.size, self.ordered, self.ends = (
+            len(effects),
+            ordered or len(effects) <= 2,
+            (-1, len(effects) - 1),
+        )
+        terms = [
+            (p, p * y, p * y * y) for p, y in zip(self.chances, map(exact, effects), strict=True)
+        ]
         self._running = [list(accumulate(column, initial=0)) for column in zip(*terms, strict=True)]
 
     def sums(self, low: float, high: float) -> Sequence[Any]:
-        return [column[math.floor(high) + 1] - column[math.floor(low) + 1] for column in self._running]
+        return [
+            column[math.floor(high) + 1] - column[math.floor(low) + 1] for column in self._running
+        ]
 
     def on_levels(self, levels: Iterable[int]) -> Moments:
-        return from_sums(*map(sum, zip((0, 0, 0), *(self.sums(i - 1, i) for i in levels), strict=True)))
+        return from_sums(
+            *map(sum, zip((0, 0, 0), *(self.sums(i - 1, i) for i in levels), strict=True))
+        )
 
     def reach(self, low: float, high: float) -> list[arb]:
         return list(map(arb, self.effects[math.floor(low) + 1 : math.floor(high) + 1]))
@@ -77,37 +87,57 @@ class Finite(Shape):
 @lru_cache(maxsize=4)
 def _turns(*terms: fmpq) -> list[arb]:
     """Every bin of a polynomial asks for these, and they can be slow to find."""
-    return [z.real for z, _ in fmpq_poly(list(terms)).derivative().complex_roots() if z.imag.contains(0)]  # type: ignore
+    return [
+        z.real for z, _ in fmpq_poly(list(terms)).derivative().complex_roots() if z.imag.contains(0)
+    ]  # type: ignore
 
 
 def extremes(curve: Any, low: Any, high: Any) -> list[arb]:
     """The values at the ends and at the turning points, among which are the least and the greatest."""
-    turns = [x for x in _turns(*curve.coeffs()) if not (x < low or x > high)] if curve.degree() > 1 else []
+    turns = (
+        [x for x in _turns(*curve.coeffs()) if not (x < low or x > high)]
+        if curve.degree() > 1
+        else []
+    )
     return [arb(curve(low)), arb(curve(high)), *(arb(arb_poly(curve)(x)) for x in turns)]
 
 
 class Histogram(Shape):
     """x is uniform within each bin. φ is `curves[i]` up to `knots[i]`, and the last curve beyond."""
 
-    def __init__(self, edges: list[float], weights: list[float], knots: list[float], curves: list[fmpq_poly]) -> None:
+    def __init__(
+        self, edges: list[float], weights: list[float], knots: list[float], curves: list[fmpq_poly]
+    ) -> None:
         everything, self.ends = sum(map(exact, weights)), (edges[0], edges[-1])
         bins = zip(weights, pairwise(map(exact, edges)), strict=True)
         self._bins = [(exact(weight) / everything, high - low) for weight, (low, high) in bins]
         points = sorted({*edges, *(x for x in knots if edges[0] < x < edges[-1])})
         # Between two neighbouring points, the density is constant and φ is one polynomial.
-        self._points, self._curves = list(map(exact, points)), [curves[bisect_right(knots, x)] for x in points[:-1]]
-        self._density = [mass / width for mass, width in (self._bins[bisect_right(edges, x) - 1] for x in points[:-1])]
+        self._points, self._curves = (
+            list(map(exact, points)),
+            [curves[bisect_right(knots, x)] for x in points[:-1]],
+        )
+        self._density = [
+            mass / width
+            for mass, width in (self._bins[bisect_right(edges, x) - 1] for x in points[:-1])
+        ]
         self._integrals, so_far = [], [fmpq(0)] * 3
-        for (low, high), density, curve in zip(pairwise(self._points), self._density, self._curves, strict=True):
+        for (low, high), density, curve in zip(
+            pairwise(self._points), self._density, self._curves, strict=True
+        ):
             fresh = [(density * curve**power).integral() for power in range(3)]
-            self._integrals.append([one - one(low) + start for one, start in zip(fresh, so_far, strict=True)])
+            self._integrals.append(
+                [one - one(low) + start for one, start in zip(fresh, so_far, strict=True)]
+            )
             so_far = [one(high) for one in self._integrals[-1]]
         if not knots and curves[0].degree() <= 1:
             self.slope = arb(curves[0][1])
             self.rise = self.slope * self._bins[0][1] if len(weights) == 1 else None
 
     def sums(self, low: float, high: float) -> Sequence[Any]:
-        return [stop - start for start, stop in zip(self._up_to(low), self._up_to(high), strict=True)]
+        return [
+            stop - start for start, stop in zip(self._up_to(low), self._up_to(high), strict=True)
+        ]
 
     def _up_to(self, x: float) -> list[fmpq]:
         point = exact(x)
@@ -115,19 +145,34 @@ class Histogram(Shape):
 
     def _pieces(self, low: fmpq, high: fmpq) -> Iterator[tuple[fmpq, fmpq_poly, fmpq, fmpq]]:
         for i in range(bisect_right(self._points, low) - 1, bisect_left(self._points, high)):
-            yield self._density[i], self._curves[i], max(low, self._points[i]), min(high, self._points[i + 1])
+            yield (
+                self._density[i],
+                self._curves[i],
+                max(low, self._points[i]),
+                min(high, self._points[i + 1]),
+            )
 
     def reach(self, low: float, high: float) -> list[arb]:
-        return [y for p, *piece in self._pieces(exact(low), exact(high)) if p for y in extremes(*piece)]
+        return [
+            y for p, *piece in self._pieces(exact(low), exact(high)) if p for y in extremes(*piece)
+        ]
 
     def pace(self, low: float | fmpq, high: float | fmpq) -> arb:
         """A ball that holds dφ/dP all over an interval, where P is the probability below x. A gap gives it 0."""
         pieces = self._pieces(exact(low), exact(high))
-        return hull(y / p if p else ZERO for p, curve, *ends in pieces for y in extremes(curve.derivative(), *ends))
+        return hull(
+            y / p if p else ZERO
+            for p, curve, *ends in pieces
+            for y in extremes(curve.derivative(), *ends)
+        )
 
     def quantile(self, share: fmpq) -> fmpq:
         """The least x that has this share of the mass below it, for a share above 0."""
-        i = bisect_left(range(len(self._curves)), share, key=lambda i: self._integrals[i][0](self._points[i + 1]))
+        i = bisect_left(
+            range(len(self._curves)),
+            share,
+            key=lambda i: self._integrals[i][0](self._points[i + 1]),
+        )
         return (share - self._integrals[i][0][0]) / self._density[i]
 
     def entropy(self) -> arb:
@@ -143,14 +188,20 @@ class Named(Shape):
         self.slope = arb(curve[1]) if curve.degree() <= 1 else None
         in_y = curve(fmpq_poly([exact(loc), exact(scale)]))
         # With its constant set aside, a constant φ has a variance of exactly 0.
-        self._constant, self._powers = in_y[0], [((in_y - in_y[0]) ** power).coeffs() for power in range(3)]
+        self._constant, self._powers = (
+            in_y[0],
+            [((in_y - in_y[0]) ** power).coeffs() for power in range(3)],
+        )
         self._known: dict[float, list[arb]] = {math.inf: [ZERO] * 3}
 
     def _tail(self, y: arb | None, count: int) -> list[arb]:
         """E[Y^k; Y > y] for k from 0. None is the lower end of the support."""
         if self.law == "lognorm":
             shifts = [k * self.s for k in range(count)]
-            return [(m * m / 2).exp() * (ONE if y is None else _normal_tail(y.log() / self.s - m)) for m in shifts]
+            return [
+                (m * m / 2).exp() * (ONE if y is None else _normal_tail(y.log() / self.s - m))
+                for m in shifts
+            ]
         # By parts, each moment is a term at the edge plus a multiple of an earlier moment.
         if self.law == "expon":
             edge = ONE if y is None else (-y).exp()
@@ -167,23 +218,33 @@ class Named(Shape):
         if x not in self._known:
             y = None if x == self.ends[0] else arb((exact(x) - exact(self.loc)) / exact(self.scale))
             tail = self._tail(y, max(map(len, self._powers)))
-            self._known[x] = [total(c * m for c, m in zip(power, tail, strict=False)) for power in self._powers]
+            self._known[x] = [
+                total(c * m for c, m in zip(power, tail, strict=False)) for power in self._powers
+            ]
         return self._known[x]
 
     def sums(self, low: float, high: float) -> Sequence[Any]:
         """These are of φ less its constant."""
-        return [start - stop for start, stop in zip(self._beyond(low), self._beyond(high), strict=True)]
+        return [
+            start - stop for start, stop in zip(self._beyond(low), self._beyond(high), strict=True)
+        ]
 
     def moments(self, low: float, high: float) -> Moments:
         found = super().moments(low, high)
         return found._replace(mean=found.mean + self._constant)
 
     def reach(self, low: float, high: float) -> list[arb]:
-        return extremes(self._curve, *(exact(x) if math.isfinite(x) else _FAR if x > 0 else -_FAR for x in (low, high)))
+        return extremes(
+            self._curve,
+            *(exact(x) if math.isfinite(x) else _FAR if x > 0 else -_FAR for x in (low, high)),
+        )
 
     def entropy(self) -> arb:
         normal = (2 * arb.pi() * arb.const_e()).log() / 2
-        return arb(self.scale).log() + {"norm": normal, "expon": ONE, "lognorm": normal + self.s.log()}[self.law]
+        return (
+            arb(self.scale).log()
+            + {"norm": normal, "expon": ONE, "lognorm": normal + self.s.log()}[self.law]
+        )
 
 
 def _normal_tail(z: arb) -> arb:

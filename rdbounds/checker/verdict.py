@@ -15,7 +15,17 @@ from .question import Budget, Honest, Track
 from .statement import Verdict
 
 VERSION = 1
-_KEYS = ("format", "format_version", "lower", "upper", "reported", "model", "proof", "tree", "published")
+_KEYS = (
+    "format",
+    "format_version",
+    "lower",
+    "upper",
+    "reported",
+    "model",
+    "proof",
+    "tree",
+    "published",
+)
 #: Each floor, with the questions that it answers.
 _FLOORS: dict[str, tuple[Callable[[Any, Fields], arb], Any]] = {
     "local_price": (prices.local_price, (Honest, Budget)),
@@ -39,7 +49,11 @@ def check(data: bytes, track: Track = lambda steps, label: steps) -> Verdict:
 def _check(file: Fields, track: Track, digest: str) -> Verdict:
     file.choice("format", ["rdbounds-certificate"])
     version = file.whole("format_version", 1, 10**9)
-    file.expect(version <= VERSION, "format_version", f"at most {VERSION}; upgrade rdbounds to read {version}")
+    file.expect(
+        version <= VERSION,
+        "format_version",
+        f"at most {VERSION}; upgrade rdbounds to read {version}",
+    )
     question = Budget(file) if "leaves" in file.content else Honest(file)
     file.only(*_KEYS, *question.KEYS)
     lower, upper, reported = file.number("lower", 0), file.number("upper", 0), file.part("reported")
@@ -65,7 +79,11 @@ def _check(file: Fields, track: Track, digest: str) -> Verdict:
     bounds = {}
     for entry in file.parts("published"):
         key = entry.choice("theorem", published.THEOREMS)
-        file.expect(isinstance(question, Honest) and key not in bounds, "published", "for n, with each theorem once")
+        file.expect(
+            isinstance(question, Honest) and key not in bounds,
+            "published",
+            "for n, with each theorem once",
+        )
         name, claim = published.THEOREMS[key], entry.number("value", 0)
         bounds[key] = proved(name, claim, -1, lambda entry=entry: published.value(question, entry))  # type: ignore
     reported.only("lower", "lower_method")
@@ -73,4 +91,6 @@ def _check(file: Fields, track: Track, digest: str) -> Verdict:
     top = proved("The ceiling", upper, 1, lambda: tree.risk(question, file.part("tree")))
     low = proved("The floor", lower, -1, floor)
     asked = {key: file.content[key] for key in question.KEYS}
-    return Verdict(low, top, method, asked, bounds, tuple(failures), lower, upper, *said, digest, question)
+    return Verdict(
+        low, top, method, asked, bounds, tuple(failures), lower, upper, *said, digest, question
+    )

@@ -20,21 +20,54 @@ from rdbounds.report.tree_plot import draw_tree
 from rdbounds.trees import LEAF_COLUMNS, Tree, leaf_rows, predict_file
 
 
-@click.command("fit", short_help="What does one tree lose on a CSV file, and which small tree is best?")
+@click.command(
+    "fit", short_help="What does one tree lose on a CSV file, and which small tree is best?"
+)
 @click.argument("data", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
-@click.option("--leaves", default=str(LEAVES), show_default=True, metavar="K|auto", help="The most leaves of the tree.")
-@click.option("--min-samples-leaf", default=MIN_LEAF, show_default=True, help="The least rows in a leaf.")
-@click.option("--group", metavar="COLUMN", help="Keep each subject's rows in one fold, to score on new subjects.")
+@click.option(
+    "--leaves",
+    default=str(LEAVES),
+    show_default=True,
+    metavar="K|auto",
+    help="The most leaves of the tree.",
+)
+@click.option(
+    "--min-samples-leaf", default=MIN_LEAF, show_default=True, help="The least rows in a leaf."
+)
+@click.option(
+    "--group",
+    metavar="COLUMN",
+    help="Keep each subject's rows in one fold, to score on new subjects.",
+)
 @click.option("--time", metavar="COLUMN", help="Test only on rows later than those trained on.")
 @click.option("--weight", metavar="COLUMN", help="Weight the training, the scores and the floors.")
-@click.option("--rules", type=click.IntRange(1, 200), metavar="LEVELS", help="Print this many of the tree's levels.")
-@click.option("--tree-out", type=FILE, help="Save the tree as JSON, for `rdbounds predict` and `show`.")
+@click.option(
+    "--rules",
+    type=click.IntRange(1, 200),
+    metavar="LEVELS",
+    help="Print this many of the tree's levels.",
+)
+@click.option(
+    "--tree-out", type=FILE, help="Save the tree as JSON, for `rdbounds predict` and `show`."
+)
 @click.option("--plot", type=FILE, help="Draw test error against leaves in a PNG, SVG or PDF file.")
-@click.option("-o", "--output", type=FILE, help="Write the additive model here, as a model file, and check it.")
+@click.option(
+    "-o",
+    "--output",
+    type=FILE,
+    help="Write the additive model here, as a model file, and check it.",
+)
 @table_options
-@click.option("--keep", multiple=True, metavar="COLUMN", help="Use this column as it is, even if ID-like. Repeatable.")
-@click.option("--seed", type=int, default=0, show_default=True, help="Seed of the cross-validation.")
+@click.option(
+    "--keep",
+    multiple=True,
+    metavar="COLUMN",
+    help="Use this column as it is, even if ID-like. Repeatable.",
+)
+@click.option(
+    "--seed", type=int, default=0, show_default=True, help="Seed of the cross-validation."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def fit_command(data: Path, leaves: str, rules: int | None, as_json: bool, **options: Any) -> None:
     """Estimate how much a single tree loses against the best model on DATA, and find the best small tree.
@@ -56,16 +89,24 @@ def fit_command(data: Path, leaves: str, rules: int | None, as_json: bool, **opt
         click.echo(remarks(result), err=True)
     if as_json:
         warn([MISFIT, *result.reasons] if checked and not result.trusted else ())
-        click.echo(json_text(result.to_dict() | ({"rules": result.tree.rules(rules)} if rules else {})))
+        click.echo(
+            json_text(result.to_dict() | ({"rules": result.tree.rules(rules)} if rules else {}))
+        )
     else:
-        click.echo("\n\n".join([fit_text(result, levels=rules, notes=False), *[model_checks(result)] * checked]))
+        click.echo(
+            "\n\n".join(
+                [fit_text(result, levels=rules, notes=False), *[model_checks(result)] * checked]
+            )
+        )
     for name, path in paths.items():
         if name == "output":
             save_model(result.model, path)
         elif name == "tree_out":
             result.tree.save(path)
         else:
-            figure.save(draw_fit(result, figure.new_figure().add_subplot(), model_file=checked).figure, path)
+            figure.save(
+                draw_fit(result, figure.new_figure().add_subplot(), model_file=checked).figure, path
+            )
         click.echo(printable(f"Wrote {path}"), err=True)
 
 
@@ -88,9 +129,16 @@ def predict_command(tree: str, data: str, **options: Any) -> None:
     click.echo("\n".join(["prediction", *map(cache(repr), predictions.tolist())]))
 
 
-@click.command("show", short_help="Print or draw a saved tree: its rules and evidence, its SQL or its leaves.")
+@click.command(
+    "show", short_help="Print or draw a saved tree: its rules and evidence, its SQL or its leaves."
+)
 @click.argument("path", metavar="TREE.json")
-@click.option("--rules", type=click.IntRange(1, 200), metavar="LEVELS", help="Print or draw only the top levels.")
+@click.option(
+    "--rules",
+    type=click.IntRange(1, 200),
+    metavar="LEVELS",
+    help="Print or draw only the top levels.",
+)
 @click.option("--sql", is_flag=True, help="Print one CASE expression over the table's own columns.")
 @click.option("--csv", is_flag=True, help="Print a row for each leaf, as CSV.")
 @click.option("--plot", type=FILE, help="Draw the tree in a PNG, SVG or PDF file.")

@@ -26,7 +26,10 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise
         except OSError as error:
-            message, code = f"{error.filename}: {error.strerror}" if error.filename else str(error), 2
+            message, code = (
+                f"{error.filename}: {error.strerror}" if error.filename else str(error),
+                2,
+            )
         except SolverError as error:
             message, code = str(error), 1
         click.echo(f"Error: {printable(' '.join(message.split()))}", err=True)
@@ -37,12 +40,21 @@ class Commands(click.Group):
         command = self.get_command(ctx, ctx.invoked_subcommand or "")
         for parameter in command.params if command else ():
             flag = max(parameter.opts, key=len)
-            if isinstance(parameter, click.Option) and argument in (parameter.name, flag[2:].replace("-", "_")):
+            if isinstance(parameter, click.Option) and argument in (
+                parameter.name,
+                flag[2:].replace("-", "_"),
+            ):
                 return flag
         return argument
 
 
-_ON_MODELS = (bounds.boolean, bounds.linear, bounds.additive, simulate.simulate_command, bounds.verify_command)
+_ON_MODELS = (
+    bounds.boolean,
+    bounds.linear,
+    bounds.additive,
+    simulate.simulate_command,
+    bounds.verify_command,
+)
 _ON_TABLES = (fit.fit_command, fit.predict_command, fit.show_command)
 _COMMANDS = (*_ON_MODELS, *_ON_TABLES, smooth.convergence_command, smooth.design_command)
 _HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}

@@ -35,17 +35,41 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 #: How a CSV file is spelled. The names are the keywords of `read_table`.
 spelling_options = options(
-    click.option("--sep", metavar="CHAR", help="Field separator: one character, 'tab' or 'space'. [default: found]"),
-    click.option("--decimal", type=click.Choice(CHOICES["decimal"]), help="Decimal mark. [default: found]"),
-    click.option("--header-row", type=int, metavar="ROW", help="Row of the column names, from 1. [default: found]"),
-    click.option("--date-order", type=click.Choice(CHOICES["date_order"]), help="Day or month first. [default: found]"),
-    click.option("--missing", multiple=True, metavar="TEXT", help="A text that means 'no value'. Repeatable."),
+    click.option(
+        "--sep",
+        metavar="CHAR",
+        help="Field separator: one character, 'tab' or 'space'. [default: found]",
+    ),
+    click.option(
+        "--decimal", type=click.Choice(CHOICES["decimal"]), help="Decimal mark. [default: found]"
+    ),
+    click.option(
+        "--header-row",
+        type=int,
+        metavar="ROW",
+        help="Row of the column names, from 1. [default: found]",
+    ),
+    click.option(
+        "--date-order",
+        type=click.Choice(CHOICES["date_order"]),
+        help="Day or month first. [default: found]",
+    ),
+    click.option(
+        "--missing", multiple=True, metavar="TEXT", help="A text that means 'no value'. Repeatable."
+    ),
 )
 #: Collect them with `**reading` and call `read_table(path, **reading)`.
 table_options = options(
     spelling_options,
-    click.option("--categorical", multiple=True, metavar="COLUMN", help="Read this column as labels. Repeatable."),
-    click.option("--drop", multiple=True, metavar="COLUMN", help="Leave this column out. Repeatable."),
+    click.option(
+        "--categorical",
+        multiple=True,
+        metavar="COLUMN",
+        help="Read this column as labels. Repeatable.",
+    ),
+    click.option(
+        "--drop", multiple=True, metavar="COLUMN", help="Leave this column out. Repeatable."
+    ),
 )
 
 
@@ -63,7 +87,11 @@ def check_outputs(given: dict[str, Any], **inputs: Any) -> None:
         raise click.UsageError("--json and --csv cannot go together")
     inputs |= {"--model": given.get("model"), "--correlation": given.get("correlation")}
     inputs["--beta-file"] = getattr(given.get("beta_file"), "name", None)
-    used = [(f"the {label} file", path) for label, path in inputs.items() if isinstance(path, str | Path)]
+    used = [
+        (f"the {label} file", path)
+        for label, path in inputs.items()
+        if isinstance(path, str | Path)
+    ]
     for name, path in ((name, given[name]) for name in OUTPUTS if given.get(name)):
         target = check_folder(name, path)
         for label, other in used:
@@ -90,8 +118,12 @@ def words(name: str, text: str) -> list[str]:
     if not body:
         raise InputError(name, "must not be empty")
     other_separator = ";" in body or re.search(r"[^,\s]\s+[^,\s]", body)
-    if re.search(r"(?<![\d.])\d+,0\d", body) or (other_separator and re.search(r"(?<![\d.])\d+,\d+(?![\d.])", body)):
-        rule = "must use commas only between values, not for thousands or decimals: write 1000 or 0.5"
+    if re.search(r"(?<![\d.])\d+,0\d", body) or (
+        other_separator and re.search(r"(?<![\d.])\d+,\d+(?![\d.])", body)
+    ):
+        rule = (
+            "must use commas only between values, not for thousands or decimals: write 1000 or 0.5"
+        )
         raise InputError(name, f"{rule}; got {text!r}")
     entries = re.split(r"\s*[,;]\s*|\s+", body)
     if "" in entries:
@@ -122,7 +154,11 @@ class _Typed(click.ParamType):
         self.name, self.read = name, read
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return self.read(param.opts[0] if param else self.name, value) if isinstance(value, str) else value
+        return (
+            self.read(param.opts[0] if param else self.name, value)
+            if isinstance(value, str)
+            else value
+        )
 
 
 def _sizes(name: str, text: str) -> list[int]:
@@ -134,7 +170,10 @@ def _sizes(name: str, text: str) -> list[int]:
             raise InputError(name, f"must give at most {MAX_SIZES:,} sample sizes")
     if re.fullmatch(r"\d{1,2},\d{3}", text):
         advice = f"for the single size, write {text.replace(',', '')}"
-        click.echo(f"Warning: read {name} {text} as the two sizes {sizes[0]} and {sizes[1]}; {advice}.", err=True)
+        click.echo(
+            f"Warning: read {name} {text} as the two sizes {sizes[0]} and {sizes[1]}; {advice}.",
+            err=True,
+        )
     return sizes
 
 
@@ -149,8 +188,14 @@ def _range(name: str, word: str) -> list[int]:
     start, stop, *rest = (_size(name, part) for part in parts)
     count = rest[0] if rest else max(2, round(np.log10(stop / start)) + 1)
     if stop <= start or not 2 <= count <= MAX_SIZES:
-        raise InputError(name, f"must have START < STOP and a COUNT of 2 to {MAX_SIZES:,} in a range; got {word!r}")
-    inner = (round(float(f"{size:.13g}")) for size in np.geomspace(float(start), float(stop), count)[1:-1])
+        raise InputError(
+            name,
+            f"must have START < STOP and a COUNT of 2 to {MAX_SIZES:,} in a range; got {word!r}",
+        )
+    inner = (
+        round(float(f"{size:.13g}"))
+        for size in np.geomspace(float(start), float(stop), count)[1:-1]
+    )
     return sorted({start, stop, *(size for size in inner if start < size < stop)})
 
 
@@ -165,7 +210,9 @@ class ListCommand(click.Command):
             flag = word.partition("=")[0]
             if flag in lists:
                 if flag in seen:
-                    raise click.UsageError(f"{flag} is given twice; list its values once, as in {flag} 1,2")
+                    raise click.UsageError(
+                        f"{flag} is given twice; list its values once, as in {flag} 1,2"
+                    )
                 seen.add(flag)
                 joined.append(word)
                 gathering = True

@@ -22,25 +22,37 @@ _LEARNERS = f"Any of {', '.join(LEARNERS)}, joined by commas.  [default: the fir
 _FEATURE_KEYS = (*BETA_KEYS, "pi", "marginal", "correlation", "product")
 
 
-@click.command("simulate", cls=ListCommand, short_help="Measure real learners on a model, beside the bracket.")
+@click.command(
+    "simulate", cls=ListCommand, short_help="Measure real learners on a model, beside the bracket."
+)
 @click.option("--model", type=FILE, help="A TOML model file.")
 @model_options.beta_options
 @click.option("--pi", type=NUMBERS, help="Make the features 0/1, with this P(feature = 1).")
 @model_options.marginal_option
 @model_options.joint_options
-@click.option("--figure", type=click.IntRange(1, 3), help="Or redraw a figure of Tan, Agarwal and Yu.")
+@click.option(
+    "--figure", type=click.IntRange(1, 3), help="Or redraw a figure of Tan, Agarwal and Yu."
+)
 @click.option("--quick", is_flag=True, help="With --figure: three sizes and three runs.")
-@click.option("--n", type=SIZES, help="Sample sizes: 1000, 100,1000, or a log-spaced range 100:1e4:5.")
+@click.option(
+    "--n", type=SIZES, help="Sample sizes: 1000, 100,1000, or a log-spaced range 100:1e4:5."
+)
 @model_options.sigma2_option
 @click.option("--learners", metavar="NAMES", help=_LEARNERS)
 @click.option("--runs", type=COUNT, help="Runs at each size.  [default: 25]")
 @click.option("--test-size", type=COUNT, help="Noise-free test points in each run.  [default: 500]")
-@click.option("--prune", is_flag=True, help="Prune honest CART and CART by cross-validated cost-complexity.")
-@click.option("--seed", type=int, default=0, show_default=True, help="Seed of the data and the learners.")
+@click.option(
+    "--prune", is_flag=True, help="Prune honest CART and CART by cross-validated cost-complexity."
+)
+@click.option(
+    "--seed", type=int, default=0, show_default=True, help="Seed of the data and the learners."
+)
 @click.option("--jobs", type=int, help="Worker processes; -1 for one per core.  [default: 1]")
 @click.option("--no-bracket", is_flag=True, help="Measure the learners only.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with one row for each n and quantity.")
+@click.option(
+    "--csv", "as_csv", is_flag=True, help="Print CSV, with one row for each n and quantity."
+)
 @click.option("--plot", type=FILE, help="Draw risk against n in a PNG, SVG or PDF file.")
 def simulate_command(as_json: bool, as_csv: bool, plot: Path | None, **given: Any) -> None:
     """Train learners on samples from a model, and show their risk beside the best honest tree's.
@@ -56,13 +68,21 @@ def simulate_command(as_json: bool, as_csv: bool, plot: Path | None, **given: An
     ignore_backend()  # stochtree imports matplotlib too
     check_outputs({**given, "plot": plot, "as_json": as_json, "as_csv": as_csv})
     result = _result(given)
-    parts = [panel.simulation for panel in result.panels] if isinstance(result, PaperFigure) else [result]
+    parts = (
+        [panel.simulation for panel in result.panels]
+        if isinstance(result, PaperFigure)
+        else [result]
+    )
     for warning in dict.fromkeys(warning for part in parts for warning in part.warnings):
         click.echo(f"Warning: {printable(warning)}", err=True)
     if as_json or as_csv:
         click.echo((json_text if as_json else simulation_csv)(result.to_dict()))
     else:
-        click.echo(figure_text(result) if isinstance(result, PaperFigure) else simulation_text(result, warnings=False))
+        click.echo(
+            figure_text(result)
+            if isinstance(result, PaperFigure)
+            else simulation_text(result, warnings=False)
+        )
     if plot:
         save(picture(result), plot)
     if any(part.interrupted for part in parts):
@@ -77,7 +97,9 @@ def _result(given: dict[str, Any]) -> Simulation | PaperFigure:
     settings = {key: given[key] for key in keys if given[key] is not None}
     settings |= {"bracket": not given["no_bracket"], "progress": True}
     if given["figure"] is not None:
-        refuse(given, ("model", *_FEATURE_KEYS, "n", "sigma2", "test_size"), "cannot go with --figure")
+        refuse(
+            given, ("model", *_FEATURE_KEYS, "n", "sigma2", "test_size"), "cannot go with --figure"
+        )
         return paper_figure(given["figure"], quick=given["quick"], **settings)
     if given["quick"]:
         raise click.UsageError("--quick goes with --figure; for a model of your own, lower --runs")
@@ -92,7 +114,9 @@ def _model(given: dict[str, Any]) -> FullModel:
         refuse(given, _FEATURE_KEYS, "cannot go with --model")
         return load_model(given["model"])
     if all(given[key] is None for key in BETA_KEYS):
-        raise click.UsageError("give --figure, --model, or coefficients with --beta, --beta-file or --profile")
+        raise click.UsageError(
+            "give --figure, --model, or coefficients with --beta, --beta-file or --profile"
+        )
     beta = model_options.coefficients(given)
     if given["pi"] is None:
         return model_options.linear_model(beta, given["marginal"], given)

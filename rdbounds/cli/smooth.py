@@ -15,11 +15,21 @@ from rdbounds.smooth.report import cells_table
 SETTINGS = ("lipschitz", "smoothness", "sigma2", "min_count", "balance", "max_depth")
 
 
-@click.command("convergence", short_help="Orders of error for trees and forests on smooth functions.")
+@click.command(
+    "convergence", short_help="Orders of error for trees and forests on smooth functions."
+)
 @click.option("--n", type=float, required=True, metavar="N", help="Sample size; 1e6 is accepted.")
 @click.option("--d", type=float, required=True, metavar="D", help="Number of features.")
-@click.option("--active", type=float, required=True, metavar="Q", help="Number of features that f depends on.")
-@click.option("--smoothness", default=1.0, show_default=True, metavar="A", help="Hölder exponent; 1 is Lipschitz.")
+@click.option(
+    "--active", type=float, required=True, metavar="Q", help="Number of features that f depends on."
+)
+@click.option(
+    "--smoothness",
+    default=1.0,
+    show_default=True,
+    metavar="A",
+    help="Hölder exponent; 1 is Lipschitz.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def convergence_command(n: int, d: int, active: int, smoothness: float, as_json: bool) -> None:
     """Orders of error for a tree, a sum of trees and the best estimator.
@@ -37,19 +47,46 @@ def convergence_command(n: int, d: int, active: int, smoothness: float, as_json:
 
 @click.command("design")
 @click.argument("data", metavar="DATA.csv")
-@click.option("--features", multiple=True, metavar="A,B,...", help="Columns to split on, in turn. [default: numeric]")
+@click.option(
+    "--features",
+    multiple=True,
+    metavar="A,B,...",
+    help="Columns to split on, in turn. [default: numeric]",
+)
 @click.option("--target", metavar="COLUMN", help="The response, which is then not a feature.")
-@click.option("--lipschitz", type=float, metavar="L", help="Bound the risk for |f(x) - f(x')| <= L*|x - x'|^A.")
-@click.option("--smoothness", type=float, metavar="A", help="That exponent, at most 1. [default: 1]")
+@click.option(
+    "--lipschitz",
+    type=float,
+    metavar="L",
+    help="Bound the risk for |f(x) - f(x')| <= L*|x - x'|^A.",
+)
+@click.option(
+    "--smoothness", type=float, metavar="A", help="That exponent, at most 1. [default: 1]"
+)
 @click.option("--sigma2", type=float, metavar="VARIANCE", help="Noise variance. [default: 1]")
-@click.option("--min-count", default=1, show_default=True, help="Fewest points in a valid cell; splits respect it.")
-@click.option("--balance", default=2.0, show_default=True, help="A balanced share is within this factor of 1/K.")
+@click.option(
+    "--min-count",
+    default=1,
+    show_default=True,
+    help="Fewest points in a valid cell; splits respect it.",
+)
+@click.option(
+    "--balance",
+    default=2.0,
+    show_default=True,
+    help="A balanced share is within this factor of 1/K.",
+)
 @click.option("--max-depth", default=40, show_default=True, help="Stop splitting here.")
 @click.option("--cells", type=int, metavar="DEPTH", help="Also list every cell at this depth.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @table_options
 def design_command(
-    data: str, features: tuple[str, ...], target: str | None, cells: int | None, as_json: bool, **options: Any
+    data: str,
+    features: tuple[str, ...],
+    target: str | None,
+    cells: int | None,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """The k-d tree of a data set, and the risk that it guarantees.
 
@@ -62,7 +99,11 @@ def design_command(
     settings = {key: options.pop(key) for key in SETTINGS}
     table = design_columns(read_table(data, **options), features, target)
     result = design(table.frame, **settings)
-    listed = None if cells is None else result.cells[checks.whole("cells", cells, 0, len(result.cells) - 1)]
+    listed = (
+        None
+        if cells is None
+        else result.cells[checks.whole("cells", cells, 0, len(result.cells) - 1)]
+    )
     warnings = [*table.notes, *result.warnings]
     warn(warnings)
     if as_json:

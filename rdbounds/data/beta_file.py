@@ -19,9 +19,13 @@ _MAX_HEADINGS = 1000
 _NAME = "beta_file"
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 _LEADING_GROUP, _LATER_GROUP = re.compile(r"[-+]?[1-9]\d{0,2}"), re.compile(r"\d{3}(\.\d*)?")
-_NO_VALUE = re.compile(r"[-+]?(nan|inf|infinity)|<?na>?|n[./][ad]\.?|null|none|nil|missing|tbd|#.*[!?]|#n/a", re.I)
+_NO_VALUE = re.compile(
+    r"[-+]?(nan|inf|infinity)|<?na>?|n[./][ad]\.?|null|none|nil|missing|tbd|#.*[!?]|#n/a", re.I
+)
 _ROW_NAMES = re.compile(r"|id|index|row|unnamed: 0", re.IGNORECASE)
-_TERMS = re.compile(r"(term|name|feature|variable|predictor|parameter|covariate)s?\b", re.IGNORECASE)
+_TERMS = re.compile(
+    r"(term|name|feature|variable|predictor|parameter|covariate)s?\b", re.IGNORECASE
+)
 
 
 def read_beta(stream: BinaryIO, warn: Callable[[str], None] = lambda warning: None) -> Labelled:
@@ -39,7 +43,11 @@ def read_beta(stream: BinaryIO, warn: Callable[[str], None] = lambda warning: No
         header = line
     if not body:
         _refuse("holds no numbers" + f" in its first {_MAX_HEADINGS:,} lines" * any(lines))
-    if len(body) > 1 and re.fullmatch(r'("")?[,;\t]"?0"?', body[0][1]) and body[1][1][0] not in ",;\t":
+    if (
+        len(body) > 1
+        and re.fullmatch(r'("")?[,;\t]"?0"?', body[0][1])
+        and body[1][1][0] not in ",;\t"
+    ):
         header = body.pop(0)[1]  # pandas writes this above a Series with no name.
 
     values: list[float] = []
@@ -51,17 +59,35 @@ def read_beta(stream: BinaryIO, warn: Callable[[str], None] = lambda warning: No
         except ValueError:
             cells, own = _values(number, line, header, *above, alone=len(body) == 1)
             if len(cells) > 1 and len(body) > 1:
-                found = f"{line.strip()[:40]!r}" + f", under the header {header.strip()[:40]!r}" * bool(header)
-                _refuse(f"must hold one row or one column; line {number} has several values: {found}")
+                found = (
+                    f"{line.strip()[:40]!r}"
+                    + f", under the header {header.strip()[:40]!r}" * bool(header)
+                )
+                _refuse(
+                    f"must hold one row or one column; line {number} has several values: {found}"
+                )
             if len(cells) > 1 and not own and line.rstrip(" ").endswith(tuple(SEPARATORS)):
-                warn(f"line {number} of the coefficient file ends with an empty cell, which is not taken for a value.")
+                warn(
+                    f"line {number} of the coefficient file ends with an empty cell, which is not taken for a value."
+                )
             values += [_number(number, cell) for cell in cells]
             names += own
-    floats = (line.strip() == repr(value) for (_, line), value in zip(body[1:], values[1:], strict=True))
+    floats = (
+        line.strip() == repr(value) for (_, line), value in zip(body[1:], values[1:], strict=True)
+    )
     if not header and len(body) > 1 and body[0][1].strip() == "0" and all(floats):
-        _refuse(f"has 0 on line {body[0][0]}, which may be the header that pandas writes; remove it, or write 0.0")
-    if len(body) > 2 and names and fold(names[-1]) in SUMMARIES and math.isclose(values[-1], sum(values[:-1])):
-        _refuse(f"ends with {names[-1]!r}, the sum of the values above it; remove or rename that line")
+        _refuse(
+            f"has 0 on line {body[0][0]}, which may be the header that pandas writes; remove it, or write 0.0"
+        )
+    if (
+        len(body) > 2
+        and names
+        and fold(names[-1]) in SUMMARIES
+        and math.isclose(values[-1], sum(values[:-1]))
+    ):
+        _refuse(
+            f"ends with {names[-1]!r}, the sum of the values above it; remove or rename that line"
+        )
     return Labelled.of(checks.vector(_NAME, values), names if len(names) == len(values) > 1 else [])
 
 
@@ -90,13 +116,21 @@ def _is_heading(line: str) -> bool:
     words = [word for word in re.split(r"[\s,;|\"'\[\]]+", line) if word]
     if not words:
         return True
-    numbers = [word for word in words if re.fullmatch(r"\W*\d[\d.e+-]*\W*|\W*[OlI]\.?\d[\d.]*", word)]
+    numbers = [
+        word for word in words if re.fullmatch(r"\W*\d[\d.e+-]*\W*|\W*[OlI]\.?\d[\d.]*", word)
+    ]
     first, plain = words[0], len(words) - len(numbers)
-    if first in numbers or not re.sub(r"^[\W_]*", "", first)[:1].isalpha() or _NO_VALUE.fullmatch(first):
+    if (
+        first in numbers
+        or not re.sub(r"^[\W_]*", "", first)[:1].isalpha()
+        or _NO_VALUE.fullmatch(first)
+    ):
         return False
     if plain > 2 and len(numbers) < plain:
         return True
-    year_or_count = len(numbers) == 1 and re.fullmatch(r"[A-Z].*\w \(?\d+\W*", line.strip(' \t,;|"'))
+    year_or_count = len(numbers) == 1 and re.fullmatch(
+        r"[A-Z].*\w \(?\d+\W*", line.strip(' \t,;|"')
+    )
     return not re.search(r"\d\.\d|\W\.\d|= ?-?\d", line) and (not numbers or bool(year_or_count))
 
 
@@ -116,16 +150,31 @@ def _values(
         return cells, []
     quoted_name = re.fullmatch(r'\s*"[^"]*"[^"]+', line)
     # Any other line above a column of names may be its first row, with a damaged value.
-    terms = not alone and sep != " " and re.match(r"\W*[^\W\d]", cells[0]) and (not names or _TERMS.match(names[0]))
+    terms = (
+        not alone
+        and sep != " "
+        and re.match(r"\W*[^\W\d]", cells[0])
+        and (not names or _TERMS.match(names[0]))
+    )
     indexed = counted == len(cells) and _ROW_NAMES.fullmatch(names[0])
-    if (terms and not _NO_VALUE.fullmatch(cells[0])) or indexed or (counted == len(cells) - 1 and quoted_name):
+    if (
+        (terms and not _NO_VALUE.fullmatch(cells[0]))
+        or indexed
+        or (counted == len(cells) - 1 and quoted_name)
+    ):
         return cells[1:], names[1 - len(cells) :] if alone else cells[:1]
     if counted != len(cells):
         _refuse_split_numbers(number, line, sep, cells)
     if counted > 1 and counted != len(cells):
         _refuse(f"has {counted} names in its header but {len(cells)} values on line {number}")
-    if not counted and cells[0] in ("0", "1") and (quoted_name or (sep == above and len(names) == len(cells) - 1)):
-        _refuse(f"starts line {number} with {cells[0]}, which may be the row's name; remove it, or write {cells[0]}.0")
+    if (
+        not counted
+        and cells[0] in ("0", "1")
+        and (quoted_name or (sep == above and len(names) == len(cells) - 1))
+    ):
+        _refuse(
+            f"starts line {number} with {cells[0]}, which may be the row's name; remove it, or write {cells[0]}.0"
+        )
     return cells, names if len(names) == len(cells) else []
 
 
@@ -137,7 +186,11 @@ def _refuse_split_numbers(number: int, line: str, sep: str, cells: list[str]) ->
             _refuse_decimal_comma(number, suspect)
     if sep in ", " and not any(re.match(r"[-+]?[1-9]\d{3}", cell) for cell in cells):
         for first, second in pairwise(cells):
-            if _LEADING_GROUP.fullmatch(first) and _LATER_GROUP.fullmatch(second) and first + sep + second in line:
+            if (
+                _LEADING_GROUP.fullmatch(first)
+                and _LATER_GROUP.fullmatch(second)
+                and first + sep + second in line
+            ):
                 doubt = "which may be one number with a thousands separator or two numbers"
                 advice = "write one value on each line, without thousands separators"
                 _refuse(f"has {first + sep + second!r} on line {number}, {doubt}; {advice}")
@@ -145,7 +198,9 @@ def _refuse_split_numbers(number: int, line: str, sep: str, cells: list[str]) ->
 
 def _refuse_decimal_comma(number: int, text: str) -> NoReturn:
     doubt = "which may have a decimal comma, a thousands separator or two numbers"
-    _refuse(f"has {text!r} on line {number}, {doubt}; write decimal points, in one row or one column")
+    _refuse(
+        f"has {text!r} on line {number}, {doubt}; write decimal points, in one row or one column"
+    )
 
 
 def _number(number: int, cell: str) -> float:

@@ -38,7 +38,9 @@ class Style:
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.header_row = None if self.header_row is None else checks.whole("header_row", self.header_row)
+        self.header_row = (
+            None if self.header_row is None else checks.whole("header_row", self.header_row)
+        )
         self.missing = tuple(as_list(self.missing))
         for name, options in spelling.CHOICES.items():
             if getattr(self, name) is not None:
@@ -57,12 +59,18 @@ class Texts:
                 codes, distinct = series.factorize()
             except (TypeError, NotImplementedError):  # Lists and records, in Python or in Arrow.
                 codes, distinct = series.astype(object).map(str, na_action="ignore").factorize()
-        texts = [cell if isinstance(cell, str) else _text(cell, style.decimal) for cell in distinct.tolist()]
+        texts = [
+            cell if isinstance(cell, str) else _text(cell, style.decimal)
+            for cell in distinct.tolist()
+        ]
         gaps = set(map(fold, (*spelling.MISSING, *style.missing, *missing)))
         folded = list(map(fold, texts))
         counts = np.bincount(codes[codes >= 0], minlength=len(texts))
         kept = (counts > 0) & np.array([key not in gaps for key in folded], dtype=bool)
-        self.codes, self.counts = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[codes], counts[kept]
+        self.codes, self.counts = (
+            np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[codes],
+            counts[kept],
+        )
         self.texts, self.folded = list(compress(texts, kept)), list(compress(folded, kept))
 
     def spread(self, values: Any) -> Array:
@@ -83,7 +91,11 @@ def _text(cell: Any, decimal: str | None) -> str:
     if isinstance(cell, datetime.datetime):
         return str(cell).removesuffix(" 00:00:00")
     if isinstance(cell, numbers.Real | Decimal):
-        return str(float(cell) if isinstance(cell, Fraction) else cell).removesuffix(".0").replace(".", decimal or ".")
+        return (
+            str(float(cell) if isinstance(cell, Fraction) else cell)
+            .removesuffix(".0")
+            .replace(".", decimal or ".")
+        )
     return str(cell)
 
 

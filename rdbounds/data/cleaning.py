@@ -17,8 +17,12 @@ from rdbounds.data.table import Table
 _LEVELS, _LEAST_LEVELS, _MOST_LEVELS = 1000, 100, 256
 MIN_ROWS_PER_LEVEL = 5
 _MAX_VALUE, _MOST_CODES = 1e100, 0.2
-ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|index|key|row)$|^id[^a-z]|^unnamed|^level_\d)|[a-z](Id|ID)$")
-_TIME_NAME = re.compile(r"(^|[^a-z])(year|quarter|month|week|day|hour|date|time|period|age)s?($|[^a-z])", re.IGNORECASE)
+ID_NAME = re.compile(
+    r"(?i:(^|[^a-z])(id|index|key|row)$|^id[^a-z]|^unnamed|^level_\d)|[a-z](Id|ID)$"
+)
+_TIME_NAME = re.compile(
+    r"(^|[^a-z])(year|quarter|month|week|day|hour|date|time|period|age)s?($|[^a-z])", re.IGNORECASE
+)
 #: A wild value is at least this many times as far from the centre as every other.
 LEAST_JUMP = 5
 #: The chance of so large a jump under a power-law tail like the column's own.
@@ -32,19 +36,27 @@ class Unusable(Exception):
     """Why a column is dropped."""
 
 
-def clean_feature(series: Any, table: Table, keep: bool, serial: bool, notes: list[str]) -> tuple[Array, Reading]:
+def clean_feature(
+    series: Any, table: Table, keep: bool, serial: bool, notes: list[str]
+) -> tuple[Array, Reading]:
     """One of the table's columns, with NaN or a level of their own for gaps, and how to read new cells alike.
 
     With `serial`, a column that numbers the rows is a feature too.
     """
     reading = table.readings[series.name]
     if series.name in table.row_names and not (keep or serial):
-        raise Unusable("it has no name, so it is taken for an identifier of the rows (--keep keeps it)")
+        raise Unusable(
+            "it has no name, so it is taken for an identifier of the rows (--keep keeps it)"
+        )
     if series.dtype != "category":
         return _numeric(series, reading, keep, serial, notes)
     if series.cat.ordered:
         return _ordered(series, reading)
-    most = np.clip(_LEVELS // sum(x.kind == "levels" for x in table.readings.values()), _LEAST_LEVELS, _MOST_LEVELS)
+    most = np.clip(
+        _LEVELS // sum(x.kind == "levels" for x in table.readings.values()),
+        _LEAST_LEVELS,
+        _MOST_LEVELS,
+    )
     return _text(series, reading, keep, series.name in table.declared, most, notes)
 
 
@@ -54,7 +66,11 @@ def clean_target(table: Table, name: str, keep: bool, notes: list[str]) -> tuple
     if reading.kind not in ("number", "yes/no"):
         classes = series.dropna().unique()
         held = listing(classes, 3, repr) if reading.kind == "levels" else f"{reading.kind}s"
-        advice = "a tree predicts at most two classes" if len(classes) > 2 else "write two classes as 0 and 1"
+        advice = (
+            "a tree predicts at most two classes"
+            if len(classes) > 2
+            else "write two classes as 0 and 1"
+        )
         advice = f"; {advice}" * (reading.kind == "levels")
         found_there = f"column {name!r} holds {held:.100}{advice}"
         raise InputError("target", f"must hold numbers, true/false or yes/no; {found_there}")
@@ -95,7 +111,9 @@ def _extremes(
         cells = np.isin(values, found)
         if cells.any():
             low, high = (reading.show(end(values[~cells]), 6) for end in (np.nanmin, np.nanmax))
-            held = f"{rows(series.index[cells])} holding {listing(found.tolist(), name=reading.show)}"
+            held = (
+                f"{rows(series.index[cells])} holding {listing(found.tolist(), name=reading.show)}"
+            )
             others = f"far outside the other values, which run from {low} to {high}"
             notes.append(f"Column {series.name!r}: {done} {held}, {others} ({advice}).")
         return cells
@@ -107,7 +125,9 @@ def _extremes(
     return found.tolist()
 
 
-def _numeric(series: Any, reading: Reading, keep: bool, serial: bool, notes: list[str]) -> tuple[Array, Reading]:
+def _numeric(
+    series: Any, reading: Reading, keep: bool, serial: bool, notes: list[str]
+) -> tuple[Array, Reading]:
     values, name = _floats(series), series.name
     ordered = _sorted(values)
     if len(ordered) == 0:
@@ -116,7 +136,9 @@ def _numeric(series: Any, reading: Reading, keep: bool, serial: bool, notes: lis
         raise Unusable(f"it is always {reading.show(ordered[0])}")
     plain = reading.kind == "number" and not any(reading.unit)
     if plain and not (keep or serial) and _is_serial(name, values, ordered):
-        raise Unusable("it looks like an identifier, with another whole number in every row (--keep keeps it)")
+        raise Unusable(
+            "it looks like an identifier, with another whole number in every row (--keep keeps it)"
+        )
     found = [] if keep else _extremes(values, series, reading, "took for gaps", notes)
     if reading.kind in ("date", "time"):
         scale = "dates, as days since 1970" if reading.kind == "date" else "times, as hours"
@@ -126,7 +148,11 @@ def _numeric(series: Any, reading: Reading, keep: bool, serial: bool, notes: lis
 
 def _is_serial(name: str, values: Array, ordered: Array) -> bool:
     n, steps = len(values), np.sign(np.diff(values))
-    counter = ordered[-1] - ordered[0] < 1.5 * n and abs(np.nansum(steps)) > 0.8 * n and not _TIME_NAME.search(name)
+    counter = (
+        ordered[-1] - ordered[0] < 1.5 * n
+        and abs(np.nansum(steps)) > 0.8 * n
+        and not _TIME_NAME.search(name)
+    )
     whole = (counter or ID_NAME.search(name)) and (ordered == np.round(ordered)).all()
     return bool(whole and len(ordered) > 0.9 * n and (ordered[1:] > ordered[:-1]).all())
 
@@ -136,10 +162,14 @@ def _ordered(series: Any, reading: Reading) -> tuple[Array, Reading]:
     places, declared = series.cat.codes.to_numpy(), list(series.cat.categories)
     used = np.unique(places[places >= 0])
     if len(used) == 0 or places.min() == places.max():
-        raise Unusable(f"it is always {declared[used[0]]!r:.40}" if len(used) else "it has no values")
+        raise Unusable(
+            f"it is always {declared[used[0]]!r:.40}" if len(used) else "it has no values"
+        )
     position = np.searchsorted(used, np.arange(len(declared))).clip(max=len(used) - 1).astype(float)
     labels, values = tuple(declared[k] for k in used), np.append(position, np.nan)[places]
-    aliases = {declared[k]: float(position[k]) for k in np.setdiff1d(np.arange(len(declared)), used)}
+    aliases = {
+        declared[k]: float(position[k]) for k in np.setdiff1d(np.arange(len(declared)), used)
+    }
     median = float(np.nanquantile(values, 0.5, method="lower"))
     return values, replace(reading, labels=labels, aliases=aliases, fill=None, unseen=median)
 
@@ -149,18 +179,28 @@ def _text(
 ) -> tuple[Array, Reading]:
     name, gaps = series.name, series.isna().to_numpy()
     if gaps.any():
-        series = (series if GAP in series.cat.categories else series.cat.add_categories(GAP)).fillna(GAP)
+        series = (
+            series if GAP in series.cat.categories else series.cat.add_categories(GAP)
+        ).fillna(GAP)
     texts, codes = np.array(series.cat.categories, dtype=object), series.cat.codes.to_numpy()
     counts = np.bincount(codes, minlength=len(texts))
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     if len(order) == 1:
-        raise Unusable("it has no values" if gaps.all() else f"it is always {texts[order[0]]!r:.40}")
+        raise Unusable(
+            "it has no values" if gaps.all() else f"it is always {texts[order[0]]!r:.40}"
+        )
     common = min(most - 1, int((counts >= MIN_ROWS_PER_LEVEL).sum()))
     rare = order[common:][texts[order[common:]] != GAP]
     sample = texts[rare[:: len(rare) // 200 + 1]]
     numeric = [text for text in sample if looks_numeric(text)]
-    if not declared and 10 * counts[rare].sum() > len(codes) and 2 * len(numeric) > max(len(sample), 10):
-        held = listing(list(dict.fromkeys([texts[order[0]], *numeric[:: len(numeric) // 3]])), name=repr)
+    if (
+        not declared
+        and 10 * counts[rare].sum() > len(codes)
+        and 2 * len(numeric) > max(len(sample), 10)
+    ):
+        held = listing(
+            list(dict.fromkeys([texts[order[0]], *numeric[:: len(numeric) // 3]])), name=repr
+        )
         advice = "correct it, or pass --missing, --categorical or --drop"
         complaint = f"looks numeric, but is not all numbers in one unit: it holds {held}; {advice}"
         raise InputError(f"column {name!r}", complaint)
@@ -211,7 +251,9 @@ def wild_values(ordered: Array) -> Array:
     wild = 0
     for k in range(1, min(_MOST_VALUES, len(levels) - 2) + 1):
         apart = distance[k - 1] >= LEAST_JUMP * distance[k] and rows[:k].sum() <= max(3, n // 200)
-        if apart and np.log(distance[k - 1] / distance[k]) > _honest_jump(distance[k:], rows[k:], n):
+        if apart and np.log(distance[k - 1] / distance[k]) > _honest_jump(
+            distance[k:], rows[k:], n
+        ):
             wild = k
     return ends[:wild]
 
@@ -222,7 +264,10 @@ def _ends(ordered: Array) -> Array:
     low, high = 0, len(ordered)
     while low < high and len(found) <= 2 * (_MOST_VALUES + _TAIL_ROWS):
         found += [ordered[low], ordered[high - 1]]
-        low, high = int(np.searchsorted(ordered, found[-2], "right")), int(np.searchsorted(ordered, found[-1]))
+        low, high = (
+            int(np.searchsorted(ordered, found[-2], "right")),
+            int(np.searchsorted(ordered, found[-1])),
+        )
     return np.unique(found)
 
 

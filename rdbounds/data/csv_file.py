@@ -54,10 +54,15 @@ class CsvFile:
     def _names(self) -> list[str]:
         names = [name or f"column {j + 1}" for j, name in enumerate(self.header)]
         if len(names) > MAX_COLUMNS:
-            raise InputError(self.source, f"must have at most {MAX_COLUMNS:,} columns; it has {len(names):,}")
+            raise InputError(
+                self.source, f"must have at most {MAX_COLUMNS:,} columns; it has {len(names):,}"
+            )
         name, count = Counter(names).most_common(1)[0]
         if count > 1:
-            raise InputError(self.source, f"has {count} columns named {name!r} in row {self.header_row}; rename them")
+            raise InputError(
+                self.source,
+                f"has {count} columns named {name!r} in row {self.header_row}; rename them",
+            )
         return names
 
     def _store(self, body: Iterator[list[str]]) -> None:
@@ -73,10 +78,16 @@ class CsvFile:
             self._last.extend(compress(enumerate(block, start), filled[start:]))
             for k in range(start, len(fields)) if max(fields[start:]) > len(self.names) else ():
                 if fields[k] > len(self.names) and filled[k]:
-                    found = f"has {fields[k]} fields in row {self._number(k)}, not {len(self.names)}"
-                    advice = "quote any value that holds the separator, or check --sep and --header-row"
+                    found = (
+                        f"has {fields[k]} fields in row {self._number(k)}, not {len(self.names)}"
+                    )
+                    advice = (
+                        "quote any value that holds the separator, or check --sep and --header-row"
+                    )
                     raise InputError(self.source, f"{found}; {advice}")
-            columns = chain(zip_longest(*block, fillvalue=""), [("",) * len(block)] * len(self.names))
+            columns = chain(
+                zip_longest(*block, fillvalue=""), [("",) * len(block)] * len(self.names)
+            )
             for texts, cells in zip(self._columns, columns, strict=False):
                 texts.append("\0".join(cells))
         self._fields, self._filled = np.array(fields, dtype=int), np.array(filled, dtype=bool)
@@ -97,14 +108,19 @@ class CsvFile:
         if not verbatim and "_" not in text and not (comma and "." in text):
             with suppress(ValueError):
                 plain = (gaps.get(cell, cell.replace(",", ".")) for cell in cells)
-                return np.fromiter(map(float, plain if comma else map(gaps.get, cells, cells)), float, len(cells))
+                return np.fromiter(
+                    map(float, plain if comma else map(gaps.get, cells, cells)), float, len(cells)
+                )
         shared: dict[str, Any] = gaps  # Equal texts are held once.
         return np.fromiter(map(shared.setdefault, cells, cells), object, len(cells))
 
     def _frame(self, kept: Array, wanted: Collection[int], verbatim: Collection[str]) -> Any:
         import pandas as pd
 
-        index, columns = pd.Index(self._number(np.flatnonzero(kept))), dict[str, Any].fromkeys(self.names, np.nan)
+        index, columns = (
+            pd.Index(self._number(np.flatnonzero(kept))),
+            dict[str, Any].fromkeys(self.names, np.nan),
+        )
         for j in wanted:
             values = self._column(j, kept, self.names[j] in verbatim)
             columns[self.names[j]] = pd.Series(values, index, values.dtype, copy=False)
@@ -117,13 +133,17 @@ class CsvFile:
         empty = frame.isna().all(axis=1)
         return frame[~empty] if empty.any() else frame
 
-    def written_rows(self, wanted: Collection[int], verbatim: Collection[str], levels: Collection[str]) -> Any:
+    def written_rows(
+        self, wanted: Collection[int], verbatim: Collection[str], levels: Collection[str]
+    ) -> Any:
         """The rows to answer: also those of gaps alone, but no blank line. Only the `wanted` columns are filled in."""
         written = (self._filled | (self._fields >= min(2, len(self.names))))[: self._end(levels)]
         if len(self.names) == 1:  # A spreadsheet writes a gap in its only column as a blank line.
             written = written[::-1].cumsum()[::-1] > 0
         if len(empty := np.flatnonzero(written & ~self._filled[: len(written)])):
-            self.style.notes.append(f"Gave a prediction to {rows(self._number(empty))} with no value at all.")
+            self.style.notes.append(
+                f"Gave a prediction to {rows(self._number(empty))} with no value at all."
+            )
         return self._frame(written, wanted, verbatim)
 
     def _end(self, levels: Collection[str] | None) -> int:
@@ -143,14 +163,22 @@ class CsvFile:
             above = self._cells(j, self._filled[:k])[1]
             if not above or row[j] in above or label in MISSING:
                 break
-            misfit = 2 * sum(is_number(cell) or is_date(cell) for cell in above[-20:]) > len(above[-20:])
+            misfit = 2 * sum(is_number(cell) or is_date(cell) for cell in above[-20:]) > len(
+                above[-20:]
+            )
             remark = short and (" " in label or key in (*SUMMARIES, "end"))
             if not misfit and not (alone and (remark or levels is None)):
                 gaps = len(others) + 1 < sum(map(bool, self.header))
-                if levels is not None or not (gaps or self._adds_up(others, k, key in ("mean", "average"))):
-                    self.style.notes.append(f"Took row {self._number(k)}, which starts {label[:40]!r}, for data.")
+                if levels is not None or not (
+                    gaps or self._adds_up(others, k, key in ("mean", "average"))
+                ):
+                    self.style.notes.append(
+                        f"Took row {self._number(k)}, which starts {label[:40]!r}, for data."
+                    )
                     break
-            self.style.notes.append(f"Skipped row {self._number(k)}, a footer that starts {label[:40]!r}.")
+            self.style.notes.append(
+                f"Skipped row {self._number(k)}, a footer that starts {label[:40]!r}."
+            )
             end = int(np.flatnonzero(self._filled[:k])[-1]) + 1
         return end
 
@@ -161,10 +189,21 @@ class CsvFile:
             return found.value(self.style.decimal or ".") if (found := amount(cell)) else None
 
         data = self._filled[:k].copy()
-        data[[i for i, row in self._last if i < k and _key(next(filter(str.strip, row))) in SUMMARIES]] = False
-        columns = ([x for x in map(value, self._cells(j, data)[1]) if x is not None] for j, _ in cells)
+        data[
+            [
+                i
+                for i, row in self._last
+                if i < k and _key(next(filter(str.strip, row))) in SUMMARIES
+            ]
+        ] = False
+        columns = (
+            [x for x in map(value, self._cells(j, data)[1]) if x is not None] for j, _ in cells
+        )
         return any(
-            bool(above) and math.isclose(value(cell) or 0, sum(above) / (len(above) if mean else 1), rel_tol=0.005)
+            bool(above)
+            and math.isclose(
+                value(cell) or 0, sum(above) / (len(above) if mean else 1), rel_tol=0.005
+            )
             for (_, cell), above in zip(cells, columns, strict=True)
         )
 

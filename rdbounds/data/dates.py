@@ -11,7 +11,9 @@ import numpy as np
 from rdbounds._core import Array
 
 _MONTHS = "january february march april may june july august september october november december"
-_TIME = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])m)?", re.IGNORECASE)
+_TIME = re.compile(
+    r"(?:(-?\d+) days?,? \+?)?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])m)?", re.IGNORECASE
+)
 _ZONE = r"(?: ?(?:Z|UTC|GMT|([-+]\d\d?(?::?[0-5]\d)?)))?"
 _CLOCK = re.compile(rf"(?:,? |T)(\d\d?:\d\d[\d:.]*(?: ?[ap]m)?){_ZONE}$", re.IGNORECASE)
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
@@ -43,7 +45,9 @@ def hours(text: str) -> float | None:
 
 
 def _fields(day: str) -> dict[str, Any]:
-    return next((found.groupdict() for pattern in _FORMATS if (found := pattern.fullmatch(day))), {})
+    return next(
+        (found.groupdict() for pattern in _FORMATS if (found := pattern.fullmatch(day))), {}
+    )
 
 
 def is_date(text: str) -> bool:
@@ -80,11 +84,16 @@ def dates(texts: Sequence[str], order: str | None) -> Array:
         if "either" in fields and order != "dmy":
             day, month = month, day
         if month.isalpha():
-            month = next((k for k, name in enumerate(_MONTHS.split(), 1) if name.startswith(month.lower())), 0)
+            month = next(
+                (k for k, name in enumerate(_MONTHS.split(), 1) if name.startswith(month.lower())),
+                0,
+            )
         if len(fields["year"]) == 2:
             year += 1900 if year >= 69 else 2000
         try:
-            return (datetime.date(year, int(month), int(day)) - datetime.date(1970, 1, 1)).days * 86_400e6
+            return (
+                datetime.date(year, int(month), int(day)) - datetime.date(1970, 1, 1)
+            ).days * 86_400e6
         except ValueError:
             return np.nan
 
@@ -93,10 +102,18 @@ def dates(texts: Sequence[str], order: str | None) -> Array:
         time = hours(clock)
         ahead = int(zone.replace(":", "")) * (100 if len(zone) < 4 else 1) if zone else 0
         offset = np.sign(ahead) * (abs(ahead) // 100 * 60 + abs(ahead) % 100)
-        return np.nan if time is None or time >= 24 or abs(ahead) >= 2400 else round(time * 3.6e9) - offset * 6e7
+        return (
+            np.nan
+            if time is None or time >= 24 or abs(ahead) >= 2400
+            else round(time * 3.6e9) - offset * 6e7
+        )
 
     def microseconds(text: str) -> float:
         found = _CLOCK.search(text)
-        return midnight(text[: found.start()]) + since_midnight(*found.groups()) if found else midnight(text)
+        return (
+            midnight(text[: found.start()]) + since_midnight(*found.groups())
+            if found
+            else midnight(text)
+        )
 
     return np.array([microseconds(text) for text in texts], dtype=float) / 86_400e6

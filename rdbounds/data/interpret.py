@@ -38,7 +38,9 @@ def as_levels(series: Any, style: Style, *, verbatim: bool) -> tuple[Any, Readin
         tidy = {fold(text): " ".join(text.split()) for text in reversed(declared)}
         labels = [tidy[key] for key in dict.fromkeys(map(fold, declared))]
         return _categorical(cells, [tidy[key] for key in cells.folded], labels, ordered=True)
-    return _categorical(cells, cells.texts, sorted(set(cells.texts))) if verbatim else _levels(cells)
+    return (
+        _categorical(cells, cells.texts, sorted(set(cells.texts))) if verbatim else _levels(cells)
+    )
 
 
 def reread(series: Any, reading: Reading, style: Style, *, coded: bool = False) -> Array:
@@ -47,7 +49,9 @@ def reread(series: Any, reading: Reading, style: Style, *, coded: bool = False) 
     native = _native(series, replace(style, missing=(*style.missing, *reading.missing)))
     if native and reading.kind == "levels":
         coded = coded and not any(map(spelling.is_number, reading.labels))
-        native = native if coded and np.isin(native[0], np.arange(len(reading.labels))).all() else None
+        native = (
+            native if coded and np.isin(native[0], np.arange(len(reading.labels))).all() else None
+        )
     elif native and reading.kind == "yes/no":
         native = native if np.isin(native[0][~np.isnan(native[0])], (0, 1)).all() else None
     elif native and native[1].kind.replace("yes/no", "number") != reading.kind and not coded:
@@ -56,14 +60,22 @@ def reread(series: Any, reading: Reading, style: Style, *, coded: bool = False) 
         values = native[0]
     else:
         cells = Texts(series, style, reading.missing)
-        read = {"levels": _known_levels, "yes/no": _truths, "number": _numbers}.get(reading.kind, _moments)
+        read = {"levels": _known_levels, "yes/no": _truths, "number": _numbers}.get(
+            reading.kind, _moments
+        )
         found = read(cells, reading)
         assert found is not None
         values = cells.spread(found[0])
     gaps = ~np.isfinite(values)
     if gaps.any():
-        done = "followed the tree's rules for gaps" if reading.fill is None else f"used {reading.show(reading.fill)}"
-        style.notes.append(f"Column {series.name!r}: {done} in {rows(series.index[gaps])} with no value.")
+        done = (
+            "followed the tree's rules for gaps"
+            if reading.fill is None
+            else f"used {reading.show(reading.fill)}"
+        )
+        style.notes.append(
+            f"Column {series.name!r}: {done} in {rows(series.index[gaps])} with no value."
+        )
     return np.where(gaps, np.nan if reading.fill is None else reading.fill, values)
 
 
@@ -73,17 +85,26 @@ def _native(series: Any, style: Style) -> tuple[Array, Reading] | None:
 
     kind = series.dtype.kind
     if kind == "c":
-        raise InputError(style.source, f"has complex numbers in column {series.name!r}; pass --drop to leave it out")
+        raise InputError(
+            style.source,
+            f"has complex numbers in column {series.name!r}; pass --drop to leave it out",
+        )
     if kind == "M":
         return dates.days(pd.to_datetime(series, utc=True)), Reading("date")
     if kind == "m":
-        return series.dt.total_seconds().to_numpy(dtype=float, na_value=np.nan) / 3600, Reading("time")
-    if kind not in "fiub" and not (series.dtype == object and pd.api.types.infer_dtype(series) in _NUMERIC_OBJECTS):
+        return series.dt.total_seconds().to_numpy(dtype=float, na_value=np.nan) / 3600, Reading(
+            "time"
+        )
+    if kind not in "fiub" and not (
+        series.dtype == object and pd.api.types.infer_dtype(series) in _NUMERIC_OBJECTS
+    ):
         return None
     try:
         values = series.to_numpy(dtype=float, na_value=np.nan)
     except OverflowError:
-        raise InputError(style.source, f"has a number past the range of a float in column {series.name!r}") from None
+        raise InputError(
+            style.source, f"has a number past the range of a float in column {series.name!r}"
+        ) from None
     if kind == "b":
         return values, Reading("yes/no", ("False", "True"))
     return _without_codes(values, style.missing), Reading()
@@ -92,10 +113,14 @@ def _native(series: Any, style: Style) -> tuple[Array, Reading] | None:
 def _truths(cells: Texts, known: Reading | None = None) -> tuple[Array, Reading] | None:
     meanings = _TRUTH | _INITIALS
     if known:
-        meanings |= {"0": 0.0, "1": 1.0, "0.0": 0.0, "1.0": 1.0} | dict.fromkeys(NO_NUMBER | NOTHING, np.nan)
+        meanings |= {"0": 0.0, "1": 1.0, "0.0": 0.0, "1.0": 1.0} | dict.fromkeys(
+            NO_NUMBER | NOTHING, np.nan
+        )
         if any(stray := [key not in meanings for key in cells.folded]):
             takes = " or ".join(known.labels)
-            cells.refuse(stray, f"but column {cells.name!r} takes {takes}; correct it, or pass --missing")
+            cells.refuse(
+                stray, f"but column {cells.name!r} takes {takes}; correct it, or pass --missing"
+            )
         return np.array([meanings[key] for key in cells.folded]), known
     words = set(cells.folded[:100])
     truths = words <= set(_TRUTH) or words in ({"y", "n"}, {"t", "f"})
@@ -112,8 +137,14 @@ def _moments(cells: Texts, known: Reading | None = None) -> tuple[Array, Reading
     kind = known.kind if known else None
     if not known:
         sample = np.flatnonzero(~gaps)[:: len(gaps) // 500 + 1]
-        for name, fits in (("date", dates.is_date), ("time", lambda text: dates.hours(text) is not None)):
-            if 2 * sum(cells.counts[k] for k in sample if fits(cells.folded[k])) > cells.counts[sample].sum():
+        for name, fits in (
+            ("date", dates.is_date),
+            ("time", lambda text: dates.hours(text) is not None),
+        ):
+            if (
+                2 * sum(cells.counts[k] for k in sample if fits(cells.folded[k]))
+                > cells.counts[sample].sum()
+            ):
                 kind = name
     if kind is None:
         return None
@@ -125,12 +156,17 @@ def _moments(cells: Texts, known: Reading | None = None) -> tuple[Array, Reading
         order = cells.style.date_order or shown or (known.date_order if known else None)
         if doubtful and not order:
             doubt = f"and no date in column {cells.name!r} shows whether the day or the month comes first"
-            cells.refuse([text == doubtful for text in texts], f"{doubt}; pass --date-order dmy or --date-order mdy")
+            cells.refuse(
+                [text == doubtful for text in texts],
+                f"{doubt}; pass --date-order dmy or --date-order mdy",
+            )
         values = dates.dates(texts, order)
     if (stray := np.isnan(values) & ~gaps).any():
         if not known and not np.isfinite(values).any():
             return None
-        cells.refuse(stray, f"unlike the {kind}s in column {cells.name!r}; {advice('--missing', known)}")
+        cells.refuse(
+            stray, f"unlike the {kind}s in column {cells.name!r}; {advice('--missing', known)}"
+        )
     return values, Reading(kind, date_order=order)
 
 
@@ -145,17 +181,23 @@ def _levels(cells: Texts) -> tuple[Any, Reading]:
     for k in np.argsort(-cells.counts, kind="stable"):
         text = cells.texts[k]
         tidy = " ".join(text.split())
-        levels[k] = commonest.setdefault(_level_key(cells.folded[k]), text if tidy == text else tidy)
+        levels[k] = commonest.setdefault(
+            _level_key(cells.folded[k]), text if tidy == text else tidy
+        )
         if levels[k] != tidy:
             merged.append(f"{text!r} as {levels[k]!r}")
     if merged:
         cells.note(f"read {listing(merged)}")
     values, reading = _categorical(cells, levels, sorted(commonest.values()))
     others = {text: level for text, level in zip(cells.texts, levels, strict=True) if text != level}
-    return values, replace(reading, aliases={text: values.categories.get_loc(x) for text, x in others.items()})
+    return values, replace(
+        reading, aliases={text: values.categories.get_loc(x) for text, x in others.items()}
+    )
 
 
-def _categorical(cells: Texts, levels: list[str], labels: list[str], *, ordered: bool = False) -> tuple[Any, Reading]:
+def _categorical(
+    cells: Texts, levels: list[str], labels: list[str], *, ordered: bool = False
+) -> tuple[Any, Reading]:
     import pandas as pd
 
     categories = pd.Index(labels, dtype=object)
@@ -197,7 +239,12 @@ def _numbers(cells: Texts, known: Reading | None = None) -> tuple[Array, Reading
     filled = np.array([key not in NO_NUMBER for key in cells.folded], dtype=bool)
     filled[nothing], values[~filled] = False, np.nan
     held = np.bincount(unit_of + 1, cells.counts, len(units) + 1)[1:]
-    chosen = _unit(Counter(dict(zip(units, held, strict=True))), cells.counts[filled].sum(), filled.sum(), known)
+    chosen = _unit(
+        Counter(dict(zip(units, held, strict=True))),
+        cells.counts[filled].sum(),
+        filled.sum(),
+        known,
+    )
     if chosen is None:
         return None
     if doubtful and not decimal:
@@ -205,30 +252,44 @@ def _numbers(cells: Texts, known: Reading | None = None) -> tuple[Array, Reading
     unit, allowed = chosen
     fitting = np.array([*("".join(other) in allowed for other in units), False])[unit_of]
     if (unread := filled & (np.isnan(values) | ~fitting)).any():
-        option = "--decimal" if fitting[cells.codes[np.argmax(cells.spread(unread) == 1)]] else "--missing"
-        cells.refuse(unread, f"unlike the numbers in column {cells.name!r}; {advice(option, known)}")
+        option = (
+            "--decimal"
+            if fitting[cells.codes[np.argmax(cells.spread(unread) == 1)]]
+            else "--missing"
+        )
+        cells.refuse(
+            unread, f"unlike the numbers in column {cells.name!r}; {advice(option, known)}"
+        )
 
     aliases = _settle_nothing(cells, nothing, values, known)
     if any(unit) and not known:
         cells.note(f"ignored the {'sign' if spelling.is_sign(unit) else 'unit'} {''.join(unit)}")
     marked = re.compile(r"\(|\d\.\d" if decimal == "," else r"\(|\d,\d")
-    if (k := next((k for k, text in enumerate(cells.texts) if marked.search(text)), None)) is not None:
+    if (
+        k := next((k for k, text in enumerate(cells.texts) if marked.search(text)), None)
+    ) is not None:
         cells.note(f"read {cells.texts[k].strip()} as {values[k]:.15g}")
     values = _without_codes(values, (*cells.style.missing, *(known.missing if known else ())))
     gaps = tuple(cells.folded[k] for k in nothing if np.isnan(values[k]))
-    return values, Reading(unit=unit, decimal=decimal if commas else None, missing=gaps, aliases=aliases)
+    return values, Reading(
+        unit=unit, decimal=decimal if commas else None, missing=gaps, aliases=aliases
+    )
 
 
 def _amounts(texts: list[str], decimal: str) -> tuple[Array, Array, list[Unit]]:
     """Each text's value under this mark, and its place in the list of units; −1 if it is no number under any mark."""
     values, unit_of, units = np.full(len(texts), np.nan), np.full(len(texts), -1), dict[Unit, int]()
     for k, text in enumerate(texts):
-        if (found := spelling.amount(text)) and ((value := found.value(decimal)) is not None or found.marks):
+        if (found := spelling.amount(text)) and (
+            (value := found.value(decimal)) is not None or found.marks
+        ):
             values[k], unit_of[k] = value, units.setdefault(found.unit, len(units))
     return values, unit_of, list(units)
 
 
-def _unit(held: Counter[Unit], total: int, distinct: int, known: Reading | None) -> tuple[Unit, set[str]] | None:
+def _unit(
+    held: Counter[Unit], total: int, distinct: int, known: Reading | None
+) -> tuple[Unit, set[str]] | None:
     """The column's unit and the ways to write it, from how many of `total` rows hold each. None if it is text."""
     unit = max(held, key=held.__getitem__, default=("", ""))
     signs = [sign for sign, _ in held.most_common() if spelling.is_sign(sign)]
@@ -246,7 +307,9 @@ def _is_nothing(key: str) -> bool:
     return key in NOTHING or ("-" in key and spelling.is_currency(key.replace("-", "", 1).strip()))
 
 
-def _settle_nothing(cells: Texts, nothing: list[int], values: Array, known: Reading | None) -> dict[str, float]:
+def _settle_nothing(
+    cells: Texts, nothing: list[int], values: Array, known: Reading | None
+) -> dict[str, float]:
     """A dash is zero in accounts, and a gap where zero is written out. Returns the texts that it took for zero."""
     brackets, zeros = any("(" in text for text in cells.texts), (values == 0).any()
     least = np.nanmin(values, initial=np.inf)
@@ -267,6 +330,10 @@ def _settle_nothing(cells: Texts, nothing: list[int], values: Array, known: Read
 
 def _without_codes(values: Array, missing: Collection[str]) -> Array:
     """A number that means "no value" does so however it is spelled."""
-    found = [amount for amount in map(spelling.amount, missing) if amount and spelling.is_sign(amount.unit)]
+    found = [
+        amount
+        for amount in map(spelling.amount, missing)
+        if amount and spelling.is_sign(amount.unit)
+    ]
     codes = [amount.value(amount.marks[0]) for amount in found if amount.marks]
     return np.where(np.isin(values, np.array(codes)), np.nan, values) if codes else values

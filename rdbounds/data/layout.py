@@ -18,7 +18,9 @@ MAX_CELL = 50_000_000
 Rows = list[list[str]]
 
 
-def split(lines: Iterable[str], sep: str, source: str, *, trial: bool = False) -> Generator[list[str]]:
+def split(
+    lines: Iterable[str], sep: str, source: str, *, trial: bool = False
+) -> Generator[list[str]]:
     """Each row's cells, and one more row that is blank. Unless this is a `trial`, a stray quote is an error.
 
     Such a quote would swallow the rows below it, so a row of several lines must be quoted by the book.
@@ -41,7 +43,11 @@ def split(lines: Iterable[str], sep: str, source: str, *, trial: bool = False) -
             number += 1
             yield row
     except csv.Error as error:
-        cause = f"a cell of over {MAX_CELL:,} characters" if "limit" in str(error) else "a quote that is never closed"
+        cause = (
+            f"a cell of over {MAX_CELL:,} characters"
+            if "limit" in str(error)
+            else "a quote that is never closed"
+        )
         raise InputError(source, f"is not a table: row {number} has {cause}") from None
     finally:
         csv.field_size_limit(limit)
@@ -59,11 +65,16 @@ def _regular_rows(rows: Rows) -> int:
 
 
 def find_separator(
-    lines: Sequence[str], source: str, score: Callable[[Rows], int] = _regular_rows, marks: str = SEPARATORS
+    lines: Sequence[str],
+    source: str,
+    score: Callable[[Rows], int] = _regular_rows,
+    marks: str = SEPARATORS,
 ) -> str | None:
     """The mark under which the rows score most, if any scores. Of equal ones, that which leaves the fewest quotes."""
     tried = {mark: list(split(lines, mark, source, trial=True)) for mark in marks}
-    best = max(marks, key=lambda mark: (score(tried[mark]), -"".join(chain(*tried[mark])).count('"')))
+    best = max(
+        marks, key=lambda mark: (score(tried[mark]), -"".join(chain(*tried[mark])).count('"'))
+    )
     return best if score(tried[best]) else None
 
 
@@ -94,14 +105,21 @@ def find_layout(rows: Rows, style: Style, suspect: str, usual: str | None) -> tu
         raise InputError(style.source, "is empty")
     at = _find_header(rows, style.source) if style.header_row is None else style.header_row - 1
     if at >= len(rows) or not any(rows[at]):
-        raise InputError("header_row", f"must be the row that holds the column names; row {at + 1} is empty")
+        raise InputError(
+            "header_row", f"must be the row that holds the column names; row {at + 1} is empty"
+        )
     names, body = [" ".join(name.split()) for name in rows[at]], rows[at + 1 :]
     if _has_row_names(names, body):
         names.insert(0, "")
-        style.notes.append("The header is one name short, so the first field of each row was taken for its name.")
+        style.notes.append(
+            "The header is one name short, so the first field of each row was taken for its name."
+        )
     width = max(len(names), usual_width(rows[at:]))
     if any(any(row[len(names) :]) for row in body if len(row) == width):
-        raise InputError(style.source, f"has {width} columns but {len(names)} names in row {at + 1}; name every column")
+        raise InputError(
+            style.source,
+            f"has {width} columns but {len(names)} names in row {at + 1}; name every column",
+        )
     if style.decimal is None:
         shown, doubtful = decimal_mark((cell for row in body for cell in row), suspect)
         style.decimal = shown or (usual if doubtful else None)
@@ -120,7 +138,11 @@ def _has_row_names(names: list[str], body: Rows) -> bool:
     full = [row for row in body if len(row) == len(names) + 1 and any(row)]
     first = {row[0] for row in full if row[0].isdigit() or (row[0] and not is_number(row[0]))}
     counts = [row[0].zfill(20) for row in full if row[0].isdigit()]
-    one_short = all(names) and usual_width(body) == len(names) + 1 and (len(full) > 50 or counts == sorted(counts))
+    one_short = (
+        all(names)
+        and usual_width(body) == len(names) + 1
+        and (len(full) > 50 or counts == sorted(counts))
+    )
     return one_short and len(first) == len(full) and any(row[-1] for row in full)
 
 
@@ -132,7 +154,11 @@ def _find_header(rows: Rows, source: str) -> int:
         names = [cell for cell in row if cell]
         # A header one name short stands above data; a title of that length stands above a header.
         below = next((other for other in rows[at + 1 :] if any(other)), [])
-        short = len(row) == max(used) and any(map(is_number, below[1:])) and not any(map(is_number, row))
+        short = (
+            len(row) == max(used)
+            and any(map(is_number, below[1:]))
+            and not any(map(is_number, row))
+        )
         title = width == 1 < len(row) and not any(map(is_number, below))
         if not short and (len(row) <= max(used) or 2 * len(names) <= len(used) or title):
             continue
@@ -141,6 +167,10 @@ def _find_header(rows: Rows, source: str) -> int:
         if 2 * len(numeric) >= len(names) and not (counted and len(numeric) > 2):
             found = f"its first full row, row {at + 1}, holds numbers such as {numeric[0]}"
             advice = "add one, or give its row with --header-row"
-            raise InputError(source, f"needs a header that names every column, but {found}; {advice}")
+            raise InputError(
+                source, f"needs a header that names every column, but {found}; {advice}"
+            )
         return at
-    raise InputError(source, "has no row that names most of its columns; give its row with --header-row")
+    raise InputError(
+        source, "has no row that names most of its columns; give its row with --header-row"
+    )

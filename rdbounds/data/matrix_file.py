@@ -13,7 +13,10 @@ from rdbounds.data.layout import SEPARATORS, find_separator, split
 from rdbounds.data.names import Labelled, is_count, positions
 
 MAX_BYTES, MAX_SIZE = 50_000_000, 1000
-_NAME, _TOO_LARGE = "correlation", f"must be a matrix of at most {MAX_SIZE:,} rows and columns; the file has more"
+_NAME, _TOO_LARGE = (
+    "correlation",
+    f"must be a matrix of at most {MAX_SIZE:,} rows and columns; the file has more",
+)
 _NUMBER = re.compile(r"([-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?) ?\**", re.IGNORECASE)
 _BLANK = re.compile(r"|[-—.]|--|<?na>?|nan|#?n/a|null", re.IGNORECASE)
 Line = tuple[int, list[str]]
@@ -26,9 +29,15 @@ def read_matrix(path: PathLike) -> Labelled:
     start = next((k for k, (_, cells) in enumerate(lines) if _is_data(cells)), None)
     if start is None:
         _refuse("must hold a matrix of numbers; the file has no row of them")
-    if len(lines) > start + 1 and _is_header(lines[start][1], [cells[0] for _, cells in lines[start + 1 :]]):
+    if len(lines) > start + 1 and _is_header(
+        lines[start][1], [cells[0] for _, cells in lines[start + 1 :]]
+    ):
         start += 1
-    elif start > 1 and len(lines[start - 1][1]) <= 2 and lines[start - 1][1][0] in lines[start - 2][1]:
+    elif (
+        start > 1
+        and len(lines[start - 1][1]) <= 2
+        and lines[start - 1][1][0] in lines[start - 2][1]
+    ):
         start -= 1  # A triangle's first row may hold no number.
     header, body = lines[start - 1][1] if start else [], lines[start:]
     while len(body) > 1 and not _is_data(body[-1][1]) and body[-1][1][0] not in header:
@@ -36,28 +45,40 @@ def read_matrix(path: PathLike) -> Labelled:
     size, names = len(body), [cells[0] for _, cells in body]
     if size > MAX_SIZE:
         _refuse(_TOO_LARGE)
-    numbered = max(len(cells) for _, cells in body) > size and (is_count(names) or set(names) == set(header[-size:]))
+    numbered = max(len(cells) for _, cells in body) > size and (
+        is_count(names) or set(names) == set(header[-size:])
+    )
     named = numbered or not any(map(_is_entry, names))
     rows = [cells[named:] for _, cells in body]
     if size > 1 and all(all(row) and len(row) == len(rows[0]) - i for i, row in enumerate(rows)):
-        rows = [[""] * (size - len(row)) + row for row in rows]  # An upper triangle without its indents.
+        rows = [
+            [""] * (size - len(row)) + row for row in rows
+        ]  # An upper triangle without its indents.
     if (width := max(map(len, rows))) > size or (
         width < size and all(map(all, rows)) and len(rows[0]) == len(rows[-1])
     ):
-        _refuse(f"must be a square matrix; the file has {size} rows (from line {body[0][0]}) of up to {width} entries")
+        _refuse(
+            f"must be a square matrix; the file has {size} rows (from line {body[0][0]}) of up to {width} entries"
+        )
     cells = [row + [""] * (size - len(row)) for row in rows]
 
     def entry(i: int, j: int) -> str:
         return f"(line {body[i][0]}) is " + (f"{cells[i][j]!r:.40}" if cells[i][j] else "empty")
 
     matrix = np.array([list(map(_number, row)) for row in cells])
-    above = header[-size:] if size <= len(header) <= size + named and " ".join(header) != " ".join(names) else []
+    above = (
+        header[-size:]
+        if size <= len(header) <= size + named and " ".join(header) != " ".join(names)
+        else []
+    )
     whole = completed(matrix, names if named else [], above, entry)
     whole.heading = " ".join(text.splitlines()[: body[0][0] - 1])
     return whole
 
 
-def completed(matrix: Array, rows: Sequence[str], columns: Sequence[str], entry: Callable[[int, int], str]) -> Labelled:
+def completed(
+    matrix: Array, rows: Sequence[str], columns: Sequence[str], entry: Callable[[int, int], str]
+) -> Labelled:
     """The matrix with its rows in the columns' order, and a missing triangle or diagonal filled in.
 
     Gaps are NaN. `entry` says, for an error, what stands at a place in the matrix as it was given.
@@ -68,7 +89,9 @@ def completed(matrix: Array, rows: Sequence[str], columns: Sequence[str], entry:
         order, rows = [place[name] for name in columns], columns
     elif moved := [place[name] for j, name in enumerate(columns) if place.get(name, j) != j]:
         i = moved[0]
-        _refuse(f"must name its rows as its columns; row {i + 1} is {rows[i]!r}, column {i + 1} {columns[i]!r}")
+        _refuse(
+            f"must name its rows as its columns; row {i + 1} is {rows[i]!r}, column {i + 1} {columns[i]!r}"
+        )
     matrix, diagonal = matrix[order], np.eye(len(matrix), dtype=bool)
     gaps, texts = np.isnan(matrix), np.isinf(matrix)
     if (gaps != gaps.T)[~diagonal].all():
@@ -90,13 +113,18 @@ def _lines(text: str) -> list[Line]:
     if max(text.count("\n"), text.count("\r")) > 3 * MAX_SIZE:
         _refuse(_TOO_LARGE)
     written = ["\n" if line.startswith("# ") else line for line in io.StringIO(text, newline=None)]
-    if any(len(line) > 100 * MAX_SIZE or max(map(line.count, SEPARATORS)) > 3 * MAX_SIZE for line in written):
+    if any(
+        len(line) > 100 * MAX_SIZE or max(map(line.count, SEPARATORS)) > 3 * MAX_SIZE
+        for line in written
+    ):
         _refuse(_TOO_LARGE)
     # Python and R print a matrix with brackets.
     brackets = re.compile(r"\[,(\d+)\]|\[(\d+),\]|\],?$|[\[\]]")
     written = [brackets.sub(r"\1\2", line) if "[" in line else line for line in written]
     sample = [line[:1000] for line in written if line.strip()][:100]
-    sep = find_separator(sample, _NAME, lambda rows: sum(sum(map(_is_entry, row)) for row in rows), SEPARATORS + " ")
+    sep = find_separator(
+        sample, _NAME, lambda rows: sum(sum(map(_is_entry, row)) for row in rows), SEPARATORS + " "
+    )
     lines: list[Line] = []
     for number, row in enumerate(split(written, sep or ",", _NAME), 1):
         cells = [cell.strip() for cell in row]
@@ -108,14 +136,19 @@ def _lines(text: str) -> list[Line]:
         if sep == " " and name and "." in "".join(cells[len(name) :]):
             cells[: len(name)] = [" ".join(name)]
         lines += [(number, cells)] * bool(cells)
-    indent = min((next(j for j, cell in enumerate(cells) if cell) for _, cells in lines if _is_data(cells)), default=0)
+    indent = min(
+        (next(j for j, cell in enumerate(cells) if cell) for _, cells in lines if _is_data(cells)),
+        default=0,
+    )
     return [(number, cells if any(cells[:indent]) else cells[indent:]) for number, cells in lines]
 
 
 def _number(cell: str) -> float:
     """NaN for a gap, and infinity for any other text. Significance stars are ignored."""
     found = _NUMBER.fullmatch(cell)
-    return float(found[1].replace(",", ".")) if found else np.nan if _BLANK.fullmatch(cell) else np.inf
+    return (
+        float(found[1].replace(",", ".")) if found else np.nan if _BLANK.fullmatch(cell) else np.inf
+    )
 
 
 def _is_entry(cell: str) -> bool:
@@ -131,4 +164,6 @@ def _is_data(cells: list[str]) -> bool:
 def _is_header(cells: list[str], down: list[str]) -> bool:
     """Whether a row of numbers is a header: 0, 1, 2, … above as many rows, or their names, such as years."""
     counted = len(cells) - (not _is_entry(cells[0])) == len(down) and is_count(cells[-len(down) :])
-    return counted or (not cells[0] and all(map(str.isdigit, down)) and sorted(set(down)) == sorted(cells[1:]))
+    return counted or (
+        not cells[0] and all(map(str.isdigit, down)) and sorted(set(down)) == sorted(cells[1:])
+    )

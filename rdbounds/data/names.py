@@ -38,7 +38,9 @@ def is_count(names: Sequence[str]) -> bool:
     return any(all(name == str(k) for k, name in enumerate(names, first)) for first in (0, 1))
 
 
-def order_by_name(wanted: Sequence[str], argument: str, entry: str, *edges: Sequence[str]) -> list[int] | None:
+def order_by_name(
+    wanted: Sequence[str], argument: str, entry: str, *edges: Sequence[str]
+) -> list[int] | None:
     """Where the features' names are along one of these edges, or None if features go by position.
 
     They do so if no two names clash. A name that only counts, such as x2 or V2 in second place, clashes with none.
@@ -57,17 +59,23 @@ def order_by_name(wanted: Sequence[str], argument: str, entry: str, *edges: Sequ
             return [place[spell(name)] for name in wanted]
     for names in named:
         for j, (own, name) in enumerate(zip(wanted, names, strict=False)):
-            if key(own) != key(name) and (own in names or name in wanted or not (counts(own, j) or counts(name, j))):
+            if key(own) != key(name) and (
+                own in names or name in wanted or not (counts(own, j) or counts(name, j))
+            ):
                 absent = next((own for own in wanted if own not in positions(names, [own])), own)
                 lacks = f"has no {entry} {absent!r} of its own among {listing(names, 8, repr)}"
                 advice = "give it the features' names, or none to match by position"
-                raise InputError(argument, f"is matched to the features by name, but {lacks}; {advice}")
+                raise InputError(
+                    argument, f"is matched to the features by name, but {lacks}; {advice}"
+                )
     return None
 
 
 def in_another_order(wanted: Sequence[str], text: str) -> bool:
     """Whether the text mentions all these names, and not in this order."""
-    words, *names = (" " + re.sub(r"[\W_]+", " ", fold(one)).strip() + " " for one in (text, *wanted))
+    words, *names = (
+        " " + re.sub(r"[\W_]+", " ", fold(one)).strip() + " " for one in (text, *wanted)
+    )
     places = [words.find(name) for name in names]
     return places != sorted(places) and min(places) >= 0
 
@@ -79,7 +87,11 @@ def fold(text: str) -> str:
 
 
 def as_list(names: Iterable[Any]) -> list[str]:
-    return [str(name) for name in names] if isinstance(names, Iterable) and not isinstance(names, str) else [str(names)]
+    return (
+        [str(name) for name in names]
+        if isinstance(names, Iterable) and not isinstance(names, str)
+        else [str(names)]
+    )
 
 
 def positions(columns: Iterable[Any], wanted: Iterable[str]) -> dict[str, int]:
@@ -101,7 +113,13 @@ def find_column(columns: Iterable[Any], name: Any, argument: str) -> str:
 
 
 def match_names(
-    own: Mapping[int, str], width: int, needed: Sequence[int], names: list[str], source: str, *, strict: bool = False
+    own: Mapping[int, str],
+    width: int,
+    needed: Sequence[int],
+    names: list[str],
+    source: str,
+    *,
+    strict: bool = False,
 ) -> dict[int, int] | None:
     """Where the `needed` ones of `width` features are among `names`, or None if features go by position.
 
@@ -123,8 +141,15 @@ def match_names(
     if not absent:
         return {j: place[j] for j in needed}
     if alike and not strict and all(j == k for j, k in place.items()):
-        if pairs := [f"{names[j]!r} for {name!r}" for j, name in absent.items() if name != defaults[j] != names[j]]:
-            warnings.warn(f"The tree's features were matched by position, taking {listing(pairs)}.", stacklevel=4)
+        if pairs := [
+            f"{names[j]!r} for {name!r}"
+            for j, name in absent.items()
+            if name != defaults[j] != names[j]
+        ]:
+            warnings.warn(
+                f"The tree's features were matched by position, taking {listing(pairs)}.",
+                stacklevel=4,
+            )
         return None
     first, *others = absent.values()
     spare = [name for j, name in enumerate(names) if j not in place.values()]

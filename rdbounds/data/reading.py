@@ -50,5 +50,7 @@ class Reading:
         """Values near this one that are shorter to write, the shortest first."""
         if self.kind in _SECONDS:
             seconds = _SECONDS[self.kind]
-            return [math.floor(value * seconds / step) * step / seconds for step in (seconds, 60, 1)]
+            return [
+                math.floor(value * seconds / step) * step / seconds for step in (seconds, 60, 1)
+            ]
         return [float(f"{value:.{digits}g}") for digits in range(4, 16)]

@@ -20,9 +20,15 @@ _DIGITS = {
     )
     for mark, others in _GROUPING.items()
 }
-_PLAIN = str.maketrans(dict.fromkeys("−–—‒‐‑－", "-") | dict.fromkeys("\u00a0\u2009\u202f", " ") | {"．": "."})
-_AMOUNT = re.compile(r"(\D*?)((?:(?<![^\W\d])[.,])?\d(?:[\d.,'’ ]*\d)?\.?(?:[eE][-+]?\d+)?)(\D*(?:(?<=m)[23])?)")
-_CURRENCY = re.compile(r"USD|EUR|GBP|INR|JPY|CNY|CHF|CAD|AUD|BRL|SEK|NOK|DKK|PLN|Rs\.?|Rp\.?|kr\.?|zł")
+_PLAIN = str.maketrans(
+    dict.fromkeys("−–—‒‐‑－", "-") | dict.fromkeys("\u00a0\u2009\u202f", " ") | {"．": "."}
+)
+_AMOUNT = re.compile(
+    r"(\D*?)((?:(?<![^\W\d])[.,])?\d(?:[\d.,'’ ]*\d)?\.?(?:[eE][-+]?\d+)?)(\D*(?:(?<=m)[23])?)"
+)
+_CURRENCY = re.compile(
+    r"USD|EUR|GBP|INR|JPY|CNY|CHF|CAD|AUD|BRL|SEK|NOK|DKK|PLN|Rs\.?|Rp\.?|kr\.?|zł"
+)
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 
 
@@ -37,27 +43,39 @@ class Amount(NamedTuple):
         if decimal == "." and self.digits.replace(".", "", 1).isdecimal():
             return self.sign * float(self.digits)
         if _DIGITS[decimal].fullmatch(self.digits):
-            return self.sign * float(re.sub(f"[{_GROUPING[decimal]}]", "", self.digits).replace(",", "."))
+            return self.sign * float(
+                re.sub(f"[{_GROUPING[decimal]}]", "", self.digits).replace(",", ".")
+            )
         return self.sign * np.inf if self.digits == "inf" else None
 
     @property
     def marks(self) -> list[str]:
         """The decimal marks under which the digits are a number."""
-        return [mark for mark, pattern in _DIGITS.items() if pattern.fullmatch(self.digits) or self.digits == "inf"]
+        return [
+            mark
+            for mark, pattern in _DIGITS.items()
+            if pattern.fullmatch(self.digits) or self.digits == "inf"
+        ]
 
 
 def amount(text: str) -> Amount | None:
     """The parts of a cell that holds one number."""
     text = (text if text.isascii() else text.translate(_PLAIN)).strip() if len(text) < 400 else ""
     if not (found := _AMOUNT.fullmatch(text)):
-        return Amount("inf", -1 if text[0] == "-" else 1, ("", "")) if _INFINITE.fullmatch(text) else None
+        return (
+            Amount("inf", -1 if text[0] == "-" else 1, ("", ""))
+            if _INFINITE.fullmatch(text)
+            else None
+        )
     before, digits, after = found.groups()
     sign = 1
     if "(" in before and ")" in after:  # Accountants put losses in brackets.
         sign, before, after = -1, before.replace("(", "", 1), after.replace(")", "", 1)
     elif "-" in before:
         sign, before = -1, before.replace("-", "", 1)
-    elif after.strip() == "-" and not digits.isdigit():  # So do ledgers that print 27.16-; 2- is a grade.
+    elif (
+        after.strip() == "-" and not digits.isdigit()
+    ):  # So do ledgers that print 27.16-; 2- is a grade.
         sign, after = -1, ""
     return Amount(digits, sign, (before.replace("+", "", 1).strip(), after.strip()))
 
@@ -84,7 +102,9 @@ def looks_numeric(text: str) -> bool:
     if found is None or not found.marks:
         return bool(re.fullmatch(r"\d+ ?[/'] ?\d+\"?", text.strip()))
     before, after = found.unit
-    code = re.search(r"[\w#]", before) and found.digits.isdigit() and not re.match(r"[A-Z]{3} ", text)
+    code = (
+        re.search(r"[\w#]", before) and found.digits.isdigit() and not re.match(r"[A-Z]{3} ", text)
+    )
     return len(before) <= 4 and len(after) <= 10 and (not code or is_currency(before))
 
 
@@ -93,7 +113,11 @@ def decimal_mark(cells: Iterable[str], suspect: str = ",") -> tuple[str | None, 
     votes: Counter[str] = Counter()
     doubtful = None
     for cell in cells:
-        if ("," in cell or "." in cell) and (found := amount(cell)) and (is_sign(found.unit) or not found.unit[0]):
+        if (
+            ("," in cell or "." in cell)
+            and (found := amount(cell))
+            and (is_sign(found.unit) or not found.unit[0])
+        ):
             if len(marks := found.marks) == 1:
                 votes[marks[0]] += 1
             elif marks and any(mark in found.digits for mark in suspect):

@@ -35,7 +35,12 @@ class Table(NamedTuple):
 
 
 def read_table(
-    data: Any, *, categorical: Iterable[str] = (), drop: Iterable[str] = (), target: str | None = None, **spelling: Any
+    data: Any,
+    *,
+    categorical: Iterable[str] = (),
+    drop: Iterable[str] = (),
+    target: str | None = None,
+    **spelling: Any,
 ) -> Table:
     """Read a path or a DataFrame, whose `spelling` is as for `Style`.
 
@@ -56,7 +61,9 @@ def read_table(
     else:
         cells = data.set_axis(names, axis=1)
         head = cells.head(1000).select_dtypes(exclude="number").to_numpy().flat
-        style.decimal = style.decimal or decimal_mark(cell for cell in head if isinstance(cell, str))[0]
+        style.decimal = (
+            style.decimal or decimal_mark(cell for cell in head if isinstance(cell, str))[0]
+        )
 
     columns: dict[str, Any] = {}
     row_names: list[str] = []
@@ -84,12 +91,18 @@ def _declares_levels(series: Any) -> bool:
     """A pandas category does, unless it only saves memory: it holds dates, or a new value every few rows."""
     if series.dtype != "category":
         return False
-    return bool(series.cat.ordered or (series.cat.categories.dtype.kind != "M" and 5 * series.nunique() <= len(series)))
+    return bool(
+        series.cat.ordered
+        or (series.cat.categories.dtype.kind != "M" and 5 * series.nunique() <= len(series))
+    )
 
 
 def _frame_names(data: Any, **file_options: Any) -> list[str]:
     if not isinstance(data, require("pandas", "lab").DataFrame):
-        raise InputError("data", f"must be a pandas DataFrame or the path of a CSV file; got {type(data).__name__}")
+        raise InputError(
+            "data",
+            f"must be a pandas DataFrame or the path of a CSV file; got {type(data).__name__}",
+        )
     for option, value in file_options.items():
         if value is not None:
             raise InputError(option, "is not an option for a DataFrame")

@@ -36,7 +36,9 @@ class Column:
         """A threshold with few digits that parts the rows in the same way."""
         low = np.max(self.values, where=self.values <= threshold, initial=-np.inf)
         high = np.min(self.values, where=self.values > threshold, initial=np.inf)
-        return next((short for short in self.reading.roundings(threshold) if low <= short < high), threshold)
+        return next(
+            (short for short in self.reading.roundings(threshold) if low <= short < high), threshold
+        )
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,9 @@ class Dataset:
             return frame.iloc[self.kept].reset_index(drop=True)
         table = read_table(self.source, target=self.target, **self.options)
         frame = table.frame[list(self.visible)].iloc[self.kept].reset_index(drop=True)
-        return frame.astype({name: object for name in self.visible if table.readings[name].kind == "levels"})
+        return frame.astype(
+            {name: object for name in self.visible if table.readings[name].kind == "levels"}
+        )
 
 
 def read_dataset(
@@ -98,7 +102,9 @@ def read_dataset(
     try:
         table = read_table(data, target=target, **options)
     except InputError as error:
-        about_group = error.argument == "categorical" and repr(asked.get("group")) in error.complaint
+        about_group = (
+            error.argument == "categorical" and repr(asked.get("group")) in error.complaint
+        )
         raise InputError("group", error.complaint) if about_group else error from None
     frame, notes = table.frame, list(table.notes)
     target = find_column(frame.columns, target, "target")
@@ -109,43 +115,72 @@ def read_dataset(
     keep = {find_column(frame.columns, name, "keep") for name in as_list(keep)}
     y, reading = clean_target(table, target, target in keep, notes)
     known = ~np.isnan(y)
-    by_role = {role: _role_values(role, frame[name][known], table.readings[name].kind) for role, name in named.items()}
+    by_role = {
+        role: _role_values(role, frame[name][known], table.readings[name].kind)
+        for role, name in named.items()
+    }
     if "weight" in named and not (counted := by_role["weight"] > 0).all():
         notes.append(f"Dropped {rows(frame.index[known][~counted])} with a weight of 0.")
         by_role, known[known] = {role: values[counted] for role, values in by_role.items()}, counted
-    hidden = [name for role, name in named.items() if role != "time" or fold(name) in map(fold, dropped)]
+    hidden = [
+        name for role, name in named.items() if role != "time" or fold(name) in map(fold, dropped)
+    ]
     names = frame.columns.drop([target, *hidden])
     if len(names) > MAX_FEATURES:
-        raise InputError("the data", f"must have at most {MAX_FEATURES} features; got {len(names):,}")
+        raise InputError(
+            "the data", f"must have at most {MAX_FEATURES} features; got {len(names):,}"
+        )
     columns, originals = [], {}
     for name in names:
         series = frame.pop(name) if known.all() else frame.pop(name)[known]
         if text := series.dtype == "category":
             originals[name] = series.cat.codes.to_numpy()
         try:
-            values, read = clean_feature(series, table, name in keep, serials or name in named.values(), notes)
+            values, read = clean_feature(
+                series, table, name in keep, serials or name in named.values(), notes
+            )
         except Unusable as reason:
             notes.append(f"Dropped column {name!r}: {reason}.")
             originals.setdefault(name, series.to_numpy())
         else:
-            columns.append(Column(name, values, read.labels if text else None, not text or series.cat.ordered, read))
+            columns.append(
+                Column(
+                    name,
+                    values,
+                    read.labels if text else None,
+                    not text or series.cat.ordered,
+                    read,
+                )
+            )
     visible = tuple(name for name in names if serials or name not in table.row_names)
     origin = data, options, known, visible
-    return Dataset(columns, y[known], target, tuple(notes), reading, named, by_role, originals, *origin)
+    return Dataset(
+        columns, y[known], target, tuple(notes), reading, named, by_role, originals, *origin
+    )
 
 
 def _role_values(role: str, series: Any, kind: str) -> Array:
     text, kinds = kind == "levels", "numbers or dates" if role == "time" else "numbers"
     unordered = text and not series.cat.ordered
     if (role == "weight" and kind in ("levels", "date")) or (role == "time" and unordered):
-        raise InputError(role, f"must name a column of {kinds}; {series.name!r} holds {'text' if text else 'dates'}")
+        raise InputError(
+            role,
+            f"must name a column of {kinds}; {series.name!r} holds {'text' if text else 'dates'}",
+        )
     if role == "group":
         series = series.map(fold, na_action="ignore").astype("category")
     values = (series.cat.codes.where(series.notna()) if text else series).to_numpy(dtype=float)
-    for bad, rule in ((~np.isfinite(values), "not be missing"), ((values < 0) & (role == "weight"), "not be negative")):
+    for bad, rule in (
+        (~np.isfinite(values), "not be missing"),
+        ((values < 0) & (role == "weight"), "not be negative"),
+    ):
         if bad.any():
-            raise InputError(role, f"must {rule} in any row; see {rows(series.index[bad])} of {series.name!r}")
+            raise InputError(
+                role, f"must {rule} in any row; see {rows(series.index[bad])} of {series.name!r}"
+            )
     lightest = values.min(where=values > 0, initial=np.inf)
     if role == "weight" and not 0 < values.max(initial=0) <= _WEIGHT_RANGE * lightest:
-        raise InputError(role, f"must not be zero in every row, nor span more than a factor of {_WEIGHT_RANGE:g}")
+        raise InputError(
+            role, f"must not be zero in every row, nor span more than a factor of {_WEIGHT_RANGE:g}"
+        )
     return values

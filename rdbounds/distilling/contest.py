@@ -22,7 +22,9 @@ def judging(folds: Sequence[Fold]) -> list[Fold]:
 class Contest:
     """For each of these models, its `predictions` in each fold."""
 
-    def __init__(self, rows: Rows, folds: Sequence[Fold], names: Sequence[str], *, shown: bool = True) -> None:
+    def __init__(
+        self, rows: Rows, folds: Sequence[Fold], names: Sequence[str], *, shown: bool = True
+    ) -> None:
         self.rows, self.folds = rows, folds
         self.trainings = [Training(rows, fold.train, halved=True) for fold in folds]
         self.predictions: dict[str, list[Array]] = {name: [] for name in names}
@@ -37,12 +39,19 @@ class Contest:
         usable = np.isin(held_out.tested, () if known is None else known)
         usable |= not usable.any()
         root = np.sqrt(held_out.weights[usable] / held_out.weights[usable].mean())
-        found = {name: np.concatenate(self.predictions[name][: len(folds)]) for name in teachers(self.rows)}
-        residuals = {name: root * (values - held_out.truth)[usable] for name, values in found.items()}
+        found = {
+            name: np.concatenate(self.predictions[name][: len(folds)])
+            for name in teachers(self.rows)
+        }
+        residuals = {
+            name: root * (values - held_out.truth)[usable] for name, values in found.items()
+        }
         shares = _shares(residuals, self.rows.seed)
 
         def fitted(training: Training) -> Predictor:
-            return lambda X: np.sum([share * training.predict(name, X) for name, share in shares.items()], axis=0)
+            return lambda X: np.sum(
+                [share * training.predict(name, X) for name, share in shares.items()], axis=0
+            )
 
         return fitted, min(float(np.mean(errors**2)) for errors in residuals.values())
 
@@ -57,7 +66,9 @@ def _shares(residuals: Mapping[str, Array], seed: int) -> dict[str, float]:
     errors = errors / (np.sqrt((errors**2).sum(axis=0).min()) + 1e-9)
     weights = np.zeros(errors.shape[1])
     for _ in range(_RESAMPLES):
-        system = np.vstack([errors * np.sqrt(rng.exponential(size=(len(errors), 1))), np.ones(len(weights))])
+        system = np.vstack(
+            [errors * np.sqrt(rng.exponential(size=(len(errors), 1))), np.ones(len(weights))]
+        )
         # Scaled to add up to 1, this is the least error over weights that add up to 1.
         found = nnls(system, np.append(np.zeros(len(errors)), 1), maxiter=1000)[0]
         weights += found / found.sum()

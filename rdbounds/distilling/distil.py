@@ -44,10 +44,16 @@ class Recipe(NamedTuple):
 
 def final_training(rows: Rows, contest: Contest | None = None) -> Training:
     """All the rows, unless the table is so large that one fold was enough, whose models then serve."""
-    return contest.trainings[0] if contest and len(rows.folds()) == 1 else Training(rows, np.arange(len(rows.y)))
+    return (
+        contest.trainings[0]
+        if contest and len(rows.folds()) == 1
+        else Training(rows, np.arange(len(rows.y)))
+    )
 
 
-def _smallest_good_size(training: Training, teacher: Teacher | None, noise: float | None, recipe: Recipe) -> int:
+def _smallest_good_size(
+    training: Training, teacher: Teacher | None, noise: float | None, recipe: Recipe
+) -> int:
     """The smallest size within one standard error of the best, on folds of the training rows alone."""
     rows, index = training.rows, training.index
     if len(index) < 2 * recipe.min_leaf:
@@ -56,12 +62,16 @@ def _smallest_good_size(training: Training, teacher: Teacher | None, noise: floa
     folds = folds if rows.dependent else judging(folds)
     found = []
     for train, test in folds:
-        tree = Distilled(Training(rows, train), teacher, noise, recipe._replace(leaves=LEAVES), tries=4)
+        tree = Distilled(
+            Training(rows, train), teacher, noise, recipe._replace(leaves=LEAVES), tries=4
+        )
         found.append(list(tree.predict(rows.X[test], AUTO_SIZES)))
     errors = list(map(HeldOut(rows, folds).squared, zip(*found, strict=True)))
     best = min(errors, key=np.mean)
     limit = best.mean() + (standard_error(best) if len(best) > 1 else 0)
-    return next(size for size, error in zip(AUTO_SIZES, errors, strict=True) if error.mean() <= limit)
+    return next(
+        size for size, error in zip(AUTO_SIZES, errors, strict=True) if error.mean() <= limit
+    )
 
 
 class Distilled:
@@ -71,20 +81,34 @@ class Distilled:
     """
 
     def __init__(
-        self, training: Training, teacher: Teacher | None, noise: float | None, recipe: Recipe, tries: int = 24
+        self,
+        training: Training,
+        teacher: Teacher | None,
+        noise: float | None,
+        recipe: Recipe,
+        tries: int = 24,
     ) -> None:
         self.rows, real = training.rows, len(training.y)
         self.leaves = recipe.leaves or _smallest_good_size(training, teacher, noise, recipe)
         most_real = _ROWS_PER_LEAST_ROW * max(recipe.min_leaf, MIN_LEAF)
         size = max(np.clip(3 * real, 5000, 8000), min(real, most_real), 40 * self.leaves)
         X, weights = more_rows(training, size if teacher else real)
-        target = teacher(training)(X).clip(training.y.min(), training.y.max()) if teacher else training.y
+        target = (
+            teacher(training)(X).clip(training.y.min(), training.y.max()) if teacher else training.y
+        )
         self.seen = training.index[:size]
         noise = float(np.mean((target[:real] - training.y[:size]) ** 2)) if noise is None else noise
-        self.cuts = self._choose_cuts(training, X, Cart(training.coder(X), target, self.rows.seed, 3, weights=weights))
-        unordered, least = self.rows.unordered[[cuts.feature for cuts in self.cuts]], _WORTH * noise / real
+        self.cuts = self._choose_cuts(
+            training, X, Cart(training.coder(X), target, self.rows.seed, 3, weights=weights)
+        )
+        unordered, least = (
+            self.rows.unordered[[cuts.feature for cuts in self.cuts]],
+            _WORTH * noise / real,
+        )
         bins = np.column_stack([cuts.bins(X[:, cuts.feature]) for cuts in self.cuts])
-        self.search = Search(bins, target, unordered, least, weights=weights, real=real, min_leaf=recipe.min_leaf)
+        self.search = Search(
+            bins, target, unordered, least, weights=weights, real=real, min_leaf=recipe.min_leaf
+        )
         # A model from few rows is too rough for a longer search to pay.
         tries = int(np.clip(min(real / 250, _EFFORT / len(X) / len(self.cuts) ** 1.5), 4, tries))
         self.nodes = self.search.best(self.leaves, tries)
@@ -99,7 +123,9 @@ class Distilled:
         for j in np.argsort(-worth, kind="stable")[: np.clip(useful, 2, _MOST_FEATURES)]:
             count = int(np.clip(8 * self.leaves * worth[j] / (worth.sum() or 1), _BINS, 4 * _BINS))
             splits = np.flatnonzero(feature == j)
-            strongest = deep.fitted.tree_.threshold[splits[np.argsort(-gains[splits])[: count // 4]]]
+            strongest = deep.fitted.tree_.threshold[
+                splits[np.argsort(-gains[splits])[: count // 4]]
+            ]
             knots, ranks, gaps = training.coder.knots[j], training.coder.ranks[j], np.isnan(X[:, j])
             if self.rows.unordered[j]:
                 edges = np.arange(knots[-1]) + 0.5
@@ -115,11 +141,15 @@ class Distilled:
         for size, other in zip(sizes, others, strict=True):
             nodes = self.nodes if size == self.leaves else other
             tree = exported(rows, self.cuts, nodes, self.search.values(nodes), self.seen)
-            yield (tree.leaf_values("the tree")[tree.route(X[:, list(tree.features)])] - rows.centre) / rows.scale
+            yield (
+                tree.leaf_values("the tree")[tree.route(X[:, list(tree.features)])] - rows.centre
+            ) / rows.scale
 
     def tree(self, names: Sequence[str] = ()) -> Tree:
         """The tree for users, with the evidence of all the rows. Its features are numbered as in `names`."""
-        return exported(self.rows, self.cuts, self.nodes, self.search.values(self.nodes), None, names)
+        return exported(
+            self.rows, self.cuts, self.nodes, self.search.values(self.nodes), None, names
+        )
 
 
 def _edges(x: Array, wanted: Array, count: int) -> Array:
@@ -128,7 +158,9 @@ def _edges(x: Array, wanted: Array, count: int) -> Array:
     above = np.arange(1, len(values))
     if len(values) > count:
         progress = 3 * np.cumsum(counts) / len(x) + (values - values[0]) / np.ptp(values)
-        spread = np.searchsorted(progress, np.linspace(progress[0], progress[-1], count - len(wanted)))[1:]
+        spread = np.searchsorted(
+            progress, np.linspace(progress[0], progress[-1], count - len(wanted))
+        )[1:]
         above = np.union1d(spread, np.searchsorted(values, wanted, "right"))
         above = np.unique(above.clip(1, len(values) - 1))
     middle = (values[above - 1] + values[above]) / 2

@@ -48,27 +48,49 @@ class _DistilledTree(BaseEstimator):
         if not isinstance(X, pd.DataFrame):
             # numpy would turn lists with some text in them wholly into text.
             mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US"
-            X = validation.check_array(np.array(X, dtype=object) if mixed else X, estimator=self, **_ANY_CELLS)
+            X = validation.check_array(
+                np.array(X, dtype=object) if mixed else X, estimator=self, **_ANY_CELLS
+            )
         validation.validate_data(self, X, reset=reset, skip_check_array=True)
         names = getattr(self, "feature_names_in_", [f"x{j + 1}" for j in range(X.shape[1])])
         return X, pd.DataFrame(X).set_axis(list(names), axis=1).reset_index(drop=True)
 
-    def _fit(self, X: Any, y: Any, target: Any, sample_weight: ArrayLike | None, classes: Array | None = None) -> Self:
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        target: Any,
+        sample_weight: ArrayLike | None,
+        classes: Array | None = None,
+    ) -> Self:
         """`y` is as the user gave it, and `target` as a table would hold it."""
         recipe = Recipe.checked("max_leaf_nodes", self.max_leaf_nodes, self.min_samples_leaf)
         seed = self.random_state
-        seed = seed if isinstance(seed, Integral) else validation.check_random_state(seed).randint(2**31)
+        seed = (
+            seed
+            if isinstance(seed, Integral)
+            else validation.check_random_state(seed).randint(2**31)
+        )
         X, frame = self._cells(X, reset=True)
         validation.check_consistent_length(X, target)
         names = list(frame.columns)
         frame[name := _unused(getattr(y, "name", None), "y", names)] = target
-        if weight := None if sample_weight is None else _unused(None, "sample_weight", list(frame.columns)):
+        if (
+            weight := None
+            if sample_weight is None
+            else _unused(None, "sample_weight", list(frame.columns))
+        ):
             if (weights := np.asarray(sample_weight, dtype=float)).shape not in ((), (len(frame),)):
-                raise InputError(weight, f"must have one number for each row ({len(frame)}); got shape {weights.shape}")
+                raise InputError(
+                    weight,
+                    f"must have one number for each row ({len(frame)}); got shape {weights.shape}",
+                )
             frame[weight] = weights
         data = read_dataset(frame, name, {"weight": weight}, serials=True)
         if not (names and len(data.y)):
-            raise InputError("X", f"must have a column, and a row with a target; got shape {X.shape}")
+            raise InputError(
+                "X", f"must have a column, and a row with a target; got shape {X.shape}"
+            )
         for note in (note for note in data.notes if note.startswith(f"Column {name!r}: dropped")):
             warnings.warn(note.partition("; --keep")[0] + ").", stacklevel=3)
         if not data.columns:
@@ -170,10 +192,15 @@ class DistilledTreeClassifier(ClassifierMixin, _DistilledTree):
         classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) != 2:
             found = f"{len(classes)} class{'es' * (len(classes) > 1)}"
-            raise InputError("y", f"must hold two classes; got {found}. Only binary classification is supported.")
+            raise InputError(
+                "y", f"must hold two classes; got {found}. Only binary classification is supported."
+            )
         self._fit(X, y, codes, sample_weight, classes)
         assert self.tree_.target
-        self.classes_, self.tree_.target = classes, (self.tree_.target[0], Reading("yes/no", tuple(map(str, classes))))
+        self.classes_, self.tree_.target = (
+            classes,
+            (self.tree_.target[0], Reading("yes/no", tuple(map(str, classes)))),
+        )
         return self
 
     def predict_proba(self, X: ArrayLike) -> Array:

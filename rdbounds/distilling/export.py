@@ -28,7 +28,12 @@ class Cuts(NamedTuple):
 
 
 def exported(
-    rows: Rows, columns: Sequence[Cuts], nodes: BinnedTree, values: Array, seen: Array | None, names: Sequence[str] = ()
+    rows: Rows,
+    columns: Sequence[Cuts],
+    nodes: BinnedTree,
+    values: Array,
+    seen: Array | None,
+    names: Sequence[str] = (),
 ) -> Tree:
     """The evidence comes from the rows `seen`. With None it is from all, and thresholds lose digits that part none."""
     data, units = rows.data, _units(rows)
@@ -67,7 +72,11 @@ def exported(
         children[1::2],
         n_features=len(names),
         names=dict(enumerate(names)),
-        codings={place[c.name]: Coding(c.labels, tuple(range(len(c.labels)))) for c in data.columns if c.labels},
+        codings={
+            place[c.name]: Coding(c.labels, tuple(range(len(c.labels))))
+            for c in data.columns
+            if c.labels
+        },
         subsets=subsets,
         values=np.clip(rows.centre + rows.scale * values[leaves], *data.limits),
         readings={place[column.name]: column.reading for column in data.columns},
@@ -88,7 +97,10 @@ def _evidence(rows: Rows, at: Array, units: Array | None) -> tuple[int, float, f
     """The rows, their mean, and Student's interval from the independent units among them; for a share, Wilson's."""
     y, (least, most) = rows.data.y[rows.source[at]], rows.data.limits
     weights = np.ones(len(y)) if rows.weight is None else rows.weight[at]
-    mean, weights = float(np.clip(np.average(y, weights=weights), y.min(), y.max())), weights / weights.sum()
+    mean, weights = (
+        float(np.clip(np.average(y, weights=weights), y.min(), y.max())),
+        weights / weights.sum(),
+    )
     unit = np.arange(len(y)) if units is None else np.unique(units[at], return_inverse=True)[1]
     # Units of unequal weight count as fewer.
     count = 1 / float(np.sum(np.bincount(unit, weights) ** 2))
@@ -96,10 +108,18 @@ def _evidence(rows: Rows, at: Array, units: Array | None) -> tuple[int, float, f
         return len(y), mean, least, most
     error = math.sqrt(np.sum(np.bincount(unit, weights * (y - mean)) ** 2) * count / (count - 1))
     # If no row differs, a share of 3/count still may.
-    centre, reach = mean, error * stdtrit(count - 1, 0.975) if np.ptp(y) else 3 * (most - least) / count
+    centre, reach = (
+        mean,
+        error * stdtrit(count - 1, 0.975) if np.ptp(y) else 3 * (most - least) / count,
+    )
     if rows.data.binary:
         clustered = error and 0 < mean < 1 and units is not None
         spread = 1.96**2 * (error**2 / (mean * (1 - mean)) if clustered else 1 / count)
         centre = (mean + spread / 2) / (1 + spread)
         reach = math.sqrt(spread * mean * (1 - mean) + spread**2 / 4) / (1 + spread)
-    return len(y), mean, float(np.clip(centre - reach, least, mean)), float(np.clip(centre + reach, mean, most))
+    return (
+        len(y),
+        mean,
+        float(np.clip(centre - reach, least, mean)),
+        float(np.clip(centre + reach, mean, most)),
+    )

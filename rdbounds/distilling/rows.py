@@ -48,7 +48,10 @@ class Rows:
         self.y = (y - self.centre) / self.scale
         self.unordered = np.array([not column.ordered for column in data.columns])
         self.basis = Basis(self.X, np.flatnonzero(self.unordered).tolist())
-        self.group, self.time = given.get("group") if given else _copies(self.X, y), given.get("time")
+        self.group, self.time = (
+            given.get("group") if given else _copies(self.X, y),
+            given.get("time"),
+        )
 
     @property
     def dependent(self) -> bool:
@@ -57,7 +60,11 @@ class Rows:
     @property
     def units(self) -> Array:
         """Each row's subject, numbered from 0."""
-        return np.arange(len(self.y)) if self.group is None else np.unique(self.group, return_inverse=True)[1]
+        return (
+            np.arange(len(self.y))
+            if self.group is None
+            else np.unique(self.group, return_inverse=True)[1]
+        )
 
     def weights(self, index: Array | slice) -> Array | None:
         return None if self.weight is None else self.weight[index]
@@ -68,24 +75,38 @@ class Rows:
     def folds(self) -> list[Fold]:
         """The folds on which everything is scored. The first five test each row at most once, unless in time."""
         every, rng = np.arange(len(self.y)), np.random.default_rng([self.seed, 1])
-        most = _MOST_REPEATS if len(self.basis.groups) < _MANY_COEFFICIENTS and self.time is None else 1
+        most = (
+            _MOST_REPEATS
+            if len(self.basis.groups) < _MANY_COEFFICIENTS and self.time is None
+            else 1
+        )
         repeats = np.clip(round(_FEW_HELD_OUT / len(every)), 1, most)
         orders = [every, *(rng.permutation(every) for _ in range(1, repeats))]
-        folds = [Fold(order[train], order[test]) for order in orders for train, test in self._cut(order, FOLDS)]
+        folds = [
+            Fold(order[train], order[test])
+            for order in orders
+            for train, test in self._cut(order, FOLDS)
+        ]
         folds = [fold for fold in folds if len(fold.train) >= _LEAST_TRAINING]
         if self.group is not None and (
             self.units.max() < FOLDS - 1 or (self.time is None and len(folds) < FOLDS * len(orders))
         ):
             wanted = f"at least {FOLDS} groups, and leave {_LEAST_TRAINING} rows when a fifth of them is held out"
-            raise InputError("group", f"must have {wanted}; got {self.units.max() + 1} in {len(every)} rows")
+            raise InputError(
+                "group", f"must have {wanted}; got {self.units.max() + 1} in {len(every)} rows"
+            )
         if self.time is not None and len(folds) < 2:
             wanted = f"at least two times to test on, with {_LEAST_TRAINING} rows before each"
-            raise InputError("time", f"must leave {wanted}; got {len(np.unique(self.time))} in {len(every)} rows")
+            raise InputError(
+                "time", f"must leave {wanted}; got {len(np.unique(self.time))} in {len(every)} rows"
+            )
         return folds if self.dependent else first(folds, _ENOUGH_HELD_OUT)
 
     def inner(self, index: Array, count: int, *, in_time: bool = True) -> list[Fold]:
         """Folds of these rows, as positions among them. Where the groups or times are too few, rows are dealt out."""
-        folds = [fold for fold in self._cut(index, count, in_time) if len(fold.train) >= _LEAST_INNER]
+        folds = [
+            fold for fold in self._cut(index, count, in_time) if len(fold.train) >= _LEAST_INNER
+        ]
         return folds or _dealt(np.arange(len(index)), count)
 
     def _cut(self, index: Array, count: int, in_time: bool = True) -> list[Fold]:
@@ -101,7 +122,9 @@ class Rows:
         ordered = np.sort(time)
         starts = ordered[(np.linspace(_LAST_ORIGIN, _FIRST_ORIGIN, count) * len(time)).astype(int)]
         for k, start in enumerate(dict.fromkeys(starts.tolist())):
-            end = ordered[min(ordered.searchsorted(start) + int(_HORIZON * len(time)), len(time) - 1)]
+            end = ordered[
+                min(ordered.searchsorted(start) + int(_HORIZON * len(time)), len(time) - 1)
+            ]
             train, test = time < start, (start <= time) & (time <= end)
             if self.group is not None:
                 held = np.isin(units, np.unique(units[test])[k % count :: count])
@@ -112,7 +135,9 @@ class Rows:
 
 def first(folds: Sequence[Fold], rows: int) -> list[Fold]:
     """The first folds, until they have tested this many rows."""
-    return list(folds[: 1 + int(np.searchsorted(np.cumsum([len(fold.test) for fold in folds]), rows))])
+    return list(
+        folds[: 1 + int(np.searchsorted(np.cumsum([len(fold.test) for fold in folds]), rows))]
+    )
 
 
 def _dealt(units: Array, count: int) -> list[Fold]:
@@ -156,7 +181,13 @@ def _copies(X: Array, y: Array) -> Array | None:
         levels.append(len(distinct))
     _, firsts, group = np.unique(key, return_index=True, return_inverse=True)
     # Features with few values repeat by chance. Then the target differs between the repeats, unless it has no noise.
-    fine = max(levels) > 100 or (max(levels) > 10 and np.log(levels).sum() > math.log(1000 * len(firsts)))
+    fine = max(levels) > 100 or (
+        max(levels) > 10 and np.log(levels).sum() > math.log(1000 * len(firsts))
+    )
     copies = (y == y[firsts][group]).sum() - len(firsts)
     spread = ((y - y[firsts][group]) ** 2).sum() / max(len(y) - len(firsts), 1)
-    return group if fine and len(firsts) >= MIN_ROWS and copies >= 0.05 * len(y) and spread <= 0.04 * y.var() else None
+    return (
+        group
+        if fine and len(firsts) >= MIN_ROWS and copies >= 0.05 * len(y) and spread <= 0.04 * y.var()
+        else None
+    )

@@ -22,14 +22,18 @@ def more_rows(training: Training, size: int) -> tuple[Array, Array | None]:
     rows, index = training.rows, training.index[:size]
     X = rows.X[index]
     if size > len(X):
-        X = np.vstack([X, _near(X, rows.unordered, size - len(X), np.random.default_rng([rows.seed, 2]))])
+        X = np.vstack(
+            [X, _near(X, rows.unordered, size - len(X), np.random.default_rng([rows.seed, 2]))]
+        )
     return X, rows.weights(np.resize(index, size))
 
 
 def _near(X: Array, unordered: Array, wanted: int, rng: np.random.Generator) -> Array:
     """Each new row has the gaps of its own row, and each column keeps its own law."""
     rows, gaps = len(X), np.isnan(X)
-    ranks = require("scipy.stats", "lab").rankdata(X, axis=0, nan_policy="omit") / (rows + 1 - gaps.sum(axis=0))
+    ranks = require("scipy.stats", "lab").rankdata(X, axis=0, nan_policy="omit") / (
+        rows + 1 - gaps.sum(axis=0)
+    )
     ranks[gaps] = 0.5
     # On this scale another level, or a gap, is about as far away as another value picked at random.
     levels = [(x[:, None] == np.unique(x)) / 3 for x in X.T[unordered]]
@@ -50,12 +54,18 @@ def _near(X: Array, unordered: Array, wanted: int, rng: np.random.Generator) -> 
     new = X[own]
     for j, x in enumerate(X.T):
         known, filled = np.sort(x[~gaps[:, j]]), np.flatnonzero(~gaps[own, j])
-        if unordered[j] or len(np.unique(known)) <= min(_FEW_VALUES, len(known) / 2) or len(known) <= _TAIL_ROWS:
+        if (
+            unordered[j]
+            or len(np.unique(known)) <= min(_FEW_VALUES, len(known) / 2)
+            or len(known) <= _TAIL_ROWS
+        ):
             other = neighbours()
             swapped = (rng.random(wanted) < _SWAP) & ~gaps[own, j] & ~gaps[other, j]
             new[swapped, j] = x[other[swapped]]
         else:
-            new[filled[moved[filled, j].argsort()], j] = _quantiles(known, (np.arange(len(filled)) + 0.5) / len(filled))
+            new[filled[moved[filled, j].argsort()], j] = _quantiles(
+                known, (np.arange(len(filled)) + 0.5) / len(filled)
+            )
     return new
 
 

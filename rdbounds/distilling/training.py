@@ -36,7 +36,11 @@ class Coder:
     """
 
     def __init__(self, X: Array, y: Array, rows: Rows) -> None:
-        self.knots, self.ranks, self.whole = [], [], X.size > _MANY_CELLS and X.shape[1] > _FEW_COLUMNS
+        self.knots, self.ranks, self.whole = (
+            [],
+            [],
+            X.size > _MANY_CELLS and X.shape[1] > _FEW_COLUMNS,
+        )
         for column, term in zip(X.T, rows.basis.terms, strict=True):
             if term.ordered:
                 knots = np.unique(np.append(column[:: len(y) // _KNOTS + 1], term.knots))
@@ -44,7 +48,9 @@ class Coder:
                 ranks = np.arange(len(knots))
             else:
                 knots, codes = term.knots, np.searchsorted(term.knots, column)
-                means = np.bincount(codes, y, len(knots)) / (np.bincount(codes, minlength=len(knots)) + 1)
+                means = np.bincount(codes, y, len(knots)) / (
+                    np.bincount(codes, minlength=len(knots)) + 1
+                )
                 ranks = np.argsort(np.argsort(means, kind="stable"))
             self.knots.append(knots)
             self.ranks.append(ranks)
@@ -87,7 +93,11 @@ class Training:
 
     @cached_property
     def gram(self) -> Array:
-        return self.halves[0].gram + self.rows.gram(self.halves[1]) if self.halved else self.rows.gram(self.index)
+        return (
+            self.halves[0].gram + self.rows.gram(self.halves[1])
+            if self.halved
+            else self.rows.gram(self.index)
+        )
 
     @cached_property
     def grown(self) -> Cart:
@@ -101,7 +111,9 @@ class Training:
         if _ROWS_PER_COLUMN * len(basis.terms) <= len(self.y):
             return basis.smooth(self.gram, basis.coefficients(self.gram, straight=True)).predict
         folds, weights = self.rows.inner(self.index, 3), np.zeros(len(basis.groups))
-        net = self._straight("ElasticNetCV", self.y, l1_ratio=[0.1, 1], eps=0.01, cv=folds, tol=1e-3)
+        net = self._straight(
+            "ElasticNetCV", self.y, l1_ratio=[0.1, 1], eps=0.01, cv=folds, tol=1e-3
+        )
         weights[basis.straight] = net.coef_
         return basis.smooth(self.gram, weights).predict
 
@@ -115,7 +127,9 @@ class Training:
         weights = np.zeros(len(rows.basis.groups))
         weights[rows.basis.straight] = fitted.coef_[0]
         odds = rows.basis.smooth(self.gram, weights)
-        shift = fitted.intercept_[0] + weights @ self.gram[-1, :-2] / self.gram[-1, -1] - odds.intercept
+        shift = (
+            fitted.intercept_[0] + weights @ self.gram[-1, :-2] / self.gram[-1, -1] - odds.intercept
+        )
         return lambda X: (expit(odds.predict(X) + shift) - rows.centre) / rows.scale
 
     def _straight(self, kind: str, y: Array, **settings: Any) -> Any:
@@ -123,7 +137,9 @@ class Training:
         basis, index = self.rows.basis, self.index[:_MANY_ROWS]
         design = basis.design(self.rows.X[index], straight=True)
         maker = getattr(require("sklearn.linear_model", "lab"), kind)
-        with caught_warnings(action="ignore", category=require("sklearn.exceptions", "lab").ConvergenceWarning):
+        with caught_warnings(
+            action="ignore", category=require("sklearn.exceptions", "lab").ConvergenceWarning
+        ):
             return maker(**settings).fit(design, y[:_MANY_ROWS], self.rows.weights(index))
 
     @cached_property
@@ -144,7 +160,9 @@ class Training:
         most = _FOREST_CELLS // max(self.coded.shape[1], 10)
         sampling = {"bootstrap": True, "max_samples": most} if len(self.y) > most else {}
         maker = require("sklearn.ensemble", "lab").ExtraTreesRegressor
-        forest = maker(48, max_features=0.7, min_samples_leaf=2, random_state=self.rows.seed, **sampling)
+        forest = maker(
+            48, max_features=0.7, min_samples_leaf=2, random_state=self.rows.seed, **sampling
+        )
         # These trees send gaps to a side at random, so they need a column that marks them too.
         gappy = np.isnan(self.coded).any(axis=0)
         forest.fit(np.hstack([self.coded, np.isnan(self.coded[:, gappy])]), self.y, self.weights)
@@ -160,7 +178,9 @@ class Training:
         """Half the rows choose the splits and the pruning, and the other half give the leaf means."""
         (half, rest), rows = self.halves, self.rows
         tree = half.grown
-        values = tree.pruned(tree.honest(half.coder(rows.X[rest]), rows.y[rest], rows.weights(rest)), tree.best_price)
+        values = tree.pruned(
+            tree.honest(half.coder(rows.X[rest]), rows.y[rest], rows.weights(rest)), tree.best_price
+        )
         return lambda X: tree.predict(values, half.coder(X))
 
     def _boost(self, y: Array) -> Predictor:
@@ -180,7 +200,9 @@ class Training:
         used = ~np.isnan(self.coded).all(axis=0, where=np.isin(np.arange(len(y)), train)[:, None])
         X, y = np.where(used, self.coded, 0), y / scale
         fitting, testing = (None, None) if weights is None else (weights[train], weights[test])
-        model.fit(X[train], y[train], fitting, X_val=X[test], y_val=y[test], sample_weight_val=testing)
+        model.fit(
+            X[train], y[train], fitting, X_val=X[test], y_val=y[test], sample_weight_val=testing
+        )
         if self.rows.time is not None:
             # The inner fold held out the latest rows, which matter most.
             model.set_params(max_iter=model.n_iter_, early_stopping=False).fit(X, y, weights)

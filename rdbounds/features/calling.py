@@ -16,9 +16,13 @@ def _floats(phi: Callable[..., Any], name: str, *columns: Array) -> Array:
             raw = np.asarray(phi(*(column.flatten() for column in columns)))
             if np.iscomplexobj(raw):
                 raise TypeError("it gave complex values")
-            return np.broadcast_to(raw.astype(float), raw.shape if columns[1:] else x.size).reshape(x.shape)
+            return np.broadcast_to(raw.astype(float), raw.shape if columns[1:] else x.size).reshape(
+                x.shape
+            )
     except (TypeError, ValueError, LookupError, ArithmeticError) as error:
-        raise InputError(name, f"must map an array of values to as many numbers; {error}") from error
+        raise InputError(
+            name, f"must map an array of values to as many numbers; {error}"
+        ) from error
 
 
 def call(phi: Callable[..., Any], x: Array | tuple[Array, ...], name: str) -> Array:
@@ -47,4 +51,6 @@ def probe(phi: Callable[[Array], Any], x: Array, name: str) -> Array:
 
 
 def not_convergent(name: str) -> InputError:
-    return InputError(name, "must have a finite variance; its variance does not converge under its marginal")
+    return InputError(
+        name, "must have a finite variance; its variance does not converge under its marginal"
+    )

@@ -64,12 +64,21 @@ class Component:
             marginal = Levels(marginal)
         elif marginal is not None and not isinstance(marginal, Levels):
             marginals.distribution(marginal)
-        if isinstance(phi, numbers.Real) and not phi and isinstance(marginal, Levels) and marginal.is_text:
+        if (
+            isinstance(phi, numbers.Real)
+            and not phi
+            and isinstance(marginal, Levels)
+            and marginal.is_text
+        ):
             phi = [0.0] * len(marginal.values)
         if isinstance(phi, numbers.Real):
-            phi = Polynomial([0.0, checks.number("phi", phi, -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)])
+            phi = Polynomial(
+                [0.0, checks.number("phi", phi, -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)]
+            )
         if not callable(phi) and not isinstance(marginal, Levels):
-            raise InputError("phi", f"must be a function or a slope, unless the marginal is a table; got {phi!r}")
+            raise InputError(
+                "phi", f"must be a function or a slope, unless the marginal is a table; got {phi!r}"
+            )
         self.phi, self.marginal, self.name = phi, marginal, name
 
     def __repr__(self) -> str:
@@ -100,21 +109,29 @@ def _from_distribution(phi: Any, marginal: Any, name: str) -> Feature:
             low, high = (0.0, 1.0) if marginal is None else map(float, marginal.support())
             call(phi, np.array([low, high]), name)
             return Line(low, high, slope, float(phi(0.0)))
-    knots = phi.x if isinstance(phi, PiecewiseLinear) else () if isinstance(phi, Polynomial) else None
-    return Curve(phi, continuous_law(marginal or marginals.named("uniform")), name, knots=knots, slope=slope)
+    knots = (
+        phi.x if isinstance(phi, PiecewiseLinear) else () if isinstance(phi, Polynomial) else None
+    )
+    return Curve(
+        phi, continuous_law(marginal or marginals.named("uniform")), name, knots=knots, slope=slope
+    )
 
 
 def level_effects(phi: Any, table: Levels, name: str) -> Array:
     """φ at each level, in the table's order. A dict, or a Series whose index holds the levels, is read by level."""
     if callable(phi):
         return call(phi, np.array(table.values), name)
-    missing = [value for value in table.values if value not in phi] if hasattr(phi, "keys") else None
+    missing = (
+        [value for value in table.values if value not in phi] if hasattr(phi, "keys") else None
+    )
     if missing and isinstance(phi, Mapping):
         raise InputError(name, f"must give an effect for every level; got none for {missing[0]!r}")
     by_level = missing == [] and (isinstance(phi, Mapping) or labels(phi))
     effect = checks.vector(name, [phi[value] for value in table.values] if by_level else phi)
     if len(effect) != len(table.values):
-        raise InputError(name, f"must give one effect per level ({len(table.values)}); got {len(effect)}")
+        raise InputError(
+            name, f"must give one effect per level ({len(table.values)}); got {len(effect)}"
+        )
     return effect
 
 
@@ -123,4 +140,6 @@ def _from_table(phi: Any, table: Levels, name: str) -> Feature:
     x, order = table.codes, np.argsort(table.codes)
     labelled = table.is_text or (not table.ordered and len(x) > 2)
     shown = tuple(table.values[i] for i in order) if labelled else None
-    return Discrete(x[order], table.probabilities[order], effect[order], labels=shown, ordered=table.ordered)
+    return Discrete(
+        x[order], table.probabilities[order], effect[order], labels=shown, ordered=table.ordered
+    )

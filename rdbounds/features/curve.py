@@ -23,7 +23,9 @@ def _least_slopes(values: Array, mass: Array, starts: Array, deviation: float) -
     """For each group of panels, the secant nearest to 0, less the spread of the secants within its panel."""
     secants = np.diff(values) / (np.maximum(mass, 1e-300)[:, None] * np.diff([0, *NODES, 1]))
     # The secants of a sliver are rounding noise, unless φ jumps in it.
-    sliver = mass < 1e-6 * np.repeat(np.add.reduceat(mass, starts), np.diff(starts, append=len(mass)))
+    sliver = mass < 1e-6 * np.repeat(
+        np.add.reduceat(mass, starts), np.diff(starts, append=len(mass))
+    )
     sliver &= np.ptp(values, axis=1) <= 1e-11 * (np.abs(values).max(axis=1) + deviation)
     margin = 0.25 * np.ptp(secants, axis=1)
     rising = np.minimum.reduceat(np.where(sliver, np.inf, secants.min(axis=1) - margin), starts)
@@ -45,18 +47,35 @@ class Curve(Feature):
     numerical = True
 
     def __init__(
-        self, phi: Callable[[Array], Any], law: Law, name: str, *, knots: Any = None, slope: float | None = None
+        self,
+        phi: Callable[[Array], Any],
+        law: Law,
+        name: str,
+        *,
+        knots: Any = None,
+        slope: float | None = None,
     ) -> None:
         self.phi, self.law, self.name, self.slope = phi, law, name, slope
         self.bounded = bool(np.isfinite(law.support).all())
-        if any(reach < 20 and np.isinf(end) for reach, end in zip(law.reach, law.support, strict=True)):
-            raise refusal(law.marginal, "its tails are lost before their probability falls to one in a million")
+        if any(
+            reach < 20 and np.isinf(end) for reach, end in zip(law.reach, law.support, strict=True)
+        ):
+            raise refusal(
+                law.marginal,
+                "its tails are lost before their probability falls to one in a million",
+            )
         self.evaluate(law.at(np.array([-1.0, 1.0])))
         look = partial(probe, phi, name=name)
         self._quadrature = quadrature = Quadrature(law, self.evaluate, look)
-        bends = scan(law, look, quadrature.rough_variance) if knots is None else law.position(np.array(knots))
+        bends = (
+            scan(law, look, quadrature.rough_variance)
+            if knots is None
+            else law.position(np.array(knots))
+        )
         if is_histogram(law.marginal):
-            bends = np.append(bends, law.position(law.loc + law.scale * bin_edges(generic(law.marginal))))
+            bends = np.append(
+                bends, law.position(law.loc + law.scale * bin_edges(generic(law.marginal)))
+            )
         quadrature.edges = np.union1d(quadrature.edges, self._within_reach(bends))
         unsettled, errors, _ = quadrature.refine(1e-12, _MAX_PANELS)
         self.edges = quadrature.edges
@@ -67,12 +86,19 @@ class Curve(Feature):
             raise not_convergent(name)
         if errors.sum() > _PANEL_DOUBT * self.variance:
             if len(self.edges) + len(errors) > _MAX_PANELS:
-                raise InputError(name, f"changes too often for its variance to converge on {_MAX_PANELS:,} panels")
+                raise InputError(
+                    name,
+                    f"changes too often for its variance to converge on {_MAX_PANELS:,} panels",
+                )
             raise not_convergent(name)
 
-        self._jumps = find_jumps(law, look, self.edges[1:-1], values[1:-1], 1e-3 * self.variance**0.5)
+        self._jumps = find_jumps(
+            law, look, self.edges[1:-1], values[1:-1], 1e-3 * self.variance**0.5
+        )
         if len(self._jumps.position):
-            self.edges = np.union1d(self.edges[self._jumps.apart(self.edges)], np.append(self._jumps.position, 0))
+            self.edges = np.union1d(
+                self.edges[self._jumps.apart(self.edges)], np.append(self._jumps.position, 0)
+            )
             self.panels = self._integrate(self.edges)[0]
             self.mean, self.variance = pool_all(self.panels)
         # Near a pole each halving finds only a part of what is missing.
@@ -84,13 +110,17 @@ class Curve(Feature):
         """A cut beyond the last panel of a tail that matters is moved in, so that the whole tail stays in one leaf."""
         lower, upper = (tail.growth or tail.doubt for tail in self._quadrature.tails)
         edges = self._quadrature.edges
-        return np.where(np.isinf(z), z, z.clip(edges[1] if lower else -np.inf, edges[-2] if upper else np.inf))
+        return np.where(
+            np.isinf(z), z, z.clip(edges[1] if lower else -np.inf, edges[-2] if upper else np.inf)
+        )
 
     def _integrate(self, edges: Array) -> tuple[Moments, Array]:
         """The moments of the panels between these edges, and φ at the ends and the nodes of each."""
         parts, values = self._quadrature.integrate(edges[:-1], edges[1:])
         ends = self._quadrature.at(edges[1:-1])
-        return parts, np.column_stack([np.append(values[0, 0], ends), values, np.append(ends, values[-1, -1])])
+        return parts, np.column_stack(
+            [np.append(values[0, 0], ends), values, np.append(ends, values[-1, -1])]
+        )
 
     def _spread(self) -> Array:
         """Each panel's part of the variance."""
@@ -118,7 +148,11 @@ class Curve(Feature):
     def _make_bins(self, count: int) -> Bins:
         jumps = self._jumps
         if len(jumps.position) >= count:
-            jumps = jumps.take(np.sort(np.argsort(-np.abs(jumps.after - jumps.before), kind="stable")[: count // 4]))
+            jumps = jumps.take(
+                np.sort(
+                    np.argsort(-np.abs(jumps.after - jumps.before), kind="stable")[: count // 4]
+                )
+            )
         smooth = self._bin_edges(count - max(len(jumps.position) - count // 4, 0))
         chosen = np.union1d(self._jumps.snap(smooth), jumps.position)
         edges = np.union1d(self.edges, chosen)
@@ -137,7 +171,9 @@ class Curve(Feature):
         # Slopes of one sign promise that φ is monotone across bins, which a jump may undo.
         slope[np.searchsorted(starts, np.append(after - 1, after), "right") - 1] = 0
         cuts = self.law.at(chosen)
-        cuts[np.isin(chosen, self._jumps.position)] = self._jumps.x[np.isin(self._jumps.position, chosen)]
+        cuts[np.isin(chosen, self._jumps.position)] = self._jumps.x[
+            np.isin(self._jumps.position, chosen)
+        ]
         return Bins(cuts, moments, low, high, slope, divisible=True)
 
     def _bin_edges(self, count: int) -> Array:
@@ -150,7 +186,9 @@ class Curve(Feature):
         spread = self._spread()
         steps = np.log(3) * np.arange(1, 32)
         below = np.interp(body[0] - steps, self.edges[1:-1], np.cumsum(spread)[:-1], left=0)
-        above = np.interp(body[-1] + steps, self.edges[1:-1], np.cumsum(spread[::-1])[-2::-1], right=0)
+        above = np.interp(
+            body[-1] + steps, self.edges[1:-1], np.cumsum(spread[::-1])[-2::-1], right=0
+        )
         matters = 2e-5 * self.variance
         tails = (body[0] - steps[below > matters], body[-1] + steps[above > matters])
         # Cuts stay where the law is accurate, and far enough apart for each bin to have some mass.

@@ -38,19 +38,32 @@ class Discrete(Feature):
         self.parts = Moments(mass[mass > 0], self.effect.copy(), np.zeros(len(self.x)))
         self._open_ends = [end for end, tail in zip((0, -1), tails, strict=True) if tail]
         for end, tail in zip(self._open_ends, filter(None, tails), strict=True):
-            for field, pooled in zip(self.parts, pool(self.parts.take(np.array([end])), tail), strict=True):
+            for field, pooled in zip(
+                self.parts, pool(self.parts.take(np.array([end])), tail), strict=True
+            ):
                 field[end] = pooled[0]
         self.mean, self.variance = pool_all(self.parts)
         self.levels, self.rarest = len(self.x), float(self.parts.mass.min())
         self.ordered, self.numerical = ordered or len(self.x) <= 2, numerical
 
     def moments(self, low: Array, high: Array) -> Moments:
-        return pool_ranges(self.parts, np.searchsorted(self.x, low, "right"), np.searchsorted(self.x, high, "right"))
+        return pool_ranges(
+            self.parts,
+            np.searchsorted(self.x, low, "right"),
+            np.searchsorted(self.x, high, "right"),
+        )
 
     def bins(self, count: int) -> Bins:
         low, high = self.effect.copy(), self.effect.copy()
         low[self._open_ends], high[self._open_ends] = -np.inf, np.inf
-        each = Bins((self.x[:-1] + self.x[1:]) / 2, self.parts, low, high, np.zeros(len(low)), bool(self._open_ends))
+        each = Bins(
+            (self.x[:-1] + self.x[1:]) / 2,
+            self.parts,
+            low,
+            high,
+            np.zeros(len(low)),
+            bool(self._open_ends),
+        )
         return each.merged(self._starts(count)) if len(each) > count else each
 
     def _starts(self, count: int) -> Array:
@@ -82,7 +95,11 @@ class Discrete(Feature):
         if self.labels is None:
             return None
         # The best grouping of unordered levels is into runs of neighbouring effects.
-        order = np.arange(len(self.all_x)) if self.ordered else np.argsort(self.all_effect, kind="stable")
+        order = (
+            np.arange(len(self.all_x))
+            if self.ordered
+            else np.argsort(self.all_effect, kind="stable")
+        )
         return Coding(self.labels, tuple(np.argsort(order).tolist()))
 
     def recoded(self, coding: Coding) -> Feature | None:
@@ -92,7 +109,9 @@ class Discrete(Feature):
             return None
         x = np.array([rank[label] for label in labels], dtype=float)
         order = np.argsort(x)
-        return Discrete(x[order], self.all_mass[order], self.all_effect[order], numerical=self.numerical)
+        return Discrete(
+            x[order], self.all_mass[order], self.all_effect[order], numerical=self.numerical
+        )
 
 
 #: A long tail is summed over this many doublings of its distance from the centre, and then continued as a power.
@@ -125,10 +144,15 @@ class _Series:
         """A level in the bulk. scipy's fallbacks, which add up the levels one by one, can run out of memory."""
         law = self.law
         if scipy_laws.is_newer(law):
-            guesses = [partial(law.icdf, 0.5, method="formula"), partial(law.mean, method="formula")]
+            guesses = [
+                partial(law.icdf, 0.5, method="formula"),
+                partial(law.mean, method="formula"),
+            ]
         else:
             formulas = {"ppf": law.median, "stats": law.mean}
-            guesses = [guess for method, guess in formulas.items() if scipy_laws.has_formula(law, method)]
+            guesses = [
+                guess for method, guess in formulas.items() if scipy_laws.has_formula(law, method)
+            ]
         for guess in guesses:
             with suppress(*scipy_laws.FAILURES):
                 return float(round(float(guess())))
@@ -159,7 +183,9 @@ class _Series:
         """The levels and their probabilities, until neither they nor φ matter, and whether each side goes on."""
         reach = 64
         while True:
-            k = np.arange(max(self.low, self.centre - reach), min(self.high, self.centre + reach) + 1)
+            k = np.arange(
+                max(self.low, self.centre - reach), min(self.high, self.centre + reach) + 1
+            )
             mass, cut_off = self.law.pmf(k), [bool(k[0] > self.low), bool(k[-1] < self.high)]
             if not (mass >= 0).all():
                 raise refusal(self.marginal, f"scipy gives it a probability of {mass.min()}")
@@ -174,9 +200,14 @@ class _Series:
             reach *= 2
         if mass.sum() < 1 - 1e-6 and (edge > _NEGLIGIBLE or not mass.any()):
             law = scipy_laws.describe(self.marginal)
-            raise InputError("marginal", f"must put its mass on at most {MAX_LEVELS:,} levels; got {law}")
+            raise InputError(
+                "marginal", f"must put its mass on at most {MAX_LEVELS:,} levels; got {law}"
+            )
         if abs(mass.sum() - 1) > 1e-6:
-            raise refusal(self.marginal, f"its probabilities, as scipy gives them, sum to {mass.sum():.7g}, not to 1")
+            raise refusal(
+                self.marginal,
+                f"its probabilities, as scipy gives them, sum to {mass.sum():.7g}, not to 1",
+            )
         return k[mass > 0], mass[mass > 0], cut_off
 
     def _rest(self, mean: float, variance: float, largest: float, last: float) -> Moments | None:
@@ -209,4 +240,6 @@ class _Series:
                 raise not_convergent(self.name)
             total += remainders[:, 1]
         shift = total[1] / total[0]
-        return Moments(*np.array([[total[0]], [mean + shift], [max(total[2] / total[0] - shift**2, 0)]]))
+        return Moments(
+            *np.array([[total[0]], [mean + shift], [max(total[2] / total[0] - shift**2, 0)]])
+        )

@@ -43,7 +43,13 @@ class Bins:
         """Wider bins, which begin at these ones. The first is 0."""
         moments = pool_ranges(self.moments, starts, np.append(starts[1:], len(self)))
         ends = np.minimum.reduceat(self.low, starts), np.maximum.reduceat(self.high, starts)
-        return Bins(self.cuts[starts[1:] - 1], moments, *ends, 0.0 * starts, self.divisible or len(starts) < len(self))
+        return Bins(
+            self.cuts[starts[1:] - 1],
+            moments,
+            *ends,
+            0.0 * starts,
+            self.divisible or len(starts) < len(self),
+        )
 
 
 class Feature(ABC):
@@ -99,7 +105,9 @@ class Feature(ABC):
 def cell_count(features: Iterable[Feature]) -> float:
     """How many cells trees can make: the product of each feature's runs of levels, or sets of unordered ones."""
     sizes = ((feature.levels or math.inf, feature.ordered) for feature in features)
-    return math.prod(size * (size + 1) / 2 if ordered else 2.0 ** min(size, 100) - 1 for size, ordered in sizes)
+    return math.prod(
+        size * (size + 1) / 2 if ordered else 2.0 ** min(size, 100) - 1 for size, ordered in sizes
+    )
 
 
 class Scaled(Feature):
@@ -119,9 +127,15 @@ class Scaled(Feature):
 
     def bins(self, count: int) -> Bins:
         bins = self.shape.bins(count)
-        ends = np.sort(self.factor * np.stack([bins.low, bins.high]), 0) if self.factor else np.zeros((2, len(bins)))
+        ends = (
+            np.sort(self.factor * np.stack([bins.low, bins.high]), 0)
+            if self.factor
+            else np.zeros((2, len(bins)))
+        )
         moments = self._scaled(bins.moments)
-        return replace(bins, moments=moments, low=ends[0], high=ends[1], slope=self.factor * bins.slope)
+        return replace(
+            bins, moments=moments, low=ends[0], high=ends[1], slope=self.factor * bins.slope
+        )
 
     def quantile(self, share: Array) -> Array:
         return self.shape.quantile(share)
@@ -133,7 +147,9 @@ class Scaled(Feature):
 class Line(Feature):
     """φ(x) = offset + slope·x for x uniform on [low, high]. Every moment is a closed form."""
 
-    def __init__(self, low: float = 0.0, high: float = 1.0, slope: float = 1.0, offset: float = 0.0) -> None:
+    def __init__(
+        self, low: float = 0.0, high: float = 1.0, slope: float = 1.0, offset: float = 0.0
+    ) -> None:
         self.low, self.high, self.slope, self.offset = low, high, slope, offset
         self.span, self.bounded = (low, high), True
         self.mean = offset + slope * (low + high) / 2
@@ -142,13 +158,24 @@ class Line(Feature):
     def moments(self, low: Array, high: Array) -> Moments:
         low, high = np.clip(low, self.low, self.high), np.clip(high, self.low, self.high)
         width = np.maximum(high - low, 0)
-        return Moments(width / (self.high - self.low), self.evaluate((low + high) / 2), (self.slope * width) ** 2 / 12)
+        return Moments(
+            width / (self.high - self.low),
+            self.evaluate((low + high) / 2),
+            (self.slope * width) ** 2 / 12,
+        )
 
     def bins(self, count: int) -> Bins:
         edges = np.linspace(self.low, self.high, count + 1)
         ends = np.sort(self.evaluate(np.stack([edges[:-1], edges[1:]])), axis=0)
         slope = np.full(count, self.slope * (self.high - self.low))
-        return Bins(edges[1:-1], self.moments(edges[:-1], edges[1:]), ends[0], ends[1], slope, divisible=True)
+        return Bins(
+            edges[1:-1],
+            self.moments(edges[:-1], edges[1:]),
+            ends[0],
+            ends[1],
+            slope,
+            divisible=True,
+        )
 
     def quantile(self, share: Array) -> Array:
         return self.low + (self.high - self.low) * share

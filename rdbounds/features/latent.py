@@ -80,7 +80,11 @@ def nodes(shape: Feature, count: int) -> tuple[Array, Array, Array]:
     weight = (half * _WEIGHTS).ravel() * density(score)
     if shape.levels:
         return score, weight, table.mean[np.searchsorted(own[1:-1], score)]
-    x = shape.law.locate(ndtr(-np.abs(score)), score > 0) if isinstance(shape, Curve) else value_at(shape, score)
+    x = (
+        shape.law.locate(ndtr(-np.abs(score)), score > 0)
+        if isinstance(shape, Curve)
+        else value_at(shape, score)
+    )
     return score, weight, shape.evaluate(x) - shape.mean
 
 
@@ -108,7 +112,9 @@ def variance_of_sum(features: Sequence[Feature], correlation: Array) -> tuple[fl
             break
         total += term[i] * term[j] * power
         power *= rho
-    for k in np.flatnonzero(np.abs(power) * rest[i] * rest[j] > 1e-9 * np.sqrt(variance[i]) * np.sqrt(variance[j])):
+    for k in np.flatnonzero(
+        np.abs(power) * rest[i] * rest[j] > 1e-9 * np.sqrt(variance[i]) * np.sqrt(variance[j])
+    ):
         total[k], error = _covariance(shapes[i[k]], shapes[j[k]], float(rho[k]))
         doubt[k] += error
     doubted = float(np.abs(both) @ doubt)
@@ -119,7 +125,10 @@ def checked_variance(features: Sequence[Feature], correlation: Array) -> float:
     variance, doubt = variance_of_sum(features, correlation)
     if doubt > _DOUBT * variance:
         causes = "components that nearly cancel, wiggle very fast or have very heavy tails"
-        raise InputError("correlation", f"is too strong for Var f to be found to {_DOUBT:.0%}, as it joins {causes}")
+        raise InputError(
+            "correlation",
+            f"is too strong for Var f to be found to {_DOUBT:.0%}, as it joins {causes}",
+        )
     return variance
 
 
@@ -149,17 +158,25 @@ def _covariance(first: Feature, second: Feature, rho: float) -> tuple[float, flo
     if abs(rho) > _RESOLVED:
         # No term of the series can gain more than it does on the way to a correlation of 1.
         found, doubt = _covariance(first, second, math.copysign(_RESOLVED, rho))
-        gains = [abs(shape.variance - _covariance(shape, shape, _RESOLVED)[0]) for shape in (first, second)]
+        gains = [
+            abs(shape.variance - _covariance(shape, shape, _RESOLVED)[0])
+            for shape in (first, second)
+        ]
         return found, doubt + math.sqrt(gains[0]) * math.sqrt(gains[1])
     pair = np.array([_lattice(first), _lattice(second)[:: 1 if rho > 0 else -1]])
-    fine, middle, coarse = (_convolved(pair.reshape(2, -1, size).sum(axis=2), abs(rho)) for size in (1, 2, 4))
+    fine, middle, coarse = (
+        _convolved(pair.reshape(2, -1, size).sum(axis=2), abs(rho)) for size in (1, 2, 4)
+    )
     # The error falls with the square of the cells' width, so two lattices give an estimate and three its doubt.
     return (4 * fine - middle) / 3, abs(4 * fine - 5 * middle + coarse) / 3
 
 
 def _of_steps(first: Steps, second: Steps, rho: float) -> float:
     """By Owen's formula, which divides by the scores. Each jump is moved to the lower tail, to keep its digits."""
-    a, b = (np.where(np.abs(table.edges) < 1e-150, 1e-150, table.edges)[1:-1] for table in (first, second))
+    a, b = (
+        np.where(np.abs(table.edges) < 1e-150, 1e-150, table.edges)[1:-1]
+        for table in (first, second)
+    )
     flip = np.outer(np.sign(a), np.sign(b))
     h, k, r, root = -np.abs(a)[:, None], -np.abs(b), rho * flip, math.sqrt((1 - rho) * (1 + rho))
     both = (ndtr(h) + ndtr(k)) / 2 - owens_t(h, (k / h - r) / root) - owens_t(k, (h / k - r) / root)
@@ -170,7 +187,9 @@ def _of_steps(first: Steps, second: Steps, rho: float) -> float:
 def _lattice(shape: Feature) -> Array:
     """The integral of φ less its mean over each cell."""
     score, weight, value = nodes(shape, _CELLS)
-    return np.bincount(((score / REACH + 1) * _CELLS / 2).astype(int).clip(max=_CELLS - 1), weight * value)
+    return np.bincount(
+        ((score / REACH + 1) * _CELLS / 2).astype(int).clip(max=_CELLS - 1), weight * value
+    )
 
 
 def _convolved(pair: Array, rho: float) -> float:

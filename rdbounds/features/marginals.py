@@ -39,7 +39,11 @@ class Levels:
     """
 
     def __init__(
-        self, values: Iterable[Any], probabilities: ArrayLike | None = None, *, ordered: bool | None = None
+        self,
+        values: Iterable[Any],
+        probabilities: ArrayLike | None = None,
+        *,
+        ordered: bool | None = None,
     ) -> None:
         if isinstance(values, Mapping) and probabilities is None:
             probabilities = list(values.values())
@@ -49,13 +53,17 @@ class Levels:
         if not 1 <= len(given) <= MAX_LEVELS:
             raise InputError("values", f"must hold 1 to {MAX_LEVELS:,} levels; got {len(given):,}")
         self.is_text = all(isinstance(value, str) for value in given)
-        if not self.is_text and not all(isinstance(value, numbers.Real | np.bool_) for value in given):
+        if not self.is_text and not all(
+            isinstance(value, numbers.Real | np.bool_) for value in given
+        ):
             raise InputError("values", f"must be all numbers or all text; got {given[:6]!r}")
         values = map(str, given) if self.is_text else checks.vector("values", given).tolist()
         self.values: tuple[Label, ...] = tuple(values)
         if len(set(self.values)) < len(given):
             distinct, counts = np.unique(self.values, return_counts=True)
-            raise InputError("values", f"must be distinct; got {distinct[counts > 1][0].item()!r} more than once")
+            raise InputError(
+                "values", f"must be distinct; got {distinct[counts > 1][0].item()!r} more than once"
+            )
         self.probabilities = _probabilities(probabilities, len(given))
         if ordered not in (None, True, False):
             raise InputError("ordered", f"must be true or false; got {ordered!r}")
@@ -71,9 +79,13 @@ class Levels:
 
 
 def _probabilities(given: ArrayLike | None, count: int) -> Array:
-    mass = np.full(count, 1 / count) if given is None else checks.vector("probabilities", given, 0, 1)
+    mass = (
+        np.full(count, 1 / count) if given is None else checks.vector("probabilities", given, 0, 1)
+    )
     if len(mass) != count:
-        raise InputError("probabilities", f"must have one entry per level ({count}); got {len(mass)}")
+        raise InputError(
+            "probabilities", f"must have one entry per level ({count}); got {len(mass)}"
+        )
     if abs(mass.sum() - 1) > 1e-5:
         raise InputError("probabilities", f"must sum to 1; they sum to {mass.sum():.8g}")
     return mass / mass.sum()
@@ -99,16 +111,25 @@ def entropy(law: Any) -> float:
     if law is None:
         return 0.0
     if is_discrete(distribution(law)):
-        raise InputError("marginal", f"must be continuous (AdditiveModel takes discrete ones); got {describe(law)}")
+        raise InputError(
+            "marginal",
+            f"must be continuous (AdditiveModel takes discrete ones); got {describe(law)}",
+        )
     return checked_entropy(continuous_law(law))
 
 
-def named(name: str, parameters: Iterable[float] = (), keywords: Mapping[str, Any] | None = None) -> Any:
+def named(
+    name: str, parameters: Iterable[float] = (), keywords: Mapping[str, Any] | None = None
+) -> Any:
     """The scipy.stats distribution of this name, frozen at these parameters."""
-    name = {"normal": "norm", "gaussian": "norm", "exponential": "expon"}.get(name.lower(), name.lower())
+    name = {"normal": "norm", "gaussian": "norm", "exponential": "expon"}.get(
+        name.lower(), name.lower()
+    )
     law = vars(scipy.stats).get(name)
     if not isinstance(law, scipy.stats.rv_continuous | scipy.stats.rv_discrete):
-        raise InputError("marginal", f"must name a scipy.stats distribution, such as norm or expon; got {name!r}")
+        raise InputError(
+            "marginal", f"must name a scipy.stats distribution, such as norm or expon; got {name!r}"
+        )
     try:
         return distribution(law(*parameters, **(keywords or {})))
     except TypeError:
@@ -122,7 +143,10 @@ def histogram(edges: Array, probabilities: Array | None = None, name: str = "edg
     if len(edges) < 2 or (np.diff(edges) <= 0).any():
         raise InputError(name, "must be two or more increasing numbers")
     if probabilities is not None and len(probabilities) != len(edges) - 1:
-        raise InputError(name, f"must number one more than the probabilities ({len(probabilities)}); got {len(edges)}")
+        raise InputError(
+            name,
+            f"must number one more than the probabilities ({len(probabilities)}); got {len(edges)}",
+        )
     mass = Levels(range(len(edges) - 1), probabilities).probabilities
     return scipy.stats.rv_histogram((mass, edges), density=False, name="histogram")
 

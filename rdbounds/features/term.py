@@ -31,10 +31,14 @@ class Term(NamedTuple):
 
     def evaluate(self, columns: Any) -> Array:
         """`columns[j]` holds values of feature j. They are broadcast together."""
-        return call(self.phi, tuple(np.broadcast_arrays(*(columns[j] for j in self.features))), self.name)
+        return call(
+            self.phi, tuple(np.broadcast_arrays(*(columns[j] for j in self.features))), self.name
+        )
 
     def on_grid(self, points: Mapping[int, Array]) -> Array:
-        return self.evaluate(dict(zip(self.features, np.ix_(*(points[j] for j in self.features)), strict=True)))
+        return self.evaluate(
+            dict(zip(self.features, np.ix_(*(points[j] for j in self.features)), strict=True))
+        )
 
 
 class Rule(NamedTuple):
@@ -61,16 +65,25 @@ def rule(feature: Feature, count: int, reach: float, shift: float) -> Rule:
 class Grid:
     """Each term's mean and variance, and the variance that they add to that of the components, on one set of rules."""
 
-    def __init__(self, terms: Sequence[Term], features: Mapping[int, Feature], rules: dict[int, Rule]) -> None:
+    def __init__(
+        self, terms: Sequence[Term], features: Mapping[int, Feature], rules: dict[int, Rule]
+    ) -> None:
         self.rules, points = rules, {j: found.x for j, found in rules.items()}
-        self.parts = parts = [*terms, *(Term((j,), feature.evaluate, "a component") for j, feature in features.items())]
+        self.parts = parts = [
+            *terms,
+            *(Term((j,), feature.evaluate, "a component") for j, feature in features.items()),
+        ]
         tables, self.means, variances, self.added = [], [], [], 0.0
         for term in parts:
             table, chance = term.on_grid(points), self.chance(term.features)
-            self.means.append(table.flat[chance.argmax()] + np.vdot(chance, table - table.flat[chance.argmax()]))
+            self.means.append(
+                table.flat[chance.argmax()] + np.vdot(chance, table - table.flat[chance.argmax()])
+            )
             tables.append(table - self.means[-1])
             variances.append((spread := chance * tables[-1] ** 2).sum())
-            if any(_grows(spread, k) for k, j in enumerate(term.features) if not features[j].levels):
+            if any(
+                _grows(spread, k) for k, j in enumerate(term.features) if not features[j].levels
+            ):
                 raise not_convergent(term.name)
         #: The variances of the terms, and then those of the components.
         self.variances, self.peaks = np.array(variances), [np.ptp(table) for table in tables]
@@ -86,13 +99,17 @@ class Grid:
     def _given(self, shared: list[int], features: tuple[int, ...], table: Array) -> Array:
         """The table's mean over all its features but the shared ones."""
         table = np.moveaxis(table, [features.index(j) for j in shared], range(len(shared)))
-        return reduce(np.matmul, [self.rules[j].weight for j in reversed(features) if j not in shared], table)
+        return reduce(
+            np.matmul, [self.rules[j].weight for j in reversed(features) if j not in shared], table
+        )
 
 
 def _grows(spread: Array, axis: int) -> bool:
     """Whether a feature's outermost nodes hold more of a variance than those further in, as if it had no end."""
     own = np.moveaxis(spread, axis, 0).reshape(spread.shape[axis], -1).sum(axis=1)
-    return own[[0, -1]].sum() > max(own[[len(own) // 16, -1 - len(own) // 16]].sum(), 1e-9 * own.sum())
+    return own[[0, -1]].sum() > max(
+        own[[len(own) // 16, -1 - len(own) // 16]].sum(), 1e-9 * own.sum()
+    )
 
 
 def integrated(terms: Sequence[Term], features: Mapping[int, Feature], additive: float) -> Grid:
@@ -107,24 +124,39 @@ def integrated(terms: Sequence[Term], features: Mapping[int, Feature], additive:
         room = MAX_POINTS / math.prod(levels[j] for j in term.features)
         if room < FEWEST_NODES**curves:
             limit = f"at most {MAX_POINTS:,} combinations of levels, with {FEWEST_NODES} for a continuous feature"
-            raise InputError(term.name, f"must have {limit}; so at most 4 of its features can be continuous")
-        counts |= {j: min(counts[j], int(room ** (1 / max(curves, 1)) + 1e-9)) for j in term.features}
+            raise InputError(
+                term.name, f"must have {limit}; so at most 4 of its features can be continuous"
+            )
+        counts |= {
+            j: min(counts[j], int(room ** (1 / max(curves, 1)) + 1e-9)) for j in term.features
+        }
     # Each feature has its own shift, so that no node lies on a diagonal, where a term such as sin(a − b)/(a − b) fails.
     fine, coarse = (
-        Grid(terms, features, {j: rule(features[j], counts[j] // k, reach, j * 0.618 % 1 - 0.4) for j in features})
+        Grid(
+            terms,
+            features,
+            {j: rule(features[j], counts[j] // k, reach, j * 0.618 % 1 - 0.4) for j in features},
+        )
         for k, reach in ((1, latent.REACH), (2, 6.5))
     )
     apart = np.abs(fine.variances - coarse.variances)
     for k, term in enumerate(terms):
-        if apart[k] > _UNSETTLED * fine.variances[k] and not math.isclose(fine.peaks[k], coarse.peaks[k], rel_tol=0.09):
+        if apart[k] > _UNSETTLED * fine.variances[k] and not math.isclose(
+            fine.peaks[k], coarse.peaks[k], rel_tol=0.09
+        ):
             raise not_convergent(term.name)
     exact = np.array([feature.variance for feature in features.values()])
     doubt = 2 * abs(fine.added - coarse.added) + np.abs(fine.variances[len(terms) :] - exact).sum()
     if not all(feature.levels for feature in features.values()):
         shares = np.random.default_rng(0).random((len(features), _DRAWN // max(len(features), 4)))
-        x = {j: feature.quantile(row) for (j, feature), row in zip(features.items(), shares, strict=True)}
+        x = {
+            j: feature.quantile(row)
+            for (j, feature), row in zip(features.items(), shares, strict=True)
+        }
         f = sum(part.evaluate(x) for part in fine.parts)
-        error = 4 * np.std((f - np.mean(f)) ** 2 / (np.var(f) or 1)) * np.var(f) / math.sqrt(np.size(f))
+        error = (
+            4 * np.std((f - np.mean(f)) ** 2 / (np.var(f) or 1)) * np.var(f) / math.sqrt(np.size(f))
+        )
         if error < doubt or np.var(f) - exact.sum() > fine.added + doubt + error:
             fine.added, doubt = np.var(f) - exact.sum(), error
     if doubt + STEP * fine.variances.sum() > _DOUBT * (additive + fine.added):

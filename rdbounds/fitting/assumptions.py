@@ -29,7 +29,9 @@ class Check:
 
     @property
     def passed(self) -> bool:
-        return (self.low is None or self.value >= self.low) and (self.high is None or self.value <= self.high)
+        return (self.low is None or self.value >= self.low) and (
+            self.high is None or self.value <= self.high
+        )
 
 
 def variance_ratio(basis: Basis, gram: Array, weights: Array, expected: float = 1.0) -> Check:
@@ -38,12 +40,16 @@ def variance_ratio(basis: Basis, gram: Array, weights: Array, expected: float = 
     apart = sum(weights[at] @ cross[at, at] @ weights[at] for at in basis.slices)
     ratio = float(weights @ cross @ weights / apart / expected) if apart > 0 else 1.0
     slack = max(RATIO_TOLERANCE, 3 * math.sqrt(2 / gram[-1, -1]))
-    failure = f"The model's predictions vary {ratio:.2f} times as much on the table's rows as on its own."
+    failure = (
+        f"The model's predictions vary {ratio:.2f} times as much on the table's rows as on its own."
+    )
     measures = "variance of predictions, table over model"
     return Check("variance_ratio", measures, ratio, max(1 - slack, 0), 1 + slack, failure)
 
 
-def dependence(basis: Basis, gram: Array, weights: Array, names: Sequence[str], drawn: Array | None = None) -> Check:
+def dependence(
+    basis: Basis, gram: Array, weights: Array, names: Sequence[str], drawn: Array | None = None
+) -> Check:
     """The share of the components' variance that an additive regression on the other features predicts (adjusted R²).
 
     Unlike the variance ratio it cannot cancel, and it sees a feature that has no effect but stands in for others.
@@ -94,7 +100,9 @@ def _orthonormal_blocks(basis: Basis, cross: Array, weights: Array, width: int) 
     blocks = []
     for term, at in zip(basis.terms, basis.slices, strict=True):
         count = len(term.groups)
-        span = np.column_stack([weights[at], np.eye(count)[:, : width if term.ordered or width < 4 else count]])
+        span = np.column_stack(
+            [weights[at], np.eye(count)[:, : width if term.ordered or width < 4 else count]]
+        )
         span = span / (np.linalg.norm(span, axis=0) + 1e-300)
         values, vectors = np.linalg.eigh(span.T @ cross[at, at] @ span)
         kept = values > 1e-9 * values[-1]
@@ -109,10 +117,14 @@ def additivity(additive: Array, flexible: Array, excess: float) -> Check:
     It fails if the gain is significant and matters beside `excess`, the floor's height above the noise.
     """
     gain = additive - flexible
-    limit = max(2 * standard_error(gain), FLOOR_TOLERANCE * excess, 0.01 * float(additive.mean()), 1e-6)
+    limit = max(
+        2 * standard_error(gain), FLOOR_TOLERANCE * excess, 0.01 * float(additive.mean()), 1e-6
+    )
     removed = f"{gain.mean() / (additive.mean() or 1.0):.0%} of the additive model's squared error"
     failure = f"The target is not a sum of smooth effects, one for each column: a freer model removes {removed}."
-    return Check("additivity", "R² that interactions and jumps add", float(gain.mean()), None, limit, failure)
+    return Check(
+        "additivity", "R² that interactions and jumps add", float(gain.mean()), None, limit, failure
+    )
 
 
 def consistency(tree: Array, noise: Array, excess: float) -> Check:
@@ -120,7 +132,14 @@ def consistency(tree: Array, noise: Array, excess: float) -> Check:
     margin = noise + excess - tree
     limit = max(3 * standard_error(margin), FLOOR_TOLERANCE * excess, 1e-6)
     failure = "Honest CART does better on the table than the model allows any honest tree to do."
-    return Check("consistency", "R² by which honest CART beats its floor", float(margin.mean()), None, limit, failure)
+    return Check(
+        "consistency",
+        "R² by which honest CART beats its floor",
+        float(margin.mean()),
+        None,
+        limit,
+        failure,
+    )
 
 
 def trees(on_model: Array, on_table: Array) -> Check:
@@ -132,4 +151,11 @@ def trees(on_model: Array, on_table: Array) -> Check:
     error = math.hypot(standard_error(on_model) / model, standard_error(on_table) / table)
     limit = min(max(TREE_TOLERANCE, math.exp(2 * error)), TREE_TOLERANCE**2)
     failure = f"A tree's excess error is {model / table:.2f} times as large on the model's rows as on the table's."
-    return Check("trees", "a tree's excess error, model over table", model / table, 1 / limit**2, limit, failure)
+    return Check(
+        "trees",
+        "a tree's excess error, model over table",
+        model / table,
+        1 / limit**2,
+        limit,
+        failure,
+    )

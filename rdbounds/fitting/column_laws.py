@@ -38,11 +38,15 @@ def without_gaps(column: Column) -> tuple[Column, Array | None]:
     return levels, np.array([*(np.quantile(part, 0.5, method="lower") for part in parts), np.nan])
 
 
-def component(column: Column, knots: Array, effects: Array, weights: Array | None = None) -> Component:
+def component(
+    column: Column, knots: Array, effects: Array, weights: Array | None = None
+) -> Component:
     """The broken line through these points, on the law of the column's values. Weights should average 1."""
     known = ~np.isnan(column.values)
     levels, place = np.unique(column.values[known], return_inverse=True)
-    counts = np.bincount(place) if weights is None else np.ceil(100 * np.bincount(place, weights[known]))
+    counts = (
+        np.bincount(place) if weights is None else np.ceil(100 * np.bincount(place, weights[known]))
+    )
     if column.labels is None and len(levels) > np.clip(len(place) / 20, 6, MAX_NUMERIC_LEVELS):
         line = PiecewiseLinear(knots[~np.isnan(knots)], effects[~np.isnan(knots)])
         return Component(line, _continuous_law(levels, counts), column.name)

@@ -24,7 +24,9 @@ class Copula(NamedTuple):
     orders: dict[int, Array]
 
 
-def estimate_copula(X: Array, weights: Array | None, unordered: Array, *, dependent: bool) -> Copula:
+def estimate_copula(
+    X: Array, weights: Array | None, unordered: Array, *, dependent: bool
+) -> Copula:
     """Groups of columns with no clear correlation between them are kept apart, unless known to be `dependent`."""
     from scipy.sparse.csgraph import connected_components
 
@@ -34,7 +36,10 @@ def estimate_copula(X: Array, weights: Array | None, unordered: Array, *, depend
     if weights is not None:
         # Each row is repeated about as often as it weighs, and then they count as fewer.
         weights = weights[:rows] / weights[:rows].mean()
-        X, rows = X[np.cumsum(weights).searchsorted(np.arange(rows) + 0.5)], rows / np.mean(weights**2)
+        X, rows = (
+            X[np.cumsum(weights).searchsorted(np.arange(rows) + 0.5)],
+            rows / np.mean(weights**2),
+        )
     scores, series = (np.array(part) for part in zip(*map(_scores, X.T), strict=True))
     freedom = np.ones(d)
     for j in [*orders, *orders] if d > 1 else ():
@@ -46,14 +51,18 @@ def estimate_copula(X: Array, weights: Array | None, unordered: Array, *, depend
     spread = np.sqrt(np.diag(covariance)) + 1e-100
     plain = covariance / np.outer(spread, spread) * (1 - np.eye(d))
     # Each choice of an order for levels is one more way to find a correlation by chance.
-    chance = (-ndtri(_CHANCE / d**2) + np.add.outer(*[np.sqrt(freedom) - 1] * 2) * 1.5) / math.sqrt(rows)
+    chance = (-ndtri(_CHANCE / d**2) + np.add.outer(*[np.sqrt(freedom) - 1] * 2) * 1.5) / math.sqrt(
+        rows
+    )
     linked = np.abs(plain) > np.maximum(chance, _MATTERS)
     if d == 1 or not (linked.any() or dependent):
         return Copula(None, {})
     group = connected_components(linked)[1] if linked.any() else np.zeros(d)
     together = (group[:, None] == group) & ~np.eye(d, dtype=bool)
     # Ledoit and Wolf's rule: shrink by the share of the correlations' squares that is sampling noise.
-    shrinkage = ((1 - plain[together] ** 2) ** 2).sum() / rows / ((plain[together] ** 2).sum() + 1e-100)
+    shrinkage = (
+        ((1 - plain[together] ** 2) ** 2).sum() / rows / ((plain[together] ** 2).sum() + 1e-100)
+    )
     if shrinkage > (1 if linked.any() else _MOSTLY_NOISE):
         return Copula(None, {})
     shrunk = np.eye(d) + (1 - shrinkage) * _latent(covariance, series) * together
@@ -65,15 +74,21 @@ def _scores(x: Array) -> tuple[Array, Array]:
     _, level, counts = np.unique(x, return_inverse=True, return_counts=True)
     cuts = ndtri(np.cumsum(counts)[:-1] / len(x))
     means = -np.diff(density(cuts), prepend=0, append=0) * len(x) / counts
-    return means[level], hermite_sums(cuts, np.diff(means) * density(cuts), _TERMS) / np.sqrt(np.arange(1, _TERMS + 1))
+    return means[level], hermite_sums(cuts, np.diff(means) * density(cuts), _TERMS) / np.sqrt(
+        np.arange(1, _TERMS + 1)
+    )
 
 
 def _order(codes: Array, others: Array, levels: int) -> Array:
     """The levels along the direction in which the other columns' mean scores differ most between them."""
     counts = np.bincount(codes, minlength=levels) + 1e-9
     sums = np.array([np.bincount(codes, scores, levels) for scores in others]).T
-    direction = np.linalg.svd(sums / np.sqrt(counts)[:, None], full_matrices=False)[0][:, 0] / np.sqrt(counts)
-    return np.argsort(direction * math.copysign(1, direction[np.abs(direction).argmax()]), kind="stable")
+    direction = np.linalg.svd(sums / np.sqrt(counts)[:, None], full_matrices=False)[0][
+        :, 0
+    ] / np.sqrt(counts)
+    return np.argsort(
+        direction * math.copysign(1, direction[np.abs(direction).argmax()]), kind="stable"
+    )
 
 
 def _latent(covariance: Array, series: Array) -> Array:

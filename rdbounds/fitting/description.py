@@ -40,23 +40,41 @@ class Description:
         weights = basis.coefficients(gram)
         self.smooth = basis.smooth(gram, weights)
 
-        joint = assumptions.variance_ratio(basis, gram, weights), assumptions.dependence(basis, gram, weights, names)
+        joint = (
+            assumptions.variance_ratio(basis, gram, weights),
+            assumptions.dependence(basis, gram, weights, names),
+        )
         columns, self.stand_ins = zip(*map(without_gaps, rows.data.columns), strict=True)
-        dependent, unordered = not all(c.passed for c in joint), np.array([not c.ordered for c in columns])
-        correlation, self.orders = estimate_copula(*_typical(rows, columns), unordered, dependent=dependent)
+        dependent, unordered = (
+            not all(c.passed for c in joint),
+            np.array([not c.ordered for c in columns]),
+        )
+        correlation, self.orders = estimate_copula(
+            *_typical(rows, columns), unordered, dependent=dependent
+        )
         components = [self._component(j, column) for j, column in enumerate(columns)]
-        self.model = AdditiveModel(components, rows.centre, sigma2=noise * variance, correlation=correlation)
+        self.model = AdditiveModel(
+            components, rows.centre, sigma2=noise * variance, correlation=correlation
+        )
         # Rows of unequal weight count as fewer.
         n = found.n if rows.weight is None else math.ceil(found.n / np.mean(rows.weight**2))
         self.question = Question(self.model, n, noise, "ancestor")
         size = min(len(rows.y), _MOST_ROWS)
         drawn = self._draw(size * math.ceil(_SCORED_ROWS / size))
         if correlation is not None:
-            expected = self.model.variance / self.model.variances.sum() if self.model.variance else 1.0
-            missed = assumptions.dependence(basis, gram, weights, names, basis.gram(drawn, np.zeros(len(drawn))))
+            expected = (
+                self.model.variance / self.model.variances.sum() if self.model.variance else 1.0
+            )
+            missed = assumptions.dependence(
+                basis, gram, weights, names, basis.gram(drawn, np.zeros(len(drawn)))
+            )
             joint = assumptions.variance_ratio(basis, gram, weights, expected), missed
-        on_model = np.concatenate([self._tree_risks(X) for X in np.split(drawn, len(drawn) // size)])
-        alike = assumptions.trees(on_model, self._tree_risks(rows.X[:size], rows.weights(slice(size))))
+        on_model = np.concatenate(
+            [self._tree_risks(X) for X in np.split(drawn, len(drawn) // size)]
+        )
+        alike = assumptions.trees(
+            on_model, self._tree_risks(rows.X[:size], rows.weights(slice(size)))
+        )
         #: The correlated features, by whose number the model's floors grow dearer.
         self.correlated = sum(map(len, self.model.blocks))
         affordable = self.correlated <= _MOST_CORRELATED
@@ -65,7 +83,11 @@ class Description:
         #: The share by which the model's floors may be too high for the table.
         self.overshoot = max(1 - 1 / alike.value, 0.0)
 
-        floor = quick_floor(replace(self.question, sigma2=noise * variance)).value / variance if affordable else 0.0
+        floor = (
+            quick_floor(replace(self.question, sigma2=noise * variance)).value / variance
+            if affordable
+            else 0.0
+        )
         additive = assumptions.additivity(found.additive, found.flexible, floor)
         consistent = assumptions.consistency(found.errors["honest_cart"], found.noise, floor)
         self.checks = (*joint, additive, consistent, alike)
@@ -75,11 +97,20 @@ class Description:
     def _component(self, j: int, column: Column) -> Component:
         knots, effects, rows = self.smooth.knots[j], self.smooth.effects[j], self.rows
         if self.stand_ins[j] is not None:
-            knots, effects = np.arange(len(self.stand_ins[j])), self.smooth.component(j, self.stand_ins[j])
+            knots, effects = (
+                np.arange(len(self.stand_ins[j])),
+                self.smooth.component(j, self.stand_ins[j]),
+            )
         if column.labels and j in self.orders:
             order = self.orders[j]
-            values, labels = np.argsort(order)[column.values.astype(int)], tuple(column.labels[k] for k in order)
-            column, effects = replace(column, values=values.astype(float), labels=labels), effects[order]
+            values, labels = (
+                np.argsort(order)[column.values.astype(int)],
+                tuple(column.labels[k] for k in order),
+            )
+            column, effects = (
+                replace(column, values=values.astype(float), labels=labels),
+                effects[order],
+            )
         # Seven digits keep the model file readable, and are far more than any data determine.
         effects = np.array([float(f"{value:.7g}") + 0.0 for value in effects * rows.scale])
         return component(column, knots, effects, rows.weights(rows.source.argsort()))
@@ -96,10 +127,15 @@ class Description:
     def _tree_risks(self, X: Array, weights: Array | None = None) -> Array:
         """The cross-validated excess risk, row by row, of an honest tree grown on the additive fit's values."""
         values, risks = self.smooth.predict(X), []
-        coded, weights = Coder(X, values, self.rows)(X), np.ones(len(X)) if weights is None else weights
+        coded, weights = (
+            Coder(X, values, self.rows)(X),
+            np.ones(len(X)) if weights is None else weights,
+        )
         for k in range(min(FOLDS, math.ceil(FOLDS * _SCORED_ROWS / len(X)))):
             test = np.arange(len(X)) % FOLDS == k
-            tree = Cart(coded[~test], values[~test], self.rows.seed, min_leaf=2, weights=weights[~test])
+            tree = Cart(
+                coded[~test], values[~test], self.rows.seed, min_leaf=2, weights=weights[~test]
+            )
             excess = excess_on_rows(tree, self.question, coded[test], values[test])
             risks.append(excess * weights[test] / weights[test].mean())
         return np.concatenate(risks)

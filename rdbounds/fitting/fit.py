@@ -7,7 +7,17 @@ from typing import Any
 import numpy as np
 
 from rdbounds._core import InputError, checks, require, tracked
-from rdbounds.distilling import FOLDS, LEAVES, MIN_ROWS, Dataset, Distilled, Recipe, Rows, final_training, read_dataset
+from rdbounds.distilling import (
+    FOLDS,
+    LEAVES,
+    MIN_ROWS,
+    Dataset,
+    Distilled,
+    Recipe,
+    Rows,
+    final_training,
+    read_dataset,
+)
 from rdbounds.distilling.own_model import check_regressor, compared
 from rdbounds.fitting.description import Description
 from rdbounds.fitting.floors import FloorFinder, Floors
@@ -90,10 +100,15 @@ def fit(
     (0.1, [3.0, 5.0])
     """
     require("sklearn.ensemble", "lab")
-    seed, recipe = checks.whole("seed", seed, 0, 2**32 - 1), Recipe.checked("leaves", leaves, min_samples_leaf)
+    seed, recipe = (
+        checks.whole("seed", seed, 0, 2**32 - 1),
+        Recipe.checked("leaves", leaves, min_samples_leaf),
+    )
     if compare is not None:
         check_regressor(compare)
-    table = read_dataset(data, target, {"group": group, "time": time, "weight": weight}, keep=keep, **reading)
+    table = read_dataset(
+        data, target, {"group": group, "time": time, "weight": weight}, keep=keep, **reading
+    )
     _check_table(table, recipe)
     # Threads gain little here, and spin while they wait: on a busy machine they made a fit ten times slower.
     with require("threadpoolctl", "lab").threadpool_limits(1):
@@ -102,30 +117,47 @@ def fit(
 
 def _check_table(data: Dataset, recipe: Recipe) -> None:
     if len(data.y) < MIN_ROWS:
-        raise InputError("the data", f"must have at least {MIN_ROWS} rows with a target; got {len(data.y)}")
+        raise InputError(
+            "the data", f"must have at least {MIN_ROWS} rows with a target; got {len(data.y)}"
+        )
     if np.ptp(data.y) < 1e-100:
-        raise InputError("target", f"must vary; column {data.target!r} is always {data.target_reading.show(data.y[0])}")
+        raise InputError(
+            "target",
+            f"must vary; column {data.target!r} is always {data.target_reading.show(data.y[0])}",
+        )
     if not data.columns:
         why = " ".join(data.notes[-3:])
-        raise InputError("the data", f"must have a usable column besides {data.target!r}. {why}".rstrip())
+        raise InputError(
+            "the data", f"must have a usable column besides {data.target!r}. {why}".rstrip()
+        )
     checks.whole("min_samples_leaf", recipe.min_leaf, 1, len(data.y))
 
 
 def _fit(rows: Rows, recipe: Recipe, compare: Any) -> Fit:
     data, folds, variance = rows.data, rows.folds(), rows.scale**2
-    notes = [*data.notes, *[_BRIER] * data.binary, *[_COPIES] * (rows.group is not None and "group" not in data.roles)]
+    notes = [
+        *data.notes,
+        *[_BRIER] * data.binary,
+        *[_COPIES] * (rows.group is not None and "group" not in data.roles),
+    ]
     yours, remarks = ([], []) if compare is None else compared(compare, rows, folds)
     found = Validation(rows, folds)
     final, n = final_training(rows, found), found.n
     small, description = Distilled(final, *found.teacher(), recipe), Description(found, final)
-    leaves, step = small.leaves, 2 if description.applies and description.correlated > _FEW_CORRELATED else 1
+    leaves, step = (
+        small.leaves,
+        2 if description.applies and description.correlated > _FEW_CORRELATED else 1,
+    )
     sizes = sorted({leaves, *(2**k for k in range(1, max(7, leaves.bit_length()) + 1, step))})
     trees, warnings = Trees(found, small, recipe, description.question, sizes), suspicions(found)
     warnings += (missed := list(unused(found)))
 
     scorer = Scorer(rows, found.noise)
     scores = {name: scorer.measured(errors) for name, errors in found.errors.items()}
-    scores |= {"best_model": scores[found.reference], "best_tree": scorer.measured(found.noise + trees.excess[1])}
+    scores |= {
+        "best_model": scores[found.reference],
+        "best_tree": scorer.measured(found.noise + trees.excess[1]),
+    }
     if yours:
         scores["yours"] = scorer.measured(found.held_out.squared(yours))
 
@@ -134,12 +166,16 @@ def _fit(rows: Rows, recipe: Recipe, compare: Any) -> Fit:
     chance = standard_error(gain) if len(folds) > FOLDS else 0.0
     own_error = float(np.clip(_OWN_ERROR * (gain.mean() - chance), 0, noise))
     values, weights = found.fitted(final)
-    finder = FloorFinder(values, weights, noise, description.model, description.applies, found.interactions, variance)
+    finder = FloorFinder(
+        values, weights, noise, description.model, description.applies, found.interactions, variance
+    )
     relative = finder.relative_error(len(np.unique(rows.units)))
 
     def floor_score(floors: Floors, bound: Iterable[Score]) -> Score:
         doubt = floors.best - max(floors.values, floors.best * (1 - description.overshoot))
-        return scorer.floor(floors.best, floors.best * relative, math.inf if missed else own_error + doubt, bound)
+        return scorer.floor(
+            floors.best, floors.best * relative, math.inf if missed else own_error + doubt, bound
+        )
 
     ceilings = {times: float(excess.mean()) for times, excess in trees.excess.items()}
     floors = {"floor": finder.honest(n, ceilings[1])}
@@ -152,12 +188,18 @@ def _fit(rows: Rows, recipe: Recipe, compare: Any) -> Fit:
     by_leaves, intervals, smaller = [], [], []
     for size in tracked(sizes, "Finding floors"):
         cart, distilled = scorer.measured(trees.cart[size]), scorer.measured(trees.distilled[size])
-        smaller += [cart, distilled, *(scores[name] for name in ("cart", "honest_cart") if found.leaves(name) <= size)]
+        smaller += [
+            cart,
+            distilled,
+            *(scores[name] for name in ("cart", "honest_cart") if found.leaves(name) <= size),
+        ]
         smaller += [scores["distilled"]] * (size == leaves)
         budget = finder.at_leaves(size, math.inf if size == leaves else None)
         least = floor_score(budget, smaller)
         by_leaves.append(AtLeaves(size, least.rmse, cart.rmse, distilled.rmse))
-        intervals.append({"floor": least.interval, "cart": cart.interval, "distilled": distilled.interval})
+        intervals.append(
+            {"floor": least.interval, "cart": cart.interval, "distilled": distilled.interval}
+        )
         if size == leaves:
             scores |= {"leaf_floor": least, "cart_at_leaves": cart}
             floors["leaf_floor"] = budget
@@ -175,7 +217,10 @@ def _fit(rows: Rows, recipe: Recipe, compare: Any) -> Fit:
         tree=small.tree(),
         leaves=leaves,
         binary=data.binary,
-        floors={name: {k: v and v * variance for k, v in pair._asdict().items()} for name, pair in floors.items()},
+        floors={
+            name: {k: v and v * variance for k, v in pair._asdict().items()}
+            for name, pair in floors.items()
+        },
         by_leaves=tuple(by_leaves),
         more_rows=tuple(more_rows),
         learning=Learning(scorer.measured(trees.halved).rmse, improving),

@@ -46,19 +46,36 @@ class FloorFinder(NamedTuple):
         """For honest trees whose leaves each expect one of n rows."""
         if self.weights is not None:
             # A leaf of light rows averages more of them than its weight suggests.
-            n = math.ceil(n / min(np.quantile(self.weights, _LIGHT, weights=self.weights, method="inverted_cdf"), 1))
+            n = math.ceil(
+                n
+                / min(
+                    np.quantile(self.weights, _LIGHT, weights=self.weights, method="inverted_cdf"),
+                    1,
+                )
+            )
         # An honest tree's risk on the interactions alone is their variance times at most 1 + h.
         peak = inverse_count(np.linspace(1, 2, 101) / n, n).max() + 1e-4
-        question = Question(self.model, n, self.noise * self.variance, "cell_mean" if self.interactions else "ancestor")
-        values = value_floor(self.fitted, self.weights, price=self.noise / n, cap=KAPPA * self.noise)
+        question = Question(
+            self.model,
+            n,
+            self.noise * self.variance,
+            "cell_mean" if self.interactions else "ancestor",
+        )
+        values = value_floor(
+            self.fitted, self.weights, price=self.noise / n, cap=KAPPA * self.noise
+        )
         return Floors(values, self._of_model(question, self.interactions * (1 + peak), ceiling))
 
     def at_leaves(self, leaves: int, ceiling: float | None = None) -> Floors:
         """For any tree with at most this many leaves."""
         values = value_floor(self.fitted, self.weights, leaves=leaves)
-        return Floors(values, self._of_model(Budget(self.model, leaves), self.interactions, ceiling))
+        return Floors(
+            values, self._of_model(Budget(self.model, leaves), self.interactions, ceiling)
+        )
 
-    def _of_model(self, question: Question, allowance: float, ceiling: float | None) -> float | None:
+    def _of_model(
+        self, question: Question, allowance: float, ceiling: float | None
+    ) -> float | None:
         """The root of a tree's risk is a seminorm of f, so the interactions take at most their own root from it."""
         if not self.applies:
             return None
@@ -69,7 +86,11 @@ class FloorFinder(NamedTuple):
 
     def relative_error(self, units: int) -> float:
         """The standard error of the log of Var f, to which a floor is about proportional, from so many units."""
-        weights = np.ones(len(self.fitted)) if self.weights is None else self.weights / self.weights.mean()
+        weights = (
+            np.ones(len(self.fitted))
+            if self.weights is None
+            else self.weights / self.weights.mean()
+        )
         squares = (self.fitted - np.average(self.fitted, weights=weights)) ** 2
         signal = float(np.mean(weights * squares))
         spread = np.mean(weights**2 * ((squares - signal) ** 2 + 4 * squares * self.noise))

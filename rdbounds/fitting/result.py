@@ -61,7 +61,9 @@ class Scorer:
     def measured(self, squared: Array) -> Score:
         return self._score(float(squared.mean()), self.widening * standard_error(squared))
 
-    def floor(self, excess: float, error: float, allowance: float, trees: Iterable[Score] = ()) -> Score:
+    def floor(
+        self, excess: float, error: float, allowance: float, trees: Iterable[Score] = ()
+    ) -> Score:
         """A floor this far above the noise, with this standard `error`, and no higher than the `trees` that it binds.
 
         The interval reaches down by a further `allowance`, for what is known to make the estimate run high.
@@ -69,7 +71,11 @@ class Scorer:
         error = math.hypot(self.widening * standard_error(self.noise), error)
         score = self._score(float(self.noise.mean()) + excess, error, allowance)
         for tree in trees:
-            lower = {key: getattr(tree, key) for key in ("rmse", "r2", "mse", "excess") if tree.mse < score.mse}
+            lower = {
+                key: getattr(tree, key)
+                for key in ("rmse", "r2", "mse", "excess")
+                if tree.mse < score.mse
+            }
             score = replace(score, **lower, rmse_low=min(score.rmse_low, tree.rmse_low))
         return score
 
@@ -78,9 +84,14 @@ class Scorer:
         # Squared errors are skewed, and on the log scale an interval covers better and stays above 0.
         units = max(min(len(self.noise), self.units), 2)
         # With very few units their own spread cannot be trusted to show the error.
-        relative = np.clip(error / mse, (units < 10 and self.widening == 1) / units, 10) if mse else 0
+        relative = (
+            np.clip(error / mse, (units < 10 and self.widening == 1) / units, 10) if mse else 0
+        )
         factor = math.exp(stdtrit(units - 1, 0.975) * relative)
-        rmse, low, high = (math.sqrt(max(x, 0) * self.variance) for x in (mse, mse / factor - allowance, mse * factor))
+        rmse, low, high = (
+            math.sqrt(max(x, 0) * self.variance)
+            for x in (mse, mse / factor - allowance, mse * factor)
+        )
         excess = (mse - float(self.noise.mean())) * self.variance
         return Score(rmse, 1 - mse, mse * self.variance, excess, error * self.variance, low, high)
 
@@ -185,7 +196,10 @@ class Fit(Result):
         return {
             **STAMP,
             "model": self.model.describe(),
-            **{key: getattr(self, key) for key in ("target", "rows", "n", "sigma2", "reference", "leaves", "binary")},
+            **{
+                key: getattr(self, key)
+                for key in ("target", "rows", "n", "sigma2", "reference", "leaves", "binary")
+            },
             "verdict": self.verdict,
             "trusted": self.trusted,
             "reason": " ".join(self.reasons) or None,
@@ -199,10 +213,16 @@ class Fit(Result):
             },
             **{role: self.roles.get(role) for role in ("group", "time", "weight")},
             "by_leaves": [point._asdict() | {"intervals": ends} for point, ends in points],
-            "more_rows": [{"n": n, "loss_at_least": loss(a), "loss_at_most": loss(b)} for n, a, b in self.more_rows],
+            "more_rows": [
+                {"n": n, "loss_at_least": loss(a), "loss_at_most": loss(b)}
+                for n, a, b in self.more_rows
+            ],
             "learning": self.learning._asdict(),
             "brackets": {"ancestor": self.bracket.to_dict()},
-            "checks": {c.name: {k: getattr(c, k) for k in ("value", "low", "high", "passed")} for c in self.checks},
+            "checks": {
+                c.name: {k: getattr(c, k) for k in ("value", "low", "high", "passed")}
+                for c in self.checks
+            },
             "notes": list(self.notes),
             "warnings": [*self.warnings, *self.model.warnings],
         }

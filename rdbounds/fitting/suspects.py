@@ -13,8 +13,13 @@ from rdbounds.fitting.validation import Validation
 from rdbounds.learners.scoring import EXACT, standard_error
 
 _WORD = "(?i:(^|(?<!per)[^a-z])({})s?($|[^a-z]))"
-_TIME = re.compile(_WORD.format("year|yr|quarter|month|week|day|date|datetime|time|timestamp|period|wave") + "|^[tT]$")
-_SUBJECT = re.compile(_WORD.format("subject|patient|person|participant|user|customer|firm|company|site|school|store"))
+_TIME = re.compile(
+    _WORD.format("year|yr|quarter|month|week|day|date|datetime|time|timestamp|period|wave")
+    + "|^[tT]$"
+)
+_SUBJECT = re.compile(
+    _WORD.format("subject|patient|person|participant|user|customer|firm|company|site|school|store")
+)
 #: Holding a column out must raise the RMSE by this factor, and by more than chance would.
 _CLEARLY = 1.15
 _MOST_TRIED = 6
@@ -40,22 +45,36 @@ def suspicions(found: Validation) -> list[str]:
                 f"at random, as in these scores, but {number(errors[1], digits=3)} {where}. If the tree is for "
                 f"{wanted}, name the column with --{role}."
             )
-    return [*warned.values(), *_giveaways(rows, {*warned, *rows.data.roles.values()}), *_class_codes(rows)]
+    return [
+        *warned.values(),
+        *_giveaways(rows, {*warned, *rows.data.roles.values()}),
+        *_class_codes(rows),
+    ]
 
 
 def _candidates(rows: Rows) -> Iterator[tuple[bool, str, str, Array]]:
     """Whether only its values suggest the role; the role; the column's name; and its values."""
     data = rows.data
     kinds = {column.name: column.reading.kind for column in data.columns}
-    for name, x in ({column.name: column.values for column in data.columns} | data.originals).items():
+    for name, x in (
+        {column.name: column.values for column in data.columns} | data.originals
+    ).items():
         if name in data.roles.values() or not (known := np.isfinite(x)).mean() > 0.5:
             continue
         # A gap takes the value before it.
         x = x[known][(known.cumsum() - 1).clip(0)]
         text, levels, steps = x.dtype.kind == "i", len(np.unique(x)), np.diff(x)
         dated, whole = kinds.get(name) == "date" or bool(_TIME.search(name)), (x == x.round()).all()
-        named, runs = bool(ID_NAME.search(name) or _SUBJECT.search(name)), np.count_nonzero(steps) < 1.2 * levels
-        counts = whole and not named and levels >= len(x) / 2 and ((steps >= 0).all() or (steps <= 0).all())
+        named, runs = (
+            bool(ID_NAME.search(name) or _SUBJECT.search(name)),
+            np.count_nonzero(steps) < 1.2 * levels,
+        )
+        counts = (
+            whole
+            and not named
+            and levels >= len(x) / 2
+            and ((steps >= 0).all() or (steps <= 0).all())
+        )
         if rows.time is None and not text and (dated or counts) and name in data.visible:
             yield not dated, "time", name, x
         many = levels >= (10 if text or runs else 25) and whole and not dated
@@ -66,7 +85,9 @@ def _candidates(rows: Rows) -> Iterator[tuple[bool, str, str, Array]]:
 def _held_out(found: Validation, rows: Rows) -> tuple[float, float] | None:
     """A forest's RMSE on the same rows, as they were held out and as these `rows` would be, if that differs clearly."""
     try:
-        folds = judging(rows.folds())[: 1 if rows.time is not None and found.rows.time is None else None]
+        folds = judging(rows.folds())[
+            : 1 if rows.time is not None and found.rows.time is None else None
+        ]
     except InputError:
         return None
     before, after = np.full((2, len(rows.y)), np.nan)
@@ -77,7 +98,9 @@ def _held_out(found: Validation, rows: Rows) -> tuple[float, float] | None:
     weights = 1 if rows.weight is None else rows.weight[both]
     before, after = (weights * (values - rows.y)[both] ** 2 for values in (before, after))
     chance = 3 * standard_error(after - before) if both.sum() > 1 else np.inf
-    if not both.any() or after.mean() < max(_CLEARLY**2 * before.mean(), before.mean() + chance, EXACT):
+    if not both.any() or after.mean() < max(
+        _CLEARLY**2 * before.mean(), before.mean() + chance, EXACT
+    ):
         return None
     return rows.scale * before.mean() ** 0.5, rows.scale * after.mean() ** 0.5
 

@@ -56,27 +56,55 @@ TOLL = Method("toll", toll, for_tolls)
 VALUES = Method("values", component_values, worth=1.02)
 COVERING_SEARCH = Method("covering", covering, finite_search.by_updates, 1.02, slow=True)
 KNAPSACK = Method("knapsack", knapsack, finite_search.for_knapsack, 1.02, slow=True)
-COVERING = Method("covering", covering, finite_search.by_program, covers=(LOCAL_PRICE, TOLL, COVERING_SEARCH, KNAPSACK))
+COVERING = Method(
+    "covering",
+    covering,
+    finite_search.by_program,
+    covers=(LOCAL_PRICE, TOLL, COVERING_SEARCH, KNAPSACK),
+)
 PRICED_LEAVES = Method("priced_leaves", leaf_charge, finite_search.leaf_price, 1.001, slow=True)
 DEPTH = Method("depth", depth_program, depth_search.search, 1.01, slow=True)
 COPULA = Method("copula", copula, copula_search.quick)
 FULL_COPULA = Method("copula", copula, copula_search.full, 1.02, slow=True)
 COPULA_ENTROPY = Method("copula_entropy", copula_entropy, copula_search.for_entropy, 1.5)
-JOINT_COVERING = Method("joint_covering", joint_covering, copula_search.for_covering, covers=(FULL_COPULA,))
+JOINT_COVERING = Method(
+    "joint_covering", joint_covering, copula_search.for_covering, covers=(FULL_COPULA,)
+)
 DRAWN_VALUES = Method("drawn_values", drawn_values)
-DRAWN_LINES = Method("drawn_lines", drawn_lines, lambda question, scale: drawn_search.search(question))
+DRAWN_LINES = Method(
+    "drawn_lines", drawn_lines, lambda question, scale: drawn_search.search(question)
+)
 
 #: In each list the cheap methods come first, and give the others their scale.
-HONEST = (FAIR_BITS, INTERVAL, EXHAUSTIVE, COVERING, TOLL, VALUES, COVERING_SEARCH, KNAPSACK, DEPTH, LOCAL_PRICE)
+HONEST = (
+    FAIR_BITS,
+    INTERVAL,
+    EXHAUSTIVE,
+    COVERING,
+    TOLL,
+    VALUES,
+    COVERING_SEARCH,
+    KNAPSACK,
+    DEPTH,
+    LOCAL_PRICE,
+)
 ANY_LEAF = (FAIR_BITS, Method("last_node", last_node), EXHAUSTIVE, DEPTH)
 BUDGET = (LEAF_COUNT, PRICED_LEAVES, VALUES._replace(slow=True), LOCAL_PRICE)
 CORRELATED = (COPULA, DRAWN_VALUES, COPULA_ENTROPY, JOINT_COVERING, FULL_COPULA)
-INTERACTING = (Method("joint_exhaustive", joint, final=True), DRAWN_LINES, DRAWN_VALUES._replace(worth=1.02))
+INTERACTING = (
+    Method("joint_exhaustive", joint, final=True),
+    DRAWN_LINES,
+    DRAWN_VALUES._replace(worth=1.02),
+)
 
 
 def methods_for(question: Question) -> tuple[Method, ...]:
     independent = {Kind.HONEST: HONEST, Kind.ANY_LEAF: ANY_LEAF, Kind.BUDGET: BUDGET}[question.asks]
-    lists = {Structure.INDEPENDENT: independent, Structure.COPULA: CORRELATED, Structure.INTERACTING: INTERACTING}
+    lists = {
+        Structure.INDEPENDENT: independent,
+        Structure.COPULA: CORRELATED,
+        Structure.INTERACTING: INTERACTING,
+    }
     return lists[question.model.structure]
 
 
@@ -110,22 +138,33 @@ def floor(question: Question, ceiling: float = math.inf, *, slow: bool = True) -
     best, skipped = None, set[Method]()
     reasons: list[str | None] = []
     for method in methods_for(question):
-        if method in skipped or (best and (best.value * method.worth >= ceiling or method.slow > slow)):
+        if method in skipped or (
+            best and (best.value * method.worth >= ceiling or method.slow > slow)
+        ):
             continue
         reasons.append(method.proof.declines(question))
         if not reasons[-1]:
-            scale = (best and best.value) or min(ceiling or math.inf, question.model.variance + question.sigma2) or 1.0
+            scale = (
+                (best and best.value)
+                or min(ceiling or math.inf, question.model.variance + question.sigma2)
+                or 1.0
+            )
             try:
                 found = proved(method, question, method.search(question, scale))
             except SolverError as error:
                 reasons.append(str(error))
                 continue
             reasons.append(getattr(found.certificate, "note", None))
-            best, skipped = best if best and best.value >= found.value else found, skipped.union(method.covers)
+            best, skipped = (
+                best if best and best.value >= found.value else found,
+                skipped.union(method.covers),
+            )
             if method.final:
                 break
     said = tuple(reason for reason in dict.fromkeys(reasons) if reason and reason != UNRELATED)
     if best is None:
         why = "; ".join(said) or f"this is {question.model.structure.value}"
-        raise InputError("min_leaf", f"must be at least 1 here, as no floor is proven for smaller leaves: {why}")
+        raise InputError(
+            "min_leaf", f"must be at least 1 here, as no floor is proven for smaller leaves: {why}"
+        )
     return best._replace(reasons=said)

@@ -58,7 +58,10 @@ class _Axis:
     def limits(self) -> Array:
         """The range of u in which floats tell x from the ends."""
         gaps = [max(1e-13 * abs(end), 1e-290) for end in (self.low, self.high)]
-        inside = [self.low + gaps[0] if self.ends[0] else -1e150, self.high - gaps[1] if self.ends[1] else 1e150]
+        inside = [
+            self.low + gaps[0] if self.ends[0] else -1e150,
+            self.high - gaps[1] if self.ends[1] else 1e150,
+        ]
         return self.u(np.array(inside))
 
 
@@ -68,7 +71,9 @@ class _Side:
     The edges are values of `sign`·u, where the sign is −1 for the upper tail.
     """
 
-    def __init__(self, axis: _Axis, sign: int, edges: Array, mass: Array, rise: Array, outside: float) -> None:
+    def __init__(
+        self, axis: _Axis, sign: int, edges: Array, mass: Array, rise: Array, outside: float
+    ) -> None:
         self.axis, self.sign = axis, sign
         self.edges, self.mass, self.below = edges, mass, np.cumsum(np.append(outside, mass))
         self.rise = np.where(np.abs(rise) < 1e-12, 1e-12, rise.clip(-20, 20))
@@ -77,12 +82,17 @@ class _Side:
         u = self.sign * self.axis.u(x)
         i = (np.searchsorted(self.edges, u) - 1).clip(0, len(self.mass) - 1)
         part = np.clip((u - self.edges[i]) / (self.edges[i + 1] - self.edges[i]), 0, 1)
-        inside = self.below[i] + self.mass[i] * (np.expm1(self.rise[i] * part) / np.expm1(self.rise[i]))
+        inside = self.below[i] + self.mass[i] * (
+            np.expm1(self.rise[i] * part) / np.expm1(self.rise[i])
+        )
         return np.where(u == -np.inf, 0.0, inside)
 
     def quantile(self, share: Array) -> Array:
         i = (np.searchsorted(self.below, share) - 1).clip(0, len(self.mass) - 1)
-        part = np.log1p(np.clip((share - self.below[i]) / self.mass[i], 0, 1) * np.expm1(self.rise[i])) / self.rise[i]
+        part = (
+            np.log1p(np.clip((share - self.below[i]) / self.mass[i], 0, 1) * np.expm1(self.rise[i]))
+            / self.rise[i]
+        )
         return self.axis.x(self.sign * (self.edges[i] + part * (self.edges[i + 1] - self.edges[i])))
 
 
@@ -94,13 +104,22 @@ class DensityTable:
     """
 
     def __init__(
-        self, logpdf: Callable[[Array], Array], support: tuple[float, float], bulks: Array, budget: int, depth: float
+        self,
+        logpdf: Callable[[Array], Array],
+        support: tuple[float, float],
+        bulks: Array,
+        budget: int,
+        depth: float,
     ) -> None:
         self._logpdf, self._axis = logpdf, _Axis(support, bulks[0])
-        start, width, values, mass, error, unsettled = self._settle(self._first_edges(bulks, depth), budget, depth)
+        start, width, values, mass, error, unsettled = self._settle(
+            self._first_edges(bulks, depth), budget, depth
+        )
         self.error = float(error.sum())
         self.trusted = [
-            self._trusted(values.ravel()[::step], mass[::step], (error * unsettled)[::step], end, depth)
+            self._trusted(
+                values.ravel()[::step], mass[::step], (error * unsettled)[::step], end, depth
+            )
             for step, end in zip((1, -1), self._axis.ends, strict=True)
         ]
         self._lay_out(start, width, values, mass)
@@ -119,7 +138,9 @@ class DensityTable:
             for u in rungs[side][outermost]:
                 if not limits[0] < u < limits[1]:
                     break
-                if (np.abs(u - centre) >= steps[:, 0]).all() and self._log_density(np.array([u]))[0] < -depth:
+                if (np.abs(u - centre) >= steps[:, 0]).all() and self._log_density(np.array([u]))[
+                    0
+                ] < -depth:
                     limits[side] = u
         return np.unique(np.concatenate([centre, *rungs], axis=None).clip(*limits))
 
@@ -135,27 +156,45 @@ class DensityTable:
             values = np.vstack([values, fresh])[order]
             mass = np.exp(values) @ _WEIGHTS * width / 2
             roughness = np.abs(values @ _TO_SERIES[:, -2:]).sum(axis=1)
-            error = np.minimum(roughness, 1) * np.where(roughness < 1e-3, mass, np.exp(values.max(axis=1)) * width)
+            error = np.minimum(roughness, 1) * np.where(
+                roughness < 1e-3, mass, np.exp(values.max(axis=1)) * width
+            )
             # Halving does not help once the roughness is that of rounding x.
             middle = start + width / 2
             grain = np.spacing(np.abs(self._axis.x(middle))) / np.exp(self._axis.stretch(middle))
             grain = np.maximum(grain, np.spacing(np.abs(middle))) / width
-            noisy = (roughness < grain * np.ptp(values - self._axis.stretch(middle)[:, None], axis=1)) | (grain > 1e-2)
-            beyond = np.minimum(np.cumsum(mass) - mass, np.cumsum(mass[::-1])[::-1] - mass) + math.exp(-depth)
+            noisy = (
+                roughness < grain * np.ptp(values - self._axis.stretch(middle)[:, None], axis=1)
+            ) | (grain > 1e-2)
+            beyond = np.minimum(
+                np.cumsum(mass) - mass, np.cumsum(mass[::-1])[::-1] - mass
+            ) + math.exp(-depth)
             rough = np.flatnonzero((error > 1e-10 * beyond) & (roughness > 1e-11) & ~noisy)
             # The worst panels are halved first.
-            rough = rough[np.argsort(-error[rough] / np.sqrt(beyond[rough]))][: max(budget // (4 * len(_POINTS)), 0)]
+            rough = rough[np.argsort(-error[rough] / np.sqrt(beyond[rough]))][
+                : max(budget // (4 * len(_POINTS)), 0)
+            ]
             if not len(rough):
                 return start, width, values, mass, error, (roughness > 1e-7) & ~noisy
-            new_start, new_width = np.append(start[rough], middle[rough]), np.tile(width[rough] / 2, 2)
-            start, width, values = np.delete(start, rough), np.delete(width, rough), np.delete(values, rough, axis=0)
+            new_start, new_width = (
+                np.append(start[rough], middle[rough]),
+                np.tile(width[rough] / 2, 2),
+            )
+            start, width, values = (
+                np.delete(start, rough),
+                np.delete(width, rough),
+                np.delete(values, rough, axis=0),
+            )
 
     @staticmethod
     def _trusted(values: Array, mass: Array, error: Array, has_end: bool, depth: float) -> float:
         """The smallest accurate tail, from the panels in order from the outside in."""
         doubt = np.cumsum(error) / TAIL_ACCURACY
         outside = np.cumsum(mass) - mass
-        smallest = max(doubt[(doubt > outside) & (outside < 0.01)].max(initial=0), math.exp(-depth) / TAIL_ACCURACY)
+        smallest = max(
+            doubt[(doubt > outside) & (outside < 0.01)].max(initial=0),
+            math.exp(-depth) / TAIL_ACCURACY,
+        )
         # A faint density that stops dead where the support goes on has been lost to scipy's rounding.
         last = values[np.argmax(values > _EMPTY)]
         lost = not has_end and values[0] == _EMPTY and last < -15
@@ -163,14 +202,18 @@ class DensityTable:
 
     def _lay_out(self, start: Array, width: Array, values: Array, panel_mass: Array) -> None:
         """Cut the panels into cells, and integrate each by Simpson's rule."""
-        counts = np.where(panel_mass > 1e-9, 200, 20) * (2 + np.ptp(values, axis=1).clip(max=30) + width.clip(max=30))
+        counts = np.where(panel_mass > 1e-9, 200, 20) * (
+            2 + np.ptp(values, axis=1).clip(max=30) + width.clip(max=30)
+        )
         counts = np.minimum(counts, 1 + 1e-3 * width / np.spacing(np.abs(start) + width))
         counts = np.ceil(counts * min(1, 2e5 / counts.sum())).astype(int)
         panel = np.repeat(np.arange(len(start)), counts)
         rank = np.arange(len(panel)) - np.repeat(np.cumsum(counts) - counts, counts)
         part = (rank + np.array([[0], [0.5], [1]])) / counts[panel]
         u = start[panel] + width[panel] * part
-        logs = chebyshev.chebval(2 * part - 1, (values @ _TO_SERIES).T[:, None, panel], tensor=False)
+        logs = chebyshev.chebval(
+            2 * part - 1, (values @ _TO_SERIES).T[:, None, panel], tensor=False
+        )
         logs = logs.clip(_EMPTY, values.max(axis=1)[panel] + 0.5)
         weights = np.exp(logs) * np.array([[1], [4], [1]]) / 6 * (width / counts)[panel]
         mass, rise, edges = weights.sum(axis=0), logs[2] - logs[0], np.append(u[0], u[2, -1])
@@ -180,7 +223,14 @@ class DensityTable:
         outside = np.exp(values[ends]) / decay
         self.total = float(mass.sum() + outside.sum())
         self.lower = _Side(self._axis, 1, edges, mass / self.total, rise, outside[0] / self.total)
-        self.upper = _Side(self._axis, -1, -edges[::-1], mass[::-1] / self.total, -rise[::-1], outside[1] / self.total)
+        self.upper = _Side(
+            self._axis,
+            -1,
+            -edges[::-1],
+            mass[::-1] / self.total,
+            -rise[::-1],
+            outside[1] / self.total,
+        )
         surprise = self._axis.stretch(u) - logs + math.log(self.total)
         self.entropy = float(((weights * surprise).sum() + outside @ surprise[ends]) / self.total)
         doubt = self.error + abs(self.total - 1) + outside @ (1 + 1 / decay)

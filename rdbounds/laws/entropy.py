@@ -18,7 +18,10 @@ _MOST_DOUBT = 1e-3
 def entropy(law: Law) -> float:
     """In nats: scipy's formula if an integral confirms it, else that integral less its error."""
     try:
-        if scipy_laws.is_histogram(law.marginal) or scipy_laws.family(law.marginal) in ("norm", "uniform"):
+        if scipy_laws.is_histogram(law.marginal) or scipy_laws.family(law.marginal) in (
+            "norm",
+            "uniform",
+        ):
             return float(law.marginal.entropy())
         return _standard_entropy(law.standard) + math.log(law.scale)
     except scipy_laws.FAILURES as error:
@@ -62,4 +65,6 @@ def _integral(standard: Standard) -> tuple[float, float]:
     # The density is 0 or infinite only at single points, where any value will do.
     quadrature = Quadrature(law, lambda x: np.nan_to_num(probe(x)), probe)
     error = quadrature.refine(1e-11, 5000, least_variance=1.0)[2]
-    return pool_all(quadrature.integrate(quadrature.edges[:-1], quadrature.edges[1:])[0])[0], 4 * error
+    return pool_all(quadrature.integrate(quadrature.edges[:-1], quadrature.edges[1:])[0])[
+        0
+    ], 4 * error

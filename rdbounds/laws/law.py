@@ -47,12 +47,16 @@ class Standard:
 class Law:
     """A continuous scipy.stats distribution of either kind. `reach` is the depth to which each tail is accurate."""
 
-    def __init__(self, standard: Standard, loc: float = 0.0, scale: float = 1.0, marginal: Any = None) -> None:
+    def __init__(
+        self, standard: Standard, loc: float = 0.0, scale: float = 1.0, marginal: Any = None
+    ) -> None:
         self.standard, self.loc, self.scale, self.marginal = standard, loc, scale, marginal
         self.support = tuple(self.loc + self.scale * end for end in self.standard.support)
         self.reach, self._smallest = [], []
         for rungs, end in zip(standard.rungs, self.support, strict=True):
-            depth = _depth(np.abs(loc + scale * rungs - end) >= (1e-11 * abs(end) if math.isfinite(end) else 0))
+            depth = _depth(
+                np.abs(loc + scale * rungs - end) >= (1e-11 * abs(end) if math.isfinite(end) else 0)
+            )
             self.reach.append(depth)
             # Near an end, a quantile that is inaccurate is still close.
             self._smallest.append(2.0 ** -(max(depth, 52) if math.isfinite(end) else depth))
@@ -64,7 +68,9 @@ class Law:
             below, above = (np.log(np.maximum(tail(x), 0)) for tail in self.standard.tail)
             beyond = np.where(x > self.standard.rungs[1][0], np.inf, -np.inf)
             z = np.where(np.isnan(below - above), beyond, below - above)
-        return np.select([x <= self.standard.support[0], x >= self.standard.support[1]], [-np.inf, np.inf], z)
+        return np.select(
+            [x <= self.standard.support[0], x >= self.standard.support[1]], [-np.inf, np.inf], z
+        )
 
     def locate(self, tail: Array, upper: Array) -> Array:
         """The x that leaves probability `tail` below it, or above it where `upper`."""
@@ -76,7 +82,10 @@ class Law:
                     x[at] = self.standard.quantile[side](np.maximum(tail[at], self._smallest[side]))
             x = np.clip(self.loc + self.scale * x, *self._inside)
         if np.isnan(x).any():
-            raise refusal(self.marginal, f"scipy gives no quantile for a tail of {tail[np.isnan(x)].max():.3g}")
+            raise refusal(
+                self.marginal,
+                f"scipy gives no quantile for a tail of {tail[np.isnan(x)].max():.3g}",
+            )
         return x
 
     def at(self, z: Array) -> Array:
@@ -97,7 +106,9 @@ def continuous_law(marginal: Any) -> Law:
 
 
 def refusal(marginal: Any, cause: str) -> InputError:
-    return InputError("marginal", f"{scipy_laws.describe(marginal)} cannot be computed reliably: {cause}")
+    return InputError(
+        "marginal", f"{scipy_laws.describe(marginal)} cannot be computed reliably: {cause}"
+    )
 
 
 def _depth(good: Array) -> float:
@@ -118,15 +129,24 @@ def _standard(marginal: Any, shapes: dict[str, float]) -> Standard:
     newer, budget = scipy_laws.is_newer(marginal), _budget(marginal, shapes)
     costly = budget < _BUDGET
     names = ("cdf", "ccdf", "icdf", "iccdf") if newer else ("cdf", "sf", "ppf", "isf")
-    cdf, sf, ppf, isf, logpdf = (partial(getattr(marginal, name), **shapes) for name in (*names, "logpdf"))
+    cdf, sf, ppf, isf, logpdf = (
+        partial(getattr(marginal, name), **shapes) for name in (*names, "logpdf")
+    )
     entropy = partial(marginal.entropy, **({"method": "formula"} if newer else shapes))
     low, high = map(float, marginal.support(**shapes))
     has_entropy = newer or scipy_laws.has_formula(marginal, "entropy")
     own = Standard((low, high), (cdf, sf), (ppf, isf), logpdf, entropy if has_entropy else None)
     with scipy_laws.quietly():
         if scipy_laws.is_histogram(marginal):
-            return replace(own, rungs=tuple(quantile(2.0 ** -_DEPTHS[_DEPTHS < 35]) for quantile in own.quantile))
-        formulas = not newer and not costly and all(scipy_laws.has_formula(marginal, name) for name in ("ppf", "cdf"))
+            return replace(
+                own,
+                rungs=tuple(quantile(2.0 ** -_DEPTHS[_DEPTHS < 35]) for quantile in own.quantile),
+            )
+        formulas = (
+            not newer
+            and not costly
+            and all(scipy_laws.has_formula(marginal, name) for name in ("ppf", "cdf"))
+        )
         direct = _checked(own) if formulas else None
         if direct and not _loses_a_tail(direct):
             return direct
@@ -135,7 +155,11 @@ def _standard(marginal: Any, shapes: dict[str, float]) -> Standard:
         except scipy_laws.FAILURES:
             if newer and not costly:
                 direct = _checked(own)
-            elif not newer and not scipy_laws.is_named(marginal) and scipy_laws.has_formula(marginal, "cdf"):
+            elif (
+                not newer
+                and not scipy_laws.is_named(marginal)
+                and scipy_laws.has_formula(marginal, "cdf")
+            ):
                 inverses = partial(_invert, cdf, 1), partial(_invert, sf, -1)
                 direct = direct or _checked(replace(own, quantile=inverses))
             if direct is None:
@@ -198,7 +222,8 @@ def _checked(law: Standard) -> Standard | None:
 def _loses_a_tail(law: Standard) -> bool:
     """Whether a tail turns inaccurate while it still has far to go."""
     return any(
-        _DEPTHS[len(rungs) - 1] < _DEEPEST_LEAF and abs(end - rungs[-1]) > 0.1 * abs(rungs[-1] - rungs[0])
+        _DEPTHS[len(rungs) - 1] < _DEEPEST_LEAF
+        and abs(end - rungs[-1]) > 0.1 * abs(rungs[-1] - rungs[0])
         for rungs, end in zip(law.rungs, law.support, strict=True)
     )
 
@@ -229,10 +254,17 @@ def _tabulated(law: Standard, marginal: Any, budget: int) -> Standard:
             bulks = np.vstack([bulks, law.quantile[0](np.arange(1, 49) / 49).reshape(-1, 3)])
             table = DensityTable(law.logpdf, law.support, bulks, budget, depth)
     if not table.error <= 1e-6:
-        raise ArithmeticError("its density, as scipy gives it, is too rough to be integrated to six digits")
+        raise ArithmeticError(
+            "its density, as scipy gives it, is too rough to be integrated to six digits"
+        )
     if not abs(table.total - 1) <= 1e-6:
-        raise ArithmeticError(f"its density, as scipy gives it, integrates to {table.total:.7g} and not to 1")
-    tail, quantile = (table.lower.tail, table.upper.tail), (table.lower.quantile, table.upper.quantile)
+        raise ArithmeticError(
+            f"its density, as scipy gives it, integrates to {table.total:.7g} and not to 1"
+        )
+    tail, quantile = (
+        (table.lower.tail, table.upper.tail),
+        (table.lower.quantile, table.upper.quantile),
+    )
     checked = _checked(replace(law, tail=tail, quantile=quantile, table=table))
     if checked is None:
         raise ArithmeticError("floating-point numbers cannot resolve it")

@@ -34,7 +34,9 @@ def pool_ranges(parts: Moments, start: Array, stop: Array) -> Moments:
     total = Moments(np.zeros(start.shape), np.zeros(start.shape), np.zeros(start.shape))
 
     def add(where: Array, index: Array) -> None:
-        for field, values in zip(total, pool(total.take(where), parts.take(index[where])), strict=True):
+        for field, values in zip(
+            total, pool(total.take(where), parts.take(index[where])), strict=True
+        ):
             field[where] = values
 
     while (start < stop).any():

@@ -26,7 +26,10 @@ _RUNGS, _STRIDE = 128, 8
 
 def panel_edges(lower: float = 50, upper: float = 50) -> Array:
     """Panels of equal mass, and then ever smaller ones out to these depths in the two tails."""
-    depths = (np.concatenate([np.arange(6.5, 50, 0.5), np.arange(50, end - 0.1), [end]]) for end in (lower, upper))
+    depths = (
+        np.concatenate([np.arange(6.5, 50, 0.5), np.arange(50, end - 0.1), [end]])
+        for end in (lower, upper)
+    )
     low, high = (logit(2.0**-side) for side in depths)
     return np.unique(np.concatenate([[-np.inf, np.inf], low, _BODY, -high]))
 
@@ -101,7 +104,9 @@ def _by_growth(law: Law, probe: Callable[[Array], Array], upper: bool, variance:
         return Tail(_LEAST_DEPTH, None, np.inf, np.inf)
     earlier, growth = (
         Growth(start, value, -step / boxcox(1 / ratio, power), power)
-        for start, value, step, power in zip(tails[points][2:], values[points][2:], steps[1:], powers, strict=True)
+        for start, value, step, power in zip(
+            tails[points][2:], values[points][2:], steps[1:], powers, strict=True
+        )
     )
     # The same fit, made one stride earlier, shows how far the growth is from a steady power.
     (mean, spread), (other_mean, other_spread) = growth.beyond(tails[-1]), earlier.beyond(tails[-1])
@@ -113,10 +118,14 @@ def _by_growth(law: Law, probe: Callable[[Array], Array], upper: bool, variance:
 class Quadrature:
     """φ on panels with these `edges`. `evaluate` raises an error where φ fails, and `probe` gives NaN there."""
 
-    def __init__(self, law: Law, evaluate: Callable[[Array], Array], probe: Callable[[Array], Array]) -> None:
+    def __init__(
+        self, law: Law, evaluate: Callable[[Array], Array], probe: Callable[[Array], Array]
+    ) -> None:
         self.law, self.evaluate = law, evaluate
         values = probe(law.at(_BODY))
-        self.rough_variance = float(np.var(values[~np.isnan(values)])) if not np.isnan(values).all() else 0.0
+        self.rough_variance = (
+            float(np.var(values[~np.isnan(values)])) if not np.isnan(values).all() else 0.0
+        )
         self.tails = [_follow(law, probe, upper, self.rough_variance) for upper in (False, True)]
         self.edges = panel_edges(*(tail.depth for tail in self.tails))
         sides = zip((1, -1), self.tails, strict=True)
@@ -125,8 +134,12 @@ class Quadrature:
 
     def _values(self, tail: Array, upper: Array) -> Array:
         tail, upper = np.broadcast_arrays(np.maximum(tail, 1e-300), upper)
-        starts = [side.growth.start if side.growth else 2.0 ** -(side.depth + 2) for side in self.tails]
-        values = self.evaluate(self.law.locate(np.maximum(tail, np.where(upper, starts[1], starts[0])), upper))
+        starts = [
+            side.growth.start if side.growth else 2.0 ** -(side.depth + 2) for side in self.tails
+        ]
+        values = self.evaluate(
+            self.law.locate(np.maximum(tail, np.where(upper, starts[1], starts[0])), upper)
+        )
         for side, (_, growth, *_) in enumerate(self.tails):
             if growth:
                 values = np.where((upper == side) & (tail < growth.start), growth.at(tail), values)
@@ -142,13 +155,17 @@ class Quadrature:
         values = self._values(a + (b - a) * NODES, (low >= 0)[:, None])
         mass, mean = np.abs(b - a)[:, 0], values[:, 0] + (values - values[:, :1]) @ _WEIGHTS
         variance = (values - mean[:, None]) ** 2 @ _WEIGHTS
-        for (_, growth, doubt, _), last in zip(self.tails, (low == -np.inf, high == np.inf), strict=True):
+        for (_, growth, doubt, _), last in zip(
+            self.tails, (low == -np.inf, high == np.inf), strict=True
+        ):
             if growth and last.any():
                 mean[last], spread = growth.beyond(mass[last][0])
                 variance[last] = max(spread - doubt / mass[last][0], 0)
         return Moments(mass, mean, variance), values
 
-    def refine(self, tolerance: float, most: int, least_variance: float = 0.0) -> tuple[Array, Array, float]:
+    def refine(
+        self, tolerance: float, most: int, least_variance: float = 0.0
+    ) -> tuple[Array, Array, float]:
         """Halve each panel whose two halves disagree with it, which finds jumps, kinks and poles.
 
         Returns the middles of the panels that never settle, their errors in the variance, and the error in the mean.
@@ -157,7 +174,9 @@ class Quadrature:
         centre, settled, mean_error, unsettled = None, 0.0, 0.0, []
         while len(low):
             middle = (low + high) / 2
-            parts, values = self.integrate(np.concatenate([low, low, middle]), np.concatenate([high, middle, high]))
+            parts, values = self.integrate(
+                np.concatenate([low, low, middle]), np.concatenate([high, middle, high])
+            )
             whole, *two = (parts.take(slice(k * len(low), (k + 1) * len(low))) for k in range(3))
             halves, values = pool(*two), values[: len(low)]
             # The variance is estimated afresh each time, since the first panels can all miss a narrow peak.
@@ -167,17 +186,24 @@ class Quadrature:
             shift = np.maximum(np.abs(whole.mean - halves.mean) - 1e-14 * np.abs(whole.mean), 0)
             error = np.abs(whole.variance - halves.variance) + shift * np.sqrt(variance)
             # A jump between the outermost node and the edge is invisible to both rules, but not at the edge.
-            for edge, near, far in zip(self.at(np.stack([low, high])), (0, -1), (1, -2), strict=True):
+            for edge, near, far in zip(
+                self.at(np.stack([low, high])), (0, -1), (1, -2), strict=True
+            ):
                 step = np.abs(edge - values[:, near])
                 step *= step > 4 * np.abs(values[:, near] - values[:, far]) + 1e-14 * np.abs(edge)
                 error, shift = error + step**2 * NODES[0], shift + step * NODES[0]
-            error = whole.mass * np.maximum(error - 1e-14 * np.abs(whole.mean) * np.sqrt(variance), 0)
+            error = whole.mass * np.maximum(
+                error - 1e-14 * np.abs(whole.mean) * np.sqrt(variance), 0
+            )
             rough = error > tolerance * variance
             stuck = rough & ((high - low < 5e-12) | (len(self.edges) + rough.sum() > most))
             unsettled.append([middle[stuck], error[stuck]])
             rough &= ~stuck
             self.edges = np.union1d(self.edges, middle[rough])
-            settled, mean_error = settled + spread[~rough].sum(), mean_error + whole.mass[~rough] @ shift[~rough]
+            settled, mean_error = (
+                settled + spread[~rough].sum(),
+                mean_error + whole.mass[~rough] @ shift[~rough],
+            )
             low, high = np.append(low[rough], middle[rough]), np.append(middle[rough], high[rough])
         middle, error = np.hstack(unsettled)
         return middle, error, float(mean_error + sum(tail.mean_doubt for tail in self.tails))
@@ -204,7 +230,9 @@ class Jumps(NamedTuple):
 
     def snap(self, z: Array) -> Array:
         """The positions, with those that are near a jump moved onto it."""
-        return np.where(self.apart(z), z, np.append(self.position, 0)[np.searchsorted(self.position, z - NEAR)])
+        return np.where(
+            self.apart(z), z, np.append(self.position, 0)[np.searchsorted(self.position, z - NEAR)]
+        )
 
 
 def scan(law: Law, probe: Callable[[Array], Array], variance: float) -> Array:
@@ -223,12 +251,22 @@ def scan(law: Law, probe: Callable[[Array], Array], variance: float) -> Array:
     return law.position(found) if len(found) else found
 
 
-def find_jumps(law: Law, probe: Callable[[Array], Array], edges: Array, values: Array, least: float) -> Jumps:
+def find_jumps(
+    law: Law, probe: Callable[[Array], Array], edges: Array, values: Array, least: float
+) -> Jumps:
     """The jumps of at least this size. `values` has φ at the ends and the nodes of each panel between the edges."""
     steps = np.abs(np.diff(values))
     size = steps.max(axis=1)
-    at = np.flatnonzero((size > least) & (size > 0.8 * steps.sum(axis=1)) & (np.abs(edges[:-1] + edges[1:]) < 60))
-    low, high, before, after, size = edges[at], edges[at + 1], values[at, 0], values[at, -1], size[at]
+    at = np.flatnonzero(
+        (size > least) & (size > 0.8 * steps.sum(axis=1)) & (np.abs(edges[:-1] + edges[1:]) < 60)
+    )
+    low, high, before, after, size = (
+        edges[at],
+        edges[at + 1],
+        values[at, 0],
+        values[at, -1],
+        size[at],
+    )
     while (wide := np.flatnonzero(high - low > 1e-15 * np.maximum(np.abs(low), 0.25))).size:
         middle = (low[wide] + high[wide]) / 2
         value = probe(law.at(middle))

@@ -53,7 +53,11 @@ def generic(marginal: Any) -> Any:
 
 
 def is_discrete(marginal: Any) -> bool:
-    return _descends_from(marginal, "DiscreteDistribution") if is_newer(marginal) else hasattr(generic(marginal), "pmf")
+    return (
+        _descends_from(marginal, "DiscreteDistribution")
+        if is_newer(marginal)
+        else hasattr(generic(marginal), "pmf")
+    )
 
 
 def is_uniform(marginal: Any) -> bool:
@@ -83,12 +87,19 @@ def has_formula(marginal: Any, method: str) -> bool:
 def parameters(marginal: Any) -> dict[str, Any]:
     """The parameters given to a classic distribution, by name."""
     order = [*(generic(marginal).shapes or "").replace(",", " ").split(), "loc", "scale"]
-    return dict(zip(order, getattr(marginal, "args", ()), strict=False)) | getattr(marginal, "kwds", {})
+    return dict(zip(order, getattr(marginal, "args", ()), strict=False)) | getattr(
+        marginal, "kwds", {}
+    )
 
 
 def describe(marginal: Any) -> str:
     if is_newer(marginal):
-        return " ".join(str(marginal).split()).replace("( [ ", "([").replace(", ]", "]").replace(", )", ")")
+        return (
+            " ".join(str(marginal).split())
+            .replace("( [ ", "([")
+            .replace(", ]", "]")
+            .replace(", )", ")")
+        )
     arguments = [str(value) for value in getattr(marginal, "args", ())]
     arguments += [f"{key}={value}" for key, value in getattr(marginal, "kwds", {}).items()]
     return f"{family(marginal)}({', '.join(arguments)})"

@@ -34,7 +34,9 @@ class Cart(Skeleton):
     ) -> None:
         self.X, self.y, self.seed, self.min_leaf, self.folds = X, y, seed, min_leaf, folds
         self.weights = np.ones(len(y)) if weights is None else weights
-        grower = require("sklearn.tree", "lab").DecisionTreeRegressor(min_samples_leaf=min_leaf, random_state=seed)
+        grower = require("sklearn.tree", "lab").DecisionTreeRegressor(
+            min_samples_leaf=min_leaf, random_state=seed
+        )
         self.fitted: Any = grower.fit(X, y, weights)
         tree = self.fitted.tree_
         self.left, self.right = tree.children_left, tree.children_right
@@ -48,7 +50,9 @@ class Cart(Skeleton):
         """The mean of fresh rows in each node; a node with none takes its nearest non-empty ancestor's."""
         leaf = self.fitted.apply(X)
         kinds = (None, y) if weights is None else (weights, weights * y)
-        count, total = self.summed(np.array([np.bincount(leaf, kind, len(self.left)) for kind in kinds]))
+        count, total = self.summed(
+            np.array([np.bincount(leaf, kind, len(self.left)) for kind in kinds])
+        )
         return self._inherit(total / np.where(count > 0, count, 1), count == 0)
 
     def pruned(self, values: Array, price: float) -> Array:
@@ -63,13 +67,22 @@ class Cart(Skeleton):
     @cached_property
     def gains(self) -> Array:
         """The fall in squared error at each split; 0 at a leaf."""
-        return np.where(self.left < 0, 0, self.error - self.error[self.left] - self.error[self.right])
+        return np.where(
+            self.left < 0, 0, self.error - self.error[self.left] - self.error[self.right]
+        )
 
     def at_sizes(self, sizes: Sequence[int]) -> Iterator[Array]:
         """The means in the tree that `max_leaf_nodes` would grow, for each of these sizes."""
         for size in sizes:
             keep = np.zeros(len(self.left), dtype=bool)
-            keep[list(islice((i for i in self.best_first(self.gains, keep) if self.left[i] >= 0), size - 1))] = True
+            keep[
+                list(
+                    islice(
+                        (i for i in self.best_first(self.gains, keep) if self.left[i] >= 0),
+                        size - 1,
+                    )
+                )
+            ] = True
             yield self._inherit(self.mean, ~self.reached(keep))
 
     def shrunk(self, strength: float) -> Array:
@@ -101,7 +114,9 @@ class Cart(Skeleton):
         """The setting that cross-validates best on the growing rows."""
         errors, part = np.zeros(len(settings)), np.arange(len(self.y)) % _FOLDS
         for train, test in self.folds or [(part != k, part == k) for k in range(_FOLDS)]:
-            tree = Cart(self.X[train], self.y[train], self.seed, self.min_leaf, weights=self.weights[train])
+            tree = Cart(
+                self.X[train], self.y[train], self.seed, self.min_leaf, weights=self.weights[train]
+            )
             leaf, truth, weights = tree.fitted.apply(self.X[test]), self.y[test], self.weights[test]
             errors += [weights @ (values(tree, setting)[leaf] - truth) ** 2 for setting in settings]
             if len(truth) >= _ENOUGH_ROWS:

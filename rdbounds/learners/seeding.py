@@ -5,7 +5,9 @@ from typing import Any
 
 def is_estimator(item: Any) -> bool:
     """Whether this is an instance that can be cloned, fitted and asked to predict."""
-    return not isinstance(item, type) and all(hasattr(item, method) for method in ("fit", "predict", "get_params"))
+    return not isinstance(item, type) and all(
+        hasattr(item, method) for method in ("fit", "predict", "get_params")
+    )
 
 
 def estimators(regressor: Any) -> list[Any]:
@@ -15,7 +17,10 @@ def estimators(regressor: Any) -> list[Any]:
         return [found for part in parts for found in estimators(part)]
     if isinstance(regressor, type) or not hasattr(regressor, "get_params"):
         return []
-    return [regressor, *([] if is_frozen(regressor) else estimators(regressor.get_params(deep=False)))]
+    return [
+        regressor,
+        *([] if is_frozen(regressor) else estimators(regressor.get_params(deep=False))),
+    ]
 
 
 def is_frozen(estimator: Any) -> bool:
@@ -36,9 +41,15 @@ def fit_copy(template: Any, seed: int, X: Any, y: Any, weights: Any = None) -> A
         settings = part.get_params(deep=False)
         if settings.get("random_state", 0) is None:
             part.set_params(random_state=seed)
-        elif isinstance(part, TargetEncoder) and isinstance(part.random_state, str) and isinstance(part.cv, int):
+        elif (
+            isinstance(part, TargetEncoder)
+            and isinstance(part.random_state, str)
+            and isinstance(part.cv, int)
+        ):
             # From scikit-learn 1.9 its shuffle takes a seed only through a splitter.
-            part.cv = KFold(part.cv, shuffle=bool(part.shuffle), random_state=seed if part.shuffle else None)
+            part.cv = KFold(
+                part.cv, shuffle=bool(part.shuffle), random_state=seed if part.shuffle else None
+            )
         if any(kind.__module__.startswith("stochtree.") for kind in type(part).__mro__):
             general = part.general_params or {}
             if general.get("random_seed") in (None, -1):
@@ -51,7 +62,10 @@ def fit_copy(template: Any, seed: int, X: Any, y: Any, weights: Any = None) -> A
 
 
 def is_classifier(estimator: Any) -> bool:
-    return hasattr(estimator, "__sklearn_tags__") and estimator.__sklearn_tags__().estimator_type == "classifier"
+    return (
+        hasattr(estimator, "__sklearn_tags__")
+        and estimator.__sklearn_tags__().estimator_type == "classifier"
+    )
 
 
 def weight_argument(estimator: Any) -> str | None:

@@ -57,7 +57,9 @@ def _term(x: Array, ordered: bool, most: int) -> Term:
     if len(values) > most:
         # Between equal mass and equal width, so that both the bulk and the tails get knots.
         progress = 2 * np.cumsum(counts) / len(x) + (values - values[0]) / np.ptp(values)
-        knots = values[np.unique(np.searchsorted(progress, np.linspace(progress[0], progress[-1], most)))]
+        knots = values[
+            np.unique(np.searchsorted(progress, np.linspace(progress[0], progress[-1], most)))
+        ]
     line = (knots - knots[0]) / np.ptp(knots)
     spread = np.interp(x, knots, line)
     # Cosines that shrink like 1/k² amount to a penalty on second differences.
@@ -78,7 +80,9 @@ class Smooth(NamedTuple):
         return interpolated(x, self.knots[j], self.effects[j])
 
     def predict(self, X: Array) -> Array:
-        return self.intercept + sum((self.component(j, X[:, j]) for j in range(X.shape[1])), np.zeros(len(X)))
+        return self.intercept + sum(
+            (self.component(j, X[:, j]) for j in range(X.shape[1])), np.zeros(len(X))
+        )
 
 
 class Basis:
@@ -87,20 +91,34 @@ class Basis:
     def __init__(self, X: Array, unordered: Collection[int] = ()) -> None:
         rows, d = X.shape
         if d > MAX_FEATURES:
-            raise InputError("the additive fit", f"takes at most {MAX_FEATURES} features; got {d:,}")
+            raise InputError(
+                "the additive fit", f"takes at most {MAX_FEATURES} features; got {d:,}"
+            )
         most = max(4, min(round(2.5 * rows**0.25), 50, _USUAL_COEFFICIENTS // d, 2 * rows // d))
         self.terms = [_term(X[:, j], j not in unordered, most) for j in range(d)]
         ends = np.cumsum([len(term.groups) for term in self.terms])
         if ends[-1] > MAX_COEFFICIENTS:
-            raise InputError("the additive fit", f"takes at most {MAX_COEFFICIENTS:,} knots and levels; got {ends[-1]}")
-        self.slices = [slice(end - len(term.groups), end) for term, end in zip(self.terms, ends, strict=True)]
-        self.groups = np.concatenate([len(_GROUPS) * j + term.groups for j, term in enumerate(self.terms)])
+            raise InputError(
+                "the additive fit",
+                f"takes at most {MAX_COEFFICIENTS:,} knots and levels; got {ends[-1]}",
+            )
+        self.slices = [
+            slice(end - len(term.groups), end) for term, end in zip(self.terms, ends, strict=True)
+        ]
+        self.groups = np.concatenate(
+            [len(_GROUPS) * j + term.groups for j, term in enumerate(self.terms)]
+        )
         #: The functions of a linear model.
         self.straight = self.groups % len(_GROUPS) != _BENDS
 
     def design(self, X: Array, *, straight: bool = False) -> Array:
         pairs = zip(self.terms, X.T, strict=True)
-        return np.hstack([term.design(x)[:, term.groups != _BENDS if straight else slice(None)] for term, x in pairs])
+        return np.hstack(
+            [
+                term.design(x)[:, term.groups != _BENDS if straight else slice(None)]
+                for term, x in pairs
+            ]
+        )
 
     def gram(self, X: Array, y: Array, weights: Array | None = None) -> Array:
         """The cross-products of the columns [basis functions, y, 1]. The rows' weights should average 1."""
@@ -124,7 +142,10 @@ class Basis:
         if straight:
             feature, kind = np.divmod(groups, len(_GROUPS))
             slope = np.array([term.ordered for term in self.terms])[feature] & (kind == _LINE)
-            groups, penalty[_BENDS :: len(_GROUPS)] = np.where(slope, groups[slope.argmax()], groups), np.inf
+            groups, penalty[_BENDS :: len(_GROUPS)] = (
+                np.where(slope, groups[slope.argmax()], groups),
+                np.inf,
+            )
         before: Array = np.zeros(len(penalty))
         weights = np.zeros(len(towards))
         for _ in range(40):
@@ -143,7 +164,9 @@ class Basis:
             noise = max(residual, 0) / max(rows - 1 - freedom.sum(), 1)
             size = np.bincount(group, found**2, len(penalty))
             used = (size > 0) & (freedom > 1e-6)
-            penalty = np.where(used, np.maximum(noise * freedom / np.where(used, size, 1), 1e-10 * rows), np.inf)
+            penalty = np.where(
+                used, np.maximum(noise * freedom / np.where(used, size, 1), 1e-10 * rows), np.inf
+            )
             before = freedom
         return weights
 
@@ -151,7 +174,10 @@ class Basis:
         """The fit to the rows behind this Gram matrix. Each component has mean zero on them."""
         weights = self.coefficients(gram) if weights is None else weights
         means = gram[-1, :-1] / gram[-1, -1]
-        effects = [(term.shapes - means[at]) @ weights[at] for term, at in zip(self.terms, self.slices, strict=True)]
+        effects = [
+            (term.shapes - means[at]) @ weights[at]
+            for term, at in zip(self.terms, self.slices, strict=True)
+        ]
         return Smooth(float(means[-1]), tuple(term.knots for term in self.terms), tuple(effects))
 
 

@@ -62,17 +62,24 @@ class AdditiveModel(FullModel):
         self.d = len(self.components)
         if not 1 <= self.d <= MAX_COMPONENTS:
             raise InputError("components", f"must number 1 to {MAX_COMPONENTS:,}; got {self.d:,}")
-        self.intercept = checks.number("intercept", intercept, -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)
+        self.intercept = checks.number(
+            "intercept", intercept, -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE
+        )
         self.sigma2 = None if sigma2 is None else checks.noise(sigma2)
         self.warnings = (warnings,) if isinstance(warnings, str) else tuple(map(str, warnings))
 
         members: dict[tuple[int, int], list[int]] = {}
         for j, component in enumerate(self.components):
             if not isinstance(component, Component):
-                raise InputError("components", f"must all be Component; entry {j + 1} is {component!r}")
+                raise InputError(
+                    "components", f"must all be Component; entry {j + 1} is {component!r}"
+                )
             members.setdefault((id(component.phi), id(component.marginal)), []).append(j)
         if len(members) > MAX_SHAPES:
-            raise InputError("components", f"must include at most {MAX_SHAPES:,} distinct ones; got {len(members):,}")
+            raise InputError(
+                "components",
+                f"must include at most {MAX_SHAPES:,} distinct ones; got {len(members):,}",
+            )
         self.names = _names(self.components)
         self.correlation = checked_correlation(correlation, self.d, self.names)
         self._groups: list[Family] = []
@@ -96,7 +103,9 @@ class AdditiveModel(FullModel):
 
     @cached_property
     def mean(self) -> float:
-        return math.fsum([self.intercept] + [len(group.index) * group.shape.mean for group in self._groups])
+        return math.fsum(
+            [self.intercept] + [len(group.index) * group.shape.mean for group in self._groups]
+        )
 
     def describe(self) -> dict[str, Any]:
         return self._summary(**echo("features", self.names))
@@ -104,7 +113,11 @@ class AdditiveModel(FullModel):
 
 def _bit(shape: Any) -> tuple[float, float]:
     """β and π of a feature with at most two levels, and NaN for any other."""
-    return (shape.effect[-1] - shape.effect[0], shape.parts.mass[1:].sum()) if shape.levels in (1, 2) else (np.nan,) * 2
+    return (
+        (shape.effect[-1] - shape.effect[0], shape.parts.mass[1:].sum())
+        if shape.levels in (1, 2)
+        else (np.nan,) * 2
+    )
 
 
 def _names(components: tuple[Component, ...]) -> tuple[str, ...]:

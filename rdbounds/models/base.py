@@ -75,7 +75,9 @@ class Model(ABC):
 
     def __repr__(self) -> str:
         hidden = ("kind", "correlation")
-        facts = ", ".join(f"{key}={value!r}" for key, value in self.describe().items() if key not in hidden)
+        facts = ", ".join(
+            f"{key}={value!r}" for key, value in self.describe().items() if key not in hidden
+        )
         return f"{type(self).__name__}({facts})"
 
 
@@ -195,7 +197,9 @@ class FullModel(Model):
         n = checks.whole("n", n, 1, 10**9 // self.d)
         rng = np.random.default_rng(seed)
         if self.correlation is not None:
-            return self.rows_at(np.linalg.cholesky(self.correlation) @ rng.standard_normal((self.d, n)))
+            return self.rows_at(
+                np.linalg.cholesky(self.correlation) @ rng.standard_normal((self.d, n))
+            )
         shares = rng.random((self.d, n))
         return np.column_stack([self.feature(j).quantile(shares[j]) for j in range(self.d)])
 
@@ -207,7 +211,9 @@ class FullModel(Model):
         """f at each row of X, coded as by `sample`."""
         rows = np.asarray(X, dtype=float)
         if rows.ndim != 2 or rows.shape[1] != self.d:
-            raise InputError("X", f"must have one column per feature ({self.d}); got shape {rows.shape}")
+            raise InputError(
+                "X", f"must have one column per feature ({self.d}); got shape {rows.shape}"
+            )
         total = np.full(len(rows), self.intercept)
         for j in range(self.d):
             total += self.feature(j).evaluate(rows[:, j])

@@ -31,10 +31,19 @@ def checked_correlation(given: Any, d: int, names: Sequence[str] | None = None) 
         rows = np.where(given.isna() | (given == ""), np.nan, rows)
     matrix = np.array([_row(i, row, d, shape) for i, row in enumerate(rows)])
     if framed:
-        whole = completed(matrix, labels(given), labels(given, "columns"), lambda i, j: f"is {matrix[i, j]}")
+        whole = completed(
+            matrix, labels(given), labels(given, "columns"), lambda i, j: f"is {matrix[i, j]}"
+        )
         order = order_by_name(names or (), _NAME, "column", whole.columns, whole.index)
-        if order is None and isinstance(given, Labelled) and in_another_order(names or (), given.heading):
-            raise InputError(_NAME, "lists the features in another order, but not as a header with one cell a column")
+        if (
+            order is None
+            and isinstance(given, Labelled)
+            and in_another_order(names or (), given.heading)
+        ):
+            raise InputError(
+                _NAME,
+                "lists the features in another order, but not as a header with one cell a column",
+            )
         matrix = np.asarray(whole)[np.ix_(order or range(d), order or range(d))]
 
     def entry(i: int, j: int) -> str:
@@ -55,7 +64,10 @@ def checked_correlation(given: Any, d: int, names: Sequence[str] | None = None) 
     eigenvalues = np.linalg.eigvalsh(matrix)
     if eigenvalues[0] <= 1e-14 * eigenvalues[-1]:
         rounding = ", which is 0 up to rounding" * bool(0 < abs(eigenvalues[0]) < 1e-10)
-        raise InputError(_NAME, f"must be positive definite; its smallest eigenvalue is {eigenvalues[0]:.4g}{rounding}")
+        raise InputError(
+            _NAME,
+            f"must be positive definite; its smallest eigenvalue is {eigenvalues[0]:.4g}{rounding}",
+        )
     matrix.flags.writeable = False
     return matrix
 

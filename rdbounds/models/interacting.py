@@ -41,14 +41,25 @@ class Interaction:
     def __init__(self, phi: Any, features: Iterable[int | str]) -> None:
         if isinstance(features, str) or not isinstance(features, Iterable):
             raise InputError("features", f"must be a list of positions or names; got {features!r}")
-        self.features = tuple(j if isinstance(j, str) else checks.whole("features", j, 0) for j in features)
+        self.features = tuple(
+            j if isinstance(j, str) else checks.whole("features", j, 0) for j in features
+        )
         if not 2 <= len(self.features) <= MAX_ORDER:
-            raise InputError("features", f"of an interaction must number 2 to {MAX_ORDER}; got {len(self.features)}")
+            raise InputError(
+                "features",
+                f"of an interaction must number 2 to {MAX_ORDER}; got {len(self.features)}",
+            )
         limit = checks.MAX_MAGNITUDE
-        self.phi = checks.number("phi", phi, -limit, limit) if isinstance(phi, numbers.Real) else phi
+        self.phi = (
+            checks.number("phi", phi, -limit, limit) if isinstance(phi, numbers.Real) else phi
+        )
 
     def __repr__(self) -> str:
-        phi = self.phi if isinstance(self.phi, float) else getattr(self.phi, "__name__", type(self.phi).__name__)
+        phi = (
+            self.phi
+            if isinstance(self.phi, float)
+            else getattr(self.phi, "__name__", type(self.phi).__name__)
+        )
         return f"Interaction({phi}, features={self.features})"
 
 
@@ -76,32 +87,54 @@ class InteractionModel(AdditiveModel):
     """
 
     def __init__(
-        self, components: Iterable[Component], interactions: Iterable[Any] = (), intercept: float = 0.0, **rest: Any
+        self,
+        components: Iterable[Component],
+        interactions: Iterable[Any] = (),
+        intercept: float = 0.0,
+        **rest: Any,
     ) -> None:
         given = tuple(interactions) if isinstance(interactions, Iterable) else None
         if given is None or not all(isinstance(one, Interaction) for one in given):
-            raise InputError("interactions", f"must be a list of Interaction; got {interactions!r:.60}")
+            raise InputError(
+                "interactions", f"must be a list of Interaction; got {interactions!r:.60}"
+            )
         if len(given) > MAX_TERMS:
             raise InputError("interactions", f"must number at most {MAX_TERMS}; got {len(given):,}")
         if given and rest.get("correlation") is not None:
-            raise InputError("correlation", "cannot go with interactions, whose floor needs independent features")
+            raise InputError(
+                "correlation", "cannot go with interactions, whose floor needs independent features"
+            )
         super().__init__(components, intercept, **rest)
-        self.interactions = tuple(one for one in given if not (isinstance(one.phi, float) and one.phi == 0))
+        self.interactions = tuple(
+            one for one in given if not (isinstance(one.phi, float) and one.phi == 0)
+        )
         self.terms = tuple(map(self._term, self.interactions))
         if len(self.joined) > MAX_JOINED:
-            raise InputError("interactions", f"must join at most {MAX_JOINED} features; got {len(self.joined)}")
-        self.grid = integrated(self.terms, {j: self.feature(j) for j in self.joined}, float(self.variances.sum()))
+            raise InputError(
+                "interactions", f"must join at most {MAX_JOINED} features; got {len(self.joined)}"
+            )
+        self.grid = integrated(
+            self.terms, {j: self.feature(j) for j in self.joined}, float(self.variances.sum())
+        )
         self.kind = "interaction" if self.terms else self.kind
 
     def _term(self, given: Interaction) -> Term:
         for j in given.features:
             if not (self.names and self.names.count(j) == 1 if isinstance(j, str) else j < self.d):
-                known = f"name one of {listing(self.names or ())}" if isinstance(j, str) else f"be below {self.d}"
+                known = (
+                    f"name one of {listing(self.names or ())}"
+                    if isinstance(j, str)
+                    else f"be below {self.d}"
+                )
                 raise InputError("an interaction's feature", f"must {known}; got {j!r}")
-        features = tuple((self.names or ()).index(j) if isinstance(j, str) else j for j in given.features)
+        features = tuple(
+            (self.names or ()).index(j) if isinstance(j, str) else j for j in given.features
+        )
         name = f"the interaction of {' and '.join(map(self.name, features))}"
         if len(set(features)) < len(features):
-            raise InputError(name, "must have distinct features; a power of one feature belongs in its component")
+            raise InputError(
+                name, "must have distinct features; a power of one feature belongs in its component"
+            )
         laws = [self.components[j].marginal for j in features]
         return Term(features, partial(_evaluated, _checked(given.phi, laws, name), laws), name)
 
@@ -130,7 +163,10 @@ class InteractionModel(AdditiveModel):
         sizes = [0 if one.numerical else one.levels or 0 for one in some]
         if len(some) > MAX_ORDER or not all(0 < size <= 100 for size in sizes):
             return False
-        ways = sum(size - 1 if one.ordered else 2 ** (size - 1) - 1 for one, size in zip(some, sizes, strict=True))
+        ways = sum(
+            size - 1 if one.ordered else 2 ** (size - 1) - 1
+            for one, size in zip(some, sizes, strict=True)
+        )
         return cell_count(some) * max(ways, 12) <= 12 * MAX_CELLS
 
     @property
@@ -138,7 +174,11 @@ class InteractionModel(AdditiveModel):
         return "exact" if self.terms and self.few_cells(self.active) else super().rigour
 
     def describe(self) -> dict[str, Any]:
-        terms = {"interactions": [list(map(self.name, term.features)) for term in self.terms]} if self.terms else {}
+        terms = (
+            {"interactions": [list(map(self.name, term.features)) for term in self.terms]}
+            if self.terms
+            else {}
+        )
         return super().describe() | terms
 
 
@@ -149,14 +189,24 @@ def _checked(phi: Any, laws: list[Any], name: str) -> Any:
     if callable(phi) or isinstance(phi, float):
         return phi
     if not all(isinstance(law, Levels) for law in laws):
-        raise InputError(name, f"must be a function or a number, unless each law is a Levels; got {phi!r:.60}")
+        raise InputError(
+            name, f"must be a function or a number, unless each law is a Levels; got {phi!r:.60}"
+        )
     shape = tuple(len(law.values) for law in laws)
     try:
-        table = np.array(phi.loc[tuple(list(law.values) for law in laws)] if hasattr(phi, "columns") else phi, float)
+        table = np.array(
+            phi.loc[tuple(list(law.values) for law in laws)] if hasattr(phi, "columns") else phi,
+            float,
+        )
     except (KeyError, TypeError, ValueError) as error:
-        raise InputError(name, f"must have a number for each combination of levels; {error}") from None
+        raise InputError(
+            name, f"must have a number for each combination of levels; {error}"
+        ) from None
     if table.shape != shape:
-        raise InputError(name, f"must have a table of shape {shape}, with an axis for each feature; got {table.shape}")
+        raise InputError(
+            name,
+            f"must have a table of shape {shape}, with an axis for each feature; got {table.shape}",
+        )
     return table[np.ix_(*(np.argsort(law.codes) for law in laws))]
 
 
@@ -164,5 +214,14 @@ def _evaluated(phi: Any, laws: list[Any], *xs: Array) -> Any:
     """The term at coded values, in which a text level is its position in its table."""
     pairs = zip(laws, xs, strict=True)
     if callable(phi):
-        return phi(*(np.take(law.values, x.astype(int)) if getattr(law, "is_text", 0) else x for law, x in pairs))
-    return math.prod(xs, start=phi) if np.ndim(phi) == 0 else phi[*(np.sort(a.codes).searchsorted(x) for a, x in pairs)]
+        return phi(
+            *(
+                np.take(law.values, x.astype(int)) if getattr(law, "is_text", 0) else x
+                for law, x in pairs
+            )
+        )
+    return (
+        math.prod(xs, start=phi)
+        if np.ndim(phi) == 0
+        else phi[*(np.sort(a.codes).searchsorted(x) for a, x in pairs)]
+    )

@@ -30,8 +30,12 @@ class _Coefficients(FullModel):
     def __init__(self, beta: ArrayLike, intercept: float, correlation: ArrayLike | None) -> None:
         self.beta = checks.vector("beta", beta)
         self.d, self.names = len(self.beta), _names(beta)
-        self.intercept = checks.number("intercept", intercept, -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)
-        self.correlation = None if correlation is None else checked_correlation(correlation, self.d, labels(beta))
+        self.intercept = checks.number(
+            "intercept", intercept, -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE
+        )
+        self.correlation = (
+            None if correlation is None else checked_correlation(correlation, self.d, labels(beta))
+        )
 
 
 @lru_cache(maxsize=1024)
@@ -68,13 +72,22 @@ class BooleanModel(_Coefficients):
     kind = "boolean"
 
     def __init__(
-        self, beta: ArrayLike, pi: ArrayLike = 0.5, *, intercept: float = 0.0, correlation: ArrayLike | None = None
+        self,
+        beta: ArrayLike,
+        pi: ArrayLike = 0.5,
+        *,
+        intercept: float = 0.0,
+        correlation: ArrayLike | None = None,
     ) -> None:
         super().__init__(beta, intercept, correlation)
         given = checks.vector("pi", pi, 0, 1)
         if np.ndim(pi) and len(given) != self.d:
-            raise InputError("pi", f"must be one number, or one per coefficient ({self.d}); got {len(given)}")
-        order = order_by_name(labels(beta), "pi", "entry", labels(pi)) if hasattr(pi, "iloc") else None
+            raise InputError(
+                "pi", f"must be one number, or one per coefficient ({self.d}); got {len(given)}"
+            )
+        order = (
+            order_by_name(labels(beta), "pi", "entry", labels(pi)) if hasattr(pi, "iloc") else None
+        )
         self.pi = np.broadcast_to(given if order is None else given[order], (self.d,))
 
     def feature(self, j: int) -> Feature:
@@ -124,27 +137,43 @@ class LinearModel(_Coefficients):
     kind = "linear"
 
     def __init__(
-        self, beta: ArrayLike, marginal: Any = None, *, intercept: float = 0.0, correlation: ArrayLike | None = None
+        self,
+        beta: ArrayLike,
+        marginal: Any = None,
+        *,
+        intercept: float = 0.0,
+        correlation: ArrayLike | None = None,
     ) -> None:
         super().__init__(beta, intercept, correlation)
         self.marginal = marginal
         self._laws, self._law_of = [marginal], np.broadcast_to(0, (self.d,))
         if isinstance(marginal, Sequence | np.ndarray) and not isinstance(marginal, str):
             if len(marginal) != self.d:
-                raise InputError("marginal", f"must be one, or one per coefficient ({self.d}); got {len(marginal)}")
+                raise InputError(
+                    "marginal",
+                    f"must be one, or one per coefficient ({self.d}); got {len(marginal)}",
+                )
             self._laws, self._law_of = _distinct(marginal)
         self._entropies = np.array([marginals.entropy(law) for law in self._laws])
         reach = np.log(np.abs(self.beta).max() or 1.0) + self._entropies.max()
         if reach > math.log(checks.MAX_MAGNITUDE):
-            raise InputError("beta", f"times the scale of its feature must stay below {checks.MAX_MAGNITUDE:g}")
+            raise InputError(
+                "beta", f"times the scale of its feature must stay below {checks.MAX_MAGNITUDE:g}"
+            )
 
     @cached_property
     def _shapes(self) -> list[Feature]:
         """Built on first use: Lemma 4.1 needs only the entropies, and holds even where the variance is infinite."""
         if len(self._laws) > MAX_SHAPES:
-            raise InputError("marginal", f"must hold at most {MAX_SHAPES:,} distinct laws; got {len(self._laws):,}")
+            raise InputError(
+                "marginal",
+                f"must hold at most {MAX_SHAPES:,} distinct laws; got {len(self._laws):,}",
+            )
         names = (f"marginal {marginals.describe(law)}" if law else "marginal" for law in self._laws)
-        return [build_feature(Polynomial([0.0, 1.0]), law, name) for law, name in zip(self._laws, names, strict=True)]
+        return [
+            build_feature(Polynomial([0.0, 1.0]), law, name)
+            for law, name in zip(self._laws, names, strict=True)
+        ]
 
     def law(self, j: int) -> Any:
         """The law of feature j, counted from 0. None is uniform on [0, 1]."""
@@ -158,7 +187,10 @@ class LinearModel(_Coefficients):
 
     def families(self) -> list[Family]:
         members = [np.flatnonzero(self._law_of == k) for k in range(len(self._shapes))]
-        return [Family(shape, index, self.beta[index]) for shape, index in zip(self._shapes, members, strict=True)]
+        return [
+            Family(shape, index, self.beta[index])
+            for shape, index in zip(self._shapes, members, strict=True)
+        ]
 
     def lines(self) -> Lines:
         return Lines(np.arange(self.d), self.beta, self._entropies[self._law_of])
@@ -169,7 +201,10 @@ class LinearModel(_Coefficients):
         return math.fsum(np.append(self.beta * means[self._law_of], self.intercept))
 
     def describe(self) -> dict[str, Any]:
-        laws = ["uniform(0, 1)" if law is None else marginals.describe(law) for law in self._laws[:ECHOED]]
+        laws = [
+            "uniform(0, 1)" if law is None else marginals.describe(law)
+            for law in self._laws[:ECHOED]
+        ]
         marginal = {"marginal": laws[0]} if len(laws) == 1 else {"marginals": laws}
         return self._summary(**echo("beta", self.beta), **marginal)
 
@@ -210,7 +245,15 @@ class SlopeModel(Model):
         self.q_min = checks.number("q_min", q_min, 0)
         self.volume = checks.number("volume", volume, 0, 1, above=True)
         if self.q_min * self.volume > 1 + 1e-15:
-            raise InputError("q_min", f"times the volume is a probability, so at most 1; got {q_min} × {volume}")
+            raise InputError(
+                "q_min", f"times the volume is a probability, so at most 1; got {q_min} × {volume}"
+            )
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": self.kind, "d": self.d, **echo("beta", self.beta), "q_min": self.q_min, "volume": self.volume}
+        return {
+            "kind": self.kind,
+            "d": self.d,
+            **echo("beta", self.beta),
+            "q_min": self.q_min,
+            "volume": self.volume,
+        }

@@ -16,7 +16,15 @@ import tomli_w
 from numpy.polynomial import Polynomial
 
 from rdbounds._core import Array, InputError, PathLike, checks, keys, read_text, typed, write_text
-from rdbounds.features import Component, Levels, PiecewiseLinear, bin_edges, histogram, level_effects, marginals
+from rdbounds.features import (
+    Component,
+    Levels,
+    PiecewiseLinear,
+    bin_edges,
+    histogram,
+    level_effects,
+    marginals,
+)
 from rdbounds.laws import scipy_laws
 from rdbounds.models.additive import MAX_COMPONENTS, AdditiveModel
 from rdbounds.models.base import FullModel, Structure
@@ -99,7 +107,10 @@ def save_model(model: FullModel, path: PathLike) -> None:
     if isinstance(model, BooleanModel | LinearModel):
         model = AdditiveModel(components_of(model), model.intercept, correlation=model.correlation)
     if not isinstance(model, AdditiveModel):
-        raise InputError("model", f"must be an AdditiveModel, BooleanModel or LinearModel; got {type(model).__name__}")
+        raise InputError(
+            "model",
+            f"must be an AdditiveModel, BooleanModel or LinearModel; got {type(model).__name__}",
+        )
     entries = [_plain(entry) for entry in _entries(model)]
     with _inside("the model cannot be saved"):
         _components(entries)
@@ -112,9 +123,15 @@ def save_model(model: FullModel, path: PathLike) -> None:
     if isinstance(model, InteractionModel):
         text = "\n[[interaction]]\n".join([text, *map(_toml, _interaction_entries(model))])
     if broken := re.search("[\ud800-\udfff]", text):
-        raise InputError("model", f"must hold only Unicode text to be saved; got the lone surrogate {broken[0]!a}")
+        raise InputError(
+            "model",
+            f"must hold only Unicode text to be saved; got the lone surrogate {broken[0]!a}",
+        )
     if (size := len(text.encode())) > MAX_BYTES:
-        raise InputError("model", f"must fit in a file of {MAX_BYTES:,} bytes to be read again; it needs {size:,}")
+        raise InputError(
+            "model",
+            f"must fit in a file of {MAX_BYTES:,} bytes to be read again; it needs {size:,}",
+        )
     write_text(path, text)
 
 
@@ -123,9 +140,18 @@ def components_of(model: BooleanModel | LinearModel) -> Iterator[Component]:
     changes = np.diff([model.beta, getattr(model, "pi", model.beta)]).any(axis=0)
     if model.d > MAX_COMPONENTS or changes.sum() >= MAX_SHAPES:
         limits = f"{MAX_COMPONENTS:,} features, in at most {MAX_SHAPES:,} runs of equal ones"
-        raise InputError("model", f"must have at most {limits}, to be saved or to have interactions")
-    line, bit = cache(lambda beta: Polynomial([0.0, beta])), cache(lambda pi: Levels([0, 1], [1 - pi, pi]))
-    laws = map(bit, model.pi.tolist()) if isinstance(model, BooleanModel) else map(model.law, range(model.d))
+        raise InputError(
+            "model", f"must have at most {limits}, to be saved or to have interactions"
+        )
+    line, bit = (
+        cache(lambda beta: Polynomial([0.0, beta])),
+        cache(lambda pi: Levels([0, 1], [1 - pi, pi])),
+    )
+    laws = (
+        map(bit, model.pi.tolist())
+        if isinstance(model, BooleanModel)
+        else map(model.law, range(model.d))
+    )
     return map(Component, map(line, model.beta.tolist()), laws, model.names or [None] * model.d)
 
 
@@ -147,26 +173,45 @@ def _numbers(name: str, values: Any) -> Array:
 
 def _model(document: Entry) -> AdditiveModel:
     if checks.whole("version", document.get("version", VERSION)) > VERSION:
-        raise InputError("version", f"{document['version']} is newer than this rdbounds reads ({VERSION}); upgrade it")
+        raise InputError(
+            "version",
+            f"{document['version']} is newer than this rdbounds reads ({VERSION}); upgrade it",
+        )
     keys("the file", document, ("version", "feature"), (*_SETTINGS, "interaction"))
     for key in ("feature", "interaction"):
-        if not isinstance(entries := document.get(key, []), list) or not all(isinstance(one, dict) for one in entries):
-            raise InputError(f"each {key}", f"must start with the line [[{key}]], in double brackets")
+        if not isinstance(entries := document.get(key, []), list) or not all(
+            isinstance(one, dict) for one in entries
+        ):
+            raise InputError(
+                f"each {key}", f"must start with the line [[{key}]], in double brackets"
+            )
     for key, since in (("correlation", 2), ("interaction", 3)):
         if key in document and document["version"] < since:
             raise InputError(key, f"needs version = {since} at the top of the file")
-    warnings = [typed("each warning", text, str) for text in typed("warnings", document.get("warnings", []), list)]
-    settings: Entry = {key: document[key] for key in _SETTINGS if key in document} | {"warnings": warnings}
+    warnings = [
+        typed("each warning", text, str)
+        for text in typed("warnings", document.get("warnings", []), list)
+    ]
+    settings: Entry = {key: document[key] for key in _SETTINGS if key in document} | {
+        "warnings": warnings
+    }
     _check_rows(settings.get("correlation", []))
     terms = list(starmap(_interaction, enumerate(document.get("interaction", []), 1)))
     components = _components(document["feature"])
-    return InteractionModel(components, terms, **settings) if terms else AdditiveModel(components, **settings)
+    return (
+        InteractionModel(components, terms, **settings)
+        if terms
+        else AdditiveModel(components, **settings)
+    )
 
 
 def _interaction(position: int, entry: Entry) -> Interaction:
     keys(f"interaction {position}", entry, ("features",), ("coefficient", "effects"))
     with _inside(f"interaction {position}"):
-        names = [typed("each feature's name", name, str) for name in typed("features", entry["features"], list)]
+        names = [
+            typed("each feature's name", name, str)
+            for name in typed("features", entry["features"], list)
+        ]
         if len(entry) != 2:
             raise InputError("it", "needs exactly one of coefficient and effects")
         if "coefficient" in entry:
@@ -178,55 +223,85 @@ def _interaction(position: int, entry: Entry) -> Interaction:
 
 def _interaction_entries(model: InteractionModel) -> Iterator[Entry]:
     for given, term in zip(model.interactions, model.terms, strict=True):
-        names, laws = list(map(model.name, term.features)), {j: model.components[j].marginal for j in term.features}
+        names, laws = (
+            list(map(model.name, term.features)),
+            {j: model.components[j].marginal for j in term.features},
+        )
         if any((model.names or ()).count(name) > 1 for name in names):
-            raise InputError(term.name, "must have features whose names no other feature has, to be saved")
+            raise InputError(
+                term.name, "must have features whose names no other feature has, to be saved"
+            )
         if isinstance(given.phi, float):
             yield {"features": names, "coefficient": given.phi}
         elif all(isinstance(law, Levels) for law in laws.values()):
-            yield {"features": names, "effects": term.on_grid({j: law.codes for j, law in laws.items()})}
+            yield {
+                "features": names,
+                "effects": term.on_grid({j: law.codes for j, law in laws.items()}),
+            }
         else:
-            raise InputError(term.name, "is a Python function, which a file cannot hold; it holds products and tables")
+            raise InputError(
+                term.name,
+                "is a Python function, which a file cannot hold; it holds products and tables",
+            )
 
 
 def _components(entries: list[Entry]) -> list[Component]:
     if not 1 <= len(entries) <= MAX_SHAPES:
-        raise InputError("the file", f"must have 1 to {MAX_SHAPES:,} [[feature]] entries; got {len(entries):,}")
+        raise InputError(
+            "the file", f"must have 1 to {MAX_SHAPES:,} [[feature]] entries; got {len(entries):,}"
+        )
     components: list[Component] = []
     names = set()
     for position, entry in enumerate(entries, 1):
         place = f"feature {entry.get('name', position)!r}"
         if misplaced := entry.keys() & {"version", *_SETTINGS}:
-            raise InputError(place, f"has the unknown key {min(misplaced)!r}; it belongs above the first [[feature]]")
+            raise InputError(
+                place,
+                f"has the unknown key {min(misplaced)!r}; it belongs above the first [[feature]]",
+            )
         keys(place, entry, (), _FEATURE_KEYS)
         with _inside(place):
             component = Component(_phi(entry), _marginal(entry), entry.get("name"))
             if component.name in names:
-                raise InputError("name", "is used twice; for independent copies of a feature, set repeat")
+                raise InputError(
+                    "name", "is used twice; for independent copies of a feature, set repeat"
+                )
             names.add(component.name or position)
-            components += [component] * checks.whole("repeat", entry.get("repeat", 1), 1, MAX_COMPONENTS)
+            components += [component] * checks.whole(
+                "repeat", entry.get("repeat", 1), 1, MAX_COMPONENTS
+            )
         if len(components) > MAX_COMPONENTS:
-            raise InputError("the file", f"must have at most {MAX_COMPONENTS:,} features, counting repeats")
+            raise InputError(
+                "the file", f"must have at most {MAX_COMPONENTS:,} features, counting repeats"
+            )
     return components
 
 
 def _check_rows(rows: Any) -> None:
     if not isinstance(rows, list) or not all(isinstance(row, list) for row in rows):
-        raise InputError("correlation", f"must be a list of rows, as [[1, 0.5], [0.5, 1]]; got {rows!r:.60}")
+        raise InputError(
+            "correlation", f"must be a list of rows, as [[1, 0.5], [0.5, 1]]; got {rows!r:.60}"
+        )
     for i, row in enumerate(rows, 1):
         for j, value in enumerate(row, 1):
             if type(value) not in (int, float):
-                raise InputError("correlation", f"must hold only numbers; row {i}, column {j} is {value!r:.60}")
+                raise InputError(
+                    "correlation", f"must hold only numbers; row {i}, column {j} is {value!r:.60}"
+                )
 
 
 def _phi(entry: Entry) -> Any:
     given = [key for key in _SHAPES if key in entry]
     if len(given) != 1:
-        raise InputError("it", f"needs exactly one of {', '.join(_SHAPES)}; got {' and '.join(given) or 'none'}")
+        raise InputError(
+            "it", f"needs exactly one of {', '.join(_SHAPES)}; got {' and '.join(given) or 'none'}"
+        )
     (key,) = given
     if key == "effects":
         return _numbers(key, entry[key])
-    if isinstance(entry.get("levels"), list) and any(isinstance(level, str) for level in entry["levels"]):
+    if isinstance(entry.get("levels"), list) and any(
+        isinstance(level, str) for level in entry["levels"]
+    ):
         raise InputError(key, "needs levels that are numbers; give text levels their effects")
     if key == "slope":
         return checks.number(key, entry[key], -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)
@@ -248,12 +323,16 @@ def _marginal(entry: Entry) -> Any:
     if isinstance(law, str):
         return marginals.named(law)
     if isinstance(law, dict) and "law" in law:
-        given = {key: _parameter(f"marginal.{key}", value) for key, value in law.items() if key != "law"}
+        given = {
+            key: _parameter(f"marginal.{key}", value) for key, value in law.items() if key != "law"
+        }
         with _inside(f"marginal {law['law']!r} with {', '.join(given) or 'no parameters'}"):
             return marginals.named(typed("marginal.law", law["law"], str), keywords=given)
     keys("marginal", law, (), ("law", "quantiles", "edges", "probabilities"))
     if set(law) == {"quantiles"}:
-        return histogram(_numbers("marginal.quantiles", law["quantiles"]), name="marginal.quantiles")
+        return histogram(
+            _numbers("marginal.quantiles", law["quantiles"]), name="marginal.quantiles"
+        )
     if set(law) == {"edges", "probabilities"}:
         mass = _numbers("marginal.probabilities", law["probabilities"])
         return histogram(_numbers("marginal.edges", law["edges"]), mass, name="marginal.edges")
@@ -280,7 +359,10 @@ def _levels(entry: Entry) -> Levels:
 def _entries(model: AdditiveModel) -> Iterator[Entry]:
     """One entry for each run of copies."""
     totals = Counter(component.name for component in model.components)
-    runs = groupby(enumerate(model.components), lambda item: (id(item[1].phi), id(item[1].marginal), item[1].name))
+    runs = groupby(
+        enumerate(model.components),
+        lambda item: (id(item[1].phi), id(item[1].marginal), item[1].name),
+    )
     for (_, _, name), run in runs:
         index = [j for j, _ in run]
         entry = _entry(model.components[index[0]], f"component {model.name(index[0])!r}")
@@ -294,14 +376,22 @@ def _entry(component: Component, name: str) -> Entry:
     phi, law = component.phi, component.marginal
     if isinstance(law, Levels):
         mass, effects = _tidy(law.probabilities), level_effects(phi, law, name)
-        return {"levels": list(law.values), "probabilities": mass, "effects": effects, "ordered": law.ordered}
+        return {
+            "levels": list(law.values),
+            "probabilities": mass,
+            "effects": effects,
+            "ordered": law.ordered,
+        }
     if isinstance(phi, PiecewiseLinear):
         shape: Entry = {"table": {"x": phi.x, "y": phi.y}}
     elif isinstance(phi, Polynomial):
         terms = phi.convert().coef
         shape = {"slope": terms[1]} if len(terms) == 2 and terms[0] == 0 else {"polynomial": terms}
     else:
-        raise InputError(name, "is a Python function, which a file cannot hold; use a slope or a numpy Polynomial")
+        raise InputError(
+            name,
+            "is a Python function, which a file cannot hold; use a slope or a numpy Polynomial",
+        )
     return shape if law is None else shape | {"marginal": law_entry(law, name)}
 
 
@@ -317,8 +407,12 @@ def law_entry(law: Any, name: str) -> Entry:
             return {"quantiles": edges}
         return {"edges": edges, "probabilities": mass}
     if not scipy_laws.is_named(law):
-        raise InputError(name, "must have a named scipy.stats distribution, a histogram or Levels to be saved")
-    return {"law": generic.name} | {key: np.asarray(value, float) for key, value in scipy_laws.parameters(law).items()}
+        raise InputError(
+            name, "must have a named scipy.stats distribution, a histogram or Levels to be saved"
+        )
+    return {"law": generic.name} | {
+        key: np.asarray(value, float) for key, value in scipy_laws.parameters(law).items()
+    }
 
 
 def _tidy(mass: Array) -> list[float]:

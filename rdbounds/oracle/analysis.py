@@ -48,8 +48,13 @@ class Analysis(Result):
     @property
     def rigour(self) -> str:
         """The weakest of its parts'."""
-        parts = [part for at in self.results for part in (*at.bounds.values(), *at.brackets.values())]
-        found = (getattr(part, "rigour", "exact") for part in (*parts, self.sample_size, self.leaf_budget))
+        parts = [
+            part for at in self.results for part in (*at.bounds.values(), *at.brackets.values())
+        ]
+        found = (
+            getattr(part, "rigour", "exact")
+            for part in (*parts, self.sample_size, self.leaf_budget)
+        )
         return max(found, key=RIGOURS.index)
 
     def to_dict(self) -> dict[str, Any]:
@@ -57,7 +62,11 @@ class Analysis(Result):
         if self.variance is None:
             model["reason"] = "the model does not fix a finite variance of f"
         results = [{"n": at.n, "sigma2": self.sigma2, **_entries(at)} for at in self.results]
-        asked = {key: part.to_dict() for key in ("sample_size", "leaf_budget") if (part := getattr(self, key))}
+        asked = {
+            key: part.to_dict()
+            for key in ("sample_size", "leaf_budget")
+            if (part := getattr(self, key))
+        }
         doubts = {**grade(self.rigour), "warnings": list(self.warnings)}
         return {**STAMP, "model": model, "results": results, **asked, **doubts}
 
@@ -65,7 +74,10 @@ class Analysis(Result):
 def _entries(at: AtSize) -> dict[str, Any]:
     statuses = {key: {"status": status} for key, status in at.statuses.items()}
     bounds = {key: bound.to_dict() | statuses.get(key, {}) for key, bound in at.bounds.items()}
-    return {"bounds": bounds, "brackets": {rule: found.to_dict() for rule, found in at.brackets.items()}}
+    return {
+        "bounds": bounds,
+        "brackets": {rule: found.to_dict() for rule, found in at.brackets.items()},
+    }
 
 
 def analyze(
@@ -142,7 +154,9 @@ def analyze(
 
     size = None
     if targeted:
-        size = sample_size_of(question(checks.MAX_SAMPLES, rules[0]), target_risk, target_share, prefix="target_")
+        size = sample_size_of(
+            question(checks.MAX_SAMPLES, rules[0]), target_risk, target_share, prefix="target_"
+        )
     budget = None if leaves is None else leaf_budget(full_model(model), leaves=leaves)
     published = list(_published(model, known is not None, sizes, noise, method)) if sizes else []
 
@@ -152,16 +166,24 @@ def analyze(
         brackets, statuses = {}, {}
         if bracket and known is not None:
             brackets = {rule: bracket_of(question(count, rule)) for rule in rules}
-            lower = {key: b.value for key, b in bounds.items() if b.value is not None and b.side == "lower"}
+            lower = {
+                key: b.value
+                for key, b in bounds.items()
+                if b.value is not None and b.side == "lower"
+            }
             if lower:
                 # The published bounds speak of leaves that expect one sample.
-                judge = (min_leaf == 1 and brackets.get("zero")) or bracket_of(Question(known, count, noise, "zero"))
+                judge = (min_leaf == 1 and brackets.get("zero")) or bracket_of(
+                    Question(known, count, noise, "zero")
+                )
                 statuses = {key: _status(value, judge) for key, value in lower.items()}
             warnings += brackets[rules[0]].warnings
         warnings += _doubts(bounds, statuses, count)
         results.append(AtSize(count, bounds, brackets, statuses))
     warnings += size.warnings if size else ()
-    return Analysis(model, noise, variance, tuple(results), size, tuple(dict.fromkeys(warnings)), budget)
+    return Analysis(
+        model, noise, variance, tuple(results), size, tuple(dict.fromkeys(warnings)), budget
+    )
 
 
 def widened(analysis: Analysis, **settings: Any) -> Analysis:
@@ -169,17 +191,29 @@ def widened(analysis: Analysis, **settings: Any) -> Analysis:
     if len(analysis.results) > 1:
         return analysis
     size = analysis.sample_size
-    centre = analysis.results[0].n if analysis.results else (size and size.necessary) or checks.MAX_SAMPLES
+    centre = (
+        analysis.results[0].n
+        if analysis.results
+        else (size and size.necessary) or checks.MAX_SAMPLES
+    )
     least = max(math.ceil(settings.get("min_leaf", 1)), 1)
-    sizes = {min(max(round(centre * factor), least), checks.MAX_SAMPLES) for factor in np.logspace(-2, 2, 9)}
+    sizes = {
+        min(max(round(centre * factor), least), checks.MAX_SAMPLES)
+        for factor in np.logspace(-2, 2, 9)
+    }
     wide = analyze(analysis.model, n=sorted(sizes), **settings)
     return replace(wide, sample_size=size, leaf_budget=analysis.leaf_budget)
 
 
-def _published(model: Model, finite: bool, sizes: list[int], sigma2: float, method: str) -> Iterator[tuple[str, Any]]:
+def _published(
+    model: Model, finite: bool, sizes: list[int], sigma2: float, method: str
+) -> Iterator[tuple[str, Any]]:
     """Each theorem that concerns the model, with its results by size or why there is none. `finite` is of Var f."""
     if isinstance(model, FullModel):
-        joint = model.structure is not Structure.INDEPENDENT and "it needs an additive model on independent features"
+        joint = (
+            model.structure is not Structure.INDEPENDENT
+            and "it needs an additive model on independent features"
+        )
         lines = model.lines()
         if lines is not None:
             linear = joint or bounds_on([linear_problem(model)] * len(sizes), sizes, sigma2, method)
@@ -191,7 +225,11 @@ def _published(model: Model, finite: bool, sizes: list[int], sigma2: float, meth
             yield "theorem_4_2", joint or corollaries.theorem_4_2(lines, sizes, sigma2)
         elif joint or finite:
             yield "lemma_4_1", joint or "it needs f to be linear in bits or continuous features"
-        if reason := why_no_slopes(model) if joint or finite else "it needs features of finite variance":
+        if (
+            reason := why_no_slopes(model)
+            if joint or finite
+            else "it needs features of finite variance"
+        ):
             yield "theorem_c_1", reason
             return
 
@@ -201,8 +239,14 @@ def _published(model: Model, finite: bool, sizes: list[int], sigma2: float, meth
         yield "theorem_5_1", corollaries.theorem_5_1(cube, sizes, sigma2)
     else:
         chosen = [choose_slopes(full_model(model), n, sigma2) for n in sizes]
-        yield "theorem_c_1", bounds_on(list(map(slope_problem, chosen)), sizes, sigma2, method, numerical=True)
-        each = (corollaries.theorem_5_1(slopes, [n], sigma2) for slopes, n in zip(chosen, sizes, strict=True))
+        yield (
+            "theorem_c_1",
+            bounds_on(list(map(slope_problem, chosen)), sizes, sigma2, method, numerical=True),
+        )
+        each = (
+            corollaries.theorem_5_1(slopes, [n], sigma2)
+            for slopes, n in zip(chosen, sizes, strict=True)
+        )
         yield "theorem_5_1", [_at("theorem_5_1", found, 0) for found in each]
     if cube is not None and finite:
         yield "proposition_5_2", corollaries.proposition_5_2(cube.beta, sizes, sigma2)
@@ -215,7 +259,9 @@ def _at(theorem: str, found: list[Any] | str, i: int) -> Published:
 
 
 def _status(value: float, judge: Bracket) -> str:
-    return "confirmed" if value <= judge.lower else "refuted" if value > judge.upper else "undecided"
+    return (
+        "confirmed" if value <= judge.lower else "refuted" if value > judge.upper else "undecided"
+    )
 
 
 def _doubts(bounds: dict[str, Any], statuses: dict[str, str], n: int) -> Iterator[str]:

@@ -55,7 +55,13 @@ class Ends(Graded):
             The floor that the file proves. If the checker does not know `lower_method`, that is the best floor that
             it does know, which may be well below `lower`.
         """
-        return save(self._question, Floor(self.lower, self.lower_method, self._certificate), self.tree, path, progress)
+        return save(
+            self._question,
+            Floor(self.lower, self.lower_method, self._certificate),
+            self.tree,
+            path,
+            progress,
+        )
 
     @property
     def ratio(self) -> float:
@@ -64,10 +70,22 @@ class Ends(Graded):
 
     def _around(self, **own: Any) -> dict[str, Any]:
         """What `to_dict` gives, around the keys that belong to one kind of result."""
-        width = {"ratio": self.ratio} if np.isfinite(self.ratio) else {"ratio": None, "reason": "the floor is 0"}
+        width = (
+            {"ratio": self.ratio}
+            if np.isfinite(self.ratio)
+            else {"ratio": None, "reason": "the floor is 0"}
+        )
         methods = {"lower_method": self.lower_method, "upper_method": self.upper_method}
         remarks = {"notes": list(self.notes), "warnings": list(self.warnings)}
-        return {"lower": self.lower, "upper": self.upper, **width, **own, **methods, **grade(self.rigour), **remarks}
+        return {
+            "lower": self.lower,
+            "upper": self.upper,
+            **width,
+            **own,
+            **methods,
+            **grade(self.rigour),
+            **remarks,
+        }
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,14 +104,23 @@ class Bracket(Ends):
         return self._around(
             **{key: getattr(self, key) for key in ("n", "sigma2", "empty_leaf", "min_leaf")},
             leaves=risk.leaves,
-            samples_per_leaf={"min": risk.min_samples_per_leaf, "mean": mean, "max": risk.max_samples_per_leaf},
+            samples_per_leaf={
+                "min": risk.min_samples_per_leaf,
+                "mean": mean,
+                "max": risk.max_samples_per_leaf,
+            },
             features=[self.tree.name(j) for j in self.tree.features],
             **{key: getattr(risk, key) for key in ("bias", "variance", "empty")},
         )
 
 
 def bracket(
-    model: FullModel, *, n: int, sigma2: float | None = None, empty_leaf: str = "ancestor", min_leaf: float = 1
+    model: FullModel,
+    *,
+    n: int,
+    sigma2: float | None = None,
+    empty_leaf: str = "ancestor",
+    min_leaf: float = 1,
 ) -> Bracket:
     """Bracket the least excess risk, E (f̂(x) − f(x))², of an honest tree whose leaves average n fresh samples.
 
@@ -137,7 +164,10 @@ def ends(question: Question) -> tuple[dict[str, Any], TreeRisk]:
     top = ceiling(question, 0.0 if dear else quick_floor(question).value)
     low = floor(question, top.risk.total)
     if low.value > top.risk.total * (1 + (1e-6 if question.model.numerical else 1e-10)):
-        raise crossed(top, f"the {low.method} floor {low.value!r} is above a real tree's risk, {top.risk.total!r}")
+        raise crossed(
+            top,
+            f"the {low.method} floor {low.value!r} is above a real tree's risk, {top.risk.total!r}",
+        )
     said = "; ".join(dict.fromkeys((*low.reasons, *top.reasons)))
     return {
         "lower": low.value,
@@ -145,7 +175,9 @@ def ends(question: Question) -> tuple[dict[str, Any], TreeRisk]:
         "tree": top.tree,
         "lower_method": low.method,
         "upper_method": top.method,
-        "notes": (f"Why it is not narrower: {said}.",) if said and top.risk.total > _WIDE * low.value else (),
+        "notes": (f"Why it is not narrower: {said}.",)
+        if said and top.risk.total > _WIDE * low.value
+        else (),
         "rigour": question.model.rigour,
         "_certificate": low.certificate,
         "_question": question,
@@ -160,7 +192,11 @@ def crossed(top: Ceiling, how: str) -> SolverError:
 
 def bracket_of(question: Question) -> Bracket:
     (fields, risk), warnings = ends(question), (*question.model.warnings, *rare_levels(question))
-    setting: dict[str, Any] = {"n": question.n, "sigma2": question.sigma2, "min_leaf": question.min_leaf}
+    setting: dict[str, Any] = {
+        "n": question.n,
+        "sigma2": question.sigma2,
+        "min_leaf": question.min_leaf,
+    }
     return Bracket(**fields, **setting, empty_leaf=question.rule, risk=risk, warnings=warnings)
 
 
@@ -169,7 +205,9 @@ def rare_levels(question: Question) -> tuple[str, ...]:
     model, n, least = question.model, question.n, question.least_mass
     index, _, pi = model.bits()
     rare = [index[~splittable(pi, least)]]
-    rare += [members for shape, members, _ in model.families() if shape.rarest and shape.rarest < least]
+    rare += [
+        members for shape, members, _ in model.families() if shape.rarest and shape.rarest < least
+    ]
     found = np.sort(np.concatenate(rare))
     found = found[model.influence[found] > 0]
     if not (len(found) and question.min_leaf):

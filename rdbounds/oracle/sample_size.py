@@ -41,13 +41,24 @@ class SampleSize(Graded):
 
     def to_dict(self) -> dict[str, Any]:
         fitted = {"n": self.least_squares, "approximate": True}
-        own = ("risk", "necessary", "necessary_leaves", "sufficient", "achieved", "sigma2", "empty_leaf", "min_leaf")
+        own = (
+            "risk",
+            "necessary",
+            "necessary_leaves",
+            "sufficient",
+            "achieved",
+            "sigma2",
+            "empty_leaf",
+            "min_leaf",
+        )
         return {
             **{key: getattr(self, key) for key in own},
             "test_mse": self.risk + self.sigma2,
             **({"reason": self.reason} if self.reason else {}),
             "leaves": self.tree.n_leaves if self.tree else None,
-            "least_squares": fitted if self.least_squares else {"n": None, "reason": "the model is not linear"},
+            "least_squares": fitted
+            if self.least_squares
+            else {"n": None, "reason": "the model is not linear"},
             **grade(self.rigour),
             "warnings": list(self.warnings),
         }
@@ -89,10 +100,14 @@ def sample_size(
     >>> found.necessary, found.sufficient, found.necessary_leaves
     (84, 84, 4)
     """
-    return sample_size_of(Question.checked(model, MAX_SAMPLES, sigma2, empty_leaf, min_leaf), risk, share)
+    return sample_size_of(
+        Question.checked(model, MAX_SAMPLES, sigma2, empty_leaf, min_leaf), risk, share
+    )
 
 
-def sample_size_of(question: Question, risk: float | None, share: float | None, prefix: str = "") -> SampleSize:
+def sample_size_of(
+    question: Question, risk: float | None, share: float | None, prefix: str = ""
+) -> SampleSize:
     """`prefix` begins the caller's names for the risk and the share."""
     model = question.model
     if (risk is None) == (share is None):
@@ -101,7 +116,10 @@ def sample_size_of(question: Question, risk: float | None, share: float | None, 
     if share is not None:
         risk = checks.number(f"{prefix}share", share, 0, 1, above=True) * model.variance
         if risk == 0:
-            raise InputError(f"{prefix}share", "is a share of Var f, which is 0 for this model; give a risk instead")
+            raise InputError(
+                f"{prefix}share",
+                "is a share of Var f, which is 0 for this model; give a risk instead",
+            )
     target = checks.number(f"{prefix}risk", risk, 0, above=True)
 
     too_few = max(math.ceil(question.min_leaf) - 1, 0)
@@ -111,7 +129,9 @@ def sample_size_of(question: Question, risk: float | None, share: float | None, 
     gap = (met or MAX_SAMPLES) / (ruled_out + 1)
     if gap > _tolerance(model) ** 2:
         slow, stride = gap > 1.15, min(gap**0.5, 30)
-        ruled_out = _ruled_out(question, lambda sizes: floor(sizes, slow=slow).value / target, ruled_out, stride, met)
+        ruled_out = _ruled_out(
+            question, lambda sizes: floor(sizes, slow=slow).value / target, ruled_out, stride, met
+        )
     necessary = ruled_out + 1 if ruled_out < MAX_SAMPLES else None
     if found and found.risk.n <= ruled_out:
         raise crossed(found, "a real tree met the target below the necessary sample size")
@@ -135,7 +155,10 @@ def sample_size_of(question: Question, risk: float | None, share: float | None, 
         empty_leaf=question.rule,
         min_leaf=question.min_leaf,
         rigour=model.rigour,
-        warnings=(*model.warnings, *rare_levels(replace(question, n=max((necessary or MAX_SAMPLES) - 1, too_few + 1)))),
+        warnings=(
+            *model.warnings,
+            *rare_levels(replace(question, n=max((necessary or MAX_SAMPLES) - 1, too_few + 1))),
+        ),
     )
 
 
@@ -145,7 +168,11 @@ def _tolerance(model: FullModel) -> float:
 
 
 def _ruled_out(
-    question: Question, excess: Callable[[Question], float], low: int, stride: float, met: int | None = None
+    question: Question,
+    excess: Callable[[Question], float],
+    low: int,
+    stride: float,
+    met: int | None = None,
 ) -> int:
     """The size up to which floors rule out every size, given that they do up to `low`, and that a tree does at `met`.
 
@@ -157,7 +184,11 @@ def _ruled_out(
     def extended(n: int) -> float:
         nonlocal low, narrow
         at = replace(question, n=n)
-        value = excess(at if n == low + 1 else UpTo(at.model, n, at.sigma2, at.rule, at.min_leaf, smallest=low + 1))
+        value = excess(
+            at
+            if n == low + 1
+            else UpTo(at.model, n, at.sigma2, at.rule, at.min_leaf, smallest=low + 1)
+        )
         if value > 1:
             low = n
         else:
@@ -166,7 +197,12 @@ def _ruled_out(
 
     for _ in range(_RESTARTS):
         _crossing(extended, low, stride, tolerance, met)
-        if narrow or low == MAX_SAMPLES or question.rule != "ancestor" or (met or math.inf) <= (low + 1) * tolerance:
+        if (
+            narrow
+            or low == MAX_SAMPLES
+            or question.rule != "ancestor"
+            or (met or math.inf) <= (low + 1) * tolerance
+        ):
             break
         stride = tolerance
     return low
@@ -175,9 +211,13 @@ def _ruled_out(
 def _necessary_leaves(model: FullModel, target: float) -> int | None:
     """A floor for some number of leaves is one for every smaller number too."""
     tolerance = _tolerance(model)
-    too_few = _crossing(lambda leaves: quick_floor(Budget(model, leaves)).value / target, 0, 2.0, tolerance)
+    too_few = _crossing(
+        lambda leaves: quick_floor(Budget(model, leaves)).value / target, 0, 2.0, tolerance
+    )
     if 0 < too_few < MAX_SAMPLES:
-        too_few = _crossing(lambda leaves: floor(Budget(model, leaves)).value / target, too_few, 1.0, tolerance)
+        too_few = _crossing(
+            lambda leaves: floor(Budget(model, leaves)).value / target, too_few, 1.0, tolerance
+        )
     return too_few + 1 if too_few < MAX_SAMPLES else None
 
 
@@ -199,7 +239,9 @@ def _sufficient(question: Question, target: float, ruled_out: int) -> Ceiling | 
         if found.risk.total <= target:
             best.append(found)
         # On draws, a tree that was grown to its size limit keeps its bias at every larger n.
-        hopeless = bool(found.risk.confidence and found.reasons and not best) and found.risk.bias > target
+        hopeless = (
+            bool(found.risk.confidence and found.reasons and not best) and found.risk.bias > target
+        )
         return found.risk.total / target
 
     _crossing(excess, ruled_out, 1.1, _tolerance(question.model))
@@ -207,7 +249,11 @@ def _sufficient(question: Question, target: float, ruled_out: int) -> Ceiling | 
 
 
 def _crossing(
-    excess: Callable[[int], float], low: int, stride: float, tolerance: float, high: int | None = None
+    excess: Callable[[int], float],
+    low: int,
+    stride: float,
+    tolerance: float,
+    high: int | None = None,
 ) -> int:
     """A size at which `excess` is above 1, within `tolerance` of one at which it is not.
 
@@ -228,7 +274,11 @@ def _crossing(
         if high is None:
             stride = max(stride, 1.1) ** (1 if len(points) == 1 else 2)
             reach = math.log(stride)
-            step = reach if guess is None else min(max(1.2 * (guess - left), reach / 8, nudge), max(4 * reach, 2))
+            step = (
+                reach
+                if guess is None
+                else min(max(1.2 * (guess - left), reach / 8, nudge), max(4 * reach, 2))
+            )
             stride = min(stride, 1e9)
             n = min(MAX_SAMPLES, max(low + 1, int(math.exp(min(left + step, 42)))))
         else:
@@ -236,7 +286,10 @@ def _crossing(
             if guess is None or not left < guess < right or right - left > widths[-2] / 2:
                 guess = (left + right) / 2
             widths.append(right - left)
-            n = min(max(round(math.exp(min(max(guess, left + nudge), right - nudge))), low + 1), high - 1)
+            n = min(
+                max(round(math.exp(min(max(guess, left + nudge), right - nudge))), low + 1),
+                high - 1,
+            )
 
 
 def _least_squares(question: Question, target: float) -> int | None:

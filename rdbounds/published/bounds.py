@@ -63,13 +63,18 @@ class Bound(Graded):
     def to_dict(self) -> dict[str, Any]:
         data = {key: np.asarray(getattr(self, key)).tolist() for key in _BY_SIZE}
         if np.isinf(self.rate_bits).any():
-            data |= {"rate_bits": None, "reason": "without noise, a continuous feature's rate is infinite"}
+            data |= {
+                "rate_bits": None,
+                "reason": "without noise, a continuous feature's rate is infinite",
+            }
         check = self.check.to_dict() if self.check else None
         rest = {"sigma2": self.sigma2, "method": self.method, "check": check, **grade(self.rigour)}
         return {"theorem": self.theorem, "side": self.side, **data, **rest}
 
 
-def rate_distortion_bound(model: Model, *, n: ArrayLike, sigma2: float | None = None, method: str = "auto") -> Bound:
+def rate_distortion_bound(
+    model: Model, *, n: ArrayLike, sigma2: float | None = None, method: str = "auto"
+) -> Bound:
     """½ inf_D {D + σ²2^R(D)/n}: Theorem B.5 for bits, and Lemma 4.1 for continuous features or a mix.
 
     It bounds the excess risk of an honest tree whose leaves each expect a sample and whose empty leaves predict
@@ -100,10 +105,14 @@ def rate_distortion_bound(model: Model, *, n: ArrayLike, sigma2: float | None = 
     ('theorem_b_5', 0.004)
     """
     sizes, problem = checks.sample_sizes(n), linear_problem(model)
-    return _shaped(bounds_on([problem] * len(sizes), sizes, checks.noise(sigma2, model.sigma2), method), n)
+    return _shaped(
+        bounds_on([problem] * len(sizes), sizes, checks.noise(sigma2, model.sigma2), method), n
+    )
 
 
-def slope_bound(model: Model, *, n: ArrayLike, sigma2: float | None = None, method: str = "auto") -> Bound:
+def slope_bound(
+    model: Model, *, n: ArrayLike, sigma2: float | None = None, method: str = "auto"
+) -> Bound:
     """inf_D {D + μ(K)σ²2^R(D)/(4n)}: Theorem C.1 of Tan, Agarwal and Yu.
 
     Parameters
@@ -136,27 +145,53 @@ def bounds_on(
     problems: list[Problem], sizes: list[int], sigma2: float, method: str, numerical: bool = False
 ) -> list[Bound]:
     """A bound for each size, on its own problem. They are `numerical` if the slopes came from `choose_slopes`."""
-    method, rigour, bounds = checks.choice("method", method, METHODS), "quadrature" if numerical else "exact", []
+    method, rigour, bounds = (
+        checks.choice("method", method, METHODS),
+        "quadrature" if numerical else "exact",
+        [],
+    )
     for problem, n in zip(problems, sizes, strict=True):
         value, distortion, rate, allocate = _solve(problem, n, sigma2, method)
-        both = method == "auto" and len(sizes) == 1 and sigma2 > 0 and problem.distinct_at_most(AUTO_COORDINATES)
+        both = (
+            method == "auto"
+            and len(sizes) == 1
+            and sigma2 > 0
+            and problem.distinct_at_most(AUTO_COORDINATES)
+        )
         check = _check(problem, problem.log_price(n, sigma2), value) if both else None
         figures = value, distortion, rate / math.log(2), n, sigma2
-        bounds.append(Bound(problem.theorem, *figures, method.replace("auto", "kkt"), check, allocate, rigour=rigour))
+        bounds.append(
+            Bound(
+                problem.theorem,
+                *figures,
+                method.replace("auto", "kkt"),
+                check,
+                allocate,
+                rigour=rigour,
+            )
+        )
     return bounds
 
 
 def _shaped(bounds: list[Bound], n: ArrayLike) -> Bound:
     """One bound, whose numbers are arrays if n is one."""
-    arrays: dict[str, Any] = {key: np.array([getattr(bound, key) for bound in bounds]) for key in _BY_SIZE}
-    return replace(bounds[0], **arrays, _allocate=partial(_stacked, bounds)) if np.ndim(n) else bounds[0]
+    arrays: dict[str, Any] = {
+        key: np.array([getattr(bound, key) for bound in bounds]) for key in _BY_SIZE
+    }
+    return (
+        replace(bounds[0], **arrays, _allocate=partial(_stacked, bounds))
+        if np.ndim(n)
+        else bounds[0]
+    )
 
 
 def _stacked(bounds: list[Bound]) -> Array:
     return np.array([bound._allocate() for bound in bounds])
 
 
-def _solve(problem: Problem, n: int, sigma2: float, method: str) -> tuple[float, float, float, Callable[[], Array]]:
+def _solve(
+    problem: Problem, n: int, sigma2: float, method: str
+) -> tuple[float, float, float, Callable[[], Array]]:
     """The bound, the distortion, the rate in nats, and a way to get the allocation."""
     if sigma2 == 0:
         return 0.0, 0.0, problem.full_rate, partial(np.zeros, problem.d)
@@ -165,7 +200,12 @@ def _solve(problem: Problem, n: int, sigma2: float, method: str) -> tuple[float,
         _, certified, point = _by_program(problem, log_price)
         return problem.scale * certified, point.distortion, point.rate, point.allocation.copy
     best = kkt.solve(problem, log_price)
-    return problem.scale * best.value, best.distortion, best.rate, partial(problem.allocation, best.log_slope)
+    return (
+        problem.scale * best.value,
+        best.distortion,
+        best.rate,
+        partial(problem.allocation, best.log_slope),
+    )
 
 
 def _by_program(problem: Problem, log_price: float) -> tuple[float, float, convex.Feasible]:
@@ -247,6 +287,10 @@ def _rate(problem: Problem, distortion: float, method: str) -> float:
         slope = math.exp(point.log_slope)
         found = point.rate + (point.distortion - distortion) / slope
         dual = kkt.dual_rate(problem, distortion, point.log_slope)
-        if point.distortion <= distortion * (1 + 1e-4) and abs(found - dual) <= AGREEMENT * max(found, 1e-2):
+        if point.distortion <= distortion * (1 + 1e-4) and abs(found - dual) <= AGREEMENT * max(
+            found, 1e-2
+        ):
             return max(found, 0.0)
-    raise SolverError(f"the convex program for R({distortion:g}) was not solved; the kkt method needs no solver")
+    raise SolverError(
+        f"the convex program for R({distortion:g}) was not solved; the kkt method needs no solver"
+    )

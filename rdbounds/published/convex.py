@@ -21,7 +21,13 @@ _HEAVY = 50.0
 #: A coordinate whose cap is this small a part of the optimum stays at its cap.
 _NEGLIGIBLE = 1e-14
 _SETTINGS: tuple[dict[str, Any], ...] = (
-    {"max_step_fraction": 0.8, "tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "max_iter": 400},
+    {
+        "max_step_fraction": 0.8,
+        "tol_gap_abs": 1e-11,
+        "tol_gap_rel": 1e-11,
+        "tol_feas": 1e-11,
+        "max_iter": 400,
+    },
     {"max_step_fraction": 0.8},
     {"max_step_fraction": 0.6, "equilibrate_enable": False, "max_iter": 600},
     {"max_step_fraction": 0.95, "min_switch_step_length": 0.01, "max_iter": 600},
@@ -43,7 +49,9 @@ class _Coordinates:
 
     def __init__(self, problem: Problem) -> None:
         if not problem.distinct_at_most(MAX_COORDINATES):
-            raise InputError("method", f"cvxpy takes at most {MAX_COORDINATES:,} distinct coordinates; use kkt")
+            raise InputError(
+                "method", f"cvxpy takes at most {MAX_COORDINATES:,} distinct coordinates; use kkt"
+            )
         self.problem = problem
         bits, self.bit_of, self.bit_count = problem.distinct_bits
         self.weight, self.pi = bits.real, bits.imag
@@ -64,7 +72,9 @@ class _Coordinates:
             return float(np.logaddexp(np.log(distortion), log_price + rate).min())
 
 
-def _solutions(c: _Coordinates, log_unit: float, heavy: float, log_price: float | None) -> Iterator[Feasible]:
+def _solutions(
+    c: _Coordinates, log_unit: float, heavy: float, log_price: float | None
+) -> Iterator[Feasible]:
     """A point for each solver setting that gives one. The program has distortions in units of e^log_unit.
 
     With a price A it minimises D + A·e^R, and without one the rate at a distortion of one unit.
@@ -93,7 +103,10 @@ def _solutions(c: _Coordinates, log_unit: float, heavy: float, log_price: float 
         objective, constraint = rate, distortion <= 1
     else:
         exponent = cp.Variable()
-        objective, constraint = distortion + cp.exp(exponent), exponent >= log_price - log_unit + rate
+        objective, constraint = (
+            distortion + cp.exp(exponent),
+            exponent >= log_price - log_unit + rate,
+        )
 
     for settings in _SETTINGS:
         program = cp.Problem(cp.Minimize(objective), [constraint, *box])
@@ -104,11 +117,20 @@ def _solutions(c: _Coordinates, log_unit: float, heavy: float, log_price: float 
             delta[bits] = np.clip(np.asarray(flips.value), 0, c.pi[bits])
             delta[weight >= heavy * (1 - 1e-12)] = 0
         if len(lines):
-            log_distortion[lines] = np.minimum(np.asarray(log_share.value) + log_unit, c.log_cap[lines])
-        nats = c.bit_count @ (entropy(c.pi) - entropy(delta)) + c.line_count @ (c.log_cap - log_distortion) / 2
-        allocation = c.problem.spread((c.weight * delta)[c.bit_of], np.exp(log_distortion)[c.line_of])
+            log_distortion[lines] = np.minimum(
+                np.asarray(log_share.value) + log_unit, c.log_cap[lines]
+            )
+        nats = (
+            c.bit_count @ (entropy(c.pi) - entropy(delta))
+            + c.line_count @ (c.log_cap - log_distortion) / 2
+        )
+        allocation = c.problem.spread(
+            (c.weight * delta)[c.bit_of], np.exp(log_distortion)[c.line_of]
+        )
         if np.isfinite(nats) and float(constraint.dual_value) > 0:
-            log_slope = log_unit + math.log(float(constraint.dual_value)) * (-1 if log_price is None else 1)
+            log_slope = log_unit + math.log(float(constraint.dual_value)) * (
+                -1 if log_price is None else 1
+            )
             yield Feasible(float(allocation.sum()), max(float(nats), 0.0), allocation, log_slope)
 
 

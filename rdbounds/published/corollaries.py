@@ -33,7 +33,9 @@ class Corollary(Result):
     asymptotic: bool = False
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if value is not None or key == "value"}
+        return {
+            key: value for key, value in asdict(self).items() if value is not None or key == "value"
+        }
 
 
 def inapplicable(theorem: str, reason: str) -> Corollary:
@@ -47,7 +49,9 @@ def _leading(beta: Array) -> tuple[Array, Array]:
     return np.arange(1, len(size) + 1), 2 * np.log(size)
 
 
-def _power_law(theorem: str, s: Array, log_signal: Array, log_noise: float, log_factor: float) -> Corollary:
+def _power_law(
+    theorem: str, s: Array, log_signal: Array, log_noise: float, log_factor: float
+) -> Corollary:
     """The best over s of  factor · s · signal^(s/(s+2)) · noise^(2/(s+2))."""
     logs = log_factor + np.log(s) + (s * log_signal + 2 * log_noise) / (s + 2)
     best = int(np.argmax(logs))
@@ -64,7 +68,10 @@ def theorem_4_2(lines: Lines, sizes: list[int], sigma2: float) -> list[Corollary
     if sigma2 == 0:
         return [Corollary("theorem_4_2", "lower", 0.0, len(s))] * len(sizes)
     signal = log_square + 2 * entropies[0] - math.log(math.pi * math.e)
-    return [_power_law("theorem_4_2", s, signal, math.log(sigma2) - math.log(n), -math.log(4)) for n in sizes]
+    return [
+        _power_law("theorem_4_2", s, signal, math.log(sigma2) - math.log(n), -math.log(4))
+        for n in sizes
+    ]
 
 
 def theorem_5_1(model: SlopeModel, sizes: list[int], sigma2: float) -> list[Corollary] | str:
@@ -93,7 +100,9 @@ def theorem_5_3(bits: Bits, sizes: list[int], sigma2: float) -> list[Corollary] 
         values = scale * -np.expm1(np.minimum((base + math.log(n)) / (s - 1) + SUM, 0))
         best = int(np.argmax(values))
         if values[best] > 0:
-            results.append(Corollary("theorem_5_3", "lower", float(down(values[best])), int(s[best])))
+            results.append(
+                Corollary("theorem_5_3", "lower", float(down(values[best])), int(s[best]))
+            )
         else:
             why = "vacuous: its formula is positive only when the noise swamps all n samples"
             results.append(Corollary("theorem_5_3", "lower", None, reason=why, vacuous=True))
@@ -108,4 +117,7 @@ def proposition_5_2(slopes: Array, sizes: list[int], sigma2: float) -> list[Coro
     constant = up(168 * s * float(np.abs(slopes).max()) ** 2 + 6)
     logs = (math.log(constant) + (math.log(sigma2) - math.log(n)) * 2 / (s + 2) for n in sizes)
     huge = inapplicable("proposition_5_2", "it is too large for a float")
-    return [Corollary(huge.theorem, "upper", math.exp(log), s, asymptotic=True) if log < 709 else huge for log in logs]
+    return [
+        Corollary(huge.theorem, "upper", math.exp(log), s, asymptotic=True) if log < 709 else huge
+        for log in logs
+    ]

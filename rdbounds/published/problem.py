@@ -50,14 +50,22 @@ class Problem:
     @cached_property
     def distinct_bits(self) -> tuple[Array, Array, Array]:
         """The distinct bits as weight + iπ, which of them each bit is, and their counts."""
-        return np.unique(self.bits.weight + 1j * self.bits.pi, return_inverse=True, return_counts=True)
+        return np.unique(
+            self.bits.weight + 1j * self.bits.pi, return_inverse=True, return_counts=True
+        )
 
     @cached_property
     def distinct_lines(self) -> tuple[Array, Array, Array]:
         return np.unique(self.lines.log_cap, return_inverse=True, return_counts=True)
 
     def distinct_at_most(self, limit: int) -> bool:
-        if max(len(np.unique(values[: 4 * limit])) for values in (self.bits.weight, self.lines.log_cap)) > limit:
+        if (
+            max(
+                len(np.unique(values[: 4 * limit]))
+                for values in (self.bits.weight, self.lines.log_cap)
+            )
+            > limit
+        ):
             return False
         return len(self.distinct_bits[0]) + len(self.distinct_lines[0]) <= limit
 
@@ -77,7 +85,9 @@ def linear_problem(model: Model) -> Problem:
     lines = model.lines() if isinstance(model, FullModel) else None
     if lines is None or not isinstance(model, FullModel):
         got = f"got this {type(model).__name__}, for which slope_bound or bracket may serve"
-        raise InputError("model", f"must be linear in independent bits or continuous features; {got}")
+        raise InputError(
+            "model", f"must be linear in independent bits or continuous features; {got}"
+        )
     index, beta, pi = model.bits()
     if len(pi) and (not pi.strides[0] or (pi == pi[0]).all()):
         pi = pi[:1]
@@ -85,7 +95,9 @@ def linear_problem(model: Model) -> Problem:
     if len(pi) and not (weight.min() > 0 and pi.min() > 0):
         keep = (weight > 0) & (pi > 0)
         index, weight, pi = index[keep], weight[keep], np.broadcast_to(pi, keep.shape)[keep]
-    source, line_index = _lines(lines.index, lines.beta, 2 * lines.entropy - math.log(2 * math.pi * math.e))
+    source, line_index = _lines(
+        lines.index, lines.beta, 2 * lines.entropy - math.log(2 * math.pi * math.e)
+    )
     theorem = "lemma_4_1" if len(lines.index) else "theorem_b_5"
     return Problem(theorem, 0.5, 1.0, model.d, BitSource(weight, pi), source, index, line_index)
 

@@ -19,10 +19,14 @@ _PARTS = 64
 
 def why_no_slopes(model: Model) -> str | None:
     if model.structure is Structure.COPULA:
-        return "it needs a least density, and that of correlated features falls to 0 in some corners"
+        return (
+            "it needs a least density, and that of correlated features falls to 0 in some corners"
+        )
     if model.structure is not Structure.INDEPENDENT:
         return "it needs an additive model"
-    if isinstance(model, FullModel) and (len(model.bits().index) or not all(f.shape.bounded for f in model.families())):
+    if isinstance(model, FullModel) and (
+        len(model.bits().index) or not all(f.shape.bounded for f in model.families())
+    ):
         return "it needs every feature to be continuous on a bounded interval"
     return None
 
@@ -57,7 +61,11 @@ def choose_slopes(model: FullModel, n: int, sigma2: float) -> SlopeModel:
             narrowed = (slope > 0) & (slope * lengths[best] >= weakest)
             beta[index] = np.where(narrowed, slope, np.abs(factor) * slopes[-1])
             log_volume += np.count_nonzero(narrowed) * np.log(lengths[best])
-        return SlopeModel(beta, volume=np.exp(log_volume)) if log_volume > -600 else SlopeModel(np.zeros(model.d))
+        return (
+            SlopeModel(beta, volume=np.exp(log_volume))
+            if log_volume > -600
+            else SlopeModel(np.zeros(model.d))
+        )
 
     def value(slopes: SlopeModel) -> float:
         problem = slope_problem(slopes)
@@ -66,7 +74,11 @@ def choose_slopes(model: FullModel, n: int, sigma2: float) -> SlopeModel:
     pairs = zip(families, menus, strict=True)
     reach = max(np.abs(family.factor).max() * (slopes * lengths).max() for family, slopes in pairs)
     thresholds = reach * np.array([0, 0.01, 0.1, 0.3, 0.6, 0.9, 2])
-    tried = (candidate(patience, weakest) for patience in np.geomspace(1, 64, 13) for weakest in thresholds)
+    tried = (
+        candidate(patience, weakest)
+        for patience in np.geomspace(1, 64, 13)
+        for weakest in thresholds
+    )
     return max(tried, key=value)
 
 

@@ -70,14 +70,23 @@ class BitSource:
     def above(self, lowest: float) -> Callable[[float], Point]:
         """The map from log α ≥ `lowest` to the distortion and rate. The bits that are then weak are summed once."""
         weight, pi, below = self._sorted
-        weak = bisect(range(len(weight)), lowest, key=lambda i: math.log(weight[i]) - math.log(below[i]))
-        cap = float(weight[:weak].sum() * self.pi[0] if len(self.pi) == 1 else (weight[:weak] * pi[:weak]).sum())
+        weak = bisect(
+            range(len(weight)), lowest, key=lambda i: math.log(weight[i]) - math.log(below[i])
+        )
+        cap = float(
+            weight[:weak].sum() * self.pi[0]
+            if len(self.pi) == 1
+            else (weight[:weak] * pi[:weak]).sum()
+        )
         fair = weight[:weak] if (self.pi == 0.5).all() else weight[:weak][pi[:weak] == 0.5]
         # Σx² and Σx⁴ over the weak fair bits, with x = β²/α at the lowest slope.
         squares = fourths = 0.0
         for start in range(0, len(fair), _BLOCK):
             square = _over(fair[start : start + _BLOCK], lowest) ** 2
-            squares, fourths = squares + float(square.sum()), fourths + float(np.einsum("i,i", square, square))
+            squares, fourths = (
+                squares + float(square.sum()),
+                fourths + float(np.einsum("i,i", square, square)),
+            )
         weight, pi, full = weight[weak:], pi[weak:], entropy(pi[weak:])
 
         def at(log_slope: float) -> Point:
@@ -97,7 +106,9 @@ class BitSource:
 
 def _weak_below(pi: Array) -> Array:
     """The β²/α below which a skewed bit stays at its cap, and a fair one is summed by series."""
-    log_odds = np.where(pi > 0.25, np.log1p((1 - 2 * pi) / np.maximum(pi, 0.25)), np.log1p(-pi) - np.log(pi))
+    log_odds = np.where(
+        pi > 0.25, np.log1p((1 - 2 * pi) / np.maximum(pi, 0.25)), np.log1p(-pi) - np.log(pi)
+    )
     return np.where(pi == 0.5, _SERIES, log_odds)
 
 

@@ -23,7 +23,11 @@ class Tradeoff(Result):
     sigma2: float
 
     def to_dict(self) -> dict[str, Any]:
-        infinite = {"rate_bits": None, "reason": "the rate is infinite"} if math.isinf(self.rate_bits) else {}
+        infinite = (
+            {"rate_bits": None, "reason": "the rate is infinite"}
+            if math.isinf(self.rate_bits)
+            else {}
+        )
         return {"side": "lower", **asdict(self), **infinite}
 
 
@@ -72,25 +76,41 @@ def minimize_tradeoff(
     log_price = math.log(sigma2) - math.log(n)
 
     def log_objective(distortion: float, at_rate: float | None = None) -> float:
-        return float(np.logaddexp(math.log(distortion), log_price + bits(at_rate or distortion) * math.log(2)))
+        return float(
+            np.logaddexp(
+                math.log(distortion), log_price + bits(at_rate or distortion) * math.log(2)
+            )
+        )
 
     # Going down from the top, a convex objective that has clearly risen will not fall again.
     points, best = [top], 0
-    while points[-1] > _SMALLEST and points[-1] > 1e-14 * math.exp(min(log_objective(points[best]), 700)):
-        points.append(max(points[-1] - top / 16 if points[-1] > top / 10 else points[-1] / 4, _SMALLEST))
+    while points[-1] > _SMALLEST and points[-1] > 1e-14 * math.exp(
+        min(log_objective(points[best]), 700)
+    ):
+        points.append(
+            max(points[-1] - top / 16 if points[-1] > top / 10 else points[-1] / 4, _SMALLEST)
+        )
         best = min(range(len(points)), key=lambda i: log_objective(points[i]))
         if len(points) > 17 and log_objective(points[-1]) > log_objective(points[best]) + 1e-9:
             break
     if log_objective(points[best]) > 700:
-        raise InputError("rate", f"must be small enough for the bound to be finite; R({top:g}) is {bits(top)}")
-    low, high, centre = points[min(best + 1, len(points) - 1)], points[max(best - 1, 0)], points[best]
+        raise InputError(
+            "rate", f"must be small enough for the bound to be finite; R({top:g}) is {bits(top)}"
+        )
+    low, high, centre = (
+        points[min(best + 1, len(points) - 1)],
+        points[max(best - 1, 0)],
+        points[best],
+    )
     while high - low > 1e-12 * high:
         grid = sorted({*np.linspace(low, high, 6).tolist(), centre})
         i = min(range(len(grid)), key=lambda i: log_objective(grid[i]))
         low, high, centre = grid[max(i - 1, 0)], grid[min(i + 1, len(grid) - 1)], grid[i]
     _require_convex(seen)
     # No point of [low, high] beats the distortion at its left end with the rate at its right end.
-    return Tradeoff(float(down(math.exp(log_objective(low, high)))), centre, bits(centre), n, sigma2)
+    return Tradeoff(
+        float(down(math.exp(log_objective(low, high)))), centre, bits(centre), n, sigma2
+    )
 
 
 def _call(rate: Callable[[float], float], distortion: float) -> float:
@@ -110,8 +130,12 @@ def _require_convex(seen: dict[float, float]) -> None:
     slack = 1e-7 * (1 + np.abs(y))
     rising = np.diff(y) > slack[1:]
     if rising.any():
-        raise InputError("rate", f"must not increase with the distortion; it does near {x[1:][rising][0]:g}")
+        raise InputError(
+            "rate", f"must not increase with the distortion; it does near {x[1:][rising][0]:g}"
+        )
     chord = y[:-2] + (y[2:] - y[:-2]) * ((x[1:-1] - x[:-2]) / (x[2:] - x[:-2]))
     bulging = y[1:-1] > chord + slack[1:-1]
     if bulging.any():
-        raise InputError("rate", f"must be convex; it is not near the distortion {x[1:-1][bulging][0]:g}")
+        raise InputError(
+            "rate", f"must be convex; it is not near the distortion {x[1:-1][bulging][0]:g}"
+        )

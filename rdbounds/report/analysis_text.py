@@ -10,10 +10,22 @@ from rdbounds.oracle.bracket import Bracket, Ends
 from rdbounds.oracle.sample_size import SampleSize
 from rdbounds.report.display import leaves_text, rigour
 
-_NAMES = ("Theorem B.5", "Theorem 5.3", "Lemma 4.1", "Theorem 4.2", "Theorem C.1", "Theorem 5.1", "Proposition 5.2")
+_NAMES = (
+    "Theorem B.5",
+    "Theorem 5.3",
+    "Lemma 4.1",
+    "Theorem 4.2",
+    "Theorem C.1",
+    "Theorem 5.1",
+    "Proposition 5.2",
+)
 THEOREMS = {name.lower().replace(" ", "_").replace(".", "_"): name for name in _NAMES}
 _SIGNS = {"lower": ">=", "upper": "<="}
-_RULES = {"ancestor": "ancestor's mean (real trees)", "zero": "zero (the paper)", "cell_mean": "its true mean (ideal)"}
+_RULES = {
+    "ancestor": "ancestor's mean (real trees)",
+    "zero": "zero (the paper)",
+    "cell_mean": "its true mean (ideal)",
+}
 _ENDS = ["at least", "at most", "of Var f", "leaves"]
 _OVER = "over 100%"
 _VACUOUS = "An upper bound above Var f is vacuous: predicting the mean of f does better."
@@ -37,13 +49,19 @@ def _page(analysis: Analysis) -> Iterator[Block]:
         if len(results) == 1:
             yield [_tree_summary(first)]
     if results:
-        published = _published_table(analysis) if len(results) == 1 else _published_sweep(results, analysis.variance)
+        published = (
+            _published_table(analysis)
+            if len(results) == 1
+            else _published_sweep(results, analysis.variance)
+        )
         applies = any(bound.value is not None for at in results for bound in at.bounds.values())
         yield published if applies else "No published bound applies."
         yield Remarks(_published_notes(results, analysis.variance))
     if size := analysis.sample_size:
         mse = number(size.risk + size.sigma2, digits=7)
-        yield [f"Samples needed for an excess risk of {_with_share(size.risk, analysis.variance)}, a test MSE of {mse}"]
+        yield [
+            f"Samples needed for an excess risk of {_with_share(size.risk, analysis.variance)}, a test MSE of {mse}"
+        ]
         yield Remarks([*_sample_size(size), rigour(size)])
     if budget := analysis.leaf_budget:
         title = f"Risk of the best tree with at most {leaves_text(budget.leaves)}, however it is trained"
@@ -53,15 +71,24 @@ def _page(analysis: Analysis) -> Iterator[Block]:
 
 
 def _scope(analysis: Analysis) -> str:
-    honest: list[Any] = [*(found for at in analysis.results for found in at.brackets.values()), analysis.sample_size]
+    honest: list[Any] = [
+        *(found for at in analysis.results for found in at.brackets.values()),
+        analysis.sample_size,
+    ]
     least, sentences = next((found.min_leaf for found in honest if found), 1), [_RISK]
     if analysis.results or analysis.sample_size:
         whose = f"whose leaves each expect at least {'one sample' if least == 1 else f'{least:g} samples'}"
         whose = whose if least else "with leaves of any size"
-        sentences.append(f"The figures for n samples bound honest trees (leaf means from n fresh samples) {whose}.")
+        sentences.append(
+            f"The figures for n samples bound honest trees (leaf means from n fresh samples) {whose}."
+        )
     if analysis.leaf_budget:
-        sentences.append("The figures for a number of leaves bound any tree, ordinary CART included, at any n.")
-        return " ".join([*sentences, "None speaks of forests, boosting, linear leaves or oblique splits."])
+        sentences.append(
+            "The figures for a number of leaves bound any tree, ordinary CART included, at any n."
+        )
+        return " ".join(
+            [*sentences, "None speaks of forests, boosting, linear leaves or oblique splits."]
+        )
     others = "forests, boosting, shrinkage, oblique splits or trees that are not honest"
     return " ".join([*sentences, f"They say nothing of {others}."])
 
@@ -69,7 +96,12 @@ def _scope(analysis: Analysis) -> str:
 def _ends(found: Ends, variance: float | None) -> list[str]:
     low, high = _share(found.lower, variance), _share(found.upper, variance)
     share = low if low == high else f"{low[:-1]}{' to ' if high == _OVER else '-'}{high}"
-    return [number(found.lower, "lower"), number(found.upper, "upper"), share, f"{found.tree.n_leaves:,}"]
+    return [
+        number(found.lower, "lower"),
+        number(found.upper, "upper"),
+        share,
+        f"{found.tree.n_leaves:,}",
+    ]
 
 
 def _values(facts: dict[str, Any], key: str) -> str:
@@ -92,18 +124,26 @@ def _heading(analysis: Analysis) -> list[str]:
         box = f"q_min = {facts['q_min']:g}, volume = {facts['volume']:g}"
         lines = [f"Additive model with slopes at least beta: {count}, {box}"]
     else:
-        lines = [f"{facts['kind'].capitalize()} model on {joined} features: {count} ({_values(facts, 'features')})"]
+        lines = [
+            f"{facts['kind'].capitalize()} model on {joined} features: {count} ({_values(facts, 'features')})"
+        ]
     if "interactions" in facts:
-        lines.append(f"interactions = {listing([':'.join(names) for names in facts['interactions']])}")
+        lines.append(
+            f"interactions = {listing([':'.join(names) for names in facts['interactions']])}"
+        )
     elif facts["kind"] != "additive":
         lines.append(f"beta = {_values(facts, 'beta')}")
     if analysis.model.structure is Structure.COPULA:
-        between = " to ".join(dict.fromkeys(f"{value:.10g}" for value in facts["correlation_range"]))
+        between = " to ".join(
+            dict.fromkeys(f"{value:.10g}" for value in facts["correlation_range"])
+        )
         lines.append(f"correlation = {between}, in a Gaussian copula")
     setting = [f"n = {analysis.results[0].n:,}"] if len(analysis.results) == 1 else []
     setting.append(f"noise variance = {analysis.sigma2:g}")
     if analysis.variance is not None:
-        setting.append(f"Var f = {number(analysis.variance)} (the risk of predicting the mean of f)")
+        setting.append(
+            f"Var f = {number(analysis.variance)} (the risk of predicting the mean of f)"
+        )
     return [*lines, ", ".join(setting)]
 
 
@@ -120,7 +160,10 @@ def _with_share(value: float, variance: float | None) -> str:
 def _bracket_table(analysis: Analysis) -> Grid:
     header = ["n", "empty leaves predict", *_ENDS]
     pairs = ((rule, at) for rule in analysis.results[0].brackets for at in analysis.results)
-    rows = [[f"{at.n:,}", _RULES[rule], *_ends(at.brackets[rule], analysis.variance)] for rule, at in pairs]
+    rows = [
+        [f"{at.n:,}", _RULES[rule], *_ends(at.brackets[rule], analysis.variance)]
+        for rule, at in pairs
+    ]
     skip = int(len(analysis.results) == 1)
     title = "Risk of the best honest tree: no such tree beats the floor, and a real one attains the ceiling"
     return Grid(header[skip:], [row[skip:] for row in rows], "><>>>>"[skip:], title)
@@ -140,7 +183,10 @@ def _tree_summary(found: Bracket) -> str:
     risk, tree = found.risk, found.tree
     if tree.n_leaves == 1:
         return f"The attaining tree ({found.empty_leaf}) is a single leaf: no split that was tried pays for its noise."
-    low, high = number(risk.min_samples_per_leaf, digits=3), number(risk.max_samples_per_leaf, digits=3)
+    low, high = (
+        number(risk.min_samples_per_leaf, digits=3),
+        number(risk.max_samples_per_leaf, digits=3),
+    )
     names = listing(tree.features, 12, tree.name)
     size = f"{low if low == high else f'{low} to {high}'} sample{'s' * (high != '1')} each"
     return f"The attaining tree ({found.empty_leaf}) has {tree.n_leaves:,} leaves of {size}, and splits on {names}."
@@ -192,7 +238,10 @@ def _published_sweep(results: tuple[AtSize, ...], variance: float | None) -> Gri
 
     header = [f"{THEOREMS[key]} {_SIGNS[bound.side]}" for key, bound in results[0].bounds.items()]
     rows = [
-        [f"{at.n:,}", *(cell(bound, at.statuses.get(key, "confirmed")) for key, bound in at.bounds.items())]
+        [
+            f"{at.n:,}",
+            *(cell(bound, at.statuses.get(key, "confirmed")) for key, bound in at.bounds.items()),
+        ]
         for at in results
     ]
     return Grid(["n", *header], rows, ">" * (len(header) + 1), _PUBLISHED)
@@ -202,7 +251,9 @@ def _published_notes(results: tuple[AtSize, ...], variance: float | None) -> lis
     notes = []
     if any(at.statuses for at in results):
         unmarked = "Unmarked lower bounds are confirmed" if len(results) > 1 else "Confirmed"
-        notes.append(f"{unmarked}: at most the floor for zero. Refuted: above a real tree's risk. Undecided: between.")
+        notes.append(
+            f"{unmarked}: at most the floor for zero. Refuted: above a real tree's risk. Undecided: between."
+        )
     for at in results:
         for key, bound in at.bounds.items():
             if bound.value is None:
@@ -210,9 +261,13 @@ def _published_notes(results: tuple[AtSize, ...], variance: float | None) -> lis
                 verb = "is" if getattr(bound, "vacuous", False) else "does not apply:"
                 notes.append(f"{THEOREMS[key]} {verb} {reason}.")
             elif key == "proposition_5_2":
-                notes.append("Proposition 5.2 (corrected) is an asymptotic upper bound: it need not hold at a given n.")
+                notes.append(
+                    "Proposition 5.2 (corrected) is an asymptotic upper bound: it need not hold at a given n."
+                )
             elif getattr(bound, "numerical", False):
-                notes.append("The intervals and slopes for Theorems C.1 and 5.1 were chosen numerically.")
+                notes.append(
+                    "The intervals and slopes for Theorems C.1 and 5.1 were chosen numerically."
+                )
             if _vacuous(bound, variance):
                 notes.append(_VACUOUS)
             if len(results) > 1 and hasattr(bound, "check"):

@@ -39,9 +39,16 @@ def _fields(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, st
 
 @as_text.register
 def _repr(result: Result) -> str:
-    name, fields = type(result).__name__, [f"{key}={text}" for key, text in _fields(result.to_dict())]
+    name, fields = (
+        type(result).__name__,
+        [f"{key}={text}" for key, text in _fields(result.to_dict())],
+    )
     line = f"{name}({', '.join(fields)})"
-    return line if len(line) <= 110 else f"{name}(\n" + "".join(f"    {field},\n" for field in fields) + ")"
+    return (
+        line
+        if len(line) <= 110
+        else f"{name}(\n" + "".join(f"    {field},\n" for field in fields) + ")"
+    )
 
 
 @as_page.register

@@ -35,7 +35,11 @@ def check_path(path: PathLike) -> None:
 
 def new_figure(width: float = _WIDTH, *, pyplot: bool = False) -> Any:
     """A figure that `finish` may make taller. Unless it comes from `pyplot`, it needs no display."""
-    make = require("matplotlib.pyplot", "plot").figure if pyplot else require("matplotlib.figure", "plot").Figure
+    make = (
+        require("matplotlib.pyplot", "plot").figure
+        if pyplot
+        else require("matplotlib.figure", "plot").Figure
+    )
     figure = make(figsize=(width, _HEIGHT), layout="constrained")
     figure.rdbounds_height = _HEIGHT
     return figure
@@ -51,7 +55,9 @@ def axes(ax: Any, xlabel: str, ylabel: str) -> Any:
     return ax
 
 
-def finish(ax: Any, warnings: Iterable[str] = (), legend: Sequence[tuple[Any, str]] | None = None) -> Any:
+def finish(
+    ax: Any, warnings: Iterable[str] = (), legend: Sequence[tuple[Any, str]] | None = None
+) -> Any:
     """End a plot: space its ticks, and put the legend and then the warnings under the axes. Returns `ax`.
 
     `legend` holds pairs of an artist and its label; by default, the artists that have labels. A second plot on the
@@ -78,9 +84,16 @@ def _legend(ax: Any, entries: Sequence[tuple[Any, str]], drop: float) -> Any:
     from matplotlib.transforms import ScaledTranslation
 
     under = ax.transAxes + ScaledTranslation(0, -drop / 72, ax.figure.dpi_scale_trans)
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under, "borderaxespad": 0}
+    place = {
+        "loc": "upper center",
+        "bbox_to_anchor": (0.5, 0),
+        "bbox_transform": under,
+        "borderaxespad": 0,
+    }
     for columns in (3, 2, 1):
-        drawn = ax.legend(*zip(*entries, strict=True), ncols=columns, fontsize="small", frameon=False, **place)
+        drawn = ax.legend(
+            *zip(*entries, strict=True), ncols=columns, fontsize="small", frameon=False, **place
+        )
         if drawn.get_window_extent().width <= ax.bbox.width:
             break
     return drawn
@@ -97,9 +110,19 @@ def _warn(ax: Any, warnings: Iterable[str], drop: float) -> Any:
     if len(warnings) > _WARNINGS:
         shown.append(f"And {len(warnings) - _WARNINGS:,} more; the printed result has them all.")
     width = max(round(ax.bbox.width * 72 / ax.figure.dpi / (0.58 * _WARNING_POINTS)), 20)
-    text = "\n".join(textwrap.fill(line, width, max_lines=1 + _WARNING_LENGTH // width) for line in shown)
-    look = {"fontsize": _WARNING_POINTS, "color": "#9C2A00", "va": "top", "parse_math": False, "usetex": False}
-    note = ax.annotate(text, (0, 0), (0, -drop), xycoords="axes fraction", textcoords="offset points", **look)
+    text = "\n".join(
+        textwrap.fill(line, width, max_lines=1 + _WARNING_LENGTH // width) for line in shown
+    )
+    look = {
+        "fontsize": _WARNING_POINTS,
+        "color": "#9C2A00",
+        "va": "top",
+        "parse_math": False,
+        "usetex": False,
+    }
+    note = ax.annotate(
+        text, (0, 0), (0, -drop), xycoords="axes fraction", textcoords="offset points", **look
+    )
     note.rdbounds_warnings = warnings
     return note
 
@@ -108,7 +131,9 @@ def _make_room(ax: Any, top: float, bottom: float) -> None:
     """Room for what lies from `top` to `bottom` points under the axes. The user's own figure keeps its size."""
     figure = ax.figure
     if hasattr(figure, "rdbounds_height"):
-        figure.set_figheight(max(figure.get_figheight(), figure.rdbounds_height + (bottom - top) / 72))
+        figure.set_figheight(
+            max(figure.get_figheight(), figure.rdbounds_height + (bottom - top) / 72)
+        )
     elif figure.figure.get_layout_engine() is None:
         box, place = ax.get_position(), ax.get_subplotspec()
         whole = place.get_position(figure) if place else box

@@ -3,7 +3,17 @@
 import math
 from itertools import count
 
-from rdbounds._core import Block, Grid, Verbatim, as_page, as_text, number, page_text, paragraph, table
+from rdbounds._core import (
+    Block,
+    Grid,
+    Verbatim,
+    as_page,
+    as_text,
+    number,
+    page_text,
+    paragraph,
+    table,
+)
 from rdbounds.fitting.assumptions import Check
 from rdbounds.fitting.result import Fit, Score
 from rdbounds.report.display import leaves_text
@@ -42,7 +52,9 @@ _DEPENDENT = (
 
 
 def _rounded(value: float, places: int, side: str | None) -> float:
-    return {"lower": math.floor, "upper": math.ceil}.get(side or "", round)(round(value * 10**places, 6)) / 10**places
+    return {"lower": math.floor, "upper": math.ceil}.get(side or "", round)(
+        round(value * 10**places, 6)
+    ) / 10**places
 
 
 def _percent(share: float | None, side: str | None = None) -> str:
@@ -54,9 +66,15 @@ def _percent(share: float | None, side: str | None = None) -> str:
 
 def _scores(result: Fit) -> Grid:
     scores = result.scores
-    others = sorted((scores.keys() & _MODELS) - {result.reference}, key=lambda name: (scores[name].mse, name))
+    others = sorted(
+        (scores.keys() & _MODELS) - {result.reference}, key=lambda name: (scores[name].mse, name)
+    )
     groups = {
-        f"Trees of at most {leaves_text(result.leaves)}": ["distilled", "cart_at_leaves", "leaf_floor"],
+        f"Trees of at most {leaves_text(result.leaves)}": [
+            "distilled",
+            "cart_at_leaves",
+            "leaf_floor",
+        ],
         "Trees of any size": ["best_tree", "honest_cart", "cart", "floor"],
         "Models": ["best_model", *others, *(["yours"] if "yours" in scores else [])],
     }
@@ -66,10 +84,17 @@ def _scores(result: Fit) -> Grid:
         rows.append([title, *[""] * (len(header) - 1)])
         for name in names:
             score, side = scores[name], _SIDES.get(name)
-            label = LABELS[name] + (f" ({LABELS[result.reference]})" if name == "best_model" else "")
+            label = LABELS[name] + (
+                f" ({LABELS[result.reference]})" if name == "best_model" else ""
+            )
             r2 = f"{-_rounded(-score.r2, 3, side):z.3f}" if score.r2 > -100 else "< -100"
-            brier, loss = [number(score.mse, side)] * result.binary, _percent(result.loss(score.excess), side)
-            rows.append([f"  {label}", number(score.rmse, side), _interval(score), *brier, r2, loss])
+            brier, loss = (
+                [number(score.mse, side)] * result.binary,
+                _percent(result.loss(score.excess), side),
+            )
+            rows.append(
+                [f"  {label}", number(score.rmse, side), _interval(score), *brier, r2, loss]
+            )
     return Grid(header, rows, "<" + ">" * (len(header) - 1))
 
 
@@ -77,7 +102,9 @@ def _check(check: Check) -> list[str]:
     """With as many digits as keep the value on its own side of each limit, and apart from it."""
     limits = [limit for limit in (check.low, check.high) if limit is not None]
     apart = [limit for limit in limits if limit != check.value]
-    places = next(k for k in count(3) if all(round(limit, k) != round(check.value, k) for limit in apart))
+    places = next(
+        k for k in count(3) if all(round(limit, k) != round(check.value, k) for limit in apart)
+    )
     rule = " to ".join(f"{limit:.{places}f}" for limit in limits)
     rule = rule if len(limits) == 2 else f"at most {rule}"
     return [check.measures, f"{check.value:z.{places}f}", rule, "ok" if check.passed else "FAILED"]
@@ -86,14 +113,14 @@ def _check(check: Check) -> list[str]:
 def _lead(result: Fit) -> str:
     tree, best, roles = result.scores["distilled"], result.scores["best_model"], result.roles
     kinds = {"time": "later rows", "group": "new subjects"}
-    fresh = " of ".join(f"{words} (by {roles[role]!r})" for role, words in kinds.items() if role in roles)
+    fresh = " of ".join(
+        f"{words} (by {roles[role]!r})" for role, words in kinds.items() if role in roles
+    )
     weighted = f", weighted by {roles['weight']!r}," if "weight" in roles else ""
     loss = result.loss(tree.excess)
     against = "The best model has next to none"
     if loss is not None:
-        against = (
-            f"That is {_percent(abs(loss))} {'less' if loss < 0 else 'more'} than the best model's {number(best.rmse)}"
-        )
+        against = f"That is {_percent(abs(loss))} {'less' if loss < 0 else 'more'} than the best model's {number(best.rmse)}"
     return (
         f"Your tree predicts {result.target!r} with {leaves_text(result.tree.n_leaves)}. On {fresh or 'new rows'} its "
         f"error (RMSE){weighted} is about {number(tree.rmse)}, with a 95% interval of {_interval(tree)}. {against}, "
@@ -127,10 +154,18 @@ def _gain(result: Fit) -> str:
 def _honest(result: Fit) -> str:
     verdict, lead = result.verdict, "At any size, the best tree whose leaves average your rows"
     if verdict["loss_cautious"] is None:
-        least, found = number(verdict["rmse_at_least"], "lower"), number(result.ceiling.rmse, "upper")
+        least, found = (
+            number(verdict["rmse_at_least"], "lower"),
+            number(result.ceiling.rmse, "upper"),
+        )
         return f"{lead} has an RMSE of at least {least}, and one with {found} was found."
-    least, found = _percent(verdict["loss_cautious"], "lower"), _percent(verdict["loss_at_most"], "upper")
-    cautious = f"has at least {least} more error than" if verdict["loss_cautious"] else "may be as good as"
+    least, found = (
+        _percent(verdict["loss_cautious"], "lower"),
+        _percent(verdict["loss_at_most"], "upper"),
+    )
+    cautious = (
+        f"has at least {least} more error than" if verdict["loss_cautious"] else "may be as good as"
+    )
     return f"{lead} {cautious} the best model, by the floor's cautious end. The best one found has {found} more."
 
 
@@ -148,9 +183,15 @@ def _more_rows(result: Fit) -> str:
     if result.verdict["loss_at_most"] is None:
         return ""
     ends = ((result.loss(low), result.loss(high)) for _, low, high in result.more_rows)
-    twice, tenfold = (f"{_percent(low, 'lower')} to {_percent(high, 'upper')}" for low, high in ends)
+    twice, tenfold = (
+        f"{_percent(low, 'lower')} to {_percent(high, 'upper')}" for low, high in ends
+    )
     half, now = number(result.learning.rmse_at_half), number(result.scores["best_model"].rmse)
-    state = "is still improving" if result.learning.still_improving else "shows no clear sign of improving"
+    state = (
+        "is still improving"
+        if result.learning.still_improving
+        else "shows no clear sign of improving"
+    )
     return (
         f"More rows: against today's best model, the best honest tree would lose about {twice} with twice the rows, "
         f"and {tenfold} with ten times the rows. The best model itself {state}: its RMSE is {half} on half the rows, "
@@ -167,13 +208,20 @@ def model_checks(result: Fit) -> str:
     """Whether the model file describes the table."""
     misfit = "does not describe this table. The tree and its scores stand, but do not rely on results from that file."
     verdict = f"The additive model, which the model file holds, {'describes this table.' if result.trusted else misfit}"
-    checks = table(("Check of the model file", "value", "passes if", ""), list(map(_check, result.checks)), "<><<")
+    checks = table(
+        ("Check of the model file", "value", "passes if", ""),
+        list(map(_check, result.checks)),
+        "<><<",
+    )
     reasons = "\n".join(paragraph(reason, "- ") for reason in result.reasons)
     return "\n\n".join(filter(None, [paragraph(verdict), checks, reasons]))
 
 
 def remarks(result: Fit) -> str:
-    return "\n".join(paragraph(note, "Warning: " if note in result.warnings else "Note: ") for note in result.notes)
+    return "\n".join(
+        paragraph(note, "Warning: " if note in result.warnings else "Note: ")
+        for note in result.notes
+    )
 
 
 @as_text.register

@@ -3,7 +3,17 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rdbounds._core import WIDTH, Block, Grid, Verbatim, as_page, as_text, number, page_text, paragraph
+from rdbounds._core import (
+    WIDTH,
+    Block,
+    Grid,
+    Verbatim,
+    as_page,
+    as_text,
+    number,
+    page_text,
+    paragraph,
+)
 from rdbounds.models import Structure
 from rdbounds.report.analysis_csv import end_rows, quantities_csv
 from rdbounds.report.analysis_text import THEOREMS
@@ -39,7 +49,9 @@ def by_leaves(result: Simulation) -> dict[tuple[tuple[float | None, float | None
     groups: dict[Any, list[str]] = {}
     for name, row in result.measurements.items():
         if any(point.leaf_floor is not None for point in row):
-            groups.setdefault(tuple((point.leaves, point.leaf_floor) for point in row), []).append(name)
+            groups.setdefault(tuple((point.leaves, point.leaf_floor) for point in row), []).append(
+                name
+            )
     return groups
 
 
@@ -50,10 +62,19 @@ def _cell(point: Measurement) -> str:
 
 def _bounds(result: Simulation, panel: Panel | None) -> Iterator[tuple[str, list[str]]]:
     if result.brackets:
-        yield "best honest tree: attained", [number(found.upper, "upper", 3) for found in result.brackets]
-        yield "best honest tree: floor", [number(found.lower, "lower", 3) for found in result.brackets]
+        yield (
+            "best honest tree: attained",
+            [number(found.upper, "upper", 3) for found in result.brackets],
+        )
+        yield (
+            "best honest tree: floor",
+            [number(found.lower, "lower", 3) for found in result.brackets],
+        )
     if any(value is not None for value in result.honest_floors):
-        yield "any honest tree: floor", [number(value, "lower", 3) for value in result.honest_floors]
+        yield (
+            "any honest tree: floor",
+            [number(value, "lower", 3) for value in result.honest_floors],
+        )
     for key, values in panel.published.items() if panel else ():
         yield THEOREMS[key], [number(value, "lower", 3) for value in values]
     for points, names in by_leaves(result).items():
@@ -66,9 +87,14 @@ def _grid(result: Simulation, panel: Panel | None = None) -> tuple[list[str], li
     """A row for each learner and each bound; a column for each n, then the slopes."""
     header = ["", *(f"n = {n:,}" for n in result.n)]
     rows = [[label(name), *map(_cell, row)] for name, row in result.measurements.items()]
-    slopes: dict[str, Mapping[str, Any]] = {"slope": result.slopes, "authors'": panel.authors_slopes if panel else {}}
+    slopes: dict[str, Mapping[str, Any]] = {
+        "slope": result.slopes,
+        "authors'": panel.authors_slopes if panel else {},
+    }
     for title, given in slopes.items():
-        cells = ["" if given.get(name) is None else f"{given[name]:z.2f}" for name in result.measurements]
+        cells = [
+            "" if given.get(name) is None else f"{given[name]:z.2f}" for name in result.measurements
+        ]
         if any(cells):
             header.append(title)
             rows = [[*row, cell] for row, cell in zip(rows, cells, strict=True)]
@@ -84,7 +110,9 @@ def _tables(header: list[str], rows: list[list[str]]) -> Iterator[Grid]:
     while start < len(header):
         end = start + 1
         # The slopes stay with the last n.
-        while end < len(header) and (widths[0] + sum(widths[start : end + 1]) <= WIDTH or header[end][:3] != "n ="):
+        while end < len(header) and (
+            widths[0] + sum(widths[start : end + 1]) <= WIDTH or header[end][:3] != "n ="
+        ):
             end += 1
         top, *body = ([row[0], *row[start:end]] for row in (header, *rows))
         yield Grid(top, body, "<" + ">" * (end - start))
@@ -92,7 +120,9 @@ def _tables(header: list[str], rows: list[list[str]]) -> Iterator[Grid]:
 
 
 def _body(result: Simulation, panel: Panel | None = None) -> list[Block]:
-    notes = dict.fromkeys(Verbatim(paragraph(note, "Note: ")) for found in result.brackets for note in found.notes)
+    notes = dict.fromkeys(
+        Verbatim(paragraph(note, "Note: ")) for found in result.brackets for note in found.notes
+    )
     return [_heading(result), *_tables(*_grid(result, panel)), *notes]
 
 
@@ -113,7 +143,10 @@ def simulation_text(result: Simulation, *, warnings: bool = True) -> str:
 
 
 def figure_text(figure: PaperFigure) -> str:
-    panels = [f"{panel_title(figure, panel)}\n{page_text(_body(panel.simulation, panel))}" for panel in figure.panels]
+    panels = [
+        f"{panel_title(figure, panel)}\n{page_text(_body(panel.simulation, panel))}"
+        for panel in figure.panels
+    ]
     return page_text([*map(Verbatim, panels), [*_legend(figure.panels[0].simulation), _PUBLISHED]])
 
 
@@ -124,7 +157,11 @@ def _page(result: Simulation) -> list[Block]:
 
 def simulation_csv(document: dict[str, Any]) -> str:
     """One row for each n and quantity. A figure's rows start with their panel's s."""
-    results = ({**at, "s": panel.get("s")} for panel in document.get("panels", [document]) for at in panel["results"])
+    results = (
+        {**at, "s": panel.get("s")}
+        for panel in document.get("panels", [document])
+        for at in panel["results"]
+    )
     rows = (at | row for at in results for row in _quantities(at))
     return quantities_csv(("standard_error", "runs"), rows, first=["s"] * ("panels" in document))
 

@@ -30,7 +30,9 @@ def space(axis: Any) -> None:
         axis.set_major_locator(_Spaced())
         axis.set_minor_formatter(ticker.NullFormatter())
         powers = ticker.LogFormatterSciNotation(minor_thresholds=(math.inf, math.inf))
-        axis.set_major_formatter("{x:,g}" if all(1e-4 < end < 1e6 for end in axis.get_view_interval()) else powers)
+        axis.set_major_formatter(
+            "{x:,g}" if all(1e-4 < end < 1e6 for end in axis.get_view_interval()) else powers
+        )
     elif isinstance(formatter := axis.get_major_formatter(), ticker.ScalarFormatter):
         formatter.set_powerlimits((-2, 5))
         formatter.set_useMathText(True)

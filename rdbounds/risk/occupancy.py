@@ -31,7 +31,9 @@ def _log_empty(mass: Array, n: int) -> Array:
 def inverse_count(mass: Array, n: int) -> Array:
     """h = E[1{N > 0} / N]."""
     distinct, index = np.unique(np.minimum(mass, 1.0), return_inverse=True)
-    parts = [_sorted_inverse_count(distinct[i : i + _CHUNK], n) for i in range(0, len(distinct), _CHUNK)]
+    parts = [
+        _sorted_inverse_count(distinct[i : i + _CHUNK], n) for i in range(0, len(distinct), _CHUNK)
+    ]
     return np.concatenate([np.zeros(0), *parts])[index].reshape(np.shape(mass))
 
 
@@ -39,7 +41,9 @@ def _sorted_inverse_count(mass: Array, n: int) -> Array:
     if n <= 100:
         # h = Σ_k ((1−ν)^(n−k) − (1−ν)^n) / k, which stays accurate as ν nears 1.
         k = np.arange(1, n + 1)
-        return ((1 - mass[:, None]) ** (n - k) * -np.expm1(k * _log_empty(mass, 1)[:, None]) / k).sum(axis=1)
+        return (
+            (1 - mass[:, None]) ** (n - k) * -np.expm1(k * _log_empty(mass, 1)[:, None]) / k
+        ).sum(axis=1)
     few = int(np.searchsorted(mass * n, 50, "right"))
     return np.concatenate([_binomial_sum(mass[:few], n), _factorial_series(mass[few:], n)])
 

@@ -48,11 +48,16 @@ class Question:
         rule = checks.choice("empty_leaf", empty_leaf, RULES)
         n, least = checks.whole("n", n), checks.number("min_leaf", min_leaf, 0)
         if 0 < least < 1:
-            raise InputError("min_leaf", f"must be 0, for leaves of any size, or at least 1; got {min_leaf}")
+            raise InputError(
+                "min_leaf", f"must be 0, for leaves of any size, or at least 1; got {min_leaf}"
+            )
         if least > n:
             raise InputError("min_leaf", f"must be at most the sample size, {n:,}; got {least:g}")
         if least == 0 and rule != "ancestor":
-            raise InputError("min_leaf", f"may be 0 only where empty leaves predict an ancestor's mean; got {rule}")
+            raise InputError(
+                "min_leaf",
+                f"may be 0 only where empty leaves predict an ancestor's mean; got {rule}",
+            )
         return Question(model, n, checks.noise(sigma2, model.sigma2), rule, least)
 
     @property
@@ -69,7 +74,9 @@ class Question:
     def asks(self) -> Kind:
         return Kind.HONEST if self.min_leaf else Kind.ANY_LEAF
 
-    def outside(self, *kinds: Kind, structures: tuple[Structure, ...] = (Structure.INDEPENDENT,)) -> str | None:
+    def outside(
+        self, *kinds: Kind, structures: tuple[Structure, ...] = (Structure.INDEPENDENT,)
+    ) -> str | None:
         """UNRELATED, unless the question is of one of these kinds and its model has one of these structures."""
         return None if self.asks in kinds and self.model.structure in structures else UNRELATED
 
@@ -86,7 +93,11 @@ class Question:
     def weights(self, mass: Array) -> Weights:
         """Under `ancestor`, empty leaves are charged to the splits instead."""
         h = self.h(mass)
-        return Weights(h, self.sigma2 * h, empty_chance(mass, self.n) if self.rule == "zero" else np.zeros_like(h))
+        return Weights(
+            h,
+            self.sigma2 * h,
+            empty_chance(mass, self.n) if self.rule == "zero" else np.zeros_like(h),
+        )
 
     def leaf_terms(self, mass: Array, square: Array, variance: Array) -> tuple[Array, Array, Array]:
         """A leaf's bias, variance and empty-leaf cost per unit of mass. `square` is the squared mean of f on it."""
@@ -110,7 +121,9 @@ class Question:
             empty = empty_chance(mass * shares[side], self.n) * shares[side]
             at = np.flatnonzero(empty)
             sibling = mass[at] * shares[1 - side, at]
-            given_empty = sibling / np.maximum(np.maximum(1 - mass[at], 0) + sibling, np.finfo(float).tiny)
+            given_empty = sibling / np.maximum(
+                np.maximum(1 - mass[at], 0) + sibling, np.finfo(float).tiny
+            )
             noise = (variances[1 - side, at] + self.sigma2) * self.h(given_empty)
             cost[at] += empty[at] * (gap[at] ** 2 * self.filled(given_empty) + noise)
         return cost
@@ -130,11 +143,17 @@ class UpTo(Question):
 
     def h(self, mass: Array) -> Array:
         ranged = self.smallest > 1 or not self.min_leaf
-        least = np.maximum(inverse_count(mass, self.smallest), KAPPA if self.min_leaf else 0) if ranged else KAPPA
+        least = (
+            np.maximum(inverse_count(mass, self.smallest), KAPPA if self.min_leaf else 0)
+            if ranged
+            else KAPPA
+        )
         return np.minimum(super().h(mass), least)
 
     def filled(self, mass: Array) -> Array:
-        least = np.maximum(filled_chance(mass, self.smallest), -math.expm1(-self.min_leaf * (1 - SLACK)))
+        least = np.maximum(
+            filled_chance(mass, self.smallest), -math.expm1(-self.min_leaf * (1 - SLACK))
+        )
         return np.minimum(super().filled(mass), least)
 
 

@@ -68,7 +68,10 @@ def draws(model: FullModel, count: int, purpose: int) -> Draws:
             # Deviations add, in case the components' tails come together.
             f, near, anywhere = f + value, near + np.sqrt(missed)[step], anywhere + rest
     if isinstance(model, InteractionModel):
-        f += sum(term.evaluate(columns) - mean for term, mean in zip(model.terms, model.grid.means, strict=False))
+        f += sum(
+            term.evaluate(columns) - mean
+            for term, mean in zip(model.terms, model.grid.means, strict=False)
+        )
     return Draws(columns, f, weight, near**2 + anywhere)
 
 
@@ -82,22 +85,33 @@ def _steps(model: FullModel) -> dict[int, latent.Steps]:
 
 
 def _leads(model: FullModel, steps: dict[int, latent.Steps]) -> Iterator[Lead]:
-    parts = [({j: table.edges}, table.mass, table.mean**2 + table.variance) for j, table in steps.items()]
+    parts = [
+        ({j: table.edges}, table.mass, table.mean**2 + table.variance) for j, table in steps.items()
+    ]
     if isinstance(model, InteractionModel):
         rules = model.grid.rules
         for term, mean in zip(model.terms, model.grid.means, strict=False):
             square = (term.on_grid({j: rules[j].x for j in term.features}) - mean) ** 2
             edges = {j: rules[j].edges for j in term.features}
-            parts.append((edges, reduce(np.multiply.outer, map(latent.mass_between, edges.values())), square))
+            parts.append(
+                (edges, reduce(np.multiply.outer, map(latent.mass_between, edges.values())), square)
+            )
     total = sum(np.vdot(mass, square) for _, mass, square in parts) or 1.0
     for edges, mass, square in parts:
         wide = reduce(np.multiply.outer, map(_wide, edges.values()))
-        yield edges, mass, wide * (_BY_SQUARE * mass * square / total + _EVENLY / wide.sum() / len(parts))
+        yield (
+            edges,
+            mass,
+            wide * (_BY_SQUARE * mass * square / total + _EVENLY / wide.sum() / len(parts)),
+        )
 
 
 def _wide(edges: Array) -> Array:
     """A draw cannot be placed in a step that is lost in the rounding of its scores."""
-    return latent.mass_between(edges) > 1e-10 * ndtr(-np.minimum(abs(edges[:-1]), abs(edges[1:]))) + 1e-40
+    return (
+        latent.mass_between(edges)
+        > 1e-10 * ndtr(-np.minimum(abs(edges[:-1]), abs(edges[1:]))) + 1e-40
+    )
 
 
 def _lead(leads: list[Lead], correlation: Array, scores: Array, rng: np.random.Generator) -> Array:
@@ -106,12 +120,16 @@ def _lead(leads: list[Lead], correlation: Array, scores: Array, rng: np.random.G
     chosen = rng.choice(len(leads) + 1, scores.shape[1], p=[*chances, 1 - sum(chances)])
     for k, (sides, _, chance) in enumerate(leads):
         at = np.flatnonzero(chosen == k)
-        cell = np.unravel_index(rng.choice(chance.size, len(at), p=chance.ravel() / chances[k]), chance.shape)
+        cell = np.unravel_index(
+            rng.choice(chance.size, len(at), p=chance.ravel() / chances[k]), chance.shape
+        )
         for (j, edges), step in zip(sides.items(), cell, strict=True):
             low, high, mass = edges[step], edges[step + 1], latent.mass_between(edges)[step]
             side = np.where(low > 0, -1, 1)
             share = ndtr(np.minimum(side * low, side * high)) + (1 - rng.random(len(at))) * mass
-            scores[:, at] += np.outer(correlation[j], side * ndtri(share.clip(1e-300, 1 - 1e-16)) - scores[j, at])
+            scores[:, at] += np.outer(
+                correlation[j], side * ndtri(share.clip(1e-300, 1 - 1e-16)) - scores[j, at]
+            )
     density = np.full(scores.shape[1], 1 - sum(chances), dtype=float)
     for sides, mass, chance in leads:
         cell = tuple(np.searchsorted(edges[1:-1], scores[j]) for j, edges in sides.items())
@@ -131,7 +149,9 @@ def _missed(table: latent.Steps, step: Array, value: Array, weight: Array) -> tu
     within, square = np.array([within, square]) / mass.clip(1e-300)
     # In units of each step's own size, so that fourth powers stay finite.
     unit = (whole + within).clip(1e-300)
-    error = np.sqrt(np.bincount(step, (weight / mass[step] * (apart - within[step]) / unit[step]) ** 2, size))
+    error = np.sqrt(
+        np.bincount(step, (weight / mass[step] * (apart - within[step]) / unit[step]) ** 2, size)
+    )
     wrong = ~few & (np.abs(table.variance - within) > (5 * error + 1e-12) * unit)
     return wrong * np.maximum(table.variance - within, whole - square).clip(0), float(rest)
 
@@ -153,9 +173,15 @@ def ranked(model: FullModel, j: int, coding: Coding | None, column: Array) -> Ar
         return column
     feature, (levels, index) = model.feature(j), np.unique(column, return_inverse=True)
     if feature.recoded(coding) is None:
-        raise InputError("tree", f"must know every level of {model.name(j)}; it has {coding.labels}")
+        raise InputError(
+            "tree", f"must know every level of {model.name(j)}; it has {coding.labels}"
+        )
     own, rank = feature.coding(), dict(zip(coding.labels, coding.ranks, strict=True))
-    labels = [own.labels[int(x)] for x in levels] if own and isinstance(own.labels[0], str) else levels.tolist()
+    labels = (
+        [own.labels[int(x)] for x in levels]
+        if own and isinstance(own.labels[0], str)
+        else levels.tolist()
+    )
     return np.array([rank[label] for label in labels], dtype=float)[index]
 
 
@@ -167,8 +193,12 @@ def listed(model: FullModel, features: Sequence[int]) -> Draws:
         assert isinstance(feature, Discrete)
         order = np.argsort(ranked(model, j, feature.coding(), feature.x))
         levels[j], chances = feature.x[order], [*chances, feature.parts.mass[order]]
-    columns: Any = dict(zip(levels, (x.ravel() for x in np.meshgrid(*levels.values(), indexing="ij")), strict=True))
-    parts = [model.feature(j).evaluate(columns[j]) for j in features] + [term.evaluate(columns) for term in model.terms]
+    columns: Any = dict(
+        zip(levels, (x.ravel() for x in np.meshgrid(*levels.values(), indexing="ij")), strict=True)
+    )
+    parts = [model.feature(j).evaluate(columns[j]) for j in features] + [
+        term.evaluate(columns) for term in model.terms
+    ]
     weight = reduce(np.multiply.outer, chances).ravel()
     f = np.sum([part - part[weight.argmax()] for part in parts], axis=0)
     return Draws(columns, f - weight @ f, weight, 0 * f)
@@ -177,16 +207,23 @@ def listed(model: FullModel, features: Sequence[int]) -> Draws:
 def exact_cells(model: FullModel, tree: Tree) -> Walk | None:
     """The cells of a model with interactions, if the levels of all the features that matter can be listed."""
     features = sorted({*model.active, *tree.features})
-    sizes = [math.inf if (one := model.feature(j)).numerical else one.levels or math.inf for j in features]
+    sizes = [
+        math.inf if (one := model.feature(j)).numerical else one.levels or math.inf
+        for j in features
+    ]
     if not model.terms or len(sizes) > 32 or math.prod(sizes) > 2**17 or tree.n_leaves > MAX_LEAVES:
         return None
     sample = listed(model, features)
     tally = Tally(model, tree, sample)
     order, every = np.argsort(tally.node), np.arange(2 * tree.n_leaves - 1)
     points = Moments(sample.weight, sample.f, sample.unmet).take(order)
-    nodes = pool_ranges(points, *(np.searchsorted(tally.node[order], every, side) for side in ("left", "right")))
+    nodes = pool_ranges(
+        points, *(np.searchsorted(tally.node[order], every, side) for side in ("left", "right"))
+    )
     for layer in reversed(tally.tree.layers):
-        for field, values in zip(nodes, pool(*map(nodes.take, tally.children[:, layer])), strict=True):
+        for field, values in zip(
+            nodes, pool(*map(nodes.take, tally.children[:, layer])), strict=True
+        ):
             field[layer] = values
     return tally.walk(nodes.mass.clip(1e-300), nodes.mean, nodes.variance)
 
@@ -195,23 +232,40 @@ class Tally:
     """The draws in each node of a tree, once shared splits are copied apart. Nodes are the splits, then the leaves."""
 
     def __init__(self, model: FullModel, tree: Tree, sample: Draws) -> None:
-        tree = unshared(tree, absolute=True) if tree.spans or tree.n_leaves > len(tree.left) + 1 else tree
+        tree = (
+            unshared(tree, absolute=True)
+            if tree.spans or tree.n_leaves > len(tree.left) + 1
+            else tree
+        )
         self.model, self.tree, self.sample, splits = model, tree, sample, len(tree.left)
         values = np.empty((len(sample.f), len(tree.features)))
         for k, j in enumerate(tree.features):
             values[:, k] = ranked(model, j, tree.codings.get(j), sample.columns[j])
-        self.node = splits + tree.route(values.astype(np.float32).astype(float) if tree.single_precision else values)
-        self.children, first = np.array([tree.left, tree.right]), np.zeros(2 * splits + 1, dtype=int)
+        self.node = splits + tree.route(
+            values.astype(np.float32).astype(float) if tree.single_precision else values
+        )
+        self.children, first = (
+            np.array([tree.left, tree.right]),
+            np.zeros(2 * splits + 1, dtype=int),
+        )
         for layer in tree.layers:
             starts = first[layer] + np.outer([0, 1], tree.leaf_counts[tree.left[layer]])
-            below = np.where(self.children[:, layer] == LEAF, splits + starts, self.children[:, layer])
+            below = np.where(
+                self.children[:, layer] == LEAF, splits + starts, self.children[:, layer]
+            )
             self.children[:, layer], first[below] = below, starts
         self.sums = self.sums_of(slice(None))
 
     def sums_of(self, part: slice) -> Array:
         """For each node: the count, and the sums of w, w², wf and wf²."""
         node, f, weight = self.node[part], self.sample.f[part], self.sample.weight[part]
-        terms = (np.ones(len(f)), weight, weight**2, weight * f, weight * (f * f + self.sample.unmet[part]))
+        terms = (
+            np.ones(len(f)),
+            weight,
+            weight**2,
+            weight * f,
+            weight * (f * f + self.sample.unmet[part]),
+        )
         sums = np.array([np.bincount(node, term, 2 * len(self.tree.left) + 1) for term in terms])
         for layer in reversed(self.tree.layers):
             sums[:, layer] = sums[:, self.children[:, layer]].sum(axis=1)
@@ -234,7 +288,9 @@ class Tally:
         for layer in self.tree.layers:
             below = self.children[:, layer]
             mean[below] = np.where(count[below] > 0, mean[below], mean[layer])
-            variance[below] = np.where((count[below] > 1) & (freedom[below] > 0), variance[below], variance[layer])
+            variance[below] = np.where(
+                (count[below] > 1) & (freedom[below] > 0), variance[below], variance[layer]
+            )
         return self.walk(mass, mean, variance)
 
     def walk(self, mass: Array, mean: Array, variance: Array) -> Walk:
@@ -243,10 +299,18 @@ class Tally:
         nodes = Nodes(number, mass, mass, self.model.mean + mean, np.zeros(len(mass)), variance)
         children = nodes.take(self.children)
         shares, gap = children.mass / children.mass.sum(axis=0), children.mean[1] - children.mean[0]
-        return Walk(nodes.take(np.arange(splits)), children, shares, gap, nodes.take(np.flatnonzero(number == LEAF)))
+        return Walk(
+            nodes.take(np.arange(splits)),
+            children,
+            shares,
+            gap,
+            nodes.take(np.flatnonzero(number == LEAF)),
+        )
 
 
-def estimate(model: FullModel, tree: Tree, parts_of: Callable[[Walk], Array]) -> tuple[Walk, Array, Array, float]:
+def estimate(
+    model: FullModel, tree: Tree, parts_of: Callable[[Walk], Array]
+) -> tuple[Walk, Array, Array, float]:
     """The cells; the risk's parts, the bias first; their allowance for sampling, from a jackknife; and a lower
     confidence bound on the mass of every leaf at once.
 
@@ -256,7 +320,9 @@ def estimate(model: FullModel, tree: Tree, parts_of: Callable[[Walk], Array]) ->
         rule = f"must have at most {MAX_LEAVES:,} leaves to be measured on draws"
         raise InputError("tree", f"{rule}; it has {tree.n_leaves:,}")
     if tree.n_leaves == 1 and not model.terms:
-        cells = Tally(model, tree, Draws(np.zeros((model.d, 2)), np.zeros(2), np.ones(2), np.zeros(2))).cells()
+        cells = Tally(
+            model, tree, Draws(np.zeros((model.d, 2)), np.zeros(2), np.ones(2), np.zeros(2))
+        ).cells()
         cells.leaves.variance[:] = model.variance
         return cells, parts_of(cells), np.zeros(3), 1.0
     sample = measuring_draws(model, tree.n_leaves)
@@ -264,11 +330,21 @@ def estimate(model: FullModel, tree: Tree, parts_of: Callable[[Walk], Array]) ->
 
     def measured(without: slice) -> Array:
         cells = tally.cells(without)
-        return np.append(parts_of(cells), 0 if model.terms else cells.parents.variance[0] - model.variance) / unit
+        return (
+            np.append(
+                parts_of(cells), 0 if model.terms else cells.parents.variance[0] - model.variance
+            )
+            / unit
+        )
 
     unit = float(parts_of(tally.cells()).sum() + model.variance) or 1.0
     whole = measured(slice(0))
-    others = np.array([measured(slice(start, start + size // _GROUPS)) for start in range(0, size, size // _GROUPS)])
+    others = np.array(
+        [
+            measured(slice(start, start + size // _GROUPS))
+            for start in range(0, size, size // _GROUPS)
+        ]
+    )
     spread = (others - others.mean(axis=0)) * math.sqrt((_GROUPS - 1) / _GROUPS)
     control = spread[:, -1]
     slopes = control @ spread[:, :-1] / (control @ control or 1.0)
@@ -287,7 +363,9 @@ def _unseen(model: FullModel, tree: Tree, cells: Walk) -> float:
     So a leaf that is far steadier than independence would make it may hold a jump of f, with the mass of nine draws.
     """
     jumps = 0.0
-    for shape, factor in (latent.unscaled(model.feature(j)) for block in model.blocks for j in block):
+    for shape, factor in (
+        latent.unscaled(model.feature(j)) for block in model.blocks for j in block
+    ):
         jumps += (factor * _largest_jump(shape)) ** 2
     if not jumps:
         return 0.0

@@ -43,7 +43,12 @@ class TreeRisk(Graded):
 
 
 def tree_risk(
-    model: FullModel, tree: Any, *, n: int, sigma2: float | None = None, empty_leaf: str = "ancestor"
+    model: FullModel,
+    tree: Any,
+    *,
+    n: int,
+    sigma2: float | None = None,
+    empty_leaf: str = "ancestor",
 ) -> TreeRisk:
     """The excess risk of a partition whose leaves average n fresh samples from the model.
 
@@ -78,7 +83,9 @@ def tree_risk(
     (0.0208, 0.0415)
     """
     question, tree = Question.checked(model, n, sigma2, empty_leaf), as_tree(tree)
-    return risk_of(question, tree.for_features([model.name(j) for j in range(model.d)]) if tree.names else tree)
+    return risk_of(
+        question, tree.for_features([model.name(j) for j in range(model.d)]) if tree.names else tree
+    )
 
 
 def risk_parts(question: Question, cells: Walk) -> Array:
@@ -86,7 +93,9 @@ def risk_parts(question: Question, cells: Walk) -> Array:
     leaves = cells.leaves
     terms = question.leaf_terms(leaves.mass, leaves.square, leaves.variance)
     parts = np.array([leaves.weight @ term for term in terms])
-    splits = question.split_cost(cells.parents.mass, cells.shares, cells.gap, cells.children.variance)
+    splits = question.split_cost(
+        cells.parents.mass, cells.shares, cells.gap, cells.children.variance
+    )
     parts[2] += cells.parents.weight @ splits
     return parts
 
@@ -94,11 +103,17 @@ def risk_parts(question: Question, cells: Walk) -> Array:
 @lru_cache(maxsize=8)
 def risk_of(question: Question, tree: Tree) -> TreeRisk:
     model, rigour = question.model, question.model.rigour
-    cells = walk(model, tree) if model.structure is Structure.INDEPENDENT else exact_cells(model, tree)
+    cells = (
+        walk(model, tree) if model.structure is Structure.INDEPENDENT else exact_cells(model, tree)
+    )
     if model.terms:
         rigour = "exact" if cells else "statistical"
     if cells:
-        parts, allowance, least_mass = risk_parts(question, cells), np.zeros(3), cells.leaves.mass.min()
+        parts, allowance, least_mass = (
+            risk_parts(question, cells),
+            np.zeros(3),
+            cells.leaves.mass.min(),
+        )
     else:
         cells, parts, allowance, least_mass = estimate(model, tree, partial(risk_parts, question))
     leaves, n = cells.leaves, question.n

@@ -41,7 +41,10 @@ def geometry(model: FullModel, tree: Tree) -> Geometry:
     used, column = np.unique(tree.feature, return_inverse=True)
     size = len(column)
     if size * len(used) > MAX_CELLS:
-        raise InputError("tree", f"must have at most {MAX_CELLS:,} splits × features; got {size:,} × {len(used):,}")
+        raise InputError(
+            "tree",
+            f"must have at most {MAX_CELLS:,} splits × features; got {size:,} × {len(used):,}",
+        )
     features = [_as_cut(model, tree, j) for j in used.tolist()]
     is_open = np.zeros((size + 1, len(used)), dtype=bool)
     for layer in reversed(tree.layers):
@@ -61,7 +64,11 @@ def geometry(model: FullModel, tree: Tree) -> Geometry:
     mass, mean = mass[: 2 * size].reshape(2, size), mean[: 2 * size].reshape(2, size)
     total = mass.sum(axis=0)
 
-    open_variance, child_variance, settled = np.zeros(size), np.zeros((2, size)), np.zeros((2, size))
+    open_variance, child_variance, settled = (
+        np.zeros(size),
+        np.zeros((2, size)),
+        np.zeros((2, size)),
+    )
     for at in np.array_split(np.arange(size), size * len(used) // _CHUNK_CELLS + 1):
         parts = variance[interval_of[at]] * is_open[at]
         open_variance[at] = parts.sum(axis=1)
@@ -80,7 +87,9 @@ def _as_cut(model: FullModel, tree: Tree, j: int) -> Feature:
     if j in tree.codings:
         recoded = feature.recoded(tree.codings[j])
         if recoded is None:
-            raise InputError("tree", f"must know every level of {model.name(j)}; it has {tree.codings[j].labels}")
+            raise InputError(
+                "tree", f"must know every level of {model.name(j)}; it has {tree.codings[j].labels}"
+            )
         return recoded
     if j in tree.spans:
         if feature.span != tree.spans[j]:
@@ -99,7 +108,9 @@ def _before_rounding(threshold: Array) -> Array:
         return np.where(middle.astype(np.float32) == below, middle, np.nextafter(middle, -np.inf))
 
 
-def _intervals(tree: Tree, column: Array, relative: Array, is_open: Array) -> tuple[Array, Array, Array]:
+def _intervals(
+    tree: Tree, column: Array, relative: Array, is_open: Array
+) -> tuple[Array, Array, Array]:
     """The ends of every interval, and the interval that each feature has at each split.
 
     Split i makes the intervals i and size + i; the features' whole supports come last.
@@ -109,7 +120,9 @@ def _intervals(tree: Tree, column: Array, relative: Array, is_open: Array) -> tu
     high = np.concatenate([np.zeros(2 * size), np.where(relative, 1, np.inf)])
     interval_of = np.full((size + 1, width), -1, dtype=np.int32)
     interval_of[0] = 2 * size + np.arange(width)
-    shared = np.bincount(np.concatenate([tree.left, tree.right]) % (size + 1), minlength=size + 1) > 1
+    shared = (
+        np.bincount(np.concatenate([tree.left, tree.right]) % (size + 1), minlength=size + 1) > 1
+    )
     shared[LEAF] = False
     rounded = tree.single_precision & ~np.isin(tree.feature, list(tree.codings))
     threshold = np.where(rounded, _before_rounding(tree.threshold), tree.threshold)
@@ -171,7 +184,9 @@ class Walk(NamedTuple):
 
 def walk(model: FullModel, tree: Tree) -> Walk:
     if tree.n_features != model.d:
-        raise InputError("tree", f"must have as many features as the model ({model.d}); got {tree.n_features}")
+        raise InputError(
+            "tree", f"must have as many features as the model ({model.d}); got {tree.n_features}"
+        )
     try:
         return _walk(model, tree, geometry(model, tree))
     except PathDependent:
@@ -193,7 +208,9 @@ def _join(groups: list[Nodes]) -> Nodes:
 def _walk(model: FullModel, tree: Tree, shape: Geometry) -> Walk:
     # While a group waits for its layer, its `variance` holds the settled part only.
     root = 0 if tree.layers else LEAF
-    waiting = Nodes(*(np.array([value]) for value in (root, 1.0, 1.0, model.mean, 0.0, shape.untouched)))
+    waiting = Nodes(
+        *(np.array([value]) for value in (root, 1.0, 1.0, model.mean, 0.0, shape.untouched))
+    )
     none = waiting.take(np.zeros(0, dtype=int))
     parents, children = [none], [Nodes(*(np.stack([field, field]) for field in none))]
     layer_of = np.full(len(tree.left) + 1, -1)
@@ -220,10 +237,14 @@ def _walk(model: FullModel, tree: Tree, shape: Geometry) -> Walk:
         parents.append(cells._replace(variance=cells.variance + shape.open_variance[node]))
         children.append(below)
         leaves.append(below.take(below.node == LEAF))
-        onward = below._replace(variance=cells.variance + shape.settled[:, node]).take(below.node != LEAF)
+        onward = below._replace(variance=cells.variance + shape.settled[:, node]).take(
+            below.node != LEAF
+        )
         waiting = _join([waiting.take(~due), onward])
     split = _join(parents)
-    return Walk(split, _join(children), shape.shares[:, split.node], shape.gap[split.node], _join(leaves))
+    return Walk(
+        split, _join(children), shape.shares[:, split.node], shape.gap[split.node], _join(leaves)
+    )
 
 
 def _merge(cells: Nodes, resolution: float) -> Nodes:
@@ -238,4 +259,11 @@ def _merge(cells: Nodes, resolution: float) -> Nodes:
     share = cells.weight / np.where(weight > 0, weight, 1.0)[group]
     mean = np.bincount(group, share * cells.mean)
     scatter = np.bincount(group, share * (cells.scatter + (cells.mean - mean[group]) ** 2))
-    return Nodes(cells.node[new], cells.mass[new], weight, mean, scatter, np.bincount(group, share * cells.variance))
+    return Nodes(
+        cells.node[new],
+        cells.mass[new],
+        weight,
+        mean,
+        scatter,
+        np.bincount(group, share * cells.variance),
+    )

@@ -44,7 +44,9 @@ def standard_features(X: Array, n: int) -> Array:
     for j, column in enumerate(X.T):
         shifted = column - np.median(column[:n])
         distances = np.abs(shifted[:n])
-        scaled = shifted / np.median(distances[distances > 0]) if distances.any() else np.sign(shifted)
+        scaled = (
+            shifted / np.median(distances[distances > 0]) if distances.any() else np.sign(shifted)
+        )
         if not suits_trees(scaled[:n]):
             values = np.unique(column[:n])
             scaled = np.interp(column, values, np.arange(len(values)))
@@ -67,20 +69,30 @@ class Draw:
     """
 
     def __init__(
-        self, model: FullModel, sigma2: float, n: int, test_size: int, prune: bool, rng: np.random.Generator
+        self,
+        model: FullModel,
+        sigma2: float,
+        n: int,
+        test_size: int,
+        prune: bool,
+        rng: np.random.Generator,
     ) -> None:
         self.n, self.prune, self.intercept = n, prune, model.intercept
         model = copy.copy(model)
         model.intercept = 0.0
         X = model.sample(2 * n, rng)
         self.responses = model.evaluate(X) + math.sqrt(sigma2) * rng.standard_normal(2 * n)
-        self.unordered = {int(j) for family in model.families() if not family.shape.ordered for j in family.index}
+        self.unordered = {
+            int(j) for family in model.families() if not family.shape.ordered for j in family.index
+        }
         self.seed, test = int(rng.integers(2**31 - 1)), model.sample(test_size, rng)
         self.centre = float(np.median(self.responses))
         self.spread = float((self.responses - self.centre).std()) or 1.0
         if 0 < _COARSEST * math.sqrt(model.variance + sigma2) < np.spacing(abs(self.centre)):
             advice = "centre the features and components"
-            raise InputError("the mean of f", f"is so far from 0 that rounding hides its spread; {advice}")
+            raise InputError(
+                "the mean of f", f"is so far from 0 that rounding hides its spread; {advice}"
+            )
         self.rows, self.truth = np.vstack([X, test]), model.evaluate(test)
 
     def parts(self, values: Array) -> Parts:
@@ -91,7 +103,9 @@ class Draw:
         return self.centre + self.spread * values
 
     def y_suits_trees(self) -> bool:
-        return self.spread >= max(_LEAST_SPREAD, abs(self.centre + self.intercept) / _LARGEST_OFFSET)
+        return self.spread >= max(
+            _LEAST_SPREAD, abs(self.centre + self.intercept) / _LARGEST_OFFSET
+        )
 
     @cached_property
     def X(self) -> Parts:

@@ -12,7 +12,13 @@ from rdbounds.learners.seeding import estimators, fit_copy, is_estimator
 from rdbounds.simulation.draw import Draw, suits_trees
 
 # Where the regressors come from whose answers do not depend on units, rounding aside, and those that only wrap others.
-_TREE_MODULES = ("sklearn.tree.", "sklearn.ensemble.", "stochtree.", "sklearn.pipeline", "sklearn.model_selection.")
+_TREE_MODULES = (
+    "sklearn.tree.",
+    "sklearn.ensemble.",
+    "stochtree.",
+    "sklearn.pipeline",
+    "sklearn.model_selection.",
+)
 _BART_LEAF = 5
 
 
@@ -42,7 +48,9 @@ def _tree(draw: Draw, values: Array, *, prune: bool = False) -> Prediction:
 
 def _honest(draw: Draw) -> Prediction:
     """The second sample gives the leaf means, and plays no part in the splits or the pruning."""
-    return Prediction(_tree(draw, draw.cart.honest(draw.X.second, draw.y.second), prune=draw.prune).values)
+    return Prediction(
+        _tree(draw, draw.cart.honest(draw.X.second, draw.y.second), prune=draw.prune).values
+    )
 
 
 def _cart(draw: Draw, *, tuned: bool = False) -> Prediction:
@@ -60,7 +68,9 @@ def _additive(draw: Draw) -> Prediction:
 
     X = draw.parts(draw.rows)
     basis = Basis(X.first, draw.unordered)
-    return Prediction(draw.restored(basis.smooth(basis.gram(X.first, draw.y.first)).predict(X.test)))
+    return Prediction(
+        draw.restored(basis.smooth(basis.gram(X.first, draw.y.first)).predict(X.test))
+    )
 
 
 def _bart(draw: Draw) -> Prediction:
@@ -68,7 +78,9 @@ def _bart(draw: Draw) -> Prediction:
 
     # stochtree wants more rows than two of its smallest leaves hold.
     leaf = {"min_samples_leaf": min(_BART_LEAF, (draw.n - 1) // 2)}
-    return _standard(StochTreeBARTRegressor(general_params={"num_threads": 1}, mean_forest_params=leaf), draw)
+    return _standard(
+        StochTreeBARTRegressor(general_params={"num_threads": 1}, mean_forest_params=leaf), draw
+    )
 
 
 def _spike_tree(draw: Draw) -> Prediction:
@@ -94,12 +106,19 @@ def _own(template: Any, draw: Draw) -> Prediction:
             outcome = f"so it was given {names} in standard units"
         else:
             outcome = "and it was given them as they are, so its risk may reflect rounding; rescale the model"
-        warnings.warn(f"the model's units of {names} are past scikit-learn's tolerances, {outcome}", stacklevel=1)
+        warnings.warn(
+            f"the model's units of {names} are past scikit-learn's tolerances, {outcome}",
+            stacklevel=1,
+        )
     # Copies, as a regressor may write to them and the run's other learners come after it.
-    regressor = fit_copy(template, draw.seed, X.first.astype(float), draw.y.first.copy() if scaled else y)
+    regressor = fit_copy(
+        template, draw.seed, X.first.astype(float), draw.y.first.copy() if scaled else y
+    )
     values = np.ravel(regressor.predict(X.test.astype(float))).astype(float)
     tree = getattr(regressor, "best_estimator_", regressor)
-    leaves = int(tree.get_n_leaves()) if type(tree).predict is DecisionTreeRegressor.predict else None
+    leaves = (
+        int(tree.get_n_leaves()) if type(tree).predict is DecisionTreeRegressor.predict else None
+    )
     return Prediction(draw.restored(values) if scaled else values - draw.intercept, leaves)
 
 
@@ -109,7 +128,9 @@ LEARNERS = {
     "cart": Learner("CART", _cart),
     "tuned_cart": Learner("tuned CART", partial(_cart, tuned=True)),
     "forest": Learner("random forest", _forest),
-    "shrunk_cart": Learner("shrunk CART", lambda draw: _tree(draw, draw.cart.shrunk(draw.cart.best_strength))),
+    "shrunk_cart": Learner(
+        "shrunk CART", lambda draw: _tree(draw, draw.cart.shrunk(draw.cart.best_strength))
+    ),
     "additive": Learner("additive fit", _additive),
     "bart": Learner("BART", _bart, ("stochtree", "bart")),
     "spike_tree": Learner("spike-and-tree", _spike_tree),
@@ -122,7 +143,11 @@ def choose(learners: Iterable[Any] | Mapping[str, Any]) -> dict[str, Learner]:
     if isinstance(learners, Mapping):
         pairs = [(str(name), item) for name, item in learners.items()]
     else:
-        single = isinstance(learners, str) or hasattr(learners, "fit") or not isinstance(learners, Iterable)
+        single = (
+            isinstance(learners, str)
+            or hasattr(learners, "fit")
+            or not isinstance(learners, Iterable)
+        )
         items = [learners] if single else list(learners)
         pairs = [(item if isinstance(item, str) else type(item).__name__, item) for item in items]
     chosen: dict[str, Learner] = {}
@@ -134,9 +159,13 @@ def choose(learners: Iterable[Any] | Mapping[str, Any]) -> dict[str, Learner]:
         elif is_estimator(item):
             learner = Learner(name, partial(_own, item))
         else:
-            raise InputError("learners", f"must be names or instances of scikit-learn regressors; got {item!r}")
+            raise InputError(
+                "learners", f"must be names or instances of scikit-learn regressors; got {item!r}"
+            )
         if name in LEARNERS and learner is not LEARNERS[name]:
-            raise InputError("learners", f"must not reuse the built-in name {name!r} for another learner")
+            raise InputError(
+                "learners", f"must not reuse the built-in name {name!r} for another learner"
+            )
         require(*learner.needs)
         chosen[name] = learner
     if not chosen:

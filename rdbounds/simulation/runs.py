@@ -63,7 +63,15 @@ def _divert_warnings() -> None:
 class Experiment:
     """All that a run needs, apart from its n and its number. The arguments are those of `simulate`."""
 
-    def __init__(self, model: Any, sigma2: float | None, learners: Any, test_size: int, prune: bool, seed: int) -> None:
+    def __init__(
+        self,
+        model: Any,
+        sigma2: float | None,
+        learners: Any,
+        test_size: int,
+        prune: bool,
+        seed: int,
+    ) -> None:
         self.model = full_model(model)
         checks.number("the variance of f", self.model.variance, 0, 1e100)
         self.test_size = checks.whole("test_size", test_size, 1, MAX_VALUES // self.model.d)
@@ -98,14 +106,18 @@ def _run(index: int, experiment: Experiment, n: int, run: int) -> Run:
     controller, outcomes = require("threadpoolctl", "lab").ThreadpoolController(), {}
     for name, learner in experiment.learners.items():
         with contained(controller) as warnings:
-            outcomes[name] = _outcome(learner, data)._replace(warning=warnings[0] if warnings else None)
+            outcomes[name] = _outcome(learner, data)._replace(
+                warning=warnings[0] if warnings else None
+            )
     return Run(index, n, outcomes)
 
 
 def _outcome(learner: Learner, data: Draw) -> Outcome:
     try:
         values, leaves = learner.predict(data)
-    except Exception as error:  # A learner may raise anything, and the others' results must not be lost.
+    except (
+        Exception
+    ) as error:  # A learner may raise anything, and the others' results must not be lost.
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
         return Outcome(failure=" ".join(f"{kind}{error}".split()))
     if values.shape == data.truth.shape:
@@ -117,9 +129,13 @@ def _outcome(learner: Learner, data: Draw) -> Outcome:
     return Outcome(failure="it must predict one finite number per row")
 
 
-def run_all(experiments: Sequence[Experiment], sizes: Sequence[int], runs: int, jobs: int | None) -> Iterator[Run]:
+def run_all(
+    experiments: Sequence[Experiment], sizes: Sequence[int], runs: int, jobs: int | None
+) -> Iterator[Run]:
     """Yield each run in order. Every n gets its first run before any gets a second."""
     joblib: Any = require("joblib", "lab")
     cases = product(range(runs), enumerate(experiments), sizes)
-    tasks = (joblib.delayed(_run)(index, experiment, n, run) for run, (index, experiment), n in cases)
+    tasks = (
+        joblib.delayed(_run)(index, experiment, n, run) for run, (index, experiment), n in cases
+    )
     yield from joblib.Parallel(n_jobs=jobs, return_as="generator")(tasks)

@@ -69,7 +69,10 @@ class Simulation(Result):
     @property
     def slopes(self) -> dict[str, float | None]:
         """Each learner's least-squares slope of log risk against log n."""
-        return {name: log_slope(self.n, [point.risk for point in row]) for name, row in self.measurements.items()}
+        return {
+            name: log_slope(self.n, [point.risk for point in row])
+            for name, row in self.measurements.items()
+        }
 
     def to_dict(self) -> dict[str, Any]:
         results = [
@@ -83,11 +86,17 @@ class Simulation(Result):
             for i, n in enumerate(self.n)
         ]
         reason = {"reason": "needs a positive risk at two sizes"}
-        slopes = {name: {"value": slope} | (reason if slope is None else {}) for name, slope in self.slopes.items()}
+        slopes = {
+            name: {"value": slope} | (reason if slope is None else {})
+            for name, slope in self.slopes.items()
+        }
         return {
             **STAMP,
             "model": self.model.describe(),
-            **{key: getattr(self, key) for key in ("runs", "test_size", "prune", "seed", "interrupted")},
+            **{
+                key: getattr(self, key)
+                for key in ("runs", "test_size", "prune", "seed", "interrupted")
+            },
             "results": results,
             "slopes": slopes,
             "scope": " ".join((RISK, BRACKET, ANY_HONEST, LEAVES)),
@@ -100,7 +109,11 @@ class Simulation(Result):
 
 
 def _measured(point: Measurement) -> dict[str, Any]:
-    fields = {key: value for key, value in asdict(point).items() if value is not None or not key.startswith("lea")}
+    fields = {
+        key: value
+        for key, value in asdict(point).items()
+        if value is not None or not key.startswith("lea")
+    }
     return fields | ({"reason": "fewer than two runs finished"} if point.runs < 2 else {})
 
 
@@ -178,11 +191,18 @@ def simulate(
 
 
 def simulate_all(
-    experiments: Sequence[Experiment], n: ArrayLike, runs: int, bracket: bool, progress: bool, jobs: int | None = None
+    experiments: Sequence[Experiment],
+    n: ArrayLike,
+    runs: int,
+    bracket: bool,
+    progress: bool,
+    jobs: int | None = None,
 ) -> list[Simulation]:
     """Several experiments with their runs interleaved, so that an interrupt leaves each about as far along."""
     largest = MAX_VALUES // max(experiment.model.d for experiment in experiments)
-    sizes = tuple(sorted({checks.whole("n", size, MIN_N, largest) for size in checks.sample_sizes(n)}))
+    sizes = tuple(
+        sorted({checks.whole("n", size, MIN_N, largest) for size in checks.sample_sizes(n)})
+    )
     if len(sizes) > MAX_SIZES:
         raise InputError("n", f"must hold at most {MAX_SIZES} sizes; got {len(sizes):,}")
     runs = checks.whole("runs", runs, 1, MAX_RUNS)
@@ -201,18 +221,26 @@ def simulate_all(
     except KeyboardInterrupt:
         if not any(finished):
             raise
-    results = [_gather(one, sizes, runs, finished[k], bounds[k]) for k, one in enumerate(experiments)]
+    results = [
+        _gather(one, sizes, runs, finished[k], bounds[k]) for k, one in enumerate(experiments)
+    ]
     try:
         for k, result in enumerate(results if bracket else ()):
             results[k] = _with_leaf_floors(result, finished[k], progress)
     except KeyboardInterrupt:
         said = "Interrupted before all the floors for the learners' leaves were found."
-        return [replace(result, interrupted=True, warnings=(*result.warnings, said)) for result in results]
+        return [
+            replace(result, interrupted=True, warnings=(*result.warnings, said))
+            for result in results
+        ]
     return results
 
 
 def _with_leaf_floors(result: Simulation, finished: list[Run], progress: bool) -> Simulation:
-    floors, rows = LeafFloors(result.model), {name: list(row) for name, row in result.measurements.items()}
+    floors, rows = (
+        LeafFloors(result.model),
+        {name: list(row) for name, row in result.measurements.items()},
+    )
     for i, n in enumerate(tracked(result.n, "Floors", shown=progress)):
         for name, row in rows.items():
             if leaves := _leaves([run.outcomes[name] for run in finished if run.n == n]):
@@ -227,24 +255,47 @@ def _leaves(outcomes: list[Outcome]) -> list[int]:
 
 
 def _gather(
-    experiment: Experiment, sizes: tuple[int, ...], runs: int, finished: list[Run], bounds: list[tuple[Bracket, Any]]
+    experiment: Experiment,
+    sizes: tuple[int, ...],
+    runs: int,
+    finished: list[Run],
+    bounds: list[tuple[Bracket, Any]],
 ) -> Simulation:
     brackets, honest = zip(*bounds, strict=True) if bounds else ((), ())
     model, total = experiment.model, runs * len(sizes)
-    measurements, warnings = {}, [*model.warnings, *(text for found in brackets for text in found.warnings)]
+    measurements, warnings = (
+        {},
+        [*model.warnings, *(text for found in brackets for text in found.warnings)],
+    )
     for name in experiment.learners:
-        measurements[name] = tuple(_measure([run.outcomes[name] for run in finished if run.n == n]) for n in sizes)
+        measurements[name] = tuple(
+            _measure([run.outcomes[name] for run in finished if run.n == n]) for n in sizes
+        )
         warnings += _troubles(name, finished)
     if finished and not any(point.runs for row in measurements.values() for point in row):
         reasons = (f"{name}: {outcome.failure}" for name, outcome in finished[0].outcomes.items())
         raise InputError("learners", f"failed in every run. {'; '.join(reasons)}")
-    if any(0 < (point.risk or 0) < _LEAST_RISK * model.variance for row in measurements.values() for point in row):
-        warnings.append(f"A risk under {_LEAST_RISK:g} of Var f may reflect a learner's rounding, and not the learner.")
+    if any(
+        0 < (point.risk or 0) < _LEAST_RISK * model.variance
+        for row in measurements.values()
+        for point in row
+    ):
+        warnings.append(
+            f"A risk under {_LEAST_RISK:g} of Var f may reflect a learner's rounding, and not the learner."
+        )
     if len(finished) < total:
         warnings.append(f"Interrupted: {len(finished):,} of {total:,} runs finished.")
-    settings = (runs, experiment.test_size, experiment.prune, experiment.seed, len(finished) < total)
+    settings = (
+        runs,
+        experiment.test_size,
+        experiment.prune,
+        experiment.seed,
+        len(finished) < total,
+    )
     said = tuple(dict.fromkeys(warnings))
-    return Simulation(model, sizes, experiment.sigma2, measurements, brackets, *settings, said, honest)
+    return Simulation(
+        model, sizes, experiment.sigma2, measurements, brackets, *settings, said, honest
+    )
 
 
 def _troubles(name: str, finished: list[Run]) -> Iterator[str]:
@@ -258,7 +309,9 @@ def _troubles(name: str, finished: list[Run]) -> Iterator[str]:
 def _measure(outcomes: list[Outcome]) -> Measurement:
     risks = [outcome.risk for outcome in outcomes if outcome.risk is not None]
     error = standard_error(np.array(risks)) if len(risks) > 1 else None
-    risk, leaves = (float(np.mean(values)) if values else None for values in (risks, _leaves(outcomes)))
+    risk, leaves = (
+        float(np.mean(values)) if values else None for values in (risks, _leaves(outcomes))
+    )
     return Measurement(risk, error, len(risks), leaves)
 
 
@@ -286,7 +339,9 @@ class LeafFloors:
         The floor at the mean number would not do, as the best risk need not be convex in it.
         """
         quick, best = (_rounded_up(leaves, steps) for steps in self._steps)
-        return float(np.mean([max(self._quick(a), self._best(b)) for a, b in zip(quick, best, strict=True)]))
+        return float(
+            np.mean([max(self._quick(a), self._best(b)) for a, b in zip(quick, best, strict=True)])
+        )
 
 
 def _rounded_up(leaves: Sequence[int], steps: int) -> list[int]:

@@ -78,7 +78,12 @@ class Cells(Result):
         return 1 / float(self.shares @ (self.diameters / largest)) if largest else None
 
     def risk_bound(
-        self, lipschitz: float, *, smoothness: float = 1.0, sigma2: float | None = None, sharp: bool = False
+        self,
+        lipschitz: float,
+        *,
+        smoothness: float = 1.0,
+        sigma2: float | None = None,
+        sharp: bool = False,
     ) -> float:
         """L² Σ μ·diam^(2α) + Kσ²/n, at least the mean squared error of leaf averaging at these very points.
 
@@ -93,20 +98,47 @@ class Cells(Result):
         with np.errstate(over="ignore"):
             bias = float(up(self.shares @ np.square(lipschitz * self.diameters**smoothness)))
         if math.isinf(bias):
-            raise InputError("lipschitz", f"is too large for features on this scale; got {lipschitz:g}")
-        return bias / (4 if sharp else 1) + len(self.counts) * checks.noise(sigma2) / int(self.counts.sum())
+            raise InputError(
+                "lipschitz", f"is too large for features on this scale; got {lipschitz:g}"
+            )
+        return bias / (4 if sharp else 1) + len(self.counts) * checks.noise(sigma2) / int(
+            self.counts.sum()
+        )
 
     def summary(self) -> dict[str, Any]:
         """The figures for the partition as a whole."""
-        entry = {key: getattr(self, key) for key in ("valid", "balanced", "diameter", "largest_diameter", "regularity")}
-        reason = {} if entry["regularity"] else {"reason": "every cell has diameter 0, so regularity is undefined"}
+        entry = {
+            key: getattr(self, key)
+            for key in ("valid", "balanced", "diameter", "largest_diameter", "regularity")
+        }
+        reason = (
+            {}
+            if entry["regularity"]
+            else {"reason": "every cell has diameter 0, so regularity is undefined"}
+        )
         smallest = 0 if self.empty else int(self.counts.min())
-        return {"leaves": self.n_leaves, "smallest": smallest, "largest": int(self.counts.max()), **entry, **reason}
+        return {
+            "leaves": self.n_leaves,
+            "smallest": smallest,
+            "largest": int(self.counts.max()),
+            **entry,
+            **reason,
+        }
 
     def to_dict(self) -> dict[str, Any]:
         keys = ("leaf", "count", "share", "diameter", "valid", "balanced")
-        columns = (self.leaf, self.counts, self.shares, self.diameters, self.valid_cells, self.balanced_cells)
-        cells = [dict(zip(keys, row, strict=True)) for row in zip(*(c.tolist() for c in columns), strict=True)]
+        columns = (
+            self.leaf,
+            self.counts,
+            self.shares,
+            self.diameters,
+            self.valid_cells,
+            self.balanced_cells,
+        )
+        cells = [
+            dict(zip(keys, row, strict=True))
+            for row in zip(*(c.tolist() for c in columns), strict=True)
+        ]
         settings = {"empty": self.empty, "min_count": self.min_count, "balance": self.balance}
         return {**STAMP, **self.summary(), **settings, "cells": cells}
 
@@ -116,13 +148,18 @@ class Cells(Result):
 
 
 def cell_rules(min_count: int, balance: float) -> tuple[int, float]:
-    return checks.whole("min_count", min_count), checks.number("balance", balance, 1, checks.MAX_SAMPLES)
+    return checks.whole("min_count", min_count), checks.number(
+        "balance", balance, 1, checks.MAX_SAMPLES
+    )
 
 
 def holder_class(lipschitz: float, smoothness: float) -> tuple[float, float]:
     lipschitz = checks.number("lipschitz", lipschitz, 0, checks.MAX_MAGNITUDE)
     if checks.number("smoothness", smoothness, 0, above=True) > 1:
-        raise InputError("smoothness", f"must be at most 1, which is also right for a smoother f; got {smoothness}")
+        raise InputError(
+            "smoothness",
+            f"must be at most 1, which is also right for a smoother f; got {smoothness}",
+        )
     return lipschitz, float(smoothness)
 
 
@@ -192,7 +229,9 @@ def _factors(points: Array) -> tuple[Array, Array]:
     """Two matrices whose rows' inner products are the squared distances."""
     squares = np.square(points).sum(axis=-1, keepdims=True)
     ones = np.ones_like(squares)
-    return np.concatenate([points, squares, ones], axis=-1), np.concatenate([-2 * points, ones, squares], axis=-1)
+    return np.concatenate([points, squares, ones], axis=-1), np.concatenate(
+        [-2 * points, ones, squares], axis=-1
+    )
 
 
 def _large(points: Array) -> float:
@@ -213,5 +252,7 @@ def _large(points: Array) -> float:
         for j in range(i, len(radius), TILE):
             if radius[i] + radius[j] <= best:
                 break
-            best = max(best, float(np.sqrt(max((left[i : i + TILE] @ right[j : j + TILE].T).max(), 0))))
+            best = max(
+                best, float(np.sqrt(max((left[i : i + TILE] @ right[j : j + TILE].T).max(), 0)))
+            )
     return best

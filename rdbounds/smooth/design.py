@@ -43,9 +43,19 @@ class Design(Result):
         return int(self.cells[0].counts[0])
 
     def to_dict(self) -> dict[str, Any]:
-        keys = ("lipschitz", "smoothness", "sigma2", "depth", "risk_bound", "sharp_depth", "sharp_risk_bound")
+        keys = (
+            "lipschitz",
+            "smoothness",
+            "sigma2",
+            "depth",
+            "risk_bound",
+            "sharp_depth",
+            "sharp_risk_bound",
+        )
         depths = [{"depth": k, **cells.summary()} for k, cells in enumerate(self.cells)]
-        for entry, bound, sharp in zip(depths, self.risk_bounds or (), self.sharp_risk_bounds or (), strict=False):
+        for entry, bound, sharp in zip(
+            depths, self.risk_bounds or (), self.sharp_risk_bounds or (), strict=False
+        ):
             entry.update(risk_bound=bound, sharp_risk_bound=sharp)
         return {
             **STAMP,
@@ -112,22 +122,38 @@ def design(
         lipschitz, alpha = holder_class(lipschitz, 1.0 if smoothness is None else smoothness)
         sigma2 = checks.noise(sigma2)
     elif smoothness is not None or sigma2 is not None:
-        raise InputError("lipschitz", "is needed for a risk bound, which is all that smoothness and sigma2 are for")
+        raise InputError(
+            "lipschitz",
+            "is needed for a risk bound, which is all that smoothness and sigma2 are for",
+        )
     points = as_points(X, features)
     growth = kd_levels(points.values, min_count)
     levels = list(islice(growth, max_depth))
-    warnings = (f"The k-d tree was stopped at the maximum depth, {max_depth}.",) if next(growth, None) else ()
+    warnings = (
+        (f"The k-d tree was stopped at the maximum depth, {max_depth}.",)
+        if next(growth, None)
+        else ()
+    )
     cells = _measure(points, levels, min_count, balance)
     if lipschitz is None:
         return Design(points.names, cells, kd_tree(points, levels), warnings=warnings)
 
     guarantee: dict[str, Any] = {}
     for prefix, sharp in (("", False), ("sharp_", True)):
-        bounds = tuple(each.risk_bound(lipschitz, smoothness=alpha, sigma2=sigma2, sharp=sharp) for each in cells)
+        bounds = tuple(
+            each.risk_bound(lipschitz, smoothness=alpha, sigma2=sigma2, sharp=sharp)
+            for each in cells
+        )
         best = bounds.index(min(bounds))
-        guarantee |= {f"{prefix}depth": best, f"{prefix}risk_bound": bounds[best], f"{prefix}risk_bounds": bounds}
+        guarantee |= {
+            f"{prefix}depth": best,
+            f"{prefix}risk_bound": bounds[best],
+            f"{prefix}risk_bounds": bounds,
+        }
     tree = kd_tree(points, levels[: guarantee["depth"]])
-    return Design(points.names, cells, tree, lipschitz, alpha, sigma2, **guarantee, warnings=warnings)
+    return Design(
+        points.names, cells, tree, lipschitz, alpha, sigma2, **guarantee, warnings=warnings
+    )
 
 
 class Level(NamedTuple):
@@ -184,13 +210,19 @@ def kd_levels(values: Array, min_count: int) -> Iterator[Level]:
 
 def kd_tree(points: Points, levels: list[Level]) -> Tree:
     """The tree that these first levels make, on the table's own columns."""
-    made = [(level.split, np.array(points.columns)[level.feature], level.threshold) for level in levels]
-    split, feature, threshold = map(np.concatenate, zip(np.zeros((3, 0), dtype=bool), *made, strict=True))
+    made = [
+        (level.split, np.array(points.columns)[level.feature], level.threshold) for level in levels
+    ]
+    split, feature, threshold = map(
+        np.concatenate, zip(np.zeros((3, 0), dtype=bool), *made, strict=True)
+    )
     names = dict(zip(points.columns, points.names, strict=True))
     return Tree(feature, threshold, *level_by_level(split), n_features=points.width, names=names)
 
 
-def _measure(points: Points, levels: list[Level], min_count: int, balance: float) -> tuple[Cells, ...]:
+def _measure(
+    points: Points, levels: list[Level], min_count: int, balance: float
+) -> tuple[Cells, ...]:
     """The cells at each depth. Only those that a level makes are measured again."""
     counts = np.array([len(points.values)])
     widths, newest = diameters(points.values, counts), np.array([0])
@@ -200,6 +232,12 @@ def _measure(points: Points, levels: list[Level], min_count: int, balance: float
         copies[newest[level.split]] = 2
         counts, widths = np.repeat(counts, copies), np.repeat(widths, copies)
         newest = np.flatnonzero(np.repeat(copies, copies) == 2)
-        counts[newest], widths[newest] = level.counts, diameters(points.values[level.rows], level.counts)
+        counts[newest], widths[newest] = (
+            level.counts,
+            diameters(points.values[level.rows], level.counts),
+        )
         depths.append((counts, widths))
-    return tuple(Cells(np.arange(len(counts)), counts, widths, 0, min_count, balance) for counts, widths in depths)
+    return tuple(
+        Cells(np.arange(len(counts)), counts, widths, 0, min_count, balance)
+        for counts, widths in depths
+    )

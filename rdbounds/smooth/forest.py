@@ -60,7 +60,9 @@ class ForestGeometry:
         size = min(occupied.shape)
         if size > MAX_DENSE:
             return None, float(
-                scipy.sparse.linalg.svds(occupied, k=1, v0=np.ones(size), return_singular_vectors=False)[0]
+                scipy.sparse.linalg.svds(
+                    occupied, k=1, v0=np.ones(size), return_singular_vectors=False
+                )[0]
             )
         wide = occupied if occupied.shape[0] == size else occupied.T
         squares = np.linalg.eigvalsh((wide @ wide.T).toarray())
@@ -72,7 +74,9 @@ class ForestGeometry:
         entry: dict[str, Any] = {**STAMP, "leaves": list(self.leaves), "cells": self.n_cells}
         entry |= {key: getattr(self, key) for key in keys}
         if self.condition_number is None:
-            entry["reason"] = f"the smallest singular value needs at most {MAX_DENSE:,} global cells or occupied leaves"
+            entry["reason"] = (
+                f"the smallest singular value needs at most {MAX_DENSE:,} global cells or occupied leaves"
+            )
         return entry
 
     def __repr__(self) -> str:
@@ -110,7 +114,9 @@ def forest_geometry(forest: Any, X: ArrayLike) -> ForestGeometry:
         if total + tree.n_leaves > MAX_LEAVES:
             raise InputError("forest", f"must have at most {MAX_LEAVES:,} leaves in all")
         leaf = tree.apply(seen)
-        _, first, cell = np.unique(cell * tree.n_leaves + leaf, return_index=True, return_inverse=True)
+        _, first, cell = np.unique(
+            cell * tree.n_leaves + leaf, return_index=True, return_inverse=True
+        )
         columns.append(total + leaf)
         leaves.append(tree.n_leaves)
         total += tree.n_leaves
@@ -120,7 +126,9 @@ def forest_geometry(forest: Any, X: ArrayLike) -> ForestGeometry:
     starts = np.arange(len(first) + 1) * len(leaves)
     cell.flags.writeable = False
     return ForestGeometry(
-        cell, scipy.sparse.csr_array((np.ones(len(indices)), indices, starts), (len(first), total)), tuple(leaves)
+        cell,
+        scipy.sparse.csr_array((np.ones(len(indices)), indices, starts), (len(first), total)),
+        tuple(leaves),
     )
 
 
@@ -129,14 +137,20 @@ def _members(forest: Any, X: Any, rows: Array) -> Iterator[tuple[Tree, Any]]:
     members = getattr(forest, "estimators_", None if hasattr(forest, "fit") else forest)
     if not isinstance(members, Iterable):
         kind = type(forest).__name__
-        raise InputError("forest", f"must be a list of trees or a fitted ensemble that has estimators_; got {kind}")
+        raise InputError(
+            "forest",
+            f"must be a list of trees or a fitted ensemble that has estimators_; got {kind}",
+        )
     if hasattr(forest, "feature_names_in_") and hasattr(X, "columns"):
         # An ensemble keeps the names to itself, so its trees get the columns in its order.
         names = dict(enumerate(map(str, forest.feature_names_in_)))
         place = match_names(names, len(names), list(names), [str(name) for name in X.columns], "X")
         X = rows = rows if place is None else rows[:, list(place.values())]
     if getattr(forest, "n_features_in_", rows.shape[1]) != rows.shape[1]:
-        raise InputError("X", f"must have one column per feature ({forest.n_features_in_}); got shape {rows.shape}")
+        raise InputError(
+            "X",
+            f"must have one column per feature ({forest.n_features_in_}); got shape {rows.shape}",
+        )
     subsets = getattr(forest, "estimators_features_", None)
     for t, member in enumerate(members.flat if isinstance(members, np.ndarray) else members):
         yield as_tree(member, "forest"), X if subsets is None else rows[:, subsets[t]]

@@ -71,12 +71,17 @@ class SpikeTreePrior:
 
     def log_weight(self, *, n: int, d: int, leaves: int, active: int) -> float:
         """The log weight of one valid tree with that many leaves, which splits on `active` of d features."""
-        n, d = checks.whole("n", n), checks.whole("d", d, 1, 1 if self.exact_count else checks.MAX_FEATURES)
+        n, d = (
+            checks.whole("n", n),
+            checks.whole("d", d, 1, 1 if self.exact_count else checks.MAX_FEATURES),
+        )
         leaves, active = checks.whole("leaves", leaves), checks.whole("active", active, 0)
         if leaves * self.min_count > n or not min(1, leaves - 1) <= active <= min(d, leaves - 1):
             return -math.inf
         kind = "trees" if self.exact_count else "bound"
-        count = log_tree_count(n=n, leaves=leaves, active=max(active, 1), kind=kind, min_count=self.min_count)
+        count = log_tree_count(
+            n=n, leaves=leaves, active=max(active, 1), kind=kind, min_count=self.min_count
+        )
         subset = -active * (math.log(self.c) + self.a * math.log(d)) - log_choose(d, active)
         return subset + leaves * math.log(self.leaf_rate) - math.lgamma(leaves + 1) - count
 
@@ -93,16 +98,24 @@ class SpikeTreePrior:
             return total
         values = checks.vector("heights", heights)
         if len(values) != tree.n_leaves:
-            raise InputError("heights", f"must have one entry per leaf ({tree.n_leaves}); got {len(values)}")
+            raise InputError(
+                "heights", f"must have one entry per leaf ({tree.n_leaves}); got {len(values)}"
+            )
         variance = self.height_variance
-        return total - (len(values) * math.log(2 * math.pi * variance) + float(values @ values) / variance) / 2
+        return (
+            total
+            - (len(values) * math.log(2 * math.pi * variance) + float(values @ values) / variance)
+            / 2
+        )
 
     def check_design(self, X: ArrayLike) -> None:
         """Refuse `exact_count` on points for which the count is not known."""
         if self.exact_count:
             values = as_points(X).values
             if values.shape[1] != 1:
-                raise InputError("exact_count", f"needs data with one feature; got {values.shape[1]}")
+                raise InputError(
+                    "exact_count", f"needs data with one feature; got {values.shape[1]}"
+                )
             if len(np.unique(values)) < len(values):
                 raise InputError("exact_count", "needs a feature without ties; X repeats a value")
 
@@ -110,7 +123,9 @@ class SpikeTreePrior:
         return asdict(self)
 
 
-def log_tree_count(*, n: int, leaves: int, active: int = 1, kind: str = "bound", min_count: int = 1) -> float:
+def log_tree_count(
+    *, n: int, leaves: int, active: int = 1, kind: str = "bound", min_count: int = 1
+) -> float:
     """The natural log of a count of trees with `leaves` non-empty leaves on n points and `active` features.
 
     "bound" is Δ_K = Δ_(K−1)·(n − K + 2)·q with Δ_1 = 1, the recursion behind Lemma 3.1 of Ročková and van der Pas,
@@ -141,7 +156,10 @@ def log_tree_count(*, n: int, leaves: int, active: int = 1, kind: str = "bound",
     6
     """
     n, leaves = checks.whole("n", n), checks.whole("leaves", leaves)
-    active, min_count = checks.whole("active", active, 1, checks.MAX_FEATURES), checks.whole("min_count", min_count)
+    active, min_count = (
+        checks.whole("active", active, 1, checks.MAX_FEATURES),
+        checks.whole("min_count", min_count),
+    )
     splits = leaves - 1
     if checks.choice("kind", kind, KINDS) == "bound":
         return splits * math.log(active) + _log_falling(n, splits) if leaves <= n else -math.inf
@@ -150,7 +168,11 @@ def log_tree_count(*, n: int, leaves: int, active: int = 1, kind: str = "bound",
     if leaves * min_count > n:
         return -math.inf
     partitions = log_choose(n - leaves * min_count + splits, splits)
-    return partitions if kind == "partitions" else partitions + log_choose(2 * splits, splits) - math.log(leaves)
+    return (
+        partitions
+        if kind == "partitions"
+        else partitions + log_choose(2 * splits, splits) - math.log(leaves)
+    )
 
 
 def log_choose(n: int, k: int) -> float:

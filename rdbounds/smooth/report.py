@@ -20,13 +20,25 @@ DEFINITIONS = (
 @as_page.register
 def _orders(result: Convergence) -> list[Block]:
     features = f"q = {result.active:,} of d = {result.d:,} features"
-    setting = f"n = {result.n:,}; f depends on {features} and has smoothness s = {result.smoothness:g}."
+    setting = (
+        f"n = {result.n:,}; f depends on {features} and has smoothness s = {result.smoothness:g}."
+    )
     rows = [
         ["one tree", "any", number(result.tree), "n^(-2a/(2a+q))", number(result.leaves)],
         ["sum of trees", "additive", number(result.additive_forest), "q*n^(-2a/(2a+1))", ""],
-        ["best possible", "additive", number(result.minimax), "max(q*n^(-2s/(2s+1)), q*log(d/q)/n)", ""],
+        [
+            "best possible",
+            "additive",
+            number(result.minimax),
+            "max(q*n^(-2s/(2s+1)), q*log(d/q)/n)",
+            "",
+        ],
     ]
-    return [setting, Grid(["estimator", "f", "squared error", "formula", "leaves"], rows, "<<><>"), ORDERS]
+    return [
+        setting,
+        Grid(["estimator", "f", "squared error", "formula", "leaves"], rows, "<<><>"),
+        ORDERS,
+    ]
 
 
 def _yes(value: bool) -> str:
@@ -34,13 +46,33 @@ def _yes(value: bool) -> str:
 
 
 def _depths(result: Design) -> Grid:
-    header = ["depth", "cells", "points per cell", "valid", "balanced", "diameter", "widest", "regularity"]
+    header = [
+        "depth",
+        "cells",
+        "points per cell",
+        "valid",
+        "balanced",
+        "diameter",
+        "widest",
+        "regularity",
+    ]
     rows = []
     for depth, cells in enumerate(result.cells):
         entry = cells.summary()
-        points = " to ".join(f"{count:,}" for count in sorted({entry["smallest"], entry["largest"]}))
+        points = " to ".join(
+            f"{count:,}" for count in sorted({entry["smallest"], entry["largest"]})
+        )
         figures = [number(entry[key]) for key in ("diameter", "largest_diameter", "regularity")]
-        rows.append([str(depth), f"{cells.n_leaves:,}", points, _yes(cells.valid), _yes(cells.balanced), *figures])
+        rows.append(
+            [
+                str(depth),
+                f"{cells.n_leaves:,}",
+                points,
+                _yes(cells.valid),
+                _yes(cells.balanced),
+                *figures,
+            ]
+        )
     if result.risk_bounds:
         header.append("risk bound")
         for row, bound in zip(rows, result.risk_bounds, strict=True):
@@ -65,7 +97,9 @@ def _guarantee(result: Design) -> list[str]:
 def _design(result: Design) -> list[Block]:
     title = f"k-d tree on n = {result.n:,}; features: {listing(result.features, 20)}."
     rules = f"Valid: every cell's count is at least {result.cells[0].min_count:,}. "
-    rules += f"Balanced: every share is within a factor {result.cells[0].balance:g} of an equal one."
+    rules += (
+        f"Balanced: every share is within a factor {result.cells[0].balance:g} of an equal one."
+    )
     return [title, _depths(result), *_guarantee(result), f"{DEFINITIONS} {rules}"]
 
 
@@ -77,10 +111,19 @@ def design_repr(result: Design) -> str:
 
 
 def cells_table(cells: Cells, most: int | None = None) -> Grid:
-    columns = (cells.leaf, cells.counts, cells.shares, cells.diameters, cells.valid_cells, cells.balanced_cells)
+    columns = (
+        cells.leaf,
+        cells.counts,
+        cells.shares,
+        cells.diameters,
+        cells.valid_cells,
+        cells.balanced_cells,
+    )
     rows = [
         [str(leaf), f"{count:,}", number(share), number(diameter), _yes(valid), _yes(balanced)]
-        for leaf, count, share, diameter, valid, balanced in zip(*(column[:most] for column in columns), strict=True)
+        for leaf, count, share, diameter, valid, balanced in zip(
+            *(column[:most] for column in columns), strict=True
+        )
     ]
     return Grid(["cell", "points", "share", "diameter", "valid", "balanced"], rows, ">>>>>>")
 

@@ -50,8 +50,13 @@ Path = list[tuple[Node, int]]
 
 def _join(rows: Array, feature: int, cut: int, gap: int, left: Node, right: Node) -> Node:
     leaves = left.leaves + right.leaves
-    sites, features = left.sites + right.sites + (leaves == 2), left.features | right.features | {feature}
-    return Node(rows, left.total + right.total, feature, cut, gap, (left, right), leaves, sites, features)
+    sites, features = (
+        left.sites + right.sites + (leaves == 2),
+        left.features | right.features | {feature},
+    )
+    return Node(
+        rows, left.total + right.total, feature, cut, gap, (left, right), leaves, sites, features
+    )
 
 
 def _graft(path: Path, node: Node) -> Node:
@@ -65,12 +70,16 @@ def _graft(path: Path, node: Node) -> Node:
 class Chain:
     """`ranks[j]` holds each point's place among the distinct values of feature j; y is centred."""
 
-    def __init__(self, ranks: Array, y: Array, prior: SpikeTreePrior, rng: np.random.Generator) -> None:
+    def __init__(
+        self, ranks: Array, y: Array, prior: SpikeTreePrior, rng: np.random.Generator
+    ) -> None:
         self.ranks, self.y, self.prior, self.rng = ranks, y, prior, rng
         self.d, self.n = ranks.shape
         self.sigma2, self.moves = 1.0, 0
         self.root = self._leaf(np.arange(self.n))
-        self._log_prior = cache(lambda k, q: prior.log_weight(n=self.n, d=self.d, leaves=k, active=q))
+        self._log_prior = cache(
+            lambda k, q: prior.log_weight(n=self.n, d=self.d, leaves=k, active=q)
+        )
 
     def step(self) -> None:
         move = self.rng.random()
@@ -99,13 +108,17 @@ class Chain:
 
     def heights(self) -> tuple[Array, Array]:
         """The posterior mean and variance of each leaf's height, given the tree and the noise."""
-        counts, totals = np.array([(len(node.rows), node.total) for node in self.root.walk() if not node.children]).T
+        counts, totals = np.array(
+            [(len(node.rows), node.total) for node in self.root.walk() if not node.children]
+        ).T
         weight = counts + self.sigma2 / self.prior.height_variance
         return totals / weight, self.sigma2 / weight
 
     def fitted(self, heights: Array) -> Array:
         values = np.empty(self.n)
-        for leaf, height in zip((node for node in self.root.walk() if not node.children), heights, strict=True):
+        for leaf, height in zip(
+            (node for node in self.root.walk() if not node.children), heights, strict=True
+        ):
             values[leaf.rows] = height
         return values
 
@@ -113,7 +126,9 @@ class Chain:
         """A Gibbs draw of the noise variance, through a draw of the heights that is then dropped."""
         mean, variance = self.heights()
         residual = self.y - self.fitted(self.rng.normal(mean, np.sqrt(variance)))
-        return float((NOISE_SCALE + residual @ residual / 2) / self.rng.gamma(NOISE_SHAPE + self.n / 2))
+        return float(
+            (NOISE_SCALE + residual @ residual / 2) / self.rng.gamma(NOISE_SHAPE + self.n / 2)
+        )
 
     def _evidence(self, count: Any, total: Any) -> Any:
         """A leaf's log marginal likelihood, less the terms that are the same for every tree."""
@@ -161,8 +176,14 @@ class Chain:
         totals = self.y[rows][ranks.argsort(axis=1, kind="stable")].cumsum(axis=1)[:, :-1]
         ranks.sort(axis=1)
         counts = np.arange(1, size)
-        split = log_prior + self._evidence(counts, totals) + self._evidence(size - counts, site.total - totals)
-        split[(ranks[:, 1:] == ranks[:, :-1]) | (np.minimum(counts, size - counts) < least)] = -np.inf
+        split = (
+            log_prior
+            + self._evidence(counts, totals)
+            + self._evidence(size - counts, site.total - totals)
+        )
+        split[
+            (ranks[:, 1:] == ranks[:, :-1]) | (np.minimum(counts, size - counts) < least)
+        ] = -np.inf
         options = np.append(split, self._log_prior(k, q) + self._evidence(size, site.total))
         weights = np.exp(options - options.max()).cumsum()
         choice = int(weights.searchsorted(self.rng.random() * weights[-1], side="right"))
@@ -180,7 +201,10 @@ class Chain:
         path, old = self._pick(lambda node: node.leaves - 1)
         plan = propose(old)
         new = None if plan is old else self._build(old.rows, plan)
-        if new is not None and self._log_target(old) - self._log_target(new) < self.rng.exponential():
+        if (
+            new is not None
+            and self._log_target(old) - self._log_target(new) < self.rng.exponential()
+        ):
             self.root = _graft(path, new)
 
     def _shifted(self, node: Node) -> Node:
@@ -196,7 +220,9 @@ class Chain:
             return node
 
         def joined(rule: Node, near: Node, far: Node) -> Node:
-            return _join(node.rows, rule.feature, rule.cut, 1, *((far, near) if side else (near, far)))
+            return _join(
+                node.rows, rule.feature, rule.cut, 1, *((far, near) if side else (near, far))
+            )
 
         outer, inner = child.children[side], child.children[1 - side]
         if child.feature == node.feature:
@@ -227,7 +253,11 @@ class Chain:
         return built[0]
 
     def _log_likelihood(self, subtree: Node) -> float:
-        return sum(self._evidence(len(node.rows), node.total) for node in subtree.walk() if not node.children)
+        return sum(
+            self._evidence(len(node.rows), node.total)
+            for node in subtree.walk()
+            if not node.children
+        )
 
     def _log_target(self, subtree: Node) -> float:
         return self._log_likelihood(subtree) - sum(math.log(node.gap) for node in subtree.walk())

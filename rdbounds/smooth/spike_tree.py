@@ -101,15 +101,28 @@ class SpikeTreeRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         rows, response = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         response = checks.vector("y", response)
-        centre, scale = float(response.mean()), (float(response.std()) if np.ptp(response) else 0.0) or 1.0
+        centre, scale = (
+            float(response.mean()),
+            (float(response.std()) if np.ptp(response) else 0.0) or 1.0,
+        )
         noise = _relative("sigma2", self.sigma2, scale)
-        shared = {name: getattr(self, name) for name in ("c", "a", "leaf_rate", "min_count", "exact_count")}
-        prior = SpikeTreePrior(height_variance=_relative("height_variance", self.height_variance, scale) or 1, **shared)
+        shared = {
+            name: getattr(self, name)
+            for name in ("c", "a", "leaf_rate", "min_count", "exact_count")
+        }
+        prior = SpikeTreePrior(
+            height_variance=_relative("height_variance", self.height_variance, scale) or 1, **shared
+        )
         prior.check_design(rows)
         if prior.min_count > len(rows):
-            raise InputError("min_count", f"must be at most the number of samples ({len(rows)}); got {self.min_count}")
+            raise InputError(
+                "min_count",
+                f"must be at most the number of samples ({len(rows)}); got {self.min_count}",
+            )
         chains = checks.whole("n_chains", self.n_chains, 1, 1000)
-        levels, places = zip(*(np.unique(column, return_inverse=True) for column in rows.T), strict=True)
+        levels, places = zip(
+            *(np.unique(column, return_inverse=True) for column in rows.T), strict=True
+        )
         # numpy sorts 16-bit integers in linear time.
         ranks = np.array(places, dtype=np.uint16 if len(rows) <= 2**16 else np.int64)
         cuts = [midpoints(values[:-1], values[1:]) for values in levels]
@@ -131,7 +144,10 @@ class SpikeTreeRegressor(RegressorMixin, BaseEstimator):
         """The posterior mean of f at each row."""
         check_is_fitted(self, "trees_")
         rows = validate_data(self, X, dtype=np.float64, reset=False)
-        each = (heights[tree.apply(rows)] for tree, heights in zip(self.trees_, self.heights_, strict=True))
+        each = (
+            heights[tree.apply(rows)]
+            for tree, heights in zip(self.trees_, self.heights_, strict=True)
+        )
         return sum(each, np.zeros(len(rows))) / len(self.trees_)
 
     def _draws(self, chain: Chain, noise: float | None) -> Iterator[Node]:
@@ -154,15 +170,30 @@ class SpikeTreeRegressor(RegressorMixin, BaseEstimator):
     def _tree(self, root: Node, cuts: list[Array]) -> Tree:
         splits = [node for node in root.walk() if node.children]
         number = {node: i for i, node in enumerate(splits)}
-        left, right = ([number.get(node.children[side], LEAF) for node in splits] for side in (0, 1))
+        left, right = (
+            [number.get(node.children[side], LEAF) for node in splits] for side in (0, 1)
+        )
         thresholds = [cuts[node.feature][node.cut] for node in splits]
-        names = {j: str(self.feature_names_in_[j]) for j in root.features if hasattr(self, "feature_names_in_")}
-        return Tree([node.feature for node in splits], thresholds, left, right, n_features=len(cuts), names=names)
+        names = {
+            j: str(self.feature_names_in_[j])
+            for j in root.features
+            if hasattr(self, "feature_names_in_")
+        }
+        return Tree(
+            [node.feature for node in splits],
+            thresholds,
+            left,
+            right,
+            n_features=len(cuts),
+            names=names,
+        )
 
     def _summarize(self, misfits: Array) -> None:
         self.n_leaves_ = np.reshape([tree.n_leaves for tree in self.trees_], misfits.shape)
         sizes, counts = np.unique(self.n_leaves_, return_counts=True)
-        self.leaf_posterior_ = dict(zip(sizes.tolist(), (counts / counts.sum()).tolist(), strict=True))
+        self.leaf_posterior_ = dict(
+            zip(sizes.tolist(), (counts / counts.sum()).tolist(), strict=True)
+        )
         used = [set(tree.features) for tree in self.trees_]
         self.inclusion_probabilities_ = np.zeros(self.n_features_in_)
         traces = [self.n_leaves_, misfits]
@@ -172,7 +203,9 @@ class SpikeTreeRegressor(RegressorMixin, BaseEstimator):
         self.r_hat_ = max(map(split_r_hat, traces))
         if self.r_hat_ > MAX_R_HAT:
             doubt = f"the chains disagree (r_hat_ is above {MAX_R_HAT}), so the draws do not represent the posterior"
-            warnings.warn(f"{doubt}; a larger burn_in and thin may help", ConvergenceWarning, stacklevel=3)
+            warnings.warn(
+                f"{doubt}; a larger burn_in and thin may help", ConvergenceWarning, stacklevel=3
+            )
 
 
 def split_r_hat(trace: Array) -> float:
@@ -194,5 +227,7 @@ def _relative(name: str, variance: float | None, scale: float) -> float | None:
         return None
     ratio = checks.number(name, variance, 0, above=True) / scale / scale
     if not 1 / MAX_RATIO <= ratio <= MAX_RATIO:
-        raise InputError(name, f"must be within a factor {MAX_RATIO:g} of the variance of y; got {variance}")
+        raise InputError(
+            name, f"must be within a factor {MAX_RATIO:g} of the variance of y; got {variance}"
+        )
     return ratio

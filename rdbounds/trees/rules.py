@@ -50,11 +50,15 @@ def branches(tree: Splits, max_depth: float = math.inf) -> Iterator[Branch]:
         old = cell.get(j, Range())
         if j in tree.spans:
             cut = old.low + cut * (old.high - old.low)
-        test = Range(gaps=old.gaps and tree.gaps_right[i] == right, learned=old.learned or i in tree.gaps)
+        test = Range(
+            gaps=old.gaps and tree.gaps_right[i] == right, learned=old.learned or i in tree.gaps
+        )
         if old.ranks is None:
             test = test._replace(low=cut) if right else test._replace(high=cut)
         else:
-            test = test._replace(ranks=old.ranks - tree.ranks_left(i) if right else old.ranks & tree.ranks_left(i))
+            test = test._replace(
+                ranks=old.ranks - tree.ranks_left(i) if right else old.ranks & tree.ranks_left(i)
+            )
         cell = {**cell, j: test._replace(low=max(old.low, test.low), high=min(old.high, test.high))}
         child = int(tree.right[i] if right else tree.left[i])
         first += right * int(tree.leaf_counts[tree.left[i]])
@@ -67,7 +71,9 @@ def condition(tree: Splits, j: int, values: Range, name: str) -> str:
     """The range in the table's own terms. Gaps are named only where the fitted rows had some."""
     reading, gaps = tree.readings.get(j), values.gaps and values.learned
     if values.ranks is not None:
-        labels = [label for label, rank in zip(*tree.codings[j], strict=True) if rank in values.ranks]
+        labels = [
+            label for label, rank in zip(*tree.codings[j], strict=True) if rank in values.ranks
+        ]
         if reading and GAP in labels:
             gaps, labels = True, [label for label in labels if label != GAP]
         text = f"{name} in {{{', '.join(map(repr, labels))}}}" if labels or not gaps else ""
@@ -85,7 +91,13 @@ def _interval(reading: Reading | None, low: float, high: float, name: str) -> st
         return f"{name} is {reading.show(low < 1 <= high)}"
     if above and below:
         return f"{show(low)} < {name} <= {show(high)}"
-    return f"{name} > {show(low)}" if above else f"{name} <= {show(high)}" if below else f"{name} is not missing"
+    return (
+        f"{name} > {show(low)}"
+        if above
+        else f"{name} <= {show(high)}"
+        if below
+        else f"{name} is not missing"
+    )
 
 
 MAX_DEPTH = 200
@@ -99,15 +111,24 @@ CAVEAT = (
 
 def rules(tree: Splits, max_depth: int, names: Sequence[str] | None) -> str:
     if names is not None and len(names) != tree.n_features:
-        raise InputError("names", f"must have one entry per feature ({tree.n_features}); got {len(names)}")
+        raise InputError(
+            "names", f"must have one entry per feature ({tree.n_features}); got {len(names)}"
+        )
     lines, leaves = [], tree.n_leaves == 1
     for branch in islice(branches(tree, max_depth), MAX_LINES + 1):
         j = branch.feature
-        rule = "|   " * branch.depth + condition(tree, j, branch.test, tree.name(j) if names is None else names[j])
-        lines.append(f"{rule}: {_outcome(tree, branch.first, branch.size)}" if branch.last else rule)
+        rule = "|   " * branch.depth + condition(
+            tree, j, branch.test, tree.name(j) if names is None else names[j]
+        )
+        lines.append(
+            f"{rule}: {_outcome(tree, branch.first, branch.size)}" if branch.last else rule
+        )
         leaves |= branch.size == 1
     if len(lines) > MAX_LINES:
-        raise InputError("max_depth", f"must be small enough to give at most {MAX_LINES:,} lines; got {max_depth}")
+        raise InputError(
+            "max_depth",
+            f"must be small enough to give at most {MAX_LINES:,} lines; got {max_depth}",
+        )
     text = "\n".join(map(printable, lines or [_outcome(tree, 0, tree.n_leaves)]))
     return f"{text}\n\n{CAVEAT}" if tree.evidence and leaves else text
 
@@ -119,8 +140,16 @@ def leaf_rows(tree: Splits, values: Sequence[float]) -> list[dict[str, Any]]:
         path[branch.depth :] = [branch.feature]
         if branch.last:
             parts = [condition(tree, j, branch.cell[j], tree.name(j)) for j in dict.fromkeys(path)]
-            found.append(" and ".join(f"({x})" if x.endswith("or is missing") and parts[1:] else x for x in parts))
-    evidence = [column.tolist() for column in tree.evidence] if tree.evidence else [[None] * len(values)] * 4
+            found.append(
+                " and ".join(
+                    f"({x})" if x.endswith("or is missing") and parts[1:] else x for x in parts
+                )
+            )
+    evidence = (
+        [column.tolist() for column in tree.evidence]
+        if tree.evidence
+        else [[None] * len(values)] * 4
+    )
     rows = zip(found or ["all rows"], values, *evidence, strict=True)
     return [dict(zip(LEAF_COLUMNS, row, strict=True)) for row in rows]
 
@@ -143,7 +172,9 @@ def _outcome(tree: Splits, first: int, count: int) -> str:
         return f"leaf {first}" if count == 1 else f"{count:,} leaves"
     (name, show), run = predicted(tree), tree.values[first : first + count]
     if count > 1:
-        return f"{count:,} leaves, {name}{' ' * bool(name)}from {show(run.min())} to {show(run.max())}"
+        return (
+            f"{count:,} leaves, {name}{' ' * bool(name)}from {show(run.min())} to {show(run.max())}"
+        )
     text = f"{name} = {show(run[0])}" if name else show(run[0])
     if not tree.evidence:
         return text

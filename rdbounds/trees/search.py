@@ -71,7 +71,11 @@ class Search:
         min_leaf: int = 1,
     ) -> None:
         self.bins, self.y, self.unordered = np.ascontiguousarray(bins), y, np.flatnonzero(unordered)
-        self.rows, self.d, self.width = np.arange(len(y)), bins.shape[1], max(int(bins.max()) + 1, 2)
+        self.rows, self.d, self.width = (
+            np.arange(len(y)),
+            bins.shape[1],
+            max(int(bins.max()) + 1, 2),
+        )
         self.slots = self.bins + self.width * np.arange(self.d)
         self.least = max(least, _NO_GAIN) * len(y)
         self.weights, self.real, self.min_leaf = weights, min(real or len(y), len(y)), min_leaf
@@ -84,12 +88,17 @@ class Search:
         """
         greedy = self.pruned(self.extended(self._stumps(1), 2 * leaves), [leaves])[0]
         price = self._price(self.extended(greedy, 2 * leaves), leaves)
-        ahead = self.pruned(self.extended(self._look_ahead(price, tries, halves), 2 * leaves), [leaves])[0]
+        ahead = self.pruned(
+            self.extended(self._look_ahead(price, tries, halves), 2 * leaves), [leaves]
+        )[0]
         return self._polished(min(greedy, ahead, key=self.error), leaves)
 
     def resized(self, tree: BinnedTree, sizes: Sequence[int]) -> list[BinnedTree]:
         """For each size, the better of the greedy tree and this one, pruned or grown on greedily."""
-        parts = (self.pruned(self.extended(start, 2 * max(sizes)), sizes) for start in (tree, self._stumps(1)))
+        parts = (
+            self.pruned(self.extended(start, 2 * max(sizes)), sizes)
+            for start in (tree, self._stumps(1))
+        )
         return [min(pair, key=self.error) for pair in zip(*parts, strict=True)]
 
     def values(self, tree: BinnedTree) -> Array:
@@ -104,7 +113,9 @@ class Search:
     def extended(self, tree: BinnedTree, leaves: int) -> BinnedTree:
         """The tree grown on greedily, as far as a tree of this many leaves might reach."""
         gains = self._gains(tree)
-        return self._grow(tree, self.rows, tree.descend(self.bins), self.least / 10, gains[gains > 0], leaves)[0]
+        return self._grow(
+            tree, self.rows, tree.descend(self.bins), self.least / 10, gains[gains > 0], leaves
+        )[0]
 
     def pruned(self, tree: BinnedTree, sizes: Iterable[int]) -> list[BinnedTree]:
         """For each size, the subtree of at most that many leaves with the least error."""
@@ -116,12 +127,17 @@ class Search:
             left, right = (best.pop(tree.left[node] + side, np.zeros(1)) for side in (0, 1))
             table = np.full((len(left), len(left) + len(right)), -np.inf)
             at = np.arange(len(left))[:, None]
-            table[at, 1 + at + np.arange(len(right))] = gains[node] - self.least + left[:, None] + right
+            table[at, 1 + at + np.arange(len(right))] = (
+                gains[node] - self.least + left[:, None] + right
+            )
             table[0, 0] = 0
             best[node], lefts[node] = table[:, :most].max(axis=0), table[:, :most].argmax(axis=0)
         trees = []
         for size in sizes:
-            child, stack = np.full(len(gains), -1), [(0, int(best.get(0, np.zeros(1))[:size].argmax()))]
+            child, stack = (
+                np.full(len(gains), -1),
+                [(0, int(best.get(0, np.zeros(1))[:size].argmax()))],
+            )
             while stack:
                 node, splits = stack.pop()
                 if splits:
@@ -131,7 +147,9 @@ class Search:
         return trees
 
     def _stumps(self, count: int) -> BinnedTree:
-        return BinnedTree(np.zeros(count, np.intp), np.zeros((count, self.width), bool), np.full(count, -1), count)
+        return BinnedTree(
+            np.zeros(count, np.intp), np.zeros((count, self.width), bool), np.full(count, -1), count
+        )
 
     def _sums(self, tree: BinnedTree) -> Array:
         """Each node's weight, its weighted total of the target, and its real rows."""
@@ -143,7 +161,11 @@ class Search:
         """What each split gains: −∞ if a side has too few real rows."""
         (count, total, real), left = self._sums(tree), np.maximum(tree.left, 0)
         allowed = np.minimum(real[left], real - real[left]) >= self.min_leaf
-        return np.where(tree.left < 0, 0, np.where(allowed, _gain(count[left], total[left], count, total), -np.inf))
+        return np.where(
+            tree.left < 0,
+            0,
+            np.where(allowed, _gain(count[left], total[left], count, total), -np.inf),
+        )
 
     def _price(self, tree: BinnedTree, leaves: int) -> float:
         """What one leaf gains, near this many."""
@@ -151,41 +173,70 @@ class Search:
         small, large = map(self.error, self.pruned(tree, [fewer, more]))
         return max((small - large) / (more - fewer), self.least)
 
-    def _histograms(self, rows: Array, node: Array, nodes: int, amounts: Array) -> tuple[Array, Array, Array]:
+    def _histograms(
+        self, rows: Array, node: Array, nodes: int, amounts: Array
+    ) -> tuple[Array, Array, Array]:
         """By node, feature and bin: the weight of these rising rows, the total of their amounts, and the real rows."""
         shape = (nodes, self.d, self.width)
         slots = self.slots.take(rows, axis=0)
         slots += (node * (self.d * self.width))[:, None]
-        flat, size, end = slots.ravel(), nodes * self.d * self.width, self.d * rows.searchsorted(self.real)
+        flat, size, end = (
+            slots.ravel(),
+            nodes * self.d * self.width,
+            self.d * rows.searchsorted(self.real),
+        )
         count = real = np.bincount(flat[:end], minlength=size)
         if self.weights is not None:
             count = np.bincount(flat, self.weights[rows].repeat(self.d), size)
         elif self.real < len(self.y):
             count = real + np.bincount(flat[end:], minlength=size)
-        return count.reshape(shape), np.bincount(flat, amounts.repeat(self.d), size).reshape(shape), real.reshape(shape)
+        return (
+            count.reshape(shape),
+            np.bincount(flat, amounts.repeat(self.d), size).reshape(shape),
+            real.reshape(shape),
+        )
 
     def _cuts(self, rows: Array, node: Array, nodes: int) -> tuple[Array, Array]:
         """The gain of every cut, by node, feature and last place on the left; and each bin's place."""
         count, total, real = self._histograms(rows, node, nodes, self.weighted[rows])
         places = np.broadcast_to(np.arange(self.width, dtype=np.int16), count.shape)
         if self.unordered.size:
-            parts, places = [part[:, self.unordered] for part in (count, total, real)], places.copy()
+            parts, places = (
+                [part[:, self.unordered] for part in (count, total, real)],
+                places.copy(),
+            )
             # A level that the node has not seen goes where the node's mean would.
             seen, sums = parts[:2]
-            mean = sums.sum(axis=2, keepdims=True) / np.maximum(seen.sum(axis=2, keepdims=True), 1e-300)
-            order = np.where(seen > 0, sums / np.maximum(seen, 1e-300), mean).argsort(axis=2, kind="stable")
+            mean = sums.sum(axis=2, keepdims=True) / np.maximum(
+                seen.sum(axis=2, keepdims=True), 1e-300
+            )
+            order = np.where(seen > 0, sums / np.maximum(seen, 1e-300), mean).argsort(
+                axis=2, kind="stable"
+            )
             for whole, part in zip((count, total, real), parts, strict=True):
                 whole[:, self.unordered] = np.take_along_axis(part, order, 2)
             places[:, self.unordered] = order.argsort(axis=2)
-        count, total, real = count.cumsum(axis=2, dtype=float), total.cumsum(axis=2), real.cumsum(axis=2)
+        count, total, real = (
+            count.cumsum(axis=2, dtype=float),
+            total.cumsum(axis=2),
+            real.cumsum(axis=2),
+        )
         allowed = (real >= self.min_leaf) & (real <= real[:, :1, -1:] - self.min_leaf)
         return _gain(count, total, count[:, :1, -1:], total[:, :1, -1:], allowed), places
 
-    def _split(self, tree: BinnedTree, nodes: Array, feature: Array, goes_right: Array) -> BinnedTree:
+    def _split(
+        self, tree: BinnedTree, nodes: Array, feature: Array, goes_right: Array
+    ) -> BinnedTree:
         """The tree with these leaves split. Their children come last, in pairs."""
         new = self._stumps(2 * len(nodes))
-        features, sides, left = (np.r_[vars(tree)[key], vars(new)[key]] for key in ("feature", "goes_right", "left"))
-        features[nodes], sides[nodes], left[nodes] = feature, goes_right, len(tree.left) + 2 * np.arange(len(nodes))
+        features, sides, left = (
+            np.r_[vars(tree)[key], vars(new)[key]] for key in ("feature", "goes_right", "left")
+        )
+        features[nodes], sides[nodes], left[nodes] = (
+            feature,
+            goes_right,
+            len(tree.left) + 2 * np.arange(len(nodes)),
+        )
         return BinnedTree(features, sides, left, tree.roots)
 
     def _grow(
@@ -211,25 +262,42 @@ class Search:
 
     def _look_ahead(self, price: float, tries: int, halves: int) -> BinnedTree:
         """At each node, the split that gains most once its children are grown greedily, at this price for a leaf."""
-        tree, nodes, rows, node = self._stumps(1), np.zeros(1, dtype=int), self.rows, np.zeros_like(self.rows)
+        tree, nodes, rows, node = (
+            self._stumps(1),
+            np.zeros(1, dtype=int),
+            self.rows,
+            np.zeros_like(self.rows),
+        )
         while 0 < len(nodes) <= _WIDEST:
             cuts, places = self._cuts(rows, node, len(nodes))
             every, best = np.arange(len(nodes)), np.zeros(len(nodes))
-            chosen, goes_right = np.zeros(len(nodes), dtype=np.intp), np.zeros((len(nodes), self.width), dtype=bool)
+            chosen, goes_right = (
+                np.zeros(len(nodes), dtype=np.intp),
+                np.zeros((len(nodes), self.width), dtype=bool),
+            )
             for feature, last, gain in _candidates(cuts, tries, halves):
                 sides = places[every, feature] > last[:, None]
                 trial = self._split(self._stumps(len(nodes)), every, feature, sides)
                 live = (gain > 0)[node]
                 leaf = trial.step(self.bins, rows[live], node[live])
-                trial, worth = self._grow(trial, rows[live], leaf, _HOPEFUL * price, np.zeros(0), len(rows))
+                trial, worth = self._grow(
+                    trial, rows[live], leaf, _HOPEFUL * price, np.zeros(0), len(rows)
+                )
                 worth[every] = gain
                 worth = trial.profits(worth - price)
                 better = worth[every] > best
-                best[better], chosen[better], goes_right[better] = worth[every][better], feature[better], sides[better]
+                best[better], chosen[better], goes_right[better] = (
+                    worth[every][better],
+                    feature[better],
+                    sides[better],
+                )
             size, kept = len(tree.left), best > 0
             tree = self._split(tree, nodes[kept], chosen[kept], goes_right[kept])
             rows, node = rows[kept[node]], node[kept[node]]
-            node, nodes = tree.step(self.bins, rows, nodes[node]) - size, np.arange(size, len(tree.left))
+            node, nodes = (
+                tree.step(self.bins, rows, nodes[node]) - size,
+                np.arange(size, len(tree.left)),
+            )
         return tree
 
     def _polished(self, tree: BinnedTree, leaves: int) -> BinnedTree:
@@ -246,20 +314,28 @@ class Search:
 
     def _refined(self, tree: BinnedTree) -> BinnedTree:
         """Level by level, give each node the split that sends its rows to the subtrees that predict them best."""
-        tree, values = BinnedTree(tree.feature.copy(), tree.goes_right.copy(), tree.left), self.values(tree)
+        tree, values = (
+            BinnedTree(tree.feature.copy(), tree.goes_right.copy(), tree.left),
+            self.values(tree),
+        )
         rows, at = self.rows, np.zeros_like(self.rows)
         for nodes in tree.layers:
             rows, at = rows[tree.left[at] >= 0], at[tree.left[at] >= 0]
             nodes = np.sort(nodes)
             node, y = np.searchsorted(nodes, at), self.y[rows]
-            left, right = ((values[tree.descend(self.bins, rows, tree.left[at] + side)] - y) ** 2 for side in (0, 1))
+            left, right = (
+                (values[tree.descend(self.bins, rows, tree.left[at] + side)] - y) ** 2
+                for side in (0, 1)
+            )
             weights = 1 if self.weights is None else self.weights[rows]
             count, extra, real = self._histograms(rows, node, len(nodes), weights * (left - right))
             # What each cut costs beyond sending every row to the right.
             costs, sent = extra.cumsum(axis=2), real.cumsum(axis=2)
             levels, everyone = extra[:, self.unordered], sent[:, :1, -1:].copy()
             costs[:, self.unordered] = np.minimum(levels, 0).sum(axis=2, keepdims=True)
-            sent[:, self.unordered] = (real[:, self.unordered] * (levels <= 0)).sum(axis=2, keepdims=True)
+            sent[:, self.unordered] = (real[:, self.unordered] * (levels <= 0)).sum(
+                axis=2, keepdims=True
+            )
             costs[np.minimum(sent, everyone - sent) < self.min_leaf] = np.inf
             every = np.arange(len(nodes))
             feature, last = np.divmod(costs.reshape(len(nodes), -1).argmin(axis=1), self.width)
@@ -267,13 +343,22 @@ class Search:
             better = costs[every, feature, last] < now - _NO_GAIN * len(self.y)
             seen, levels = count[every, feature], extra[every, feature] > 0
             levels |= (seen == 0) & (2 * (seen * levels).sum(axis=1) > seen.sum(axis=1))[:, None]
-            sides = np.where(np.isin(feature, self.unordered)[:, None], levels, np.arange(self.width) > last[:, None])
-            tree.feature[nodes[better]], tree.goes_right[nodes[better]] = feature[better], sides[better]
+            sides = np.where(
+                np.isin(feature, self.unordered)[:, None],
+                levels,
+                np.arange(self.width) > last[:, None],
+            )
+            tree.feature[nodes[better]], tree.goes_right[nodes[better]] = (
+                feature[better],
+                sides[better],
+            )
             at = tree.step(self.bins, rows, at)
         return tree
 
 
-def _gain(count: Array, total: Array, all_count: Array, all_total: Array, allowed: Any = True) -> Array:
+def _gain(
+    count: Array, total: Array, all_count: Array, all_total: Array, allowed: Any = True
+) -> Array:
     """The fall in squared error when rows of this count and total are split from the rest."""
     balance = count * (all_count - count) * all_count
     squares = (total * all_count - all_total * count) ** 2
@@ -289,7 +374,9 @@ def _candidates(cuts: Array, tries: int, halves: int) -> Iterator[tuple[Array, A
         gain = np.where(promise[every, feature, last] > 0, cuts[every, feature, last], 0)
         yield feature, last, gain
         reach = _ALIKE * (cuts[every, feature] > 0).sum(axis=1)
-        promise[every, feature] *= _SAME_FEATURE * (np.abs(np.arange(width) - last[:, None]) > reach[:, None])
+        promise[every, feature] *= _SAME_FEATURE * (
+            np.abs(np.arange(width) - last[:, None]) > reach[:, None]
+        )
     # Where no cut gains by itself, as in a parity, the gains are noise, which is largest at a feature's ends.
     for j, useful in enumerate((cuts[:, :halves] > 0).cumsum(axis=2).swapaxes(0, 1)):
         last = (2 * useful >= useful[:, -1:]).argmax(axis=1)

@@ -40,7 +40,9 @@ class Skeleton:
         """The most that each node's splits can `gain` together. The best pruning keeps those where this is above 0."""
         profit = np.zeros(len(gain) + 1)
         for nodes in reversed(self.layers):
-            profit[nodes] = np.maximum(gain[nodes] + profit[self.left[nodes]] + profit[self.right[nodes]], 0)
+            profit[nodes] = np.maximum(
+                gain[nodes] + profit[self.left[nodes]] + profit[self.right[nodes]], 0
+            )
         return profit[:-1]
 
     def reached(self, keep: Array) -> Array:

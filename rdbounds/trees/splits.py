@@ -51,14 +51,22 @@ class Splits(Skeleton):
         self.threshold = _column("threshold", threshold, float)
         self.feature = _column("feature", feature, np.int64)
         self.left, self.right = _column("left", left, np.int64), _column("right", right, np.int64)
-        self.names, self.spans, self.codings = dict(names or {}), dict(spans or {}), dict(codings or {})
+        self.names, self.spans, self.codings = (
+            dict(names or {}),
+            dict(spans or {}),
+            dict(codings or {}),
+        )
         #: scikit-learn rounds rows to float32 before it compares them; `apply` then does the same.
         self.single_precision = single_precision
-        self.subsets = {i: tuple(sorted(set(map(int, ranks)))) for i, ranks in (subsets or {}).items()}
+        self.subsets = {
+            i: tuple(sorted(set(map(int, ranks)))) for i, ranks in (subsets or {}).items()
+        }
         self.values = None if values is None else _column("values", values, float)
         #: How the cells of a fitted table became the values that the splits see, and what the leaves predict.
         self.readings, self.target = dict(readings or {}), target
-        self.gaps = {i: checks.choice("gaps", side, ("left", "right")) for i, side in (gaps or {}).items()}
+        self.gaps = {
+            i: checks.choice("gaps", side, ("left", "right")) for i, side in (gaps or {}).items()
+        }
         self.evidence = None
         if evidence is not None:
             kinds = zip(Evidence._fields, evidence, (np.int64, float, float, float), strict=True)
@@ -69,31 +77,59 @@ class Splits(Skeleton):
         size = len(self.threshold)
         for name in ("feature", "left", "right"):
             if len(getattr(self, name)) != size:
-                raise InputError(name, f"must have one entry per threshold ({size}); got {len(getattr(self, name))}")
+                raise InputError(
+                    name,
+                    f"must have one entry per threshold ({size}); got {len(getattr(self, name))}",
+                )
         outside = (self.feature < 0) | (self.feature >= self.n_features)
         if outside.any():
-            raise InputError("feature", f"must lie in 0…{self.n_features - 1}; got {self.feature[outside][0]}")
+            raise InputError(
+                "feature", f"must lie in 0…{self.n_features - 1}; got {self.feature[outside][0]}"
+            )
         for name, child in (("left", self.left), ("right", self.right)):
             bad = (child != LEAF) & ((child <= np.arange(size)) | (child >= size))
             if bad.any():
-                raise InputError(name, f"must be -1 or a later split; split {np.argmax(bad)} has {child[bad][0]}")
+                raise InputError(
+                    name, f"must be -1 or a later split; split {np.argmax(bad)} has {child[bad][0]}"
+                )
         orphans = np.setdiff1d(np.arange(1, size), np.concatenate([self.left, self.right]))
         if orphans.size:
-            raise InputError("left and right", f"must reach every split; nothing leads to split {orphans[0]}")
+            raise InputError(
+                "left and right", f"must reach every split; nothing leads to split {orphans[0]}"
+            )
         fractions = self.threshold[np.isin(self.feature, list(self.spans))]
         if ((fractions <= 0) | (fractions >= 1)).any():
-            raise InputError("threshold", "must lie strictly between 0 and 1 for a feature that has a span")
-        for name, column in (("values", self.values), *(("evidence", column) for column in self.evidence or ())):
+            raise InputError(
+                "threshold", "must lie strictly between 0 and 1 for a feature that has a span"
+            )
+        for name, column in (
+            ("values", self.values),
+            *(("evidence", column) for column in self.evidence or ()),
+        ):
             if column is not None and len(column) != self.n_leaves:
-                raise InputError(name, f"must have one entry per leaf ({self.n_leaves:,}); got {len(column):,}")
-        if self.evidence and (self.values is None or self.n_leaves != size + 1 or self.evidence.rows.min() < 0):
-            raise InputError("evidence", "must count rows, in a tree that has leaf values and shares no splits")
+                raise InputError(
+                    name, f"must have one entry per leaf ({self.n_leaves:,}); got {len(column):,}"
+                )
+        if self.evidence and (
+            self.values is None or self.n_leaves != size + 1 or self.evidence.rows.min() < 0
+        ):
+            raise InputError(
+                "evidence", "must count rows, in a tree that has leaf values and shares no splits"
+            )
         if not all(0 <= i < size for i in self.gaps):
-            raise InputError("gaps", f"must name splits, of which there are {size}; got {sorted(self.gaps)!r:.60}")
+            raise InputError(
+                "gaps",
+                f"must name splits, of which there are {size}; got {sorted(self.gaps)!r:.60}",
+            )
         known = {j: set(coding.ranks) for j, coding in self.codings.items()}
         for i, ranks in self.subsets.items():
-            if not (0 <= i < size and self.feature[i] in known and set(ranks) <= known[self.feature[i]]):
-                raise InputError("subsets", f"must give ranks of levels, for splits on levels; split {i} has {ranks}")
+            if not (
+                0 <= i < size and self.feature[i] in known and set(ranks) <= known[self.feature[i]]
+            ):
+                raise InputError(
+                    "subsets",
+                    f"must give ranks of levels, for splits on levels; split {i} has {ranks}",
+                )
         if self.subsets and (self.n_leaves != size + 1 or self.spans):
             raise InputError("subsets", "must not be used in a tree with spans or shared splits")
 
@@ -123,14 +159,21 @@ class Splits(Skeleton):
         """Whether each split sends a gap right: with the value that fills it, as learned, or where more rows went."""
         right = np.zeros(len(self.left), dtype=bool)
         if self.evidence:
-            first, before = np.zeros(len(right) + 1, dtype=int), np.append(0, np.cumsum(self.evidence.rows))
-            for i, (left, other) in enumerate(zip(self.left.tolist(), self.right.tolist(), strict=True)):
+            first, before = (
+                np.zeros(len(right) + 1, dtype=int),
+                np.append(0, np.cumsum(self.evidence.rows)),
+            )
+            for i, (left, other) in enumerate(
+                zip(self.left.tolist(), self.right.tolist(), strict=True)
+            ):
                 start, middle = first[i], first[i] + self.leaf_counts[left]
                 right[i] = before[start + self.leaf_counts[i]] + before[start] > 2 * before[middle]
                 first[left], first[other] = start, middle
         for i, j in enumerate(self.feature.tolist() if self.readings or self.gaps else ()):
             if j in self.readings and (fill := self.readings[j].fill) is not None:
-                right[i] = fill not in self.subsets[i] if i in self.subsets else fill > self.threshold[i]
+                right[i] = (
+                    fill not in self.subsets[i] if i in self.subsets else fill > self.threshold[i]
+                )
             elif i in self.gaps:
                 right[i] = self.gaps[i] == "right"
         return right
@@ -155,7 +198,11 @@ class Splits(Skeleton):
     def ranks_left(self, i: int) -> set[int]:
         """The ranks of the levels that split i sends left."""
         ranks = self.codings[int(self.feature[i])].ranks
-        return set(self.subsets[i]) if i in self.subsets else {rank for rank in ranks if rank <= self.threshold[i]}
+        return (
+            set(self.subsets[i])
+            if i in self.subsets
+            else {rank for rank in ranks if rank <= self.threshold[i]}
+        )
 
     def level_sets(self) -> dict[int, tuple[list[int], list[int]]]:
         """For each split on a feature that is cut by subsets, the ranks of the levels in its two children."""
@@ -164,7 +211,10 @@ class Splits(Skeleton):
         for i, j in enumerate(self.feature.tolist() if grouped else ()):
             left = right = cell = cells.pop(i)
             if j in grouped:
-                left, right = {**cell, j: cell[j] & self.ranks_left(i)}, {**cell, j: cell[j] - self.ranks_left(i)}
+                left, right = (
+                    {**cell, j: cell[j] & self.ranks_left(i)},
+                    {**cell, j: cell[j] - self.ranks_left(i)},
+                )
                 found[i] = sorted(left[j]), sorted(right[j])
             cells[int(self.left[i])], cells[int(self.right[i])] = left, right
         return found

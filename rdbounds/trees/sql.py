@@ -26,8 +26,17 @@ def to_sql(tree: Splits, values: Sequence[float]) -> str:
     for branch in branches(tree):
         turns[branch.depth :] = ["" if branch.right else _goes_left(tree, branch)]
         if branch.last and any(turns):
-            lines.append(f"  WHEN {' AND '.join(filter(None, turns))} THEN {values[branch.first]!r}")
-    return "\n".join([*lines, *["  WHEN 1 = 0 THEN NULL"] * (tree.n_leaves == 1), f"  ELSE {values[-1]!r}", "END"])
+            lines.append(
+                f"  WHEN {' AND '.join(filter(None, turns))} THEN {values[branch.first]!r}"
+            )
+    return "\n".join(
+        [
+            *lines,
+            *["  WHEN 1 = 0 THEN NULL"] * (tree.n_leaves == 1),
+            f"  ELSE {values[-1]!r}",
+            "END",
+        ]
+    )
 
 
 def _demands(tree: Splits) -> list[str]:
@@ -38,7 +47,11 @@ def _demands(tree: Splits) -> list[str]:
         if j not in tree.codings and reading.kind in _HOLDS:
             unit = f" without the unit {' '.join(filter(None, reading.unit))!r}" * any(reading.unit)
             gaps = ", or NULL for a gap" * (j in tree.readings)
-            found.append(printable(f"  -- {_quoted(tree.name(j))} must hold {_HOLDS[reading.kind]}{unit}{gaps}"))
+            found.append(
+                printable(
+                    f"  -- {_quoted(tree.name(j))} must hold {_HOLDS[reading.kind]}{unit}{gaps}"
+                )
+            )
     return found
 
 
@@ -63,20 +76,36 @@ def _goes_left(tree: Splits, branch: Branch) -> str:
             name = f"NULLIF({name}, {code!r})"
     if abs(cut) >= EVERY_VALUE:
         return f"{name} IS NOT NULL" if cut > 0 else f"{name} IS NULL"
-    return f"({name} <= {limit} OR {name} IS NULL)" if gaps and j in tree.readings else f"{name} <= {limit}"
+    return (
+        f"({name} <= {limit} OR {name} IS NULL)"
+        if gaps and j in tree.readings
+        else f"{name} <= {limit}"
+    )
 
 
-def _among(name: str, reading: Reading, left: Callable[[float], bool], others: bool, gaps: bool) -> str:
+def _among(
+    name: str, reading: Reading, left: Callable[[float], bool], others: bool, gaps: bool
+) -> str:
     """The test for labels, where any `others` and the `gaps` go left or not. Case and padding do not count."""
     named = {**reading.aliases, **{label: float(k) for k, label in enumerate(reading.labels)}}
     sides = {text: left(value) for text, value in named.items()}
     cell = f"CAST({name} AS TEXT)"
     if len({_folded(text) for text in sides}) == len(sides):
         cell, sides = f"LOWER(TRIM({cell}))", {_folded(text): side for text, side in sides.items()}
-    sides = {other: side for text, side in sides.items() for other in _spellings(text, reading)} | sides
-    sides |= {x: gaps for text in (*MISSING, *reading.missing) for x in _spellings(_folded(text), Reading())}
+    sides = {
+        other: side for text, side in sides.items() for other in _spellings(text, reading)
+    } | sides
+    sides |= {
+        x: gaps
+        for text in (*MISSING, *reading.missing)
+        for x in _spellings(_folded(text), Reading())
+    }
     listed = ", ".join(_text(text) for text, side in sides.items() if side != others)
-    return f"COALESCE({cell}, '') {'NOT IN' if others else 'IN'} ({listed})" if listed else f"1 = {int(others)}"
+    return (
+        f"COALESCE({cell}, '') {'NOT IN' if others else 'IN'} ({listed})"
+        if listed
+        else f"1 = {int(others)}"
+    )
 
 
 def _spellings(text: str, reading: Reading) -> Iterable[str]:
@@ -85,7 +114,9 @@ def _spellings(text: str, reading: Reading) -> Iterable[str]:
         if text in (words if reading.kind == "yes/no" else words[2:3]):
             return words if reading.kind == "yes/no" else words[:3]
     number = _number(text)
-    return (text, repr(number), repr(number).removesuffix(".0")) if math.isfinite(number) else (text,)
+    return (
+        (text, repr(number), repr(number).removesuffix(".0")) if math.isfinite(number) else (text,)
+    )
 
 
 def _number(text: str) -> float:

@@ -110,7 +110,9 @@ class Tree(Splits):
 
     def leaf_values(self, called: str) -> Array:
         if self.values is None:
-            raise InputError(called, "has no leaf values, so it cannot predict; a tree from `fit` has them")
+            raise InputError(
+                called, "has no leaf values, so it cannot predict; a tree from `fit` has them"
+            )
         return self.values
 
     def route(self, values: Array) -> Array:
@@ -120,7 +122,9 @@ class Tree(Splits):
         grouped = np.isin(np.arange(len(column)), list(self.subsets))
         # A subset split and a rank that it sends left, as one number.
         width = max((len(coding.ranks) for coding in self.codings.values()), default=0)
-        members = np.sort([-1.0, *(i * width + rank for i, ranks in self.subsets.items() for rank in ranks)])
+        members = np.sort(
+            [-1.0, *(i * width + rank for i, ranks in self.subsets.items() for rank in ranks)]
+        )
         leaves = np.zeros(len(values), dtype=np.int64)
         row = np.arange(len(values) if len(column) else 0)
         node = np.zeros(len(row), dtype=np.int64)
@@ -164,14 +168,25 @@ class Tree(Splits):
         place = match_columns(self, [str(name) for name in names], "the features")
         if place is None:
             return self
-        moved = {key: {place[j]: v for j, v in getattr(self, key).items() if j in place} for key in _BY_FEATURE}
+        moved = {
+            key: {place[j]: v for j, v in getattr(self, key).items() if j in place}
+            for key in _BY_FEATURE
+        }
         feature = np.array([place[j] for j in self.feature.tolist()], dtype=int)
-        kept = {key: getattr(self, key) for key in ("subsets", "values", "target", "gaps", "evidence")}
-        return self.with_splits(feature, self.threshold, self.left, self.right, n_features=len(names), **moved, **kept)
+        kept = {
+            key: getattr(self, key) for key in ("subsets", "values", "target", "gaps", "evidence")
+        }
+        return self.with_splits(
+            feature, self.threshold, self.left, self.right, n_features=len(names), **moved, **kept
+        )
 
-    def with_splits(self, feature: Array, threshold: Array, left: Array, right: Array, **changes: Any) -> "Tree":
+    def with_splits(
+        self, feature: Array, threshold: Array, left: Array, right: Array, **changes: Any
+    ) -> "Tree":
         """A tree on the same features with other splits, and so without leaf values."""
-        settings = {key: getattr(self, key) for key in ("n_features", "single_precision", *_BY_FEATURE)}
+        settings = {
+            key: getattr(self, key) for key in ("n_features", "single_precision", *_BY_FEATURE)
+        }
         return Tree(feature, threshold, left, right, **{**settings, **changes})
 
     def rules(self, max_depth: int | None = None, names: Sequence[str] | None = None) -> str:
@@ -215,7 +230,9 @@ class Tree(Splits):
         >>> rd.Tree([0], [0.5], [-1], [-1], n_features=1, values=[3, 8]).leaf_table()["rule"].tolist()
         ['x1 <= 0.5', 'x1 > 0.5']
         """
-        table = require("pandas", "lab").DataFrame(leaf_rows(self, self.leaf_values("this tree").tolist()))
+        table = require("pandas", "lab").DataFrame(
+            leaf_rows(self, self.leaf_values("this tree").tolist())
+        )
         return table if self.evidence else table.astype(dict.fromkeys(Evidence._fields, float))
 
     def to_sql(self) -> str:
@@ -297,9 +314,17 @@ class Tree(Splits):
             got = f"{type(fitted).__name__} without tree_"
             raise InputError("fitted", f"must be one fitted scikit-learn tree; got {got}")
         split = structure.children_left >= 0
-        left, right = (numbers(split)[child[split]] for child in (structure.children_left, structure.children_right))
+        left, right = (
+            numbers(split)[child[split]]
+            for child in (structure.children_left, structure.children_right)
+        )
         # scikit-learn isolates missing values with an infinite threshold.
-        splits = structure.feature[split], np.minimum(structure.threshold[split], EVERY_VALUE), left, right
+        splits = (
+            structure.feature[split],
+            np.minimum(structure.threshold[split], EVERY_VALUE),
+            left,
+            right,
+        )
         names = dict(enumerate(map(str, getattr(fitted, "feature_names_in_", ()))))
         return Tree(*splits, n_features=structure.n_features, names=names, single_precision=True)
 
@@ -312,28 +337,40 @@ def as_tree(tree: Any, argument: str = "tree") -> Tree:
     if isinstance(tree, Tree):
         return tree
     if not hasattr(tree, "tree_"):
-        raise InputError(argument, f"takes only a Tree or a fitted scikit-learn tree; got {type(tree).__name__}")
+        raise InputError(
+            argument, f"takes only a Tree or a fitted scikit-learn tree; got {type(tree).__name__}"
+        )
     return Tree.from_sklearn(tree)
 
 
-def predict_file(tree_path: PathLike, data_path: PathLike, **spelling: Any) -> tuple[Array, list[str]]:
+def predict_file(
+    tree_path: PathLike, data_path: PathLike, **spelling: Any
+) -> tuple[Array, list[str]]:
     """One prediction for each data row, and notes on how the rows were read."""
     require("pandas", "lab")
     tree = Tree.load(tree_path)
     values, style = tree.leaf_values(os.fspath(tree_path)), Style(**spelling)
     usual = next((reading.decimal for reading in tree.readings.values() if reading.decimal), None)
     file = CsvFile(data_path, style, usual)
-    labelled = {tree.name(j): reading.labels for j, reading in tree.readings.items() if reading.kind == "levels"}
+    labelled = {
+        tree.name(j): reading.labels
+        for j, reading in tree.readings.items()
+        if reading.kind == "levels"
+    }
     place = match_columns(tree, file.names, file.source) if tree.readings else None
     wanted = range(len(file.names)) if place is None else set(place.values())
     verbatim = [file.names[k] for k in positions(file.names, labelled).values()]
-    cells = file.written_rows(wanted, verbatim, {fold(label) for labels in labelled.values() for label in labels})
+    cells = file.written_rows(
+        wanted, verbatim, {fold(label) for labels in labelled.values() for label in labels}
+    )
     return values[tree.route(coordinates(tree, cells, style))], style.notes
 
 
 def match_columns(tree: Tree, names: list[str], source: str) -> dict[int, int] | None:
     """The position in `names` of each feature that the tree splits on, or None if features go by position."""
-    return match_names(tree.names, tree.n_features, tree.features, names, source, strict=bool(tree.readings))
+    return match_names(
+        tree.names, tree.n_features, tree.features, names, source, strict=bool(tree.readings)
+    )
 
 
 def coordinates(tree: Tree, X: Any, style: Style) -> Array:
@@ -343,7 +380,10 @@ def coordinates(tree: Tree, X: Any, style: Style) -> Array:
     if not hasattr(X, "iloc"):
         X = np.asarray(X, dtype=object if tree.codings or tree.readings else None)
     if X.ndim != 2 or (place is None and X.shape[1] != tree.n_features):
-        raise InputError(style.source, f"must have one column per feature ({tree.n_features}); got shape {X.shape}")
+        raise InputError(
+            style.source,
+            f"must have one column per feature ({tree.n_features}); got shape {X.shape}",
+        )
     values = np.empty((len(X), len(tree.features)))
     for k, j in enumerate(tree.features):
         column = getattr(X, "iloc", X)[:, j if place is None else place[j]]
@@ -364,13 +404,17 @@ def _strictly(tree: Tree, j: int, column: Array) -> Array:
         try:
             return np.array([rank[value] for value in column.tolist()], dtype=float)
         except KeyError as error:
-            raise InputError("X", f"holds {error.args[0]!r}, which is not a level of {tree.name(j)}") from None
+            raise InputError(
+                "X", f"holds {error.args[0]!r}, which is not a level of {tree.name(j)}"
+            ) from None
     try:
         x = column.astype(np.float32 if tree.single_precision else float).astype(float)
     except (TypeError, ValueError) as error:
         raise InputError("X", f"must hold numbers for {tree.name(j)}; {error}") from None
     if np.isnan(x).any():
-        raise InputError("X", f"must not hold NaN; row {np.argmax(np.isnan(x))} does for {tree.name(j)}")
+        raise InputError(
+            "X", f"must not hold NaN; row {np.argmax(np.isnan(x))} does for {tree.name(j)}"
+        )
     if j in tree.spans:
         low, high = tree.spans[j]
         return np.clip((x - low) / (high - low), 0, 1)

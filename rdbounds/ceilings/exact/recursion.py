@@ -8,7 +8,14 @@ from rdbounds.ceilings.candidate import Candidate, Declined
 from rdbounds.ceilings.pruning import can_prune
 from rdbounds.cells.classes import tree_on
 from rdbounds.cells.lattice import Lattice, WidthAxis, lattice
-from rdbounds.cells.recursion import Solution, best_joint, best_on, complete, joint_lattice, searchable
+from rdbounds.cells.recursion import (
+    Solution,
+    best_joint,
+    best_on,
+    complete,
+    joint_lattice,
+    searchable,
+)
 from rdbounds.risk import Question
 from rdbounds.trees import Tree, unshared
 
@@ -22,9 +29,13 @@ def on_levels(question: Question, floor: float) -> Iterator[Candidate]:
     if isinstance(reason := searchable(question, False, True), str):
         raise Declined(reason)
     every = complete(question)
-    space = next(s for idle in (True, False) if not isinstance(s := searchable(question, idle, True), str))
+    space = next(
+        s for idle in (True, False) if not isinstance(s := searchable(question, idle, True), str)
+    )
     whole = not isinstance(every, str) and every
-    best = bool(whole) and (space is whole or best_on(question, whole).risk >= best_on(question, space).risk)
+    best = bool(whole) and (
+        space is whole or best_on(question, whole).risk >= best_on(question, space).risk
+    )
     yield Candidate(best_tree(question, space), "best_tree" if best else "recursion", final=True)
     if not (best or isinstance(every, str)) and can_prune(tree := best_tree(question, every)):
         yield Candidate(with_subsets(question, unshared(tree)), "best_tree", final=True)

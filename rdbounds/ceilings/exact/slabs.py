@@ -45,7 +45,9 @@ def search(question: Budget, floor: float) -> Iterator[Candidate]:
         level = ((spent - math.log(leaves)) / np.maximum(count, 1))[count > 0].max(initial=-np.inf)
         for k, log in list(zip(free, logs, strict=True))[: 3 if leaves < _MANY else 1]:
             ideal = math.exp(min(log - level, math.log(leaves)))
-            near = range(-1, 3) if leaves < 10**4 else (0, 1) if leaves < 10**9 or ideal < 8 else (0,)
+            near = (
+                range(-1, 3) if leaves < 10**4 else (0, 1) if leaves < 10**9 or ideal < 8 else (0,)
+            )
             counts = {min(max(int(ideal) + step, 2), leaves) for step in near} if lines[k] else {2}
             yield from ((k, slabs) for slabs in counts)
 
@@ -78,7 +80,9 @@ def search(question: Budget, floor: float) -> Iterator[Candidate]:
         def equal(count: int, each: int) -> int:
             if count == 1:
                 return build(free - {k}, each)
-            return split(count // 2 / count, equal(count // 2, each), equal(count - count // 2, each))
+            return split(
+                count // 2 / count, equal(count // 2, each), equal(count - count // 2, each)
+            )
 
         each, more = divmod(leaves, slabs)
         if more:

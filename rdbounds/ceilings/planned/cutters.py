@@ -36,10 +36,14 @@ class Future:
 
     def __init__(self, grid: Array, cost: Array) -> None:
         self.grid, self.cost = grid, cost
-        self._windows = sliding_window_view(np.append(cost, np.full(len(cost) + 1, _FORBIDDEN)), len(cost))
+        self._windows = sliding_window_view(
+            np.append(cost, np.full(len(cost) + 1, _FORBIDDEN)), len(cost)
+        )
 
     def at(self, depth: Array) -> Array:
-        return np.where(depth <= self.grid[-1] + 5e-13, np.interp(depth, self.grid, self.cost), _FORBIDDEN)
+        return np.where(
+            depth <= self.grid[-1] + 5e-13, np.interp(depth, self.grid, self.cost), _FORBIDDEN
+        )
 
     def shifted(self, extra: Array, count: int) -> Array:
         """The cost at the first `count` grid depths plus each extra depth, with a row per extra depth."""
@@ -97,9 +101,15 @@ class EvenCutter(Cutter):
             split = _balanced(self.shape.quantile(np.arange(1, k) / k), np.full(k, 1 / k))
             return Pieces(split.threshold, np.maximum(split.children, -1), np.array([math.log(k)]))
         # Halving k pieces again and again meets at most two sizes per level.
-        sizes = sorted({size for i in range(k.bit_length()) for size in (k >> i, -(-k >> i)) if size > 1}, reverse=True)
+        sizes = sorted(
+            {size for i in range(k.bit_length()) for size in (k >> i, -(-k >> i)) if size > 1},
+            reverse=True,
+        )
         number = {size: i for i, size in enumerate(sizes)} | {1: -1}
-        children = [[number[size // 2] for size in sizes], [number[size - size // 2] for size in sizes]]
+        children = [
+            [number[size // 2] for size in sizes],
+            [number[size - size // 2] for size in sizes],
+        ]
         fractions = np.array([size // 2 / size for size in sizes])
         return Pieces(fractions, np.array(children, dtype=int), np.array([math.log(k)]))
 
@@ -108,9 +118,15 @@ class EvenCutter(Cutter):
 def _even_variances(shape: Feature) -> tuple[Array, Array]:
     """Some numbers of equal-mass pieces k, and k² times the mean variance within a piece."""
     counts = np.array([*range(1, 13), 16, 24, 32, 64, 256])
-    edges = [np.concatenate([[-np.inf], shape.quantile(np.arange(1, k) / k), [np.inf]]) for k in counts]
-    pieces = shape.moments(np.concatenate([e[:-1] for e in edges]), np.concatenate([e[1:] for e in edges]))
-    return counts, np.add.reduceat(pieces.mass * pieces.variance, np.cumsum(counts) - counts) * counts**2
+    edges = [
+        np.concatenate([[-np.inf], shape.quantile(np.arange(1, k) / k), [np.inf]]) for k in counts
+    ]
+    pieces = shape.moments(
+        np.concatenate([e[:-1] for e in edges]), np.concatenate([e[1:] for e in edges])
+    )
+    return counts, np.add.reduceat(
+        pieces.mass * pieces.variance, np.cumsum(counts) - counts
+    ) * counts**2
 
 
 class BinCutter(Cutter):
@@ -125,7 +141,9 @@ class BinCutter(Cutter):
             costs += self.weight * self.runs.variance[:stop, stop, None]
             return np.multiply(costs, self.runs.mass[:stop, stop, None], out=costs)
 
-        best, self._previous = shortest(len(self.runs.bins), map(column, range(1, len(self.runs.mass))))
+        best, self._previous = shortest(
+            len(self.runs.bins), map(column, range(1, len(self.runs.mass)))
+        )
         return best[-1]
 
     def choose(self, future: Future, depth: Array) -> tuple[Array, list[Pieces]]:
@@ -139,7 +157,9 @@ class BinCutter(Cutter):
         for i, edges in enumerate(paths):
             run = (np.array(edges[:-1]), np.array(edges[1:]))
             at = np.flatnonzero((path_at[near] == i).any(axis=0) | (i == 0))
-            cost = (self.weight * table.variance[run] + future.at(depth[at, None] + table.depth[run])) @ table.mass[run]
+            cost = (
+                self.weight * table.variance[run] + future.at(depth[at, None] + table.depth[run])
+            ) @ table.mass[run]
             better = cost < least[at]
             which[at[better]], least[at[better]] = i, cost[better]
             pieces.append(_balanced(table.bins.cuts[run[0][1:] - 1], table.mass[run]))
@@ -159,11 +179,18 @@ def _balanced(cuts: Array, masses: Array) -> Pieces:
     total = np.append(0, np.cumsum(masses))
     start, stop, count, layers = np.array([0]), np.array([len(masses)]), 1, []
     while start.size:
-        edge = np.rint(np.interp((total[start] + total[stop]) / 2, total, np.arange(len(total)))).astype(int)
+        edge = np.rint(
+            np.interp((total[start] + total[stop]) / 2, total, np.arange(len(total)))
+        ).astype(int)
         edge = edge.clip(start + 1, stop - 1)
         start, stop = np.stack([start, edge]), np.stack([edge, stop])
         inner = stop - start > 1
-        layers.append((cuts[edge - 1], np.where(inner, count + np.cumsum(inner).reshape(2, -1) - 1, -1 - start)))
+        layers.append(
+            (
+                cuts[edge - 1],
+                np.where(inner, count + np.cumsum(inner).reshape(2, -1) - 1, -1 - start),
+            )
+        )
         start, stop, count = start[inner], stop[inner], count + int(inner.sum())
     thresholds, children = zip(*layers, strict=True)
     return Pieces(np.concatenate(thresholds), np.concatenate(children, axis=1), -np.log(masses))
@@ -189,12 +216,17 @@ def _halvings(shape: Feature, pieces: int) -> list[_Level]:
     while len(position):
         mass, _, variance = shape.moments(low, high)
         middle = 2 * position + 1
-        halved = np.flatnonzero((mass * variance > shape.variance / pieces**3) & (len(levels) < _MAX_LEVELS))
+        halved = np.flatnonzero(
+            (mass * variance > shape.variance / pieces**3) & (len(levels) < _MAX_LEVELS)
+        )
         halved = halved[np.argsort(-variance[halved], kind="stable")[: 2 * pieces]]
         cuts = shape.quantile(middle[halved] / 2 ** (len(levels) + 1))
         levels.append(_Level(mass * variance, halved, cuts))
         position = np.column_stack([middle[halved] - 1, middle[halved]]).ravel()
-        low, high = np.column_stack([low[halved], cuts]).ravel(), np.column_stack([cuts, high[halved]]).ravel()
+        low, high = (
+            np.column_stack([low[halved], cuts]).ravel(),
+            np.column_stack([cuts, high[halved]]).ravel(),
+        )
     return levels
 
 
@@ -223,7 +255,9 @@ class HalvingCutter(Cutter):
     def choose(self, future: Future, depth: Array) -> tuple[Array, list[Pieces]]:
         # The plan for the next deeper grid point is sure to be permissible.
         near = neighbours(future, depth, self._cut[0].shape[1])
-        points, which = np.unique(np.where(future.grid[near[0]] > depth - 1e-13, *near), return_inverse=True)
+        points, which = np.unique(
+            np.where(future.grid[near[0]] > depth - 1e-13, *near), return_inverse=True
+        )
         return which, [self._pieces(point) for point in points]
 
     def _pieces(self, point: int) -> Pieces:

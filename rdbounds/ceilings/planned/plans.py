@@ -8,7 +8,15 @@ import numpy as np
 
 from rdbounds._core import Array, down
 from rdbounds.ceilings.candidate import Candidate
-from rdbounds.ceilings.planned.cutters import STEP, BinCutter, Cutter, EvenCutter, Future, HalvingCutter, Pieces
+from rdbounds.ceilings.planned.cutters import (
+    STEP,
+    BinCutter,
+    Cutter,
+    EvenCutter,
+    Future,
+    HalvingCutter,
+    Pieces,
+)
 from rdbounds.ceilings.pruning import best_subtree, can_prune
 from rdbounds.cells.classes import one_leaf, splittable, tree_on
 from rdbounds.features import Feature
@@ -64,15 +72,21 @@ def stages(question: Question) -> list[Stage]:
     return sorted(bits + sorted(others, key=weakness)[:_MAX_OTHERS], key=weakness)
 
 
-def staged_tree(question: Question, order: list[Stage], guess: Estimate, style: Cutting) -> tuple[Tree, bool]:
+def staged_tree(
+    question: Question, order: list[Stage], guess: Estimate, style: Cutting
+) -> tuple[Tree, bool]:
     """A permissible tree, and whether its leaves had to be kept large to hold it to MAX_SPLITS splits.
 
     Continuous features are cut into `even` pieces of equal mass, by repeated `halving`, or at the best of their `bins`.
     """
     unit = max(guess.risk, 1e-60 * question.model.variance)
     # The slight tilt breaks ties between equal features in favour of the first.
-    weights = [(1 + guess.h) * stage.factor**2 / unit * (1 - 1e-6 * k) for k, stage in enumerate(order)]
-    pieces = np.sqrt(np.multiply(weights, [stage.shape.variance for stage in order]) * min(len(order), 8))
+    weights = [
+        (1 + guess.h) * stage.factor**2 / unit * (1 - 1e-6 * k) for k, stage in enumerate(order)
+    ]
+    pieces = np.sqrt(
+        np.multiply(weights, [stage.shape.variance for stage in order]) * min(len(order), 8)
+    )
     cutters: list[Cutter] = []
     for (_, shape, _), weight, likely, bins in zip(
         order, weights, pieces, _bin_counts(order, pieces, style), strict=True
@@ -84,7 +98,11 @@ def staged_tree(question: Question, order: list[Stage], guess: Estimate, style: 
         else:
             cutters.append(HalvingCutter(shape, weight, 3 * likely))
     # A tree has fewer splits than 1/(its least leaf mass), so the last of these depths always fits.
-    deepest = math.log(question.n / question.min_leaf) if question.min_leaf else math.log(question.n) + _BEYOND
+    deepest = (
+        math.log(question.n / question.min_leaf)
+        if question.min_leaf
+        else math.log(question.n) + _BEYOND
+    )
     depths = [deepest, *(math.log(MAX_SPLITS * factor) for factor in (16, 1))]
     for depth in (depth for depth in depths if depth <= depths[0]):
         grid = depth - STEP * np.arange(math.ceil(depth / STEP) + 1, -1, -1)
@@ -94,7 +112,9 @@ def staged_tree(question: Question, order: list[Stage], guess: Estimate, style: 
         cost = cost + guess.miss * empty_chance(mass, question.n)
         futures = [Future(grid, np.minimum(cost, 1e100 * unit) / unit)]
         for k in reversed(range(len(order))):
-            futures.append(Future(grid, cutters[k].plan(futures[-1], len(grid) if k else min(len(grid), 4))))
+            futures.append(
+                Future(grid, cutters[k].plan(futures[-1], len(grid) if k else min(len(grid), 4)))
+            )
         tree = _grow(question, order, cutters, futures[-2::-1])
         if tree is not None:
             return tree, depth < depths[0]
@@ -110,7 +130,9 @@ def _bin_counts(order: list[Stage], pieces: Array, style: Cutting) -> list[int]:
     return [12 * max(2, math.ceil(count / 12)) for count in wanted]
 
 
-def _grow(question: Question, order: list[Stage], cutters: list[Cutter], futures: list[Future]) -> Tree | None:
+def _grow(
+    question: Question, order: list[Stage], cutters: list[Cutter], futures: list[Future]
+) -> Tree | None:
     """Follow the plan from the root. Cells of equal depth share their subtree."""
     depth, size, visits = np.zeros(1), 0, 0
     steps: list[tuple[list[tuple[Array, Pieces, int]], Array]] = []
@@ -132,7 +154,11 @@ def _grow(question: Question, order: list[Stage], cutters: list[Cutter], futures
         if visits >= _MAX_VISITS:
             break
 
-    feature, threshold, children = np.zeros(size, dtype=int), np.zeros(size), np.zeros((2, size), dtype=int)
+    feature, threshold, children = (
+        np.zeros(size, dtype=int),
+        np.zeros(size),
+        np.zeros((2, size), dtype=int),
+    )
     entry = np.full(len(depth), LEAF)
     for stage, (batches, state) in reversed(list(zip(order, steps, strict=False))):
         exits, entry = entry[state], np.zeros(sum(len(batch[0]) for batch in batches), dtype=int)
@@ -172,7 +198,10 @@ class _Planner:
 
     def run(self) -> bool:
         """Search, and say whether a limit on the tree's size held it back."""
-        model, continuous = self.question.model, [stage.shape for stage in self.order if stage.shape.levels is None]
+        model, continuous = (
+            self.question.model,
+            [stage.shape for stage in self.order if stage.shape.levels is None],
+        )
         curved = any(shape.span is None for shape in continuous)
         start, square = self.floor or model.variance, model.mean**2 + model.variance
         first = Estimate(start, start / 2, 0.0, square if self.question.rule == "zero" else 0.0)
@@ -181,12 +210,16 @@ class _Planner:
             # Levels of unequal mass multiply the depths, and each depth needs its own copy of all that follows.
             self.order.sort(key=lambda stage: stage.shape.levels is not None)
             guess = self._settle(first, "even")
-        if self.risk.min_samples_per_leaf < 3 and not (self.limited or isinstance(self.question, Priced)):
+        if self.risk.min_samples_per_leaf < 3 and not (
+            self.limited or isinstance(self.question, Priced)
+        ):
             # h falls again below 1.5 samples, so large leaves are a separate optimum that needs its own start.
             self._settle(Estimate(start, start, 0.1, 30 * (square + self.question.sigma2)), "even")
         large = self.limited or self.tree.n_leaves > MAX_SPLITS
         if curved and (large or self.risk.total > 2 * self.floor):
-            self._settle(_estimate(self.risk, guess)._replace(risk=start, bias=start / 2), "halving")
+            self._settle(
+                _estimate(self.risk, guess)._replace(risk=start, bias=start / 2), "halving"
+            )
         if large:
             return self.limited or curved
 
@@ -231,4 +264,6 @@ def _estimate(risk: TreeRisk, before: Estimate) -> Estimate:
     """The planner's inputs, as measured on a tree."""
     noise = risk.bias + risk.sigma2
     miss = risk.empty / risk.empty_chance if risk.empty_chance > 1e-100 else before.miss
-    return Estimate(risk.total or before.risk, risk.bias, risk.variance / noise if noise else 0.0, miss)
+    return Estimate(
+        risk.total or before.risk, risk.bias, risk.variance / noise if noise else 0.0, miss
+    )

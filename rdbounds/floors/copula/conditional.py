@@ -45,7 +45,9 @@ class Slices(NamedTuple):
 def slices(shape: Feature, spread: float, bins: int, most: int, *, rough: bool = False) -> Slices:
     """The feature at D = `spread`, in about `most` slices. `rough` ones prove nothing, and are for searching."""
     straight = is_normal(shape)
-    mean, weight, between = (np.zeros(1), np.ones(1), 0.0) if straight else _lattice(shape, spread, most, rough)
+    mean, weight, between = (
+        (np.zeros(1), np.ones(1), 0.0) if straight else _lattice(shape, spread, most, rough)
+    )
     deviation = math.sqrt(spread * (1 - between))
     if has_few_levels(shape):
         return Slices(weight, *_levels(shape, mean, deviation), between, None, shape.ordered)
@@ -85,7 +87,10 @@ def _lattice(shape: Feature, spread: float, most: int, rough: bool) -> tuple[Arr
     else:
         between = float(np.clip((step / _STRIDE) ** 2 / spread, 0.003, 0.5))
         step = _STRIDE * math.sqrt(spread * between * (1 - between))
-    mean, deviation = step * np.arange(low // step, high // step + 2), math.sqrt(1 - spread * (1 - between))
+    mean, deviation = (
+        step * np.arange(low // step, high // step + 2),
+        math.sqrt(1 - spread * (1 - between)),
+    )
     weight = step / deviation * latent.density(mean / deviation)
     return mean[weight > 0], weight[weight > 0] / max(weight.sum(), 1), between
 
@@ -94,12 +99,17 @@ def _levels(shape: Feature, mean: Array, deviation: float) -> tuple[Array, Array
     table = latent.steps(shape, shape.levels or 1)
     z = ((table.edges[:, None] - mean) / deviation).clip(-30, 30)
     mass, height = latent.mass_between(z), latent.density(z)
-    first, second = -deviation * np.diff(height, axis=0), deviation**2 * (mass - np.diff(z * height, axis=0))
+    first, second = (
+        -deviation * np.diff(height, axis=0),
+        deviation**2 * (mass - np.diff(z * height, axis=0)),
+    )
     psi = table.mean[:, None] / math.sqrt(shape.variance or 1)
     return np.array([mass, first, mass * psi, second, first * psi, mass * psi**2]), z
 
 
-def _curve(shape: Feature, mean: Array, deviation: float, bins: int, straight: bool) -> tuple[Array, Array, Array]:
+def _curve(
+    shape: Feature, mean: Array, deviation: float, bins: int, straight: bool
+) -> tuple[Array, Array, Array]:
     """Each bin is a few parts, whose mass is placed at their middle. The far tails are left out."""
     z = math.sqrt(3) * ndtri(np.linspace(1e-3, 1 - 1e-3, _PARTS * bins + 1))[:, None]
     u = deviation * z
@@ -118,7 +128,9 @@ def _curve(shape: Feature, mean: Array, deviation: float, bins: int, straight: b
     mass = latent.mass_between(z)
     terms = np.broadcast_arrays(1, centre, psi, centre**2, centre * psi, psi**2)
     sums = (mass * np.array(terms)).reshape(6, bins, _PARTS, -1).sum(axis=2)
-    ranges = np.array(np.broadcast_arrays(ends, reach)).reshape(2, 2, bins, _PARTS, -1).swapaxes(2, 3)
+    ranges = (
+        np.array(np.broadcast_arrays(ends, reach)).reshape(2, 2, bins, _PARTS, -1).swapaxes(2, 3)
+    )
     edges = z[::_PARTS].copy()
     edges[[0, -1], 0] = -30, 30
     return sums, edges, ranges
@@ -130,7 +142,9 @@ def _profile(shape: Feature, count: int) -> tuple[Array, Array, Array, Array]:
     table = latent.steps(shape, count)
     at, scale = table.edges.clip(-30, 30), math.sqrt(shape.variance)
     pieces, middle = np.diff(at) * table.mean / scale, np.searchsorted(at, 0)
-    area = np.concatenate([-np.cumsum(pieces[:middle][::-1])[::-1], [0], np.cumsum(pieces[middle:])])
+    area = np.concatenate(
+        [-np.cumsum(pieces[:middle][::-1])[::-1], [0], np.cumsum(pieces[middle:])]
+    )
     # A straight piece reaches 1.73 deviations from its mean. The nodes find a spike that reaches further.
     low, high = table.mean + np.outer([-2.5, 2.5], np.sqrt(table.variance))
     score, _, value = latent.nodes(shape, 1)
@@ -178,7 +192,10 @@ def least_cost(table: Slices, terms: Terms) -> float:
     pivots = np.zeros((count, count, 1))
     if terms.pivot:
         index = np.arange(count)
-        outer = table.edges[np.maximum(index - inside, 0)], table.edges[np.minimum(index + 1 + inside, count), None]
+        outer = (
+            table.edges[np.maximum(index - inside, 0)],
+            table.edges[np.minimum(index + 1 + inside, count), None],
+        )
         pivots = terms.pivot * revealed(table.between, terms.shares, *outer)
     best = np.zeros((count + 1, mass.shape[1]))
     # Row s of each total covers the bins from s to the latest.
@@ -188,12 +205,18 @@ def least_cost(table: Slices, terms: Terms) -> float:
         error = np.zeros(1)
         for total, part in zip(totals, parts, strict=True):
             if inside:
-                error = error + _with_loose_ends(run[cores], total[:, cores], mass[starts], part[2:, starts])
+                error = error + _with_loose_ends(
+                    run[cores], total[:, cores], mass[starts], part[2:, starts]
+                )
             total[:, starts] += part[:2, last, None]
         run[starts] += mass[last]
         if not inside:
             error = _error(run[starts], totals[:, 0, starts], totals[:, 1, starts]).sum(axis=0)
-        cost = error + run[starts] * pivots[last, starts] - terms.price * xlogy(run[starts], run[starts].clip(max=1))
+        cost = (
+            error
+            + run[starts] * pivots[last, starts]
+            - terms.price * xlogy(run[starts], run[starts].clip(max=1))
+        )
         best[last + 1] = (best[starts] + cost).min(axis=0)
     # Depths are relative to a slice's whole mass, which lacks the far tails.
     least = (best[-1] + within + terms.price * xlogy(run[0], run[0].clip(max=1))) * (1 - _MARGIN)
@@ -204,7 +227,9 @@ def least_cost(table: Slices, terms: Terms) -> float:
 def _coordinates(table: Slices, terms: Terms) -> list[Array]:
     """For each variance in the cost: the bins' sums of its variable and of its square, and their ranges of it."""
     parts, (_, u, psi, uu, upsi, psipsi) = [], table.sums
-    for a, b in np.array([terms.first, (terms.second, 0.0)])[: 1 + (terms.second > 1e-6 * abs(terms.first[0]))]:
+    for a, b in np.array([terms.first, (terms.second, 0.0)])[
+        : 1 + (terms.second > 1e-6 * abs(terms.first[0]))
+    ]:
         part = [a * u + b * psi, a * a * uu + 2 * a * b * upsi + b * b * psipsi]
         if table.ranges is not None:
             own, other = a * table.ranges[0], b * table.ranges[1]

@@ -23,14 +23,18 @@ class Certificate(NamedTuple):
 
 def declines(question: Question) -> str | None:
     shapes = (shape for block in copula.sound_blocks(question.model)[0] for shape in block.shapes)
-    return copula.declines(question) or (None if any(shape.line() for shape in shapes) else UNRELATED)
+    return copula.declines(question) or (
+        None if any(shape.line() for shape in shapes) else UNRELATED
+    )
 
 
 def powers_of(question: Question, spreads: tuple[Array, ...]) -> Array:
     """exp(2h)/(2πe) for each straight component that is not 0, with h its entropy given T."""
     found = []
     for block, spread in zip(copula.sound_blocks(question.model)[0], spreads, strict=True):
-        for shape, scale, given in zip(block.shapes, block.scale, frame(block, spread).spread, strict=True):
+        for shape, scale, given in zip(
+            block.shapes, block.scale, frame(block, spread).spread, strict=True
+        ):
             if scale and (line := shape.line()):
                 entropy = line[1] + math.log(abs(line[0]))
                 share = math.exp(2 * entropy - math.log(2 * math.pi * math.e * shape.variance))
@@ -41,7 +45,9 @@ def powers_of(question: Question, spreads: tuple[Array, ...]) -> Array:
 def floor_of(question: Question, outer: interval.Certificate, powers: Array) -> float:
     price = max(outer.price, 0)
     errors = np.minimum(powers, price / 2)
-    inner = errors.sum() + price / 2 * (np.log(powers) - np.log(errors)).sum() if errors.all() else 0.0
+    inner = (
+        errors.sum() + price / 2 * (np.log(powers) - np.log(errors)).sum() if errors.all() else 0.0
+    )
     return interval.check(question, outer) + down(inner)
 
 

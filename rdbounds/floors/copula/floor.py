@@ -76,14 +76,25 @@ def pivot_shares(block: Block, spread: Array, orders: Array) -> Array:
     """q_j = 1 − D_j / Var(U_j | the later features), with a row for each order."""
     shares = np.empty(orders.shape)
     for row, order in zip(shares, np.argsort(orders, axis=1)[:, ::-1], strict=True):
-        row[order] = 1 - spread[order] / np.diag(np.linalg.cholesky(block.correlation[np.ix_(order, order)])) ** 2
+        row[order] = (
+            1
+            - spread[order]
+            / np.diag(np.linalg.cholesky(block.correlation[np.ix_(order, order)])) ** 2
+        )
     return shares
 
 
-def feature_terms(block: Block, proof: Proof, spread: Array, price: float) -> list[conditional.Terms]:
+def feature_terms(
+    block: Block, proof: Proof, spread: Array, price: float
+) -> list[conditional.Terms]:
     shares, pivot = pivot_shares(block, spread, proof.orders), price * _shares(block, proof)[1]
-    pairs = (np.array([proof.form[j], scale * proof.form[-1]]) for j, scale in enumerate(block.scale))
-    return [conditional.terms_of(pair @ pair.T, price, pivot, q) for pair, q in zip(pairs, shares.T, strict=True)]
+    pairs = (
+        np.array([proof.form[j], scale * proof.form[-1]]) for j, scale in enumerate(block.scale)
+    )
+    return [
+        conditional.terms_of(pair @ pair.T, price, pivot, q)
+        for pair, q in zip(pairs, shares.T, strict=True)
+    ]
 
 
 def _shares(block: Block, proof: Proof) -> Array:
@@ -115,10 +126,18 @@ def proved(block: Block, proof: Proof, price: float) -> float:
     total = joint_part(block, proof, at, price)
     if total == -math.inf:
         return 0.0
-    features = zip(block.shapes, at.spread, proof.sizes, feature_terms(block, proof, at.spread, price), strict=True)
+    features = zip(
+        block.shapes,
+        at.spread,
+        proof.sizes,
+        feature_terms(block, proof, at.spread, price),
+        strict=True,
+    )
     for shape, spread, (bins, slices), terms in features:
         if bins >= 4 and not conditional.unaffordable(shape, spread):
-            table = conditional.slices(shape, spread, int(min(bins, 1024)), int(np.clip(slices, 8, 4000)))
+            table = conditional.slices(
+                shape, spread, int(min(bins, 1024)), int(np.clip(slices, 8, 4000))
+            )
             total += conditional.least_cost(table, terms)
     return flushed(total * block.unit**2)
 
@@ -127,7 +146,10 @@ def block_of(model: FullModel, index: Array) -> Block:
     assert model.correlation is not None
     # A feature with one value cannot be cut, so it may be left out.
     index = index[[model.feature(j).levels != 1 for j in index]]
-    features, correlation = [model.feature(j) for j in index], model.correlation[np.ix_(index, index)]
+    features, correlation = (
+        [model.feature(j) for j in index],
+        model.correlation[np.ix_(index, index)],
+    )
     shapes, factor = zip(*map(latent.unscaled, features), strict=True)
     unit = math.sqrt(model.variances[index].sum())
     scale = np.array(factor) * np.sqrt([shape.variance for shape in shapes]) / unit
@@ -135,7 +157,9 @@ def block_of(model: FullModel, index: Array) -> Block:
     rest = latent.variance_of_sum(features, correlation)[0] / unit**2 - slope @ correlation @ slope
     exact = all(map(conditional.is_normal, shapes))
     rest = math.sqrt(max(rest, 0) + (1e-8 if exact else 3e-4))
-    return Block(shapes, scale, unit, correlation, float(np.linalg.eigvalsh(correlation)[0]), slope, rest)
+    return Block(
+        shapes, scale, unit, correlation, float(np.linalg.eigvalsh(correlation)[0]), slope, rest
+    )
 
 
 #: Below the first eigenvalue rounding could spoil the proof, so the block is left out. Below the second it is weak.
@@ -154,7 +178,9 @@ def sound_blocks(model: FullModel) -> tuple[list[Block], bool]:
     """The blocks that add to f, strongest first, and whether any is so nearly singular as to weaken the floor."""
     blocks = [block_of(model, index) for index in model.blocks if model.variances[index].any()]
     sound = [block for block in blocks if block.least_eigenvalue >= _SINGULAR]
-    return sorted(sound, key=lambda block: -block.unit), any(block.least_eigenvalue < _WEAK for block in blocks)
+    return sorted(sound, key=lambda block: -block.unit), any(
+        block.least_eigenvalue < _WEAK for block in blocks
+    )
 
 
 def declines(question: Question) -> str | None:
@@ -167,5 +193,7 @@ def check(question: Question, certificate: Certificate) -> float:
     if declines(question):
         return 0.0
     price, blocks = max(certificate.outer.price, 0), sound_blocks(question.model)[0]
-    inner = sum(proved(block, proof, price) for block, proof in zip(blocks, certificate.proofs, strict=True))
+    inner = sum(
+        proved(block, proof, price) for block, proof in zip(blocks, certificate.proofs, strict=True)
+    )
     return interval.check(question, certificate.outer) + inner

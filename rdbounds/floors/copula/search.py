@@ -51,7 +51,9 @@ class Sliced:
         totals = np.pad(np.cumsum(table.sums, axis=1), ((0, 0), (1, 0), (0, 0)))
         mass, u, psi, uu, upsi, psipsi = totals[:, self.stop] - totals[:, self.start]
         inverse = (mass > 1e-13) / np.maximum(mass, 1e-13)
-        told = conditional.revealed(0.0, self.shares, table.edges[self.start], table.edges[self.stop])
+        told = conditional.revealed(
+            0.0, self.shares, table.edges[self.start], table.edges[self.stop]
+        )
         moments = [uu - u * u * inverse, upsi - u * psi * inverse, psipsi - psi * psi * inverse]
         return np.array([*moments, -xlogy(mass, mass), mass * told])
 
@@ -59,9 +61,14 @@ class Sliced:
         """The means of Var u, Cov(u, ψ), Var ψ, t and the pivot's logarithm, on the cheapest partitions."""
         if self.table is None:
             return np.zeros(5)
-        runs = self.runs if self.table.ordered else self._runs(conditional.in_order(self.table, terms))
+        runs = (
+            self.runs if self.table.ordered else self._runs(conditional.in_order(self.table, terms))
+        )
         cost, (count, size) = np.tensordot(_rates(terms), runs, 1), self.table.sums.shape[1:]
-        chosen, each = shortest(count, np.split(cost, np.arange(1, count).cumsum()))[1], np.arange(size)
+        chosen, each = (
+            shortest(count, np.split(cost, np.arange(1, count).cumsum()))[1],
+            np.arange(size),
+        )
         at, total = np.full(size, count), np.zeros(5)
         while at.any():
             run = at * (at - 1) // 2 + chosen[at, each]
@@ -85,12 +92,17 @@ class BlockSearch:
         strength = np.round(np.abs(block.scale) * np.sqrt(self.at.spread), 2)
         self.orders = strength + 1e-6 * np.outer([1, -1], np.arange(self.d))
         shares = floor.pivot_shares(block, self.at.spread, self.orders).T
-        self.features = [Sliced(*feature, bins) for feature in zip(block.shapes, self.at.spread, shares, strict=True)]
+        self.features = [
+            Sliced(*feature, bins)
+            for feature in zip(block.shapes, self.at.spread, shares, strict=True)
+        ]
 
     def attempt(self, proof: Proof, price: float, information: float | None = None) -> Attempt:
         square = self.block.unit**2
         terms = floor.feature_terms(self.block, proof, self.at.spread, price / square)
-        points = np.array([feature.best(own) for feature, own in zip(self.features, terms, strict=True)])
+        points = np.array(
+            [feature.best(own) for feature, own in zip(self.features, terms, strict=True)]
+        )
         value = floor.joint_part(self.block, proof, self.at, price / square)
         value += (points * list(map(_rates, terms))).sum()
         points[:, 1:3] *= self.block.scale[:, None] ** [1, 2]
@@ -108,7 +120,9 @@ class BlockSearch:
         pulls = np.append(pull, 1)[:, None]
         proof = Proof(at.spread, pulls, np.eye(d), full, np.array([0, 1]), self.orders, np.ones(d))
         found = self.attempt(proof, price)
-        return found, 2 * (self.block.unit * mix @ (found.points[:, 0] * pull + found.points[:, 1]) - gain)
+        return found, 2 * (
+            self.block.unit * mix @ (found.points[:, 0] * pull + found.points[:, 1]) - gain
+        )
 
     def program(self, seen: list[Attempt], prices: Array, rest: Array) -> tuple[Attempt, float]:
         """Minimise E V + max(`rest` + `prices`·E t) over mixtures of the partitions `seen`.
@@ -122,10 +136,18 @@ class BlockSearch:
         basis = at.basis / size[:, None]
         points = np.array([attempt.points for attempt in seen]) / [1, size[-1], size[-1] ** 2, 1, 1]
         mixture = cp.Variable(points.shape[:2], nonneg=True)
-        variance, covariance, error, depth, pivot = (cp.sum(cp.multiply(mixture, points[..., k]), 0) for k in range(5))
+        variance, covariance, error, depth, pivot = (
+            cp.sum(cp.multiply(mixture, points[..., k]), 0) for k in range(5)
+        )
         side = cp.reshape(covariance, (d, 1), order="C")
-        arrow = cp.bmat([[cp.diag(variance), side], [side.T, cp.reshape(cp.sum(error), (1, 1), order="C")]])
-        within, information, others = cp.Variable((d + 1, d + 1), PSD=True), cp.Variable(), cp.Variable()
+        arrow = cp.bmat(
+            [[cp.diag(variance), side], [side.T, cp.reshape(cp.sum(error), (1, 1), order="C")]]
+        )
+        within, information, others = (
+            cp.Variable((d + 1, d + 1), PSD=True),
+            cp.Variable(),
+            cp.Variable(),
+        )
         signal = np.eye(d, d + 1) * at.signal[:, None]
         told, cross = signal @ within @ signal.T + np.diag(at.noise**2), basis @ within @ signal.T
         unit = size[-1] ** 2 * square
@@ -137,21 +159,30 @@ class BlockSearch:
             within << np.eye(d + 1),
             cp.sum(mixture, 0) == 1,
         ]
-        least = _solve(cp.Problem(cp.Minimize(basis[-1] @ within @ basis[-1] + others), constraints))
+        least = _solve(
+            cp.Problem(cp.Minimize(basis[-1] @ within @ basis[-1] + others), constraints)
+        )
         dual, *duals, weights = (constraint.dual_value for constraint in constraints[:4])
         values, vectors = np.linalg.eigh(dual[: d + 1, : d + 1])
         form = vectors * np.sqrt(values.clip(0)) * (size[-1] / size)[:, None]
         values, vectors = np.linalg.eigh(told.value)
         tangent = vectors / np.sqrt(values.clip(at.noise.min() ** 2))
-        gain, shares = size[:, None] * cross.value @ tangent @ tangent.T, np.ravel(duals) / (np.sum(duals) or 1)
+        gain, shares = (
+            size[:, None] * cross.value @ tangent @ tangent.T,
+            np.ravel(duals) / (np.sum(duals) or 1),
+        )
         proof = Proof(at.spread, form, tangent, gain, shares, self.orders, np.ones(d))
         price = float(np.average(prices, weights=weights.clip(1e-12)))
-        return self.attempt(proof, price, float(np.asarray(information.value))), least * unit + rest.max()
+        return self.attempt(
+            proof, price, float(np.asarray(information.value))
+        ), least * unit + rest.max()
 
     def sized(self, found: Attempt, runs: float) -> Proof:
         """The certificate with the bins and slices that lose least, at about this many runs for each feature."""
         sizes: list[tuple[float, float]] = []
-        for shape, spread, pieces in zip(self.block.shapes, self.at.spread, np.exp(found.points[:, 3]), strict=True):
+        for shape, spread, pieces in zip(
+            self.block.shapes, self.at.spread, np.exp(found.points[:, 3]), strict=True
+        ):
             if conditional.is_normal(shape):
                 sizes.append((min(450 * pieces, math.sqrt(runs / 4) + 60), 1))
             elif conditional.has_few_levels(shape):
@@ -160,7 +191,9 @@ class BlockSearch:
             else:
                 slices = np.geomspace(1, 20, 20) * 11 / math.sqrt(spread)
                 bins = np.sqrt(2 * runs / slices).clip(12, 400)
-                best = np.argmin(25 / (slices**2 * spread) + 30 * (pieces / bins) ** 2 + pieces / bins)
+                best = np.argmin(
+                    25 / (slices**2 * spread) + 30 * (pieces / bins) ** 2 + pieces / bins
+                )
                 sizes.append((bins[best], slices[best]))
         return found.proof._replace(sizes=np.array(sizes, dtype=float))
 
@@ -168,7 +201,9 @@ class BlockSearch:
 def _solve(problem: Any) -> float:
     """SCS is rough, but it is quick on large cones and gives some answer where Clarabel gives none."""
     solved = solve(problem, "SCS", eps=1e-4, max_iters=1500)
-    values = [variable.value for variable in problem.variables()] + [c.dual_value for c in problem.constraints]
+    values = [variable.value for variable in problem.variables()] + [
+        c.dual_value for c in problem.constraints
+    ]
     if not (solved and all(value is not None and np.isfinite(value).all() for value in values)):
         raise SolverError("the log-det program was not solved")
     return float(problem.value)
@@ -217,21 +252,32 @@ def for_blocks(question: Question, scale: float, *, program: int, runs: float) -
             continue
         seen = [*(attempts[k] for attempts in tried), best[k]]
         try:
-            best[k] = _improve(search, seen, rest, sum(other.depth for other in best[1:]) if k == 0 else None)
+            best[k] = _improve(
+                search, seen, rest, sum(other.depth for other in best[1:]) if k == 0 else None
+            )
         except SolverError as error:
             notes.append(str(error))
         if best[k].price != price:
             price = best[k].price
-            best[1:] = [s.attempt(old.proof, price) for s, old in zip(searches[1:], best[1:], strict=True)]
+            best[1:] = [
+                s.attempt(old.proof, price) for s, old in zip(searches[1:], best[1:], strict=True)
+            ]
     if program < MAX_PROGRAM:
         # What holds the program back is for the full effort to say.
-        notes = [NEARLY_SINGULAR] * floor.sound_blocks(question.model)[1] + [note for s in searches for note in s.notes]
+        notes = [NEARLY_SINGULAR] * floor.sound_blocks(question.model)[1] + [
+            note for s in searches for note in s.notes
+        ]
     runs = max(runs / max(sum(search.d for search in searches), 1), 5e4)
     proofs = tuple(search.sized(found, runs) for search, found in zip(searches, best, strict=True))
-    return Certificate(outer_at(question, price, fine_above), proofs, "; ".join(dict.fromkeys(notes)) or None)
+    return Certificate(
+        outer_at(question, price, fine_above), proofs, "; ".join(dict.fromkeys(notes)) or None
+    )
 
 
-quick, full = partial(for_blocks, program=8, runs=2e6), partial(for_blocks, program=MAX_PROGRAM, runs=2e7)
+quick, full = (
+    partial(for_blocks, program=8, runs=2e6),
+    partial(for_blocks, program=MAX_PROGRAM, runs=2e7),
+)
 
 
 def for_entropy(question: Question, scale: float) -> entropy.Certificate:
@@ -239,16 +285,22 @@ def for_entropy(question: Question, scale: float) -> entropy.Certificate:
     powers, unit = entropy.powers_of(question, spreads), question.model.variances.max()
 
     def loss(step: float) -> float:
-        value = entropy.floor_of(question, outer_at(question, unit * math.exp(step), NEVER_FINE), powers)
+        value = entropy.floor_of(
+            question, outer_at(question, unit * math.exp(step), NEVER_FINE), powers
+        )
         return -math.asinh(value / unit * 1e40)
 
-    price = unit * math.exp(scipy.optimize.minimize_scalar(loss, bounds=(-85, 2), options={"xatol": 0.01}).x)
+    price = unit * math.exp(
+        scipy.optimize.minimize_scalar(loss, bounds=(-85, 2), options={"xatol": 0.01}).x
+    )
     return entropy.Certificate(outer_at(question, price, fine_threshold(question, price)), spreads)
 
 
 def for_covering(question: Question, scale: float) -> joint_covering.Certificate:
     if not isinstance(question, Budget):
-        return joint_covering.Certificate(*best_cover(joint_covering.costs(question, 0.0), scale), 0.0)
+        return joint_covering.Certificate(
+            *best_cover(joint_covering.costs(question, 0.0), scale), 0.0
+        )
     leaves = min(question.leaves, len(joint_covering.joint_law(question.model).f))
     g, unit = best_cover(joint_covering.costs(question, scale / leaves), scale, leaves)
     return joint_covering.Certificate(g[:-1], unit, scale / leaves + g[-1] * unit)
@@ -278,8 +330,14 @@ def _evaluate(
     parts = np.split(gains, np.cumsum([search.d for search in searches]))
     steps = [search.step(price, part) for search, part in zip(searches, parts, strict=False)]
     attempts, outer = [attempt for attempt, _ in steps], rest(price)
-    slope = (rest(price * 1.001) - outer) / 0.001 + price * sum(attempt.depth for attempt in attempts)
-    return outer + sum(attempt.value for attempt in attempts), np.hstack([slope, *(s for _, s in steps)]), attempts
+    slope = (rest(price * 1.001) - outer) / 0.001 + price * sum(
+        attempt.depth for attempt in attempts
+    )
+    return (
+        outer + sum(attempt.value for attempt in attempts),
+        np.hstack([slope, *(s for _, s in steps)]),
+        attempts,
+    )
 
 
 def _first_price(question: Question, searches: list[BlockSearch]) -> tuple[float, float]:
@@ -301,27 +359,41 @@ def _ascent(question: Question) -> tuple[float, float, list[list[Attempt]]]:
     """The best λ without the program, its threshold for fine prices, and the blocks' attempts, the best last."""
     searches, tried = searches_of(question.model), []
     price, value = _first_price(question, searches)
-    size, unit, fine_above = sum(search.d for search in searches), max(value, price), fine_threshold(question, price)
+    size, unit, fine_above = (
+        sum(search.d for search in searches),
+        max(value, price),
+        fine_threshold(question, price),
+    )
 
     def loss(point: Array) -> tuple[float, Array]:
         at = price * math.exp(point[0])
-        value, slope, attempts = _evaluate(searches, _rest(question, fine_above), at, point[1:] * math.sqrt(unit))
+        value, slope, attempts = _evaluate(
+            searches, _rest(question, fine_above), at, point[1:] * math.sqrt(unit)
+        )
         tried.append((value, at, attempts))
         return -value / unit, -np.append(slope[0] / unit, slope[1:] / math.sqrt(unit))
 
     bounds = [(-8, 8)] + [(None, None)] * size
     options = {"maxfun": 25 if size <= _MANY else 10, "maxls": 6, "ftol": 5e-4}
-    scipy.optimize.minimize(loss, np.zeros(size + 1), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    scipy.optimize.minimize(
+        loss, np.zeros(size + 1), jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    )
     tried.sort(key=lambda one: one[0])
     return tried[-1][1], fine_above, [attempts for _, _, attempts in tried]
 
 
-def _improve(search: BlockSearch, seen: list[Attempt], rest: Rest, depth_of_others: float | None) -> Attempt:
+def _improve(
+    search: BlockSearch, seen: list[Attempt], rest: Rest, depth_of_others: float | None
+) -> Attempt:
     """Rounds of the program, each with the partitions that the last one found. Without a depth, λ stays as it is."""
     best = start = seen[-1]
 
     def outer(price: float) -> float:
-        return 0.0 if depth_of_others is None else rest(price) + (price - start.price) * depth_of_others
+        return (
+            0.0
+            if depth_of_others is None
+            else rest(price) + (price - start.price) * depth_of_others
+        )
 
     prices = start.price * (np.ones(1) if depth_of_others is None else np.geomspace(1 / 8, 8, 41))
     others = np.array([outer(price) for price in prices])

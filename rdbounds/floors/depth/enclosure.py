@@ -36,12 +36,19 @@ class Enclosure:
 
     def __mul__(self, other: Any) -> "Enclosure":
         if not isinstance(other, Enclosure):
-            return Enclosure(self.centre * other, self.first * other, self.second * other, self.error * np.abs(other))
+            return Enclosure(
+                self.centre * other,
+                self.first * other,
+                self.second * other,
+                self.error * np.abs(other),
+            )
         return Enclosure(
             self.centre * other.centre,
             self.centre * other.first + other.centre * self.first,
             self.centre * other.second + other.centre * self.second,
-            np.abs(self.centre) * other.error + np.abs(other.centre) * self.error + self.radius * other.radius,
+            np.abs(self.centre) * other.error
+            + np.abs(other.centre) * self.error
+            + self.radius * other.radius,
         )
 
     def __sub__(self, other: Any) -> "Enclosure":
@@ -57,7 +64,12 @@ class Enclosure:
         radius = self.radius
         rise = (ends[1] - ends[0]) / 2 / np.where(radius > 0, radius, 1)
         centre = (ends[0] + ends[1] + least + most) / 2
-        return Enclosure(centre, rise * self.first, rise * self.second, np.abs(rise) * self.error + (most - least) / 2)
+        return Enclosure(
+            centre,
+            rise * self.first,
+            rise * self.second,
+            np.abs(rise) * self.error + (most - least) / 2,
+        )
 
 
 def bent(f: Callable[[Array], Array], x: Any) -> Any:

@@ -18,7 +18,10 @@ def declines(question: Question) -> str | None:
         return UNRELATED
     model = question.model
     index, _, pi = model.bits()
-    others = [index[pi != 0.5], *(members for shape, members, _ in model.families() if shape.span is None)]
+    others = [
+        index[pi != 0.5],
+        *(members for shape, members, _ in model.families() if shape.span is None),
+    ]
     if model.variances[np.concatenate(others)].any():
         return "some features are neither fair bits nor straight lines on uniform features"
     return None

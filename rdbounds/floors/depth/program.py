@@ -12,7 +12,14 @@ import numpy as np
 from rdbounds._core import Array, down
 from rdbounds.floors.depth import last_node
 from rdbounds.floors.depth.boxes import least_gain
-from rdbounds.floors.depth.terms import HALVING, DepthProgram, Potential, counted, smallest_size, strongest
+from rdbounds.floors.depth.terms import (
+    HALVING,
+    DepthProgram,
+    Potential,
+    counted,
+    smallest_size,
+    strongest,
+)
 from rdbounds.risk import UNRELATED, Question
 
 program_of = lru_cache(maxsize=1)(DepthProgram)
@@ -47,18 +54,33 @@ def check(question: Question, certificate: Certificate) -> float:
     program = program_of(question, certificate.fine_above)
     knots, size = program.knots, len(program.knots)
     # The enclosures rely on how the knots are spaced, so no others are taken.
-    if program.deepest < HALVING or not np.array_equal(knots, certificate.knots) or program.unit != certificate.unit:
+    if (
+        program.deepest < HALVING
+        or not np.array_equal(knots, certificate.knots)
+        or program.unit != certificate.unit
+    ):
         return 0.0
-    a, b, knot, price, weight = (np.array(field, dtype=float).clip(-1e6, 1e6) for field in certificate[:5])
-    if not (a.shape == b.shape == (size,) and knot.shape == price.shape == weight.shape == (knot.size,)):
+    a, b, knot, price, weight = (
+        np.array(field, dtype=float).clip(-1e6, 1e6) for field in certificate[:5]
+    )
+    if not (
+        a.shape == b.shape == (size,) and knot.shape == price.shape == weight.shape == (knot.size,)
+    ):
         return 0.0
     if program.any_size:
         a[-1], b[-1] = min(a[-1], 0), min(b[-1], 1)
     last = np.searchsorted(knots, program.sliver, "right") - 1
     knot, price, weight = knot.clip(0, last).astype(int), price.clip(0), weight.clip(0)
-    potential = Potential(a, b, *(np.cumsum(np.bincount(knot, w, size)[::-1])[::-1] for w in (weight, weight * price)))
+    potential = Potential(
+        a, b, *(np.cumsum(np.bincount(knot, w, size)[::-1])[::-1] for w in (weight, weight * price))
+    )
     cuts = weight @ program.partition(price)
-    total = _opening(program, potential) + down(cuts) + _leaves(program, potential) + least_gain(program, potential)
+    total = (
+        _opening(program, potential)
+        + down(cuts)
+        + _leaves(program, potential)
+        + least_gain(program, potential)
+    )
     return float(total * program.unit)
 
 
@@ -70,7 +92,11 @@ def _steps(edges: Array, step: float) -> tuple[Array, Array]:
 def _leaves(program: DepthProgram, potential: Potential) -> float:
     """The most by which a leaf in the window costs less than W, as a negative number."""
     return min(
-        (down(cost) - program.worth(potential, t, variance) - program.rounding(potential, variance)).min(initial=0)
+        (
+            down(cost)
+            - program.worth(potential, t, variance)
+            - program.rounding(potential, variance)
+        ).min(initial=0)
         for t, variance, cost in program.leaves(*_steps(program.knots, 2e-4))
     )
 
@@ -82,10 +108,19 @@ def _opening(program: DepthProgram, potential: Potential) -> float:
         edges = np.array([-program.shift, 0, max(knots[0] - 6, 0), knots[0]])
         above = np.concatenate([_steps(edges[:3], 1e-2), _steps(edges[2:], 3e-4)], axis=1)
         leaves = program.leaves(*above)
-        values = [(down(cost) - counted(potential, t, variance), variance) for t, variance, cost in leaves]
+        values = [
+            (down(cost) - counted(potential, t, variance), variance) for t, variance, cost in leaves
+        ]
         for t, variance, cost, *seen in program.entries(*_steps(knots, 2e-4)):
-            values.append((down(cost) + program.worth(potential, t, variance) - counted(potential, *seen), seen[1]))
+            values.append(
+                (
+                    down(cost) + program.worth(potential, t, variance) - counted(potential, *seen),
+                    seen[1],
+                )
+            )
     else:
         t, variance = knots[:1], np.array([program.root])
-        values = [(program.worth(potential, t, variance) - counted(potential, t, variance), variance)]
+        values = [
+            (program.worth(potential, t, variance) - counted(potential, t, variance), variance)
+        ]
     return min((value - program.rounding(potential, variance)).min() for value, variance in values)

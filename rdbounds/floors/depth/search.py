@@ -10,7 +10,16 @@ import scipy
 from rdbounds._core import Array, SolverError
 from rdbounds._core.solving import solve
 from rdbounds.floors.depth.program import Certificate, program_of
-from rdbounds.floors.depth.terms import BIT, HALVING, LINE, STEEP, DepthProgram, NodeSplits, Potential, counted
+from rdbounds.floors.depth.terms import (
+    BIT,
+    HALVING,
+    LINE,
+    STEEP,
+    DepthProgram,
+    NodeSplits,
+    Potential,
+    counted,
+)
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, cuttable
 from rdbounds.floors.prices.search import best_interval
 from rdbounds.risk import UNRELATED, Question
@@ -32,7 +41,9 @@ _SHARES = np.array([0.5, 0.49, 0.47, 0.44, 0.4, 0.35, 0.3, 0.2, 0.1, 0.03, 1e-2,
 
 def search(question: Question, scale: float) -> Certificate:
     any_size = not question.min_leaf
-    fine_above = NEVER_FINE if any_size or cuttable(question).even else best_interval(question).fine_above
+    fine_above = (
+        NEVER_FINE if any_size or cuttable(question).even else best_interval(question).fine_above
+    )
     program = program_of(question, fine_above)
     close = program.root < STEEP if any_size else program.shapes.max() <= BIT
     most = _FEW if not close else math.inf if any_size else _MANY
@@ -45,7 +56,10 @@ def _solved(program: DepthProgram, fine_above: float) -> Certificate:
     """Start with a few splits, and add those that the solution violates most."""
     basis = np.eye(4 * len(program.knots) + 1)
     ends = [_row(*family) for family in _ends(program, _unpacked(basis), basis[:, -1:])]
-    matrix, cost = scipy.sparse.vstack([rows for rows, _ in ends], "csr"), np.concatenate([limit for _, limit in ends])
+    matrix, cost = (
+        scipy.sparse.vstack([rows for rows, _ in ends], "csr"),
+        np.concatenate([limit for _, limit in ends]),
+    )
     active, price, splits = np.arange(len(cost)) % 6 == 0, _prices(program), _splits(program)
     active |= len(cost) < _ADDED
     variance, u = np.swapaxes(list(program.corners(splits)), 0, 1)
@@ -67,7 +81,9 @@ def _solved(program: DepthProgram, fine_above: float) -> Certificate:
         matrix, cost = scipy.sparse.vstack([matrix, rows], "csr"), np.append(cost, limit)
         active, unused = np.append(active, np.ones(len(at), dtype=bool)), unused & ~chosen
         point, weight = _maximise(program, price, matrix[active], cost[active])
-        slack = (gains(point, np.s_[:], np.s_[:]) + price_of_split) / np.maximum(variance / _LARGE, 1)
+        slack = (gains(point, np.s_[:], np.s_[:]) + price_of_split) / np.maximum(
+            variance / _LARGE, 1
+        )
         chosen = _violated(np.where(unused & (slack == slack.min(axis=0)), slack, 0))
         missed = _violated(np.where(active, 0, matrix @ point + cost))
         if not (chosen.any() or missed.any()):
@@ -127,7 +143,9 @@ def _maximise(program: DepthProgram, price: Array, matrix: Any, cost: Array) -> 
 
 def _prices(program: DepthProgram) -> Array:
     """The prices at which the best partitions have depths near the window. J has corners, so each is found closely."""
-    depth = np.arange(program.knots[0] - 1.5, min(program.knots[-1], program.sliver) + 0.5, 0.15)[:, None]
+    depth = np.arange(program.knots[0] - 1.5, min(program.knots[-1], program.sliver) + 0.5, 0.15)[
+        :, None
+    ]
     price = np.maximum(program.tangent(depth)[0], 1e-9)
     for reach in (1.5, 0.15, 0.015, 0.0015):
         near = price * np.exp(np.linspace(-reach, reach, 21))
@@ -136,17 +154,29 @@ def _prices(program: DepthProgram) -> Array:
     return np.exp(np.unique(np.log(price[price < _BOX]).round(4)))
 
 
-def _ends(program: DepthProgram, basis: Potential, level: Array) -> Iterator[tuple[Array, Array, Array]]:
+def _ends(
+    program: DepthProgram, basis: Potential, level: Array
+) -> Iterator[tuple[Array, Array, Array]]:
     """The gain, the cost and the size of the rows for leaves, and for the opening of the window."""
     knots = program.knots
     inside = _subdivided(knots, 8)
     for t, variance, cost in list(program.leaves(inside, inside))[::2]:
-        yield -program.worth(basis, t, variance), cost - _spared(variance) * (cost - variance), variance
+        yield (
+            -program.worth(basis, t, variance),
+            cost - _spared(variance) * (cost - variance),
+            variance,
+        )
     if not (program.shift or knots[0]):
         t, variance = knots[:1], np.array([program.root])
-        yield program.worth(basis, t, variance) - counted(basis, t, variance) - level, 0 * t, variance
+        yield (
+            program.worth(basis, t, variance) - counted(basis, t, variance) - level,
+            0 * t,
+            variance,
+        )
         return
-    above = np.append((knots[0] - np.geomspace(1e-3, knots[0] + 1e-3, 300)).clip(0), [-1e-9, -program.shift])
+    above = np.append(
+        (knots[0] - np.geomspace(1e-3, knots[0] + 1e-3, 300)).clip(0), [-1e-9, -program.shift]
+    )
     for t, variance, cost in list(program.leaves(above, above))[::2]:
         spared = _spared(variance) * (cost - variance * (1 - 1e-5))
         yield -counted(basis, t, variance) - level, cost - spared, variance
@@ -171,8 +201,17 @@ def _splits(program: DepthProgram) -> NodeSplits:
         p = np.hstack([np.exp(t - targets), -np.expm1(t - knots), _SHARES + 0 * t])
         t, p = np.append(t + 0 * p, both[0]), np.append(p, both[1])
         s = t - np.log(p.clip(1e-300))
-        allowed = (start <= t) & (t <= stop + 1e-12) & (p > 1e-9) & (p <= 0.5) & (s <= program.deepest + 1e-12)
-        kinds = [(shape, False, p == 0.5 if shape == BIT else s < program.sliver + 1e-9) for shape in program.shapes]
+        allowed = (
+            (start <= t)
+            & (t <= stop + 1e-12)
+            & (p > 1e-9)
+            & (p <= 0.5)
+            & (s <= program.deepest + 1e-12)
+        )
+        kinds = [
+            (shape, False, p == 0.5 if shape == BIT else s < program.sliver + 1e-9)
+            for shape in program.shapes
+        ]
         for shape, sliver, keep in (*kinds, (LINE, True, s > program.sliver - 1e-9)):
             keep &= allowed
             found.append(np.broadcast_arrays(cell, t[keep], p[keep], s[keep], shape, sliver))

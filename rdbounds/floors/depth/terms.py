@@ -22,7 +22,17 @@ from rdbounds.risk import Question, UpTo, empty_chance, inverse_count
 #: neither child's variance: it falls in the smaller child, in the larger, or in both.
 LINE, BIT, SMALLER, LARGER, BOTH = SHAPES = range(5)
 #: Laws with a log-concave density: always, and while no shape parameter is below 1.
-_ALWAYS = ("norm", "halfnorm", "truncnorm", "skewnorm", "expon", "logistic", "laplace", "gumbel_r", "triang")
+_ALWAYS = (
+    "norm",
+    "halfnorm",
+    "truncnorm",
+    "skewnorm",
+    "expon",
+    "logistic",
+    "laplace",
+    "gumbel_r",
+    "triang",
+)
 _FROM_ONE = ("gamma", "beta", "weibull_min")
 
 
@@ -41,11 +51,19 @@ def strongest(model: FullModel) -> Array | None:
 
 
 def _log_concave_line(feature: Feature) -> bool:
-    if not isinstance(feature, Curve) or feature.slope is None or not scipy_laws.is_named(feature.law.marginal):
+    if (
+        not isinstance(feature, Curve)
+        or feature.slope is None
+        or not scipy_laws.is_named(feature.law.marginal)
+    ):
         return False
     if (name := scipy_laws.family(marginal := feature.law.marginal)) not in _FROM_ONE:
         return name in _ALWAYS
-    return all(value >= 1 for key, value in scipy_laws.parameters(marginal).items() if key not in ("loc", "scale"))
+    return all(
+        value >= 1
+        for key, value in scipy_laws.parameters(marginal).items()
+        if key not in ("loc", "scale")
+    )
 
 
 def drops(shape: Array, p: Any) -> tuple[Any, Any, Any]:
@@ -134,13 +152,17 @@ class DepthProgram:
         knots = np.append(above, np.arange(first, max(count - 0.5, 0.5) * _STEP, _STEP))
         if not self.any_size:
             return np.append(knots, max(last, _STEP)), math.inf
-        return np.append(knots, _STEP * count + np.arange(0, _CLOSING - _SLIVER, HALVING / 2)), _STEP * count
+        return np.append(
+            knots, _STEP * count + np.arange(0, _CLOSING - _SLIVER, HALVING / 2)
+        ), _STEP * count
 
     def tangent(self, t: Array) -> tuple[Array, Array]:
         """A price λ that suits each depth, and the value at depth 0 of the line under V that it gives."""
         at = len(self._turns) - np.searchsorted(self._turns, t + self.shift, "right")
         price = self._curves.price[at]
-        return price / self.unit, (down(self._curves.single[at] + self._parts.fixed) - price * self.shift) / self.unit
+        return price / self.unit, (
+            down(self._curves.single[at] + self._parts.fixed) - price * self.shift
+        ) / self.unit
 
     def least_variance(self, t: Array) -> Array:
         price, start = self.tangent(t)
@@ -153,12 +175,18 @@ class DepthProgram:
 
     def leaves(self, start: Array, stop: Array) -> Iterator[tuple[Array, Array, Array]]:
         """The corners t and V of the leaves between two depths, each with its cost."""
-        h = np.minimum(*(inverse_count(np.exp(-t), self.n) for t in (start, stop))) * self.discount * (start >= 0)
+        h = (
+            np.minimum(*(inverse_count(np.exp(-t), self.n) for t in (start, stop)))
+            * self.discount
+            * (start >= 0)
+        )
         for variance in (self.least_variance(stop), np.full(len(start), self.root)):
             for t in (start, stop):
                 yield t, variance, variance + (variance + self.noise) * h
 
-    def entries(self, start: Array, stop: Array) -> Iterator[tuple[Array, Array, Array, Array, Array]]:
+    def entries(
+        self, start: Array, stop: Array
+    ) -> Iterator[tuple[Array, Array, Array, Array, Array]]:
         """The corners of the children that enter the window between two depths.
 
         Each has its depth, its variance and its cost, then the depth and the variance by which the cuts count it.
@@ -169,10 +197,22 @@ class DepthProgram:
         least = np.clip(own, parent - most, parent)
         chance = empty_chance(np.exp(-start), self.n) - empty_chance(np.exp(-opening), self.n)
         per_u = self.discount * chance * (3 if self.shapes.max() <= BIT else 1)
-        for corner in ((least, parent - least), (parent, 0), (self.root, 0), (least, most), (self.root, most)):
+        for corner in (
+            (least, parent - least),
+            (parent, 0),
+            (self.root, 0),
+            (least, most),
+            (self.root, most),
+        ):
             variance, u, _ = np.broadcast_arrays(*corner, start)
             for t in (start, stop):
-                yield t, variance, per_u * u, np.where(sliver, opening + 1, t), variance + sliver * u
+                yield (
+                    t,
+                    variance,
+                    per_u * u,
+                    np.where(sliver, opening + 1, t),
+                    variance + sliver * u,
+                )
 
     def corners(self, splits: NodeSplits) -> Iterator[tuple[Any, Any]]:
         """Pairs (V, u) whose hull holds those of every node: V is at least `least`, least + (u − knee)/2, and u."""
@@ -182,7 +222,10 @@ class DepthProgram:
         knee = np.where(splits.shape <= BIT, price * HALVING, most + np.abs(middle) + 1)
         excess = np.maximum(most - knee, 0) / 2
         last = where(most > middle + excess, most, least + excess)
-        first, second = where(middle < knee, least, knee), where(middle < knee, least, 2 * least - knee)
+        first, second = (
+            where(middle < knee, least, knee),
+            where(middle < knee, least, 2 * least - knee),
+        )
         yield least, 0 * most
         for variance, u in ((least, first), (second, second)):
             beyond = enclosed(u).low >= most
@@ -216,10 +259,14 @@ class DepthProgram:
     def rounding(self, potential: Potential, variance: Array) -> Array:
         """More than floating point can have added to a slack."""
         a, b, weight, price = (np.abs(values).max() for values in potential)
-        return SUM * (1 + a + price * (1 + self.knots[-1] + self.shift) + (1 + b + weight) * np.abs(variance))
+        return SUM * (
+            1 + a + price * (1 + self.knots[-1] + self.shift) + (1 + b + weight) * np.abs(variance)
+        )
 
     def worth(self, potential: Potential, t: Array, variance: Array) -> Array:
-        return piecewise(self.knots, potential.a, t) + piecewise(self.knots, potential.b, t) * variance
+        return (
+            piecewise(self.knots, potential.a, t) + piecewise(self.knots, potential.b, t) * variance
+        )
 
     def slopes(self, potential: Potential, cell: Array, p: Any) -> list[Any]:
         """What `rises` is if a and b keep the slopes of this cell."""
@@ -230,9 +277,14 @@ class DepthProgram:
     def rises(self, potential: Potential, splits: NodeSplits) -> list[Any]:
         """q/p times the changes in a and in b from the node to its larger child."""
         odds, after = inverse(splits.p) - 1, larger_depth(splits)
-        return [odds * (piecewise(self.knots, v, after) - piecewise(self.knots, v, splits.t)) for v in potential[:2]]
+        return [
+            odds * (piecewise(self.knots, v, after) - piecewise(self.knots, v, splits.t))
+            for v in potential[:2]
+        ]
 
-    def split_gains(self, potential: Potential, splits: NodeSplits, rises: list[Any]) -> tuple[Any, Any, Any]:
+    def split_gains(
+        self, potential: Potential, splits: NodeSplits, rises: list[Any]
+    ) -> tuple[Any, Any, Any]:
         """What a split adds to the potential and to the cuts, over the mass of its smaller child: per 1, V and u."""
         a, b, t, s = potential.a, potential.b, splits.t, splits.s
         weight, price = (values[..., splits.cell + 1] for values in potential[2:])

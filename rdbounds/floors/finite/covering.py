@@ -32,7 +32,9 @@ class Costs(NamedTuple):
 @lru_cache(maxsize=2)
 def costs(question: Question, idle: bool) -> Costs | None:
     space = lattice(question, idle=idle)
-    if isinstance(space, str) or any(len(axis.mass) * axis.points > 2 * MAX_ENTRIES for axis in space.axes):
+    if isinstance(space, str) or any(
+        len(axis.mass) * axis.points > 2 * MAX_ENTRIES for axis in space.axes
+    ):
         return None
     mass, mean, variance = space.cells(question.model.mean)
     keep, cost = mass >= question.least_mass, np.full(len(mass), np.inf)

@@ -14,4 +14,8 @@ def declines(question: Question) -> str | None:
 
 
 def check(question: Question, certificate: tuple[()]) -> float:
-    return 0.0 if declines(question) else down(best_on(question, complete(question)).risk, margin=RECURSION)
+    return (
+        0.0
+        if declines(question)
+        else down(best_on(question, complete(question)).risk, margin=RECURSION)
+    )

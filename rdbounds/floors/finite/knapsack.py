@@ -65,7 +65,11 @@ def declines(question: Question) -> str | None:
     if np.ptp(rare) > FEW_STEPS / 5 * rare[0]:
         return "the bits have different probabilities"
     _, ones, zeros = _counts(question)
-    return "a leaf can fix too many bits to count the ways" if ones.size * zeros.size > 8 * MAX_STATES else None
+    return (
+        "a leaf can fix too many bits to count the ways"
+        if ones.size * zeros.size > 8 * MAX_STATES
+        else None
+    )
 
 
 def counted(question: Question, scale: float) -> Counts:
@@ -75,7 +79,9 @@ def counted(question: Question, scale: float) -> Counts:
     kept = np.append(np.cumsum(variance[_MAX_BITS:][::-1])[::-1], 0) + parts.fixed / scale
     rest = np.where(fixed < len(kept), kept[fixed.clip(max=len(kept) - 1)], -IMPOSSIBLE)
     # An idle feature can shrink a cell to where its cost is falling.
-    h, noise, _ = (question.capped() if len(variance) < question.model.d else question).weights(mass)
+    h, noise, _ = (question.capped() if len(variance) < question.model.d else question).weights(
+        mass
+    )
     allowed = (up(mass, margin=PRODUCT) >= question.least_mass) & (fixed <= len(variance))
     return Counts(pi, variance[:_MAX_BITS], rest, allowed, h, noise / scale)
 
@@ -98,7 +104,10 @@ def chords(knots: Array) -> tuple[Array, Array]:
 
 def gains_of(cells: Counts, toll: Array, tilt: Array, slope: Array, factor: float) -> Array:
     """What each bit adds to E[g | C] − factor·V if it is free, common or rare: by bit, choice and chord."""
-    fixed = log_factors(cells.pi, tilt)[:, :, None] * slope + np.outer([-cells.pi, 1 - cells.pi], toll)[:, :, None]
+    fixed = (
+        log_factors(cells.pi, tilt)[:, :, None] * slope
+        + np.outer([-cells.pi, 1 - cells.pi], toll)[:, :, None]
+    )
     free = np.broadcast_to(-factor * cells.variance[:, None], fixed.shape[1:])
     return np.stack([free, *fixed], axis=1)[..., None, None]
 
@@ -123,11 +132,18 @@ def check(question: Question, certificate: Certificate) -> float:
     # No cell fixes more bits at either value than the tables have rows or columns, so these ends cover every S.
     counts = (cells.h.shape[1] - 1, cells.h.shape[0] - 1)
     low, high = (
-        sum(np.sort(np.maximum(sign * row, 0))[::-1][:k].sum() for row, k in zip(logs, counts, strict=True))
+        sum(
+            np.sort(np.maximum(sign * row, 0))[::-1][:k].sum()
+            for row, k in zip(logs, counts, strict=True)
+        )
         for sign in (-1, 1)
     )
-    slope, intercept = chords(np.sinh(np.linspace(np.arcsinh(-low - 1e-3), np.arcsinh(high + 1e-3), 64)))
-    factors = np.unique(np.minimum([1, 1 + surcharge / 2, 1 + surcharge, 1 + 2 * surcharge, 1.3, 2], 2))
+    slope, intercept = chords(
+        np.sinh(np.linspace(np.arcsinh(-low - 1e-3), np.arcsinh(high + 1e-3), 64))
+    )
+    factors = np.unique(
+        np.minimum([1, 1 + surcharge / 2, 1 + surcharge, 1 + 2 * surcharge, 1.3, 2], 2)
+    )
     excess = []
     for factor in factors:
         best = -factor * cells.rest + intercept[:, None, None]
@@ -136,6 +152,11 @@ def check(question: Question, certificate: Certificate) -> float:
         excess.append(best.max(axis=0)[cells.allowed])
     h, noise = cells.h[cells.allowed], cells.noise[cells.allowed]
     # Each state's largest excess is convex in the factor, so interpolating it errs high.
-    worst = np.array([np.interp(1 + at, factors, column) for at, column in zip(h, np.transpose(excess), strict=True)])
+    worst = np.array(
+        [
+            np.interp(1 + at, factors, column)
+            for at, column in zip(h, np.transpose(excess), strict=True)
+        ]
+    )
     size = np.abs(toll).sum() + slope.max() * (low + high + 1) + np.abs(worst) + noise
     return down(noise - worst, size).min() * scale

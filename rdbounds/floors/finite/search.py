@@ -10,7 +10,14 @@ import scipy
 from rdbounds._core import Array, SolverError
 from rdbounds.cells.lattice import TOO_MANY, lattice
 from rdbounds.floors.finite import knapsack, leaf_charge
-from rdbounds.floors.finite.covering import MAX_ENTRIES, Certificate, Costs, along_axes, costs, relative
+from rdbounds.floors.finite.covering import (
+    MAX_ENTRIES,
+    Certificate,
+    Costs,
+    along_axes,
+    costs,
+    relative,
+)
 from rdbounds.floors.finite.knapsack import IMPOSSIBLE, MAX_STATES, WEIGHT
 from rdbounds.risk import Budget, Question
 
@@ -42,17 +49,23 @@ def by_program(question: Question, scale: float) -> Certificate:
 def best_cover(found: Costs, scale: float, leaves: int = 0) -> tuple[Array, float]:
     """g and its unit. With `leaves`, a last entry is a surcharge on every cell, which that many cells must repay."""
     laws, mass, cost = found
-    law = reduce(lambda a, b: scipy.sparse.kron(a, b, "csr"), laws, scipy.sparse.csr_array([[1.0]]))[np.isfinite(cost)]
+    law = reduce(
+        lambda a, b: scipy.sparse.kron(a, b, "csr"), laws, scipy.sparse.csr_array([[1.0]])
+    )[np.isfinite(cost)]
     gains = np.append(law[[0]].toarray(), [-leaves] * bool(leaves))
     law = scipy.sparse.hstack([law, -1 / mass[:, None]], "csr") if leaves else law
     for _ in range(4):
         # A dear cell tolerates a large violation and a rare point may need a large g, so both get their own units.
         limit = relative(cost[np.isfinite(cost)], scale)
         matrix = scipy.sparse.diags_array(1 / np.maximum(limit, 1)) @ law
-        unit = scipy.sparse.diags_array(1 / np.maximum(abs(matrix).max(axis=0).toarray().ravel(), 1e-200))
+        unit = scipy.sparse.diags_array(
+            1 / np.maximum(abs(matrix).max(axis=0).toarray().ravel(), 1e-200)
+        )
         gain = unit @ gains
         options = {"maxiter": _MAX_ITERATIONS}
-        g = scipy.optimize.linprog(-gain, matrix @ unit, np.minimum(limit, 1), bounds=(-_BOX, _BOX), options=options).x
+        g = scipy.optimize.linprog(
+            -gain, matrix @ unit, np.minimum(limit, 1), bounds=(-_BOX, _BOX), options=options
+        ).x
         if g is None:
             raise SolverError("the solver for the best floor failed")
         cover = unit @ g, scale
@@ -89,7 +102,9 @@ def by_updates(question: Question, scale: float) -> Certificate:
     g, step = tightened(np.ones(len(chance))), np.zeros(len(chance))
     for power in _POWERS:
         load = loads(g)
-        pressure = mass * np.exp(np.maximum((power - 1) * np.log(np.maximum(load / load.max(), 1e-300)), -200))
+        pressure = mass * np.exp(
+            np.maximum((power - 1) * np.log(np.maximum(load / load.max(), 1e-300)), -200)
+        )
         demand = np.maximum(along_axes(transposed, pressure), 1e-300)
         # At the smoothed optimum, the demand on each point is proportional to its probability.
         wanted = np.maximum(chance * (demand @ g) / (chance @ g), 1e-300)
@@ -104,7 +119,9 @@ def leaf_price(question: Budget, scale: float) -> float:
     def loss(step: float) -> float:
         return -leaf_charge.check(question, scale * math.exp(step)) / scale
 
-    found = scipy.optimize.minimize_scalar(loss, bounds=(-5, 7), options={"maxiter": 24, "xatol": 1e-4})
+    found = scipy.optimize.minimize_scalar(
+        loss, bounds=(-5, 7), options={"maxiter": 24, "xatol": 1e-4}
+    )
     return scale * math.exp(found.x)
 
 
@@ -126,14 +143,20 @@ def _smoothed(question: Question, scale: float) -> knapsack.Certificate:
     rows = int(near.any(axis=1).sum())
     window = np.s_[:rows, : min(int(near.any(axis=0).sum()), MAX_STATES // rows)]
     rest, allowed, h, noise = (table[window] for table in cells[2:])
-    slope, intercept = knapsack.chords(np.array([-3, -1.6, -1.1, -0.75, -0.45, -0.15, 0.15, 0.45, 0.75, 1.1, 1.5, 2.5]))
+    slope, intercept = knapsack.chords(
+        np.array([-3, -1.6, -1.1, -0.75, -0.45, -0.15, 0.15, 0.45, 0.75, 1.1, 1.5, 2.5])
+    )
     bias, surcharge = 0.6, min(0.4 / (question.sigma2 / scale + 0.6), 0.4)
 
     def soft_maximum(point: Array, temperature: float) -> tuple[float, Array]:
         toll, tilt = point[:size], point[size:] / WEIGHT
-        best = ((intercept[:, None, None] - (1 + surcharge) * rest) / temperature).astype(np.float32)
+        best = ((intercept[:, None, None] - (1 + surcharge) * rest) / temperature).astype(
+            np.float32
+        )
         chances = []
-        for gain in (knapsack.gains_of(cells, toll, tilt, slope, 1 + surcharge) / temperature).astype(np.float32):
+        for gain in (
+            knapsack.gains_of(cells, toll, tilt, slope, 1 + surcharge) / temperature
+        ).astype(np.float32):
             options = knapsack.ways_in(best, gain)
             top = options.max(axis=0)
             options -= top
@@ -155,7 +178,9 @@ def _smoothed(question: Question, scale: float) -> knapsack.Certificate:
         by_tilt = (used[:, 1] @ slope) * (1 - rare) - (used[:, 0] @ slope) * rare
         return value, np.append(used.sum(axis=2) @ [-pi, 1 - pi], by_tilt / WEIGHT)
 
-    strength = np.minimum(cells.variance / (0.3 / max(int(np.count_nonzero(cells.variance > 0.01)), 1)), 1)
+    strength = np.minimum(
+        cells.variance / (0.3 / max(int(np.count_nonzero(cells.variance > 0.01)), 1)), 1
+    )
     point = np.append(-0.6 * strength, 0.3 * WEIGHT * strength)
     bounds = [(-1e4, 1e4)] * size + [(-WEIGHT, 3 * WEIGHT)] * size
     for temperature, steps in _SCHEDULE:

@@ -48,13 +48,21 @@ def declines(question: Question) -> str | None:
 def levels_of(model: FullModel, j: int) -> Discrete | None:
     """The feature, if it has few enough levels for each to be a bin."""
     one = model.feature(j)
-    return one if isinstance(one, Discrete) and len(one.x) <= (MAX_LEVELS if one.ordered else MAX_UNORDERED) else None
+    return (
+        one
+        if isinstance(one, Discrete)
+        and len(one.x) <= (MAX_LEVELS if one.ordered else MAX_UNORDERED)
+        else None
+    )
 
 
 def share(model: FullModel, j: int) -> float:
     """w_j. A feature with too many unordered levels has none, as if a tree were told its level for nothing."""
     sets = [(j,), *(term.features for term in model.terms if j in term.features)]
-    counts = [sum(bool(model.feature(i).ordered or levels_of(model, i)) for i in features) for features in sets]
+    counts = [
+        sum(bool(model.feature(i).ordered or levels_of(model, i)) for i in features)
+        for features in sets
+    ]
     return counts[0] / max(*counts, 1)
 
 
@@ -67,12 +75,26 @@ def spread_evenly(rows: int, count: int, seed: int) -> Array:
 
 def _table(side: Side, divisible: bool = False) -> Runs:
     nothing = 0 * side.mass
-    return runs_of(Bins(nothing[1:], Moments(side.mass, side.offset, nothing), nothing, nothing, nothing, divisible))
+    return runs_of(
+        Bins(
+            nothing[1:],
+            Moments(side.mass, side.offset, nothing),
+            nothing,
+            nothing,
+            nothing,
+            divisible,
+        )
+    )
 
 
 def scoring_of(question: Question, sides: Sequence[Side], price: float) -> local.Scoring:
-    classes = [local.Scored(np.array([side.feature]), side.mass[1:], side.scores, side.clip) for side in sides]
-    return local.Scoring(question, classes, [(_table(side), side.scores.astype(int)) for side in sides], price)
+    classes = [
+        local.Scored(np.array([side.feature]), side.mass[1:], side.scores, side.clip)
+        for side in sides
+    ]
+    return local.Scoring(
+        question, classes, [(_table(side), side.scores.astype(int)) for side in sides], price
+    )
 
 
 def _drawn(model: FullModel, side: Side, own: Array) -> Array:
@@ -89,19 +111,30 @@ class Lines:
     are all that the sides' levels have.
     """
 
-    def __init__(self, question: Question, sides: Sequence[Side], step: float, shares: Array | None) -> None:
+    def __init__(
+        self, question: Question, sides: Sequence[Side], step: float, shares: Array | None
+    ) -> None:
         self.question, self.sides, model = question, sides, question.model
         self.own = [np.exp(step * side.scores) for side in sides]
         if shares is None:
-            place = self.bins = np.indices([len(side.mass) for side in sides]).reshape(len(sides), -1)
+            place = self.bins = np.indices([len(side.mass) for side in sides]).reshape(
+                len(sides), -1
+            )
             chance = np.prod([side.mass[at] for side, at in zip(sides, place, strict=True)], axis=0)
-            shares, self.weights = np.zeros((1, len(chance))), np.tile(chance * len(chance), (len(sides), 1))
+            shares, self.weights = (
+                np.zeros((1, len(chance))),
+                np.tile(chance * len(chance), (len(sides), 1)),
+            )
         else:
             drawn = [_drawn(model, side, own) for side, own in zip(sides, self.own, strict=True)]
             totals = (np.cumsum(np.append(0, chance)) for chance in drawn)
-            place = np.array([np.interp(u, t, range(len(t))) for u, t in zip(shares, totals, strict=False)])
+            place = np.array(
+                [np.interp(u, t, range(len(t))) for u, t in zip(shares, totals, strict=False)]
+            )
             self.bins = np.minimum(place.astype(int), [[len(side.mass) - 1] for side in sides])
-            undo = np.array([side.mass[at] / p[at] for side, p, at in zip(sides, drawn, self.bins, strict=True)])
+            undo = np.array(
+                [side.mass[at] / p[at] for side, p, at in zip(sides, drawn, self.bins, strict=True)]
+            )
             self.weights = undo.prod(axis=0) / undo
         factors = np.array([own[at] for own, at in zip(self.own, self.bins, strict=True)])
         #: At each point λ/λ₀, and what the other sides contribute to it.
@@ -113,12 +146,19 @@ class Lines:
             below = (np.cumsum(side.mass) - side.mass)[at] + within * side.mass[at]
             return model.feature(side.feature).quantile(below.clip(2.0**-52, 1 - 2.0**-52))
 
-        points = {side.feature: value(side, at, u - at) for side, at, u in zip(sides, self.bins, place, strict=True)}
+        points = {
+            side.feature: value(side, at, u - at)
+            for side, at, u in zip(sides, self.bins, place, strict=True)
+        }
         #: f by bin and line, less what is constant along the line.
         self.f: list[Array] = []
         for side in sides:
             x = value(side, np.arange(len(side.mass))[:, None], shares[-1])
-            terms = [term.evaluate(points | {side.feature: x}) for term in model.terms if side.feature in term.features]
+            terms = [
+                term.evaluate(points | {side.feature: x})
+                for term in model.terms
+                if side.feature in term.features
+            ]
             self.f.append(sum(terms, model.feature(side.feature).evaluate(x) + 0 * shares[-1]))
 
     def _parts(self, k: int) -> tuple[Array, float]:
@@ -127,7 +167,9 @@ class Lines:
         ratio = (1 - w) / w if w else 0.0
         return math.sqrt(w) * (self.f[k] + ratio * self.sides[k].offset[:, None]), ratio
 
-    def along_runs(self, k: int, prices: local.Certificate, *, inside: bool) -> tuple[Array, Array, Runs]:
+    def along_runs(
+        self, k: int, prices: local.Certificate, *, inside: bool
+    ) -> tuple[Array, Array, Runs]:
         """Each line's least cost and its shortest path, with the runs of side k. Cuts may fall `inside` bins."""
         side, table, (f, ratio) = self.sides[k], _table(self.sides[k], inside), self._parts(k)
         centre = over_runs(table, side.offset) / np.where(table.mass > 0, table.mass, 1)
@@ -136,19 +178,31 @@ class Lines:
         def errors(stop: int) -> Array:
             """The squared error of F on the runs that stop at this edge. It is 0 on those that start there or later."""
             apart, found = f[:stop] - f[stop - 1], np.zeros((stop + 2, f.shape[1]))
-            first, second = (np.cumsum((side.mass[:stop, None] * x)[::-1], axis=0)[::-1] for x in (apart, apart**2))
+            first, second = (
+                np.cumsum((side.mass[:stop, None] * x)[::-1], axis=0)[::-1]
+                for x in (apart, apart**2)
+            )
             found[:stop] = down(second) - first**2 / table.mass[:stop, stop, None]
             return found
 
         def corner(last: int, first: slice, stop: int) -> Array:
-            spread = table.variance[first, stop] + (centre[first, stop] - centre[: last + 1, last + 1]) ** 2
+            spread = (
+                table.variance[first, stop]
+                + (centre[first, stop] - centre[: last + 1, last + 1]) ** 2
+            )
             mass = table.mass[first, stop, None]
             error = errors(stop)[first] - up(ratio) * mass * spread[:, None]
-            return error + prices.weight * np.minimum(error, mass * side.clip) if prices.weight else error
+            return (
+                error + prices.weight * np.minimum(error, mass * side.clip)
+                if prices.weight
+                else error
+            )
 
         ramp = Ramp(prices.rate, prices.bend)
         depth = depth_charge(table, ramp, self.own[k], prices.price * self.others[k], jointly=True)
-        cost, start = cheapest(table, self.question.least_mass, lambda last: partial(corner, last), depth)
+        cost, start = cheapest(
+            table, self.question.least_mass, lambda last: partial(corner, last), depth
+        )
         return cost[-1], start, table
 
     def least(self, k: int, prices: local.Certificate) -> Array:
@@ -161,10 +215,15 @@ class Lines:
             chance = side.mass * (whole >> np.arange(len(f)) & 1)
             mass, parts = min(chance.sum(), 1), np.arange(1, whole + 1)
             own, shared = (chance @ (x - chance @ x / mass) ** 2 for x in (f, side.offset))
-            error, price = down(own) - ratio * up(shared), chance @ self.own[k] / mass * prices.price * self.others[k]
+            error, price = (
+                down(own) - ratio * up(shared),
+                chance @ self.own[k] / mass * prices.price * self.others[k],
+            )
             depth = mass * Ramp(prices.rate, prices.bend).cost(-np.log(mass), price)
             barred = 0 if up(mass, margin=QUADRATURE) >= self.question.least_mass else np.inf
-            cost[whole] = error + prices.weight * np.minimum(error, mass * side.clip) + depth + barred
+            cost[whole] = (
+                error + prices.weight * np.minimum(error, mass * side.clip) + depth + barred
+            )
             parts = parts[(parts & ~whole == 0) & (parts > whole ^ parts)]
             best[whole] = (cost[parts] + best[whole ^ parts]).min(axis=0)
         return best[-1]
@@ -177,7 +236,9 @@ def _fit(model: FullModel, sides: Sequence[Side]) -> bool:
         if clip < 0 or not np.allclose(mass, true, rtol=1e-12, atol=0):
             return False
     features = {side.feature for side in sides}
-    return len(features) == len(sides) and all(features.issuperset(term.features) for term in model.terms)
+    return len(features) == len(sides) and all(
+        features.issuperset(term.features) for term in model.terms
+    )
 
 
 def check(question: Question, certificate: Certificate) -> float:
@@ -193,6 +254,8 @@ def check(question: Question, certificate: Certificate) -> float:
     batches = costs.sum(axis=0).reshape(BATCHES if model.numerical else 1, -1).mean(axis=1)
     size = np.abs(costs).mean(axis=1).sum()
     total = down(surely_below(batches) if model.numerical else batches[0], size, QUADRATURE)
-    found = scoring_of(question, sides, prices.price).with_lines(prices, total, sum(side.clip for side in sides))
+    found = scoring_of(question, sides, prices.price).with_lines(
+        prices, total, sum(side.clip for side in sides)
+    )
     # Lines of a kind that no draw has met may hold half this share of the mass, and cost less than nothing.
     return max(found, 0) * (1 - 10 / _LINES * model.numerical)

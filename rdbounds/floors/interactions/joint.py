@@ -22,6 +22,8 @@ def check(question: Question, certificate: tuple[()]) -> float:
         return 0.0
     if question.asks is Kind.HONEST and len(space.axes) < question.model.d:
         # With the other features fixed, a tree is one on these features, whose leaves are no smaller.
-        question = replace(question, rule="zero" if question.rule == "zero" else "cell_mean").capped()
+        question = replace(
+            question, rule="zero" if question.rule == "zero" else "cell_mean"
+        ).capped()
     error = FEW_STEPS * (abs(space.values).max() + abs(question.model.mean))
     return down(max(math.sqrt(best_joint(question, space).risk) - error, 0) ** 2, margin=RECURSION)

@@ -15,7 +15,9 @@ _MOST_SHAPES = 3
 
 
 def _strongest(question: Question) -> list[tuple[Feature, Array]]:
-    return sorted(cuttable(question).families, key=lambda f: -f[0].variance * f[1].max())[:_MOST_SHAPES]
+    return sorted(cuttable(question).families, key=lambda f: -f[0].variance * f[1].max())[
+        :_MOST_SHAPES
+    ]
 
 
 def declines(question: Question) -> str | None:
@@ -23,7 +25,11 @@ def declines(question: Question) -> str | None:
         return reason
     most = 0.6 * question.model.variance
     carries = (shape.variance * weights.max() > most for shape, weights in _strongest(question))
-    return None if any(carries) or (isinstance(question, Budget) and _strongest(question)) else UNRELATED
+    return (
+        None
+        if any(carries) or (isinstance(question, Budget) and _strongest(question))
+        else UNRELATED
+    )
 
 
 def check(question: Question, certificate: tuple[()]) -> float:
@@ -31,18 +37,34 @@ def check(question: Question, certificate: tuple[()]) -> float:
     if declines(question):
         return 0.0
     if isinstance(question, Budget):
-        return down(sum(w.sum() * _grouped(shape, leaves=question.leaves) for shape, w in _strongest(question)))
+        return down(
+            sum(
+                w.sum() * _grouped(shape, leaves=question.leaves)
+                for shape, w in _strongest(question)
+            )
+        )
     shape, weight = next((shape, weights.max()) for shape, weights in _strongest(question))
     noise = min(down(question.sigma2, margin=QUADRATURE), 1e20 * weight * shape.variance) / weight
-    return down(weight * _grouped(shape, price=noise / question.n, cap=KAPPA * noise) + cuttable(question).fixed)
+    return down(
+        weight * _grouped(shape, price=noise / question.n, cap=KAPPA * noise)
+        + cuttable(question).fixed
+    )
 
 
 def _grouped(shape: Feature, **terms: float) -> float:
     """Each bounded bin's mass moves to the two ends of its range, which adds at most `added` to any error."""
     bins = shape.bins(2000)
     bounded = np.isfinite(bins.high - bins.low)
-    (mass, mean, variance), low, high = bins.moments.take(bounded), bins.low[bounded], bins.high[bounded]
+    (mass, mean, variance), low, high = (
+        bins.moments.take(bounded),
+        bins.low[bounded],
+        bins.high[bounded],
+    )
     upper = mass * np.clip((mean - low) / np.maximum(high - low, 1e-300), 0, 1)
-    added = up(mass @ ((mean - low) * (high - mean) - variance), shape.variance, QUADRATURE * shape.numerical)
+    added = up(
+        mass @ ((mean - low) * (high - mean) - variance),
+        shape.variance,
+        QUADRATURE * shape.numerical,
+    )
     error = value_floor(np.append(low, high), np.append(mass - upper, upper), **terms)
     return max(error * mass.sum() - added, 0)

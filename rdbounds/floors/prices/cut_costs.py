@@ -71,12 +71,18 @@ def cuttable_without(question: Question, groups: list[Array]) -> Cuttable:
     fixed, active = float(model.variances[index[~cut]].sum()), cut & (beta**2 > 0)
     families = [(shape, factor[alone[members]] ** 2) for shape, members, factor in model.families()]
     families = [(shape, weight[weight * shape.variance > 0]) for shape, weight in families]
-    return Cuttable(beta[active] ** 2, pi[active], [family for family in families if len(family[1])], fixed)
+    return Cuttable(
+        beta[active] ** 2, pi[active], [family for family in families if len(family[1])], fixed
+    )
 
 
 def fine_threshold(question: Question, price: float) -> float:
     """The variance above which curved features are worth pricing finely near this price."""
-    curved = [shape.variance * w.max() for shape, w in cuttable(question).families if not (shape.span or shape.levels)]
+    curved = [
+        shape.variance * w.max()
+        for shape, w in cuttable(question).families
+        if not (shape.span or shape.levels)
+    ]
     threshold = max([_FINE * price, *sorted(curved)[-_MOST_FINE - 1 : -_MOST_FINE]])
     return threshold if max(curved, default=0) > threshold else NEVER_FINE
 
@@ -86,17 +92,23 @@ def ladder(weights: Array, most: int) -> tuple[Array, Array]:
     distinct, counts = np.unique(weights, return_counts=True)
     if len(distinct) <= most:
         return distinct, counts.astype(float)
-    spaced = np.geomspace(max(distinct[0], distinct[-1] * 1e-12), distinct[-1], most - most // 3)[:-1]
+    spaced = np.geomspace(max(distinct[0], distinct[-1] * 1e-12), distinct[-1], most - most // 3)[
+        :-1
+    ]
     rungs = np.unique(np.concatenate([distinct[:1], spaced, distinct[-max(most // 3, 1) :]]))
     below = (np.searchsorted(rungs, distinct, "right") - 1).clip(max=len(rungs) - 2)
     up = (distinct - rungs[below]) / (rungs[below + 1] - rungs[below])
-    shares = np.bincount(below, counts * (1 - up), len(rungs)) + np.bincount(below + 1, counts * up, len(rungs))
+    shares = np.bincount(below, counts * (1 - up), len(rungs)) + np.bincount(
+        below + 1, counts * up, len(rungs)
+    )
     return rungs[shares > 0], shares[shares > 0]
 
 
 def _price_grid(question: Question, parts: Cuttable) -> Array:
     """Prices from one at which every cut pays to one at which none does."""
-    scales = np.concatenate([parts.bit_weight, *(weight * shape.variance for shape, weight in parts.families)])
+    scales = np.concatenate(
+        [parts.bit_weight, *(weight * shape.variance for shape, weight in parts.families)]
+    )
     if not len(scales):
         return np.array([0.0, 1e-300])
     top, most = 1e4 * scales.max(), question.leaves if isinstance(question, Budget) else question.n
@@ -127,7 +139,10 @@ def prices(parts: Cuttable, price: Array, least: float) -> Prices:
             curves = _uniform_line(relative)
         else:
             table = parts.table(shape, weights, least)
-            curves = np.interp(relative, table.price, table.partition), np.interp(relative, table.price, table.single)
+            curves = (
+                np.interp(relative, table.price, table.partition),
+                np.interp(relative, table.price, table.single),
+            )
         partition += curves[0] @ (weight * count)
         single += curves[1] @ (weight * count)
     return Prices(price, partition, single)
@@ -138,7 +153,10 @@ def _sum_of_minima(variance: Array, depth: Array, price: Array) -> Array:
     order = np.argsort(variance / depth)
     variance, depth = variance[order], depth[order]
     uncut = np.searchsorted(variance / depth, price)
-    return np.append(0, np.cumsum(variance))[uncut] + price * np.append(np.cumsum(depth[::-1])[::-1], 0)[uncut]
+    return (
+        np.append(0, np.cumsum(variance))[uncut]
+        + price * np.append(np.cumsum(depth[::-1])[::-1], 0)[uncut]
+    )
 
 
 def _uniform_line(price: Array) -> tuple[Array, Array]:
@@ -157,7 +175,9 @@ def usable_runs(shape: Feature, table: Runs, least: float) -> Array:
         return table.mass > 0
     index = np.arange(len(table.mass))
     reach = table.mass[np.ix_((index - 1).clip(0), (index + 1).clip(max=index[-1]))]
-    return (table.mass > 0) & (up(reach if table.bins.divisible else table.mass, margin=PRODUCT) >= least)
+    return (table.mass > 0) & (
+        up(reach if table.bins.divisible else table.mass, margin=PRODUCT) >= least
+    )
 
 
 def refined_prices(shape: Feature, least: float) -> Prices:
@@ -167,7 +187,10 @@ def refined_prices(shape: Feature, least: float) -> Prices:
         return coarse
     price = np.union1d(coarse.price, PRICES)
     pairs = zip(coarse[1:], fine_prices(shape), strict=True)
-    best = (np.maximum(np.interp(price, coarse.price, a), np.interp(price, [0, *PRICES], [0, *b])) for a, b in pairs)
+    best = (
+        np.maximum(np.interp(price, coarse.price, a), np.interp(price, [0, *PRICES], [0, *b]))
+        for a, b in pairs
+    )
     # Any chord of a lower bound on a concave function is a lower bound too.
     return Prices(price, *(_concave_hull(price, values) for values in best))
 
@@ -185,7 +208,10 @@ def shape_prices(shape: Feature, least: float, bins: int = BINS) -> Prices:
     table = runs(shape, bins)
     usable = usable_runs(shape, table, least)
     price = np.concatenate([[0], np.geomspace(1e-12, 1e-5, 15)[:-1], np.geomspace(1e-5, 1e4, 150)])
-    variance, stops = np.where(usable, table.safe_variance / shape.variance, np.inf), range(1, len(usable))
+    variance, stops = (
+        np.where(usable, table.safe_variance / shape.variance, np.inf),
+        range(1, len(usable)),
+    )
 
     def cost(stop: int) -> Array:
         return variance[:stop, stop, None] + table.depth[:stop, stop, None] * price
@@ -215,7 +241,9 @@ def fine_prices(shape: Feature) -> tuple[Array, Array]:
     Let b(x) be at most v + λt for every interval that holds x. Then J ≥ E b and G ≥ min b. An interval that touches
     only a few bins has v ≥ (slope·mass)²/12, and a longer one has at least the squared error of the bins inside it.
     """
-    partition, single = np.max([_on_bins(shape.bins(count), shape.variance) for count in (160, 1280)], axis=0)
+    partition, single = np.max(
+        [_on_bins(shape.bins(count), shape.variance) for count in (160, 1280)], axis=0
+    )
     return partition, single
 
 
@@ -238,7 +266,11 @@ def _on_bins(bins: Bins, variance: float) -> tuple[Array, Array]:
         errors = np.pad(core.mass * core.variance / variance, length - 1, constant_values=np.inf)
         error = minimum_filter1d(errors, length, origin=-(length // 2))[:size]
         spans = pool_ranges(bins.moments, start, np.minimum(start + longest, size)).mass
-        most = np.minimum(maximum_filter1d(spans, longest, origin=(longest - 1) // 2, mode="nearest"), 1)
+        most = np.minimum(
+            maximum_filter1d(spans, longest, origin=(longest - 1) // 2, mode="nearest"), 1
+        )
         toll = np.minimum(toll, (error / most)[:, None] - PRICES * np.log(most)[:, None])
         length = longest + 1
-    return down(bins.moments.mass @ toll, margin=QUADRATURE), down(toll.min(axis=0), margin=QUADRATURE)
+    return down(bins.moments.mass @ toll, margin=QUADRATURE), down(
+        toll.min(axis=0), margin=QUADRATURE
+    )

@@ -26,7 +26,11 @@ class Depths:
     """Intervals of the depth t = −log ν that cover every permissible cell, with each cost at its worse end."""
 
     def __init__(self, question: Question) -> None:
-        self.model, pi, families = question.model, question.model.bits().pi, question.model.families()
+        self.model, pi, families = (
+            question.model,
+            question.model.bits().pi,
+            question.model.families(),
+        )
         self.independent = self.model.structure is Structure.INDEPENDENT
         pi = pi[splittable(pi, question.least_mass)]
         deepest = -np.log(np.minimum(pi, 1 - pi)).sum()
@@ -60,7 +64,10 @@ class Depths:
         useful = np.flatnonzero(cost <= np.minimum.accumulate(cost))
         useful = useful[max(np.searchsorted(self._empty_least[useful], 0, "right") - 1, 0) :]
         square, chance = (square_law if self.independent else drawn_square_law)(self.model)
-        return float((cost[useful] + np.outer(share * square, self._empty_least[useful])).min(axis=1) @ chance)
+        return float(
+            (cost[useful] + np.outer(share * square, self._empty_least[useful])).min(axis=1)
+            @ chance
+        )
 
 
 depths_of = lru_cache(maxsize=2)(Depths)
@@ -76,13 +83,19 @@ class Certificate(NamedTuple):
 
 def declines(question: Question) -> str | None:
     """Correlated features are charged nothing here, so the copula floor can add their part."""
-    return question.outside(Kind.HONEST, Kind.BUDGET, structures=(Structure.INDEPENDENT, Structure.COPULA))
+    return question.outside(
+        Kind.HONEST, Kind.BUDGET, structures=(Structure.INDEPENDENT, Structure.COPULA)
+    )
 
 
 def mean_depth(question: Budget) -> float:
     """The largest mean depth. With independent fair bits depths are multiples of log 2, so it is on a chord of log."""
     model, whole = question.model, question.leaves.bit_length() - 1
-    if model.structure is not Structure.INDEPENDENT or model.families() or (model.bits().pi != 0.5).any():
+    if (
+        model.structure is not Structure.INDEPENDENT
+        or model.families()
+        or (model.bits().pi != 0.5).any()
+    ):
         return math.log(question.leaves)
     return math.log(2) * (whole + question.leaves / 2**whole - 1)
 
@@ -104,4 +117,6 @@ def check(question: Question, certificate: Certificate) -> float:
 def least_variance(question: Question, fine_above: float) -> Array:
     """V_min at each of the question's depths."""
     curves = curves_of(question, fine_above)
-    return cuttable(question).fixed + np.maximum(conjugate(curves.price, curves.single, depths_of(question).deep), 0)
+    return cuttable(question).fixed + np.maximum(
+        conjugate(curves.price, curves.single, depths_of(question).deep), 0
+    )

@@ -47,13 +47,22 @@ def over_runs(table: Runs, values: Array) -> Array:
 
 def _least_mean(table: Runs, values: Array) -> Array:
     """For each pair of end bins, the least mean of such a function on its corners."""
-    mean = np.divide(over_runs(table, values), table.mass, out=np.full(table.mass.shape, np.inf), where=table.mass > 0)
+    mean = np.divide(
+        over_runs(table, values),
+        table.mass,
+        out=np.full(table.mass.shape, np.inf),
+        where=table.mass > 0,
+    )
     if table.bins.divisible:
-        mean[:-1, 1:] = np.minimum.reduce([mean[:-1, 1:], mean[1:, 1:], mean[:-1, :-1], mean[1:, :-1]])
+        mean[:-1, 1:] = np.minimum.reduce(
+            [mean[:-1, 1:], mean[1:, 1:], mean[:-1, :-1], mean[1:, :-1]]
+        )
     return mean
 
 
-def depth_charge(table: Runs, ramp: Ramp, own: Array, others: Array, *, jointly: bool = False) -> Charge:
+def depth_charge(
+    table: Runs, ramp: Ramp, own: Array, others: Array, *, jointly: bool = False
+) -> Charge:
     """At most mass·Q, and concave in each end's mass, or `jointly` in both.
 
     The price is `own` on each bin times `others` on each line.
@@ -61,7 +70,9 @@ def depth_charge(table: Runs, ramp: Ramp, own: Array, others: Array, *, jointly:
     integral, least = over_runs(table, own), _least_mean(table, own)
 
     def pairs(last: int) -> Callable[[slice, int], Array]:
-        outer, t, whole = (field[: last + 1, last + 1, None] for field in (table.mass, table.depth, integral))
+        outer, t, whole = (
+            field[: last + 1, last + 1, None] for field in (table.mass, table.depth, integral)
+        )
         turn = ramp.turn(whole / outer * others, t)
         by_price, by_mass = others * turn, ramp.total(t) - ramp.total(turn)
         if table.bins.divisible:
@@ -89,14 +100,21 @@ def variance_charge(table: Runs, h: Array, clip: float, own: Array, others: Arra
     def pairs(last: int) -> Callable[[slice, int], Array]:
         least = h[: last + 1, last + 1, None]
         extra = np.maximum(mean[: last + 1, last + 1, None] * others - least, 0)
-        return lambda first, stop: (1 + least) * error[first, stop, None] + extra * clipped[first, stop, None]
+        return lambda first, stop: (
+            (1 + least) * error[first, stop, None] + extra * clipped[first, stop, None]
+        )
 
     return pairs
 
 
-def cheapest(table: Runs, least_mass: float, variance: Charge, depth: Charge) -> tuple[Array, Array]:
+def cheapest(
+    table: Runs, least_mass: float, variance: Charge, depth: Charge
+) -> tuple[Array, Array]:
     """The shortest path for each line, in which a run costs the least that any pair of end bins charges for it."""
-    size, barred = len(table.bins), np.where(up(table.mass, margin=QUADRATURE) >= least_mass, 0, np.inf)
+    size, barred = (
+        len(table.bins),
+        np.where(up(table.mass, margin=QUADRATURE) >= least_mass, 0, np.inf),
+    )
 
     def ends(last: int) -> Iterator[Array]:
         """What the pairs that close at this bin charge for the runs that hold it, and for those that stop before it."""
@@ -104,7 +122,11 @@ def cheapest(table: Runs, least_mass: float, variance: Charge, depth: Charge) ->
 
         def corner(skip: int, stop: int) -> Array:
             first = slice(skip, skip + last + 1)
-            return charges[0](first, stop) + charges[1](first, stop) + barred[: last + 1, last + 1, None]
+            return (
+                charges[0](first, stop)
+                + charges[1](first, stop)
+                + barred[: last + 1, last + 1, None]
+            )
 
         for stop in (last + 1, last):
             column = corner(0, stop)

@@ -35,14 +35,20 @@ def _strong(question: Question, price: float) -> list[Array]:
     free, curves = (model.variances > 0.01 * price) & (kind > 0), 0
     while free.any() and len(classes) < _MAX_CLASSES and curves < 4 * _MAX_CURVES:
         j = int(np.where(free, model.variances, 0).argmax())
-        members = np.flatnonzero(free & (kind == kind[j]) & (model.variances >= model.variances[j] * (1 - 1e-9)))
+        members = np.flatnonzero(
+            free & (kind == kind[j]) & (model.variances >= model.variances[j] * (1 - 1e-9))
+        )
         free[members], feature = False, model.feature(j)
         many = (feature.levels or math.inf) > 8
         curves += many
         passed = (many and curves > _MAX_CURVES) or (feature.span and feature.variance > 30 * price)
         if feature.ordered and not passed and sum(map(len, classes)) + len(members) <= _MAX_MEMBERS:
             cut = feature.bins(2).cuts  # Bits of one kind may have different levels.
-            classes.append(members[[np.array_equal(model.feature(i).bins(2).cuts, cut) for i in members.tolist()]])
+            classes.append(
+                members[
+                    [np.array_equal(model.feature(i).bins(2).cuts, cut) for i in members.tolist()]
+                ]
+            )
     return classes
 
 
@@ -63,7 +69,10 @@ def ramp_for(question: Question, price: float) -> Ramp:
     """A first choice of the least that depth costs."""
     if isinstance(question, Budget):
         return Ramp(price / question.leaves, 100.0)
-    return Ramp(max(0.995 * question.sigma2, 1e-9 * price) / question.n, max(math.log(_STEEPEST * question.n), 0))
+    return Ramp(
+        max(0.995 * question.sigma2, 1e-9 * price) / question.n,
+        max(math.log(_STEEPEST * question.n), 0),
+    )
 
 
 class _Line:
@@ -71,21 +80,31 @@ class _Line:
 
     def __init__(self, question: Question, members: Array, share: float) -> None:
         self.members, self.finest = members, question.model.feature(int(members[0])).bins(FINEST)
-        self.starts, self.fine = (_starts(self.finest, share * n, question.least_mass) for n in (_COARSE, _FINE))
+        self.starts, self.fine = (
+            _starts(self.finest, share * n, question.least_mass) for n in (_COARSE, _FINE)
+        )
         self.table = runs_of(replace(self.finest.merged(self.starts), divisible=False))
         self.mass, self.h = self.table.bins.moments.mass, own_h(question, self.table)
         self.log, self.clip = np.zeros(len(self.mass)), 0.0
 
     def scored(self, step: float, starts: Array) -> Scored:
-        middle = [edges + np.diff(edges, append=len(self.finest)) / 2 for edges in (starts, self.starts)]
+        middle = [
+            edges + np.diff(edges, append=len(self.finest)) / 2 for edges in (starts, self.starts)
+        ]
         scores = np.round(np.interp(middle[0], middle[1], self.log) / step).astype(int)
         return Scored(self.members, self.finest.cuts[starts[1:] - 1], scores, self.clip)
 
 
 class _Ascent:
     def __init__(self, question: Question, price: float, lines: list[_Line]) -> None:
-        self.question, self.lines, self.counts = question, lines, np.array([len(line.members) for line in lines])
-        self.step = 1 / (4 * math.sqrt(min(self.counts.sum(), 64))) if self.counts.sum() > 1 else 1 / 32
+        self.question, self.lines, self.counts = (
+            question,
+            lines,
+            np.array([len(line.members) for line in lines]),
+        )
+        self.step = (
+            1 / (4 * math.sqrt(min(self.counts.sum(), 64))) if self.counts.sum() > 1 else 1 / 32
+        )
         self.price, self.weight, self.tilt, self.variance = price, 0.0, 0.0, 0.0
         self.start, grid = self.scoring(), price * np.geomspace(1e-6, 1e6, 200)
         paid = np.diff(prices(self.start.rest, grid, question.least_mass).partition) / np.diff(grid)
@@ -94,8 +113,12 @@ class _Ascent:
         self.rate, self.bend = ramp_for(question, price)
 
     def certificate(self, fine: bool = False) -> Certificate:
-        classes = tuple(line.scored(self.step, line.fine if fine else line.starts) for line in self.lines)
-        return Certificate(self.price, self.step, self.weight, self.tilt * self.step, self.rate, self.bend, classes)
+        classes = tuple(
+            line.scored(self.step, line.fine if fine else line.starts) for line in self.lines
+        )
+        return Certificate(
+            self.price, self.step, self.weight, self.tilt * self.step, self.rate, self.bend, classes
+        )
 
     def scoring(self) -> Scoring:
         classes = [line.scored(self.step, line.starts) for line in self.lines]
@@ -114,8 +137,14 @@ class _Ascent:
     def _paid(self, line: _Line, k: Array, at: Array) -> tuple[Array, Array, Array]:
         """By bin and by sum of the other scores: the depth paid for at the price, the leaves beyond it, and v."""
         own, factor, table = np.exp(self.step * k), self.price * np.exp(self.step * at), line.table
-        ramp, eta = Ramp(self.rate, self.bend), (own**self.tilt, self.weight * np.exp(self.tilt * self.step * at))
-        charges = variance_charge(table, line.h, line.clip, *eta), depth_charge(table, ramp, own, factor)
+        ramp, eta = (
+            Ramp(self.rate, self.bend),
+            (own**self.tilt, self.weight * np.exp(self.tilt * self.step * at)),
+        )
+        charges = (
+            variance_charge(table, line.h, line.clip, *eta),
+            depth_charge(table, ramp, own, factor),
+        )
         run = holding(cheapest(table, self.question.least_mass, *charges)[1])
         price = over_runs(table, own)[run] / table.mass[run] * factor
         paid = ramp.turn(price, table.depth[run])
@@ -129,16 +158,28 @@ class _Ascent:
         tilted = [mass / mass.sum() for mass in tilted]
         first = round(counts @ list(map(np.dot, tilted, scores))) - _SUMS // 2
         sums, order = first + (np.arange(_SUMS) - first) % _SUMS, (first + np.arange(_SUMS)) % _SUMS
-        spectra = np.fft.rfft([np.bincount(k % _SUMS, m, _SUMS) for k, m in zip(scores, tilted, strict=True)]) + 1e-12
+        spectra = (
+            np.fft.rfft(
+                [np.bincount(k % _SUMS, m, _SUMS) for k, m in zip(scores, tilted, strict=True)]
+            )
+            + 1e-12
+        )
         others, log = counts - np.eye(len(counts)), math.log(self.price) + step * sums
         without = np.exp(others @ np.log(spectra))
         own, means, leaves, variance = [], [], 0.0, 0.0
-        for line, k, mass, chance in zip(self.lines, scores, tilted, np.fft.irfft(without).clip(0), strict=True):
+        for line, k, mass, chance in zip(
+            self.lines, scores, tilted, np.fft.irfft(without).clip(0), strict=True
+        ):
             # A few lines stand for all, at quantiles of the other scores that shift from round to round.
             below, count = np.cumsum(chance[order]), 16 if len(mass) > 8 else 48
-            levels = 1 / (1 + np.exp(-1.3 * np.sinh(np.linspace(-2.6, 2.6, count) + jitter * 5 / count)))
+            levels = 1 / (
+                1 + np.exp(-1.3 * np.sinh(np.linspace(-2.6, 2.6, count) + jitter * 5 / count))
+            )
             at = first + np.unique(np.searchsorted(below, levels * below[-1]))
-            weights = np.diff(np.interp(np.append(at[1:] + at[:-1], np.inf) / 2 - 0.5, sums[order], below), prepend=0)
+            weights = np.diff(
+                np.interp(np.append(at[1:] + at[:-1], np.inf) / 2 - 0.5, sums[order], below),
+                prepend=0,
+            )
             paid, beyond, v = self._paid(line, k, at)
             own.append(paid @ weights)
             means.append(np.interp(sums, at, mass @ paid))
@@ -150,25 +191,43 @@ class _Ascent:
         # For each class, by its own score: the depth that all other features pay for, less the depth wanted.
         (wanted, h), law = self._wanted(log), np.fft.irfft(without[0] * spectra[0]).clip(0)
         common = np.fft.rfft(np.interp(log, *self.rest) - wanted)
-        across = np.fft.irfft(without.conj() * (others @ (np.fft.rfft(means) / spectra.conj()) + common))
+        across = np.fft.irfft(
+            without.conj() * (others @ (np.fft.rfft(means) / spectra.conj()) + common)
+        )
         excess = [paid + row[k % _SUMS] for paid, row, k in zip(own, across, scores, strict=True)]
-        lower, higher = (tilted[0] @ across[0, (scores[0] + round(side / step)) % _SUMS] for side in (-0.5, 0.5))
+        lower, higher = (
+            tilted[0] @ across[0, (scores[0] + round(side / step)) % _SUMS] for side in (-0.5, 0.5)
+        )
         mean, stiffness = tilted[0] @ excess[0], max(lower - higher, 1) + 0.5
         shift = moved = pace * np.clip(mean / stiffness, -1, 1)
         for line, extra in zip(self.lines, excess, strict=True):
             line.log += pace * np.clip((extra - mean) / stiffness, -1, 1)
             centre = np.quantile(line.log, 0.5, weights=line.mass, method="inverted_cdf")
             reach = min(12, 500 / counts.sum())
-            line.log, shift = (line.log - centre).clip(-reach, reach), shift + len(line.members) * centre
+            line.log, shift = (
+                (line.log - centre).clip(-reach, reach),
+                shift + len(line.members) * centre,
+            )
         if isinstance(self.question, Budget):
             leaves += law @ np.exp(np.clip(math.log(self.rate) - log, 0, 20))
-            over = pace * np.clip(math.log(leaves / self.rate / self.question.leaves) + log_mean, -1, 1)
-            self.rate, shift = self.rate * math.exp(moved + over * (1 - 1 / stiffness)), shift - over / stiffness
+            over = pace * np.clip(
+                math.log(leaves / self.rate / self.question.leaves) + log_mean, -1, 1
+            )
+            self.rate, shift = (
+                self.rate * math.exp(moved + over * (1 - 1 / stiffness)),
+                shift - over / stiffness,
+            )
         else:
             # η follows the h of the leaves that are wanted.
-            plain = law * np.exp(step * (first + _SUMS / 2 - sums).clip(max=12 / step) / 2) * (law > 1e-9)
+            plain = (
+                law
+                * np.exp(step * (first + _SUMS / 2 - sums).clip(max=12 / step) / 2)
+                * (law > 1e-9)
+            )
             spread = sums - plain @ sums / plain.sum()
-            self.tilt = float(np.clip((plain * spread) @ np.log(h) / (step * (plain @ spread**2) + 1e-9), 0, 1))
+            self.tilt = float(
+                np.clip((plain * spread) @ np.log(h) / (step * (plain @ spread**2) + 1e-9), 0, 1)
+            )
             self.weight = math.exp(np.average(np.log(h) - self.tilt * step * sums, weights=plain))
             self.variance += pace * (variance - self.variance)
         self.price *= math.exp(shift)
@@ -192,17 +251,23 @@ def search(question: Question, scale: float) -> Certificate:
     features = [question.model.feature(int(members[0])) for members in classes]
     sizes = np.array([feature.variance**0.25 * (feature.levels != 2) for feature in features])
     shares = (sizes / (np.linalg.norm(sizes) or 1)).clip(0.15)
-    ascent = _Ascent(question, price, [_Line(question, *pair) for pair in zip(classes, shares, strict=True)])
+    ascent = _Ascent(
+        question, price, [_Line(question, *pair) for pair in zip(classes, shares, strict=True)]
+    )
     if even:
         return ascent.certificate()
     for k in range(_ROUNDS if classes else 0):
         ascent.advance(min(0.8, 5 / (k + 1)) * min(1, 3 * (1 - k / _ROUNDS)), k * 0.618 % 1 - 0.5)
 
     coarse, scoring = ascent.certificate(), ascent.scoring()
-    moves = np.diag([0.1, 0.1, -0.5, 0.3, -0.4])[[0, 1] if isinstance(question, Budget) else [0, 2, 3, 4]]
+    moves = np.diag([0.1, 0.1, -0.5, 0.3, -0.4])[
+        [0, 1] if isinstance(question, Budget) else [0, 2, 3, 4]
+    ]
 
     def loss(point: Array) -> float:
         return -scoring.floor(_multiplied(coarse, point @ moves), stride=5) / scale
 
-    best = tuned(loss, np.zeros(len(moves)), 1, min(10 * len(moves), 10 + 200 // (1 + len(classes))), 3e-4)
+    best = tuned(
+        loss, np.zeros(len(moves)), 1, min(10 * len(moves), 10 + 200 // (1 + len(classes))), 3e-4
+    )
     return _multiplied(ascent.certificate(fine=True), best @ moves)

@@ -42,7 +42,13 @@ def check(question: Question, certificate: tuple[()]) -> float:
     reach = 1e4 * math.sqrt(question.model.variance)
 
     def floor(f: Array, weight: Array) -> float:
-        return value_floor(f.clip(-reach, reach), weight, price=noise / question.n, cap=KAPPA * noise, leaves=leaves)
+        return value_floor(
+            f.clip(-reach, reach),
+            weight,
+            price=noise / question.n,
+            cap=KAPPA * noise,
+            leaves=leaves,
+        )
 
     return surely_below(map(floor, np.split(sample.f, BATCHES), np.split(sample.weight, BATCHES)))
 
@@ -53,7 +59,13 @@ def drawn_square_law(model: FullModel) -> tuple[Array, Array]:
     sample = measuring_draws(model)
     (chosen, square), weight = np.split((model.mean + sample.f) ** 2, [4096]), sample.weight[4096:]
     # The levels come from other draws than their chances, so Hoeffding's inequality holds for each of them.
-    levels = np.unique(np.append(0, np.quantile(chosen, [1e-3, *np.arange(0.5, 96) / 96], method="lower")))
-    mass = np.bincount(np.searchsorted(levels, square, "right") - 1, weight, len(levels)) / len(square)
-    above = np.append(1, (np.cumsum(mass[::-1])[-2::-1] - 3.1 * MOST_WEIGHT / math.sqrt(len(square))).clip(0, 1))
+    levels = np.unique(
+        np.append(0, np.quantile(chosen, [1e-3, *np.arange(0.5, 96) / 96], method="lower"))
+    )
+    mass = np.bincount(np.searchsorted(levels, square, "right") - 1, weight, len(levels)) / len(
+        square
+    )
+    above = np.append(
+        1, (np.cumsum(mass[::-1])[-2::-1] - 3.1 * MOST_WEIGHT / math.sqrt(len(square))).clip(0, 1)
+    )
     return levels, -np.diff(above, append=0)

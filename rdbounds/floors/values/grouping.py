@@ -12,7 +12,12 @@ _POINTS = 1024
 
 
 def value_floor(
-    values: Array, weights: Array | None = None, *, price: float = 0.0, leaves: float = np.inf, cap: float = np.inf
+    values: Array,
+    weights: Array | None = None,
+    *,
+    price: float = 0.0,
+    leaves: float = np.inf,
+    cap: float = np.inf,
 ) -> float:
     """At most the least squared error plus `price` per group, over groupings of the values into at most `leaves`.
 
@@ -33,7 +38,9 @@ def value_floor(
 
     def best(charge: float) -> tuple[float, int]:
         """The least error plus charges, and the number of groups that has it."""
-        cost, start = shortest(len(x), (error[stop, :stop] + charge for stop in range(1, len(error))))
+        cost, start = shortest(
+            len(x), (error[stop, :stop] + charge for stop in range(1, len(error)))
+        )
         return cost[-1], len(path(start)) - 1
 
     floor, groups = best(price)

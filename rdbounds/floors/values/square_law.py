@@ -32,7 +32,9 @@ def square_law(model: FullModel) -> tuple[Array, Array]:
         offset = (mean - mass @ mean) / step
         site = np.round(offset).clip(-1e15, 1e15)
         residual = (offset - site) * step
-        spectrum *= np.fft.rfft(np.bincount(site.astype(np.int64) % _POINTS, mass, _POINTS)) ** count
+        spectrum *= (
+            np.fft.rfft(np.bincount(site.astype(np.int64) % _POINTS, mass, _POINTS)) ** count
+        )
         centre += count * (mass @ residual)
         error += count * (mass @ (variance + (residual - mass @ residual) ** 2))
         drift += count * (mass @ site)
@@ -49,9 +51,13 @@ def square_law(model: FullModel) -> tuple[Array, Array]:
 
     shares = np.append(np.arange(0.5, 96) / 96, [1e-4, 1e-3])
     quantiles = size[np.searchsorted(below[1:], shares * below[-1]).clip(max=_POINTS - 1)]
-    levels = np.unique(np.maximum(np.concatenate([[0], quantiles - 4 * deviation, quantiles - 40 * deviation]), 0))
+    levels = np.unique(
+        np.maximum(np.concatenate([[0], quantiles - 4 * deviation, quantiles - 40 * deviation]), 0)
+    )
     k = np.geomspace(1.5, 3000, 60)[:, None]
-    above = 1 - below[np.searchsorted(size, levels + k * deviation)] - 1 / k**2 - wrapped - TRANSFORM
+    above = (
+        1 - below[np.searchsorted(size, levels + k * deviation)] - 1 / k**2 - wrapped - TRANSFORM
+    )
     above = np.append(1, np.minimum.accumulate(above.max(axis=0).clip(0, 1))[1:])
     mass = -np.diff(above, append=0)
     return levels[mass > 0] ** 2, mass[mass > 0]
@@ -63,7 +69,9 @@ def _strongest(model: FullModel) -> Iterator[tuple[Array, Moments]]:
     key[bits.index] = bits.pi + 1j * bits.beta
     for k, family in enumerate(model.families()):
         key[family.index] = 2 + k + 1j * family.factor
-    _, first, kind, count = np.unique(key, return_index=True, return_inverse=True, return_counts=True)
+    _, first, kind, count = np.unique(
+        key, return_index=True, return_inverse=True, return_counts=True
+    )
     totals = count * model.variances[first]
     for i in np.argsort(-totals)[: min(_CLASSES, np.count_nonzero(totals))]:
         yield np.flatnonzero(kind == i), model.feature(int(first[i])).bins(384).moments
