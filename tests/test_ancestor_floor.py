@@ -11,11 +11,11 @@ from scipy import special, stats
 
 import rdbounds as rd
 from rdbounds.floors import methods
-from rdbounds.floors.depth import boxes as depth_boxes
-from rdbounds.floors.depth import last_node
-from rdbounds.floors.depth import terms as depth_terms
-from rdbounds.floors.depth.terms import DepthProgram, Potential
 from rdbounds.floors.prices.cut_costs import _uniform_line
+from rdbounds.floors.rarity import boxes as depth_boxes
+from rdbounds.floors.rarity import last_node
+from rdbounds.floors.rarity import terms as depth_terms
+from rdbounds.floors.rarity.terms import DepthProgram, Potential
 from rdbounds.risk.question import Question, UpTo
 
 
@@ -214,7 +214,7 @@ def test_no_split_in_a_box_has_less_slack_than_was_proved(n, min_leaf, rough):
 )
 def test_the_program_on_skewed_bits_is_under_the_best_of_all_trees(beta, pi, n, sigma2):
     question = Question(rd.BooleanModel(beta, pi), n, sigma2, "ancestor")
-    floor = methods.DEPTH.proof.check(question, methods.DEPTH.search(question, 1.0))
+    floor = methods.RARITY.proof.check(question, methods.RARITY.search(question, 1.0))
     assert methods.quick_floor(question).value < floor <= best_tree(as_bits(beta, pi), n, sigma2)
 
 
@@ -279,8 +279,8 @@ def test_a_raised_potential_proves_no_more_than_the_truth():
         np.random.default_rng(1),
         Question(rd.LinearModel([1.0]), 12, 0.0, "ancestor", 0),
     )
-    good, truth = methods.DEPTH.search(question, 1.0), best_on_a_grid((1, 0), (120, 1), 12, 0.0, 0)
-    assert 0.9 * truth < methods.proved(methods.DEPTH, question, good).value <= truth
+    good, truth = methods.RARITY.search(question, 1.0), best_on_a_grid((1, 0), (120, 1), 12, 0.0, 0)
+    assert 0.9 * truth < methods.proved(methods.RARITY, question, good).value <= truth
     cut = {"knot": np.array([3.0]), "price": np.array([0.5]), "weight": np.array([1.0])}
     for change in (
         {"a": good.a + 1},
@@ -293,7 +293,7 @@ def test_a_raised_potential_proves_no_more_than_the_truth():
         cut | {"knot": np.array([1e9]), "weight": np.array([-5.0])},
         cut | {"price": np.array([-1.0])},
     ):
-        assert methods.proved(methods.DEPTH, question, good._replace(**change)).value <= truth
+        assert methods.proved(methods.RARITY, question, good._replace(**change)).value <= truth
 
 
 def honest_error(model, paths, n, sigma2, rng, repeats):

@@ -38,9 +38,9 @@ def friedman():
     )
 
 
-def drawn_lines(question):
-    return methods.DRAWN_LINES.proof.check(
-        question, methods.DRAWN_LINES.search(question, question.model.variance)
+def drawn_fibres(question):
+    return methods.DRAWN_FIBRES.proof.check(
+        question, methods.DRAWN_FIBRES.search(question, question.model.variance)
     )
 
 
@@ -105,7 +105,7 @@ def test_a_budget_on_finite_features_is_the_best_of_all_trees(seed):
         )
         assert found.rigour == "exact"
         assert found.tree.n_leaves <= leaves
-    assert 0 <= drawn_lines(Budget(model, 2 + seed % 3)) <= best(root, 2 + seed % 3)
+    assert 0 <= drawn_fibres(Budget(model, 2 + seed % 3)) <= best(root, 2 + seed % 3)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -132,7 +132,7 @@ def test_honest_ends_on_finite_features_are_the_best_of_all_trees(seed):
 
     found = rd.bracket(model, n=n, sigma2=0.5, empty_leaf=rule)
     assert (found.lower, found.upper) == pytest.approx([best(root)] * 2, rel=1e-8)
-    assert 0 < drawn_lines(Question(model, n, 0.5, rule)) <= best(root)
+    assert 0 < drawn_fibres(Question(model, n, 0.5, rule)) <= best(root)
     assert rd.bracket(model, n=n, sigma2=0.5, min_leaf=seed % 2).ratio == pytest.approx(1, abs=1e-8)
 
 
@@ -187,7 +187,7 @@ def test_the_ends_in_two_dimensions_hold_a_fine_search(build, widest):
 
 def test_a_corrupted_certificate_proves_no_more_than_the_truth():
     question = Budget(pair(lambda a, b: a + b), 4)
-    prices, sides = found = methods.DRAWN_LINES.search(question, 1.0)
+    prices, sides = found = methods.DRAWN_FIBRES.search(question, 1.0)
     changes = [
         {"mass": 2 * sides[0].mass},
         {"offset": 5 * sides[0].offset},
@@ -198,12 +198,12 @@ def test_a_corrupted_certificate_proves_no_more_than_the_truth():
         found._replace(sides=sides[:1]),
         found._replace(prices=prices._replace(price=2 * prices.price)),
     ]
-    assert all(methods.DRAWN_LINES.proof.check(question, other) <= 1 / 24 for other in others)
+    assert all(methods.DRAWN_FIBRES.proof.check(question, other) <= 1 / 24 for other in others)
 
 
 def test_the_floor_is_sharp_and_safe_where_the_best_tree_is_known():
     # The term is additive, so the best 16 leaves are squares.
-    floor = drawn_lines(Budget(pair(lambda a, b: a + b), 16))
+    floor = drawn_fibres(Budget(pair(lambda a, b: a + b), 16))
     assert 0.9 / 96 < floor <= 1 / 96
 
 
@@ -411,7 +411,7 @@ def test_a_rare_level_that_flips_an_effect_does_not_lift_the_floor(before):
     flip = rd.Interaction(lambda x, z: np.where(z == 1, -x, x), (0, 1))
     assert (
         0.9
-        < drawn_lines(Budget(rd.InteractionModel([BIT, levels, rd.Component(1e-3)], [flip]), 1))
+        < drawn_fibres(Budget(rd.InteractionModel([BIT, levels, rd.Component(1e-3)], [flip]), 1))
         <= 1
     )
 

@@ -273,7 +273,7 @@ def test_tolls_hold_for_partitions_that_cut_inside_bins(name):
         shape.variance * np.array([0.02, 0.2, 1.0]),
     )
     floors = tolled.floor(
-        tolled.distances(tolled.variance + price[1] * tolled.depth)[0], np.array([1.0]), price
+        tolled.distances(tolled.variance + price[1] * tolled.rarity)[0], np.array([1.0]), price
     )[0]
     for pieces in (1, 2, 3, 4, 6) * 12:
         edges = law.ppf(np.cumsum(np.append(0, rng.dirichlet(np.full(pieces, 20)))).clip(max=1))
@@ -401,7 +401,7 @@ def test_a_certificate_proves_much_and_no_corrupted_one_too_much(kind):
     rng, closest, changed, tries = np.random.default_rng(0), Counter(), Counter(), Counter()
     for question, truth in questions_with_answers(kind, rng):
         for method, certificate in certificates(
-            question, but=[methods.DEPTH] * (tries[methods.DEPTH] > 0)
+            question, but=[methods.RARITY] * (tries[methods.RARITY] > 0)
         ):
             tries[method] += 1
             floors = [methods.proved(method, question, certificate).value]
@@ -420,7 +420,7 @@ def test_a_certificate_proves_much_and_no_corrupted_one_too_much(kind):
 #: What each proof covers on independent features, beyond which it must decline: the questions, and the rules.
 ANCESTOR = ({Kind.HONEST, Kind.ANY_LEAF}, ["ancestor"])
 HYPOTHESES = {
-    **dict.fromkeys(["fair_bits", "exhaustive", "last_node", "depth"], ANCESTOR),
+    **dict.fromkeys(["fair_bits", "exhaustive", "last_node", "rarity"], ANCESTOR),
     **dict.fromkeys(["toll", "covering", "knapsack"], ({Kind.HONEST}, RULES)),
     **dict.fromkeys(
         ["interval", "leaf_count", "local_price", "values"], ({Kind.HONEST, Kind.BUDGET}, RULES)

@@ -30,7 +30,7 @@ def halvings(question: Question, floor: float) -> Iterator[Candidate]:
     if not (question.rule == "ancestor" and order and all(stage.shape.span for stage in order)):
         return
     variance, levels = model.variances[[stage.feature for stage in order]], []
-    for _ in range(int(min(question.depth / math.log(2), math.log2(question.n) + 2, 61))):
+    for _ in range(int(min(question.most_rarity / math.log(2), math.log2(question.n) + 2, 61))):
         k = int(variance.argmax())
         variance[k] /= 4
         levels.append(order[k])

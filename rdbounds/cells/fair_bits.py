@@ -1,7 +1,7 @@
 """The best tree on any number of fair bits, under `ancestor`.
 
 The two children of a split are alike, so a best tree cuts one bit at each level. Its risk is then a weighted sum of
-the bits' variances, and a bit's weight depends only on its level. docs/proofs/depth-program.md has the proof.
+the bits' variances, and a bit's weight depends only on its level. docs/proofs/rarity-program.md has the proof.
 """
 
 import math
@@ -37,7 +37,9 @@ def all_fair(question: Question) -> bool:
 def best_order(question: Question) -> BestOrder:
     index, _, pi = question.model.bits()
     index, variances = index[pi == 0.5], question.model.variances
-    levels = min(len(index), int(min(question.depth / math.log(2), math.log2(question.n) + _PAST)))
+    levels = min(
+        len(index), int(min(question.most_rarity / math.log(2), math.log2(question.n) + _PAST))
+    )
     # Only the strongest and the weakest bits are ever cut.
     index = np.delete(
         index[np.argsort(-variances[index], kind="stable")], np.s_[levels : len(index) - levels]

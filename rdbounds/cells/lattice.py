@@ -265,7 +265,7 @@ def _axes(question: Question, idle: bool, sort: bool, bins: int) -> Iterator[Axi
         (np.diff(beta, prepend=np.nan) != 0) | (np.diff(pi, prepend=np.nan) != 0)
     )
     for i, stop in zip(starts, [*starts[1:], len(index)], strict=False):
-        costs, depth = (-math.log1p(-pi[i]), -math.log(pi[i])), question.depth + 1e-9
+        costs, depth = (-math.log1p(-pi[i]), -math.log(pi[i])), question.most_rarity + 1e-9
         ones = np.arange(int(min(stop - i, depth / costs[1])) + 1)
         room = np.minimum(stop - i - ones, (depth - ones * costs[1]) / costs[0]).astype(int) + 1
         if room.sum() > MAX_CELLS:

@@ -17,7 +17,7 @@ class Runs(NamedTuple):
     bins: Bins
     mass: Array
     #: t = −log(mass).
-    depth: Array
+    rarity: Array
     variance: Array
     #: The variance with the end bins charged only their distance from the centre. Floors use this one: with it,
     #: no interval that ends inside a bin is cheaper than every run. docs/proofs/floors.md has the proof.
@@ -38,12 +38,12 @@ def runs_of(bins: Bins) -> Runs:
         for field, values in zip(table, run, strict=True):
             field[start, start + length] = values
         run = pool(run.take(slice(None, -1)), bins.moments.take(slice(length, None)))
-    depth = -np.log(np.where(table.mass > 0, np.minimum(table.mass, 1.0), 1.0))
-    depth[0, size] = 0
+    rarity = -np.log(np.where(table.mass > 0, np.minimum(table.mass, 1.0), 1.0))
+    rarity[0, size] = 0
     return Runs(
         bins,
         table.mass,
-        depth,
+        rarity,
         table.variance,
         _safe(bins, table) if bins.divisible else table.variance,
     )

@@ -1,4 +1,4 @@
-"""The floors on finite features: docs/proofs/floors.md, and docs/proofs/depth-program.md for fair bits."""
+"""The floors on finite features: docs/proofs/floors.md, and docs/proofs/rarity-program.md for fair bits."""
 
 import math
 from typing import Any

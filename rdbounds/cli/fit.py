@@ -1,13 +1,12 @@
-"""The command `fit`, and `predict` and `show` for the tree that it saves."""
+"""The command `fit`."""
 
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import click
 
-from rdbounds._core import csv_text, json_text, printable
-from rdbounds.cli.options import FILE, OUTPUTS, check_outputs, spelling_options, table_options, warn
+from rdbounds._core import json_text, printable
+from rdbounds.cli.options import FILE, OUTPUTS, check_outputs, table_options, warn
 from rdbounds.distilling import LEAVES
 from rdbounds.fitting.description import MISFIT
 from rdbounds.fitting.fit import fit
@@ -16,8 +15,6 @@ from rdbounds.models import save_model
 from rdbounds.report import figure
 from rdbounds.report.error_plots import draw_fit
 from rdbounds.report.fit import fit_text, model_checks, remarks
-from rdbounds.report.tree_plot import draw_tree
-from rdbounds.trees import LEAF_COLUMNS, Tree, leaf_rows, predict_file
 
 
 @click.command(
@@ -108,56 +105,3 @@ def fit_command(data: Path, leaves: str, rules: int | None, as_json: bool, **opt
                 draw_fit(result, figure.new_figure().add_subplot(), model_file=checked).figure, path
             )
         click.echo(printable(f"Wrote {path}"), err=True)
-
-
-@click.command("predict", short_help="Predict the rows of a CSV file with a tree that `fit` saved.")
-@click.argument("tree", metavar="TREE.json")
-@click.argument("data", metavar="DATA.csv")
-@spelling_options
-def predict_command(tree: str, data: str, **options: Any) -> None:
-    """Print the tree's prediction for each row of DATA.csv, as CSV and in the rows' order.
-
-    Columns are found by name. Gaps and new levels are allowed, and are reported on standard error.
-
-    \b
-    Example:
-      rdbounds fit data.csv --target y --tree-out tree.json
-      rdbounds predict tree.json new.csv > predictions.csv
-    """
-    predictions, notes = predict_file(tree, data, **options)
-    warn(notes, "Note: ")
-    click.echo("\n".join(["prediction", *map(cache(repr), predictions.tolist())]))
-
-
-@click.command(
-    "show", short_help="Print or draw a saved tree: its rules and evidence, its SQL or its leaves."
-)
-@click.argument("path", metavar="TREE.json")
-@click.option(
-    "--rules",
-    type=click.IntRange(1, 200),
-    metavar="LEVELS",
-    help="Print or draw only the top levels.",
-)
-@click.option("--sql", is_flag=True, help="Print one CASE expression over the table's own columns.")
-@click.option("--csv", is_flag=True, help="Print a row for each leaf, as CSV.")
-@click.option("--plot", type=FILE, help="Draw the tree in a PNG, SVG or PDF file.")
-def show_command(path: str, rules: int | None, sql: bool, csv: bool, plot: Path | None) -> None:
-    """Print the rules of a saved tree, with the rows, the mean and its interval in each leaf.
-
-    \b
-    Example:
-      rdbounds show tree.json --plot tree.png
-      rdbounds show tree.json --sql > tree.sql
-    """
-    if sql and csv:
-        raise click.UsageError("--sql and --csv cannot be used together")
-    check_outputs({"plot": plot}, tree=path)
-    tree = Tree.load(path)
-    if csv:
-        click.echo(csv_text(LEAF_COLUMNS, leaf_rows(tree, tree.leaf_values(path).tolist())))
-    else:
-        click.echo(tree.to_sql() if sql else tree.rules(rules))
-    if plot:
-        figure.save(draw_tree(tree, rules, figure.new_figure().add_subplot()).figure, plot)
-        click.echo(printable(f"Wrote {plot}"), err=True)

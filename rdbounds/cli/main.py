@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import click
 
 from rdbounds._core import InputError, MissingExtra, SolverError, printable
-from rdbounds.cli import bounds, fit, simulate, smooth
+from rdbounds.cli import bounds, fit, simulate, smooth, trees
 from rdbounds.version import __version__
 
 
@@ -55,7 +55,7 @@ _ON_MODELS = (
     simulate.simulate_command,
     bounds.verify_command,
 )
-_ON_TABLES = (fit.fit_command, fit.predict_command, fit.show_command)
+_ON_TABLES = (fit.fit_command, trees.predict_command, trees.show_command)
 _COMMANDS = (*_ON_MODELS, *_ON_TABLES, smooth.convergence_command, smooth.design_command)
 _HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 

@@ -91,7 +91,9 @@ class _DistilledTree(BaseEstimator):
             raise InputError(
                 "X", f"must have a column, and a row with a target; got shape {X.shape}"
             )
-        for note in (note for note in data.notes if note.startswith(f"Column {name!r}: dropped")):
+        for note in (
+            note for note in map(str, data.notes) if note.startswith(f"Column {name!r}: dropped")
+        ):
             warnings.warn(note.partition("; --keep")[0] + ").", stacklevel=3)
         if not data.columns:
             data.columns.append(Column(names[0], np.zeros(len(data.y))))
@@ -104,7 +106,7 @@ class _DistilledTree(BaseEstimator):
                 contest = Contest(rows, judging(rows.folds()), teachers(rows), shown=False)
                 lesson = contest.teacher()
             self.tree_ = Distilled(final_training(rows, contest), *lesson, recipe).tree(names)
-        self.notes_ = data.notes
+        self.notes_ = tuple(map(str, data.notes))
         return self
 
     def apply(self, X: ArrayLike) -> Array:

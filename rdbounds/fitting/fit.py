@@ -126,7 +126,7 @@ def _check_table(data: Dataset, recipe: Recipe) -> None:
             f"must vary; column {data.target!r} is always {data.target_reading.show(data.y[0])}",
         )
     if not data.columns:
-        why = " ".join(data.notes[-3:])
+        why = " ".join(map(str, data.notes[-3:]))
         raise InputError(
             "the data", f"must have a usable column besides {data.target!r}. {why}".rstrip()
         )
@@ -136,7 +136,7 @@ def _check_table(data: Dataset, recipe: Recipe) -> None:
 def _fit(rows: Rows, recipe: Recipe, compare: Any) -> Fit:
     data, folds, variance = rows.data, rows.folds(), rows.scale**2
     notes = [
-        *data.notes,
+        *map(str, data.notes),
         *[_BRIER] * data.binary,
         *[_COPIES] * (rows.group is not None and "group" not in data.roles),
     ]

@@ -12,14 +12,14 @@ from rdbounds.floors.copula import entropy as copula_entropy
 from rdbounds.floors.copula import floor as copula
 from rdbounds.floors.copula import joint_covering
 from rdbounds.floors.copula import search as copula_search
-from rdbounds.floors.depth import last_node
-from rdbounds.floors.depth import program as depth_program
-from rdbounds.floors.depth import search as depth_search
 from rdbounds.floors.finite import covering, exhaustive, fair_bits, knapsack, leaf_charge
 from rdbounds.floors.finite import search as finite_search
-from rdbounds.floors.interactions import drawn_lines, drawn_search, joint
+from rdbounds.floors.interactions import drawn_fibres, drawn_search, joint
 from rdbounds.floors.prices import component_values, interval, local, local_search, toll
 from rdbounds.floors.prices.search import best_interval, for_tolls
+from rdbounds.floors.rarity import last_node
+from rdbounds.floors.rarity import program as rarity_program
+from rdbounds.floors.rarity import search as rarity_search
 from rdbounds.floors.values import drawn_values
 from rdbounds.models import Structure
 from rdbounds.risk import UNRELATED, Kind, Question
@@ -63,7 +63,7 @@ COVERING = Method(
     covers=(LOCAL_PRICE, TOLL, COVERING_SEARCH, KNAPSACK),
 )
 PRICED_LEAVES = Method("priced_leaves", leaf_charge, finite_search.leaf_price, 1.001, slow=True)
-DEPTH = Method("depth", depth_program, depth_search.search, 1.01, slow=True)
+RARITY = Method("rarity", rarity_program, rarity_search.search, 1.01, slow=True)
 COPULA = Method("copula", copula, copula_search.quick)
 FULL_COPULA = Method("copula", copula, copula_search.full, 1.02, slow=True)
 COPULA_ENTROPY = Method("copula_entropy", copula_entropy, copula_search.for_entropy, 1.5)
@@ -71,8 +71,8 @@ JOINT_COVERING = Method(
     "joint_covering", joint_covering, copula_search.for_covering, covers=(FULL_COPULA,)
 )
 DRAWN_VALUES = Method("drawn_values", drawn_values)
-DRAWN_LINES = Method(
-    "drawn_lines", drawn_lines, lambda question, scale: drawn_search.search(question)
+DRAWN_FIBRES = Method(
+    "drawn_fibres", drawn_fibres, lambda question, scale: drawn_search.search(question)
 )
 
 #: In each list the cheap methods come first, and give the others their scale.
@@ -85,15 +85,15 @@ HONEST = (
     VALUES,
     COVERING_SEARCH,
     KNAPSACK,
-    DEPTH,
+    RARITY,
     LOCAL_PRICE,
 )
-ANY_LEAF = (FAIR_BITS, Method("last_node", last_node), EXHAUSTIVE, DEPTH)
+ANY_LEAF = (FAIR_BITS, Method("last_node", last_node), EXHAUSTIVE, RARITY)
 BUDGET = (LEAF_COUNT, PRICED_LEAVES, VALUES._replace(slow=True), LOCAL_PRICE)
 CORRELATED = (COPULA, DRAWN_VALUES, COPULA_ENTROPY, JOINT_COVERING, FULL_COPULA)
 INTERACTING = (
     Method("joint_exhaustive", joint, final=True),
-    DRAWN_LINES,
+    DRAWN_FIBRES,
     DRAWN_VALUES._replace(worth=1.02),
 )
 

@@ -66,7 +66,7 @@ class Question:
         return max(self.min_leaf * (1 - SLACK) / self.n, 1e-300)
 
     @property
-    def depth(self) -> float:
+    def most_rarity(self) -> float:
         """The largest t = −log ν of a permissible cell."""
         return -math.log(self.least_mass) if self.min_leaf else math.inf
 

@@ -137,7 +137,7 @@ class BinCutter(Cutter):
 
     def plan(self, future: Future, count: int) -> Array:
         def column(stop: int) -> Array:
-            costs = future.shifted(self.runs.depth[:stop, stop], count)
+            costs = future.shifted(self.runs.rarity[:stop, stop], count)
             costs += self.weight * self.runs.variance[:stop, stop, None]
             return np.multiply(costs, self.runs.mass[:stop, stop, None], out=costs)
 
@@ -158,7 +158,7 @@ class BinCutter(Cutter):
             run = (np.array(edges[:-1]), np.array(edges[1:]))
             at = np.flatnonzero((path_at[near] == i).any(axis=0) | (i == 0))
             cost = (
-                self.weight * table.variance[run] + future.at(depth[at, None] + table.depth[run])
+                self.weight * table.variance[run] + future.at(depth[at, None] + table.rarity[run])
             ) @ table.mass[run]
             better = cost < least[at]
             which[at[better]], least[at[better]] = i, cost[better]

@@ -51,7 +51,9 @@ def _counts(question: Question) -> tuple[float, Array, Array]:
     """The rarer value's probability, and the numbers of bits that a cell can fix at it and at the other."""
     pi = cuttable(question).bit_pi
     rare = float(min(pi[0], 1 - pi[0]))
-    ones, zeros = (int(min(len(pi), question.depth / -math.log(p))) + 1 for p in (rare, 1 - rare))
+    ones, zeros = (
+        int(min(len(pi), question.most_rarity / -math.log(p))) + 1 for p in (rare, 1 - rare)
+    )
     return rare, np.arange(ones)[:, None], np.arange(zeros)
 
 

@@ -8,8 +8,8 @@ from scipy.special import ndtr
 
 from rdbounds._core import Array
 from rdbounds.cells.runs import holding
-from rdbounds.floors.interactions import drawn_lines
-from rdbounds.floors.interactions.drawn_lines import (
+from rdbounds.floors.interactions import drawn_fibres
+from rdbounds.floors.interactions.drawn_fibres import (
     Certificate,
     Lines,
     Side,
@@ -33,7 +33,7 @@ _EDGES = np.concatenate([[0], ndtr(2 * np.sinh(np.linspace(-1.8, 1.8, 511))), [1
 
 
 def _first_side(question: Question, j: int) -> Side:
-    levels = drawn_lines.levels_of(question.model, j)
+    levels = drawn_fibres.levels_of(question.model, j)
     mass = (
         levels.parts.mass if levels else np.diff(_EDGES) if share(question.model, j) else np.ones(1)
     )
@@ -161,10 +161,10 @@ class _Ascent:
                 * lines.others[k]
                 * prices.price
             )
-            paid = ramp.turn(price, table.depth[run])
+            paid = ramp.turn(price, table.rarity[run])
             excess, leaves = (
                 excess + paid,
-                leaves + (ramp.total(table.depth[run]) - ramp.total(paid)) / price,
+                leaves + (ramp.total(table.rarity[run]) - ramp.total(paid)) / price,
             )
         lower, higher = self._wanted(log.mean() + np.array([-0.5, 0.5]), ramp.rate, variance)[0]
         stiffness, reach = (

@@ -214,7 +214,7 @@ def shape_prices(shape: Feature, least: float, bins: int = BINS) -> Prices:
     )
 
     def cost(stop: int) -> Array:
-        return variance[:stop, stop, None] + table.depth[:stop, stop, None] * price
+        return variance[:stop, stop, None] + table.rarity[:stop, stop, None] * price
 
     best = shortest(len(stops), (table.mass[:stop, stop, None] * cost(stop) for stop in stops))[0]
     return Prices(price, best[-1], np.min([cost(stop).min(axis=0) for stop in stops], axis=0))

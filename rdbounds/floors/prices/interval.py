@@ -37,11 +37,11 @@ class Depths:
         for shape, index, _ in families:
             deepest += -len(index) * math.log(shape.rarest) if shape.rarest else math.inf
         if self.independent and not families and (pi == 0.5).all():
-            halvings = np.arange(min(len(pi), int(question.depth / math.log(2))) + 1)
+            halvings = np.arange(min(len(pi), int(question.most_rarity / math.log(2))) + 1)
             self.deep, large = halvings * math.log(2), 0.5**halvings
             small = large
         else:
-            limit = min(question.depth, up(deepest) if self.independent else math.inf)
+            limit = min(question.most_rarity, up(deepest) if self.independent else math.inf)
             edges = np.linspace(0, limit, max(2000, int(limit / _STEP)))
             self.deep, large, small = edges[1:], np.exp(-edges[:-1]), np.exp(-edges[1:])
         # h rises and then falls, so its least value on an interval is at an end.

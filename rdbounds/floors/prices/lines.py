@@ -71,7 +71,7 @@ def depth_charge(
 
     def pairs(last: int) -> Callable[[slice, int], Array]:
         outer, t, whole = (
-            field[: last + 1, last + 1, None] for field in (table.mass, table.depth, integral)
+            field[: last + 1, last + 1, None] for field in (table.mass, table.rarity, integral)
         )
         turn = ramp.turn(whole / outer * others, t)
         by_price, by_mass = others * turn, ramp.total(t) - ramp.total(turn)

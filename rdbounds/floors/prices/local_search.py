@@ -147,8 +147,8 @@ class _Ascent:
         )
         run = holding(cheapest(table, self.question.least_mass, *charges)[1])
         price = over_runs(table, own)[run] / table.mass[run] * factor
-        paid = ramp.turn(price, table.depth[run])
-        return paid, (ramp.total(table.depth[run]) - ramp.total(paid)) / price, table.variance[run]
+        paid = ramp.turn(price, table.rarity[run])
+        return paid, (ramp.total(table.rarity[run]) - ramp.total(paid)) / price, table.variance[run]
 
     def advance(self, pace: float, jitter: float) -> None:
         step, counts = self.step, self.counts

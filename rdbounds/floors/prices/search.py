@@ -147,7 +147,7 @@ def for_tolls(question: Question, scale: float) -> Certificate:
         def potential(feature: Tolled, entropy: float) -> Array:
             depth_cost = (
                 centre
-                * (np.exp(bend * (feature.depth - entropy)) - math.exp(-bend * entropy))
+                * (np.exp(bend * (feature.rarity - entropy)) - math.exp(-bend * entropy))
                 / bend
             )
             distances = feature.distances((1 + extra) * feature.variance + depth_cost)

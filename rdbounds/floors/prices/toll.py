@@ -61,13 +61,13 @@ class Tolled:
     ) -> None:
         table, self.copies = runs(shape, bins), copies
         self.usable = usable_runs(shape, table, least)
-        self.mass, self.depth = table.mass, table.depth
+        self.mass, self.rarity = table.mass, table.rarity
         self.variance = variance * (table.safe_variance / shape.variance)
-        self.on_path = np.isfinite(sum(self.distances(self.depth)))
+        self.on_path = np.isfinite(sum(self.distances(self.rarity)))
         start, stop = np.nonzero(self.usable & self.on_path & self.on_path[:, None])
-        order = np.argsort(self.depth[start, stop], kind="stable")
+        order = np.argsort(self.rarity[start, stop], kind="stable")
         self.run = (start[order], stop[order])
-        self.sorted = [field[self.run] for field in (self.mass, self.depth, self.variance)]
+        self.sorted = [field[self.run] for field in (self.mass, self.rarity, self.variance)]
 
     def distances(self, cost: Array) -> tuple[Array, Array]:
         """From the first edge to each, and from each to the last, under this cost per run."""

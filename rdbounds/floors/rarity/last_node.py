@@ -1,7 +1,7 @@
 """A quick floor for leaves of any size, on uniform lines and fair bits.
 
 Each point is charged at the last node on its path that expects half a sample.
-docs/proofs/depth-program.md has the proof.
+docs/proofs/rarity-program.md has the proof.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The check of the depth program's splits: boxes in depth and share, cut until their slack is known well enough."""
+"""The check of the rarity program's splits: boxes in depth and share, cut until their slack is known well enough."""
 
 import math
 from typing import NamedTuple
@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core import Array, down
-from rdbounds.floors.depth.enclosure import Enclosure, bent, enclosed
-from rdbounds.floors.depth.terms import (
+from rdbounds.floors.rarity.enclosure import Enclosure, bent, enclosed
+from rdbounds.floors.rarity.terms import (
     BIT,
     HALVING,
     DepthProgram,

@@ -1,7 +1,7 @@
-"""The inequalities of the depth program, at points for the search and on boxes for the check.
+"""The inequalities of the rarity program, at points for the search and on boxes for the check.
 
 Each function returns a slack that is affine in the potential.
-docs/proofs/depth-program.md has the notation and the proof.
+docs/proofs/rarity-program.md has the notation and the proof.
 """
 
 import math
@@ -12,8 +12,8 @@ import numpy as np
 
 from rdbounds._core import SUM, Array, down, up
 from rdbounds.features import Curve, Feature
-from rdbounds.floors.depth.enclosure import bent, enclosed, inverse, piecewise, where
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, curves_of, cuttable, prices
+from rdbounds.floors.rarity.enclosure import bent, enclosed, inverse, piecewise, where
 from rdbounds.laws import scipy_laws
 from rdbounds.models import FullModel
 from rdbounds.risk import Question, UpTo, empty_chance, inverse_count
@@ -120,13 +120,13 @@ class DepthProgram:
         # A range of sizes is priced at its smallest, where depths are `shift` less and costs `discount` times less.
         self.shift = 0.0 if self.n == question.n else math.log((question.n - 1) / (self.n - 1))
         self.discount = question.n / self.n * math.exp(-self.shift)
-        self.deepest = up(question.depth) - self.shift
+        self.deepest = up(question.most_rarity) - self.shift
         self.any_size = math.isinf(self.deepest)
 
         self._parts = cuttable(question)._replace(fine_above=fine_above)
         self._curves = curves = curves_of(question, fine_above)
         self._turns = np.minimum.accumulate(np.diff(curves.single) / np.diff(curves.price))[::-1]
-        t = np.linspace(0, max(min(question.depth, math.log(question.n / 3)), 0), 400)
+        t = np.linspace(0, max(min(question.most_rarity, math.log(question.n / 3)), 0), 400)
         self.unit = 1.0
         guess = self.least_variance(t - self.shift) + question.sigma2 / question.n * np.exp(t)
         #: The samples that a good leaf expects, roughly.

@@ -1,7 +1,7 @@
-"""The depth program: a floor under `ancestor` that pays for empty leaves, on bits and straight lines.
+"""The rarity program: a floor under `ancestor` that pays for empty leaves, on bits and straight lines.
 
 A potential W(t, V) that no leaf undercuts and no split lowers for free is a floor at the root. The check measures how
-far a given W falls short of that, over all real depths and shares. docs/proofs/depth-program.md has the proof.
+far a given W falls short of that, over all real depths and shares. docs/proofs/rarity-program.md has the proof.
 """
 
 from functools import lru_cache
@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core import Array, down
-from rdbounds.floors.depth import last_node
-from rdbounds.floors.depth.boxes import least_gain
-from rdbounds.floors.depth.terms import (
+from rdbounds.floors.rarity import last_node
+from rdbounds.floors.rarity.boxes import least_gain
+from rdbounds.floors.rarity.terms import (
     HALVING,
     DepthProgram,
     Potential,

@@ -1,4 +1,4 @@
-"""The search for the depth program's certificate: a linear program over finitely many depths and shares."""
+"""The search for the rarity program's certificate: a linear program over finitely many depths and shares."""
 
 import math
 from collections.abc import Iterator
@@ -9,8 +9,10 @@ import scipy
 
 from rdbounds._core import Array, SolverError
 from rdbounds._core.solving import solve
-from rdbounds.floors.depth.program import Certificate, program_of
-from rdbounds.floors.depth.terms import (
+from rdbounds.floors.prices.cut_costs import NEVER_FINE, cuttable
+from rdbounds.floors.prices.search import best_interval
+from rdbounds.floors.rarity.program import Certificate, program_of
+from rdbounds.floors.rarity.terms import (
     BIT,
     HALVING,
     LINE,
@@ -20,8 +22,6 @@ from rdbounds.floors.depth.terms import (
     Potential,
     counted,
 )
-from rdbounds.floors.prices.cut_costs import NEVER_FINE, cuttable
-from rdbounds.floors.prices.search import best_interval
 from rdbounds.risk import UNRELATED, Question
 
 #: The leaf sizes past which the other floors are as good: where the program is close, and where it is loose.
