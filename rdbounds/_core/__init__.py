@@ -33,3 +33,4 @@ from rdbounds._core.rounding import (
     up,
 )
 from rdbounds._core.text import WIDTH, listing, number, paragraph, printable, table, tracked
+from rdbounds._core.threads import single_threaded

@@ -20,7 +20,7 @@ _HOLDS = {
 }
 
 
-def to_sql(tree: Splits, values: Sequence[float]) -> str:
+def to_sql(tree: Splits, values: Sequence[float], dialect: str = "sqlite") -> str:
     """The first WHEN that holds wins, so each leaf lists only its turns to the left. That keeps the CASE flat."""
     lines, turns = ["CASE", *_demands(tree)], list[str]()
     for branch in branches(tree):
