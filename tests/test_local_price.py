@@ -13,7 +13,7 @@ import rdbounds as rd
 from rdbounds.cells.runs import runs_of
 from rdbounds.features.discrete import Discrete
 from rdbounds.floors.methods import LOCAL_PRICE, quick_floor
-from rdbounds.floors.prices.lines import Ramp, cheapest, depth_charge, variance_charge
+from rdbounds.floors.prices.fibres import Ramp, cheapest, rarity_charge, variance_charge
 from rdbounds.floors.prices.local import Certificate, Scored
 from rdbounds.risk.question import Budget, Question
 
@@ -81,7 +81,7 @@ def test_no_cut_inside_a_bin_beats_the_shortest_path(seed):
         h = np.minimum(0.1 / np.maximum(table.mass, 1e-9), 0.5)
         charges = (
             variance_charge(table, h, clip, eta[index], one),
-            depth_charge(table, ramp, price[index], one),
+            rarity_charge(table, ramp, price[index], one),
         )
         return cheapest(table, least, *charges)[0][-1, 0]
 

@@ -13,8 +13,8 @@ from rdbounds._core import QUADRATURE, Array, down, up
 from rdbounds.cells.classes import are_classes
 from rdbounds.cells.runs import Runs, runs_of
 from rdbounds.floors.prices.cut_costs import conjugate, cuttable_without, prices
+from rdbounds.floors.prices.fibres import Ramp, cheapest, rarity_charge, variance_charge
 from rdbounds.floors.prices.interval import depths_of
-from rdbounds.floors.prices.lines import Ramp, cheapest, depth_charge, variance_charge
 from rdbounds.models import FullModel
 from rdbounds.risk import Budget, Kind, Question
 
@@ -142,7 +142,7 @@ class Scoring:
             some = np.union1d(likely[::stride], likely[-1:])
             sums = self.sums[some] - scores.min()
             eta = np.exp(weight_step * scores), h.any() * weight * np.exp(weight_step * sums)
-            depth = depth_charge(table, ramp, np.exp(step * scores), price * np.exp(step * sums))
+            depth = rarity_charge(table, ramp, np.exp(step * scores), price * np.exp(step * sums))
             least = cheapest(
                 table, question.least_mass, variance_charge(table, h, one.clip, *eta), depth
             )[0][-1]
@@ -151,11 +151,11 @@ class Scoring:
                 if len(some)
                 else 0
             )
-        return self.with_lines(
+        return self.with_fibres(
             certificate, total, np.dot(self.counts, [one.clip for one in classes]), stride
         )
 
-    def with_lines(
+    def with_fibres(
         self, certificate: Certificate, lines: float, clip: float, stride: int = 1
     ) -> float:
         """The floor, given what the scored features' lines cost and the sum of their clips."""
@@ -184,3 +184,5 @@ class Scoring:
                 psi[at] = (cost - up(paid, paid + rate)).min(axis=1)
         size = abs(total) + (np.abs(psi) + (1 + sum(self.counts)) * (local + rate)) @ self.chance
         return down(total + psi @ self.chance, size, QUADRATURE)
+
+    with_lines = with_fibres

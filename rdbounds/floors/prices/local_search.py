@@ -14,7 +14,7 @@ from rdbounds.cells.classes import kinds
 from rdbounds.cells.runs import holding, runs_of
 from rdbounds.features import Bins
 from rdbounds.floors.prices.cut_costs import cuttable, prices
-from rdbounds.floors.prices.lines import Ramp, cheapest, depth_charge, over_runs, variance_charge
+from rdbounds.floors.prices.fibres import Ramp, cheapest, over_runs, rarity_charge, variance_charge
 from rdbounds.floors.prices.local import FINEST, Certificate, Scored, Scoring, own_h
 from rdbounds.floors.prices.search import best_interval, tuned
 from rdbounds.risk import Budget, Question
@@ -143,7 +143,7 @@ class _Ascent:
         )
         charges = (
             variance_charge(table, line.h, line.clip, *eta),
-            depth_charge(table, ramp, own, factor),
+            rarity_charge(table, ramp, own, factor),
         )
         run = holding(cheapest(table, self.question.least_mass, *charges)[1])
         price = over_runs(table, own)[run] / table.mass[run] * factor

@@ -1,0 +1,5 @@
+"""The axes of a lattice."""
+
+from rdbounds.cells.lattice import RunAxis, SubsetAxis, WidthAxis
+
+__all__ = ["RunAxis", "SubsetAxis", "WidthAxis"]
