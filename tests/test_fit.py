@@ -179,7 +179,7 @@ def test_copied_rows_are_not_tested_on_themselves_and_chance_repeats_stay():
         1999: frame_of(rng.integers(150, size=(1999, 1)), rng.random(1999) < 0.05),
     }
     for rows, frame in tables.items():
-        found = Rows(read_dataset(frame, "y"), 0)
+        found = Rows.of(read_dataset(frame, "y"), 0)
         assert len(found.y) == len(frame) and rows == len(
             found.y if found.group is None else set(found.group)
         )

@@ -91,7 +91,7 @@ def test_new_rows_keep_each_columns_law_and_their_dependence():
         [np.exp(u), u + 0.3 * rng.normal(size=500), u > 0, (20 * u).round().clip(0)]
     )
     frame = pd.DataFrame(X).assign(gappy=np.where(u > 1, np.nan, u), y=u).astype({2: "category"})
-    new = more_rows(Training(Rows(read_dataset(frame, "y"), 0), np.arange(500)), 6000)[0][500:]
+    new = more_rows(Training(Rows.of(read_dataset(frame, "y"), 0), np.arange(500)), 6000)[0][500:]
     new, gaps = new[:, :4], np.isnan(new[:, 4])
     assert gaps.mean() == pytest.approx((u > 1).mean()) and np.mean(new[gaps, 0] > 2) > 0.95
     shares = [0.1, 0.3, 0.7, 0.9]

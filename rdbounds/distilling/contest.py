@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from rdbounds._core import Array, tracked
-from rdbounds.distilling.rows import FOLDS, Fold, HeldOut, Rows, first
+from rdbounds.distilling.folds import Fold, judging
+from rdbounds.distilling.held_out import HeldOut
+from rdbounds.distilling.rows import Rows
 from rdbounds.distilling.training import Predictor, Training, teachers
 
 #: Fits a model to some of the rows.
@@ -13,10 +15,6 @@ Teacher = Callable[[Training], Predictor]
 #: The returned tree's teacher is chosen on the first folds, until they have tested this many rows.
 _ENOUGH_TO_JUDGE = 2000
 _RESAMPLES = 20
-
-
-def judging(folds: Sequence[Fold]) -> list[Fold]:
-    return first(folds[:FOLDS], _ENOUGH_TO_JUDGE)
 
 
 class Contest:

@@ -8,7 +8,8 @@ import numpy as np
 from rdbounds._core import Array, InputError, checks
 from rdbounds.distilling.contest import Contest, Teacher, judging
 from rdbounds.distilling.export import Cuts, exported
-from rdbounds.distilling.rows import Fold, HeldOut, Rows
+from rdbounds.distilling.held_out import HeldOut
+from rdbounds.distilling.rows import Fold, Rows
 from rdbounds.distilling.synthetic import more_rows
 from rdbounds.distilling.training import Training
 from rdbounds.learners.cart import MIN_LEAF, Cart

@@ -98,7 +98,7 @@ class _DistilledTree(BaseEstimator):
         if not data.columns:
             data.columns.append(Column(names[0], np.zeros(len(data.y))))
         with threadpool_limits(1):
-            rows, contest = Rows(data, checks.whole("random_state", seed, 0, 2**32 - 1)), None
+            rows, contest = Rows.of(data, checks.whole("random_state", seed, 0, 2**32 - 1)), None
             lesson: tuple[Teacher | None, float | None] = None, None
             if self.teacher is not None:
                 lesson = own_teacher(self.teacher, X, names, classes), None

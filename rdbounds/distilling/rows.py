@@ -1,56 +1,73 @@
-"""The table as the learners see it: shuffled, with a target of mean 0 and variance 1, and cut into folds."""
+"""The table as the learners see it: shuffled, with a target of mean 0 and variance 1."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from rdbounds._core import Array, InputError
 from rdbounds.distilling.columns import Dataset
-from rdbounds.learners.scoring import EXACT
+from rdbounds.distilling.folds import FOLDS, Fold, dealt_folds, first_folds, folds_in_time
 from rdbounds.learners.smoother import Basis
 
-FOLDS = 5
 MIN_ROWS = 30
-#: Small tables are shuffled again until about this many rows have been held out, and large ones stop at the second.
-_FEW_HELD_OUT, _ENOUGH_HELD_OUT = 900, 40_000
+#: A small table is shuffled and cut again until about this many rows have been tested.
+_FEW_HELD_OUT = 900
 _MOST_REPEATS = 4
+#: A table whose additive model has this many coefficients is too costly to cut again.
 _MANY_COEFFICIENTS = 400
+#: A large table gets no further folds once this many rows have been tested.
+_ENOUGH_HELD_OUT = 40_000
 #: The least rows to train on, in a fold and in a fold of a fold.
-_LEAST_TRAINING, _LEAST_INNER = 20, 8
-#: In time, the folds train on the rows up to these shares, and each tests on the next quarter of all the rows.
-_LAST_ORIGIN, _FIRST_ORIGIN, _HORIZON = 0.75, 0.35, 0.25
+_LEAST_TRAINING = 20
+_LEAST_INNER_TRAINING = 8
 
 
-class Fold(NamedTuple):
-    train: Array
-    test: Array
-
-
+@dataclass(eq=False)
 class Rows:
-    """Row i is row `source[i]` of the table. The user's target is `centre + scale * y`.
+    """The rows of a table in random order. Row i is row `source[i]` of `data`."""
 
-    Each row has a `weight`, of mean 1; a subject in `group`; and a `time`. Each is None where the rows are alike in it.
-    """
+    data: Dataset
+    seed: int
+    source: Array
+    X: Array
+    #: The user's target is `centre + scale * y`.
+    y: Array
+    centre: float
+    scale: float
+    #: Whether each column holds levels that have no order.
+    unordered: Array
+    #: The functions of the columns that the additive model combines.
+    basis: Basis
+    #: Each row's weight, of mean 1, its subject and its time. Each is None where rows have none.
+    weight: Array | None
+    group: Array | None
+    time: Array | None
 
-    def __init__(self, data: Dataset, seed: int) -> None:
-        self.data, self.seed = data, seed
-        self.source = source = np.random.default_rng(seed).permutation(len(data.y))
-        self.X, y = np.array([column.values[source] for column in data.columns]).T, data.y[source]
-        given = {role: values[source] for role, values in data.by_role.items()}
-        if (weight := given.pop("weight", None)) is not None:
-            weight = weight / weight.max()
-            weight = weight / weight.mean() if weight.min() < 1 else None
-        self.weight = weight
-        self.centre = float(np.clip(np.average(y, weights=weight), y.min(), y.max()))
-        self.scale = math.sqrt(np.average((y - self.centre) ** 2, weights=weight)) or 1.0
-        self.y = (y - self.centre) / self.scale
-        self.unordered = np.array([not column.ordered for column in data.columns])
-        self.basis = Basis(self.X, np.flatnonzero(self.unordered).tolist())
-        self.group, self.time = (
-            given.get("group") if given else _copies(self.X, y),
-            given.get("time"),
+    @staticmethod
+    def of(data: Dataset, seed: int) -> "Rows":
+        """Shuffle a table's rows, and scale its target and its weights."""
+        source = np.random.default_rng(seed).permutation(len(data.y))
+        X = np.array([column.values[source] for column in data.columns]).T
+        y = data.y[source]
+        roles = {role: values[source] for role, values in data.by_role.items()}
+        weight = _relative(roles.pop("weight", None))
+        centre = float(np.clip(np.average(y, weights=weight), y.min(), y.max()))
+        scale = math.sqrt(np.average((y - centre) ** 2, weights=weight)) or 1.0
+        unordered = np.array([not column.ordered for column in data.columns])
+        return Rows(
+            data=data,
+            seed=seed,
+            source=source,
+            X=X,
+            y=(y - centre) / scale,
+            centre=centre,
+            scale=scale,
+            unordered=unordered,
+            basis=Basis(X, np.flatnonzero(unordered).tolist()),
+            weight=weight,
+            group=roles.get("group") if roles else _groups_of_copies(X, y),
+            time=roles.get("time"),
         )
 
     @property
@@ -59,135 +76,112 @@ class Rows:
 
     @property
     def units(self) -> Array:
-        """Each row's subject, numbered from 0."""
-        return (
-            np.arange(len(self.y))
-            if self.group is None
-            else np.unique(self.group, return_inverse=True)[1]
-        )
+        """Each row's subject, numbered from 0. Without subjects, each row is its own."""
+        if self.group is None:
+            return np.arange(len(self.y))
+        return np.unique(self.group, return_inverse=True)[1]
 
     def weights(self, index: Array | slice) -> Array | None:
         return None if self.weight is None else self.weight[index]
 
     def gram(self, index: Array) -> Array:
+        """The weighted cross-products of the basis and the target, on these rows."""
         return self.basis.gram(self.X[index], self.y[index], self.weights(index))
 
     def folds(self) -> list[Fold]:
-        """The folds on which everything is scored. The first five test each row at most once, unless in time."""
-        every, rng = np.arange(len(self.y)), np.random.default_rng([self.seed, 1])
-        most = (
-            _MOST_REPEATS
-            if len(self.basis.groups) < _MANY_COEFFICIENTS and self.time is None
-            else 1
-        )
-        repeats = np.clip(round(_FEW_HELD_OUT / len(every)), 1, most)
-        orders = [every, *(rng.permutation(every) for _ in range(1, repeats))]
-        folds = [
-            Fold(order[train], order[test])
-            for order in orders
-            for train, test in self._cut(order, FOLDS)
-        ]
+        """The folds on which everything is scored.
+
+        The first five test each row at most once, unless the rows have times.
+        """
+        orders = self._orders()
+        folds = [fold.among(order) for order in orders for fold in self._cut(order, FOLDS)]
         folds = [fold for fold in folds if len(fold.train) >= _LEAST_TRAINING]
-        if self.group is not None and (
-            self.units.max() < FOLDS - 1 or (self.time is None and len(folds) < FOLDS * len(orders))
-        ):
-            wanted = f"at least {FOLDS} groups, and leave {_LEAST_TRAINING} rows when a fifth of them is held out"
-            raise InputError(
-                "group", f"must have {wanted}; got {self.units.max() + 1} in {len(every)} rows"
-            )
-        if self.time is not None and len(folds) < 2:
-            wanted = f"at least two times to test on, with {_LEAST_TRAINING} rows before each"
-            raise InputError(
-                "time", f"must leave {wanted}; got {len(np.unique(self.time))} in {len(every)} rows"
-            )
-        return folds if self.dependent else first(folds, _ENOUGH_HELD_OUT)
+        self._check_enough(len(folds), wanted=FOLDS * len(orders))
+        return folds if self.dependent else first_folds(folds, _ENOUGH_HELD_OUT)
 
     def inner(self, index: Array, count: int, *, in_time: bool = True) -> list[Fold]:
-        """Folds of these rows, as positions among them. Where the groups or times are too few, rows are dealt out."""
-        folds = [
-            fold for fold in self._cut(index, count, in_time) if len(fold.train) >= _LEAST_INNER
-        ]
-        return folds or _dealt(np.arange(len(index)), count)
+        """Folds of these rows, as positions among them.
 
-    def _cut(self, index: Array, count: int, in_time: bool = True) -> list[Fold]:
-        """With both groups and times, a fold tests the later rows of subjects that it did not train on."""
-        units = np.arange(len(index))
+        Where the subjects or the times are too few, single rows are dealt out.
+        """
+        folds = self._cut(index, count, in_time=in_time)
+        folds = [fold for fold in folds if len(fold.train) >= _LEAST_INNER_TRAINING]
+        return folds or dealt_folds(np.arange(len(index)), count)
+
+    def _orders(self) -> list[Array]:
+        """The rows in their own order and, for a small table, in a few other orders."""
+        every = np.arange(len(self.y))
+        if self.time is not None or len(self.basis.groups) >= _MANY_COEFFICIENTS:
+            return [every]
+        repeats = np.clip(round(_FEW_HELD_OUT / len(every)), 1, _MOST_REPEATS)
+        rng = np.random.default_rng([self.seed, 1])
+        return [every, *(rng.permutation(every) for _ in range(1, repeats))]
+
+    def _cut(self, index: Array, count: int, *, in_time: bool = True) -> list[Fold]:
+        """Folds of these rows that keep each subject together, and that follow any time."""
+        subjects = None if self.group is None else _by_first_appearance(self.group[index])
+        if self.time is not None and in_time:
+            return folds_in_time(self.time[index], subjects, count)
+        return dealt_folds(np.arange(len(index)) if subjects is None else subjects, count)
+
+    def _check_enough(self, folds: int, wanted: int) -> None:
+        """Refuse subjects or times that leave too few usable folds."""
         if self.group is not None:
-            # In the order in which they first appear, so that shuffling the rows shuffles the groups.
-            _, firsts, units = np.unique(self.group[index], return_index=True, return_inverse=True)
-            units = firsts.argsort().argsort()[units]
-        if self.time is None or not in_time:
-            return _dealt(units, count)
-        time, folds = self.time[index], []
-        ordered = np.sort(time)
-        starts = ordered[(np.linspace(_LAST_ORIGIN, _FIRST_ORIGIN, count) * len(time)).astype(int)]
-        for k, start in enumerate(dict.fromkeys(starts.tolist())):
-            end = ordered[
-                min(ordered.searchsorted(start) + int(_HORIZON * len(time)), len(time) - 1)
-            ]
-            train, test = time < start, (start <= time) & (time <= end)
-            if self.group is not None:
-                held = np.isin(units, np.unique(units[test])[k % count :: count])
-                train, test = train & ~held, test & held
-            folds.append(Fold(np.flatnonzero(train), np.flatnonzero(test)))
-        return [fold for fold in folds if len(fold.test)]
+            subjects = self.units.max() + 1
+            if subjects < FOLDS or (self.time is None and folds < wanted):
+                raise InputError(
+                    "group",
+                    f"must have at least {FOLDS} groups, and leave {_LEAST_TRAINING} rows when a "
+                    f"fifth of them is held out; got {subjects} in {len(self.y)} rows",
+                )
+        if self.time is not None and folds < 2:
+            raise InputError(
+                "time",
+                f"must leave at least two times to test on, with {_LEAST_TRAINING} rows before "
+                f"each; got {len(np.unique(self.time))} in {len(self.y)} rows",
+            )
 
 
-def first(folds: Sequence[Fold], rows: int) -> list[Fold]:
-    """The first folds, until they have tested this many rows."""
-    return list(
-        folds[: 1 + int(np.searchsorted(np.cumsum([len(fold.test) for fold in folds]), rows))]
-    )
+def _relative(weights: Array | None) -> Array | None:
+    """The weights over their mean, or None if they are all equal."""
+    if weights is None or weights.min() == weights.max():
+        return None
+    weights = weights / weights.max()
+    return weights / weights.mean()
 
 
-def _dealt(units: Array, count: int) -> list[Fold]:
-    part = units % count
-    return [Fold(np.flatnonzero(part != k), np.flatnonzero(part == k)) for k in np.unique(part)]
+def _by_first_appearance(groups: Array) -> Array:
+    """Number the groups as they first appear, so that shuffling the rows shuffles the groups."""
+    _, firsts, numbers = np.unique(groups, return_index=True, return_inverse=True)
+    return firsts.argsort().argsort()[numbers]
 
 
-class HeldOut:
-    """Turns a number for each row that the folds test into one for each independent unit: a row, a subject or a fold.
+def _groups_of_copies(X: Array, y: Array) -> Array | None:
+    """Groups of rows that are exact copies, if there are many that chance cannot explain.
 
-    The units' plain mean is the rows' weighted mean, and their standard error is that mean's.
+    A row must not be tested on a model that was trained on its copy.
     """
-
-    def __init__(self, rows: Rows, folds: Sequence[Fold]) -> None:
-        self.tested = np.concatenate([fold.test for fold in folds])
-        units = rows.units[self.tested]
-        if rows.time is not None:
-            units = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
-        self.units, self.truth = np.unique(units, return_inverse=True)[1], rows.y[self.tested]
-        self.weights = np.ones(len(units)) if rows.weight is None else rows.weight[self.tested]
-
-    def by_unit(self, parts: Sequence[Array]) -> Array:
-        values = np.concatenate(parts)
-        mean = np.average(values, weights=self.weights)
-        totals = np.bincount(self.units, self.weights * (values - mean))
-        return mean + totals * len(totals) / self.weights.sum()
-
-    def squared(self, predictions: Sequence[Array]) -> Array:
-        errors = self.by_unit([(np.concatenate(predictions) - self.truth) ** 2])
-        return errors * (errors.mean() > EXACT)
-
-
-def _copies(X: Array, y: Array) -> Array | None:
-    """Groups of exact copies, if there are many that chance cannot explain: a copy must not be tested on itself."""
-    rng, key, levels = np.random.default_rng(0), np.zeros(len(y), dtype=np.uint64), []
-    for x in X.T:
-        distinct, codes = np.unique(x, return_inverse=True)
+    rng = np.random.default_rng(0)
+    hashes = np.zeros(len(y), dtype=np.uint64)
+    value_counts = []
+    for column in X.T:
+        distinct, codes = np.unique(column, return_inverse=True)
         if len(distinct) > 0.95 * len(y):
             return None
-        key += rng.integers(2**64, size=len(distinct), dtype=np.uint64)[codes]
-        levels.append(len(distinct))
-    _, firsts, group = np.unique(key, return_index=True, return_inverse=True)
-    # Features with few values repeat by chance. Then the target differs between the repeats, unless it has no noise.
-    fine = max(levels) > 100 or (
-        max(levels) > 10 and np.log(levels).sum() > math.log(1000 * len(firsts))
-    )
-    copies = (y == y[firsts][group]).sum() - len(firsts)
-    spread = ((y - y[firsts][group]) ** 2).sum() / max(len(y) - len(firsts), 1)
-    return (
-        group
-        if fine and len(firsts) >= MIN_ROWS and copies >= 0.05 * len(y) and spread <= 0.04 * y.var()
-        else None
-    )
+        hashes += rng.integers(2**64, size=len(distinct), dtype=np.uint64)[codes]
+        value_counts.append(len(distinct))
+    _, firsts, group = np.unique(hashes, return_index=True, return_inverse=True)
+
+    # Columns with few values repeat by chance.
+    many_combinations = np.log(value_counts).sum() > math.log(1000 * len(firsts))
+    finely_measured = max(value_counts) > 100 or (max(value_counts) > 10 and many_combinations)
+    if not finely_measured or len(firsts) < MIN_ROWS:
+        return None
+
+    # Between rows that repeat by chance the target differs, unless it has no noise.
+    differences = y - y[firsts][group]
+    copies = (differences == 0).sum() - len(firsts)
+    spread = (differences**2).sum() / max(len(y) - len(firsts), 1)
+    if copies >= 0.05 * len(y) and spread <= 0.04 * y.var():
+        return group
+    return None

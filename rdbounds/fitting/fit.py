@@ -112,7 +112,7 @@ def fit(
     _check_table(table, recipe)
     # Threads gain little here, and spin while they wait: on a busy machine they made a fit ten times slower.
     with require("threadpoolctl", "lab").threadpool_limits(1):
-        return _fit(Rows(table, seed), recipe, compare)
+        return _fit(Rows.of(table, seed), recipe, compare)
 
 
 def _check_table(data: Dataset, recipe: Recipe) -> None:

@@ -1,0 +1,42 @@
+"""Errors on the rows that folds test, gathered so that their standard error is honest."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rdbounds._core import Array
+from rdbounds.distilling.folds import Fold
+from rdbounds.distilling.rows import Rows
+from rdbounds.learners.scoring import EXACT
+
+
+class HeldOut:
+    """Turns a number for each tested row into one for each independent unit.
+
+    A unit is a row, a subject or, for rows in time, a fold. The units' plain mean is the rows'
+    weighted mean, and their standard error is that mean's.
+    """
+
+    def __init__(self, rows: Rows, folds: Sequence[Fold]) -> None:
+        #: The rows that the folds test, fold after fold, with their targets and weights.
+        self.tested = np.concatenate([fold.test for fold in folds])
+        self.truth = rows.y[self.tested]
+        self.weights = np.ones(len(self.tested))
+        if rows.weight is not None:
+            self.weights = rows.weight[self.tested]
+        #: The fold and the unit of each tested row.
+        self.fold = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
+        units = rows.units[self.tested] if rows.time is None else self.fold
+        self.units = np.unique(units, return_inverse=True)[1]
+
+    def by_unit(self, parts: Sequence[Array]) -> Array:
+        """From an array of values for each fold to one value for each unit."""
+        values = np.concatenate(parts)
+        mean = np.average(values, weights=self.weights)
+        totals = np.bincount(self.units, self.weights * (values - mean))
+        return mean + totals * len(totals) / self.weights.sum()
+
+    def squared(self, predictions: Sequence[Array]) -> Array:
+        """Each unit's squared error. Errors that are only rounding count as 0."""
+        errors = self.by_unit([(np.concatenate(predictions) - self.truth) ** 2])
+        return errors if errors.mean() > EXACT else np.zeros_like(errors)
