@@ -147,3 +147,10 @@ def _class_codes(rows: Rows) -> Iterator[str]:
             f"The target {rows.data.target!r} takes only the values {values[0]:g} to {values[-1]:g}, which look like "
             "class codes. The tree averages them as amounts. If they are classes, fit a yes/no target for each."
         )
+
+
+def other_warnings(validation: Validation) -> tuple[str, ...]:
+    """Warnings of columns that give the target away, of class codes, and of unused levels."""
+    rows = validation.rows
+    explained = set(rows.data.roles.values())
+    return (*_giveaways(rows, explained), *_class_codes(rows), *unused(validation))
