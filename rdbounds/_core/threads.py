@@ -8,34 +8,52 @@ from typing import Any
 from rdbounds._core.errors import require
 
 
-class _SharedLimit:
-    """A limit of one thread on libraries whose setting belongs to the whole process.
+class _Keeper(threading.Thread):
+    """A thread that keeps some libraries to one thread, until it is dismissed.
 
-    The limit lasts from the first `hold` to the last `release`, whichever threads make them.
+    threadpoolctl lets only the thread that set a limit on BLAS lift it. The first user of the limit
+    need not be the last, so the limit gets a thread of its own.
     """
+
+    def __init__(self, libraries: Any) -> None:
+        super().__init__(daemon=True)
+        self.libraries = libraries
+        self.limited = threading.Event()
+        self.dismissed = threading.Event()
+
+    def run(self) -> None:
+        try:
+            with self.libraries.limit(limits=1):
+                self.limited.set()
+                self.dismissed.wait()
+        finally:
+            self.limited.set()
+
+
+class _SharedLimit:
+    """A limit on libraries whose setting belongs to the whole process."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._holders = 0
-        #: For each library's path, its controller and the number of threads that it had.
-        self._before: dict[str, tuple[Any, int]] = {}
+        self._users = 0
 
-    def hold(self, libraries: list[Any]) -> None:
-        """Limit the libraries, among which may be some that were loaded since the first hold."""
+    @contextmanager
+    def held(self, libraries: Any) -> Iterator[None]:
+        """The first thread to enter sets the limit, and the last to leave lifts it."""
         with self._lock:
-            self._holders += 1
-            for library in libraries:
-                self._before.setdefault(library.filepath, (library, library.num_threads))
-                library.set_num_threads(1)
-
-    def release(self) -> None:
-        """Give the libraries their threads back, unless someone else still holds the limit."""
-        with self._lock:
-            self._holders -= 1
-            if self._holders == 0:
-                for library, threads in self._before.values():
-                    library.set_num_threads(threads)
-                self._before.clear()
+            if self._users == 0:
+                self._keeper = _Keeper(libraries)
+                self._keeper.start()
+            self._users += 1
+        try:
+            self._keeper.limited.wait()
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if self._users == 0:
+                    self._keeper.dismissed.set()
+                    self._keeper.join()
 
 
 _BLAS_LIMIT = _SharedLimit()
@@ -45,20 +63,9 @@ _BLAS_LIMIT = _SharedLimit()
 def single_threaded() -> Iterator[None]:
     """Keep BLAS and OpenMP to one thread within the block.
 
-    Several threads may enter and leave in any order. OpenMP keeps a limit for each thread, so
-    each restores its own. BLAS keeps one for the process, so the last to leave restores it.
+    Several threads may enter and leave in any order. BLAS has one limit for the process, which they
+    share. OpenMP has a limit for each thread, which each sets and restores for itself.
     """
-    controller = require("threadpoolctl", "lab").ThreadpoolController()
-    blas = controller.select(user_api="blas").lib_controllers
-    # A BLAS that is built on OpenMP changes OpenMP's limit too, so that one is noted first.
-    openmp = controller.select(user_api="openmp").lib_controllers
-    openmp_threads = [library.num_threads for library in openmp]
-    _BLAS_LIMIT.hold(blas)
-    try:
-        for library in openmp:
-            library.set_num_threads(1)
+    libraries = require("threadpoolctl", "lab").ThreadpoolController()
+    with _BLAS_LIMIT.held(libraries.select(user_api="blas")), libraries.limit(limits=1):
         yield
-    finally:
-        _BLAS_LIMIT.release()
-        for library, threads in zip(openmp, openmp_threads, strict=True):
-            library.set_num_threads(threads)
