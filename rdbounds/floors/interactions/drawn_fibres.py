@@ -1,41 +1,42 @@
-"""The local-price floor where features interact, so that lines differ and are drawn.
+"""The local-price floor where features interact.
 
-docs/proofs/interactions.md has the notation and the proof.
+The floor is E[ψ + J] plus, for each feature with scores, the mean over its fibres of their least
+cost. The first part is exact. Interactions make the fibres differ, so their mean comes from random
+draws, unless they are few enough to list. docs/proofs/interactions.md has the proof.
 """
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core import QUADRATURE, Array, down, up
-from rdbounds.cells.lattice import MAX_LEVELS, MAX_UNORDERED
-from rdbounds.cells.runs import Runs, runs_of
-from rdbounds.features import Bins, Discrete
+from rdbounds._core import QUADRATURE, Array, down
+from rdbounds.floors.interactions import fibres
+from rdbounds.floors.interactions.fibre_costs import (
+    bundle_of,
+    deficit_of_bins,
+    deficits,
+    largest_deficit,
+    least_costs,
+    offset_runs,
+)
+from rdbounds.floors.interactions.fibres import Side
 from rdbounds.floors.prices import local
-from rdbounds.floors.prices.lines import Ramp, cheapest, depth_charge, over_runs
 from rdbounds.floors.values.drawn_values import BATCHES, surely_below
-from rdbounds.laws import Moments
 from rdbounds.models import FullModel, Structure
 from rdbounds.risk import Kind, Question
 
-_LINES = 64 * BATCHES
-
-
-class Side(NamedTuple):
-    """A scored feature in consecutive bins: their masses, their scores before rounding, and a on each."""
-
-    feature: int
-    mass: Array
-    scores: Array
-    offset: Array
-    clip: float
+_POINTS_PER_BATCH = 128
+#: The draws are not trusted to speak for a set of fibres that expects this many of them.
+#: Independent draws would all miss a larger set in fewer than 1 in 140 runs.
+_UNMET_DRAWS = 5
+#: The deficits, which are cheap to find, get at most twice this many times as many draws.
+_MOST_MULTIPLE = 64
 
 
 class Certificate(NamedTuple):
-    """`prices` has no classes, and its η is constant."""
+    """The numbers of a local price, which has no classes and a constant η, and the scored sides."""
 
     prices: local.Certificate
     sides: tuple[Side, ...]
@@ -45,217 +46,142 @@ def declines(question: Question) -> str | None:
     return question.outside(Kind.HONEST, Kind.BUDGET, structures=(Structure.INTERACTING,))
 
 
-def levels_of(model: FullModel, j: int) -> Discrete | None:
-    """The feature, if it has few enough levels for each to be a bin."""
-    one = model.feature(j)
-    return (
-        one
-        if isinstance(one, Discrete)
-        and len(one.x) <= (MAX_LEVELS if one.ordered else MAX_UNORDERED)
-        else None
-    )
-
-
-def share(model: FullModel, j: int) -> float:
-    """w_j. A feature with too many unordered levels has none, as if a tree were told its level for nothing."""
-    sets = [(j,), *(term.features for term in model.terms if j in term.features)]
-    counts = [
-        sum(bool(model.feature(i).ordered or levels_of(model, i)) for i in features)
-        for features in sets
-    ]
-    return counts[0] / max(*counts, 1)
-
-
-def spread_evenly(rows: int, count: int, seed: int) -> Array:
-    """A scrambled Sobol sample, in which each column alone is uniform."""
-    from scipy.stats import qmc
-
-    return qmc.Sobol(rows, bits=52, seed=seed).random(count).T
-
-
-def _table(side: Side, divisible: bool = False) -> Runs:
-    nothing = 0 * side.mass
-    return runs_of(
-        Bins(
-            nothing[1:],
-            Moments(side.mass, side.offset, nothing),
-            nothing,
-            nothing,
-            nothing,
-            divisible,
-        )
-    )
+def check(question: Question, certificate: Certificate) -> float:
+    """The floor that the certificate proves, or 0 if it breaks a condition of the proof."""
+    prices, sides = certificate
+    if declines(question) or not _prices_are_valid(question, prices):
+        return 0.0
+    if not _sides_are_valid(question.model, sides):
+        return 0.0
+    sides = tuple(side._replace(scores=side.scores.round()) for side in sides)
+    total_clip = sum(side.clip for side in sides)
+    scoring = scoring_of(question, sides, prices.price)
+    exact_part = scoring.with_fibres(prices, 0.0, total_clip)
+    if not math.isfinite(exact_part):
+        return 0.0
+    if question.model.numerical:
+        fibre_cost = _cost_of_drawn_fibres(question, prices, sides, abs(exact_part))
+    else:
+        fibre_cost = _cost_of_all_fibres(question, prices, sides)
+    return max(exact_part + fibre_cost, 0)
 
 
 def scoring_of(question: Question, sides: Sequence[Side], price: float) -> local.Scoring:
-    classes = [
-        local.Scored(np.array([side.feature]), side.mass[1:], side.scores, side.clip)
-        for side in sides
-    ]
-    return local.Scoring(
-        question, classes, [(_table(side), side.scores.astype(int)) for side in sides], price
-    )
-
-
-def _drawn(model: FullModel, side: Side, own: Array) -> Array:
-    """The chance that a point lies in each bin: in proportion to its price, but enough for a rare level to be met."""
-    least = min(BATCHES / _LINES, 0.25 / len(own)) if levels_of(model, side.feature) else 0
-    chance = np.maximum(side.mass * own / (side.mass @ own), least)
-    return chance / chance.sum()
-
-
-class Lines:
-    """For each side, the lines along it through some points. `shares` has a row for each side, and one more.
-
-    On a line, f is seen at one place in each bin, at the same share of every bin's mass. Without `shares`, the points
-    are all that the sides' levels have.
-    """
-
-    def __init__(
-        self, question: Question, sides: Sequence[Side], step: float, shares: Array | None
-    ) -> None:
-        self.question, self.sides, model = question, sides, question.model
-        self.own = [np.exp(step * side.scores) for side in sides]
-        if shares is None:
-            place = self.bins = np.indices([len(side.mass) for side in sides]).reshape(
-                len(sides), -1
-            )
-            chance = np.prod([side.mass[at] for side, at in zip(sides, place, strict=True)], axis=0)
-            shares, self.weights = (
-                np.zeros((1, len(chance))),
-                np.tile(chance * len(chance), (len(sides), 1)),
-            )
-        else:
-            drawn = [_drawn(model, side, own) for side, own in zip(sides, self.own, strict=True)]
-            totals = (np.cumsum(np.append(0, chance)) for chance in drawn)
-            place = np.array(
-                [np.interp(u, t, range(len(t))) for u, t in zip(shares, totals, strict=False)]
-            )
-            self.bins = np.minimum(place.astype(int), [[len(side.mass) - 1] for side in sides])
-            undo = np.array(
-                [side.mass[at] / p[at] for side, p, at in zip(sides, drawn, self.bins, strict=True)]
-            )
-            self.weights = undo.prod(axis=0) / undo
-        factors = np.array([own[at] for own, at in zip(self.own, self.bins, strict=True)])
-        #: At each point λ/λ₀, and what the other sides contribute to it.
-        self.whole, self.others = factors.prod(axis=0), factors.prod(axis=0) / factors
-
-        def value(side: Side, at: Array, within: Array) -> Array:
-            if levels := levels_of(model, side.feature):
-                return levels.x[at]
-            below = (np.cumsum(side.mass) - side.mass)[at] + within * side.mass[at]
-            return model.feature(side.feature).quantile(below.clip(2.0**-52, 1 - 2.0**-52))
-
-        points = {
-            side.feature: value(side, at, u - at)
-            for side, at, u in zip(sides, self.bins, place, strict=True)
-        }
-        #: f by bin and line, less what is constant along the line.
-        self.f: list[Array] = []
-        for side in sides:
-            x = value(side, np.arange(len(side.mass))[:, None], shares[-1])
-            terms = [
-                term.evaluate(points | {side.feature: x})
-                for term in model.terms
-                if side.feature in term.features
-            ]
-            self.f.append(sum(terms, model.feature(side.feature).evaluate(x) + 0 * shares[-1]))
-
-    def _parts(self, k: int) -> tuple[Array, float]:
-        """F by bin and line, and ρ. The variance along side k counts as that of F, less ρ times that of a."""
-        w = share(self.question.model, self.sides[k].feature)
-        ratio = (1 - w) / w if w else 0.0
-        return math.sqrt(w) * (self.f[k] + ratio * self.sides[k].offset[:, None]), ratio
-
-    def along_runs(
-        self, k: int, prices: local.Certificate, *, inside: bool
-    ) -> tuple[Array, Array, Runs]:
-        """Each line's least cost and its shortest path, with the runs of side k. Cuts may fall `inside` bins."""
-        side, table, (f, ratio) = self.sides[k], _table(self.sides[k], inside), self._parts(k)
-        centre = over_runs(table, side.offset) / np.where(table.mass > 0, table.mass, 1)
-
-        @lru_cache(maxsize=2)
-        def errors(stop: int) -> Array:
-            """The squared error of F on the runs that stop at this edge. It is 0 on those that start there or later."""
-            apart, found = f[:stop] - f[stop - 1], np.zeros((stop + 2, f.shape[1]))
-            first, second = (
-                np.cumsum((side.mass[:stop, None] * x)[::-1], axis=0)[::-1]
-                for x in (apart, apart**2)
-            )
-            found[:stop] = down(second) - first**2 / table.mass[:stop, stop, None]
-            return found
-
-        def corner(last: int, first: slice, stop: int) -> Array:
-            spread = (
-                table.variance[first, stop]
-                + (centre[first, stop] - centre[: last + 1, last + 1]) ** 2
-            )
-            mass = table.mass[first, stop, None]
-            error = errors(stop)[first] - up(ratio) * mass * spread[:, None]
-            return (
-                error + prices.weight * np.minimum(error, mass * side.clip)
-                if prices.weight
-                else error
-            )
-
-        ramp = Ramp(prices.rate, prices.bend)
-        depth = depth_charge(table, ramp, self.own[k], prices.price * self.others[k], jointly=True)
-        cost, start = cheapest(
-            table, self.question.least_mass, lambda last: partial(corner, last), depth
+    """The law of the sum of the sides' scores, from which the exact part of the floor follows."""
+    classes = []
+    binned = []
+    for side in sides:
+        # Only the number of cuts matters here, as the bins are handed over ready made.
+        classes.append(
+            local.Scored(np.array([side.feature]), side.mass[1:], side.scores, side.clip)
         )
-        return cost[-1], start, table
-
-    def least(self, k: int, prices: local.Certificate) -> Array:
-        """At most each line's least cost, on average. Unordered levels are grouped in every way."""
-        side, model, (f, ratio) = self.sides[k], self.question.model, self._parts(k)
-        if model.feature(side.feature).ordered:
-            return self.along_runs(k, prices, inside=not levels_of(model, side.feature))[0]
-        cost, best = np.zeros((2, 2 ** len(f), f.shape[1]))
-        for whole in range(1, len(best)):
-            chance = side.mass * (whole >> np.arange(len(f)) & 1)
-            mass, parts = min(chance.sum(), 1), np.arange(1, whole + 1)
-            own, shared = (chance @ (x - chance @ x / mass) ** 2 for x in (f, side.offset))
-            error, price = (
-                down(own) - ratio * up(shared),
-                chance @ self.own[k] / mass * prices.price * self.others[k],
-            )
-            depth = mass * Ramp(prices.rate, prices.bend).cost(-np.log(mass), price)
-            barred = 0 if up(mass, margin=QUADRATURE) >= self.question.least_mass else np.inf
-            cost[whole] = (
-                error + prices.weight * np.minimum(error, mass * side.clip) + depth + barred
-            )
-            parts = parts[(parts & ~whole == 0) & (parts > whole ^ parts)]
-            best[whole] = (cost[parts] + best[whole ^ parts]).min(axis=0)
-        return best[-1]
+        binned.append((offset_runs(side), side.scores.astype(int)))
+    return local.Scoring(question, classes, binned, price)
 
 
-def _fit(model: FullModel, sides: Sequence[Side]) -> bool:
-    """Whether each feature in a term is a side once, and the bins have their true masses."""
-    for j, mass, _, _, clip in sides:
-        true = levels.parts.mass if (levels := levels_of(model, j)) else abs(mass / mass.sum())
-        if clip < 0 or not np.allclose(mass, true, rtol=1e-12, atol=0):
-            return False
+def _prices_are_valid(question: Question, prices: local.Certificate) -> bool:
+    """Whether no number is negative, and the weight η is constant and one that the proof allows."""
+    if min(prices.price, prices.step, prices.weight, prices.rate, prices.bend) < 0:
+        return False
+    # η stands for what noisy leaf means add to a cell's variance. A budget's leaves add nothing.
+    if prices.weight and question.asks is not Kind.HONEST:
+        return False
+    return not prices.weight_step
+
+
+def _sides_are_valid(model: FullModel, sides: Sequence[Side]) -> bool:
+    """Whether no feature is a side twice, every feature in a term is one, and the bins are true."""
     features = {side.feature for side in sides}
-    return len(features) == len(sides) and all(
-        features.issuperset(term.features) for term in model.terms
-    )
+    if len(features) < len(sides) or not all(0 <= j < model.d for j in features):
+        return False
+    if not all(features.issuperset(term.features) for term in model.terms):
+        return False
+    for side in sides:
+        levels = fibres.levels_of(model, side.feature)
+        true_mass = levels.parts.mass if levels else abs(side.mass / side.mass.sum())
+        if side.clip < 0 or not np.allclose(side.mass, true_mass, rtol=1e-12, atol=0):
+            return False
+    return True
 
 
-def check(question: Question, certificate: Certificate) -> float:
-    model, (prices, sides) = question.model, certificate
-    if declines(question) or prices.weight_step or min(prices[:-1]) < 0 or not _fit(model, sides):
-        return 0.0
-    sides = tuple(side._replace(scores=side.scores.round()) for side in sides)
-    # The seeds follow from the price's digits, so that no gap between the points is the same for every model.
-    seeds = [hash(prices.price) + batch for batch in range(BATCHES)]
-    shares = np.hstack([spread_evenly(len(sides) + 1, _LINES // BATCHES, seed) for seed in seeds])
-    lines = Lines(question, sides, prices.step, shares if model.numerical else None)
-    costs = np.array([lines.least(k, prices) for k in range(len(sides))]) * lines.weights
-    batches = costs.sum(axis=0).reshape(BATCHES if model.numerical else 1, -1).mean(axis=1)
+def _cost_of_all_fibres(
+    question: Question, prices: local.Certificate, sides: Sequence[Side]
+) -> float:
+    """The sum over the sides of their fibres' mean cost, where every fibre can be listed."""
+    listed = fibres.listed(question.model, sides, prices.step)
+    costs = listed.weights.copy()
+    for k, side in enumerate(sides):
+        costs[k] *= least_costs(question, bundle_of(question, side, listed, k), prices)
     size = np.abs(costs).mean(axis=1).sum()
-    total = down(surely_below(batches) if model.numerical else batches[0], size, QUADRATURE)
-    found = scoring_of(question, sides, prices.price).with_lines(
-        prices, total, sum(side.clip for side in sides)
-    )
-    # Lines of a kind that no draw has met may hold half this share of the mass, and cost less than nothing.
-    return max(found, 0) * (1 - 10 / _LINES * model.numerical)
+    return down(costs.sum(axis=0).mean(), size, QUADRATURE)
+
+
+def _cost_of_drawn_fibres(
+    question: Question, prices: local.Certificate, sides: Sequence[Side], scale: float
+) -> float:
+    """A lower confidence bound on the sum over the sides of their fibres' mean cost.
+
+    A fibre's cost L can be negative, but only by its deficit d, which is at most a constant m. So
+    L = (L + d) + (m − d) − m, where neither bracket is negative. That lets the fibres which no draw
+    met count as 0 in each bracket. "What rests on draws" in the proofs has the argument.
+
+    `scale` is a rough size of the result. It only decides how many draws are worth making.
+    """
+    weight = prices.weight
+    largest = [largest_deficit(question, side, weight) for side in sides]
+    total_deficit = sum(largest)
+    # Where even the largest deficits are small, d = m will do, and the second bracket is 0.
+    refine = total_deficit > scale
+    # The seed follows from the price, so that the gaps between the points differ between models.
+    # Only its leading digits count, since the last ones depend on the machine's rounding.
+    seed = hash(float(f"{prices.price:.5e}"))
+
+    uniforms = [_uniforms(sides, _POINTS_PER_BATCH, seed + batch) for batch in range(BATCHES)]
+    drawn = fibres.drawn(question.model, sides, prices.step, np.hstack(uniforms))
+    raised_costs = np.zeros(BATCHES * _POINTS_PER_BATCH)
+    from_bins = 0.0
+    for k, side in enumerate(sides):
+        cost = least_costs(question, bundle_of(question, side, drawn, k), prices)
+        deficit = deficits(question, side, drawn.values[k], weight) if refine else largest[k]
+        own_from_bins = deficit_of_bins(question, side, weight)
+        raised_costs += drawn.weights[k] * (cost + deficit + own_from_bins)
+        from_bins += own_from_bins
+    total = _least_mean(raised_costs.reshape(BATCHES, -1).mean(axis=1), len(raised_costs))
+
+    if refine:
+        wanted = _POINTS_PER_BATCH * total_deficit / max(scale, total_deficit / _MOST_MULTIPLE)
+        points = 2 ** math.ceil(math.log2(2 * wanted))
+        total += _unused_deficit(question, prices, sides, points, seed + BATCHES)
+    size = np.abs(raised_costs).mean() + total_deficit
+    return down(total - total_deficit - from_bins, size, QUADRATURE)
+
+
+def _unused_deficit(
+    question: Question, prices: local.Certificate, sides: Sequence[Side], points: int, seed: int
+) -> float:
+    """A lower confidence bound on the sides' total mean of m − d, from batches of `points`."""
+    # The sides outside every term have no deficit, and no other side's fibres depend on them.
+    joined = [side for side in sides if side.feature in question.model.joined]
+    batch_means = np.zeros(BATCHES)
+    for batch in range(BATCHES):
+        uniforms = _uniforms(joined, points, seed + batch)
+        for chunk in np.split(uniforms, points // _POINTS_PER_BATCH // 2, axis=1):
+            drawn = fibres.drawn(question.model, joined, 0.0, chunk)
+            for side, values, weights in zip(joined, drawn.values, drawn.weights, strict=True):
+                largest = largest_deficit(question, side, prices.weight)
+                unused = largest - deficits(question, side, values, prices.weight)
+                batch_means[batch] += weights @ unused / points
+    return _least_mean(batch_means, BATCHES * points)
+
+
+def _uniforms(sides: Sequence[Side], points: int, seed: int) -> Array:
+    """One batch of random numbers: a row for each side, and one for the place within the bins."""
+    return fibres.spread_evenly(len(sides) + 1, points, seed)
+
+
+def _least_mean(batch_means: Array, draws: int) -> float:
+    """A lower confidence bound on the mean of a quantity that is never negative.
+
+    Student's bound speaks only for the kinds of fibre that the draws met. The rest count as 0.
+    """
+    return (1 - _UNMET_DRAWS / draws) * max(surely_below(batch_means), 0)

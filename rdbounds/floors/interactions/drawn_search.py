@@ -1,242 +1,244 @@
-"""The search for a local price where features interact: a stochastic ascent on coarse bins, with its own draws."""
+"""The search for a local price where features interact: a stochastic ascent on coarse bins.
+
+Each round draws new fibres and cuts them as cheaply as it can. It raises the price where they pay
+for more rarity than a leaf there should have, and lowers it where they pay for less. Nothing here
+is trusted. The section "The search" of docs/proofs/interactions.md describes it.
+"""
 
 import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from rdbounds._core import Array
 from rdbounds.cells.runs import holding
-from rdbounds.floors.interactions import drawn_fibres
-from rdbounds.floors.interactions.drawn_fibres import (
-    Certificate,
-    Lines,
-    Side,
-    scoring_of,
-    share,
-    spread_evenly,
-)
-from rdbounds.floors.prices import cut_costs, local
-from rdbounds.floors.prices.lines import Ramp, over_runs
-from rdbounds.floors.prices.local_search import ramp_for
+from rdbounds.floors.interactions import fibres
+from rdbounds.floors.interactions.drawn_fibres import Certificate, scoring_of
+from rdbounds.floors.interactions.drawn_start import POINTS, STEP, BinCounts, Plan, Start, start
+from rdbounds.floors.interactions.fibre_costs import Paths, bundle_of, cheapest_paths
+from rdbounds.floors.interactions.fibres import Fibres, Side
+from rdbounds.floors.prices import local
+from rdbounds.floors.prices.fibres import Ramp, over_runs
 from rdbounds.floors.prices.search import tuned
 from rdbounds.risk import Budget, Question
 
-_STEP, _ROUNDS, _LINES = 1 / 16, 24, 128
-#: The most features outside every term that get scores, and the most with scores that get all the rounds.
-_MOST_ALONE, _FEW = 6, 10
-#: The bins for each piece into which a line is cut, the fewest and the most: in the search, and in the certificate.
-_COARSE, _FINE = (4, 12, 80), (14, 32, 240)
-#: The edges of the bins in which f is first looked at.
-_EDGES = np.concatenate([[0], ndtr(2 * np.sinh(np.linspace(-1.8, 1.8, 511))), [1]])
+#: The rounds of the ascent. There are half as many if there are more than `_FEW_SIDES` sides.
+_ROUNDS = 24
+_FEW_SIDES = 10
+#: The most features outside every term that get scores, and how many are looked at to find them.
+_MOST_ALONE = 6
+_CANDIDATES = 100
+#: A feature outside every term that is cut into this many pieces does better without scores.
+_MANY_PIECES = 10
+_SEARCH_BINS = BinCounts(per_piece=4, fewest=12, most=80)
+_CERTIFICATE_BINS = BinCounts(per_piece=14, fewest=32, most=240)
+_FIRST_ROUND_SEED = 101
+_TUNING_SEED = 200
+#: The most that one side's scores, and all the sides' together, may add to the price's logarithm.
+_SIDE_REACH = 12
+_TOTAL_REACH = 500
+#: The weight η is this quantile of the leaves' h.
+_WEIGHT_QUANTILE = 0.3
 
 
-def _first_side(question: Question, j: int) -> Side:
-    levels = drawn_fibres.levels_of(question.model, j)
-    mass = (
-        levels.parts.mass if levels else np.diff(_EDGES) if share(question.model, j) else np.ones(1)
-    )
-    return Side(j, mass, 0 * mass, 0 * mass, 0.0)
+class _State(NamedTuple):
+    """The certificate as it stands between rounds."""
+
+    prices: local.Certificate
+    sides: list[Side]
 
 
-def _moved(side: Side, pace: Array | None, pieces: float, sizes: tuple[int, int, int]) -> Side:
-    """The side on bins that suit this many pieces, and are narrow where f moves fast. Levels have no `pace`."""
-    if pace is None:
-        return side
-    progress = np.cumsum(np.append(0, np.diff(_EDGES) + 2 * pace / (pace.sum() or 1)))
-    count = int(np.clip(sizes[0] * pieces, *sizes[1:]))
-    mass = np.diff(np.unique(np.interp(np.linspace(0, progress[-1], count + 1), progress, _EDGES)))
-    new, old = (np.cumsum(bins) - bins / 2 for bins in (mass, side.mass))
-    return side._replace(
-        mass=mass, scores=np.interp(new, old, side.scores), offset=np.interp(new, old, side.offset)
-    )
+class _Payment(NamedTuple):
+    """What the interval that holds each drawn point pays along one side."""
 
-
-class _Ascent:
-    def __init__(self, question: Question, features: list[int]) -> None:
-        """Start from the price at which lines would pay for the depth wanted, if f were straight along each."""
-        sides = tuple(_first_side(question, j) for j in features)
-        shares = np.vstack([spread_evenly(len(sides), _LINES, 100), np.full(_LINES, 0.5)])
-        self.question, self.paces, self.sides, variances = (
-            question,
-            list[Array | None](),
-            list[Side](),
-            [],
-        )
-        for side, f in zip(sides, Lines(question, sides, 0, shares).f, strict=True):
-            apart, curve = f - side.mass @ f, len(side.mass) == len(_EDGES) - 1
-            pace = (
-                np.cbrt(side.mass * (np.gradient(f, axis=0) ** 2).mean(axis=1)) if curve else None
-            )
-            variance = side.mass @ (apart**2).mean(axis=1)
-            variances.append(variance if pace is None else min(pace.sum() ** 3 / 12, 30 * variance))
-            self.paces.append(pace)
-            self.sides.append(side._replace(offset=apart.mean(axis=1) / 4))
-        size = max(question.model.variance + question.sigma2, 1e-250)
-        self.grid, self.start = (
-            math.log(size) + np.linspace(-45, 3, 481),
-            scoring_of(question, sides, 0.03 * size),
-        )
-        prices = np.exp(self.grid)
-        #: The depth that the features without scores pay for, against log λ.
-        self.rest = (
-            np.gradient(
-                cut_costs.prices(self.start.rest, prices, question.least_mass)[1], self.grid
-            )
-            / prices
-        )
-        pieces = np.sqrt(2 * np.outer(variances, 1 / prices)).clip(
-            1, [[len(side.mass)] for side in sides]
-        )
-        wanted = self._wanted(
-            self.grid, prices * ramp_for(question, 1.0).rate, variances @ pieces**-2
-        )[0]
-        over = np.log(pieces).sum(axis=0) > wanted + 1e-9
-        at = np.argmin(over) if over.any() else -150
-        self.prices = local.Certificate(
-            prices[at], _STEP, 0.0, 0.0, *ramp_for(question, prices[at]), ()
-        )
-        self.pieces, self.rounds = pieces[:, at], _ROUNDS if len(sides) <= _FEW else _ROUNDS // 2
-        self.sides = self.binned(_COARSE)
-
-    def binned(self, sizes: tuple[int, int, int]) -> list[Side]:
-        return [
-            _moved(*three, sizes) for three in zip(self.sides, self.paces, self.pieces, strict=True)
-        ]
-
-    def _wanted(
-        self, log: Array, rate: Array | float, variance: Array | float
-    ) -> tuple[Array, Array]:
-        """At each log price: the depth that the sides should pay for, and a leaf's h."""
-        rest = np.interp(log, self.grid, self.rest)
-        if isinstance(self.question, Budget):
-            return np.maximum(log - np.log(rate), 0) - rest, 0 * log
-        t, h, cost = self.start.steps[:, :: -1 - self.start.steps.shape[1] // 300]
-        best = (cost + np.multiply.outer(variance, h) - np.exp(log)[:, None] * t).argmin(axis=1)
-        return t[best] - rest, h[best]
-
-    def advance(self, pace: float, seed: int) -> None:
-        """Raise the price where the lines pay for more depth than is wanted, and move a towards f's mean course."""
-        question, prices, ramp = (
-            self.question,
-            self.prices,
-            Ramp(self.prices.rate, self.prices.bend),
-        )
-        lines = Lines(question, self.sides, _STEP, spread_evenly(len(self.sides) + 1, _LINES, seed))
-        log, variance = (
-            np.log(prices.price * lines.whole),
-            sum(side.clip for side in self.sides) / 2,
-        )
-        (wanted, h), every = self._wanted(log, ramp.rate, variance), np.arange(_LINES)
-        excess, leaves, sides = -wanted, np.maximum(ramp.rate / np.exp(log), 1), []
-        for k, (side, f) in enumerate(zip(self.sides, lines.f, strict=True)):
-            _, start, table = lines.along_runs(k, prices, inside=False)
-            runs, g = holding(start), f - side.offset[:, None]
-            totals = np.cumsum(
-                np.pad(side.mass[:, None] * [f, g], [(0, 0), (1, 0), (0, 0)]), axis=1
-            )
-            f, g = [f, g] - (totals[:, runs[1], every] - totals[:, runs[0], every]) / table.mass[
-                runs
-            ]
-            chance, run = (
-                lines.weights[k] / lines.weights[k].sum(),
-                tuple(end[lines.bins[k], every] for end in runs),
-            )
-            clip = side.clip + pace * (2 * side.mass @ f**2 @ chance - side.clip)
-            # Where intervals are short, a's size moves too slowly bin by bin, so it gets a step of its own.
-            size = np.clip(
-                side.mass @ (g * (f - g)) @ chance / (side.mass @ (f - g) ** 2 @ chance + 1e-300),
-                -1,
-                1,
-            )
-            sides.append(
-                side._replace(
-                    offset=side.offset * (1 + pace * size / 2) + pace * g @ chance, clip=clip
-                )
-            )
-            price = (
-                over_runs(table, lines.own[k])[run]
-                / table.mass[run]
-                * lines.others[k]
-                * prices.price
-            )
-            paid = ramp.turn(price, table.rarity[run])
-            excess, leaves = (
-                excess + paid,
-                leaves + (ramp.total(table.rarity[run]) - ramp.total(paid)) / price,
-            )
-        lower, higher = self._wanted(log.mean() + np.array([-0.5, 0.5]), ramp.rate, variance)[0]
-        stiffness, reach = (
-            max(higher - lower + (1 + np.sum(self.pieces > 1)) / 2, 1.5),
-            min(12, 500 / len(sides)),
-        )
-        shift = moved = pace * np.clip(excess.mean() / stiffness, -1, 1)
-        for k, (side, at) in enumerate(zip(sides, lines.bins, strict=True)):
-            sums: list[Array] = [
-                np.bincount(at, values, len(side.mass)) for values in (excess - excess.mean(), None)
-            ]
-            extra, count = (
-                sums
-                if self.paces[k] is None
-                else (np.convolve(x, [0.5, 1, 0.5], "same") for x in sums)
-            )
-            own = _STEP * side.scores + pace * np.clip(extra / (count + 1) / stiffness, -1, 1)
-            centre = np.quantile(own, 0.5, weights=side.mass, method="inverted_cdf")
-            self.sides[k], shift = (
-                side._replace(scores=(own - centre).clip(-reach, reach) / _STEP),
-                shift + centre,
-            )
-        if isinstance(question, Budget):
-            mean_price = prices.price * math.prod(
-                side.mass @ own for side, own in zip(sides, lines.own, strict=True)
-            )
-            over = pace * np.clip(
-                math.log(leaves.mean() * mean_price / ramp.rate / question.leaves), -1, 1
-            )
-            prices = prices._replace(rate=ramp.rate * math.exp(moved + over * (1 - 1 / stiffness)))
-            shift -= over / stiffness
-        self.prices = prices._replace(
-            price=prices.price * math.exp(shift), weight=float(np.quantile(h, 0.3))
-        )
-
-    def tune(self) -> None:
-        """Choose the best multiples of λ₀, η and the clips."""
-        prices, sides = (
-            self.prices,
-            [side._replace(scores=side.scores.round()) for side in self.sides],
-        )
-        lines = Lines(self.question, sides, _STEP, spread_evenly(len(sides) + 1, _LINES, 200))
-        scoring = scoring_of(self.question, sides, prices.price)
-
-        def loss(point: Array) -> float:
-            price, weight, clip = np.exp(point.clip(-4, 4))
-            self.prices = prices._replace(price=price * prices.price, weight=weight * prices.weight)
-            self.sides = lines.sides = [side._replace(clip=clip * side.clip) for side in sides]
-            costs = [lines.along_runs(k, self.prices, inside=False)[0] for k in range(len(sides))]
-            total = np.vdot(costs, lines.weights) / _LINES
-            return -scoring.with_lines(
-                self.prices, total, sum(side.clip for side in self.sides), stride=5
-            )
-
-        loss(tuned(loss, np.zeros(3), [0.15, -0.4, -0.4], self.rounds))
+    #: The rarity that it pays for at the local price.
+    rarity: Array
+    #: What it pays beyond that, where the ramp is dearer, in units of the local price.
+    on_ramp: Array
 
 
 @lru_cache(maxsize=2)
 def search(question: Question) -> Certificate:
-    model, joined = question.model, question.model.joined
-    strongest = (
-        j
-        for j in np.argsort(-model.variances)[:100].tolist()
-        if model.variances[j] and j not in joined
-    )
-    alone = [j for j in strongest if model.feature(j).ordered and model.numerical][:_MOST_ALONE]
-    ascent = _Ascent(question, joined + alone)
-    # Without scores a feature has exact lines, which serve better if it is cut into many pieces.
-    few = [j for j, pieces in zip(alone, ascent.pieces[len(joined) :], strict=True) if pieces < 10]
-    ascent = ascent if few == alone else _Ascent(question, joined + few)
-    for k in range(rounds := ascent.rounds):
-        ascent.advance(min(0.8, 5 / (k + 1)) * min(1, 3 * (1 - k / rounds)), 101 + k)
-    if ascent.prices.weight:
-        ascent.tune()
-    return Certificate(ascent.prices, tuple(ascent.binned(_FINE)))
+    """A certificate for the floor `drawn_fibres`."""
+    plan, prices, sides = _chosen_start(question)
+    state = _State(prices, plan.rebinned(sides, _SEARCH_BINS))
+    rounds = _ROUNDS if len(sides) <= _FEW_SIDES else _ROUNDS // 2
+    for k in range(rounds):
+        # The steps shrink like 1/k, and fade out over the last third of the rounds.
+        pace = min(0.8, 5 / (k + 1)) * min(1, 3 * (1 - k / rounds))
+        state = _advanced(plan, state, pace, _FIRST_ROUND_SEED + k)
+    if state.prices.weight:
+        state = _tuned(question, state, rounds)
+    return Certificate(state.prices, tuple(plan.rebinned(state.sides, _CERTIFICATE_BINS)))
+
+
+def _chosen_start(question: Question) -> Start:
+    """The start with scores for every feature in a term, and for a few strong features besides."""
+    model = question.model
+    joined = model.joined
+    alone = []
+    if model.numerical:
+        for j in np.argsort(-model.variances)[:_CANDIDATES].tolist():
+            if model.variances[j] and j not in joined and model.feature(j).ordered:
+                alone.append(j)
+    alone = alone[:_MOST_ALONE]
+    first_try = start(question, joined + alone)
+    # A feature without scores is priced exactly, which bins cannot match when it has many pieces.
+    pieces = first_try.plan.pieces[len(joined) :]
+    kept = [j for j, count in zip(alone, pieces, strict=True) if count < _MANY_PIECES]
+    return first_try if kept == alone else start(question, joined + kept)
+
+
+def _advanced(plan: Plan, state: _State, pace: float, seed: int) -> _State:
+    """One round of the ascent, which moves everything by the share `pace` of a full step."""
+    question = plan.question
+    prices = state.prices
+    uniforms = fibres.spread_evenly(len(state.sides) + 1, POINTS, seed)
+    drawn = fibres.drawn(question.model, state.sides, STEP, uniforms)
+    log_price = np.log(prices.price * drawn.price_factor)
+    leaf_variance = sum(side.clip for side in state.sides) / 2
+    target = plan.target(log_price, prices.rate, leaf_variance)
+
+    # Cut the fibres. At each point, find the rarity paid for beyond the target, and the number
+    # of leaves that the point stands for, relative to its price over the rate.
+    excess = -target.rarity
+    leaves = np.maximum(prices.rate / np.exp(log_price), 1)
+    sides = []
+    for k, side in enumerate(state.sides):
+        bundle = bundle_of(question, side, drawn, k)
+        paths = cheapest_paths(question, bundle, prices, divisible=False)
+        runs = holding(paths.start)
+        sides.append(_with_better_offset(side, drawn, k, paths, runs, pace))
+        payment = _payment(prices, drawn, k, paths, runs)
+        excess = excess + payment.rarity
+        leaves = leaves + payment.on_ramp
+
+    # The mean excess moves the price everywhere, and the rest moves the scores.
+    stiffness = _stiffness(plan, log_price.mean(), prices.rate, leaf_variance)
+    common_step = pace * np.clip(excess.mean() / stiffness, -1, 1)
+    sides, from_scores = _with_better_scores(plan, sides, drawn, excess, stiffness, pace)
+    price_step = common_step + from_scores
+
+    if isinstance(question, Budget):
+        # The rate is the price of a leaf, so it rises while the cuts make too many leaves.
+        surplus = math.log(
+            leaves.mean() * _mean_price(state, drawn) / prices.rate / question.leaves
+        )
+        rate_step = pace * np.clip(surplus, -1, 1)
+        rate = prices.rate * math.exp(common_step + rate_step * (1 - 1 / stiffness))
+        prices = prices._replace(rate=rate)
+        price_step -= rate_step / stiffness
+    weight = float(np.quantile(target.h, _WEIGHT_QUANTILE))
+    return _State(prices._replace(price=prices.price * math.exp(price_step), weight=weight), sides)
+
+
+def _mean_price(state: _State, drawn: Fibres) -> float:
+    """The mean of the local price under the model's law."""
+    means = [side.mass @ own for side, own in zip(state.sides, drawn.own_factors, strict=True)]
+    return state.prices.price * math.prod(means)
+
+
+def _with_better_offset(
+    side: Side, drawn: Fibres, k: int, paths: Paths, runs: tuple[Array, Array], pace: float
+) -> Side:
+    """Move the k-th side's offset towards f's mean course within the intervals, and its clip too.
+
+    `runs` has the first and last edges of the interval that holds each bin of each fibre.
+    """
+    first_edge, last_edge = runs
+    every_fibre = np.arange(POINTS)
+
+    def within_intervals(values: Array) -> Array:
+        """The values less their mean on each interval."""
+        totals = np.cumsum(np.pad(side.mass[:, None] * values, [(1, 0), (0, 0)]), axis=0)
+        sums = totals[last_edge, every_fibre] - totals[first_edge, every_fibre]
+        return values - sums / paths.runs.mass[runs]
+
+    course = within_intervals(drawn.values[k])
+    residual = within_intervals(drawn.values[k] - side.offset[:, None])
+    explained = course - residual
+    chances = drawn.weights[k] / drawn.weights[k].sum()
+    # Where intervals are short, the offset's size moves too slowly bin by bin. So it is also
+    # stretched, by the slope of the regression of the residual on it.
+    covariance = side.mass @ (residual * explained) @ chances
+    stretch = np.clip(covariance / (side.mass @ explained**2 @ chances + 1e-300), -1, 1)
+    offset = side.offset * (1 + pace * stretch / 2) + pace * residual @ chances
+    # The clip tends to twice the mean variance within an interval.
+    clip = side.clip + pace * (2 * side.mass @ course**2 @ chances - side.clip)
+    return side._replace(offset=offset, clip=clip)
+
+
+def _payment(
+    prices: local.Certificate, drawn: Fibres, k: int, paths: Paths, runs: tuple[Array, Array]
+) -> _Payment:
+    """What is paid for rarity along the k-th side, by the interval that holds each point."""
+    own_run = tuple(edges[drawn.bins[k], np.arange(POINTS)] for edges in runs)
+    own_factor = over_runs(paths.runs, drawn.own_factors[k])[own_run] / paths.runs.mass[own_run]
+    price = own_factor * drawn.other_factors[k] * prices.price
+    ramp = Ramp(prices.rate, prices.bend)
+    rarity = paths.runs.rarity[own_run]
+    paid = ramp.turn(price, rarity)
+    return _Payment(paid, (ramp.total(rarity) - ramp.total(paid)) / price)
+
+
+def _stiffness(plan: Plan, log_price: float, rate: float, leaf_variance: float) -> float:
+    """About how far the excess rarity falls when the logarithm of the price rises by 1.
+
+    The target rises, and each side that is cut at all pays for half a unit of rarity less.
+    """
+    lower, higher = plan.target(log_price + np.array([-0.5, 0.5]), rate, leaf_variance).rarity
+    return max(higher - lower + (1 + np.sum(plan.pieces > 1)) / 2, 1.5)
+
+
+def _with_better_scores(
+    plan: Plan, sides: list[Side], drawn: Fibres, excess: Array, stiffness: float, pace: float
+) -> tuple[list[Side], float]:
+    """Raise each bin's score by the excess rarity of its points, beyond the mean excess.
+
+    Each side's scores are then centred on their median. The second result is what that takes from
+    the logarithm of the price.
+    """
+    reach = min(_SIDE_REACH, _TOTAL_REACH / len(sides))
+    rescored = []
+    taken = 0.0
+    for side, bins, density in zip(sides, drawn.bins, plan.densities, strict=True):
+        total: Array = np.bincount(bins, excess - excess.mean(), len(side.mass))
+        count: Array = np.bincount(bins, minlength=len(side.mass))
+        if density is not None:
+            # A curve's neighbouring bins are alike, so they share their points.
+            total = np.convolve(total, [0.5, 1, 0.5], "same")
+            count = np.convolve(count, [0.5, 1, 0.5], "same")
+        log_factor = STEP * side.scores + pace * np.clip(total / (count + 1) / stiffness, -1, 1)
+        median = np.quantile(log_factor, 0.5, weights=side.mass, method="inverted_cdf")
+        rescored.append(side._replace(scores=(log_factor - median).clip(-reach, reach) / STEP))
+        taken += median
+    return rescored, taken
+
+
+def _tuned(question: Question, state: _State, tries: int) -> _State:
+    """The state with whole scores, and with the best multiples of λ₀, η and the clips."""
+    prices = state.prices
+    sides = [side._replace(scores=side.scores.round()) for side in state.sides]
+    uniforms = fibres.spread_evenly(len(sides) + 1, POINTS, _TUNING_SEED)
+    drawn = fibres.drawn(question.model, sides, STEP, uniforms)
+    scoring = scoring_of(question, sides, prices.price)
+
+    def scaled(log_multiples: Array) -> _State:
+        of_price, of_weight, of_clip = np.exp(log_multiples.clip(-4, 4))
+        return _State(
+            prices._replace(price=of_price * prices.price, weight=of_weight * prices.weight),
+            [side._replace(clip=of_clip * side.clip) for side in sides],
+        )
+
+    def loss(log_multiples: Array) -> float:
+        trial = scaled(log_multiples)
+        costs = []
+        for k, side in enumerate(trial.sides):
+            bundle = bundle_of(question, side, drawn, k)
+            costs.append(cheapest_paths(question, bundle, trial.prices, divisible=False).cost)
+        fibre_cost = np.vdot(costs, drawn.weights) / POINTS
+        total_clip = sum(side.clip for side in trial.sides)
+        return -scoring.with_fibres(trial.prices, fibre_cost, total_clip, stride=5)
+
+    return scaled(tuned(loss, np.zeros(3), [0.15, -0.4, -0.4], tries))
