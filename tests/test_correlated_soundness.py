@@ -16,9 +16,10 @@ from scipy import stats
 
 import rdbounds as rd
 from rdbounds.ceilings.methods import ceiling
-from rdbounds.floors.copula import conditional
-from rdbounds.floors.copula.floor import block_of
+from rdbounds.floors.copula import feature_cost
+from rdbounds.floors.copula.blocks import block_of
 from rdbounds.floors.copula.floor import proved as proved_for_block
+from rdbounds.floors.copula.slices import slices
 from rdbounds.floors.methods import COPULA, COPULA_ENTROPY, DRAWN_VALUES, JOINT_COVERING, proved
 from rdbounds.risk.question import Budget, Question, UpTo
 
@@ -165,9 +166,9 @@ def test_the_lattice_errs_low_against_direct_integration(phi, spread, pivot):
     best = np.zeros((202, len(means)))
     for end in range(1, 202):
         best[end] = (best[:end] + runs[stop == end]).min(axis=0)
-    terms = conditional.Terms(np.array([0.3, 1]), 0.0, price, pivot, np.array([q]))
+    terms = feature_cost.Terms(np.array([0.3, 1]), 0.0, price, pivot, np.array([q]))
     fine, coarse = (
-        conditional.least_cost(conditional.slices(shape, spread, *s), terms)
+        feature_cost.least_cost(slices(shape, spread, *s), terms)
         for s in [(160, 200), (12, 8)]
     )
     assert 0.9 * best[-1].mean() <= fine <= best[-1].mean()
@@ -187,7 +188,7 @@ def test_the_lattice_never_overstates_what_an_interval_reveals(between, q):
         * stats.norm.pdf(means, scale=np.sqrt(between))
         * (stats.norm.cdf(stop) - stats.norm.cdf(start))
     )
-    found = (weight * conditional.revealed(between, np.array([q]), start, stop)).sum(axis=0)
+    found = (weight * feature_cost.revealed(between, np.array([q]), start, stop)).sum(axis=0)
     truth = (
         np.diff(stats.norm.cdf(ends), axis=0)[0]
         * np.log((1 - q * stats.truncnorm.var(*ends)) / (1 - q))

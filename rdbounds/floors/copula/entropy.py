@@ -1,6 +1,7 @@
-"""A floor under a copula for trees too fine for the bins: Shannon's lower bound for each line, given T.
+"""A floor under a copula for trees too fine for the bins: Shannon's lower bound for each line.
 
-It is loose by a constant factor, but it falls at the right rate for any n. docs/proofs/copula.md has the proof.
+It is loose by a constant factor, but it falls at the right rate for any n. The section "Very fine
+trees" of docs/proofs/copula.md has the proof.
 """
 
 import math
@@ -10,47 +11,57 @@ import numpy as np
 
 from rdbounds._core import QUADRATURE, Array, down
 from rdbounds.floors.copula import floor as copula
-from rdbounds.floors.copula.floor import frame
+from rdbounds.floors.copula.blocks import frame, sound_blocks
 from rdbounds.floors.prices import interval
 from rdbounds.risk import UNRELATED, Question
 
 
 class Certificate(NamedTuple):
-    #: The certificate for the features outside the blocks and for the depths, and each block's D.
+    """The interval bound's certificate, which holds λ, and the diagonal of each block's D."""
+
     outer: interval.Certificate
     spreads: tuple[Array, ...]
 
 
 def declines(question: Question) -> str | None:
-    shapes = (shape for block in copula.sound_blocks(question.model)[0] for shape in block.shapes)
-    return copula.declines(question) or (
-        None if any(shape.line() for shape in shapes) else UNRELATED
-    )
-
-
-def powers_of(question: Question, spreads: tuple[Array, ...]) -> Array:
-    """exp(2h)/(2πe) for each straight component that is not 0, with h its entropy given T."""
-    found = []
-    for block, spread in zip(copula.sound_blocks(question.model)[0], spreads, strict=True):
-        for shape, scale, given in zip(
-            block.shapes, block.scale, frame(block, spread).spread, strict=True
-        ):
-            if scale and (line := shape.line()):
-                entropy = line[1] + math.log(abs(line[0]))
-                share = math.exp(2 * entropy - math.log(2 * math.pi * math.e * shape.variance))
-                found.append((scale * block.unit) ** 2 * share * given)
-    return down(np.array([power for power in found if power > 0]), margin=1e3 * QUADRATURE)
-
-
-def floor_of(question: Question, outer: interval.Certificate, powers: Array) -> float:
-    price = max(outer.price, 0)
-    errors = np.minimum(powers, price / 2)
-    inner = (
-        errors.sum() + price / 2 * (np.log(powers) - np.log(errors)).sum() if errors.all() else 0.0
-    )
-    return interval.check(question, outer) + down(inner)
+    reason = copula.declines(question)
+    if reason:
+        return reason
+    for block in sound_blocks(question.model):
+        if any(shape.line() for shape in block.shapes):
+            return None
+    return UNRELATED
 
 
 def check(question: Question, certificate: Certificate) -> float:
-    outer, spreads = certificate
-    return 0.0 if declines(question) else floor_of(question, outer, powers_of(question, spreads))
+    """The floor that the certificate proves."""
+    if declines(question):
+        return 0.0
+    return floor_of(question, certificate.outer, entropy_powers(question, certificate.spreads))
+
+
+def entropy_powers(question: Question, spreads: tuple[Array, ...]) -> Array:
+    """exp(2h)/(2πe) for each line that has an effect, where h is its entropy given T."""
+    powers = []
+    for block, spread in zip(sound_blocks(question.model), spreads, strict=True):
+        variances_given_t = frame(block, spread).spread
+        for shape, scale, given_t in zip(block.shapes, block.scale, variances_given_t, strict=True):
+            line = shape.line() if scale else None
+            if line is None:
+                continue
+            slope, entropy_of_x = line
+            entropy = entropy_of_x + math.log(abs(slope))
+            # The entropy power as a share of the variance, which is 1 for a normal law.
+            share = math.exp(2 * entropy - math.log(2 * math.pi * math.e * shape.variance))
+            powers.append((scale * block.unit) ** 2 * share * given_t)
+    return down(np.array([power for power in powers if power > 0]), margin=1e3 * QUADRATURE)
+
+
+def floor_of(question: Question, outer: interval.Certificate, powers: Array) -> float:
+    """The interval bound, plus the least of v + (λ/2)·log₊(w/v) for each entropy power w."""
+    price = max(outer.price, 0)
+    errors = np.minimum(powers, price / 2)
+    from_lines = 0.0
+    if errors.all():
+        from_lines = errors.sum() + price / 2 * (np.log(powers) - np.log(errors)).sum()
+    return interval.check(question, outer) + down(from_lines)

@@ -1,28 +1,30 @@
-"""The covering program for a few correlated features with few levels, on masses that are known within limits."""
+"""The covering program for a few correlated features that have few levels.
 
-import math
+The cells' masses are known only within limits, so each cell is given its least cost within them.
+The section "Features with few levels" of docs/proofs/copula.md has the argument.
+"""
+
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
 
-from rdbounds._core import QUADRATURE, Array, down
-from rdbounds.cells.lattice import TOO_MANY, RunAxis, SubsetAxis
+from rdbounds._core import Array, down
+from rdbounds.cells.axes import RunAxis, SubsetAxis
+from rdbounds.cells.lattice import TOO_MANY
 from rdbounds.features import cell_count, latent
 from rdbounds.floors.copula import floor as copula
+from rdbounds.floors.copula.joint_masses import mass_limits
 from rdbounds.floors.finite.covering import Costs, along_axes, covered
 from rdbounds.models import FullModel
 from rdbounds.risk import UNRELATED, Budget, Question
 
 _MAX_CELLS = 7000
-_POINTS, _REPEATS = 1024, 16
-#: The chance that any mass lies outside its standard errors, and the share of the cube that the points may all miss.
-_CHANCE, _MISSED = 0.002, 10 / (_POINTS * _REPEATS)
+_TINY = 1e-300
 
 
 class Certificate(NamedTuple):
-    """g in units of `scale`, and the price of a leaf under a budget."""
+    """The covering function g in units of `scale`, and the price of a leaf under a budget."""
 
     g: Array
     scale: float
@@ -30,10 +32,12 @@ class Certificate(NamedTuple):
 
 
 class Joint(NamedTuple):
-    #: The program's points and cells have the chances that independent features would give them.
+    """The combinations of levels, which are the program's points, and the cells that hold them."""
+
+    #: The program weighs points and cells by the chances that independent features would give.
     laws: list[Array]
-    mass: Array
-    #: For each combination of levels: f less its mean, and the limits of its mass.
+    independent_mass: Array
+    #: For each point: f less its mean, and the limits on the point's true mass.
     f: Array
     low: Array
     high: Array
@@ -41,92 +45,76 @@ class Joint(NamedTuple):
 
 def declines(question: Question) -> str | None:
     model = question.model
-    if copula.declines(question) or any(not shape.levels for shape, _, _ in model.families()):
+    if copula.declines(question) or any(not family.shape.levels for family in model.families()):
         return UNRELATED
-    return TOO_MANY if cell_count(map(model.feature, range(model.d))) > _MAX_CELLS else None
+    if cell_count(map(model.feature, range(model.d))) > _MAX_CELLS:
+        return TOO_MANY
+    return None
+
+
+def check(question: Question, certificate: Certificate) -> float:
+    """The floor that the certificate proves. A budget pays for each leaf, and is then repaid."""
+    if declines(question):
+        return 0.0
+    price = 0.0
+    repaid = 0.0
+    if isinstance(question, Budget):
+        price = max(certificate.price, 0)
+        repaid = price * question.leaves
+    return down(covered(costs(question, price), certificate.g, certificate.scale)) - repaid
 
 
 @lru_cache(maxsize=1)
 def joint_law(model: FullModel) -> Joint:
+    """The model's points and cells."""
     assert model.correlation is not None
-    features = [model.feature(j) for j in range(model.d)]
-    tables = [latent.steps(feature, feature.levels or 1) for feature in features]
-    axes = [
-        (RunAxis if f.ordered else SubsetAxis)(j, f, f.levels or 1, 1e-300)
-        for j, f in enumerate(features)
-    ]
-    chances = np.array(np.meshgrid(*(table.mass for table in tables), indexing="ij"))
-    # A combination with a rare level is integrated with that feature first.
-    most, first = chances.min(axis=0), chances.clip(max=0.01).argmin(axis=0)
-    found = sum((first == j) * _masses(tables, model.correlation, j) for j in np.unique(first))
-    mass, errors = np.mean(found, axis=0), np.std(found, axis=0, ddof=1) / math.sqrt(_REPEATS)
-    # The masses of a level's combinations should sum to its known chance. Each may be as far out as any such sum.
-    misfits = [
-        abs(np.einsum(mass, range(model.d), [j]) / table.mass - 1) for j, table in enumerate(tables)
-    ]
-    errors = errors * -stdtrit(_REPEATS - 1, _CHANCE / mass.size / 2) + most * reduce(
-        np.maximum.outer, misfits
-    )
-    low, high = (
-        (mass - errors).clip(0) * (1 - _MISSED),
-        np.minimum(mass + errors + _MISSED * most, most),
-    )
+    tables = []
+    axes = []
+    for j in range(model.d):
+        feature = model.feature(j)
+        levels = feature.levels or 1
+        tables.append(latent.steps(feature, levels))
+        axis_type = RunAxis if feature.ordered else SubsetAxis
+        axes.append(axis_type(j, feature, levels, _TINY))
+    low, high = mass_limits(tables, model.correlation)
     f = reduce(np.add.outer, [table.mean for table in tables])
-    independent = reduce(np.kron, [axis.mass for axis in axes]).clip(1e-300)
-    return Joint(
-        [axis.law() for axis in axes],
-        independent,
-        f.ravel(),
-        low.ravel(),
-        high.ravel() * (1 + QUADRATURE),
-    )
-
-
-def _masses(tables: list[latent.Steps], correlation: Array, first: int) -> Array:
-    """Several estimates of each mass. Each score in turn is drawn within every level, given the scores before it."""
-    from scipy.stats import qmc
-
-    order, found = [first, *np.delete(np.arange(len(tables)), first)], []
-    root = np.linalg.cholesky(correlation[np.ix_(order, order)])
-    for points in (qmc.Sobol(len(order), seed=seed).random(_POINTS) for seed in range(_REPEATS)):
-        weight, means = np.ones((_POINTS, 1)), np.zeros((len(order), _POINTS, 1))
-        for k, j in enumerate(order):
-            edges = (tables[j].edges - means[0, ..., None]) / root[k, k]
-            side = np.where(edges[..., :-1] > 0, -1, 1)
-            ends = np.sort(ndtr([side * edges[..., :-1], side * edges[..., 1:]]), axis=0)
-            share = np.where(side > 0, points[:, k, None, None], 1 - points[:, k, None, None])
-            score = side * ndtri((ends[0] + share * (ends[1] - ends[0])).clip(1e-300, 1 - 1e-16))
-            weight = (weight[..., None] * (ends[1] - ends[0])).reshape(_POINTS, -1)
-            means = (means[1:, ..., None] + root[k + 1 :, k, None, None, None] * score).reshape(
-                -1, *weight.shape
-            )
-        found.append(weight.mean(axis=0).reshape([len(tables[j].mass) for j in order]))
-    return np.moveaxis(np.array(found), 1, first + 1)
+    independent_mass = reduce(np.kron, [axis.mass for axis in axes]).clip(_TINY)
+    laws = [axis.law() for axis in axes]
+    return Joint(laws, independent_mass, f.ravel(), low.ravel(), high.ravel())
 
 
 def costs(question: Question, price: float) -> Costs:
-    """Each cell at the worse end of its limits. It is barred only if it is too rare at the upper one."""
-    laws, independent, f, low, high = joint_law(question.model)
-    terms = (low, high, low * f, low * f * f, low * (f + question.model.mean) ** 2)
-    mass, most, first, second, square = (
-        along_axes([1.0 * (law > 0) for law in laws], term) for term in terms
-    )
-    error = down(second - first * (first / np.maximum(mass, 1e-300)), second).clip(0)
-    least = np.maximum(mass, question.least_mass)
-    rare, common = question.weights(least), question.weights(most := most.clip(max=1))
-    # h and ν·h each have one peak, and P₀ falls, so each is worst at an end. P₀·m² is P₀·(E f² − V).
-    cost = np.minimum(least * rare.noise, most * common.noise) + price + square * common.square
-    cost += error * (1 + np.minimum(rare.variance, common.variance) - rare.square)
-    allowed = (most >= question.least_mass) | isinstance(question, Budget)
-    return Costs(
-        laws, independent, np.where(allowed, cost / np.maximum(independent, 1e-300 * cost), np.inf)
-    )
+    """Each cell's least cost with `price` added, for each unit of its independent mass.
+
+    A cell is barred only if it is too rare even at the upper limit on its mass.
+    """
+    joint = joint_law(question.model)
+    total = _least_cell_costs(question, joint) + price
+    cost = total / np.maximum(joint.independent_mass, _TINY * total)
+    if not isinstance(question, Budget):
+        cost[_over_cells(joint, joint.high).clip(max=1) < question.least_mass] = np.inf
+    return Costs(joint.laws, joint.independent_mass, cost)
 
 
-def check(question: Question, certificate: Certificate) -> float:
-    if declines(question):
-        return 0.0
-    price, leaves = (
-        (max(certificate.price, 0), question.leaves) if isinstance(question, Budget) else (0.0, 0)
-    )
-    return down(covered(costs(question, price), certificate.g, certificate.scale)) - price * leaves
+def _over_cells(joint: Joint, values: Array) -> Array:
+    """The sum of the points' values over each cell."""
+    return along_axes([(law > 0).astype(float) for law in joint.laws], values)
+
+
+def _least_cell_costs(question: Question, joint: Joint) -> Array:
+    """At most each cell's part of the risk, for any masses within the limits."""
+    low_mass = _over_cells(joint, joint.low)
+    sums = _over_cells(joint, joint.low * joint.f)
+    squares = _over_cells(joint, joint.low * joint.f * joint.f)
+    error = down(squares - sums * (sums / np.maximum(low_mass, _TINY)), squares).clip(0)
+    uncentred_squares = _over_cells(joint, joint.low * (joint.f + question.model.mean) ** 2)
+
+    # Both h and ν·h have one peak, and P₀ falls, so each is worst at an end of the limits.
+    least_mass = np.maximum(low_mass, question.least_mass)
+    most_mass = _over_cells(joint, joint.high).clip(max=1)
+    if_rare = question.weights(least_mass)
+    if_common = question.weights(most_mass)
+    noise = np.minimum(least_mass * if_rare.noise, most_mass * if_common.noise)
+    # An empty leaf costs P₀·m², which is P₀·E f² less P₀·V.
+    error_weight = 1 + np.minimum(if_rare.variance, if_common.variance) - if_rare.square
+    return noise + uncentred_squares * if_common.square + error * error_weight

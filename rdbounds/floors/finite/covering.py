@@ -1,4 +1,7 @@
-"""The covering program: if E[g | C] ≤ cost(C) on every permissible cell C, then R* ≥ E g."""
+"""The covering program: if E[g | C] ≤ cost(C) on every permissible cell C, then R* ≥ E g.
+
+The section "The covering program" of docs/proofs/floors.md has the proof.
+"""
 
 import math
 from functools import lru_cache
@@ -10,41 +13,77 @@ from rdbounds._core import FEW_STEPS, PRODUCT, Array, down, up
 from rdbounds.cells.lattice import TOO_MANY, lattice
 from rdbounds.risk import Kind, Question
 
+#: The most entries that are not 0 in the linear program's matrix.
 MAX_ENTRIES = 600_000
+_LARGEST_RELATIVE_COST = 1e60
 
 
 class Certificate(NamedTuple):
-    """g at each point of the lattice, in units of `scale`. `idle` says whether that has the features with no effect."""
+    """The covering function g at each point of the lattice, in units of `scale`."""
 
     g: Array
     scale: float
+    #: Whether the lattice has the features with no effect.
     idle: bool
 
 
 class Costs(NamedTuple):
-    """Each axis's law, and each cell's mass and cost. A cell that is not permissible costs infinity."""
+    """The cells of a lattice. One that is not permissible costs infinity."""
 
+    #: For each axis, the law of its points on each of its intervals, which are the rows.
     laws: list[Array]
     mass: Array
+    #: What a cell costs for each unit of its mass.
     cost: Array
+
+
+def declines(question: Question) -> str | None:
+    space = question.outside(Kind.HONEST) or lattice(question, idle=False)
+    if isinstance(space, str):
+        return space
+    return None if costs(question, False) else TOO_MANY
+
+
+def check(question: Question, certificate: Certificate) -> float:
+    """The floor that the certificate proves."""
+    if declines(question):
+        return 0.0
+    return covered(costs(question, bool(certificate.idle)), certificate.g, certificate.scale)
 
 
 @lru_cache(maxsize=2)
 def costs(question: Question, idle: bool) -> Costs | None:
+    """The cells' costs, with or without the `idle` features, or None if the cells are too many."""
     space = lattice(question, idle=idle)
-    if isinstance(space, str) or any(
-        len(axis.mass) * axis.points > 2 * MAX_ENTRIES for axis in space.axes
-    ):
+    if isinstance(space, str):
+        return None
+    if any(len(axis.mass) * axis.points > 2 * MAX_ENTRIES for axis in space.axes):
         return None
     mass, mean, variance = space.cells(question.model.mean)
-    keep, cost = mass >= question.least_mass, np.full(len(mass), np.inf)
+    permissible = mass >= question.least_mass
     # A mean that should cancel to 0 is left with rounding error, which must not count as a cost.
     reach = abs(question.model.mean) + sum(np.abs(axis.shift).max() for axis in space.axes)
-    square = np.maximum(down(np.abs(mean[keep]), reach, FEW_STEPS), 0) ** 2
-    # An idle feature can shrink a cell to where its cost is falling.
+    square = np.maximum(down(np.abs(mean[permissible]), reach, FEW_STEPS), 0) ** 2
+    # A cut on an idle feature that is left out could shrink a cell to where its cost is falling.
     priced = question if idle or question.model.variances.all() else question.capped()
-    cost[keep] = priced.leaf_cost(mass[keep], square, variance[keep])
+    cost = np.full(len(mass), np.inf)
+    cost[permissible] = priced.leaf_cost(mass[permissible], square, variance[permissible])
     return Costs([axis.law() for axis in space.axes], mass, cost)
+
+
+def covered(cells: Costs | None, g: Array, scale: float) -> float:
+    """E g, lowered by as much as g exceeds any cell's cost."""
+    if cells is None or scale <= 0 or len(g) != math.prod(law.shape[1] for law in cells.laws):
+        return 0.0
+    permissible = np.isfinite(cells.cost)
+    means = along_axes(cells.laws, g)[permissible]
+    sizes = along_axes(cells.laws, np.abs(g))[permissible]
+    cost = relative(cells.cost[permissible], scale)
+    excess = up(means - cost, sizes + cost, PRODUCT) / np.maximum(cost, 1)
+    violation = max(excess.max(), 0)
+    # Every cell now has E[g | C] ≤ (1 + violation)·cost + violation, and cell 0 is the whole space.
+    mean = down(means[0], sizes[0], PRODUCT)
+    return down((mean - violation) / (1 + violation)) * scale
 
 
 def along_axes(matrices: list[Array], values: Array) -> Array:
@@ -54,28 +93,7 @@ def along_axes(matrices: list[Array], values: Array) -> Array:
     return values.ravel()
 
 
-def declines(question: Question) -> str | None:
-    space = question.outside(Kind.HONEST) or lattice(question, idle=False)
-    return space if isinstance(space, str) else None if costs(question, False) else TOO_MANY
-
-
-def check(question: Question, certificate: Certificate) -> float:
-    g, scale, idle = certificate
-    return 0.0 if declines(question) else covered(costs(question, bool(idle)), g, scale)
-
-
-def covered(found: Costs | None, g: Array, scale: float) -> float:
-    """E g, less whatever g violates."""
-    if found is None or scale <= 0 or len(g) != math.prod(law.shape[1] for law in found.laws):
-        return 0.0
-    keep = np.isfinite(found.cost)
-    means, sizes = along_axes(found.laws, g)[keep], along_axes(found.laws, np.abs(g))[keep]
-    cost = relative(found.cost[keep], scale)
-    violation = max((up(means - cost, sizes + cost, PRODUCT) / np.maximum(cost, 1)).max(), 0)
-    # Every cell now has E[g | C] ≤ (1 + violation)·cost + violation, and cell 0 is the whole space.
-    return down((down(means[0], sizes[0], PRODUCT) - violation) / (1 + violation)) * scale
-
-
 def relative(cost: Array, scale: float) -> Array:
+    """The costs in units of `scale`, capped so that sums of them cannot overflow."""
     with np.errstate(over="ignore"):
-        return np.minimum(cost / scale, 1e60)
+        return np.minimum(cost / scale, _LARGEST_RELATIVE_COST)

@@ -1,4 +1,7 @@
-"""Where every tree can be searched, the best one's risk is the floor for trees."""
+"""Where every tree can be searched, the best one's risk is the floor for trees.
+
+The section "Exhaustive search" of docs/proofs/floors.md describes it.
+"""
 
 from rdbounds._core import RECURSION, down
 from rdbounds.cells.recursion import best_on, complete
@@ -6,7 +9,7 @@ from rdbounds.risk import UNRELATED, Kind, Question
 
 
 def declines(question: Question) -> str | None:
-    # Under the other rules a partition that is no tree competes too.
+    # Under the other rules, a partition that no tree makes competes too.
     if question.rule != "ancestor" or question.outside(Kind.HONEST, Kind.ANY_LEAF):
         return UNRELATED
     space = complete(question)
@@ -14,8 +17,7 @@ def declines(question: Question) -> str | None:
 
 
 def check(question: Question, certificate: tuple[()]) -> float:
-    return (
-        0.0
-        if declines(question)
-        else down(best_on(question, complete(question)).risk, margin=RECURSION)
-    )
+    """The least risk over all trees, found by recursion on the cells and rounded down."""
+    if declines(question):
+        return 0.0
+    return down(best_on(question, complete(question)).risk, margin=RECURSION)

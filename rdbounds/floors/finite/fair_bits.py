@@ -6,8 +6,13 @@ from rdbounds.risk import UNRELATED, Kind, Question
 
 
 def declines(question: Question) -> str | None:
-    return question.outside(Kind.HONEST, Kind.ANY_LEAF) if all_fair(question) else UNRELATED
+    if not all_fair(question):
+        return UNRELATED
+    return question.outside(Kind.HONEST, Kind.ANY_LEAF)
 
 
 def check(question: Question, certificate: tuple[()]) -> float:
-    return 0.0 if declines(question) else down(best_order(question).risk, margin=RECURSION)
+    """The risk of the best tree, rounded down."""
+    if declines(question):
+        return 0.0
+    return down(best_order(question).risk, margin=RECURSION)

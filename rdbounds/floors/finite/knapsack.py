@@ -1,12 +1,13 @@
 """The knapsack bound: the covering bound for many distinct bits that share one probability.
 
-The covering function is g(x) = Σ b_j·(x_j − π) + c·(Π a_j(x_j) − 1) with E a_j = 1, so E g = 0 and
+The covering function is g(x) = Σ b_j·(x_j − π) + c·(Π a_j(x_j) − 1), where x_j is 1 at the rarer
+value and E a_j = 1. So E g = 0, and
 
     R* ≥ min over permissible cells C of  cost(C) − E[g | C].
 
-A cell's mass depends only on how many bits it fixes at the common and at the rare value, so that minimum is a
-knapsack over those two counts. A smoothed search picks g; an exact pass then gives the floor, whatever was picked.
-The empty-leaf term is left out, so the floor serves every rule.
+A cell's mass depends only on how many bits it fixes at the common value and at the rare one, so
+that minimum is a knapsack over those two counts. The cost of empty leaves is left out, so the floor
+serves every rule. The section "The knapsack bound" of docs/proofs/floors.md has the proof.
 """
 
 import math
@@ -18,47 +19,63 @@ from rdbounds._core import FEW_STEPS, PRODUCT, Array, down, up
 from rdbounds.floors.prices.cut_costs import cuttable
 from rdbounds.risk import UNRELATED, Kind, Question
 
+#: The most bits that g depends on.
 _MAX_BITS = 72
+#: The most pairs of counts that the search takes. The check takes eight times as many.
 MAX_STATES = 1500
 #: The weight c of the product, in units of the risk. The search sets the a_j to suit it.
 WEIGHT = 4.0
+#: The gain of a state that no cell reaches.
 IMPOSSIBLE = -1e30
+#: What a cell can do with a bit: leave it free, or fix it at either value.
+FREE, COMMON, RARE = range(3)
+#: Past these sizes of a tilt and of a toll, rounding could not be controlled.
+_MAX_TILT = 4
+_MAX_TOLL = 1e5
+_KNOTS = 64
 
 
 class Counts(NamedTuple):
-    """The problem in units of the risk. Tables have a row per count of rare values and a column per count of common."""
+    """The problem in units of the risk.
 
+    A table has a row for each number of bits fixed at the rare value, and a column for each number
+    fixed at the common one.
+    """
+
+    #: The chance of the rare value.
     pi: float
     #: The variances of the strong bits, which g depends on.
     variance: Array
     #: The least variance that the other bits keep, by the numbers of them that are fixed.
     rest: Array
+    #: Whether a cell with these counts is permissible, its h, and its cost σ²·h.
     allowed: Array
     h: Array
     noise: Array
 
 
 class Certificate(NamedTuple):
-    """The b_j in units of `scale`, each log a_j(rare) − log a_j(common), and the h at which to be tightest."""
+    """The covering function, by strong bit, and the h at which the check is to be tightest."""
 
+    #: b_j, in units of `scale`.
     toll: Array
+    #: log a_j(rare) − log a_j(common).
     tilt: Array
     surcharge: float
     scale: float
 
 
-def _counts(question: Question) -> tuple[float, Array, Array]:
-    """The rarer value's probability, and the numbers of bits that a cell can fix at it and at the other."""
-    pi = cuttable(question).bit_pi
-    rare = float(min(pi[0], 1 - pi[0]))
-    ones, zeros = (
-        int(min(len(pi), question.most_rarity / -math.log(p))) + 1 for p in (rare, 1 - rare)
-    )
-    return rare, np.arange(ones)[:, None], np.arange(zeros)
+class Chords(NamedTuple):
+    """Straight lines in S, whose maximum is at least c·(e^S − 1) between the outer knots."""
+
+    slope: Array
+    intercept: Array
 
 
 def declines(question: Question) -> str | None:
-    if reason := question.outside(Kind.HONEST):
+    """Why the bound does not apply: it needs skewed bits with one probability, and nothing else."""
+    reason = question.outside(Kind.HONEST)
+    if reason:
         return reason
     parts = cuttable(question)
     rare = np.minimum(parts.bit_pi, 1 - parts.bit_pi)
@@ -66,99 +83,127 @@ def declines(question: Question) -> str | None:
         return UNRELATED
     if np.ptp(rare) > FEW_STEPS / 5 * rare[0]:
         return "the bits have different probabilities"
-    _, ones, zeros = _counts(question)
-    return (
-        "a leaf can fix too many bits to count the ways"
-        if ones.size * zeros.size > 8 * MAX_STATES
-        else None
-    )
+    if math.prod(_table_shape(question)) > 8 * MAX_STATES:
+        return "a leaf can fix too many bits to count the ways"
+    return None
 
 
-def counted(question: Question, scale: float) -> Counts:
-    parts, (pi, ones, zeros) = cuttable(question), _counts(question)
-    variance = np.sort(parts.bit_weight)[::-1] * (pi * (1 - pi) / scale)
-    mass, fixed = pi**ones * (1 - pi) ** zeros, ones + zeros
-    kept = np.append(np.cumsum(variance[_MAX_BITS:][::-1])[::-1], 0) + parts.fixed / scale
-    rest = np.where(fixed < len(kept), kept[fixed.clip(max=len(kept) - 1)], -IMPOSSIBLE)
-    # An idle feature can shrink a cell to where its cost is falling.
-    h, noise, _ = (question.capped() if len(variance) < question.model.d else question).weights(
-        mass
-    )
-    allowed = (up(mass, margin=PRODUCT) >= question.least_mass) & (fixed <= len(variance))
-    return Counts(pi, variance[:_MAX_BITS], rest, allowed, h, noise / scale)
+def check(question: Question, certificate: Certificate) -> float:
+    """The least cost(C) − E[g | C] over the permissible cells, by an exact pass over the bits."""
+    toll, tilt, surcharge, scale = certificate
+    if declines(question) or not in_range(question, scale):
+        return 0.0
+    if surcharge < 0 or np.abs(tilt).max() > _MAX_TILT or np.abs(toll).max() > _MAX_TOLL:
+        return 0.0
+    cells = counted(question, scale)
+    least_sum, greatest_sum = _range_of_sums(cells, tilt)
+    # The knots are evenly spaced near S = 0, and geometrically far from it.
+    ends = np.arcsinh([least_sum - 1e-3, greatest_sum + 1e-3])
+    lines = chords(np.sinh(np.linspace(*ends, _KNOTS)))
+    excess = _largest_excess(cells, certificate, lines)
+    noise = cells.noise[cells.allowed]
+    size_of_g = np.abs(toll).sum() + lines.slope.max() * (greatest_sum - least_sum + 1)
+    return down(noise - excess, size_of_g + np.abs(excess) + noise).min() * scale
 
 
 def in_range(question: Question, scale: float) -> bool:
+    """Whether Var f and σ² are small enough beside `scale` for IMPOSSIBLE to outweigh them."""
     return question.model.variance < 1e12 * scale and question.sigma2 < 1e24 * scale
 
 
+def counted(question: Question, scale: float) -> Counts:
+    """The question's tables, in units of `scale`."""
+    parts = cuttable(question)
+    pi = _rare_chance(question)
+    at_rare, at_common = np.indices(_table_shape(question), sparse=True)
+    mass = pi**at_rare * (1 - pi) ** at_common
+    fixed = at_rare + at_common
+    variance = np.sort(parts.bit_weight)[::-1] * (pi * (1 - pi) / scale)
+    allowed = (up(mass, margin=PRODUCT) >= question.least_mass) & (fixed <= len(variance))
+
+    # The bits that g ignores keep the least variance if the strongest of them are fixed.
+    kept = np.append(np.cumsum(variance[_MAX_BITS:][::-1])[::-1], 0) + parts.fixed / scale
+    rest = np.where(fixed < len(kept), kept[fixed.clip(max=len(kept) - 1)], -IMPOSSIBLE)
+    # A cut on an idle feature could shrink a cell to where its cost is falling.
+    priced = question.capped() if len(variance) < question.model.d else question
+    weights = priced.weights(mass)
+    return Counts(pi, variance[:_MAX_BITS], rest, allowed, weights.variance, weights.noise / scale)
+
+
 def log_factors(pi: float, tilt: Array) -> Array:
-    """log a_j at the common and the rare value, for log a_j(rare) − log a_j(common) = tilt_j."""
+    """log a_j at the common value and at the rare one, which the tilt and E a_j = 1 decide."""
     common = -np.log1p(pi * np.expm1(tilt))
     return np.stack([common, common + tilt])
 
 
-def chords(knots: Array) -> tuple[Array, Array]:
-    """The slopes and intercepts of lines whose maximum is at least c·(e^S − 1) between the outer knots."""
+def chords(knots: Array) -> Chords:
+    """The chords of c·(e^S − 1) between neighbouring knots."""
     slope = WEIGHT * np.exp(knots[:-1]) * np.expm1(np.diff(knots)) / np.diff(knots)
-    return slope, WEIGHT * np.expm1(knots[:-1]) - slope * knots[:-1]
+    return Chords(slope, WEIGHT * np.expm1(knots[:-1]) - slope * knots[:-1])
 
 
 def gains_of(cells: Counts, toll: Array, tilt: Array, slope: Array, factor: float) -> Array:
-    """What each bit adds to E[g | C] − factor·V if it is free, common or rare: by bit, choice and chord."""
-    fixed = (
-        log_factors(cells.pi, tilt)[:, :, None] * slope
-        + np.outer([-cells.pi, 1 - cells.pi], toll)[:, :, None]
-    )
-    free = np.broadcast_to(-factor * cells.variance[:, None], fixed.shape[1:])
-    return np.stack([free, *fixed], axis=1)[..., None, None]
+    """What each bit adds to E[g | C] − `factor`·V, by bit, choice and chord.
+
+    Two last axes of length 1 let the gains be added to tables.
+    """
+    from_product = log_factors(cells.pi, tilt)[:, :, None] * slope
+    from_toll = np.outer([-cells.pi, 1 - cells.pi], toll)[:, :, None]
+    at_common, at_rare = from_product + from_toll
+    free = np.broadcast_to(-factor * cells.variance[:, None], at_common.shape)
+    return np.stack([free, at_common, at_rare], axis=1)[..., None, None]
 
 
 def ways_in(best: Array, gain: Array) -> Array:
-    """The three ways into each state."""
+    """The total gain of each state after one more bit, for each of the three choices for it."""
     options = np.full((3, *best.shape), IMPOSSIBLE, dtype=best.dtype)
-    np.add(best, gain[0], out=options[0])
-    np.add(best[:, :, :-1], gain[1], out=options[1, :, :, 1:])
-    np.add(best[:, :-1], gain[2], out=options[2, :, 1:])
+    np.add(best, gain[FREE], out=options[FREE])
+    np.add(best[:, :, :-1], gain[COMMON], out=options[COMMON, :, :, 1:])
+    np.add(best[:, :-1], gain[RARE], out=options[RARE, :, 1:])
     return options
 
 
-def check(question: Question, certificate: Certificate) -> float:
-    toll, tilt, surcharge, scale = certificate
-    if declines(question) or not in_range(question, scale):
-        return 0.0
-    if surcharge < 0 or np.abs(tilt).max() > 4 or np.abs(toll).max() > 1e5:
-        return 0.0
-    cells = counted(question, scale)
-    logs = log_factors(cells.pi, tilt)
-    # No cell fixes more bits at either value than the tables have rows or columns, so these ends cover every S.
-    counts = (cells.h.shape[1] - 1, cells.h.shape[0] - 1)
-    low, high = (
-        sum(
-            np.sort(np.maximum(sign * row, 0))[::-1][:k].sum()
-            for row, k in zip(logs, counts, strict=True)
-        )
-        for sign in (-1, 1)
-    )
-    slope, intercept = chords(
-        np.sinh(np.linspace(np.arcsinh(-low - 1e-3), np.arcsinh(high + 1e-3), 64))
-    )
-    factors = np.unique(
-        np.minimum([1, 1 + surcharge / 2, 1 + surcharge, 1 + 2 * surcharge, 1.3, 2], 2)
-    )
-    excess = []
-    for factor in factors:
-        best = -factor * cells.rest + intercept[:, None, None]
-        for gain in gains_of(cells, toll, tilt, slope, factor):
+def _rare_chance(question: Question) -> float:
+    pi = cuttable(question).bit_pi[0]
+    return float(min(pi, 1 - pi))
+
+
+def _table_shape(question: Question) -> tuple[int, int]:
+    """One more than the most bits that a permissible cell can fix at each value, the rare first."""
+    bits = len(cuttable(question).bit_pi)
+    pi = _rare_chance(question)
+    most_rare = int(min(bits, question.most_rarity / -math.log(pi)))
+    most_common = int(min(bits, question.most_rarity / -math.log(1 - pi)))
+    return most_rare + 1, most_common + 1
+
+
+def _range_of_sums(cells: Counts, tilt: Array) -> tuple[float, float]:
+    """Limits on S, the sum of log a_j over the bits that a cell in the tables fixes."""
+    rows, columns = cells.h.shape
+    at_common, at_rare = log_factors(cells.pi, tilt)
+
+    def largest_sum(values: Array, count: int) -> float:
+        return np.sort(np.maximum(values, 0))[::-1][:count].sum()
+
+    least = -largest_sum(-at_common, columns - 1) - largest_sum(-at_rare, rows - 1)
+    greatest = largest_sum(at_common, columns - 1) + largest_sum(at_rare, rows - 1)
+    return least, greatest
+
+
+def _largest_excess(cells: Counts, certificate: Certificate, lines: Chords) -> Array:
+    """For each allowed pair of counts, at least the largest E[g | C] − (1 + h)·V on its cells.
+
+    The knapsack is solved for a few factors in place of 1 + h. Its value is convex in the factor,
+    so interpolating between them errs high.
+    """
+    surcharge = certificate.surcharge
+    factors = [1, 1 + surcharge / 2, 1 + surcharge, 1 + 2 * surcharge, 1.3, 2]
+    distinct_factors = np.unique(np.minimum(factors, 2))
+    by_factor = []
+    for factor in distinct_factors:
+        best = -factor * cells.rest + lines.intercept[:, None, None]
+        for gain in gains_of(cells, certificate.toll, certificate.tilt, lines.slope, factor):
             best = ways_in(best, gain).max(axis=0)
-        excess.append(best.max(axis=0)[cells.allowed])
-    h, noise = cells.h[cells.allowed], cells.noise[cells.allowed]
-    # Each state's largest excess is convex in the factor, so interpolating it errs high.
-    worst = np.array(
-        [
-            np.interp(1 + at, factors, column)
-            for at, column in zip(h, np.transpose(excess), strict=True)
-        ]
-    )
-    size = np.abs(toll).sum() + slope.max() * (low + high + 1) + np.abs(worst) + noise
-    return down(noise - worst, size).min() * scale
+        by_factor.append(best.max(axis=0)[cells.allowed])
+    states = zip(cells.h[cells.allowed], np.transpose(by_factor), strict=True)
+    return np.array([np.interp(1 + h, distinct_factors, values) for h, values in states])

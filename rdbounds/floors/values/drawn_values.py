@@ -1,6 +1,7 @@
-"""What draws say of the law of f: the value floor, and a law of f² that is too small.
+"""What random draws say of the law of f: the value floor, and a law of f² that is too small.
 
-Neither is a proof. Each is an estimate that runs low, less an allowance for sampling.
+Each is an estimate that runs low, less an allowance for sampling, so it holds with high confidence
+and not surely. The section "The value floor on draws" of docs/proofs/copula.md describes both.
 """
 
 import math
@@ -17,55 +18,65 @@ from rdbounds.risk import KAPPA, MOST_WEIGHT, Budget, Kind, Question, measuring_
 
 BATCHES = 8
 #: With 7 degrees of freedom, Student's t exceeds this as rarely as a normal exceeds 3.
-_ERRORS = 4.6
+_STANDARD_ERRORS = 4.6
+#: Values are clipped at this many standard deviations of f.
+_REACH = 1e4
+#: The law of f² has its values at these quantiles of this many draws.
+_QUANTILES = (1e-3, *np.arange(0.5, 96) / 96)
+_CHOOSING_DRAWS = 4096
+#: By Hoeffding's inequality, a mean of N numbers in [0, 1] is this many times 1/√N too high with a
+#: chance below 5e-9.
+_HOEFFDING = 3.1
 
 
 def declines(question: Question) -> str | None:
-    drawn = (Structure.COPULA, Structure.INTERACTING) if question.model.numerical else ()
-    return question.outside(Kind.HONEST, Kind.BUDGET, structures=drawn)
-
-
-def surely_below(estimates: Iterable[float]) -> float:
-    """A lower confidence bound on the mean of which these are `BATCHES` independent estimates."""
-    batches = list(map(float, estimates))
-    return statistics.fmean(batches) - _ERRORS * statistics.stdev(batches) / math.sqrt(BATCHES)
+    structures = (Structure.COPULA, Structure.INTERACTING) if question.model.numerical else ()
+    return question.outside(Kind.HONEST, Kind.BUDGET, structures=structures)
 
 
 def check(question: Question, certificate: tuple[()]) -> float:
-    """The best grouping of a batch of drawn values is fitted to them, so its error is too low on average."""
+    """A lower confidence bound on the value floor, from the value floors of batches of draws.
+
+    A batch's best grouping is fitted to that batch, so its error is too low on average.
+    """
     if declines(question):
         return 0.0
     sample = measuring_draws(question.model)
     noise = down(question.sigma2, margin=QUADRATURE)
     leaves = question.leaves if isinstance(question, Budget) else int(1 / question.least_mass)
-    # Clipping brings values closer, so it lowers every grouping's error. It keeps the margin for rounding small.
-    reach = 1e4 * math.sqrt(question.model.variance)
+    # Clipping brings values closer, so it lowers every grouping's error. It keeps the margin for
+    # rounding small.
+    reach = _REACH * math.sqrt(question.model.variance)
+    values = np.split(sample.f.clip(-reach, reach), BATCHES)
+    weights = np.split(sample.weight, BATCHES)
+    price = noise / question.n
+    floors = []
+    for batch in zip(values, weights, strict=True):
+        floors.append(value_floor(*batch, price=price, cap=KAPPA * noise, leaves=leaves))
+    return surely_below(floors)
 
-    def floor(f: Array, weight: Array) -> float:
-        return value_floor(
-            f.clip(-reach, reach),
-            weight,
-            price=noise / question.n,
-            cap=KAPPA * noise,
-            leaves=leaves,
-        )
 
-    return surely_below(map(floor, np.split(sample.f, BATCHES), np.split(sample.weight, BATCHES)))
+def surely_below(estimates: Iterable[float]) -> float:
+    """A lower confidence bound on the mean of which these are `BATCHES` independent estimates."""
+    batches = list(map(float, estimates))
+    margin = _STANDARD_ERRORS * statistics.stdev(batches) / math.sqrt(BATCHES)
+    return statistics.fmean(batches) - margin
 
 
 @lru_cache(maxsize=2)
 def drawn_square_law(model: FullModel) -> tuple[Array, Array]:
-    """Values and probabilities of a variable U with P(U ≥ u) ≤ P(f² ≥ u), but for a chance below one in a million."""
+    """The values and probabilities of a variable U that has P(U ≥ u) ≤ P(f² ≥ u) for every u.
+
+    The chance that the draws make this false is below one in a million.
+    """
     sample = measuring_draws(model)
-    (chosen, square), weight = np.split((model.mean + sample.f) ** 2, [4096]), sample.weight[4096:]
-    # The levels come from other draws than their chances, so Hoeffding's inequality holds for each of them.
-    levels = np.unique(
-        np.append(0, np.quantile(chosen, [1e-3, *np.arange(0.5, 96) / 96], method="lower"))
-    )
-    mass = np.bincount(np.searchsorted(levels, square, "right") - 1, weight, len(levels)) / len(
-        square
-    )
-    above = np.append(
-        1, (np.cumsum(mass[::-1])[-2::-1] - 3.1 * MOST_WEIGHT / math.sqrt(len(square))).clip(0, 1)
-    )
-    return levels, -np.diff(above, append=0)
+    # The values come from other draws than their chances, so Hoeffding's inequality holds for each.
+    choosing, squares = np.split((model.mean + sample.f) ** 2, [_CHOOSING_DRAWS])
+    weights = sample.weight[_CHOOSING_DRAWS:]
+    values = np.unique(np.append(0, np.quantile(choosing, _QUANTILES, method="lower")))
+    rounded_down = np.searchsorted(values, squares, "right") - 1
+    mass = np.bincount(rounded_down, weights, len(values)) / len(squares)
+    at_least = np.cumsum(mass[::-1])[::-1]
+    allowance = _HOEFFDING * MOST_WEIGHT / math.sqrt(len(squares))
+    surely_at_least = np.append(1, (at_least[1:] - allowance).clip(0, 1))
+    return values, -np.diff(surely_at_least, append=0)

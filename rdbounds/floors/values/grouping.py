@@ -1,14 +1,36 @@
-"""The value floor: the leaves of any tree group the values of f, so they leave at least the best grouping's error.
+"""The value floor: a tree's leaves group the values of f, so it errs as much as the best grouping.
 
-It needs neither additivity nor independence. docs/proofs/floors.md has the proof.
+It needs neither additivity nor independence. The section "The value floor" of docs/proofs/floors.md
+has the proof.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from rdbounds._core import FEW_STEPS, RECURSION, Array, down, flushed
 from rdbounds.cells.runs import path, shortest
 
+#: The most distinct values that are grouped. A law with more is moved onto this many.
 _POINTS = 1024
+#: A run that is lighter than this does not register in the cumulative sums, and is given no error.
+_LEAST_MASS = 1e-9
+
+
+class _Law(NamedTuple):
+    """Increasing values and their probabilities, with the variance that thinning them has added."""
+
+    values: Array
+    mass: Array
+    added_variance: float = 0.0
+
+
+class _Grouping(NamedTuple):
+    """A best grouping: its number of groups, and its cost without and with the charge for them."""
+
+    groups: int
+    error: float
+    cost: float
 
 
 def value_floor(
@@ -19,56 +41,90 @@ def value_floor(
     leaves: float = np.inf,
     cap: float = np.inf,
 ) -> float:
-    """At most the least squared error plus `price` per group, over groupings of the values into at most `leaves`.
+    """At most the least mean squared error plus `price` a group, for at most `leaves` groups.
 
-    With `cap`, a group of mass m pays min(`price`, `cap`·m).
+    With a `cap`, a group of mass m pays min(`price`, `cap`·m).
     """
-    # Centring comes first, as its rounding can make two values equal.
-    x, index = np.unique(values - np.average(values, weights=weights), return_inverse=True)
-    mass = np.bincount(index, weights).astype(float)
-    x, mass, added = _spread(x[mass > 0], mass[mass > 0] / mass.sum())
-    totals = [np.append(0, np.cumsum(mass * x**k)) for k in range(3)]
-    count, first, second = (total[:, None] - total for total in totals)
-    # Entry [e, s] is the squared error of the points s…e−1. A run too light to register in the sums gets 0.
-    error = np.where(count > 1e-9, np.maximum(second - first**2 / np.maximum(count, 1e-9), 0), 0)
-    size = totals[2][-1] + np.abs(x).max() ** 2
+    law = _thinned(_centred_law(values, weights))
+    mass, errors = _runs(law)
+    size = law.mass @ law.values**2 + np.abs(law.values).max() ** 2
     if cap < np.inf:
-        error += np.minimum(price, cap * down(count, 1, FEW_STEPS).clip(0)) - price
+        # Every group is charged the full price below, so a light one gets the difference back.
+        errors += np.minimum(price, cap * down(mass, 1, FEW_STEPS).clip(0)) - price
         size += price
-
-    def best(charge: float) -> tuple[float, int]:
-        """The least error plus charges, and the number of groups that has it."""
-        cost, start = shortest(
-            len(x), (error[stop, :stop] + charge for stop in range(1, len(error)))
-        )
-        return cost[-1], len(path(start)) - 1
-
-    floor, groups = best(price)
-    fine, coarse = (floor - price * groups, groups), (error[-1, 0], 1)
-    # Any surcharge per group, less its total for `leaves`, gives a floor. Chords of the error curve find the best.
-    while coarse[1] <= leaves < fine[1]:
-        charge = max((coarse[0] - fine[0]) / (fine[1] - coarse[1]), price)
-        cost, groups = best(charge)
-        floor = max(floor, cost - (charge - price) * leaves)
-        if not coarse[1] < groups < fine[1]:
-            break
-        point = (cost - charge * groups, groups)
-        fine, coarse = (point, coarse) if groups > leaves else (fine, point)
-    return flushed(down(floor - added, size + floor, RECURSION))
+    floor = _least_cost(errors, price, leaves)
+    return flushed(down(floor - law.added_variance, size + floor, RECURSION))
 
 
-def _spread(x: Array, mass: Array) -> tuple[Array, Array, float]:
-    """The law on few enough points, each value shared between its two neighbours, and the variance that this adds.
+def _centred_law(values: Array, weights: Array | None) -> _Law:
+    """The distinct values, less their mean, that have any weight."""
+    # Centring comes first, as its rounding can make two values equal.
+    distinct, index = np.unique(values - np.average(values, weights=weights), return_inverse=True)
+    mass = np.bincount(index, weights).astype(float)
+    return _Law(distinct[mass > 0], mass[mass > 0] / mass.sum())
 
-    The squared distance to the nearest centre, less x², is concave. So spreading adds at most that much to any error.
+
+def _thinned(law: _Law) -> _Law:
+    """The law on at most `_POINTS` values, with each old value shared between its two neighbours.
+
+    The squared distance from x to the nearest centre, less x², is concave in x. So sharing adds no
+    more to any grouping's error than it adds to the variance.
     """
-    if len(x) <= _POINTS:
-        return x, mass, 0.0
-    pace = np.cbrt(mass * np.gradient(x) ** 2)
-    progress = np.cumsum(pace / pace.sum() + mass / 4)
-    grid = x[np.unique(np.searchsorted(progress, np.linspace(progress[0], progress[-1], _POINTS)))]
-    below = (np.searchsorted(grid, x, "right") - 1).clip(max=len(grid) - 2)
-    near, far = x - grid[below], grid[below + 1] - x
-    upper = mass * near / (near + far)
-    spread = np.bincount(below, mass - upper, len(grid)) + np.bincount(below + 1, upper, len(grid))
-    return grid, spread, float(mass @ (near * far))
+    values, mass, _ = law
+    if len(values) <= _POINTS:
+        return law
+    # The new values are spaced as a best quantiser's would be, with a fifth following the mass.
+    density = np.cbrt(mass * np.gradient(values) ** 2)
+    progress = np.cumsum(density / density.sum() + mass / 4)
+    stops = np.linspace(progress[0], progress[-1], _POINTS)
+    grid = values[np.unique(np.searchsorted(progress, stops))]
+
+    below = (np.searchsorted(grid, values, "right") - 1).clip(max=len(grid) - 2)
+    to_lower = values - grid[below]
+    to_upper = grid[below + 1] - values
+    moved_up = mass * to_lower / (to_lower + to_upper)
+    new_mass = np.bincount(below, mass - moved_up, len(grid))
+    new_mass += np.bincount(below + 1, moved_up, len(grid))
+    return _Law(grid, new_mass, float(mass @ (to_lower * to_upper)))
+
+
+def _runs(law: _Law) -> tuple[Array, Array]:
+    """The mass and the squared error of each run. Entry [e, s] is for the values s to e − 1."""
+
+    def over_runs(power: int) -> Array:
+        totals = np.append(0, np.cumsum(law.mass * law.values**power))
+        return totals[:, None] - totals
+
+    mass = over_runs(0)
+    errors = over_runs(2) - over_runs(1) ** 2 / np.maximum(mass, _LEAST_MASS)
+    return mass, np.where(mass > _LEAST_MASS, np.maximum(errors, 0), 0)
+
+
+def _best_grouping(errors: Array, charge: float) -> _Grouping:
+    """The grouping into runs with the least error plus `charge` for each group."""
+    columns = (errors[stop, :stop] + charge for stop in range(1, len(errors)))
+    cost, start = shortest(len(errors) - 1, columns)
+    groups = len(path(start)) - 1
+    return _Grouping(groups, cost[-1] - charge * groups, cost[-1])
+
+
+def _least_cost(errors: Array, price: float, leaves: float) -> float:
+    """At most the least error plus `price` a group, over groupings into at most `leaves` runs.
+
+    Any surcharge on each group, less its total for `leaves` groups, gives a floor. The best is the
+    slope of the least error against the number of groups, which is found by narrowing a chord.
+    """
+    fine = _best_grouping(errors, price)
+    coarse = _Grouping(1, errors[-1, 0], errors[-1, 0] + price)
+    floor = fine.cost
+    while coarse.groups <= leaves < fine.groups:
+        charge = max((coarse.error - fine.error) / (fine.groups - coarse.groups), price)
+        middle = _best_grouping(errors, charge)
+        floor = max(floor, middle.cost - (charge - price) * leaves)
+        if not coarse.groups < middle.groups < fine.groups:
+            break
+        if middle.groups > leaves:
+            fine = middle
+        else:
+            coarse = middle
+    return floor

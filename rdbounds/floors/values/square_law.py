@@ -1,7 +1,12 @@
-"""A law for f(x)² that is too small in distribution, for the floor under the `zero` rule."""
+"""A law for f(x)² that is too small in distribution, for the floor under the `zero` rule.
+
+The strongest components are rounded to a lattice and convolved. All that this leaves out is a sum
+of independent terms of known mean and variance, which Chebyshev's inequality bounds.
+"""
 
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,68 +15,96 @@ from rdbounds.laws import Moments
 from rdbounds.models import FullModel
 
 _POINTS = 2**16
-_REACH = 48  # The lattice spans this many standard deviations of f on each side.
+#: The lattice spans this many standard deviations of f on each side.
+_REACH = 48
+#: The most classes of identical features that are convolved.
 _CLASSES = 96
+#: The law has its values a little below these quantiles of f².
+_QUANTILES = np.append(np.arange(0.5, 96) / 96, [1e-4, 1e-3])
+#: The numbers of deviations at which Chebyshev's inequality is tried, as a column.
+_DEVIATIONS = np.geomspace(1.5, 3000, 60)[:, None]
+
+
+class _RoundedLaw(NamedTuple):
+    """The law of the sum of the rounded components, which stands for that of f."""
+
+    values: Array
+    chance: Array
+    #: At least the standard deviation of f less that sum. Its mean is 0.
+    deviation: float
+    #: At least the chance that the sum falls off the lattice, and so wraps round to a wrong value.
+    wrapped: float
 
 
 @lru_cache(maxsize=4)
 def square_law(model: FullModel) -> tuple[Array, Array]:
-    """Values and probabilities of a variable U with P(U ≥ u) ≤ P(f² ≥ u) for every u.
-
-    The strongest components are rounded to a lattice and convolved. All that this leaves out is a sum of
-    independent terms of known mean and variance, which Chebyshev's inequality bounds.
-    """
+    """The values and probabilities of a variable U that has P(U ≥ u) ≤ P(f² ≥ u) for every u."""
     if model.variance == 0:
         return np.array([model.mean**2]), np.ones(1)
-    step = 2 * _REACH * np.sqrt(model.variance) / _POINTS
-    spectrum = np.ones(_POINTS // 2 + 1, dtype=complex)
-    centre, error, left_out = model.mean, 0.0, np.ones(model.d, dtype=bool)
-    drift = spread = reach = 0.0
-    for members, (mass, mean, variance) in _strongest(model):
-        count = len(members)
-        offset = (mean - mass @ mean) / step
-        site = np.round(offset).clip(-1e15, 1e15)
-        residual = (offset - site) * step
-        spectrum *= (
-            np.fft.rfft(np.bincount(site.astype(np.int64) % _POINTS, mass, _POINTS)) ** count
-        )
-        centre += count * (mass @ residual)
-        error += count * (mass @ (variance + (residual - mass @ residual) ** 2))
-        drift += count * (mass @ site)
-        spread += count * (mass @ (site - mass @ site) ** 2)
-        reach += count * np.abs(site).max()
-        left_out[members] = False
-    deviation = up(np.sqrt(error + model.variances[left_out].sum()), abs(centre) + step)
-    middle = round(drift)
-    chance = np.roll(np.fft.irfft(spectrum, _POINTS), _POINTS // 2 - middle).clip(0)
-    wrapped = 0.0 if reach + abs(middle) < _POINTS // 2 else spread / (_POINTS // 2 - 2) ** 2
-    size = np.abs(centre + step * (np.arange(_POINTS) - _POINTS // 2 + middle))
-    order = np.argsort(size)
-    size, below = size[order], np.append(0, np.cumsum(chance[order]))
+    law = _rounded_law(model)
+    order = np.argsort(np.abs(law.values))
+    sizes = np.abs(law.values)[order]
+    below = np.append(0, np.cumsum(law.chance[order]))
 
-    shares = np.append(np.arange(0.5, 96) / 96, [1e-4, 1e-3])
-    quantiles = size[np.searchsorted(below[1:], shares * below[-1]).clip(max=_POINTS - 1)]
-    levels = np.unique(
-        np.maximum(np.concatenate([[0], quantiles - 4 * deviation, quantiles - 40 * deviation]), 0)
-    )
-    k = np.geomspace(1.5, 3000, 60)[:, None]
-    above = (
-        1 - below[np.searchsorted(size, levels + k * deviation)] - 1 / k**2 - wrapped - TRANSFORM
-    )
-    above = np.append(1, np.minimum.accumulate(above.max(axis=0).clip(0, 1))[1:])
-    mass = -np.diff(above, append=0)
+    quantiles = sizes[np.searchsorted(below[1:], _QUANTILES * below[-1]).clip(max=_POINTS - 1)]
+    candidates = [[0], quantiles - 4 * law.deviation, quantiles - 40 * law.deviation]
+    levels = np.unique(np.maximum(np.concatenate(candidates), 0))
+
+    # |f| reaches a level if the rounded sum is k deviations above it, but for a chance of 1/k².
+    rounded_above = 1 - below[np.searchsorted(sizes, levels + _DEVIATIONS * law.deviation)]
+    surely_above = rounded_above - 1 / _DEVIATIONS**2 - law.wrapped - TRANSFORM
+    at_least = np.minimum.accumulate(surely_above.max(axis=0).clip(0, 1))
+    at_least[0] = 1
+    mass = -np.diff(at_least, append=0)
     return levels[mass > 0] ** 2, mass[mass > 0]
 
 
+def _rounded_law(model: FullModel) -> _RoundedLaw:
+    """Round the strongest components to the lattice, and convolve them by a Fourier transform."""
+    step = 2 * _REACH * np.sqrt(model.variance) / _POINTS
+    spectrum = np.ones(_POINTS // 2 + 1, dtype=complex)
+    left_out = np.ones(model.d, dtype=bool)
+    # The mean and the variance of f less the rounded sum, in the units of f.
+    centre = model.mean
+    error = 0.0
+    # The mean, the variance and the largest size of the rounded sum, in steps.
+    drift = spread = reach = 0.0
+    for members, bins in _strongest(model):
+        count = len(members)
+        position = (bins.mean - bins.mass @ bins.mean) / step
+        site = np.round(position).clip(-1e15, 1e15)
+        on_lattice = np.bincount(site.astype(np.int64) % _POINTS, bins.mass, _POINTS)
+        spectrum *= np.fft.rfft(on_lattice) ** count
+        residual = (position - site) * step
+        centre += count * (bins.mass @ residual)
+        error += count * (bins.mass @ (bins.variance + (residual - bins.mass @ residual) ** 2))
+        drift += count * (bins.mass @ site)
+        spread += count * (bins.mass @ (site - bins.mass @ site) ** 2)
+        reach += count * np.abs(site).max()
+        left_out[members] = False
+
+    # The transform's lattice is a circle, which is cut open opposite the sum's mean.
+    first_site = round(drift) - _POINTS // 2
+    stays_on = reach + abs(round(drift)) < _POINTS // 2
+    return _RoundedLaw(
+        values=centre + step * (np.arange(_POINTS) + first_site),
+        chance=np.roll(np.fft.irfft(spectrum, _POINTS), -first_site).clip(0),
+        deviation=up(np.sqrt(error + model.variances[left_out].sum()), abs(centre) + step),
+        wrapped=0.0 if stays_on else spread / (_POINTS // 2 - 2) ** 2,
+    )
+
+
 def _strongest(model: FullModel) -> Iterator[tuple[Array, Moments]]:
-    """The classes of identical features that hold the most variance: their members, and one member's bins."""
-    bits, key = model.bits(), np.zeros(model.d, dtype=complex)
+    """The classes of identical features that hold the most variance, with one member's bins."""
+    # Two features are identical if they have the same law and the same factor. A complex key holds
+    # both: a bit's law is its π, which is at most 1, and any other is its family's number plus 2.
+    key = np.zeros(model.d, dtype=complex)
+    bits = model.bits()
     key[bits.index] = bits.pi + 1j * bits.beta
     for k, family in enumerate(model.families()):
         key[family.index] = 2 + k + 1j * family.factor
-    _, first, kind, count = np.unique(
-        key, return_index=True, return_inverse=True, return_counts=True
-    )
-    totals = count * model.variances[first]
+    classes = np.unique_all(key)
+    totals = classes.counts * model.variances[classes.indices]
     for i in np.argsort(-totals)[: min(_CLASSES, np.count_nonzero(totals))]:
-        yield np.flatnonzero(kind == i), model.feature(int(first[i])).bins(384).moments
+        members = np.flatnonzero(classes.inverse_indices == i)
+        yield members, model.feature(int(members[0])).bins(384).moments
