@@ -78,7 +78,8 @@ def least_cost(table: Slices, terms: Terms) -> float:
     variables = _variables(table, terms)
     within_levels = np.zeros(1)
     if not table.ordered:
-        within_levels = sum(_squared_error(mass, *variable[:2]) for variable in variables).sum(0)
+        errors = [_squared_error(mass, variable.sums, variable.squares) for variable in variables]
+        within_levels = np.sum(errors, axis=(0, 1))
         position = _position(mass, variables)
         order = np.argsort(position, axis=0)
         mass = np.take_along_axis(mass, order, 0)
@@ -172,7 +173,8 @@ def _cheapest_partitions(
         run_mass[starts] += mass[last]
         held = run_mass[starts]
         if variables[0].ends is None:
-            error = sum(_squared_error(held, *moments[:, starts]) for moments in run_moments)
+            for moments in run_moments:
+                error = error + _squared_error(held, *moments[:, starts])
         cost = error + held * pivot_charges[last, starts] - price * xlogy(held, held.clip(max=1))
         best[last + 1] = (best[starts] + cost).min(axis=0)
     # Rarity is measured against the slice's own mass, which lacks the far tails.

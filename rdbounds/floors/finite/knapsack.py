@@ -98,8 +98,8 @@ def check(question: Question, certificate: Certificate) -> float:
     cells = counted(question, scale)
     least_sum, greatest_sum = _range_of_sums(cells, tilt)
     # The knots are evenly spaced near S = 0, and geometrically far from it.
-    ends = np.arcsinh([least_sum - 1e-3, greatest_sum + 1e-3])
-    lines = chords(np.sinh(np.linspace(*ends, _KNOTS)))
+    first, last = np.arcsinh([least_sum - 1e-3, greatest_sum + 1e-3])
+    lines = chords(np.sinh(np.linspace(first, last, _KNOTS)))
     excess = _largest_excess(cells, certificate, lines)
     noise = cells.noise[cells.allowed]
     size_of_g = np.abs(toll).sum() + lines.slope.max() * (greatest_sum - least_sum + 1)
