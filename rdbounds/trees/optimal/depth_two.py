@@ -1,0 +1,342 @@
+"""The best tree of depth 2 on a cell, by narrowing undecided splits over histograms.
+
+This follows "Undecided splits" and "Levels" in docs/proofs/limited-depth.md.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rdbounds._core import Array
+from rdbounds.trees.optimal.cells import add_rows, clear, combine, make_bins, middle_cut
+from rdbounds.trees.optimal.compiling import entry_point, kernel
+from rdbounds.trees.optimal.stumps import (
+    EVERY_LEVEL,
+    LAST_CODE,
+    Bracket,
+    Side,
+    Workspace,
+    best_stump,
+    sort_by,
+)
+from rdbounds.trees.optimal.table import FEW_LEVELS, MAX_FREE_LEVELS, Rows
+
+#: The share of a search's slack that each of its two stumps may use.
+STUMP_SLACK = 0.25
+#: The work of sorting one value of a cell into its bin.
+BINNING_WORK = 4
+
+#: The places of a search's histograms: no rows, all rows, a spare, and then those in use.
+EMPTY, WHOLE, SPARE, FIRST_FREE = range(4)
+NO_COLUMN = -1
+
+#: An undecided split on an ordered column: the cuts strictly between two positions. It has the
+#: places of the histograms of the rows before each, and floors for the rows that are decided.
+INTERVAL = np.dtype(
+    [
+        ("low", np.int64),
+        ("high", np.int64),
+        ("low_place", np.int64),
+        ("high_place", np.int64),
+        ("left_floor", np.float64),
+        ("right_floor", np.float64),
+    ]
+)
+
+
+class Goal(NamedTuple):
+    """When a search may stop: at a floor of `cutoff`, or close enough to its best tree's error.
+
+    Close enough is within `slack` plus the share `tolerance` of that error. It must stop when its
+    work reaches `allowance`.
+    """
+
+    cutoff: float
+    slack: float
+    tolerance: float
+    allowance: float
+
+
+class Root(NamedTuple):
+    """A tree's error and its first split: the last code that goes left, or a bit for each level."""
+
+    error: float
+    column: int
+    rule: int
+
+
+class Room(NamedTuple):
+    """Memory for the search on one column: histograms, and the stack of undecided splits.
+
+    For levels, `level_bins` lists the bins from the commonest, `brackets` holds the floor and
+    the error of each set of them, and `groupings` is the stack.
+    """
+
+    histograms: Array
+    intervals: Array
+    level_bins: Array
+    brackets: Array
+    groupings: Array
+
+
+@entry_point
+def solve_shallow(
+    rows: Rows, cell: Array, depth: int, floors: Array, known: Root, goal: Goal, stop: Array
+) -> tuple[float, int, int, int]:
+    """Search a cell at depth 1 or 2. Return the best `Root`'s fields, and the work done.
+
+    `floors` holds a floor for the trees whose first split is on each column, and is raised in
+    place. The column of `known` is tried first, and its error is the one to beat. A column of
+    NO_COLUMN in the result means one split at most. Setting `stop[0]` ends the search early.
+    """
+    columns, size = cell.shape
+    bins = make_bins(rows, cell)
+    count = bins.first[columns]
+    space = Workspace(
+        rows,
+        cell,
+        bins,
+        np.empty(count, dtype=np.float64),
+        np.empty(count, dtype=np.int64),
+        np.empty(columns, dtype=np.float64),
+        np.empty(1, dtype=np.int64),
+    )
+    # Any two nested cuts halve the undecided rows.
+    places = FIRST_FREE + max(2 * int(np.log2(size)) + 4, MAX_FREE_LEVELS)
+    room = Room(
+        np.empty((places, count, 4), dtype=np.float64),
+        np.empty(places, dtype=INTERVAL),
+        np.empty(MAX_FREE_LEVELS, dtype=np.int64),
+        np.empty((2**MAX_FREE_LEVELS, 2), dtype=np.float64),
+        np.empty((MAX_FREE_LEVELS + 1, 2), dtype=np.int64),
+    )
+    space.work[0] = BINNING_WORK * columns * size
+    best = _search_columns(space, room, depth, floors, known, goal, stop)
+    return best.error, best.column, best.rule, space.work[0]
+
+
+@kernel
+def _search_columns(
+    space: Workspace, room: Room, depth: int, floors: Array, best: Root, goal: Goal, stop: Array
+) -> Root:
+    """Try each column as the first split, unless its floor already meets the goal."""
+    columns = len(space.cell)
+    first_column = max(best.column, 0)
+    clear(room.histograms[EMPTY])
+    clear(room.histograms[WHOLE])
+    add_rows(room.histograms[WHOLE], space.rows, space.bins, space.cell[0], 1.0)
+    every_row = Side(0, 0, LAST_CODE, EVERY_LEVEL)
+    stump = best_stump(space, room.histograms[WHOLE], every_row, np.inf, 0.0)
+    if stump.error < best.error:
+        best = Root(stump.error, NO_COLUMN, 0)
+
+    for turn in range(columns):
+        column = (first_column + turn) % columns
+        codes = space.rows.codes[column]
+        order = space.cell[column]
+        if depth == 1 or stump.error == np.inf or codes[order[0]] == codes[order[-1]]:
+            floors[column] = max(floors[column], stump.floor)
+            continue
+        if floors[column] >= _target(goal, best) or stop[0] or space.work[0] >= goal.allowance:
+            continue
+        if space.rows.kinds[column] == FEW_LEVELS:
+            floor, best = _search_groupings(space, room, column, best, goal)
+        else:
+            floor, best = _search_cuts(space, room, column, best, goal)
+        floors[column] = max(floors[column], min(floor, stump.error))
+    return best
+
+
+@kernel
+def _target(goal: Goal, best: Root) -> float:
+    """The floor at which an undecided split needs no more work."""
+    return min(goal.cutoff, best.error * (1 - goal.tolerance) - goal.slack)
+
+
+@kernel
+def _stump_slack(goal: Goal, best: Root) -> float:
+    return STUMP_SLACK * (goal.slack + goal.tolerance * best.error)
+
+
+@kernel
+def _search_cuts(
+    space: Workspace, room: Room, column: int, best: Root, goal: Goal
+) -> tuple[float, Root]:
+    """A floor for the trees that first cut an ordered column, and the best tree so far."""
+    codes = space.rows.codes[column]
+    order = space.cell[column]
+    histograms = room.histograms
+    stack = room.intervals
+    _set_interval(stack, 0, (0, len(order)), (EMPTY, WHOLE), (0.0, 0.0))
+    height = 1
+    floor = np.inf
+    while height > 0:
+        height -= 1
+        low = stack[height].low
+        high = stack[height].high
+        low_place = stack[height].low_place
+        high_place = stack[height].high_place
+        left_floor = stack[height].left_floor
+        right_floor = stack[height].right_floor
+        if high - low < 2 or codes[order[low]] == codes[order[high - 1]]:
+            continue
+        target = _target(goal, best)
+        if left_floor + right_floor >= target or space.work[0] >= goal.allowance:
+            floor = min(floor, left_floor + right_floor)
+            continue
+
+        # The histogram of the rows before the cut is reached from the nearer end.
+        cut = middle_cut(codes, order, low, high)
+        place = max(low_place, high_place, SPARE) + 1
+        if cut - low <= high - cut:
+            _move_rows(space, histograms, low_place, place, order[low:cut], 1.0)
+        else:
+            _move_rows(space, histograms, high_place, place, order[cut:high], -1.0)
+        combine(histograms[SPARE], histograms[WHOLE], histograms[place], -1.0)
+
+        code = np.int64(codes[order[cut - 1]])
+        slack = _stump_slack(goal, best)
+        side = Side(column, 0, code, EVERY_LEVEL)
+        left = best_stump(space, histograms[place], side, target - right_floor, slack)
+        side = Side(column, code + 1, LAST_CODE, EVERY_LEVEL)
+        right = best_stump(space, histograms[SPARE], side, target - left_floor, slack)
+        if left.error + right.error < best.error:
+            best = Root(left.error + right.error, column, code)
+        new_left = max(left.floor, left_floor)
+        new_right = max(right.floor, right_floor)
+        if left.error + right.error < np.inf:
+            floor = min(floor, new_left + new_right)
+
+        # The half with the lower bound goes on top, as it is likelier to hold a better tree.
+        lower_first = left_floor + new_right < new_left + right_floor
+        lower = height + lower_first
+        upper = height + 1 - lower_first
+        _set_interval(stack, lower, (low, cut), (low_place, place), (left_floor, new_right))
+        _set_interval(stack, upper, (cut, high), (place, high_place), (new_left, right_floor))
+        height += 2
+    return floor, best
+
+
+@kernel
+def _set_interval(
+    stack: Array,
+    index: int,
+    ends: tuple[int, int],
+    places: tuple[int, int],
+    floors: tuple[float, float],
+) -> None:
+    interval = stack[index]
+    interval.low, interval.high = ends
+    interval.low_place, interval.high_place = places
+    interval.left_floor, interval.right_floor = floors
+
+
+@kernel
+def _move_rows(
+    space: Workspace, histograms: Array, source: int, place: int, members: Array, sign: float
+) -> None:
+    """Fill a place with the histogram at `source`, with some rows added or taken away."""
+    combine(histograms[place], histograms[source], histograms[EMPTY], 1.0)
+    add_rows(histograms[place], space.rows, space.bins, members, sign)
+    space.work[0] += len(members) * (len(space.cell) + 2) + histograms.shape[1]
+
+
+@kernel
+def _search_groupings(
+    space: Workspace, room: Room, column: int, best: Root, goal: Goal
+) -> tuple[float, Root]:
+    """A floor for the trees that first group a column's levels, and the best tree so far.
+
+    Levels are decided from the commonest, which goes left. Sets have a bit for each in that order.
+    """
+    count = _level_histograms(space, room, column)
+    everything = (1 << count) - 1
+    for group in range(everything + 1):
+        room.brackets[group, 0] = np.nan
+    stack = room.groupings
+    stack[0, 0] = 1
+    stack[0, 1] = 0
+    height = 1
+    floor = np.inf
+    while height > 0:
+        height -= 1
+        left_group = stack[height, 0]
+        right_group = stack[height, 1]
+        if left_group == everything:
+            continue
+        slack = _stump_slack(goal, best)
+        left = _group_bracket(space, room, column, left_group, slack)
+        right = _group_bracket(space, room, column, right_group, slack)
+        bound = left.floor + right.floor
+        next_level = (left_group | right_group) + 1
+        level = next_level
+        while level < everything:
+            bound += _group_bracket(space, room, column, level, slack).floor
+            level *= 2
+
+        if next_level > everything:
+            error = left.error + right.error
+            if error < best.error:
+                best = Root(error, column, _codes_of_group(space, room, column, left_group))
+            if error < np.inf:
+                floor = min(floor, bound)
+        elif bound >= _target(goal, best) or space.work[0] >= goal.allowance:
+            floor = min(floor, bound)
+        else:
+            stack[height, 0] = left_group | next_level
+            stack[height + 1, 0] = left_group
+            stack[height + 1, 1] = right_group | next_level
+            height += 2
+    return floor, best
+
+
+@kernel
+def _level_histograms(space: Workspace, room: Room, column: int) -> int:
+    """Make a histogram for each of a column's levels, from the commonest. Return their number."""
+    bins = space.bins
+    count = bins.first[column + 1] - bins.first[column]
+    for level in range(count):
+        number = bins.first[column] + level
+        room.level_bins[level] = number
+        space.bin_values[number] = bins.start[number] - bins.stop[number]
+    sort_by(room.level_bins[:count], space.bin_values)
+
+    # The commonest level's histogram is what the others leave.
+    commonest = room.histograms[FIRST_FREE]
+    combine(commonest, room.histograms[WHOLE], room.histograms[EMPTY], 1.0)
+    for level in range(1, count):
+        number = room.level_bins[level]
+        members = space.cell[column][bins.start[number] : bins.stop[number]]
+        _move_rows(space, room.histograms, np.int64(EMPTY), FIRST_FREE + level, members, 1.0)
+        combine(commonest, commonest, room.histograms[FIRST_FREE + level], -1.0)
+    return count
+
+
+@kernel
+def _group_bracket(space: Workspace, room: Room, column: int, group: int, slack: float) -> Bracket:
+    """The bracket at depth 1 for the rows of a set of levels. Each is worked out once."""
+    if group == 0:
+        return Bracket(0.0, np.inf)
+    if np.isnan(room.brackets[group, 0]):
+        histogram = room.histograms[SPARE]
+        clear(histogram)
+        for level in range(MAX_FREE_LEVELS):
+            if (group >> level) & 1:
+                combine(histogram, histogram, room.histograms[FIRST_FREE + level], 1.0)
+                space.work[0] += len(histogram) // 2
+        side = Side(column, 0, LAST_CODE, _codes_of_group(space, room, column, group))
+        bracket = best_stump(space, histogram, side, np.inf, slack)
+        room.brackets[group, 0] = bracket.floor
+        room.brackets[group, 1] = bracket.error
+    return Bracket(room.brackets[group, 0], room.brackets[group, 1])
+
+
+@kernel
+def _codes_of_group(space: Workspace, room: Room, column: int, group: int) -> int:
+    """The same set of levels, with a bit for each level's code."""
+    codes = 0
+    for level in range(MAX_FREE_LEVELS):
+        if (group >> level) & 1:
+            row = space.cell[column, space.bins.start[room.level_bins[level]]]
+            codes |= 1 << np.int64(space.rows.codes[column, row])
+    return codes

@@ -1,0 +1,101 @@
+"""Good trees without a proof: greedy growth, and steps that improve one part of a tree at a time."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rdbounds._core import Array
+from rdbounds.trees.optimal.cells import subcell
+from rdbounds.trees.optimal.depth_two import Goal
+from rdbounds.trees.optimal.resplit import best_split
+from rdbounds.trees.optimal.sketch import Sketch, error_of
+from rdbounds.trees.optimal.table import Table
+from rdbounds.trees.optimal.undecided import Answer, Question, solve
+
+#: The most times that one split is moved, and the share of the error that a move must save.
+MAX_MOVES = 6
+WORTHWHILE = 1e-5
+#: By depth, how close to the best a subtree is searched for.
+SUBTREE_TOLERANCE = {2: 0.002, 3: 0.02}
+#: The work of one greedy or moved split: for each value of the cell, and in Python.
+VALUE_WORK = 12
+CALL_WORK = 150_000
+
+
+@dataclass
+class LocalSearch:
+    """Improves trees on a table. Past `allowance` of work, it only grows them greedily."""
+
+    table: Table
+    stop: Array
+    allowance: float
+    work: float = 0.0
+
+    def grown(self, sketch: Sketch | None, cell: Array, depth: int) -> Sketch | None:
+        """The tree with greedy splits in place of its leaves, down to a depth."""
+        if depth == 0 or cell.shape[1] < 2:
+            return sketch
+        if sketch is None:
+            sketch = self._best_split(cell, None)
+        if sketch is None or depth == 1:
+            return sketch
+        left_cell, right_cell = self._children(sketch, cell)
+        left = self.grown(sketch.left, left_cell, depth - 1)
+        right = self.grown(sketch.right, right_cell, depth - 1)
+        return sketch._replace(left=left, right=right)
+
+    def improved(self, sketch: Sketch | None, cell: Array, depth: int, reach: int) -> Sketch | None:
+        """A tree that is no worse. Subtrees as deep as `reach` are searched for anew.
+
+        The first split is moved to suit its subtrees, and the subtrees to suit it, in turn.
+        """
+        if cell.shape[1] < 2 or self.work >= self.allowance:
+            return sketch
+        if depth == 1:
+            return self.better(sketch, self._best_split(cell, None), cell)
+        if depth <= reach:
+            sketch = self.better(sketch, self.searched(cell, depth), cell)
+        for move in range(MAX_MOVES):
+            if sketch is None:
+                break
+            if move > 0 or depth > reach:
+                left_cell, right_cell = self._children(sketch, cell)
+                left = self.improved(sketch.left, left_cell, depth - 1, reach)
+                right = self.improved(sketch.right, right_cell, depth - 1, reach)
+                sketch = sketch._replace(left=left, right=right)
+            if self.work >= self.allowance:
+                break
+            moved = self._best_split(cell, sketch)
+            if self.error(moved, cell) >= self.error(sketch, cell) * (1 - WORTHWHILE):
+                break
+            sketch = moved
+        return sketch
+
+    def searched(self, cell: Array, depth: int) -> Sketch | None:
+        """The best tree that a third of the remaining work finds."""
+        allowance = (self.allowance - self.work) / 3
+        slack = self.table.rounding.resolution
+        goal = Goal(math.inf, slack, SUBTREE_TOLERANCE[depth], allowance)
+        question = Question(self.table.rows, cell, depth, goal, self.stop)
+        answer = solve(question, Answer(np.zeros(len(cell)), math.inf, None))
+        self.work += answer.work
+        return self.grown(answer.sketch, cell, depth)
+
+    def better(self, first: Sketch | None, second: Sketch | None, cell: Array) -> Sketch | None:
+        """The tree with less error, or the first if they tie."""
+        if first != second and self.error(second, cell) < self.error(first, cell):
+            return second
+        return first
+
+    def error(self, sketch: Sketch | None, cell: Array) -> float:
+        return error_of(sketch, self.table, cell[0])
+
+    def _best_split(self, cell: Array, tree: Sketch | None) -> Sketch | None:
+        self.work += CALL_WORK + VALUE_WORK * cell.size
+        return best_split(self.table, cell, tree)
+
+    def _children(self, sketch: Sketch, cell: Array) -> tuple[Array, Array]:
+        goes_left = sketch.goes_left(self.table.rows, cell[0])
+        size = len(self.table.weights)
+        return subcell(cell, cell[0][goes_left], size), subcell(cell, cell[0][~goes_left], size)
