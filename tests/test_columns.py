@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from rdbounds.data.cleaning import wild_values
+from rdbounds.data.codes import wild_values
 from rdbounds.distilling.columns import read_dataset
 
 N = 200
@@ -158,9 +158,8 @@ def test_words_stay_levels(read, levels):
     )
 
 
-@pytest.mark.parametrize("kind", [object, "category"])
-def test_case_and_spacing_do_not_part_levels(read, kind):
-    column = read(pd.Series(["North ", "north.", "South", "North"] * 50, dtype=kind)).columns[0]
+def test_case_and_spacing_do_not_part_levels(read):
+    column = read(["North ", "north.", "South", "North"] * 50).columns[0]
     assert column.labels == ("North", "South") and column.values[:4].tolist() == [0, 0, 1, 0]
 
 
@@ -212,7 +211,7 @@ def test_codes_become_gaps_with_a_note(read, clean, wild):
     x, rest = np.concatenate([wild, clean[len(wild) :]]), clean[len(wild) :]
     data = read(x)
     np.testing.assert_allclose(data.columns[0].values, [np.nan] * len(wild) + [*rest])
-    assert f"holding {wild[0]}" in " ".join(data.notes)
+    assert f"holding {wild[0]}" in " ".join(map(str, data.notes))
     np.testing.assert_allclose(read(x, keep="x").columns[0].values, x)
     np.testing.assert_allclose(read(X, x).y, rest)
 
@@ -221,7 +220,7 @@ def test_a_wild_cell_stays_with_a_note_that_names_its_row(read):
     x = np.append(X[1:] / 2e5, 511.8)
     for data, values in ((d := read(x), d.columns[0].values), (d := read(X, x), d.y)):
         np.testing.assert_allclose(values, x)
-        assert any(f"kept row {row} holding 511.8" in data.notes[0] for row in (N - 1, N + 1))
+        assert any(f"kept row {row} holding 511.8" in data.notes[0].text for row in (N - 1, N + 1))
 
 
 @pytest.mark.parametrize(
@@ -262,7 +261,7 @@ def test_every_dropped_or_merged_thing_is_reported():
     assert np.isnan(data.columns[1].values[:2]).all()
     assert data.columns[3].labels == ("(missing)", "(other)", "a", "b", "c")
     for words in ("row 59", "'serial'", "'name'", "'same'", "'p', 'q'"):
-        assert words in " ".join(data.notes)
+        assert words in " ".join(map(str, data.notes))
     assert {"serial", "sparse"} < {
         c.name for c in read_dataset(frame, "y", keep=["serial", "sparse"]).columns
     }

@@ -64,7 +64,8 @@ def test_the_stored_tree_predicts_what_its_rules_say(tmp_path):
         assert stored.predict(rows).tolist() == expected.tolist()
     assert [stored.predict(frame[k : k + 1])[0] for k in range(120)] == expected.tolist()
     tree.save(tmp_path / "tree.json")
-    assert json.loads((tmp_path / "tree.json").read_text()) == json.loads(STORED.read_text())
+    saved = json.loads((tmp_path / "tree.json").read_text())
+    assert saved == json.loads(STORED.read_text()) | {"format_version": 4}
     assert len(stored.predict(frame[:0])) == 0
 
 

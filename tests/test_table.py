@@ -40,7 +40,8 @@ def read(tmp_path):
 )
 def test_files_as_people_save_them_give_the_same_table(read, text, note):
     table = read(text)
-    frame, notes = table.frame, table.notes
+    frame = table.frame
+    notes = [str(note) for note in table.notes]
     assert list(frame.columns) == ["size", "sold", "site", "y"]
     assert list(frame["site"]) == ["North", "South", "North", "North"]
     expected = [[1.5, 1, 3], [-2.25, 0, 4.5], [1234.5, 1, np.nan], [4, 0, 7]]

@@ -32,7 +32,8 @@ def test_a_version_1_file_opens_whole(tmp_path):
         "|   x2 > -1.5: leaf 5",
     ]
     tree.save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(STORED.read_text())
+    saved = json.loads((tmp_path / "again.json").read_text())
+    assert saved == json.loads(STORED.read_text()) | {"format_version": 4}
 
 
 def test_a_billion_leaves_stay_small(tmp_path):
@@ -62,7 +63,7 @@ def test_unordered_levels_are_grouped_by_effect():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 4', "format_version is 4"),
+        ('"format_version": 1', '"format_version": 5', "format_version is 5"),
         ('"rdbounds-tree"', '"other"', "format must be"),
         ('"span"', '"spam"', "unknown key 'spam'"),
         ("[1, 2, -1, -1]", "[1, 0, -1, -1]", "left must be -1 or a later split"),

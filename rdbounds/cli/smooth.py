@@ -104,7 +104,7 @@ def design_command(
         if cells is None
         else result.cells[checks.whole("cells", cells, 0, len(result.cells) - 1)]
     )
-    warnings = [*table.notes, *result.warnings]
+    warnings = [*map(str, table.notes), *result.warnings]
     warn(warnings)
     if as_json:
         extra = {} if listed is None else {"cells": listed.to_dict()["cells"]}

@@ -1,282 +1,329 @@
-"""From typed columns to a model's values, in which a gap stays a gap. Whatever is dropped or merged gets a note."""
+"""From a table's typed columns to the values that a model is fitted on.
+
+Codes become gaps, rare levels are merged, and columns that cannot help are turned down. Each of
+these steps gets a note. docs/reference/tables.md states the rules.
+"""
 
 import re
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rdbounds._core import Array, InputError, listing
-from rdbounds.data.cells import rows
+from rdbounds.data.codes import find_codes, range_of, sorted_values, wild_values
+from rdbounds.data.levels import MIN_ROWS_PER_LEVEL, has_variants
+from rdbounds.data.notes import Note, NoteKind, rows
 from rdbounds.data.reading import GAP, OTHER, Reading
 from rdbounds.data.spelling import looks_numeric
 from rdbounds.data.table import Table
 
-#: The text columns share this many levels, but each may keep the least number and none more than the most.
-_LEVELS, _LEAST_LEVELS, _MOST_LEVELS = 1000, 100, 256
-MIN_ROWS_PER_LEVEL = 5
-_MAX_VALUE, _MOST_CODES = 1e100, 0.2
+#: The text columns share this many levels, but each may keep between the least and the most.
+_SHARED_LEVELS = 1000
+_LEAST_LEVELS = 100
+_MOST_LEVELS = 256
+#: A column remembers at most this many rare levels, and this many other spellings.
+_MOST_ALIASES = 10_000
+#: If rare levels fill this share of the rows, then new rows are expected to bring many more.
+_OPEN_SHARE = 0.2
+_LARGEST_VALUE = 1e100
+#: A positive target in more than this share of the rows is a real value, even if it is all nines.
+_LARGEST_CODE_SHARE = 0.2
 ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|index|key|row)$|^id[^a-z]|^unnamed|^level_\d)|[a-z](Id|ID)$"
 )
 _TIME_NAME = re.compile(
     r"(^|[^a-z])(year|quarter|month|week|day|hour|date|time|period|age)s?($|[^a-z])", re.IGNORECASE
 )
-#: A wild value is at least this many times as far from the centre as every other.
-LEAST_JUMP = 5
-#: The chance of so large a jump under a power-law tail like the column's own.
-CHANCE = 1e-4
-_TAIL_ROWS = 20
-_MOST_VALUES = 10
-_CODE = re.compile(r"-9{2,}(\.9+)?|9{3,}(\.9+)?")
 
 
 class Unusable(Exception):
-    """Why a column is dropped."""
+    """A column cannot be a feature. The message says why."""
 
 
-def clean_feature(
-    series: Any, table: Table, keep: bool, serial: bool, notes: list[str]
-) -> tuple[Array, Reading]:
-    """One of the table's columns, with NaN or a level of their own for gaps, and how to read new cells alike.
+class Treatment(NamedTuple):
+    """What the caller allows to be done to a column."""
 
-    With `serial`, a column that numbers the rows is a feature too.
+    #: Take the column as it is: it holds no codes, and it is no identifier.
+    keep: bool = False
+    #: Use the column even if it only numbers the rows.
+    serial: bool = False
+    #: Take numbers such as -999 for gaps.
+    codes: bool = True
+
+
+class Cleaned(NamedTuple):
+    """A column's values, the way to read new cells alike, and the notes on what was done."""
+
+    values: Array
+    reading: Reading
+    notes: list[Note]
+
+
+def clean_feature(series: Any, table: Table, treatment: Treatment) -> Cleaned:
+    """Clean a column of the table, or raise `Unusable`.
+
+    Gaps are NaN, except among unordered levels, where they are a level of their own.
     """
     reading = table.readings[series.name]
-    if series.name in table.row_names and not (keep or serial):
+    if series.name in table.row_names and not (treatment.keep or treatment.serial):
         raise Unusable(
             "it has no name, so it is taken for an identifier of the rows (--keep keeps it)"
         )
     if series.dtype != "category":
-        return _numeric(series, reading, keep, serial, notes)
+        return _clean_numbers(series, reading, treatment)
     if series.cat.ordered:
-        return _ordered(series, reading)
-    most = np.clip(
-        _LEVELS // sum(x.kind == "levels" for x in table.readings.values()),
-        _LEAST_LEVELS,
-        _MOST_LEVELS,
-    )
-    return _text(series, reading, keep, series.name in table.declared, most, notes)
+        return _clean_ordered_levels(series, reading)
+    return _clean_unordered_levels(series, table, treatment)
 
 
-def clean_target(table: Table, name: str, keep: bool, notes: list[str]) -> tuple[Array, Reading]:
-    """The target, with NaN in the rows to drop."""
-    series, reading = table.frame[name], table.readings[name]
-    if reading.kind not in ("number", "yes/no"):
+def clean_target(table: Table, name: str, treatment: Treatment) -> Cleaned:
+    """Clean the target, whose values are then NaN in the rows to drop."""
+    series = table.frame[name]
+    reading = table.readings[name]
+    _check_target_kind(series, reading)
+    values = _finite_values(series)
+    notes = []
+    is_gap = np.isnan(values)
+    if is_gap.any():
+        text = f"Dropped {rows(series.index[is_gap])} with no finite value of {name!r}."
+        notes.append(Note(NoteKind.DROPPED_ROWS, name, text))
+    values, reading, extreme_notes = _screen(series, values, reading, treatment, is_target=True)
+    if reading.kind == "number" and np.isin(values[~np.isnan(values)], (0, 1)).all():
+        reading = Reading("yes/no", ("0", "1"), missing=reading.missing)
+    return Cleaned(values, replace(reading, fill=None), notes + extreme_notes)
+
+
+def _check_target_kind(series: Any, reading: Reading) -> None:
+    if reading.kind in ("number", "yes/no"):
+        return
+    if reading.kind == "levels":
         classes = series.dropna().unique()
-        held = listing(classes, 3, repr) if reading.kind == "levels" else f"{reading.kind}s"
-        advice = (
-            "a tree predicts at most two classes"
-            if len(classes) > 2
-            else "write two classes as 0 and 1"
-        )
-        advice = f"; {advice}" * (reading.kind == "levels")
-        found_there = f"column {name!r} holds {held:.100}{advice}"
-        raise InputError("target", f"must hold numbers, true/false or yes/no; {found_there}")
-    y = _floats(series)
-    if (gaps := np.isnan(y)).any():
-        notes.append(f"Dropped {rows(series.index[gaps])} with no finite value of {name!r}.")
-    if not keep:
-        _extremes(y, series, reading, "dropped", notes, most=_MOST_CODES)
-    known = y[~np.isnan(y)]
-    if reading.kind == "number" and np.isin(known, (0, 1)).all():
-        return y, Reading("yes/no", ("0", "1"))
-    return y, Reading(reading.kind, reading.labels, reading.unit)
+        advice = "write two classes as 0 and 1"
+        if len(classes) > 2:
+            advice = "a tree predicts at most two classes"
+        held = f"{listing(classes, 3, repr):.100}; {advice}"
+    else:
+        held = f"{reading.kind}s"
+    raise InputError(
+        "target", f"must hold numbers, true/false or yes/no; column {series.name!r} holds {held}"
+    )
 
 
-def _floats(series: Any) -> Array:
+def _finite_values(series: Any) -> Array:
+    """A copy of the column's numbers, in which infinite ones are gaps."""
     values = series.to_numpy(copy=True)
     values[np.isinf(values)] = np.nan
-    if (huge := np.abs(values) > _MAX_VALUE).any():
-        found = f"row {series.index[huge][0]} has {values[huge][0]:g}"
-        raise InputError(f"column {series.name!r}", f"must stay below {_MAX_VALUE:g}; {found}")
+    is_huge = np.abs(values) > _LARGEST_VALUE
+    if is_huge.any():
+        example = f"row {series.index[is_huge][0]} has {values[is_huge][0]:g}"
+        raise InputError(
+            f"column {series.name!r}", f"must stay below {_LARGEST_VALUE:g}; {example}"
+        )
     return values
 
 
-def _sorted(values: Array) -> Array:
-    """Without the gaps."""
-    return np.sort(values)[: np.count_nonzero(~np.isnan(values))]
-
-
-def _extremes(
-    values: Array, series: Any, reading: Reading, outcome: str, notes: list[str], most: float = 1
-) -> list[float]:
-    """Turn codes for "no value" into gaps, in place, and return them. Other extreme cells stay, with a note.
-
-    A positive value in more than the share `most` of the rows is no code.
-    """
-
-    def note(found: Array, done: str, advice: str) -> Array:
-        cells = np.isin(values, found)
-        if cells.any():
-            low, high = (reading.show(end(values[~cells]), 6) for end in (np.nanmin, np.nanmax))
-            held = (
-                f"{rows(series.index[cells])} holding {listing(found.tolist(), name=reading.show)}"
-            )
-            others = f"far outside the other values, which run from {low} to {high}"
-            notes.append(f"Column {series.name!r}: {done} {held}, {others} ({advice}).")
-        return cells
-
-    found = _gap_codes(_sorted(values)) if reading.kind == "number" else values[:0]
-    found = found[[code < 0 or np.mean(values == code) <= most for code in found]]
-    values[note(found, outcome, 'a code for "no value"; --keep takes the column as it is')] = np.nan
-    note(wild_values(_sorted(values)), "kept", "if that is a slip, correct it or pass --missing")
-    return found.tolist()
-
-
-def _numeric(
-    series: Any, reading: Reading, keep: bool, serial: bool, notes: list[str]
-) -> tuple[Array, Reading]:
-    values, name = _floats(series), series.name
-    ordered = _sorted(values)
+def _clean_numbers(series: Any, reading: Reading, treatment: Treatment) -> Cleaned:
+    """Clean a feature of numbers, dates, times, or yes and no."""
+    values = _finite_values(series)
+    ordered = sorted_values(values)
     if len(ordered) == 0:
         raise Unusable("it has no values")
     if len(ordered) == len(values) and ordered[0] == ordered[-1]:
         raise Unusable(f"it is always {reading.show(ordered[0])}")
-    plain = reading.kind == "number" and not any(reading.unit)
-    if plain and not (keep or serial) and _is_serial(name, values, ordered):
+    is_plain = reading.kind == "number" and not any(reading.unit)
+    is_wanted = treatment.keep or treatment.serial
+    if is_plain and not is_wanted and _is_identifier(series.name, values, ordered):
         raise Unusable(
             "it looks like an identifier, with another whole number in every row (--keep keeps it)"
         )
-    found = [] if keep else _extremes(values, series, reading, "took for gaps", notes)
+    values, reading, notes = _screen(series, values, reading, treatment, is_target=False)
     if reading.kind in ("date", "time"):
         scale = "dates, as days since 1970" if reading.kind == "date" else "times, as hours"
-        notes.append(f"Column {name!r}: read as {scale}.")
-    return values, replace(reading, missing=(*reading.missing, *map(repr, found)), fill=None)
+        notes.append(Note.on_column(NoteKind.CELLS, series.name, f"read as {scale}"))
+    return Cleaned(values, replace(reading, fill=None), notes)
 
 
-def _is_serial(name: str, values: Array, ordered: Array) -> bool:
-    n, steps = len(values), np.sign(np.diff(values))
-    counter = (
-        ordered[-1] - ordered[0] < 1.5 * n
-        and abs(np.nansum(steps)) > 0.8 * n
-        and not _TIME_NAME.search(name)
+def _is_identifier(name: str, values: Array, ordered: Array) -> bool:
+    """Whether the values are distinct whole numbers that count the rows, or are named like an id."""
+    n_rows = len(values)
+    is_dense = ordered[-1] - ordered[0] < 1.5 * n_rows
+    is_in_order = abs(np.nansum(np.sign(np.diff(values)))) > 0.8 * n_rows
+    counts_rows = is_dense and is_in_order and not _TIME_NAME.search(name)
+    if not (counts_rows or ID_NAME.search(name)):
+        return False
+    is_whole = (ordered == np.round(ordered)).all()
+    is_distinct = (ordered[1:] > ordered[:-1]).all()
+    return bool(is_whole and is_distinct and len(ordered) > 0.9 * n_rows)
+
+
+def _screen(
+    series: Any, values: Array, reading: Reading, treatment: Treatment, *, is_target: bool
+) -> Cleaned:
+    """Turn codes into gaps, note other extreme values, and record the range of what is left."""
+    notes = []
+    ordered = sorted_values(values)
+    has_codes = reading.kind == "number" and treatment.codes and not treatment.keep
+    codes = find_codes(ordered).tolist() if has_codes else []
+    if is_target:
+        codes = [
+            code for code in codes if code < 0 or np.mean(values == code) <= _LARGEST_CODE_SHARE
+        ]
+    if codes:
+        action = "dropped" if is_target else "took for gaps"
+        advice = 'a code for "no value"; --keep takes the column as it is'
+        clause = f"{action} {_far_cells(series, values, reading, codes)} ({advice})"
+        notes.append(Note.on_column(NoteKind.CODES, series.name, clause))
+        values = np.where(np.isin(values, codes), np.nan, values)
+        ordered = sorted_values(values)
+        reading = replace(reading, missing=(*reading.missing, *map(repr, codes)))
+
+    wild = [] if treatment.keep else wild_values(ordered).tolist()
+    if wild:
+        advice = "if that is a slip, correct it or pass --missing"
+        clause = f"kept {_far_cells(series, values, reading, wild)} ({advice})"
+        notes.append(Note.on_column(NoteKind.EXTREME_VALUES, series.name, clause))
+    if reading.kind == "number" and len(ordered):
+        reading = replace(reading, fitted_range=range_of(ordered), codes=has_codes)
+    return Cleaned(values, reading, notes)
+
+
+def _far_cells(series: Any, values: Array, reading: Reading, far_values: list[float]) -> str:
+    """Name the rows that hold these values, and the range of the other rows."""
+    is_far = np.isin(values, far_values)
+    low = reading.show(np.nanmin(values[~is_far]), 6)
+    high = reading.show(np.nanmax(values[~is_far]), 6)
+    held = f"{rows(series.index[is_far])} holding {listing(far_values, name=reading.show)}"
+    return f"{held}, far outside the other values, which run from {low} to {high}"
+
+
+def _clean_ordered_levels(series: Any, reading: Reading) -> Cleaned:
+    """Number the levels in the user's order. One that no row has counts as the next that is used."""
+    codes = series.cat.codes.to_numpy()
+    declared = list(series.cat.categories)
+    used = np.unique(codes[codes >= 0])
+    if len(used) == 0:
+        raise Unusable("it has no values")
+    if codes.min() == codes.max():
+        raise Unusable(f"it is always {declared[used[0]]!r:.40}")
+    every_level = np.arange(len(declared))
+    position = np.searchsorted(used, every_level).clip(max=len(used) - 1).astype(float)
+    values = np.append(position, np.nan)[codes]
+    unused = {declared[k]: float(position[k]) for k in np.setdiff1d(every_level, used)}
+    reading = replace(
+        reading,
+        labels=tuple(declared[k] for k in used),
+        aliases=unused | _other_spellings(reading, position.tolist()),
+        fill=None,
+        unseen=float(np.nanquantile(values, 0.5, method="lower")),
+        exact=has_variants(declared),
+        closed=True,
     )
-    whole = (counter or ID_NAME.search(name)) and (ordered == np.round(ordered)).all()
-    return bool(whole and len(ordered) > 0.9 * n and (ordered[1:] > ordered[:-1]).all())
+    return Cleaned(values, reading, [])
 
 
-def _ordered(series: Any, reading: Reading) -> tuple[Array, Reading]:
-    """Levels in the user's order. One that no row holds counts as the next that some row does."""
-    places, declared = series.cat.codes.to_numpy(), list(series.cat.categories)
-    used = np.unique(places[places >= 0])
-    if len(used) == 0 or places.min() == places.max():
-        raise Unusable(
-            f"it is always {declared[used[0]]!r:.40}" if len(used) else "it has no values"
-        )
-    position = np.searchsorted(used, np.arange(len(declared))).clip(max=len(used) - 1).astype(float)
-    labels, values = tuple(declared[k] for k in used), np.append(position, np.nan)[places]
-    aliases = {
-        declared[k]: float(position[k]) for k in np.setdiff1d(np.arange(len(declared)), used)
-    }
-    median = float(np.nanquantile(values, 0.5, method="lower"))
-    return values, replace(reading, labels=labels, aliases=aliases, fill=None, unseen=median)
+def _other_spellings(reading: Reading, position: list[float]) -> dict[str, float]:
+    """The table's other spellings of levels, once each category has moved to its `position`."""
+    aliases = islice(reading.aliases.items(), _MOST_ALIASES)
+    return {text: position[int(category)] for text, category in aliases}
 
 
-def _text(
-    series: Any, reading: Reading, keep: bool, declared: bool, most: int, notes: list[str]
-) -> tuple[Array, Reading]:
-    name, gaps = series.name, series.isna().to_numpy()
-    if gaps.any():
-        series = (
-            series if GAP in series.cat.categories else series.cat.add_categories(GAP)
-        ).fillna(GAP)
-    texts, codes = np.array(series.cat.categories, dtype=object), series.cat.codes.to_numpy()
+class _Census(NamedTuple):
+    """The levels of a text column, with its gaps as one of them, and how often each occurs."""
+
+    texts: Array
+    #: Each row's position in `texts`.
+    codes: Array
+    counts: Array
+    #: The positions of the texts that occur, the commonest first.
+    ranking: Array
+    #: The part of the ranking that is too rare to stand alone. The gaps always stand alone.
+    rare: Array
+
+
+def _census(series: Any, most_levels: int) -> _Census:
+    if series.isna().any():
+        if GAP not in series.cat.categories:
+            series = series.cat.add_categories(GAP)
+        series = series.fillna(GAP)
+    texts = np.array(series.cat.categories, dtype=object)
+    codes = series.cat.codes.to_numpy()
     counts = np.bincount(codes, minlength=len(texts))
-    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    if len(order) == 1:
-        raise Unusable(
-            "it has no values" if gaps.all() else f"it is always {texts[order[0]]!r:.40}"
-        )
-    common = min(most - 1, int((counts >= MIN_ROWS_PER_LEVEL).sum()))
-    rare = order[common:][texts[order[common:]] != GAP]
-    sample = texts[rare[:: len(rare) // 200 + 1]]
+    ranking = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    n_common = min(most_levels - 1, int((counts >= MIN_ROWS_PER_LEVEL).sum()))
+    uncommon = ranking[n_common:]
+    return _Census(texts, codes, counts, ranking, uncommon[texts[uncommon] != GAP])
+
+
+def _clean_unordered_levels(series: Any, table: Table, treatment: Treatment) -> Cleaned:
+    """Number the levels in alphabetical order, with the gaps as one and the rare ones as another."""
+    name = series.name
+    n_text_columns = sum(reading.kind == "levels" for reading in table.readings.values())
+    most_levels = int(np.clip(_SHARED_LEVELS // n_text_columns, _LEAST_LEVELS, _MOST_LEVELS))
+    census = _census(series, most_levels)
+    n_texts = len(census.ranking)
+    if series.isna().all():
+        raise Unusable("it has no values")
+    if n_texts == 1:
+        raise Unusable(f"it is always {census.texts[census.ranking[0]]!r:.40}")
+    if name not in table.declared:
+        _refuse_mixed_numbers(name, census)
+    if not treatment.keep and n_texts > len(series) / 2:
+        raise Unusable(f"it looks like an identifier, with {n_texts:,} different texts")
+    if census.counts.max() < MIN_ROWS_PER_LEVEL:
+        raise Unusable(f"none of its {n_texts:,} texts occurs {MIN_ROWS_PER_LEVEL} times")
+    return _merge_rare_levels(name, census, table.readings[name])
+
+
+def _refuse_mixed_numbers(name: str, census: _Census) -> None:
+    """Raise an error if rare texts fill over a tenth of the rows, and most resemble numbers."""
+    if 10 * census.counts[census.rare].sum() <= len(census.codes):
+        return
+    sample = census.texts[census.rare[:: len(census.rare) // 200 + 1]]
     numeric = [text for text in sample if looks_numeric(text)]
-    if (
-        not declared
-        and 10 * counts[rare].sum() > len(codes)
-        and 2 * len(numeric) > max(len(sample), 10)
-    ):
-        held = listing(
-            list(dict.fromkeys([texts[order[0]], *numeric[:: len(numeric) // 3]])), name=repr
-        )
-        advice = "correct it, or pass --missing, --categorical or --drop"
-        complaint = f"looks numeric, but is not all numbers in one unit: it holds {held}; {advice}"
-        raise InputError(f"column {name!r}", complaint)
-    if not keep and len(order) > len(codes) / 2:
-        raise Unusable(f"it looks like an identifier, with {len(order):,} different texts")
-    if common == 0:
-        raise Unusable(f"none of its {len(order):,} texts occurs {MIN_ROWS_PER_LEVEL} times")
-    aliases: list[str] = []
-    if len(rare) > 1:
-        merged = listing(texts[rare].tolist(), name=lambda level: f"{level!r:.40}")
-        notes.append(f"Column {name!r}: merged the rare levels {merged} into {OTHER!r}.")
-        aliases, texts[rare] = texts[rare[:most]].tolist(), OTHER
-    labels = tuple(sorted(set(texts[order])))
+    if 2 * len(numeric) <= max(len(sample), 10):
+        return
+    commonest = census.texts[census.ranking[0]]
+    examples = list(dict.fromkeys([commonest, *numeric[:: len(numeric) // 3]]))
+    raise InputError(
+        f"column {name!r}",
+        "looks numeric, but is not all numbers in one unit: "
+        f"it holds {listing(examples, name=repr)}; "
+        "correct it, or pass --missing, --categorical or --drop",
+    )
+
+
+def _merge_rare_levels(name: str, census: _Census, reading: Reading) -> Cleaned:
+    """Merge the rare levels, if there are several, and number the levels that are left.
+
+    A new level will count as a rare one if any were merged, and otherwise as the commonest.
+    """
+    levels = census.texts.copy()
+    merged = []
+    notes = []
+    if len(census.rare) > 1:
+        merged = census.texts[census.rare].tolist()
+        levels[census.rare] = OTHER
+        listed = listing(merged, name=lambda level: f"{level!r:.40}")
+        clause = f"merged the rare levels {listed} into {OTHER!r}"
+        notes.append(Note.on_column(NoteKind.RARE_LEVELS, name, clause))
+    labels = tuple(sorted(set(levels[census.ranking])))
     if len(labels) == 1:
         raise Unusable("it has one level once the rare ones are merged")
-    position = {label: float(k) for k, label in enumerate(labels)}
-    unseen = position.get(OTHER, position[next(text for text in texts[order] if text != GAP)])
-    places = [position.get(text, unseen) for text in texts]
-    spellings = {text: places[int(k)] for text, k in islice(reading.aliases.items(), _LEVELS)}
-    known = dict.fromkeys(aliases, unseen) | spellings
-    reading = replace(reading, labels=labels, aliases=known, fill=position.get(GAP), unseen=unseen)
-    return np.array(places)[codes], reading
 
-
-def _gap_codes(ordered: Array) -> Array:
-    """The values at the ends of a sorted column that are all nines and stand apart, however many rows hold them."""
-    levels = _ends(ordered)
-    nines = np.array([bool(_CODE.fullmatch(f"{value:.15g}")) for value in levels], dtype=bool)
-    if len(others := levels[~nines]) == 0:
-        return others
-    low, high = others[0], others[-1]
-    rest = ordered[np.searchsorted(ordered, low) : np.searchsorted(ordered, high, "right")]
-    centre = rest[(len(rest) - 1) // 2]
-    far = np.abs(levels - centre) >= LEAST_JUMP * (max(high - centre, centre - low) or np.inf)
-    # A negative code stands out in a column without negative values, however wide that is.
-    return levels[nines & (far | ((levels < 0) & (low >= 0) & (high > low)))]
-
-
-def wild_values(ordered: Array) -> Array:
-    """The distinct values of a sorted column that are few, and too far out for its tail."""
-    n, levels = len(ordered), _ends(ordered)
-    if len(levels) < 3:
-        return levels[:0]
-    centre = ordered[(n - 1) // 2]
-    ends = levels[np.argsort(-np.abs(levels - centre), kind="stable")]
-    distance = np.abs(ends - centre)
-    rows = np.searchsorted(ordered, ends, "right") - np.searchsorted(ordered, ends)
-    wild = 0
-    for k in range(1, min(_MOST_VALUES, len(levels) - 2) + 1):
-        apart = distance[k - 1] >= LEAST_JUMP * distance[k] and rows[:k].sum() <= max(3, n // 200)
-        if apart and np.log(distance[k - 1] / distance[k]) > _honest_jump(
-            distance[k:], rows[k:], n
-        ):
-            wild = k
-    return ends[:wild]
-
-
-def _ends(ordered: Array) -> Array:
-    """The least and the greatest distinct values, as many as can be wild or in the tail."""
-    found: list[float] = []
-    low, high = 0, len(ordered)
-    while low < high and len(found) <= 2 * (_MOST_VALUES + _TAIL_ROWS):
-        found += [ordered[low], ordered[high - 1]]
-        low, high = (
-            int(np.searchsorted(ordered, found[-2], "right")),
-            int(np.searchsorted(ordered, found[-1])),
-        )
-    return np.unique(found)
-
-
-def _honest_jump(distance: Array, rows: Array, n: int) -> float:
-    """The log ratio of neighbouring extremes that has probability CHANCE, by Hill's estimate of the tail's weight.
-
-    Under a power law that log ratio is exponential, so over the mean of k others like it, it is F(2, 2k).
-    """
-    tail = np.repeat(distance, np.minimum(rows, _TAIL_ROWS + 1))[: min(_TAIL_ROWS, n // 4) + 1]
-    if len(tail) < 3 or tail[-1] == 0:  # Nearly every row is at the centre, so the tail is unknown.
-        return np.inf
-    return float(np.log(tail[:-1] / tail[-1]).sum() * (CHANCE ** (-1 / (len(tail) - 1)) - 1))
+    value_of = {label: float(k) for k, label in enumerate(labels)}
+    commonest = next(level for level in levels[census.ranking] if level != GAP)
+    unseen = value_of.get(OTHER, value_of[commonest])
+    position = [value_of.get(level, unseen) for level in levels]
+    rare_aliases = dict.fromkeys(merged[:_MOST_ALIASES], unseen)
+    reading = replace(
+        reading,
+        labels=labels,
+        aliases=rare_aliases | _other_spellings(reading, position),
+        fill=value_of.get(GAP),
+        unseen=unseen,
+        exact=has_variants(labels),
+        closed=bool(census.counts[census.rare].sum() < _OPEN_SHARE * len(census.codes)),
+    )
+    return Cleaned(np.array(position)[census.codes], reading, notes)

@@ -1,4 +1,4 @@
-"""Numbers as people spell them."""
+"""Numbers as people spell them: with grouped digits, a decimal comma, a currency or a unit."""
 
 import re
 import unicodedata
@@ -8,28 +8,52 @@ from typing import NamedTuple
 
 import numpy as np
 
+#: These texts always mean "no value".
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT")
+#: The words for yes and no, in lower case, with their values.
+TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+#: The end of the error for a cell such as 1,234 that nothing settles.
 DOUBT = "whose mark may be for decimals or for thousands; pass --decimal , or --decimal ."
+#: The values that the options for spelling may take.
 CHOICES = {"decimal": (".", ","), "date_order": ("dmy", "mdy")}
+#: What stands before and after a number.
+Unit = tuple[str, str]
+
+_LONGEST_AMOUNT = 400
+#: For each decimal mark, the characters that may group digits. The usual one is first.
 _GROUPING = {".": ", '’", ",": ". '’"}
-# Digits are grouped in threes, or as in India: 12,34,567.
-_DIGITS = {
-    mark: re.compile(
-        rf"(?:(?:\d+|[1-9]\d{{0,2}}(?:[{others}]\d{{3}})+|[1-9]\d?(?:[{others[0]}]\d\d)+[{others[0]}]\d{{3}})"
-        rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
-    )
-    for mark, others in _GROUPING.items()
-}
-_PLAIN = str.maketrans(
+
+
+def _digits_pattern(mark: str) -> re.Pattern[str]:
+    """The pattern of a number without a sign, under this decimal mark."""
+    grouping = _GROUPING[mark]
+    in_threes = rf"[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+"
+    as_in_india = rf"[1-9]\d?(?:[{grouping[0]}]\d\d)+[{grouping[0]}]\d{{3}}"
+    whole_part = rf"(?:\d+|{in_threes}|{as_in_india})"
+    return re.compile(rf"(?:{whole_part}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?")
+
+
+_DIGITS = {mark: _digits_pattern(mark) for mark in _GROUPING}
+_TO_ASCII = str.maketrans(
     dict.fromkeys("−–—‒‐‑－", "-") | dict.fromkeys("\u00a0\u2009\u202f", " ") | {"．": "."}
 )
 _AMOUNT = re.compile(
-    r"(\D*?)((?:(?<![^\W\d])[.,])?\d(?:[\d.,'’ ]*\d)?\.?(?:[eE][-+]?\d+)?)(\D*(?:(?<=m)[23])?)"
+    r"""
+    (?P<before>\D*?)
+    (?P<digits>
+        (?:(?<![^\W\d])[.,])?       # A leading mark, unless it ends a word, as in Rs.5
+        \d(?:[\d.,'’ ]*\d)?\.?
+        (?:[eE][-+]?\d+)?
+    )
+    (?P<after>\D*(?:(?<=m)[23])?)   # The only units with a digit are those like m2 and cm3
+    """,
+    re.VERBOSE,
 )
 _CURRENCY = re.compile(
     r"USD|EUR|GBP|INR|JPY|CNY|CHF|CAD|AUD|BRL|SEK|NOK|DKK|PLN|Rs\.?|Rp\.?|kr\.?|zł"
 )
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+_FRACTION_OR_HEIGHT = re.compile(r"\d+ ?[/'] ?\d+\"?")
 
 
 class Amount(NamedTuple):
@@ -37,89 +61,128 @@ class Amount(NamedTuple):
 
     digits: str
     sign: int
-    unit: tuple[str, str]
+    unit: Unit
 
     def value(self, decimal: str) -> float | None:
+        """The number under this decimal mark, or None if the digits do not fit the mark."""
         if decimal == "." and self.digits.replace(".", "", 1).isdecimal():
             return self.sign * float(self.digits)
         if _DIGITS[decimal].fullmatch(self.digits):
-            return self.sign * float(
-                re.sub(f"[{_GROUPING[decimal]}]", "", self.digits).replace(",", ".")
-            )
-        return self.sign * np.inf if self.digits == "inf" else None
+            ungrouped = re.sub(f"[{_GROUPING[decimal]}]", "", self.digits)
+            return self.sign * float(ungrouped.replace(",", "."))
+        if self.digits == "inf":
+            return self.sign * np.inf
+        return None
 
     @property
     def marks(self) -> list[str]:
         """The decimal marks under which the digits are a number."""
-        return [
-            mark
-            for mark, pattern in _DIGITS.items()
-            if pattern.fullmatch(self.digits) or self.digits == "inf"
-        ]
+        if self.digits == "inf":
+            return list(_DIGITS)
+        return [mark for mark, pattern in _DIGITS.items() if pattern.fullmatch(self.digits)]
+
+    @property
+    def may_be_measured(self) -> bool:
+        """Whether the unit is a sign or follows the digits. In P0017 it does neither."""
+        return is_sign(self.unit) or not self.unit[0]
 
 
 def amount(text: str) -> Amount | None:
-    """The parts of a cell that holds one number."""
-    text = (text if text.isascii() else text.translate(_PLAIN)).strip() if len(text) < 400 else ""
-    if not (found := _AMOUNT.fullmatch(text)):
-        return (
-            Amount("inf", -1 if text[0] == "-" else 1, ("", ""))
-            if _INFINITE.fullmatch(text)
-            else None
-        )
-    before, digits, after = found.groups()
-    sign = 1
-    if "(" in before and ")" in after:  # Accountants put losses in brackets.
-        sign, before, after = -1, before.replace("(", "", 1), after.replace(")", "", 1)
+    """The parts of a cell that holds one number, or None for any other cell."""
+    if len(text) >= _LONGEST_AMOUNT:
+        return None
+    if not text.isascii():
+        text = text.translate(_TO_ASCII)
+    text = text.strip()
+    match = _AMOUNT.fullmatch(text)
+    if not match:
+        if _INFINITE.fullmatch(text):
+            return Amount("inf", -1 if text[0] == "-" else 1, ("", ""))
+        return None
+    before, digits, after = match.groups()
+    sign = -1
+    if "(" in before and ")" in after:
+        # Accountants put losses in brackets.
+        before = before.replace("(", "", 1)
+        after = after.replace(")", "", 1)
     elif "-" in before:
-        sign, before = -1, before.replace("-", "", 1)
-    elif (
-        after.strip() == "-" and not digits.isdigit()
-    ):  # So do ledgers that print 27.16-; 2- is a grade.
-        sign, after = -1, ""
+        before = before.replace("-", "", 1)
+    elif after.strip() == "-" and not digits.isdigit():
+        # Ledgers print a loss as 27.16-, whereas 2- is a grade.
+        after = ""
+    else:
+        sign = 1
     return Amount(digits, sign, (before.replace("+", "", 1).strip(), after.strip()))
 
 
 def is_currency(sign: str) -> bool:
-    symbol = len(sign) <= 4 and any(unicodedata.category(c) == "Sc" for c in sign)
-    lettered = symbol and all(c.isalpha() or unicodedata.category(c) == "Sc" for c in sign)
-    return bool(_CURRENCY.fullmatch(sign)) or lettered
+    """Whether this is a currency's abbreviation, or its symbol with a few letters, as in R$."""
+    if _CURRENCY.fullmatch(sign):
+        return True
+    not_letters = {unicodedata.category(character) for character in sign if not character.isalpha()}
+    return len(sign) <= 4 and not_letters == {"Sc"}
 
 
-def is_sign(unit: tuple[str, str]) -> bool:
-    """Whether this is nothing, a currency or a percent sign, which leave no doubt that the cell is a number."""
-    return not all(unit) and ((sign := "".join(unit)) in ("", "%", "‰") or is_currency(sign))
+def is_sign(unit: Unit) -> bool:
+    """Whether the unit is nothing, a currency or a percent sign, so the cell is surely a number."""
+    if all(unit):
+        return False
+    sign = "".join(unit)
+    return sign in ("", "%", "‰") or is_currency(sign)
+
+
+def number_value(text: str) -> float | None:
+    """The value of a text that is surely a number. In doubt, a point is the decimal mark."""
+    parts = amount(text)
+    if parts is None or parts.digits == "inf" or not is_sign(parts.unit):
+        return None
+    marks = parts.marks
+    return parts.value(marks[0]) if marks else None
 
 
 def is_number(text: str) -> bool:
-    found = amount(text)
-    return found is not None and found.digits != "inf" and is_sign(found.unit) and bool(found.marks)
+    """Whether the text is surely a number, such as 12, $1,200 or 5%."""
+    return number_value(text) is not None
 
 
 def looks_numeric(text: str) -> bool:
-    """True of 1.2k, <5, 3/4 and ZAR 120, but not of a code such as P0017."""
-    found = amount(text)
-    if found is None or not found.marks:
-        return bool(re.fullmatch(r"\d+ ?[/'] ?\d+\"?", text.strip()))
-    before, after = found.unit
-    code = (
-        re.search(r"[\w#]", before) and found.digits.isdigit() and not re.match(r"[A-Z]{3} ", text)
-    )
-    return len(before) <= 4 and len(after) <= 10 and (not code or is_currency(before))
+    """Whether the text resembles a number. 1.2k, <5, 3/4 and ZAR 120 do, and P0017 does not."""
+    parts = amount(text)
+    if parts is None or not parts.marks:
+        return bool(_FRACTION_OR_HEIGHT.fullmatch(text.strip()))
+    before, after = parts.unit
+    if len(before) > 4 or len(after) > 10:
+        return False
+    if is_currency(before) or re.match(r"[A-Z]{3} ", text):
+        return True
+    is_identifier = re.search(r"[\w#]", before) and parts.digits.isdigit()
+    return not is_identifier
 
 
-def decimal_mark(cells: Iterable[str], suspect: str = ",") -> tuple[str | None, str | None]:
-    """The mark that most cells call for, if any does, and the first cell with a `suspect` mark that could be either."""
+class DecimalMark(NamedTuple):
+    """What some cells show about their decimal mark."""
+
+    #: The mark that most of the cells call for, or None if none calls for one.
+    mark: str | None
+    #: The first cell that is a different number under each mark.
+    doubtful: str | None
+
+
+def decimal_mark(cells: Iterable[str], suspect: str = ",") -> DecimalMark:
+    """Find the cells' decimal mark. Only a cell with a `suspect` mark counts as doubtful."""
     votes: Counter[str] = Counter()
     doubtful = None
     for cell in cells:
-        if (
-            ("," in cell or "." in cell)
-            and (found := amount(cell))
-            and (is_sign(found.unit) or not found.unit[0])
-        ):
-            if len(marks := found.marks) == 1:
-                votes[marks[0]] += 1
-            elif marks and any(mark in found.digits for mark in suspect):
-                doubtful = doubtful or cell
-    return ("," if votes[","] > votes["."] else ".") if votes else None, doubtful
+        if "," not in cell and "." not in cell:
+            continue
+        parts = amount(cell)
+        if parts is None or not parts.may_be_measured:
+            continue
+        marks = parts.marks
+        if len(marks) == 1:
+            votes[marks[0]] += 1
+        elif marks and doubtful is None and any(mark in parts.digits for mark in suspect):
+            doubtful = cell
+    if not votes:
+        return DecimalMark(None, doubtful)
+    return DecimalMark("," if votes[","] > votes["."] else ".", doubtful)

@@ -1,4 +1,4 @@
-"""One path from a CSV file or a DataFrame to typed columns. Whatever is skipped or reinterpreted gets a note."""
+"""From a CSV file or a data frame to typed columns. Whatever is skipped or changed gets a note."""
 
 import os
 import re
@@ -7,31 +7,55 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from rdbounds._core import InputError, require
-from rdbounds.data.cells import Style
+from rdbounds._core import Array, InputError, require
+from rdbounds.data import levels
+from rdbounds.data.cells import Style, Texts
 from rdbounds.data.csv_file import CsvFile
-from rdbounds.data.interpret import as_levels, interpret
+from rdbounds.data.frames import as_pandas, is_frame
+from rdbounds.data.interpret import read_texts, read_typed
 from rdbounds.data.names import as_list, find_column
+from rdbounds.data.notes import Note
 from rdbounds.data.reading import Reading
 from rdbounds.data.spelling import decimal_mark
 
-# What pandas and R call a nameless column when they read a file.
+#: The options of `read_table` that users may give.
+TABLE_OPTIONS = ("categorical", "drop", "sep", "header_row", "decimal", "date_order", "missing")
+#: What pandas and R call a nameless column when they read a file.
 _NAMELESS = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.\d+")
+#: A frame's decimal mark is looked for in this many rows.
+_ROWS_FOR_MARK = 1000
 
 
 class Table(NamedTuple):
-    """A pandas DataFrame, indexed for a file by row number, with how each column was read.
+    """A table's typed columns, and how each was read."""
 
-    Each column is float64 with NaN for gaps, or a pandas category of text.
-    """
-
+    #: A pandas DataFrame, indexed for a file by row number. Each column is float64 with NaN for
+    #: gaps, or a category of text.
     frame: Any
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     readings: dict[str, Reading]
     #: The nameless first columns, in which pandas and R save the names of the rows.
     row_names: tuple[str, ...] = ()
-    #: The columns that are labels because the user said so.
+    #: The columns that are levels because the user said so.
     declared: frozenset[str] = frozenset()
+
+
+class _Plan(NamedTuple):
+    """What the user asked of the columns, under the names that the table gives them."""
+
+    verbatim: set[str]
+    dropped: set[str]
+    target: str | None
+
+    @classmethod
+    def of(
+        cls, names: list[str], categorical: Iterable[str], drop: Iterable[str], target: str | None
+    ) -> "_Plan":
+        return cls(
+            verbatim={find_column(names, name, "categorical") for name in as_list(categorical)},
+            dropped={find_column(names, name, "drop") for name in as_list(drop)},
+            target=None if target is None else find_column(names, target, "target"),
+        )
 
 
 def read_table(
@@ -42,72 +66,124 @@ def read_table(
     target: str | None = None,
     **spelling: Any,
 ) -> Table:
-    """Read a path or a DataFrame, whose `spelling` is as for `Style`.
+    """Read a path or a data frame, whose `spelling` is given by the fields of `Style`.
 
-    `categorical` names columns to read as text exactly as written, and `drop` names columns to leave out. The `target`
-    is read by its cells even if its type is a pandas category.
+    `categorical` names columns to read as text exactly as written, and `drop` names columns to
+    leave out. The `target` is read by its cells, even if its type is a category. It also decides
+    whether spellings such as AA and Aa are one level.
     """
-    pd = require("pandas", "lab")
+    require("pandas", "lab")
     style = Style(**spelling)
-    file = CsvFile(data, style) if isinstance(data, str | os.PathLike) else None
-    names = file.names if file else _frame_names(data, sep=style.sep, header_row=style.header_row)
-    verbatim = {find_column(names, name, "categorical") for name in as_list(categorical)}
-    dropped = {find_column(names, name, "drop") for name in as_list(drop)}
-    target = None if target is None else find_column(names, target, "target")
-    if file:
-        cells = file.filled_rows(verbatim)
+    if isinstance(data, str | os.PathLike):
+        file = CsvFile(data, style)
+        plan = _Plan.of(file.names, categorical, drop, target)
+        cells = file.filled_rows(plan.verbatim)
         if cells.empty:
             raise InputError(file.source, f"has no data below its header in row {file.header_row}")
-    else:
-        cells = data.set_axis(names, axis=1)
-        head = cells.head(1000).select_dtypes(exclude="number").to_numpy().flat
-        style.decimal = (
-            style.decimal or decimal_mark(cell for cell in head if isinstance(cell, str))[0]
-        )
+        return _typed_table(cells, file.header, plan, style)
 
-    columns: dict[str, Any] = {}
-    row_names: list[str] = []
-    readings, declared = {}, set()
-    for name, written in zip(names, file.header if file else names, strict=True):
-        series, nameless = cells.pop(name), _NAMELESS.fullmatch(written)
-        if name in dropped or (nameless and series.isna().all()):
-            continue
-        if nameless and len(row_names) == len(columns) and name != target:
-            row_names.append(name)
-        if name in verbatim or (name != target and _declares_levels(series)):
-            columns[name], reading = as_levels(series, style, verbatim=name in verbatim)
-            declared.add(name)
-        elif name in row_names and series.dtype.kind not in "fiu":
-            columns[name], reading = as_levels(series, style, verbatim=True)
-        else:
-            columns[name], reading = interpret(series, style)
-        mark = (style.decimal or reading.decimal) if reading.kind == "number" else None
-        readings[name] = replace(reading, decimal=mark, missing=(*style.missing, *reading.missing))
-    frame = pd.DataFrame(columns, index=cells.index, copy=False)
-    return Table(frame, tuple(style.notes), readings, tuple(row_names), frozenset(declared))
+    cells = _frame_cells(data, style)
+    names = list(cells.columns)
+    plan = _Plan.of(names, categorical, drop, target)
+    if style.decimal is None:
+        head = cells.head(_ROWS_FOR_MARK).select_dtypes(exclude="number").to_numpy().flat
+        style.decimal = decimal_mark(cell for cell in head if isinstance(cell, str)).mark
+    return _typed_table(cells, names, plan, style)
 
 
-def _declares_levels(series: Any) -> bool:
-    """A pandas category does, unless it only saves memory: it holds dates, or a new value every few rows."""
-    if series.dtype != "category":
-        return False
-    return bool(
-        series.cat.ordered
-        or (series.cat.categories.dtype.kind != "M" and 5 * series.nunique() <= len(series))
-    )
-
-
-def _frame_names(data: Any, **file_options: Any) -> list[str]:
-    if not isinstance(data, require("pandas", "lab").DataFrame):
-        raise InputError(
-            "data",
-            f"must be a pandas DataFrame or the path of a CSV file; got {type(data).__name__}",
-        )
-    for option, value in file_options.items():
-        if value is not None:
+def _frame_cells(data: Any, style: Style) -> Any:
+    """The user's frame as a new pandas frame, whose columns have distinct texts as their names."""
+    if not is_frame(data):
+        got = type(data).__name__
+        raise InputError("data", f"must be a DataFrame or the path of a CSV file; got {got}")
+    for option in ("sep", "header_row"):
+        if getattr(style, option) is not None:
             raise InputError(option, "is not an option for a DataFrame")
-    names = [str(name) for name in data.columns]
+    frame = as_pandas(data)
+    names = [str(name) for name in frame.columns]
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError("data", f"must have distinct column names; got {name!r} {count} times")
-    return names
+    return frame.set_axis(names, axis=1)
+
+
+def _typed_table(cells: Any, header: list[str], plan: _Plan, style: Style) -> Table:
+    """Type each column. The columns are taken out of `cells` one by one, to save memory."""
+    import pandas as pd
+
+    names, row_names = _columns_to_read(cells, header, plan)
+    declared = plan.verbatim | {
+        name for name in names if name != plan.target and _declares_levels(cells[name])
+    }
+    columns = {}
+    readings = {}
+    target_values = None
+    # The target comes first, as the other columns' levels depend on it.
+    for name in sorted(names, key=lambda name: name != plan.target):
+        series = cells.pop(name)
+        if name in plan.verbatim:
+            values, reading = levels.verbatim_levels(Texts.of(series, style))
+        elif name in declared:
+            values, reading = _category_levels(series, style)
+        elif name in row_names and series.dtype.kind not in "fiu":
+            values, reading = levels.verbatim_levels(Texts.of(series, style))
+        else:
+            values, reading = _interpret(series, style, target_values)
+        if name == plan.target and reading.kind != "levels":
+            target_values = values
+        mark = (style.decimal or reading.decimal) if reading.kind == "number" else None
+        columns[name] = values
+        readings[name] = replace(reading, decimal=mark, missing=(*style.missing, *reading.missing))
+
+    frame = pd.DataFrame({name: columns[name] for name in names}, index=cells.index, copy=False)
+    return Table(frame, tuple(style.notes), readings, tuple(row_names), frozenset(declared))
+
+
+def _columns_to_read(cells: Any, header: list[str], plan: _Plan) -> tuple[list[str], list[str]]:
+    """The columns that are neither dropped nor wholly blank, and those of them that name rows."""
+    names: list[str] = []
+    row_names: list[str] = []
+    for name, written in zip(cells.columns, header, strict=True):
+        is_nameless = _NAMELESS.fullmatch(written)
+        if name in plan.dropped or (is_nameless and cells[name].isna().all()):
+            continue
+        if is_nameless and len(row_names) == len(names) and name != plan.target:
+            row_names.append(name)
+        names.append(name)
+    return names, row_names
+
+
+def _declares_levels(series: Any) -> bool:
+    """Whether the column is a category that stands for levels.
+
+    An unordered category may only be there to save memory. That is assumed if it holds dates, or a
+    new value every few rows.
+    """
+    if series.dtype != "category":
+        return False
+    if series.cat.ordered:
+        return True
+    holds_dates = series.cat.categories.dtype.kind == "M"
+    return not holds_dates and levels.MIN_ROWS_PER_LEVEL * series.nunique() <= len(series)
+
+
+def _category_levels(series: Any, style: Style) -> levels.Levelled:
+    """The levels of a category. An ordered one keeps its order, and the levels that no row has."""
+    order = None
+    if series.cat.ordered:
+        order = Texts.of(series.cat.categories.to_series(), style).texts
+    return levels.category_levels(Texts.of(series, style), order)
+
+
+def _interpret(series: Any, style: Style, target: Array | None) -> tuple[Any, Reading]:
+    """The column as floats with NaN for gaps if it can be read so, and otherwise as levels."""
+    typed = read_typed(series, style)
+    if typed:
+        return typed
+    cells = Texts.of(series, style)
+    parsed = read_texts(cells)
+    if parsed:
+        return parsed
+    if series.dtype == "category":
+        return levels.category_levels(cells)
+    return levels.merged_levels(cells, target)

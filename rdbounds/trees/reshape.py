@@ -3,7 +3,8 @@
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.trees.tree import LEAF, Tree
+from rdbounds.trees.skeleton import LEAF
+from rdbounds.trees.tree import Tree
 
 
 def unshared(tree: Tree, *, absolute: bool = False) -> Tree:

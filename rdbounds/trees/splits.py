@@ -1,6 +1,7 @@
 """A binary partition into axis-aligned cells, stored with equal subtrees shared."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,12 +13,13 @@ from rdbounds.features import Coding
 from rdbounds.trees.skeleton import LEAF, Skeleton
 
 MAX_LEAVES = 2**62
-#: No value exceeds this threshold, and each exceeds its negative, so a split there parts the gaps from the values.
+#: No value exceeds this threshold, and every value exceeds its negative. So a split at either one
+#: parts the gaps from the values.
 EVERY_VALUE = float(np.finfo(float).max)
 
 
 class Evidence(NamedTuple):
-    """For each leaf, the fitted table's rows in it, their mean target, and a 95% interval for that mean."""
+    """For each leaf: its rows in the fitted table, their mean target, and a 95% interval for it."""
 
     rows: Array
     mean: Array
@@ -25,8 +27,27 @@ class Evidence(NamedTuple):
     high: Array
 
 
+@dataclass(frozen=True)
+class Origin:
+    """How a tree was fitted: by which release, with which seed, and on how many rows.
+
+    `rmse` is its cross-validated error, with an interval from `rmse_low` to `rmse_high`. All three
+    are None for an estimator's tree, which is not cross-validated.
+    """
+
+    release: str
+    seed: int
+    rows: int
+    rmse: float | None = None
+    rmse_low: float | None = None
+    rmse_high: float | None = None
+
+
 class Splits(Skeleton):
-    """What a `Tree` holds, and the checks on it. The tree's text and its file are made from this alone."""
+    """What a `Tree` holds, and the checks on it. `Tree` describes the arguments.
+
+    The tree's rules, its SQL and its file are made from this alone.
+    """
 
     def __init__(
         self,
@@ -46,98 +67,108 @@ class Splits(Skeleton):
         target: tuple[str, Reading] | None = None,
         gaps: Mapping[int, str] | None = None,
         evidence: Iterable[ArrayLike] | None = None,
+        origin: Origin | None = None,
     ) -> None:
         self.n_features = checks.whole("n_features", n_features, 1, checks.MAX_FEATURES)
-        self.threshold = _column("threshold", threshold, float)
-        self.feature = _column("feature", feature, np.int64)
-        self.left, self.right = _column("left", left, np.int64), _column("right", right, np.int64)
-        self.names, self.spans, self.codings = (
-            dict(names or {}),
-            dict(spans or {}),
-            dict(codings or {}),
-        )
-        #: scikit-learn rounds rows to float32 before it compares them; `apply` then does the same.
+        self.threshold = _frozen_floats("threshold", threshold)
+        self.feature = _frozen_integers("feature", feature)
+        self.left = _frozen_integers("left", left)
+        self.right = _frozen_integers("right", right)
+        self.names = dict(names or {})
+        self.spans = dict(spans or {})
+        self.codings = dict(codings or {})
         self.single_precision = single_precision
         self.subsets = {
             i: tuple(sorted(set(map(int, ranks)))) for i, ranks in (subsets or {}).items()
         }
-        self.values = None if values is None else _column("values", values, float)
-        #: How the cells of a fitted table became the values that the splits see, and what the leaves predict.
-        self.readings, self.target = dict(readings or {}), target
+        self.values = None if values is None else _frozen_floats("values", values)
+        self.readings = dict(readings or {})
+        self.target = target
         self.gaps = {
             i: checks.choice("gaps", side, ("left", "right")) for i, side in (gaps or {}).items()
         }
-        self.evidence = None
-        if evidence is not None:
-            kinds = zip(Evidence._fields, evidence, (np.int64, float, float, float), strict=True)
-            self.evidence = Evidence(*(_column(*kind) for kind in kinds))
-        self._validate()
+        self.evidence = None if evidence is None else _frozen_evidence(evidence)
+        self.origin = origin
+        self._check_shape()
+        self._check_tests()
+        self._check_leaves()
 
-    def _validate(self) -> None:
-        size = len(self.threshold)
+    def _check_shape(self) -> None:
+        """Check that each split leads to later ones or to leaves, and that each is reached."""
+        n_splits = len(self.threshold)
         for name in ("feature", "left", "right"):
-            if len(getattr(self, name)) != size:
-                raise InputError(
-                    name,
-                    f"must have one entry per threshold ({size}); got {len(getattr(self, name))}",
-                )
-        outside = (self.feature < 0) | (self.feature >= self.n_features)
-        if outside.any():
-            raise InputError(
-                "feature", f"must lie in 0…{self.n_features - 1}; got {self.feature[outside][0]}"
-            )
+            length = len(getattr(self, name))
+            if length != n_splits:
+                complaint = f"must have one entry per threshold ({n_splits}); got {length}"
+                raise InputError(name, complaint)
         for name, child in (("left", self.left), ("right", self.right)):
-            bad = (child != LEAF) & ((child <= np.arange(size)) | (child >= size))
-            if bad.any():
-                raise InputError(
-                    name, f"must be -1 or a later split; split {np.argmax(bad)} has {child[bad][0]}"
-                )
-        orphans = np.setdiff1d(np.arange(1, size), np.concatenate([self.left, self.right]))
+            is_later = (np.arange(n_splits) < child) & (child < n_splits)
+            is_bad = (child != LEAF) & ~is_later
+            if is_bad.any():
+                i = np.argmax(is_bad)
+                raise InputError(name, f"must be -1 or a later split; split {i} has {child[i]}")
+        orphans = np.setdiff1d(np.arange(1, n_splits), np.concatenate([self.left, self.right]))
         if orphans.size:
             raise InputError(
                 "left and right", f"must reach every split; nothing leads to split {orphans[0]}"
             )
+
+    def _check_tests(self) -> None:
+        """Check what the splits ask of a row: their features, thresholds, gaps and subsets."""
+        n_splits = len(self.threshold)
+        unknown = self.feature[(self.feature < 0) | (self.feature >= self.n_features)]
+        if unknown.size:
+            raise InputError("feature", f"must lie in 0…{self.n_features - 1}; got {unknown[0]}")
         fractions = self.threshold[np.isin(self.feature, list(self.spans))]
         if ((fractions <= 0) | (fractions >= 1)).any():
             raise InputError(
                 "threshold", "must lie strictly between 0 and 1 for a feature that has a span"
             )
-        for name, column in (
-            ("values", self.values),
-            *(("evidence", column) for column in self.evidence or ()),
-        ):
-            if column is not None and len(column) != self.n_leaves:
-                raise InputError(
-                    name, f"must have one entry per leaf ({self.n_leaves:,}); got {len(column):,}"
-                )
-        if self.evidence and (
-            self.values is None or self.n_leaves != size + 1 or self.evidence.rows.min() < 0
-        ):
-            raise InputError(
-                "evidence", "must count rows, in a tree that has leaf values and shares no splits"
-            )
-        if not all(0 <= i < size for i in self.gaps):
+        if not all(0 <= i < n_splits for i in self.gaps):
             raise InputError(
                 "gaps",
-                f"must name splits, of which there are {size}; got {sorted(self.gaps)!r:.60}",
+                f"must name splits, of which there are {n_splits}; got {sorted(self.gaps)!r:.60}",
             )
-        known = {j: set(coding.ranks) for j, coding in self.codings.items()}
+        ranks_of = {j: set(coding.ranks) for j, coding in self.codings.items()}
         for i, ranks in self.subsets.items():
-            if not (
-                0 <= i < size and self.feature[i] in known and set(ranks) <= known[self.feature[i]]
-            ):
+            is_on_levels = 0 <= i < n_splits and self.feature[i] in ranks_of
+            if not is_on_levels or not set(ranks) <= ranks_of[self.feature[i]]:
                 raise InputError(
                     "subsets",
                     f"must give ranks of levels, for splits on levels; split {i} has {ranks}",
                 )
-        if self.subsets and (self.n_leaves != size + 1 or self.spans):
+        if self.subsets and (self._shares_splits or self.spans):
             raise InputError("subsets", "must not be used in a tree with spans or shared splits")
+
+    def _check_leaves(self) -> None:
+        """Check the leaves' values and evidence."""
+        if self.values is not None:
+            self._check_one_per_leaf("values", self.values)
+        if self.evidence is None:
+            return
+        for column in self.evidence:
+            self._check_one_per_leaf("evidence", column)
+        if self.values is None or self._shares_splits or self.evidence.rows.min() < 0:
+            raise InputError(
+                "evidence", "must count rows, in a tree that has leaf values and shares no splits"
+            )
+
+    def _check_one_per_leaf(self, name: str, column: Array) -> None:
+        if len(column) != self.n_leaves:
+            raise InputError(
+                name, f"must have one entry per leaf ({self.n_leaves:,}); got {len(column):,}"
+            )
+
+    @property
+    def _shares_splits(self) -> bool:
+        return self.n_leaves != len(self.threshold) + 1
 
     @cached_property
     def leaf_counts(self) -> Array:
-        """The number of leaves under each split. The extra last entry is 1, so that index −1 counts a leaf."""
-        counts = [1] * (len(self.left) + 1)
-        left, right = self.left.tolist(), self.right.tolist()
+        """The number of leaves under each split. An extra last entry of 1 is for `LEAF`."""
+        left = self.left.tolist()
+        right = self.right.tolist()
+        counts = [1] * (len(left) + 1)
         for i in reversed(range(len(left))):
             counts[i] = counts[left[i]] + counts[right[i]]
             if counts[i] > MAX_LEAVES:
@@ -152,34 +183,50 @@ class Splits(Skeleton):
             for child in children:
                 depth[child] = max(depth[child], depth[i] + 1)
         depths = np.array(depth[:-1], dtype=int)
-        return np.split(np.argsort(depths, kind="stable"), np.cumsum(np.bincount(depths)))[:-1]
+        ends = np.cumsum(np.bincount(depths))
+        return np.split(np.argsort(depths, kind="stable"), ends)[:-1]
 
     @cached_property
     def gaps_right(self) -> Array:
-        """Whether each split sends a gap right: with the value that fills it, as learned, or where more rows went."""
-        right = np.zeros(len(self.left), dtype=bool)
-        if self.evidence:
-            first, before = (
-                np.zeros(len(right) + 1, dtype=int),
-                np.append(0, np.cumsum(self.evidence.rows)),
-            )
-            for i, (left, other) in enumerate(
-                zip(self.left.tolist(), self.right.tolist(), strict=True)
-            ):
-                start, middle = first[i], first[i] + self.leaf_counts[left]
-                right[i] = before[start + self.leaf_counts[i]] + before[start] > 2 * before[middle]
-                first[left], first[other] = start, middle
-        for i, j in enumerate(self.feature.tolist() if self.readings or self.gaps else ()):
-            if j in self.readings and (fill := self.readings[j].fill) is not None:
-                right[i] = (
-                    fill not in self.subsets[i] if i in self.subsets else fill > self.threshold[i]
-                )
-            elif i in self.gaps:
-                right[i] = self.gaps[i] == "right"
-        return right
+        """Whether each split sends a gap to the right.
+
+        If the column has a value that fills its gaps, they go with that value. Otherwise they go to
+        the side that the split learned for them or, failing that, to the side with more rows.
+        """
+        goes_right = self._more_rows_right()
+        for i, side in self.gaps.items():
+            goes_right[i] = side == "right"
+        for j, reading in self.readings.items():
+            if reading.fill is None:
+                continue
+            for i in np.flatnonzero(self.feature == j).tolist():
+                if i in self.subsets:
+                    goes_right[i] = reading.fill not in self.subsets[i]
+                else:
+                    goes_right[i] = reading.fill > self.threshold[i]
+        return goes_right
+
+    def _more_rows_right(self) -> Array:
+        """Whether each split sent more fitted rows right than left. Without evidence, none did."""
+        more_right = np.zeros(len(self.left), dtype=bool)
+        if self.evidence is None:
+            return more_right
+        rows_before = np.append(0, np.cumsum(self.evidence.rows))
+        first_leaf = np.zeros(len(self.left) + 1, dtype=int)
+        for i, (left, right) in enumerate(zip(self.left, self.right, strict=True)):
+            start = first_leaf[i]
+            middle = start + self.leaf_counts[left]
+            stop = start + self.leaf_counts[i]
+            rows_left = rows_before[middle] - rows_before[start]
+            rows_right = rows_before[stop] - rows_before[middle]
+            more_right[i] = rows_right > rows_left
+            first_leaf[left] = start
+            first_leaf[right] = middle
+        return more_right
 
     @property
     def n_leaves(self) -> int:
+        """The number of leaves."""
         return int(self.leaf_counts[0])
 
     @property
@@ -193,42 +240,62 @@ class Splits(Skeleton):
         return tuple(np.unique(self.feature).tolist())
 
     def name(self, j: int) -> str:
+        """The name of feature j, which by default is one of x1, x2, …"""
         return self.names.get(j, f"x{j + 1}")
 
     def ranks_left(self, i: int) -> set[int]:
         """The ranks of the levels that split i sends left."""
+        if i in self.subsets:
+            return set(self.subsets[i])
         ranks = self.codings[int(self.feature[i])].ranks
-        return (
-            set(self.subsets[i])
-            if i in self.subsets
-            else {rank for rank in ranks if rank <= self.threshold[i]}
-        )
+        return {rank for rank in ranks if rank <= self.threshold[i]}
 
     def level_sets(self) -> dict[int, tuple[list[int], list[int]]]:
-        """For each split on a feature that is cut by subsets, the ranks of the levels in its two children."""
-        grouped = {int(self.feature[i]) for i in self.subsets}
-        cells, found = {0: {j: set(self.codings[j].ranks) for j in grouped}}, {}
-        for i, j in enumerate(self.feature.tolist() if grouped else ()):
-            left = right = cell = cells.pop(i)
-            if j in grouped:
-                left, right = (
-                    {**cell, j: cell[j] & self.ranks_left(i)},
-                    {**cell, j: cell[j] - self.ranks_left(i)},
-                )
-                found[i] = sorted(left[j]), sorted(right[j])
-            cells[int(self.left[i])], cells[int(self.right[i])] = left, right
-        return found
+        """For each split on a feature that is cut by subsets, the ranks that reach each child."""
+        subset_features = {int(self.feature[i]) for i in self.subsets}
+        if not subset_features:
+            return {}
+        ranks_reaching = {0: {j: set(self.codings[j].ranks) for j in subset_features}}
+        sides = {}
+        for i, j in enumerate(self.feature.tolist()):
+            cell = ranks_reaching.pop(i)
+            left_cell = right_cell = cell
+            if j in subset_features:
+                left_cell = {**cell, j: cell[j] & self.ranks_left(i)}
+                right_cell = {**cell, j: cell[j] - self.ranks_left(i)}
+                sides[i] = (sorted(left_cell[j]), sorted(right_cell[j]))
+            ranks_reaching[int(self.left[i])] = left_cell
+            ranks_reaching[int(self.right[i])] = right_cell
+        return sides
 
 
-def _column(name: str, values: ArrayLike, kind: type) -> Array:
+def _frozen_floats(name: str, values: ArrayLike) -> Array:
+    """A read-only copy of an argument that must be a flat list of finite numbers."""
     try:
-        given = np.array(values, dtype=float)
+        floats = np.array(values, dtype=float)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(name, f"must be a list of numbers; {error}") from None
-    if given.ndim != 1 or not np.isfinite(given).all():
+    if floats.ndim != 1 or not np.isfinite(floats).all():
         raise InputError(name, "must be a flat list of finite numbers")
-    if kind is not float and ((given != np.round(given)) | (np.abs(given) > 2**53)).any():
+    floats.flags.writeable = False
+    return floats
+
+
+def _frozen_integers(name: str, values: ArrayLike) -> Array:
+    """A read-only copy of an argument that must be a flat list of whole numbers."""
+    floats = _frozen_floats(name, values)
+    if ((floats != np.round(floats)) | (np.abs(floats) > 2**53)).any():
         raise InputError(name, "must be a list of whole numbers below 2^53")
-    result: Array = given.astype(kind)
-    result.flags.writeable = False
-    return result
+    integers = floats.astype(np.int64)
+    integers.flags.writeable = False
+    return integers
+
+
+def _frozen_evidence(columns: Iterable[ArrayLike]) -> Evidence:
+    rows, mean, low, high = columns
+    return Evidence(
+        _frozen_integers("rows", rows),
+        _frozen_floats("mean", mean),
+        _frozen_floats("low", low),
+        _frozen_floats("high", high),
+    )

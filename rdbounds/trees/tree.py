@@ -1,6 +1,6 @@
-"""The tree that users hold: its leaves and predictions for rows or a CSV file, its rules and its file."""
+"""The tree that users hold, with its predictions, its rules, its SQL and its file."""
 
-import os
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,37 +8,46 @@ import numpy as np
 
 from rdbounds._core import Array, ArrayLike, InputError, PathLike, checks, require
 from rdbounds.data.cells import Style
-from rdbounds.data.csv_file import CsvFile
-from rdbounds.data.interpret import reread
-from rdbounds.data.names import fold, match_names, positions
-from rdbounds.trees import tree_file
+from rdbounds.trees import routing, tree_file
+from rdbounds.trees.new_rows import coordinates, match_columns
 from rdbounds.trees.rules import MAX_DEPTH, leaf_rows, rules
 from rdbounds.trees.skeleton import numbers
-from rdbounds.trees.splits import EVERY_VALUE, LEAF, Evidence, Splits
+from rdbounds.trees.splits import EVERY_VALUE, Evidence, Splits
 from rdbounds.trees.sql import to_sql
 
+#: The arguments of a tree that are dicts with an entry for each of some features.
 _BY_FEATURE = ("names", "spans", "codings", "readings")
+#: The arguments that describe the features, and so hold for any splits on them.
+_OF_FEATURES = ("n_features", "single_precision", *_BY_FEATURE)
+_OF_SPLITS = ("feature", "threshold", "left", "right", "subsets", "gaps")
+_OF_LEAVES = ("values", "target", "evidence", "origin")
+#: How much of a tree without leaf values its rules show by default.
+_SHOWN_DEPTH = 3
 
 
 class Tree(Splits):
     """A regression tree: a partition into cells, with or without a value for each leaf.
 
-    Trees come from `bracket`, `fit`, `design`, `Tree.from_sklearn` and `Tree.load`, or are written out as below.
+    Trees come from `bracket`, `fit`, `design`, `Tree.from_sklearn` and `Tree.load`, or are written
+    out as below.
 
     Parameters
     ----------
     feature, threshold, left, right : array_like
-        Split i sends a row to `left[i]` if its value of `feature[i]` is at most `threshold[i]`, else to `right[i]`.
-        A child is the number of a later split, or −1 for a leaf. Split 0 is the root; a tree with no splits has one
-        leaf. Several splits may share a child, so a few hundred splits can describe a billion leaves.
+        Split i sends a row to `left[i]` if its value of `feature[i]` is at most `threshold[i]`, and
+        otherwise to `right[i]`. A child is the number of a later split, or −1 for a leaf. Split 0
+        is the root, and a tree with no splits has one leaf. Several splits may share a child, so a
+        few hundred splits can describe a billion leaves.
     n_features : int
         The number of columns.
     names : dict, optional
         Names of the features, by position from 0.
     spans : dict, optional
-        For a feature here, a threshold is a fraction of the cell's current interval, which starts as this span.
+        For a feature here, a threshold is a fraction of the cell's current interval, which starts
+        as this span.
     codings : dict, optional
-        For a feature here, its levels and their ranks. A threshold is compared with the rank of the row's level.
+        For a feature here, its levels and their ranks. A threshold is compared with the rank of
+        the row's level.
     single_precision : bool, default False
         Round rows to float32 before comparing them, as scikit-learn does.
     subsets : dict, optional
@@ -46,8 +55,11 @@ class Tree(Splits):
     values : array_like, optional
         What each leaf predicts, left to right.
     readings, target, gaps, evidence : optional
-        Set by `fit`: how the table's cells were read, what is predicted, the side that each split learned for gaps,
-        and what the table showed in each leaf.
+        `fit` sets these. They say how the table's cells were read, what is predicted, which side
+        each split learned for gaps, and what the table showed in each leaf.
+    origin : optional
+        `fit` sets this too. It has the `release` and the `seed` that made the tree, the number of
+        fitted `rows`, and the cross-validated `rmse`, from `rmse_low` to `rmse_high`.
 
     Attributes
     ----------
@@ -71,8 +83,10 @@ class Tree(Splits):
         Parameters
         ----------
         X : DataFrame or array_like
-            Columns are matched by name if both X and the tree have names, and otherwise by position. A tree from
-            `fit` reads cells as `fit` did, gaps and new levels included. Any other tree refuses those.
+            Columns are matched by name if both X and the tree have names, and otherwise by
+            position. The frame may be from pandas, polars or pyarrow. A tree from `fit` reads cells
+            as `fit` did, and warns of gaps, codes and new levels. Any other tree refuses gaps and
+            new levels.
 
         Returns
         -------
@@ -85,7 +99,7 @@ class Tree(Splits):
         >>> rd.Tree([0], [0.5], [-1], [-1], n_features=1).apply([[0.2], [0.7]]).tolist()
         [0, 1]
         """
-        return self.route(coordinates(self, X, Style("X")))
+        return self._leaves_with_warnings(X)
 
     def predict(self, X: ArrayLike) -> Array:
         """The value of each row's leaf.
@@ -103,12 +117,22 @@ class Tree(Splits):
         Examples
         --------
         >>> import rdbounds as rd
-        >>> rd.Tree([0], [0.5], [-1], [-1], n_features=1, values=[3, 8]).predict([[0.2], [0.7]]).tolist()
+        >>> tree = rd.Tree([0], [0.5], [-1], [-1], n_features=1, values=[3, 8])
+        >>> tree.predict([[0.2], [0.7]]).tolist()
         [3.0, 8.0]
         """
-        return self.leaf_values("this tree")[self.apply(X)]
+        return self.leaf_values("this tree")[self._leaves_with_warnings(X)]
+
+    def _leaves_with_warnings(self, X: ArrayLike) -> Array:
+        """The leaf of each row. Each note on reading the rows is a warning to the user's code."""
+        style = Style("X")
+        values = coordinates(self, X, style)
+        for note in style.notes:
+            warnings.warn(str(note), stacklevel=3)
+        return self.route(values)
 
     def leaf_values(self, called: str) -> Array:
+        """The leaves' values. If there are none, the error speaks of the tree as it is `called`."""
         if self.values is None:
             raise InputError(
                 called, "has no leaf values, so it cannot predict; a tree from `fit` has them"
@@ -116,35 +140,11 @@ class Tree(Splits):
         return self.values
 
     def route(self, values: Array) -> Array:
-        """The leaves of rows that hold the `features` as the thresholds see them. The array is overwritten."""
-        column = np.unique(self.feature, return_inverse=True)[1]
-        relative = np.isin(self.feature, list(self.spans))
-        grouped = np.isin(np.arange(len(column)), list(self.subsets))
-        # A subset split and a rank that it sends left, as one number.
-        width = max((len(coding.ranks) for coding in self.codings.values()), default=0)
-        members = np.sort(
-            [-1.0, *(i * width + rank for i, ranks in self.subsets.items() for rank in ranks)]
-        )
-        leaves = np.zeros(len(values), dtype=np.int64)
-        row = np.arange(len(values) if len(column) else 0)
-        node = np.zeros(len(row), dtype=np.int64)
-        children, skipped = np.ravel([self.left, self.right], "F"), self.leaf_counts[self.left]
-        while row.size:
-            x, cut = values[row, column[node]], self.threshold[node]
-            right = x > cut
-            if self.subsets:
-                at = grouped[node]
-                code = node[at] * width + x[at]
-                right[at] = members[members.searchsorted(code, "right") - 1] != code
-            if (gap := np.isnan(x)).any():
-                right[gap] = self.gaps_right[node[gap]]
-            leaves[row] += skipped[node] * right
-            if (zoom := relative[node]).any():
-                start, size = np.where(right, cut, 0)[zoom], np.where(right, 1 - cut, cut)[zoom]
-                values[row[zoom], column[node[zoom]]] = (x[zoom] - start) / size
-            node = children[2 * node + right]
-            row, node = row[node != LEAF], node[node != LEAF]
-        return leaves
+        """The leaf of each row that is already read, with a column for each of `features`.
+
+        Nothing is checked or noted, and the array may be overwritten.
+        """
+        return routing.route(self, values)
 
     def for_features(self, names: Sequence[str]) -> "Tree":
         """The same tree, with its features numbered as in a list of names.
@@ -165,29 +165,27 @@ class Tree(Splits):
         >>> tree.for_features(["age", "site", "dose"]).features
         (2,)
         """
-        place = match_columns(self, [str(name) for name in names], "the features")
-        if place is None:
+        position = match_columns(self, [str(name) for name in names], "the features")
+        if position is None:
             return self
-        moved = {
-            key: {place[j]: v for j, v in getattr(self, key).items() if j in place}
-            for key in _BY_FEATURE
-        }
-        feature = np.array([place[j] for j in self.feature.tolist()], dtype=int)
-        kept = {
-            key: getattr(self, key) for key in ("subsets", "values", "target", "gaps", "evidence")
-        }
-        return self.with_splits(
-            feature, self.threshold, self.left, self.right, n_features=len(names), **moved, **kept
-        )
+        moved = {}
+        for argument in _BY_FEATURE:
+            entries = getattr(self, argument)
+            moved[argument] = {position[j]: entries[j] for j in entries if j in position}
+        feature = [position[j] for j in self.feature.tolist()]
+        return self.with_changes(feature=feature, n_features=len(names), **moved)
+
+    def with_changes(self, **changes: Any) -> "Tree":
+        """A copy of the tree in which the named arguments of `Tree` have other values."""
+        arguments = {key: getattr(self, key) for key in (*_OF_FEATURES, *_OF_SPLITS, *_OF_LEAVES)}
+        return Tree(**(arguments | changes))
 
     def with_splits(
         self, feature: Array, threshold: Array, left: Array, right: Array, **changes: Any
     ) -> "Tree":
         """A tree on the same features with other splits, and so without leaf values."""
-        settings = {
-            key: getattr(self, key) for key in ("n_features", "single_precision", *_BY_FEATURE)
-        }
-        return Tree(feature, threshold, left, right, **{**settings, **changes})
+        arguments = {key: getattr(self, key) for key in _OF_FEATURES}
+        return Tree(feature, threshold, left, right, **(arguments | changes))
 
     def rules(self, max_depth: int | None = None, names: Sequence[str] | None = None) -> str:
         """The tree as indented rules, with each leaf's evidence if the tree keeps it.
@@ -195,7 +193,7 @@ class Tree(Splits):
         Parameters
         ----------
         max_depth : int, optional
-            The levels to show. By default all of a tree with leaf values, and three of any other.
+            The depth to show. By default it is all of a tree with leaf values, and 3 for any other.
         names : sequence of str, optional
             A name for each feature, in place of the tree's own.
 
@@ -206,12 +204,13 @@ class Tree(Splits):
         Examples
         --------
         >>> import rdbounds as rd
-        >>> print(rd.Tree([0], [0.5], [-1], [-1], n_features=1, values=[3, 8]).rules(names=["dose"]))
+        >>> tree = rd.Tree([0], [0.5], [-1], [-1], n_features=1, values=[3, 8])
+        >>> print(tree.rules(names=["dose"]))
         dose <= 0.5: 3
         dose > 0.5: 8
         """
         if max_depth is None:
-            max_depth = 3 if self.values is None else MAX_DEPTH
+            max_depth = _SHOWN_DEPTH if self.values is None else MAX_DEPTH
         return rules(self, checks.whole("max_depth", max_depth, 0, MAX_DEPTH), names)
 
     def leaf_table(self) -> Any:
@@ -220,40 +219,48 @@ class Tree(Splits):
         Returns
         -------
         DataFrame
-            Each leaf's `rule` and `prediction`; and from the fitted table its `rows`, their `mean`, and a 95% interval
-            for that mean from `low` to `high`. The splits were chosen on the same rows, so the leaves differ more there
-            than on new ones. The last four are empty for a tree that keeps no evidence.
+            It has each leaf's `rule` and `prediction`. From the fitted table it has the leaf's
+            `rows`, their `mean`, and a 95% interval for that mean from `low` to `high`. The splits
+            were chosen on the same rows, so the leaves differ more there than on new ones. The last
+            four columns are empty for a tree that keeps no evidence.
 
         Examples
         --------
         >>> import rdbounds as rd
-        >>> rd.Tree([0], [0.5], [-1], [-1], n_features=1, values=[3, 8]).leaf_table()["rule"].tolist()
+        >>> tree = rd.Tree([0], [0.5], [-1], [-1], n_features=1, values=[3, 8])
+        >>> tree.leaf_table()["rule"].tolist()
         ['x1 <= 0.5', 'x1 > 0.5']
         """
-        table = require("pandas", "lab").DataFrame(
-            leaf_rows(self, self.leaf_values("this tree").tolist())
-        )
-        return table if self.evidence else table.astype(dict.fromkeys(Evidence._fields, float))
+        pd = require("pandas", "lab")
+        table = pd.DataFrame(leaf_rows(self, self.leaf_values("this tree").tolist()))
+        if self.evidence is None:
+            return table.astype(dict.fromkeys(Evidence._fields, float))
+        return table
 
-    def to_sql(self) -> str:
-        """The prediction as one CASE expression over the table's own columns.
+    def to_sql(self, dialect: str = "sqlite") -> str:
+        """The prediction as one SQL expression over the table's own columns.
+
+        Parameters
+        ----------
+        dialect : {"sqlite", "duckdb", "postgres", "mysql"}, default "sqlite"
+            The database that will run it.
 
         Returns
         -------
         str
-            It treats gaps and new levels as `predict` does. Its comments say what each column must hold.
+            It treats gaps, codes and new levels as `predict` does.
 
         Examples
         --------
         >>> import rdbounds as rd
-        >>> print(rd.Tree([0], [0.5], [-1], [-1], n_features=1, values=[3, 8]).to_sql())
-        CASE
-          -- "x1" must hold numbers (not text)
-          WHEN "x1" <= 0.5 THEN 3.0
-          ELSE 8.0
-        END
+        >>> import sqlite3
+        >>> tree = rd.Tree([0], [0.5], [-1], [-1], n_features=1, values=[3, 8])
+        >>> database = sqlite3.connect(":memory:")
+        >>> database.execute(f"SELECT {tree.to_sql()} FROM (SELECT 0.7 AS x1)").fetchall()
+        [(8.0,)]
+        >>> database.close()
         """
-        return to_sql(self, self.leaf_values("this tree").tolist())
+        return to_sql(self, self.leaf_values("this tree").tolist(), dialect)
 
     def save(self, path: PathLike) -> None:
         """Write the tree as versioned JSON.
@@ -290,7 +297,7 @@ class Tree(Splits):
 
     @staticmethod
     def from_sklearn(fitted: Any) -> "Tree":
-        """The partition of a fitted scikit-learn tree, with its feature names and without its leaf values.
+        """The partition of a fitted scikit-learn tree, with its names but not its leaf values.
 
         Parameters
         ----------
@@ -304,7 +311,8 @@ class Tree(Splits):
         --------
         >>> import rdbounds as rd
         >>> from sklearn.tree import DecisionTreeRegressor
-        >>> rd.Tree.from_sklearn(DecisionTreeRegressor().fit([[0], [1], [2]], [0, 0, 5])).threshold.tolist()
+        >>> fitted = DecisionTreeRegressor().fit([[0], [1], [2]], [0, 0, 5])
+        >>> rd.Tree.from_sklearn(fitted).threshold.tolist()
         [1.5]
         """
         structure = getattr(fitted, "tree_", None)
@@ -313,20 +321,18 @@ class Tree(Splits):
         if structure is None:
             got = f"{type(fitted).__name__} without tree_"
             raise InputError("fitted", f"must be one fitted scikit-learn tree; got {got}")
-        split = structure.children_left >= 0
-        left, right = (
-            numbers(split)[child[split]]
-            for child in (structure.children_left, structure.children_right)
+        is_split = structure.children_left >= 0
+        number = numbers(is_split)
+        return Tree(
+            structure.feature[is_split],
+            # scikit-learn isolates missing values with an infinite threshold.
+            np.minimum(structure.threshold[is_split], EVERY_VALUE),
+            number[structure.children_left[is_split]],
+            number[structure.children_right[is_split]],
+            n_features=structure.n_features,
+            names=dict(enumerate(map(str, getattr(fitted, "feature_names_in_", ())))),
+            single_precision=True,
         )
-        # scikit-learn isolates missing values with an infinite threshold.
-        splits = (
-            structure.feature[split],
-            np.minimum(structure.threshold[split], EVERY_VALUE),
-            left,
-            right,
-        )
-        names = dict(enumerate(map(str, getattr(fitted, "feature_names_in_", ()))))
-        return Tree(*splits, n_features=structure.n_features, names=names, single_precision=True)
 
     def __repr__(self) -> str:
         used = f"{len(self.features)} of {self.n_features} features"
@@ -334,6 +340,7 @@ class Tree(Splits):
 
 
 def as_tree(tree: Any, argument: str = "tree") -> Tree:
+    """A user's `argument` as a `Tree`. It may also be a fitted scikit-learn tree."""
     if isinstance(tree, Tree):
         return tree
     if not hasattr(tree, "tree_"):
@@ -341,81 +348,3 @@ def as_tree(tree: Any, argument: str = "tree") -> Tree:
             argument, f"takes only a Tree or a fitted scikit-learn tree; got {type(tree).__name__}"
         )
     return Tree.from_sklearn(tree)
-
-
-def predict_file(
-    tree_path: PathLike, data_path: PathLike, **spelling: Any
-) -> tuple[Array, list[str]]:
-    """One prediction for each data row, and notes on how the rows were read."""
-    require("pandas", "lab")
-    tree = Tree.load(tree_path)
-    values, style = tree.leaf_values(os.fspath(tree_path)), Style(**spelling)
-    usual = next((reading.decimal for reading in tree.readings.values() if reading.decimal), None)
-    file = CsvFile(data_path, style, usual)
-    labelled = {
-        tree.name(j): reading.labels
-        for j, reading in tree.readings.items()
-        if reading.kind == "levels"
-    }
-    place = match_columns(tree, file.names, file.source) if tree.readings else None
-    wanted = range(len(file.names)) if place is None else set(place.values())
-    verbatim = [file.names[k] for k in positions(file.names, labelled).values()]
-    cells = file.written_rows(
-        wanted, verbatim, {fold(label) for labels in labelled.values() for label in labels}
-    )
-    return values[tree.route(coordinates(tree, cells, style))], style.notes
-
-
-def match_columns(tree: Tree, names: list[str], source: str) -> dict[int, int] | None:
-    """The position in `names` of each feature that the tree splits on, or None if features go by position."""
-    return match_names(
-        tree.names, tree.n_features, tree.features, names, source, strict=bool(tree.readings)
-    )
-
-
-def coordinates(tree: Tree, X: Any, style: Style) -> Array:
-    """The values that the splits compare, in a column for each of `tree.features`."""
-    named = hasattr(X, "columns")
-    place = match_columns(tree, [str(name) for name in X.columns], style.source) if named else None
-    if not hasattr(X, "iloc"):
-        X = np.asarray(X, dtype=object if tree.codings or tree.readings else None)
-    if X.ndim != 2 or (place is None and X.shape[1] != tree.n_features):
-        raise InputError(
-            style.source,
-            f"must have one column per feature ({tree.n_features}); got shape {X.shape}",
-        )
-    values = np.empty((len(X), len(tree.features)))
-    for k, j in enumerate(tree.features):
-        column = getattr(X, "iloc", X)[:, j if place is None else place[j]]
-        if j in tree.readings:
-            series = require("pandas", "lab").Series(column, name=tree.name(j))
-            values[:, k] = reread(series, tree.readings[j], style, coded=not named)
-        else:
-            values[:, k] = _strictly(tree, j, np.asarray(column))
-    return values
-
-
-def _strictly(tree: Tree, j: int, column: Array) -> Array:
-    """A column without gaps or unknown levels."""
-    if j in tree.codings:
-        labels, ranks = tree.codings[j]
-        rank: dict[Any, int] = dict(enumerate(ranks)) if isinstance(labels[0], str) else {}
-        rank.update(zip(labels, ranks, strict=True))
-        try:
-            return np.array([rank[value] for value in column.tolist()], dtype=float)
-        except KeyError as error:
-            raise InputError(
-                "X", f"holds {error.args[0]!r}, which is not a level of {tree.name(j)}"
-            ) from None
-    try:
-        x = column.astype(np.float32 if tree.single_precision else float).astype(float)
-    except (TypeError, ValueError) as error:
-        raise InputError("X", f"must hold numbers for {tree.name(j)}; {error}") from None
-    if np.isnan(x).any():
-        raise InputError(
-            "X", f"must not hold NaN; row {np.argmax(np.isnan(x))} does for {tree.name(j)}"
-        )
-    if j in tree.spans:
-        low, high = tree.spans[j]
-        return np.clip((x - low) / (high - low), 0, 1)
-    return x
