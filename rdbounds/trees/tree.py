@@ -248,7 +248,7 @@ class Tree(Splits):
         Returns
         -------
         str
-            It treats gaps, codes and new levels as `predict` does.
+            It equals `predict`, or is NULL for a row with a cell that SQL cannot read.
 
         Examples
         --------

@@ -5,7 +5,6 @@ The current version is always written, and every version is read.
 
 import json
 import os
-import sys
 from dataclasses import asdict, fields
 from typing import Any, TypeVar
 
@@ -217,7 +216,7 @@ def _read_gaps(entries: Any) -> dict[int, str]:
 def _read_origin(entry: Any) -> Origin:
     keys("origin", entry, tuple(field.name for field in fields(Origin)))
     errors = {
-        key: None if entry[key] is None else _finite(key, entry[key])
+        key: None if entry[key] is None else checks.number(key, entry[key])
         for key in ("rmse", "rmse_low", "rmse_high")
     }
     return Origin(
@@ -278,12 +277,7 @@ def _read_value(key: str, given: Any, labels: tuple[str, ...]) -> float:
 
 def _read_range(entry: Any) -> FittedRange:
     keys("fitted_range", entry, FittedRange._fields)
-    low, median, high = (_finite(key, entry[key]) for key in FittedRange._fields)
+    low, median, high = (checks.number(key, entry[key]) for key in FittedRange._fields)
     if not low <= median <= high:
         raise InputError("fitted_range", f"must have low <= median <= high; got {entry!r:.80}")
     return FittedRange(low, median, high)
-
-
-def _finite(key: str, given: Any) -> float:
-    """A number of any size that a float can hold, as a table's values may be very large."""
-    return checks.number(key, given, -sys.float_info.max, sys.float_info.max)
