@@ -18,8 +18,12 @@ from rdbounds.data.levels import reread_levels, tidy
 from rdbounds.data.notes import Note, NoteKind, rows
 from rdbounds.data.reading import Reading
 
-_YES_NO = spelling.TRUTH | {"y": 1.0, "n": 0.0, "t": 1.0, "f": 0.0}
-_YES_NO_DIGITS = {"0": 0.0, "1": 1.0, "0.0": 0.0, "1.0": 1.0}
+#: Every text that new cells may hold for yes or no, in lower case, with its value.
+YES_NO = (
+    spelling.TRUTH
+    | dict.fromkeys(("y", "t", "1", "1.0"), 1.0)
+    | dict.fromkeys(("n", "f", "0", "0.0"), 0.0)
+)
 _GAP_MARKS = NO_NUMBER | NOTHING
 #: A column with more distinct texts is not one of yes and no.
 _MOST_YES_NO_SPELLINGS = 100
@@ -148,7 +152,7 @@ def _read_yes_no(cells: Texts) -> tuple[Array, Reading] | None:
     words = set(cells.folded)
     if not (words <= set(spelling.TRUTH) or words in ({"y", "n"}, {"t", "f"})):
         return None
-    values = np.array([_YES_NO[word] for word in cells.folded])
+    values = np.array([YES_NO[word] for word in cells.folded])
     if len(set(values)) < 2:
         return None
     commonest = [np.argmax(cells.counts * (values == value)) for value in (0, 1)]
@@ -156,7 +160,7 @@ def _read_yes_no(cells: Texts) -> tuple[Array, Reading] | None:
 
 
 def _reread_yes_no(cells: Texts, reading: Reading) -> Array:
-    meanings = _YES_NO | _YES_NO_DIGITS | dict.fromkeys(_GAP_MARKS, np.nan)
+    meanings = YES_NO | dict.fromkeys(_GAP_MARKS, np.nan)
     is_stray = [word not in meanings for word in cells.folded]
     if any(is_stray):
         takes = f"column {cells.name!r} takes {' or '.join(reading.labels)}"

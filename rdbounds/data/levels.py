@@ -174,7 +174,9 @@ def match_levels(texts: Sequence[str], reading: Reading) -> Array:
     """
     known = [(label, float(position)) for position, label in enumerate(reading.labels)]
     known += reading.aliases.items()
-    keys: list[Callable[[str], Hashable]] = [str, tidy] if reading.exact else [str, fold, _meaning]
+    keys: list[Callable[[str], Hashable]] = (
+        [str, tidy] if reading.exact else [str, fold, level_meaning]
+    )
     values = np.full(len(texts), np.nan)
     for key in keys:
         unmatched = np.flatnonzero(np.isnan(values))
@@ -186,7 +188,7 @@ def match_levels(texts: Sequence[str], reading: Reading) -> Array:
     return values
 
 
-def _meaning(text: str) -> float | str:
+def level_meaning(text: str) -> float | str:
     """A key under which 1.0 is 01, and TRUE is yes."""
     number = spelling.number_value(text)
     if number is not None:
