@@ -1,4 +1,4 @@
-"""No false claim passes: whatever a file holds, the checker refuses it or proves ends that hold the true optimum."""
+"""Whatever a file holds, the checker refuses it or proves ends that hold the true optimum."""
 
 import copy
 import itertools
@@ -11,14 +11,18 @@ import exhaustive
 import mpmath
 import numpy as np
 import pytest
-from flint import arb, ctx, fmpq_poly
+from flint import arb, arb_poly, ctx
 from scipy import integrate, stats
 
 import rdbounds as rd
-from rdbounds.checker import lines
-from rdbounds.checker.fields import Fields, Unreadable
-from rdbounds.checker.question import Honest
-from rdbounds.checker.shapes import Finite, Histogram, Named
+from rdbounds.checker import fibres, floats
+from rdbounds.checker.bins import binned
+from rdbounds.checker.counts import SampleCounts
+from rdbounds.checker.fields import Unreadable
+from rdbounds.checker.histogram import Histogram
+from rdbounds.checker.named_laws import Named
+from rdbounds.checker.polynomials import FAR, Polynomial
+from rdbounds.checker.shapes import Finite
 from rdbounds.checker.verdict import check
 from rdbounds.floors.methods import LOCAL_PRICE, proved, quick_floor
 
@@ -125,7 +129,7 @@ def changed(value, rng):
 
 
 def mutated(file, rng):
-    """A copy with a change or two. The part is drawn first, so that a long list does not take all the changes."""
+    """A copy with a change or two. The part is drawn first, so a long list gets only its share."""
     file = copy.deepcopy(file)
     for _ in range(rng.integers(1, 3)):
         part = rng.choice([*file, *["proof"] * 6, *["model", "tree"] * 3])
@@ -235,82 +239,117 @@ def test_a_forger_who_climbs_the_local_price_stays_under_the_optimum(seed, tmp_p
     assert 0.6 * optimum(file) < best <= optimum(file)
 
 
-def true_line(mass, effect, least, terms, own, line):
-    """The least mean cost of a line whose points are its only places to cut, and the least cost of one interval."""
-    path, single = np.append(0, np.full(len(mass), np.inf)), np.inf
-    for stop in range(1, len(mass) + 1):
-        for start in range(stop):
-            w, y = mass[start:stop], effect[start:stop]
-            if (q := w.sum()) < least:
-                continue
-            v, t = w @ (y - w @ y / q) ** 2 / q, max(-math.log(q), 0)
-            price, weight = (
-                w @ k[own[start:stop]] / q for k in (terms.price_own, terms.weight_own)
-            )
-            whole, h = int(t / lines.STEP), terms.h[min(int(t / lines.STEP), len(terms.h) - 1)]
-            slope = np.maximum(terms.ramp[: whole + 1], price * terms.price[line])
-            depth = slope[:-1].sum() * lines.STEP + slope[-1] * (t - whole * lines.STEP)
-            cost = (
-                (1 + h) * v + max(weight * terms.weight[line] - h, 0) * min(v, terms.clip) + depth
-            )
-            path[stop], single = min(path[stop], path[start] + q * cost), min(single, cost)
+def interval_cost(mass, effect, own_bins, terms, fibre):
+    """The cost of one interval, from its points' masses, effects and bins."""
+    shares = mass / mass.sum()
+    variance = shares @ (effect - shares @ effect) ** 2
+    rarity = max(-math.log(mass.sum()), 0)
+    price = shares @ terms.bin_price[own_bins] * terms.fibre_price[fibre]
+    weight = shares @ terms.bin_weight[own_bins] * terms.fibre_weight[fibre]
+    step = int(rarity / floats.STEP)
+    h = terms.h[min(step, len(terms.h) - 1)]
+    slope = np.maximum(terms.ramp[: step + 1], price)
+    for_rarity = slope[:-1].sum() * floats.STEP + slope[-1] * (rarity - step * floats.STEP)
+    return (1 + h) * variance + max(weight - h, 0) * min(variance, terms.clip) + for_rarity
+
+
+def true_fibre(mass, effect, least, terms, own_bins, fibre):
+    """The least mean cost of a fibre that may be cut between any two points, and of one interval."""
+    path = np.append(0, np.full(len(mass), np.inf))
+    single = np.inf
+    for start, stop in itertools.combinations(range(len(mass) + 1), 2):
+        run = slice(start, stop)
+        if mass[run].sum() >= least:
+            cost = interval_cost(mass[run], effect[run], own_bins[run], terms, fibre)
+            path[stop] = min(path[stop], path[start] + mass[run].sum() * cost)
+            single = min(single, cost)
     return path[-1], single
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_a_line_in_bins_costs_no_more_than_with_cuts_anywhere(seed):
+def test_a_fibre_in_bins_costs_no_more_than_with_cuts_anywhere(seed):
     """With a bin for each level it costs the same."""
-    rng, size = np.random.default_rng(seed), 20
+    rng = np.random.default_rng(seed)
+    size = 20
+    bin_for_each_level = seed % 4 == 0
     mass = rng.dirichlet(np.full(size, rng.choice([0.5, 5])))
-    cuts = np.flatnonzero(rng.random(size - 1) < (1 if seed % 4 == 0 else rng.uniform(0.1, 0.7)))
-    own = np.searchsorted(cuts, np.arange(size))
-    effect = [rng.normal(size=size).cumsum(), rng.normal(size=size)[own] + 1e-3 * rng.random(size)][
-        seed % 2
-    ]
+    cut_chance = 1 if bin_for_each_level else rng.uniform(0.1, 0.7)
+    cuts = np.flatnonzero(rng.random(size - 1) < cut_chance)
+    own_bins = np.searchsorted(cuts, np.arange(size))
+    if seed % 2:
+        effect = rng.normal(size=size)[own_bins] + 1e-3 * rng.random(size)
+    else:
+        effect = rng.normal(size=size).cumsum()
     effect /= math.sqrt(mass @ (effect - mass @ effect) ** 2)
-    depth = np.arange(len(lines.masses())) * lines.STEP
-    terms = lines.Terms(
+    rarity = np.arange(floats.STEP_COUNT) * floats.STEP
+    terms = fibres.Terms(
         10 ** rng.uniform(-3, 0, 3),
         10 ** rng.uniform(-2, 0, 3),
         *np.exp(rng.normal(size=(2, len(cuts) + 1))),
         rng.random() ** 2,
-        10 ** rng.uniform(-4, -1) * np.exp(np.minimum(depth, rng.uniform(0, 4))),
-        np.minimum(0.01 * np.exp(depth[:5000]), 0.48),
+        10 ** rng.uniform(-4, -1) * np.exp(np.minimum(rarity, rng.uniform(0, 4))),
+        np.minimum(0.01 * np.exp(rarity[:5000]), 0.48),
     )
     least = rng.choice([0, 0.02, 0.15])
+    bins = binned(Finite(mass.tolist(), effect.tolist(), True), cuts.tolist())
     with np.errstate(invalid="ignore"):
-        found = lines.Bins(Finite(mass.tolist(), effect.tolist(), True), cuts.tolist()).cheapest(
-            arb(least), terms
-        )
-    truth = np.transpose([true_line(mass, effect, least, terms, own, line) for line in range(3)])
-    assert (found <= truth).all()
-    assert seed % 4 or np.allclose(found, truth, rtol=1e-5)
+        bounds = fibres.cheapest(bins, arb(least), terms)
+    truth = np.transpose([true_fibre(mass, effect, least, terms, own_bins, i) for i in range(3)])
+    assert (bounds <= truth).all()
+    assert not bin_for_each_level or np.allclose(bounds, truth, rtol=1e-5)
+
+
+TURNS = {
+    "one at zero": [0],
+    "a triple one": [1, 1, 1],
+    "two that nearly meet": [1, 1 + 2**-40, -3],
+    "far apart in size": [-(2.0**90), 2.0**-90, 5],
+    "many": list(range(-5, 6)),
+}
+
+
+@pytest.mark.parametrize("name", TURNS)
+def test_a_polynomials_extremes_hold_its_value_at_every_turn(name):
+    terms = arb_poly.from_roots([arb(turn) for turn in TURNS[name]]).integral() + 7
+    curve = Polynomial(terms)
+    for turn in map(arb, TURNS[name]):
+        inner = curve.extremes(turn - 2**-50, turn + 2**-50)[2:]
+        assert any(value.overlaps(terms(turn)) for value in inner)
+    assert all(value.rel_accuracy_bits() > 50 for value in curve.extremes(-FAR, FAR))
+
+
+def test_a_very_rare_level_with_a_huge_effect_costs_its_neighbours_no_digits():
+    shape = Finite([1e-300, 0.5, 0.25, 0.25], [1e100, 1.0, 3.0, 3.0], True)
+    assert float(shape.moments(0, 3).variance) == pytest.approx(1, rel=1e-15)
+    assert float(shape.whole.mean) == pytest.approx(2, rel=1e-15)
+    assert shape.moments(1, 3).variance.is_zero()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("n", [1, 2, 7, 200, 201, 3000, 10**9, 10**18])
 def test_h_is_enclosed_tightly(n):
-    question = Honest(Fields({"n": n, "sigma2": 1, "empty_leaf": "zero", "min_leaf": 1}))
+    sample_counts = SampleCounts(n)
     with mpmath.workdps(60):
         for mass in {min(expected / n, 1.0) for expected in (1e-6, 0.5, 1, 30, 99.9, 100.1, 250)}:
             p, counts = mpmath.mpf(mass), range(1, min(n, 600) + 1)
             truth = mpmath.fsum(math.comb(n, k) * p**k * (1 - p) ** (n - k) / k for k in counts)
-            ball = question.h(arb(mass))
+            ball = sample_counts.h(arb(mass))
             assert ball.overlaps(arb(str(truth)) * arb(1, 1e-40)) and ball.rad() < 1e-13 * float(
                 truth
             )
 
 
 CURVE = [0.5, -2.0, 0.75]
+PHI = Polynomial(arb_poly(CURVE))
 SHAPES = {
-    "norm": (Named("norm", 1.0, 2.0, 1.0, fmpq_poly([2, -8, 3]) / 4), stats.norm(1, 2)),
-    "expon": (Named("expon", -1.0, 0.5, 1.0, fmpq_poly([2, -8, 3]) / 4), stats.expon(-1, 0.5)),
+    "norm": (Named("norm", 1.0, 2.0, 1.0, PHI), stats.norm(1, 2)),
+    "expon": (Named("expon", -1.0, 0.5, 1.0, PHI), stats.expon(-1, 0.5)),
     "lognorm": (
-        Named("lognorm", -1.0, 2.0, 0.5, fmpq_poly([2, -8, 3]) / 4),
+        Named("lognorm", -1.0, 2.0, 0.5, PHI),
         stats.lognorm(0.5, -1, 2),
     ),
     "histogram": (
-        Histogram([-1.0, 0.0, 1.0, 4.0], [0.25, 0.0, 0.75], [], [fmpq_poly([2, -8, 3]) / 4]),
+        Histogram([-1.0, 0.0, 1.0, 4.0], [0.25, 0.0, 0.75], [], [PHI]),
         stats.rv_histogram(([0.25, 0, 0.75], [-1, 0, 1, 4]), density=False),
     ),
 }
@@ -332,7 +371,7 @@ def test_moments_and_ranges_match_quadrature(name):
         assert list(map(float, shape.moments(low, high))) == pytest.approx(expected, rel=1e-6)
         x, reach = (
             np.linspace(max(low, -50), min(high, 50), 999),
-            list(map(float, shape.reach(low, high))),
+            list(map(float, shape.extremes(low, high))),
         )
         values = phi(x[1:-1][law.pdf(x[1:-1]) > 0])
         assert min(reach) == pytest.approx(values.min(), abs=0.2) and min(reach) <= values.min()

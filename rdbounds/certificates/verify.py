@@ -7,7 +7,7 @@ from rdbounds._core import InputError, PathLike, require, tracked
 from rdbounds.checker.fields import MAX_BYTES, Unreadable
 
 if TYPE_CHECKING:
-    from rdbounds.checker.statement import Verdict
+    from rdbounds.checker.result import Verdict
 
 
 def verify(path: PathLike, *, progress: bool = False) -> "Verdict":

@@ -1,156 +1,171 @@
-"""The floors on finite features: docs/proofs/floors.md, and docs/proofs/rarity-program.md for fair bits."""
+"""The floors that visit every cell of a model with finite features. See docs/proofs/floors.md."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from flint import arb, arb_mat
 
-from .balls import ONE, ZERO, least, need, total
-from .cells import MAX_CELLS, TOO_MANY, lattice
-from .fields import Fields
+from .balls import ONE, ZERO, need
+from .cells import Axis, Lattice, read_lattice
+from .fields import SMALLEST_POSITIVE, Fields
 from .question import Budget, Honest, Question
+from .work import spend
 
-_MAX_MOVES, _MAX_ENTRIES = 12 * MAX_CELLS, 2_000_000
-#: With leaves of any size, fair bits are followed this many levels past the one whose nodes expect a sample.
-_PAST = 46
+#: A split's own cost is left out if its subtrees alone cost this share of the best so far. That
+#: cost is never negative, so leaving it out is always valid.
+_HOPELESS = 1 - 1e-14
 
 
 def covering(question: Honest, proof: Fields) -> arb:
-    """If E[g | C] ≤ cost(C) on every permissible cell, the risk is at least E g. Splits' costs are left out."""
-    proof.only("method", "axes", "g", "unit")
-    axes, cells, others = lattice(question, proof)
-    idle = [feature for feature in others if not question.uncuttable(feature.shape)]
+    """The floor E g, where E[g | C] ≤ cost(C) on every permissible cell. See "The covering program".
+
+    The file's g may break that rule a little. The floor is lowered by the worst excess.
+    """
+    lattice = read_lattice(question, proof)
+    g = proof.numbers("g", count=math.prod(axis.points for axis in lattice.axes))
+    unit = proof.number("unit", SMALLEST_POSITIVE)
+    h_cap = _cap_on_h(question, lattice)
+    spend(6 * len(lattice.cells))
+    means = _cell_means(lattice.axes, g)
+
+    excess = ZERO
+    for cell, mean_of_g in zip(question.track(lattice.cells, "The floor"), means, strict=True):
+        if cell.mass < question.least_mass:
+            continue
+        # The costs of splits are never negative, and are left out.
+        h = question.counts.h(cell.mass).min(h_cap)
+        cost = cell.variance + (cell.variance + question.sigma2) * h
+        if question.rule == "zero":
+            cost += cell.mean * cell.mean * question.counts.empty(cell.mass)
+        cost /= unit
+        excess = excess.max((mean_of_g - cost) / cost.max(ONE)).upper()
+    # Every cell now has E[g | C] ≤ (1 + excess)·cost + excess. The first cell is the whole space.
+    return unit * (means[0] - excess) / (1 + excess)
+
+
+def _cap_on_h(question: Honest, lattice: Lattice) -> arb:
+    """A cap on h that allows for cuts on the features of no axis, which must have no effect.
+
+    Such a cut shrinks a cell, at most to the least mass. That raises P₀, and as h has a single
+    peak, h stays at least the smaller of its values at the two masses.
+    """
+    idle = [feature for feature in lattice.others if not question.uncuttable(feature.shape)]
     need(
         all(feature.whole.variance.is_zero() for feature in idle),
         "a feature that has an effect is on no axis",
     )
-    need(all(len(axis.cells) * axis.points <= _MAX_ENTRIES for axis in axes), TOO_MANY)
-    need(
-        math.prod(max(len(axis.cells), axis.points) for axis in axes) <= 4 * _MAX_ENTRIES, TOO_MANY
-    )
-    means: Any = proof.numbers("g", count=math.prod(axis.points for axis in axes))
-    for axis in axes:
-        law = arb_mat([axis.law(cell) for cell in axis.cells])
-        means = (law * arb_mat(axis.points, len(means) // axis.points, means)).transpose().entries()
+    if idle:
+        return question.counts.h(question.least_mass)
+    return ONE
 
-    # A cut on an idle feature shrinks a cell. That raises P₀, and h has a single peak, so it is least at an end.
-    cap, excess, unit = (
-        question.h(question.least) if idle else ONE,
-        ZERO,
-        proof.number("unit", 5e-324),
-    )
-    for (mass, mean, variance), g in zip(question.track(cells, "The floor"), means, strict=True):
-        if not mass < question.least:
-            cost = variance + (variance + question.sigma2) * question.h(mass).min(cap)
-            cost = (
-                cost + mean * mean * question.empty(mass) if question.rule == "zero" else cost
-            ) / unit
-            excess = excess.max((g - cost) / cost.max(ONE)).upper()
-    # Every cell now has E[g | C] ≤ (1 + excess)·cost + excess, and the first is the whole space.
-    return unit * (means[0] - excess) / (1 + excess)
+
+def _cell_means(axes: list[Axis], g: list[float]) -> list[arb]:
+    """E[g | C] for each cell of the lattice, from g at each combination of points."""
+    values: Any = g
+    for axis in axes:
+        # Average over the slowest axis. The transpose makes its cells the fastest index.
+        rows = len(axis.cells)
+        columns = len(values) // axis.points
+        spend(16 * rows * axis.points)
+        spend(4 * len(values) + 8 * rows * columns + rows * len(values) / 4)
+        law = arb_mat([axis.law(cell) for cell in axis.cells])
+        values = (law * arb_mat(axis.points, columns, values)).transpose().entries()
+    return values
 
 
 def exhaustive(question: Honest, proof: Fields) -> arb:
-    """The risk of the best tree."""
-    proof.only("method", "axes")
-    return _best_tree(question, proof, ZERO)
+    """The risk of the best tree. See "Exhaustive search"."""
+    return _best_tree(question, read_lattice(question, proof), charge=ZERO)
 
 
 def priced_leaves(question: Budget, proof: Fields) -> arb:
-    """If each leaf is charged c, and the best tree has bias plus charges B, then K leaves have a bias of B − cK."""
-    proof.only("method", "axes", "charge")
+    """The floor B − cK, where B is the least bias plus c for each leaf. See "A budget of leaves"."""
     charge = arb(proof.number("charge", 0))
-    return _best_tree(question, proof, charge) - charge * question.leaves
+    return _best_tree(question, read_lattice(question, proof), charge) - charge * question.leaves
 
 
-def _best_tree(question: Question, proof: Fields, charge: arb) -> arb:
-    """The best subtree on a cell does not depend on the tree above it, so the smallest cells are settled first."""
-    axes, cells, others = lattice(question, proof)
+class _Way(NamedTuple):
+    """A way to split a cell: how far on in the lattice each child is, and the children's shares."""
+
+    left_offset: int
+    right_offset: int
+    shares: tuple[arb, arb]
+
+
+class _AxisWays(NamedTuple):
+    """The ways to split each cell of an axis. Its cells lie `stride` apart in the lattice."""
+
+    stride: int
+    by_cell: list[list[_Way]]
+
+
+def _best_tree(question: Question, lattice: Lattice, charge: arb) -> arb:
+    """A lower bound on the least risk plus `charge` for each leaf, among all trees.
+
+    The best subtree on a cell does not depend on the tree above it, so the smallest cells are
+    settled first.
+    """
     need(
-        all(question.uncuttable(one.shape) for one in others),
+        all(question.uncuttable(feature.shape) for feature in lattice.others),
         "a feature that a tree may cut is on no axis",
     )
-    # For each axis and each of its cells, the ways to split: how far on each child is in `cells`, and its share.
-    ways, stride = [], len(cells)
-    for axis in axes:
-        stride //= len(axis.cells)
-        place = {cell: k * stride for k, cell in enumerate(axis.cells)}
-        table = [
-            [
-                [(place[half] - place[cell], axis.cells[half].mass / own.mass) for half in halves]
-                for halves in axis.halves(cell)
-                if all(half in place for half in halves)
-            ]
-            for cell, own in axis.cells.items()
-        ]
-        ways.append((stride, table))
-    need(
-        sum(len(cells) / len(table) * sum(map(len, table)) for _, table in ways) <= _MAX_MOVES,
-        TOO_MANY,
-    )
+    cells = lattice.cells
+    axis_ways = _ways_to_split(lattice)
+    spend(len(cells) * (2 + len(axis_ways) / 8))
 
-    best: list[Any] = [None] * len(cells)
-    for i in question.track(range(len(cells) - 1, -1, -1), "The floor"):
-        mass, mean, variance = cells[i]
-        if mass < question.least:
+    # For each permissible cell so far, the cost of its best subtree for each unit of its mass.
+    best: dict[int, arb] = {}
+    for position in question.track(range(len(cells) - 1, -1, -1), "The floor"):
+        mass, mean, variance = cells[position]
+        if mass < question.least_mass:
             continue
-        splits = [
-            (p * best[i + a] + q * best[i + b], (p, q), cells[i + a], cells[i + b])
-            for stride, table in ways
-            for (a, p), (b, q) in table[i // stride % len(table)]
-            if best[i + a] is not None and best[i + b] is not None
-        ]
         cost = question.leaf_cost(mass, mean * mean, variance) + charge / mass
-        for under, shares, left, right in sorted(splits, key=lambda split: float(split[0])):
-            # A split's own cost is never negative, so it may be left out where it could hardly matter.
-            if under < cost * (1 - 1e-14):
-                under += question.split_cost(
-                    mass, shares, right.mean - left.mean, (left.variance, right.variance)
-                )
-            cost = cost.min(under)
-        best[i] = cost.lower()
+        for subtrees, way in _splits_of(position, axis_ways, best):
+            if subtrees < cost * _HOPELESS:
+                left = cells[position + way.left_offset]
+                right = cells[position + way.right_offset]
+                variances = (left.variance, right.variance)
+                subtrees += question.split_cost(mass, way.shares, right.mean - left.mean, variances)
+            cost = cost.min(subtrees)
+        best[position] = cost.lower()
     return best[0]
 
 
-def fair_bits(question: Honest, proof: Fields) -> arb:
-    """A best tree cuts one bit at each level. Its risk is a weighted sum of their variances, least when sorted."""
-    proof.only("method")
-    need(question.rule == "ancestor", "the floor for fair bits is for the ancestor rule")
-    bits, fixed = [], ZERO
-    for feature, times in question.model.counts.items():
-        if [2 * chance for chance in feature.shape.chances] == [1, 1]:
-            bits += [feature.whole.variance.lower()] * times
-        else:
-            need(
-                question.uncuttable(feature.shape),
-                "a feature that a tree may cut is not a fair bit",
-            )
-            fixed += times * feature.whole.variance
-    bits.sort()
-    variance, halves, noise = fixed + total(bits), (ONE / 2, ONE / 2), question.sigma2
+def _splits_of(
+    position: int, axis_ways: list[_AxisWays], best: dict[int, arb]
+) -> list[tuple[arb, _Way]]:
+    """Each permissible split of a cell, after the cost of its best subtrees, cheapest first."""
+    splits = []
+    tried = 0
+    for stride, by_cell in axis_ways:
+        ways = by_cell[position // stride % len(by_cell)]
+        tried += len(ways)
+        for way in ways:
+            left = best.get(position + way.left_offset)
+            right = best.get(position + way.right_offset)
+            if left is not None and right is not None:
+                splits.append((way.shares[0] * left + way.shares[1] * right, way))
+    spend(5 + tried / 3 + 3 * len(splits))
+    return sorted(splits, key=lambda split: float(split[0]))
 
-    # `passed` is what the splits so far charge for each unit of σ², or of a variance that is still uncut.
-    risks, weights, passed, deepest = [], list[arb](), ZERO, question.n.bit_length() + _PAST
-    for level in range(min(len(bits), deepest) + 1):
-        if (mass := ONE / 2**level) < question.least:
-            break
-        # All the cost at and below so small a node is at least its variance.
-        surcharge = passed + (question.h(mass) if level < deepest else 0)
-        uncut = (1 + surcharge).lower()
-        cheap, dear = (
-            sorted(w for w in weights if w < uncut),
-            sorted(w for w in weights if not w < uncut),
-        )
-        pairs = [
-            *zip(cheap, reversed(bits), strict=False),
-            *zip(reversed(dear), bits, strict=False),
-        ]
-        risks.append(
-            uncut * variance
-            + surcharge * noise
-            + total((weight - uncut) * v for weight, v in pairs)
-        )
-        # A bit of variance u has Δ² = 4u. A split's cost is linear in Δ² and in the children's V + σ².
-        weights.append((passed + question.split_cost(mass, halves, arb(2), [-noise] * 2)).lower())
-        passed += question.split_cost(mass, halves, ZERO, [1 - noise] * 2)
-    return least(risks)
+
+def _ways_to_split(lattice: Lattice) -> list[_AxisWays]:
+    """For each axis, the splits whose two children are both among its cells."""
+    axis_ways = []
+    stride = len(lattice.cells)
+    for axis in lattice.axes:
+        stride //= len(axis.cells)
+        place = {cell: rank * stride for rank, cell in enumerate(axis.cells)}
+        by_cell = []
+        for cell, moments in axis.cells.items():
+            ways = []
+            for left, right in axis.halves(cell):
+                spend(10)
+                if left in place and right in place:
+                    left_share = axis.cells[left].mass / moments.mass
+                    right_share = axis.cells[right].mass / moments.mass
+                    offsets = (place[left] - place[cell], place[right] - place[cell])
+                    ways.append(_Way(*offsets, (left_share, right_share)))
+            by_cell.append(ways)
+        axis_ways.append(_AxisWays(stride, by_cell))
+    return axis_ways

@@ -1,211 +1,216 @@
-"""The local-price floor: docs/proofs/local-price.md. With no scores it is the interval bound of docs/proofs/floors.md.
+"""The local-price floor. See "The theorem" and "The check" in docs/proofs/local-price.md.
 
-risk ≥ E ψ(x) + Σ_j E min over the partitions of feature j's line of Σ P(I)·[v(I) + Q(t(I), λ(x))].
+    risk ≥ E ψ(x) + Σ_{scored j} E L_j + E J(λ(x))
+
+L_j is the cost of the cheapest partition of the fibre through x along feature j, and J is the same
+for all the features without scores. With no scores at all, this is the interval bound.
 """
 
 import math
-from collections import Counter, defaultdict
-from itertools import accumulate
-from operator import mul
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from flint import arb, arb_poly
+from flint import arb
 
-from .balls import ONE, ZERO, above, below, least, need, total
+from .balls import ONE, ZERO, above, below, need, total
+from .fibres import Terms, cheapest
 from .fields import Fields
-from .lines import CAP, DEEPEST, DOWN, STEP, UP, Array, Bins, Terms, lows, masses
-from .model import Feature, Model
-from .question import Honest
+from .floats import CAP, DOWN, MAX_RARITY, ROUNDING_WORK, STEP, UP, Array, lows, step_masses
+from .question import Budget, Honest, Question
+from .scores import ScoredClass, SumLaws, read_classes
+from .shapes import Shape
+from .unscored import TRIAL_MULTIPLES, unscored_costs
+from .work import spend
 
-_MAX_SUMS = 40_000
-#: No number of the proof is larger, and all its underflow is less than the inverse.
+KEYS = ("price", "step", "weight", "weight_step", "rate", "bend", "classes", "cuts")
+#: No number of the proof is larger, and all its underflow adds less than the inverse.
 _LARGE = 1e270
-#: V_min is sought at these multiples of the price.
-_TRIALS = np.exp(np.arange(-384, 385) / 32)
+#: A fibre is left out if its chance times its feature's variance is under this share of the price.
+_NEGLIGIBLE = 1e-7
 
 
-class Scored:
-    """Features of one shape, with a score for each bin. Each is charged as the weakest is."""
+class Proof(NamedTuple):
+    """The fields of the proof, which "The certificate" explains.
 
-    def __init__(self, model: Model, fields: Fields) -> None:
-        fields.only("members", "cuts", "scores", "clip")
-        self.numbers, self.clip = (
-            fields.wholes("members", 0, len(model.features) - 1),
-            fields.number("clip", 0),
-        )
-        shapes, cuts = [model.features[j].shape for j in self.numbers], fields.rising("cuts")
-        need(
-            len(set(shapes)) == 1 and shapes[0].ordered,
-            "a class must have one shape, and an ordered one",
-        )
-        self.count, self.variance = (
-            len(shapes),
-            least(model.features[j].whole.variance for j in self.numbers).lower(),
-        )
-        need(self.variance > 0, "a feature with scores has no effect")
-        self.bins, scores = (
-            Bins(shapes[0], cuts),
-            fields.wholes("scores", -_MAX_SUMS, _MAX_SUMS, len(cuts) + 1),
-        )
-        #: Scores, and their sums, are counted from their lowest values.
-        self.lowest, self.scores = min(scores), (np.array(scores) - min(scores)).tolist()
-        #: The law of the score, as a polynomial. That of a sum is a product.
-        self.law = arb_poly([])
-        for chance, score in zip(self.bins.chances, self.scores, strict=True):
-            self.law[score] += chance
+    Where the scores sum to S, λ is price·exp(step·S) and η is weight·exp(weight_step·S). The ramp
+    is p(t) = rate·exp(min(t, bend)).
+    """
+
+    price: float
+    step: float
+    weight: float
+    weight_step: float
+    rate: float
+    bend: float
+    classes: list[ScoredClass]
+    #: The cuts between the bins on which a shape's J and G are found.
+    cuts: dict[Shape, list[float]]
+
+
+class Tables(NamedTuple):
+    """What the three terms of the floor share."""
+
+    laws: SumLaws
+    #: λ and η at each value of S, from the lowest.
+    prices: list[arb]
+    weights: list[arb]
+    #: The ramp that is used in place of p. It is constant on each step of rarity, and at most p.
+    ramp: Array
+    #: At most h on each step of rarity that a permissible cell can have. It is 0 for K leaves.
+    h: Array
+    #: For the features without scores, J at each of `prices` and G at each trial price.
+    unscored_partition: Array
+    unscored_single: Array
 
 
 @np.errstate(all="ignore")  # What overflows is capped, or ends as −∞ or NaN and proves nothing.
-def local_price(question: Any, proof: Fields) -> arb:
-    """Where the scores sum to S, λ is price·exp(step·S) and η is weight·exp(weight_step·S)."""
-    keys = ("price", "step", "weight", "weight_step", "rate", "bend")
-    proof.only("method", *keys, "classes", "cuts")
-    price, step, weight, weight_step, rate, bend = (proof.number(key, 0, _LARGE) for key in keys)
-    honest, classes = (
-        isinstance(question, Honest),
-        [Scored(question.model, one) for one in proof.parts("classes")],
-    )
-    used, lowest = (
-        [j for one in classes for j in one.numbers],
-        sum(one.count * one.lowest for one in classes),
-    )
-    need(len(set(used)) == len(used), "a feature has scores twice")
-    need(
-        sum(one.count * max(one.scores) for one in classes) <= _MAX_SUMS, "the scores span too much"
-    )
-    # The ramp is constant on each step, and at most rate·e^t.
-    ramp, h = (
-        rate / masses().clip(math.exp(-bend)) * DOWN,
-        _least_h(question) if honest else np.zeros(1),
-    )
-
-    laws = [one.law**one.count for one in classes]
-    before, after = (
-        list(accumulate(some, mul, initial=arb_poly([1]))) for some in (laws, laws[::-1])
-    )
-    chances, floor = before[-1].coeffs(), ZERO
-    prices = [price * (arb(step) * (lowest + s)).exp() for s in range(len(chances))]
-    weights = [
-        weight * honest * (arb(weight_step) * (lowest + s)).exp() for s in range(len(chances))
-    ]
-    for k, one in enumerate(question.track(classes, "The lines")):
-        others = (before[k] * one.law ** (one.count - 1) * after[-k - 2]).coeffs()
-        # No line costs less than 0, so the unlikely ones may be left out.
-        sums = [s for s, chance in enumerate(others) if chance * one.variance > 1e-7 * price]
-        by_line = lows(prices[s] / one.variance for s in sums), lows(weights[s] for s in sums)
-        price_own, weight_own = (
-            lows((arb(size) * k).exp() for k in one.scores) for size in (step, weight_step)
-        )
-        clip, slope = (
-            (value * below(1 / one.variance)).clip(max=CAP) for value in (np.array(one.clip), ramp)
-        )
-        terms = Terms(
-            *by_line, price_own, weight_own, clip, slope, np.minimum.accumulate(h[::-1])[::-1]
-        )
-        costs = one.bins.cheapest(question.least, terms)[0].tolist()
-        floor += (
-            one.count
-            * one.variance
-            * total(others[s] * cost for s, cost in zip(sums, costs, strict=True))
-        )
-
-    partition, single = _unscored(
-        question, proof, question.model.others(used), lows(prices, high=_LARGE)
-    )
-    if honest:
-        # ψ is the least over the steps of h·(σ² + V_min) − (η − h)₊·ΣB − Q(t, λ), with each term at its worse end.
-        deep, kept = np.arange(1, len(h) + 1) * STEP, np.zeros(len(h))
-        for trial, start in zip(price * _TRIALS, single, strict=True):
-            kept = np.maximum(kept, start - trial * deep * UP)
-        cost, clips = (
-            h * (float(question.sigma2) + kept) * DOWN,
-            sum(one.count * one.clip for one in classes),
-        )
-        paid = (np.maximum(ramp[: len(h)], above(own)).cumsum() * STEP for own in prices)
-        owed = ((above(own) - h).clip(0) * clips for own in weights)
-        psi = [arb((cost - (a + b) * UP).min()) for a, b in zip(paid, owed, strict=True)]
-    else:
-        # Ψ = c·(e^t − K), where c is the rate, and Ψ − Q is least where c·e^t reaches λ.
-        psi = [
-            own.max(rate) - question.leaves * arb(rate) - own * (own / rate).max(ONE).log()
-            for own in prices
-        ]
+def local_price(question: Question, fields: Fields) -> arb:
+    """The floor E ψ + Σ_j (the mean cost of the cheapest partition of a fibre along feature j)."""
+    proof = read_proof(question, fields)
+    tables = tabulate(question, proof)
     return (
-        floor
-        + total(p * (a + b) for p, a, b in zip(chances, psi, partition.tolist(), strict=True))
+        mean_of_psi(question, proof, tables)
+        + scored_fibres(question, proof, tables)
+        + unscored_fibres(tables)
         - 1 / _LARGE
     )
 
 
+def read_proof(question: Question, fields: Fields) -> Proof:
+    """Steps 1 and 2: test the fields, and find the moments of the scored features' bins."""
+    entries = question.model.entries
+    lists = zip(entries, fields.items("cuts", len(entries)), strict=True)
+    return Proof(
+        price=fields.number("price", 1 / _LARGE, _LARGE),
+        step=fields.number("step", 0, _LARGE),
+        weight=fields.number("weight", 0, _LARGE),
+        weight_step=fields.number("weight_step", 0, _LARGE),
+        rate=fields.number("rate", 0, _LARGE),
+        bend=fields.number("bend", 0, _LARGE),
+        cuts={entry.shape: item.rising("") for entry, item in lists},
+        classes=read_classes(question.model, fields),
+    )
+
+
+def tabulate(question: Question, proof: Proof) -> Tables:
+    """Step 3: find the law of S, and tabulate what depends on S alone or on the rarity alone."""
+    if isinstance(question, Honest):
+        h = _least_h(question)
+        weight = proof.weight
+    else:
+        h = np.zeros(1)
+        weight = 0.0
+    laws = SumLaws(proof.classes)
+    lowest = sum(len(one.members) * one.lowest_score for one in proof.classes)
+    sums = range(lowest, lowest + len(laws.of_all()))
+    spend(40 * len(sums))
+    prices = [proof.price * (arb(proof.step) * score_sum).exp() for score_sum in sums]
+    weights = [weight * (arb(proof.weight_step) * score_sum).exp() for score_sum in sums]
+    ramp = proof.rate / step_masses().clip(math.exp(-proof.bend)) * DOWN
+
+    unscored = question.model.others(j for one in proof.classes for j in one.members)
+    costs = unscored_costs(question, unscored, proof.cuts, proof.price, lows(prices, high=_LARGE))
+    return Tables(laws, prices, weights, ramp, h, costs.partition, costs.single)
+
+
 def _least_h(question: Honest) -> Array:
-    """On each step of depth that a permissible cell can have. As h has a single peak, it is least at an end."""
-    need(question.least > math.exp(1 - DEEPEST), "this floor needs a min_leaf above 0")
-    rarest = (
-        (min(feature.shape.chances, default=0), times)
-        for feature, times in question.model.counts.items()
-    )
-    smallest = math.prod((arb(chance) ** times for chance, times in rarest), start=ONE).max(
-        question.least
-    )
-    ends = lows(
-        question.h(arb(-k * STEP).exp().max(smallest))
-        for k in range(int(above(-smallest.log()) / STEP) + 2)
-    )
-    return np.minimum(ends[:-1], ends[1:])
+    """The least h on each step of rarity, up to that of the rarest permissible cell.
+
+    h has a single peak, so on a step it is at least the smaller of its values at the two ends.
+    """
+    need(question.least_mass > math.exp(1 - MAX_RARITY), "this floor needs a min_leaf above 0")
+    rarest_point = ONE
+    for feature, count in question.model.counts.items():
+        rarest_point *= arb(feature.shape.rarest) ** count
+    smallest = rarest_point.max(question.least_mass)
+    step_count = int(above(-smallest.log()) / STEP) + 1
+    spend(2 * ROUNDING_WORK * step_count)
+    masses = (arb(-step * STEP).exp().max(smallest) for step in range(step_count + 1))
+    at_ends = lows(map(question.counts.h, masses))
+    return np.minimum(at_ends[:-1], at_ends[1:])
 
 
-def _unscored(
-    question: Any, proof: Fields, features: Counter[Feature], prices: Array
-) -> tuple[Array, Array]:
-    """For the features without scores: J at these prices, and G at the trials. Both are concave, so chords err low."""
-    entries, families, price = (
-        question.model.entries,
-        defaultdict(list),
-        proof.number("price", 1 / _LARGE),
-    )
-    lists = proof.items("cuts", len(entries))
-    cuts = {
-        shape: lists.rising(key) for (shape, *_), key in zip(entries, lists.content, strict=True)
-    }
-    for feature, times in features.items():
-        if feature.whole.variance > 0:
-            families[feature.shape].append((below(feature.whole.variance), times))
-    partition, single = np.zeros(len(prices)), np.zeros(len(_TRIALS))
-    for shape, members in question.track(families.items(), "The features"):
-        # These only choose the prices, relative to a feature's variance, at which J and G are found.
-        centres = np.sort([price / np.float64(variance) for variance, _ in members]).clip(
-            1 / CAP, CAP / 1e6
+def scored_fibres(question: Question, proof: Proof, tables: Tables) -> arb:
+    """Step 4: Σ E L_j over the scored features, from a shortest path for each likely fibre."""
+    # This h̃ is at most the h of every cell within an interval of that rarity.
+    h_of_any_rarer = np.minimum.accumulate(tables.h[::-1])[::-1]
+    floor = ZERO
+    classes = question.track(proof.classes, "The fibres")
+    for one, chances in zip(classes, tables.laws.of_others(), strict=True):
+        # A fibre is known by the sum of the other scores. None costs less than 0, so the unlikely
+        # ones may be left out.
+        spend(500 + 2 * len(chances))
+        threshold = _NEGLIGIBLE * proof.price
+        likely = [s for s, chance in enumerate(chances) if chance * one.variance > threshold]
+        spend(3 * ROUNDING_WORK * (len(likely) + len(one.scores)))
+
+        # The path is found at variance 1, so all that has the unit of a variance is divided by it.
+        per_variance = below(1 / one.variance)
+        terms = Terms(
+            fibre_price=lows(tables.prices[s] / one.variance for s in likely),
+            fibre_weight=lows(tables.weights[s] for s in likely),
+            bin_price=lows((arb(proof.step) * score).exp() for score in one.scores),
+            bin_weight=lows((arb(proof.weight_step) * score).exp() for score in one.scores),
+            clip=np.minimum(one.clip * per_variance, CAP),
+            ramp=np.minimum(tables.ramp * per_variance, CAP),
+            h=h_of_any_rarer,
         )
-        count = min(len(_TRIALS) * len(members), max(2_000_000 // (len(cuts[shape]) + 9) ** 2, 150))
-        grid = np.union1d(
-            np.geomspace(centres[0] * _TRIALS[0], centres[-1] * _TRIALS[-1], count), centres[:count]
-        )
-        if question.uncuttable(shape):
-            curves: Any = np.ones((2, len(grid)))
-        elif shape.rise is not None:
-            curves = np.transpose(
-                [lows(_uniform_line(arb(relative))) for relative in grid.tolist()]
-            )
-        else:
-            # The best sets of unordered levels are runs of their effects, if no set is barred as too rare.
-            need(
-                shape.ordered or shape.effects == sorted(shape.effects),
-                "unordered levels must be sorted by effect",
-            )
-            curves = Bins(shape, cuts[shape]).cheapest(
-                question.least if shape.ordered else ZERO, Terms(grid)
-            )
-        for variance, times in members:
-            partition += times * variance * np.interp(prices / variance, grid, curves[0], left=0)
-            single += (
-                times * variance * np.interp(price * _TRIALS / variance, grid, curves[1], left=0)
-            )
-    return partition * DOWN, single * DOWN
+        costs = cheapest(one.bins, question.least_mass, terms).partition.tolist()
+        mean_cost = total(chances[s] * cost for s, cost in zip(likely, costs, strict=True))
+        floor += len(one.members) * one.variance * mean_cost
+    return floor
 
 
-def _uniform_line(price: arb) -> tuple[arb, arb]:
-    """J and G for variance 1: the least 1/k² + λ·log k over whole k ≥ 1, and over real k ≥ 1."""
-    best = (2 / price).sqrt().max(ONE)
-    costs = [1 / (k * k) + price * k.log() for k in (best.floor().max(ONE), best.ceil(), best)]
-    return costs[0].min(costs[1]), costs[2]
+def unscored_fibres(tables: Tables) -> arb:
+    """Step 5, for J: the mean of J(λ(x)) over the values of S."""
+    return _mean_over_sums(tables, [arb(cost) for cost in tables.unscored_partition.tolist()])
+
+
+def mean_of_psi(question: Question, proof: Proof, tables: Tables) -> arb:
+    """Step 5, for ψ: its mean over the values of S. None is left out, as ψ can be negative."""
+    if isinstance(question, Honest):
+        return _mean_over_sums(tables, _honest_psi(question, proof, tables))
+    assert isinstance(question, Budget)
+    return _mean_over_sums(tables, _budget_psi(question, proof, tables))
+
+
+def _mean_over_sums(tables: Tables, values: list[arb]) -> arb:
+    chances = tables.laws.of_all()
+    return total(chance * value for chance, value in zip(chances, values, strict=True))
+
+
+def _budget_psi(question: Budget, proof: Proof, tables: Tables) -> list[arb]:
+    """ψ = max(λ, c) − λ·(log(λ/c))₊ − cK at each value of S, where c is the rate."""
+    need(proof.rate > 0, "the rate must be above 0 for a budget of leaves")
+    rate = arb(proof.rate)
+    return [
+        price.max(rate) - price * (price / rate).max(ONE).log() - question.leaves * rate
+        for price in tables.prices
+    ]
+
+
+def _honest_psi(question: Honest, proof: Proof, tables: Tables) -> list[arb]:
+    """ψ = min over t of h·(σ² + V_min(t)) − (η − h)₊·ΣB − Q(t, λ), at each value of S.
+
+    On each step of rarity, h takes its least value, and V_min and Q are taken at the larger t.
+    """
+    h = tables.h
+    spend(len(tables.prices) * (25 + len(h) / 70) + len(TRIAL_MULTIPLES) * len(h) / 200)
+    noise_cost = h * (float(question.sigma2) + _least_variance(proof, tables)) * DOWN
+    clip_sum = sum(len(one.members) * one.clip for one in proof.classes)
+    ramp = tables.ramp[: len(h)]
+    psi = []
+    for price, weight in zip(tables.prices, tables.weights, strict=True):
+        rarity_term = np.maximum(ramp, above(price)).cumsum() * STEP
+        weight_term = (above(weight) - h).clip(0) * clip_sum
+        psi.append(arb((noise_cost - (rarity_term + weight_term) * UP).min()))
+    return psi
+
+
+def _least_variance(proof: Proof, tables: Tables) -> Array:
+    """V_min(t) = max(0, G(λ) − λt) over the trial prices λ, at the end of each step of rarity."""
+    rarities = np.arange(1, len(tables.h) + 1) * STEP
+    variance = np.zeros(len(rarities))
+    for price, single in zip(proof.price * TRIAL_MULTIPLES, tables.unscored_single, strict=True):
+        variance = np.maximum(variance, single - price * rarities * UP)
+    return variance

@@ -1,114 +1,195 @@
-"""What was proved, as numbers and in words."""
+"""What a check proved, in words. The statement is meant to be true exactly as it is printed."""
 
 import math
 import textwrap
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from typing import Any
 
-from .model import listed, written
+from .model import Entry, Model
 from .published import THEOREMS
-from .question import Question
+from .question import RULES, SLACK_DIGITS, Budget, Honest, Question
+from .result import Verdict
+from .stated_shapes import LAW_NAMES, StatedLevels, StatedNamed, StatedShape, StatedTable
 
-_SHOWN = 200
+_WIDTH = 100
+#: A list is cut short after this many items, and a name or label after this many characters.
+_ITEMS_SHOWN = 200
+_CHARACTERS_SHOWN = 60
+#: The reported floor is mentioned if it is more than this many times the claimed one.
+_NOTABLY_HIGHER = 1.01
 
 
-@dataclass(frozen=True, repr=False)
-class Verdict:
-    """`lower` ≤ the least excess risk ≤ `upper`, whatever the file claims. An end with no proof is 0 or infinity."""
+def statement(verdict: Verdict, question: Question) -> str:
+    """The outcome, the model, the question, the proved ends, and what is taken on trust."""
+    paragraphs = [
+        f"The certificate {'holds' if verdict.holds else 'does not hold'}.",
+        *(f"- {failure}" for failure in verdict.failures),
+        "",
+        *_model_paragraphs(question.model),
+        "",
+        f"Consider {_competitors(question)}. The least excess risk E (prediction - f(x))^2 among "
+        "them is",
+        "",
+        f"    at least {_floor_words(verdict)};",
+        f"    at most {_ceiling_words(verdict)}.",
+        "",
+        *_other_bounds(verdict),
+        *_trusted(verdict, question.model),
+        f"SHA-256 of the file: {verdict.sha256}",
+    ]
+    return "\n".join(map(_wrapped, paragraphs))
 
-    lower: float
-    upper: float
-    lower_method: str
-    #: The file's `leaves`, or its `n`, `sigma2`, `empty_leaf` and `min_leaf`.
-    question: dict[str, Any]
-    #: For each published bound in the file, a number that its formula reaches.
-    published: dict[str, float]
-    #: The claims that were not proved, with the reasons.
-    failures: tuple[str, ...]
-    claimed_lower: float
-    claimed_upper: float
-    #: The best floor that rdbounds found, and its method. Neither is checked.
-    reported_lower: float
-    reported_method: str
-    sha256: str
-    _asked: Question
 
-    @property
-    def holds(self) -> bool:
-        """Whether every claim of the file is proved."""
-        return not self.failures
+def _wrapped(paragraph: str) -> str:
+    indent = "  " if paragraph.startswith("-") else ""
+    return textwrap.fill(paragraph, _WIDTH, subsequent_indent=indent, break_on_hyphens=False)
 
-    def to_dict(self) -> dict[str, Any]:
-        plain = {
-            key: None if value == math.inf else value
-            for key, value in vars(self).items()
-            if key[0] != "_"
-        }
-        return {
-            "holds": self.holds,
-            **plain,
-            "failures": list(self.failures),
-            "statement": repr(self),
-        }
 
-    def __repr__(self) -> str:
-        lines = (
-            textwrap.fill(line, 100, subsequent_indent="  " * line.startswith("-"))
-            for line in self._lines()
+def _model_paragraphs(model: Model) -> Iterator[str]:
+    """The model, with an item for each entry of the file."""
+    yield f"Let f(x) be {_written(model.intercept)} plus the effects of these independent features:"
+    first = 1
+    for entry in model.entries[:_ITEMS_SHOWN]:
+        yield f"- {_entry_words(entry, first)}"
+        first += len(entry.factors)
+    if len(model.entries) > _ITEMS_SHOWN:
+        yield f"- x{first} to x{len(model.features)}: see the file"
+    reading = "Each number stands for the nearest 64-bit float."
+    if not all(isinstance(entry.stated, StatedNamed) for entry in model.entries):
+        reading += " Probabilities that are listed for a feature are divided by their exact sum."
+    yield reading
+
+
+def _entry_words(entry: Entry, first: int) -> str:
+    """An entry whose first feature is x{first}."""
+    words = f"x{first}"
+    if len(entry.factors) > 1:
+        words += f" to x{first + len(entry.factors) - 1}"
+    if entry.name:
+        words += f" ({_written(entry.name)})"
+    words += f": {_shape_words(entry.stated)}"
+    if any(factor != 1 for factor in entry.factors):
+        words += f", times {_listed(entry.factors)}"
+    return words
+
+
+def _shape_words(stated: StatedShape) -> str:
+    """A law and its function."""
+    if isinstance(stated, StatedLevels):
+        order = "cut in that order" if stated.ordered else "unordered"
+        return (
+            f"levels {_listed(stated.labels)}, {order}, with probabilities "
+            f"{_listed(stated.probabilities)} and effects {_listed(stated.effects)}"
         )
-        return "\n".join(lines)
-
-    def _lines(self) -> Iterator[str]:
-        model, start = self._asked.model, 1
-        yield f"The certificate {'holds' if self.holds else 'does not hold'}."
-        yield from (f"- {failure}" for failure in self.failures)
-        yield from (
-            "",
-            f"Let f(x) be {written(model.intercept)} plus the effects of these independent features:",
-        )
-        for shape, factors, name in model.entries[:_SHOWN]:
-            numbers = f"x{start}" + f" to x{start + len(factors) - 1}" * (len(factors) > 1)
-            times = f", times {listed(factors)}" * (set(factors) != {1})
-            yield f"- {numbers}{f' ({name!r:.60})' * bool(name)}: {shape.words}{times}"
-            start += len(factors)
-        yield from [f"- x{start} to x{len(model.features)}: see the file"] * (
-            len(model.entries) > _SHOWN
-        )
-        yield from (
-            "",
-            f"Consider {self._asked.words}. The least excess risk E (prediction - f(x))^2 among them is",
-        )
-        yield from ("", f"    at least {_rounded(self.lower)}, by the {self.lower_method} floor;")
-        yield from (
-            f"    at most {_rounded(self.upper, ROUND_CEILING)}, by the tree in the file.",
-            "",
-        )
-        if self.reported_lower > self.claimed_lower * 1.01:
-            yield (
-                f"The file also reports the floor {_rounded(self.reported_lower)}, by the method "
-                f"{self.reported_method!r:.40}. That higher floor is not checked."
-            )
-        yield from (
-            f"The formula of {THEOREMS[key]} reaches {_rounded(low)}."
-            for key, low in self.published.items()
-        )
-        yield "Taken on trust:"
-        yield "- FLINT's balls, IEEE 754 floats, and the proofs in the rdbounds manual, which are not peer reviewed."
-        if self.lower_method == "local_price" and any(
-            feature.shape.rise is not None for feature in model.counts
-        ):
-            yield '- Gyorgy and Linder, "Optimal entropy-constrained scalar quantization of a uniform source".'
-        if self.published:
-            yield (
-                f"- For those formulas alone, {' and '.join(map(THEOREMS.__getitem__, self.published))} of Tan, "
-                'Agarwal and Yu, "A cautionary tale on fitting decision trees to data from additive models". They '
-                "concern leaves that expect one sample and predict zero when empty, on features in the unit cube."
-            )
-        yield f"SHA-256 of the file: {self.sha256}"
+    if isinstance(stated, StatedNamed):
+        parameters = f"loc {_written(stated.loc)}, scale {_written(stated.scale)}"
+        if stated.law == "lognorm":
+            parameters += f", s {_written(stated.s)}"
+        law = f"{LAW_NAMES[stated.law]} ({parameters})"
+    elif len(stated.probabilities) == 1:
+        law = f"uniform on {_listed(stated.edges)}"
+    else:
+        law = f"a histogram with edges {_listed(stated.edges)}"
+        law += f" and probabilities {_listed(stated.probabilities)}"
+    return f"{law}, with the effect {_function_words(stated.phi)}"
 
 
-def _rounded(bound: float, rounding: str = ROUND_FLOOR) -> str:
-    """Six digits that are still a bound."""
+def _function_words(phi: StatedTable | list[float]) -> str:
+    """A table, or the polynomial that has these coefficients."""
+    if isinstance(phi, StatedTable):
+        return f"{_listed(phi.y)} at {_listed(phi.x)}, straight between and flat beyond"
+    terms = []
+    for power, coefficient in enumerate(phi):
+        if coefficient:
+            variable = {0: "", 1: " x"}.get(power, f" x^{power}")
+            terms.append(_written(coefficient) + variable)
+    return " + ".join(terms).replace("+ -", "- ") or "0"
+
+
+def _competitors(question: Question) -> str:
+    """The trees that compete, with the slack that a leaf's mass is allowed."""
+    if isinstance(question, Budget):
+        return f"trees whose leaves number at most {question.leaves:,}, whatever they predict"
+    assert isinstance(question, Honest)
+    if question.min_leaf:
+        size = (
+            f"each leaf expects at least {_written(question.min_leaf)} of the samples, less a slack "
+            f"of 1e-{SLACK_DIGITS} times that number,"
+        )
+    else:
+        size = "a leaf may have any positive probability"
+    return (
+        f"honest trees whose leaves average n = {question.counts.n:,} fresh samples, with noise of "
+        f"mean 0 and variance {_written(float(question.sigma2))} at every x, where {size} and an "
+        f"empty leaf predicts {RULES[question.rule]}"
+    )
+
+
+def _floor_words(verdict: Verdict) -> str:
+    if verdict.lower_method == "none":
+        return "0, as the file has no proof of a higher floor"
+    if verdict.lower == 0:
+        return "0, as no higher floor is proved"
+    return f"{_rounded(verdict.lower, ROUND_FLOOR)}, by the {verdict.lower_method} floor"
+
+
+def _ceiling_words(verdict: Verdict) -> str:
+    if verdict.upper == math.inf:
+        return "infinity, as no ceiling is proved"
+    return f"{_rounded(verdict.upper, ROUND_CEILING)}, by the tree in the file"
+
+
+def _other_bounds(verdict: Verdict) -> Iterator[str]:
+    """The reported floor if it is higher than the checked one, and the published bounds."""
+    if verdict.reported_lower > _NOTABLY_HIGHER * max(verdict.claimed_lower, verdict.lower):
+        yield (
+            f"The file also reports the floor {_rounded(verdict.reported_lower, ROUND_FLOOR)}, by "
+            f"the method {_written(verdict.reported_method)}. That higher floor is not checked."
+        )
+    for theorem, bound in verdict.published.items():
+        if bound > 0:
+            yield f"The formula of {THEOREMS[theorem]} reaches {_rounded(bound, ROUND_FLOOR)}."
+
+
+def _trusted(verdict: Verdict, model: Model) -> Iterator[str]:
+    """The software and the theorems on which the statement rests."""
+    yield "Taken on trust:"
+    yield (
+        "- FLINT's balls, IEEE 754 floats, and the proofs in the rdbounds manual, which are not "
+        "peer reviewed."
+    )
+    has_uniform_line = any(entry.shape.rise is not None for entry in model.entries)
+    if verdict.lower_method == "local_price" and has_uniform_line:
+        yield (
+            '- Gyorgy and Linder, "Optimal entropy-constrained scalar quantization of a uniform '
+            'source".'
+        )
+    if verdict.published:
+        names = " and ".join(THEOREMS[theorem] for theorem in verdict.published)
+        yield (
+            f'- For the published formulas alone, {names} of Tan, Agarwal and Yu, "A cautionary '
+            'tale on fitting decision trees to data from additive models". They concern leaves '
+            "that expect one sample and predict zero when empty, on features in the unit cube."
+        )
+
+
+def _rounded(bound: float, rounding: str) -> str:
+    """Six digits, rounded in the direction that keeps them a bound."""
     return f"{Context(prec=6, rounding=rounding).plus(Decimal(bound)):g}"
+
+
+def _written(value: str | float) -> str:
+    """A float with all its digits, or quoted text that cannot steer a terminal."""
+    text = repr(value)
+    if isinstance(value, float):
+        return text.removesuffix(".0")
+    if len(text) > _CHARACTERS_SHOWN:
+        return f"{text[:_CHARACTERS_SHOWN]}..."
+    return text
+
+
+def _listed(values: Sequence[str | float]) -> str:
+    shown = ", ".join(map(_written, values[:_ITEMS_SHOWN]))
+    if len(values) > _ITEMS_SHOWN:
+        shown += f", and {len(values) - _ITEMS_SHOWN:,} more"
+    return f"[{shown}]"
