@@ -27,11 +27,10 @@ def leaves_of(tree):
 
 
 def features_of(tree):
-    return (
-        set()
-        if isinstance(tree, frozenset)
-        else {tree[0]} | features_of(tree[1]) | features_of(tree[2])
-    )
+    if isinstance(tree, frozenset):
+        return set()
+    feature, left, right = tree
+    return {feature} | features_of(left) | features_of(right)
 
 
 def nested(tree, X, node=0, rows=None):

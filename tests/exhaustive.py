@@ -1,4 +1,8 @@
-"""The true oracle risk of small models, by methods that share no code with rdbounds."""
+"""The true oracle risk of small models, by methods that share no code with rdbounds.
+
+A feature here is its levels' probabilities, their effects, and whether they are ordered. A box has
+a tuple of levels for each feature.
+"""
 
 import itertools
 from functools import cache
@@ -29,29 +33,38 @@ def subsets(size, ordered):
 
 
 def best_partition(features, n, sigma2, rule, intercept=0.0):
-    """The least risk over all permissible partitions into boxes. A feature is (probabilities, effects, ordered)."""
-    features = [
-        (np.array(p)[np.array(p) > 0], np.array(e, float)[np.array(p) > 0], o)
-        for p, e, o in features
-    ]
+    """The least risk over all permissible partitions into boxes."""
+    features = [without_empty_levels(*feature) for feature in features]
     shape = [len(p) for p, _, _ in features]
-    columns, costs = [], []
+    members = []
+    costs = []
     for box in itertools.product(*(subsets(len(p), ordered) for p, _, ordered in features)):
         mass, mean, variance = box_moments(features, box)
         if mass * n >= 1 - 1e-12:
-            member = np.zeros(shape)
-            member[np.ix_(*box)] = 1
-            columns.append(member.ravel())
+            is_member = np.zeros(shape)
+            is_member[np.ix_(*box)] = 1
+            members.append(is_member.ravel())
             costs.append(cell_cost(mass, intercept + mean, variance, n, sigma2, rule))
-    costs, cover = np.array(costs), optimize.LinearConstraint(np.transpose(columns), 1, 1)
+    return cheapest_cover(np.array(costs), np.array(members))
+
+
+def without_empty_levels(probabilities, effects, ordered):
+    kept = np.array(probabilities) > 0
+    return np.array(probabilities)[kept], np.array(effects, float)[kept], ordered
+
+
+def cheapest_cover(costs, members):
+    """The least total cost of rows of `members` that hold each point exactly once."""
+    once_each = optimize.LinearConstraint(members.T, 1, 1)
     best = max(costs.max(), 1e-300)
     for _ in range(3):
         # The solver's tolerances are absolute, so each pass rescales by the best value so far.
         scaled = np.minimum(costs, 2 * best) / best * 1e5
         chosen = optimize.milp(
-            scaled, constraints=cover, integrality=1, bounds=(0, 1), options={"mip_rel_gap": 0}
+            scaled, constraints=once_each, integrality=1, bounds=(0, 1), options={"mip_rel_gap": 0}
         ).x
-        best, before = costs[chosen > 0.5].sum(), best
+        before = best
+        best = costs[chosen > 0.5].sum()
         if best == 0 or best > before / 10:
             break
     return best
@@ -63,24 +76,25 @@ def best_tree(features, n, sigma2, min_leaf=1):
     An empty node is charged all the error within it at once, which is not how rdbounds adds it up.
     """
 
+    def when_only_this_half_is_empty(half, sibling, parent_is_empty):
+        mass, mean, variance = box_moments(features, half)
+        sibling_mass, sibling_mean, sibling_variance = box_moments(features, sibling)
+        is_empty = (1 - mass) ** n
+        bias = (is_empty - parent_is_empty) * (variance + (mean - sibling_mean) ** 2)
+        noise = inverse_count(sibling_mass / (1 - mass), n) * (sibling_variance + sigma2)
+        return mass * (bias + is_empty * noise)
+
     @cache
     def cost(box):
         mass, _, variance = box_moments(features, box)
         if mass * n < min_leaf * (1 - 1e-12):
             return np.inf
-        empty = max(1 - mass, 0) ** n
-        best = mass * ((1 - empty) * variance + inverse_count(mass, n) * (variance + sigma2))
-        for pair in halves(features, box):
-            total = cost(pair[0]) + cost(pair[1])
-            for own, other in (pair, pair[::-1]):
-                (a, mean, spread), (b, centre, noise) = (
-                    box_moments(features, own),
-                    box_moments(features, other),
-                )
-                miss = ((1 - a) ** n - empty) * (spread + (mean - centre) ** 2)
-                total += a * (
-                    miss + (1 - a) ** n * inverse_count(b / (1 - a), n) * (noise + sigma2)
-                )
+        is_empty = max(1 - mass, 0) ** n
+        best = mass * ((1 - is_empty) * variance + inverse_count(mass, n) * (variance + sigma2))
+        for left, right in halves(features, box):
+            total = cost(left) + cost(right)
+            total += when_only_this_half_is_empty(left, right, is_empty)
+            total += when_only_this_half_is_empty(right, left, is_empty)
             best = min(best, total)
         return best
 
@@ -103,11 +117,16 @@ def least_bias(features, most):
 
 
 def box_moments(features, box):
-    mass, mean, variance = 1.0, 0.0, 0.0
+    """The box's mass, and the mean and the variance of f on it."""
+    mass = 1.0
+    mean = variance = 0.0
     for (p, effect, _), levels in zip(features, box, strict=True):
-        total, first = sum(p[i] for i in levels), effect[levels[0]]
+        total = sum(p[i] for i in levels)
+        # Measuring from the first effect gives tied effects a variance of exactly 0.
+        first = effect[levels[0]]
         centre = first + sum(p[i] * (effect[i] - first) for i in levels) / total
-        mass, mean = mass * total, mean + centre
+        mass *= total
+        mean += centre
         variance += sum(p[i] * (effect[i] - centre) ** 2 for i in levels) / total
     return mass, mean, variance
 
@@ -123,11 +142,9 @@ def halves(features, box):
 
 def optimum(features, n, sigma2, rule, intercept=0.0):
     """Only trees have ancestors; under the other rules any partition competes."""
-    return (
-        best_tree(features, n, sigma2)
-        if rule == "ancestor"
-        else best_partition(features, n, sigma2, rule, intercept)
-    )
+    if rule == "ancestor":
+        return best_tree(features, n, sigma2)
+    return best_partition(features, n, sigma2, rule, intercept)
 
 
 def as_bits(beta, pi):
@@ -145,7 +162,7 @@ def as_model(features, intercept=0.0):
 
 
 def best_intervals(values, n, sigma2, rule):
-    """The least risk over cuts of one feature between equally likely points at which φ takes these values."""
+    """The least risk over cuts of one feature between equally likely points with these values."""
     size = len(values)
     first, second = (np.append(0, np.cumsum(values**k)) for k in (1, 2))
     length = np.arange(1, size + 1)
@@ -155,14 +172,14 @@ def best_intervals(values, n, sigma2, rule):
         k = length[:stop]
         mean = (first[stop] - first[stop - k]) / k
         variance = (second[stop] - second[stop - k]) / k - mean**2
-        empty = mean**2 * (1 - k / size) ** n * (rule == "zero")
+        empty = mean**2 * (1 - k / size) ** n if rule == "zero" else 0.0
         cost = k / size * (variance + (variance + sigma2) * h[:stop] + empty)
         best[stop] = np.where(k * n >= size, best[stop - k] + cost, np.inf).min()
     return best[-1]
 
 
 def random_bits(rng, most=5):
-    """A small Boolean setting with negative, zero and tied coefficients, and sizes on the edge of permissibility."""
+    """A small Boolean setting, with negative, zero and tied effects and barely permissible cells."""
     d = int(rng.integers(1, most + 1))
     beta = rng.choice([1.0, -1.0, 0.0, 0.5, rng.normal(), rng.normal(), 3 * rng.normal()], d)
     pi = [
@@ -176,6 +193,7 @@ def random_bits(rng, most=5):
 
 
 def random_levels(rng):
+    """Up to three small features, with an intercept, a sample size and a noise variance."""
     features = []
     for size in rng.integers(2, 5, rng.integers(1, 4)):
         effects = rng.normal(size=size).round(int(rng.choice([0, 3])))
@@ -190,8 +208,8 @@ def random_levels(rng):
 
 def quick(count, cases):
     """The cases of a test, of which all but the first `count` are marked slow."""
-    values = (case if isinstance(case, tuple) else (case,) for case in cases)
-    return [
-        pytest.param(*case, marks=[pytest.mark.slow] * (i >= count))
-        for i, case in enumerate(values)
-    ]
+    marked = []
+    for i, case in enumerate(cases):
+        values = case if isinstance(case, tuple) else (case,)
+        marked.append(pytest.param(*values, marks=[] if i < count else [pytest.mark.slow]))
+    return marked

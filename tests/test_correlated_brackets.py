@@ -24,17 +24,16 @@ ROWS = json.loads((Path(__file__).parent / "data" / "correlated_brackets.json").
 @pytest.mark.parametrize("row", [ROWS[2], ROWS[5]], ids=lambda row: row["shape"])
 @pytest.mark.slow
 def test_against_the_reference_figures(row):
-    law, matrix = (
-        stats.norm() if row["marginal"] == "norm" else None,
-        patterned(row["shape"], row["rho"], 5),
-    )
+    law = stats.norm() if row["marginal"] == "norm" else None
+    matrix = patterned(row["shape"], row["rho"], 5)
     model = rd.LinearModel(row["beta"], law, correlation=matrix)
     settings = {"n": row["n"], "sigma2": row["sigma2"], "empty_leaf": "cell_mean"}
-    found = rd.bracket(model, **settings)
-    assert 0.9 * row["lower"] <= found.lower <= found.upper <= 1.03 * row["upper"]
-    assert found.numerical and found.risk.permissible
+    result = rd.bracket(model, **settings)
+    assert 0.9 * row["lower"] <= result.lower <= result.upper <= 1.03 * row["upper"]
+    assert result.rigour == "statistical"
+    assert result.risk.permissible
     twin = rd.LinearModel(row["beta"], law, correlation=matrix)
-    assert rd.tree_risk(twin, found.tree, **settings).total == found.upper
+    assert rd.tree_risk(twin, result.tree, **settings).total == result.upper
 
 
 def mixed(matrix):
@@ -60,7 +59,8 @@ def test_a_drawn_risk_is_just_above_the_exact_one_when_correlation_vanishes(rule
 
 
 def test_a_drawn_risk_matches_a_closed_form():
-    rho, halves = -0.7, rd.Tree([0], [0.0], [-1], [-1], n_features=2)
+    rho = -0.7
+    halves = rd.Tree([0], [0.0], [-1], [-1], n_features=2)
     model = rd.LinearModel([1, 2], stats.norm(), correlation=[[1, rho], [rho, 1]])
     bias = 5 + 4 * rho - (1 + 2 * rho) ** 2 * 2 / math.pi
     assert bias <= rd.tree_risk(model, halves, n=100).bias <= 1.003 * bias
@@ -89,20 +89,19 @@ def test_a_split_that_is_too_thin_does_not_take_its_subtree_with_it():
 @pytest.mark.slow
 def test_no_tree_grown_on_noise_free_draws_beats_the_leaf_floor(rho):
     model = mixed(patterned("equal", rho, 3))
-    rows, fresh = model.sample(40_000, seed=0), model.sample(40_000, seed=1)
+    rows = model.sample(40_000, seed=0)
+    fresh = model.sample(40_000, seed=1)
     cart = DecisionTreeRegressor(max_leaf_nodes=12, random_state=0).fit(rows, model.evaluate(rows))
     error = np.mean((cart.predict(fresh) - model.evaluate(fresh)) ** 2)
-    found = rd.leaf_budget(model, leaves=12)
-    assert (
-        0.2 * error <= found.lower <= error
-        and found.upper <= 1.1 * error
-        and found.tree.n_leaves == 12
-    )
+    result = rd.leaf_budget(model, leaves=12)
+    assert 0.2 * error <= result.lower <= error
+    assert result.upper <= 1.1 * error
+    assert result.tree.n_leaves == 12
 
 
 @pytest.mark.slow
 def test_uncorrelated_blocks_add_up():
-    """Features outside the blocks keep their exact prices, and a block with almost no correlation nearly does."""
+    """Features outside the blocks keep their exact prices, and barely correlated ones nearly do."""
     matrix = np.eye(6)
     matrix[0, 1] = matrix[1, 0] = matrix[2, 3] = matrix[3, 2] = 1e-9
     model = rd.LinearModel([1] * 6, correlation=matrix)
@@ -116,27 +115,29 @@ def test_uncorrelated_blocks_add_up():
 @pytest.mark.slow
 def test_a_block_past_the_limit_gets_a_floor_and_a_reason():
     model = rd.LinearModel([1] * 32, stats.norm(), correlation=patterned("chain", 0.3, 32))
-    found = floor(Question(model, 100, 1.0, "cell_mean"))
-    assert 0.5 * model.variance <= found.value <= model.variance
-    assert "up to 30 features" in found.reasons[0]
+    result = floor(Question(model, 100, 1.0, "cell_mean"))
+    assert 0.5 * model.variance <= result.value <= model.variance
+    assert "up to 30 features" in result.reasons[0]
 
 
 @pytest.mark.parametrize("rho", [0.999, 1 - 1e-11])
 @pytest.mark.slow
 def test_components_that_nearly_cancel(rho):
     model = rd.LinearModel([1, -1], correlation=patterned("equal", rho, 2))
-    found = rd.bracket(model, n=100, sigma2=model.variance / 100)
-    assert 0 < found.lower <= found.upper <= 1.02 * model.variance
-    assert "nearly singular" in found.notes[0]
+    result = rd.bracket(model, n=100, sigma2=model.variance / 100)
+    assert 0 < result.lower <= result.upper <= 1.02 * model.variance
+    assert "nearly singular" in result.notes[0]
 
 
 @pytest.mark.slow
 def test_the_sample_size_for_two_bits():
     """With all four leaves the risk is close to 4σ²/n, and with fewer it is above 0.04."""
-    found = rd.sample_size(
+    result = rd.sample_size(
         rd.BooleanModel([1, 2], correlation=patterned("chain", 0.5, 2)), risk=0.01
     )
-    assert 380 <= found.necessary <= 405 <= found.sufficient <= 430 and found.necessary_leaves == 4
+    assert (
+        380 <= result.necessary <= 405 <= result.sufficient <= 430 and result.necessary_leaves == 4
+    )
 
 
 @pytest.mark.slow
@@ -161,7 +162,7 @@ def test_looking_ahead_beats_greedy_growth_on_a_chain_of_bits():
 
 
 def test_draws_tell_the_rarest_upper_levels_apart():
-    """The second feature is idle, so a tree on the first has the bias that it has without the correlation."""
+    """The second feature is idle, so the correlation cannot change a stump's bias on the first."""
     rare = rd.Component([0, 1, 0, 5e7], rd.Levels(range(4), [0.5, 0.5, 1e-15, 4e-16]))
     model = rd.AdditiveModel(
         [rare, rd.Component([0, 0], {0: 0.5, 1: 0.5})], correlation=[[1, 0.5], [0.5, 1]]

@@ -6,35 +6,29 @@ import pytest
 from rdbounds.floors.values.grouping import value_floor
 
 
-def best_grouping(values, weights, price, leaves, cap=None):
-    """Over every assignment to groups, runs or not."""
+def best_grouping(values, weights, price, leaves, cap=np.inf):
+    """The least cost over every assignment to groups, whether or not they are runs."""
     best = np.inf
     for groups in map(np.array, itertools.product(range(leaves), repeat=len(values))):
-        mass, total = np.bincount(groups, weights), np.bincount(groups, weights * values)
-        centres = total[groups] / mass[groups]
-        best = min(
-            best,
-            weights @ (values - centres) ** 2
-            + (
-                price * np.count_nonzero(mass)
-                if cap is None
-                else np.minimum(price, cap * mass).sum()
-            ),
-        )
+        mass = np.bincount(groups, weights)
+        centres = np.bincount(groups, weights * values)[groups] / mass[groups]
+        charges = np.minimum(price, cap * mass[mass > 0])
+        best = min(best, weights @ (values - centres) ** 2 + charges.sum())
     return best
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_few_values_against_every_grouping(seed):
     rng = np.random.default_rng(seed)
-    values, weights = 1e3 + rng.standard_t(2, 6), rng.dirichlet(np.full(6, 0.5))
-    price, leaves = rng.choice([0, 0.01, 0.3]), int(rng.integers(1, 4))
+    values = 1e3 + rng.standard_t(2, 6)
+    weights = rng.dirichlet(np.full(6, 0.5))
+    price = rng.choice([0, 0.01, 0.3])
+    leaves = int(rng.integers(1, 4))
     truth = best_grouping(values, weights, price, leaves)
     assert truth * (1 - 1e-6) <= value_floor(values, weights, price=price, leaves=leaves) <= truth
-    truth = best_grouping(values, weights, price, 4, cap=1.5 * price)
-    assert (
-        0.9 * truth <= value_floor(values, weights, price=price, leaves=4, cap=1.5 * price) <= truth
-    )
+    capped = {"price": price, "leaves": 4, "cap": 1.5 * price}
+    truth = best_grouping(values, weights, **capped)
+    assert 0.9 * truth <= value_floor(values, weights, **capped) <= truth
 
 
 @pytest.mark.parametrize("leaves", [1, 5, 40])

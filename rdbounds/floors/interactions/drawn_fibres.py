@@ -31,8 +31,10 @@ _POINTS_PER_BATCH = 128
 #: The draws are not trusted to speak for a set of fibres that expects this many of them.
 #: Independent draws would all miss a larger set in fewer than 1 in 140 runs.
 _UNMET_DRAWS = 5
-#: The deficits, which are cheap to find, get at most twice this many times as many draws.
-_MOST_MULTIPLE = 64
+#: The deficits, which are cheap to find, get at most this many times as many draws.
+_MOST_MULTIPLE = 128
+#: Their fibres are evaluated this many at a time, to bound the memory.
+_CHUNK = 512
 
 
 class Certificate(NamedTuple):
@@ -127,33 +129,46 @@ def _cost_of_drawn_fibres(
 
     `scale` is a rough size of the result. It only decides how many draws are worth making.
     """
-    weight = prices.weight
-    largest = [largest_deficit(question, side, weight) for side in sides]
-    total_deficit = sum(largest)
+    total_deficit = sum(largest_deficit(question, side, prices.weight) for side in sides)
+    from_bins = [deficit_of_bins(question, side, prices.weight) for side in sides]
     # Where even the largest deficits are small, d = m will do, and the second bracket is 0.
     refine = total_deficit > scale
     # The seed follows from the price, so that the gaps between the points differ between models.
     # Only its leading digits count, since the last ones depend on the machine's rounding.
     seed = hash(float(f"{prices.price:.5e}"))
 
+    raised_costs = _raised_costs(question, prices, sides, from_bins, seed, refine=refine)
+    total = _least_mean(raised_costs.reshape(BATCHES, -1).mean(axis=1), len(raised_costs))
+    if refine:
+        # With this many times the draws, the second bracket loses a third as much as the first.
+        multiple = 3 * total_deficit / max(total, scale, 3 * total_deficit / _MOST_MULTIPLE)
+        points = _POINTS_PER_BATCH * 2 ** math.ceil(math.log2(max(multiple, 1)))
+        total += _unused_deficit(question, prices, sides, points, seed + BATCHES)
+    size = np.abs(raised_costs).mean() + total_deficit
+    return down(total - total_deficit - sum(from_bins), size, QUADRATURE)
+
+
+def _raised_costs(
+    question: Question,
+    prices: local.Certificate,
+    sides: Sequence[Side],
+    from_bins: list[float],
+    seed: int,
+    *,
+    refine: bool,
+) -> Array:
+    """At each drawn point, the weighted sum of L + d over the fibres through it, batch by batch."""
     uniforms = [_uniforms(sides, _POINTS_PER_BATCH, seed + batch) for batch in range(BATCHES)]
     drawn = fibres.drawn(question.model, sides, prices.step, np.hstack(uniforms))
     raised_costs = np.zeros(BATCHES * _POINTS_PER_BATCH)
-    from_bins = 0.0
     for k, side in enumerate(sides):
-        cost = least_costs(question, bundle_of(question, side, drawn, k), prices)
-        deficit = deficits(question, side, drawn.values[k], weight) if refine else largest[k]
-        own_from_bins = deficit_of_bins(question, side, weight)
-        raised_costs += drawn.weights[k] * (cost + deficit + own_from_bins)
-        from_bins += own_from_bins
-    total = _least_mean(raised_costs.reshape(BATCHES, -1).mean(axis=1), len(raised_costs))
-
-    if refine:
-        wanted = _POINTS_PER_BATCH * total_deficit / max(scale, total_deficit / _MOST_MULTIPLE)
-        points = 2 ** math.ceil(math.log2(2 * wanted))
-        total += _unused_deficit(question, prices, sides, points, seed + BATCHES)
-    size = np.abs(raised_costs).mean() + total_deficit
-    return down(total - total_deficit - from_bins, size, QUADRATURE)
+        raised = least_costs(question, bundle_of(question, side, drawn, k), prices) + from_bins[k]
+        if refine:
+            raised += deficits(question, side, drawn.values[k], prices.weight)
+        else:
+            raised += largest_deficit(question, side, prices.weight)
+        raised_costs += drawn.weights[k] * raised
+    return raised_costs
 
 
 def _unused_deficit(
@@ -165,7 +180,7 @@ def _unused_deficit(
     batch_means = np.zeros(BATCHES)
     for batch in range(BATCHES):
         uniforms = _uniforms(joined, points, seed + batch)
-        for chunk in np.split(uniforms, points // _POINTS_PER_BATCH // 2, axis=1):
+        for chunk in np.split(uniforms, max(points // _CHUNK, 1), axis=1):
             drawn = fibres.drawn(question.model, joined, 0.0, chunk)
             for side, values, weights in zip(joined, drawn.values, drawn.weights, strict=True):
                 largest = largest_deficit(question, side, prices.weight)
