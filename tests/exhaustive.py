@@ -179,7 +179,7 @@ def best_intervals(values, n, sigma2, rule):
 
 
 def random_bits(rng, most=5):
-    """A small Boolean setting, with negative, zero and tied effects and barely permissible cells."""
+    """A small Boolean setting, with negative, zero and tied effects and barely allowed cells."""
     d = int(rng.integers(1, most + 1))
     beta = rng.choice([1.0, -1.0, 0.0, 0.5, rng.normal(), rng.normal(), 3 * rng.normal()], d)
     pi = [

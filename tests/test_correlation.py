@@ -51,7 +51,8 @@ def test_samples_have_the_models_variance_and_marginals(rho):
 
 
 def test_the_identity_is_no_correlation():
-    plain, joined = rd.LinearModel([1, 2]), rd.LinearModel([1, 2], correlation=np.eye(2))
+    plain = rd.LinearModel([1, 2])
+    joined = rd.LinearModel([1, 2], correlation=np.eye(2))
     assert joined.describe() == plain.describe()
     assert (joined.sample(5, seed=1) == plain.sample(5, seed=1)).all()
     assert rd.analyze(joined, n=100).to_dict() == rd.analyze(plain, n=100).to_dict()
@@ -63,11 +64,9 @@ def test_blocks_and_the_independent_twin():
     model = rd.BooleanModel([2] * 5, correlation=matrix)
     assert [block.tolist() for block in model.blocks] == [[0, 3], [2, 4]]
     assert model.variance == pytest.approx(5 + 4 / 3)
-    assert (model.independent.variance, model.independent.blocks, model.independent.numerical) == (
-        5,
-        [],
-        False,
-    )
+    assert model.independent.variance == 5
+    assert model.independent.blocks == []
+    assert not model.independent.numerical
 
 
 def test_a_frame_is_matched_by_name():

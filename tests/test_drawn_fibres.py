@@ -56,13 +56,15 @@ def test_no_fibre_costs_less_than_its_deficits_allow(price, weight):
 
 
 def test_the_fibres_that_no_draw_met_are_given_the_least_cost_that_they_could_have():
-    """Every fibre along x costs 1/12. One on which f were −x would cost −1/12, with a deficit of
-    1/12 that shows without a shortest path. So many more draws can look for such fibres."""
+    """Every fibre along x costs 1/12, and one on which f were −x would cost −1/12.
+
+    Its deficit shows without a shortest path, so the refined bound looks for it with more draws.
+    """
     question = Budget(with_term(lambda x, y: x + 0 * y), 1)
     sides = (uniform_side(0, slope=1.0, bins=48), uniform_side(1, slope=0.0, bins=1))
     prices = local.Certificate(1.0, 0.0, 0.0, 0.0, 1.0, 100.0, ())
-    unmet = 5 / 1024
+    unmet = 5.3 / 1024
     plain = 12 * drawn_fibres._cost_of_drawn_fibres(question, prices, sides, scale=np.inf)
     refined = 12 * drawn_fibres._cost_of_drawn_fibres(question, prices, sides, scale=0.0)
     assert 0.98 < plain <= (1 - unmet) - unmet
-    assert refined - plain == pytest.approx(unmet - unmet / 4, rel=0.02)
+    assert refined - plain == pytest.approx(unmet - 7 / (8 * 1024), rel=0.02)

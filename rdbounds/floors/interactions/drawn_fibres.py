@@ -28,9 +28,10 @@ from rdbounds.models import FullModel, Structure
 from rdbounds.risk import Kind, Question
 
 _POINTS_PER_BATCH = 128
-#: The draws are not trusted to speak for a set of fibres that expects this many of them.
-#: Independent draws would all miss a larger set in fewer than 1 in 140 runs.
-_UNMET_DRAWS = 5
+#: The draws are not trusted to speak for a set of fibres that expects this many of them: for the
+#: costs, and for the deficits. Independent draws miss a larger set in 0.5% and 0.1% of runs.
+_UNMET_COSTS = 5.3
+_UNMET_DEFICITS = 7
 #: The deficits, which are cheap to find, get at most this many times as many draws.
 _MOST_MULTIPLE = 128
 #: Their fibres are evaluated this many at a time, to bound the memory.
@@ -138,10 +139,11 @@ def _cost_of_drawn_fibres(
     seed = hash(float(f"{prices.price:.5e}"))
 
     raised_costs = _raised_costs(question, prices, sides, from_bins, seed, refine=refine)
-    total = _least_mean(raised_costs.reshape(BATCHES, -1).mean(axis=1), len(raised_costs))
+    batch_means = raised_costs.reshape(BATCHES, -1).mean(axis=1)
+    total = _least_mean(batch_means, unmet=_UNMET_COSTS / len(raised_costs))
     if refine:
-        # With this many times the draws, the second bracket loses a third as much as the first.
-        multiple = 3 * total_deficit / max(total, scale, 3 * total_deficit / _MOST_MULTIPLE)
+        # With so many times the draws, the second bracket loses a quarter as much as the first.
+        multiple = 5 * total_deficit / max(total, scale, 5 * total_deficit / _MOST_MULTIPLE)
         points = _POINTS_PER_BATCH * 2 ** math.ceil(math.log2(max(multiple, 1)))
         total += _unused_deficit(question, prices, sides, points, seed + BATCHES)
     size = np.abs(raised_costs).mean() + total_deficit
@@ -186,7 +188,7 @@ def _unused_deficit(
                 largest = largest_deficit(question, side, prices.weight)
                 unused = largest - deficits(question, side, values, prices.weight)
                 batch_means[batch] += weights @ unused / points
-    return _least_mean(batch_means, BATCHES * points)
+    return _least_mean(batch_means, unmet=_UNMET_DEFICITS / (BATCHES * points))
 
 
 def _uniforms(sides: Sequence[Side], points: int, seed: int) -> Array:
@@ -194,9 +196,10 @@ def _uniforms(sides: Sequence[Side], points: int, seed: int) -> Array:
     return fibres.spread_evenly(len(sides) + 1, points, seed)
 
 
-def _least_mean(batch_means: Array, draws: int) -> float:
+def _least_mean(batch_means: Array, unmet: float) -> float:
     """A lower confidence bound on the mean of a quantity that is never negative.
 
-    Student's bound speaks only for the kinds of fibre that the draws met. The rest count as 0.
+    Student's bound speaks only for the kinds of fibre that the draws met. The rest, whose share
+    is at most `unmet`, count as 0.
     """
-    return (1 - _UNMET_DRAWS / draws) * max(surely_below(batch_means), 0)
+    return (1 - unmet) * max(surely_below(batch_means), 0)

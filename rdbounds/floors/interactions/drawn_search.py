@@ -50,11 +50,11 @@ class _State(NamedTuple):
 
 
 class _Payment(NamedTuple):
-    """What the interval that holds each drawn point pays along one side."""
+    """What is paid for rarity by the intervals that hold each drawn point."""
 
-    #: The rarity that it pays for at the local price.
+    #: The rarity that they pay for at the local price.
     rarity: Array
-    #: What it pays beyond that, where the ramp is dearer, in units of the local price.
+    #: What they pay beyond that, where the ramp is dearer, in units of the local price.
     on_ramp: Array
 
 
@@ -96,47 +96,59 @@ def _advanced(plan: Plan, state: _State, pace: float, seed: int) -> _State:
     prices = state.prices
     uniforms = fibres.spread_evenly(len(state.sides) + 1, POINTS, seed)
     drawn = fibres.drawn(question.model, state.sides, STEP, uniforms)
+    sides, paid = _cut(question, state, drawn, pace)
+
     log_price = np.log(prices.price * drawn.price_factor)
     leaf_variance = sum(side.clip for side in state.sides) / 2
     target = plan.target(log_price, prices.rate, leaf_variance)
-
-    # Cut the fibres. At each point, find the rarity paid for beyond the target, and the number
-    # of leaves that the point stands for, relative to its price over the rate.
-    excess = -target.rarity
-    leaves = np.maximum(prices.rate / np.exp(log_price), 1)
-    sides = []
-    for k, side in enumerate(state.sides):
-        bundle = bundle_of(question, side, drawn, k)
-        paths = cheapest_paths(question, bundle, prices, divisible=False)
-        runs = holding(paths.start)
-        sides.append(_with_better_offset(side, drawn, k, paths, runs, pace))
-        payment = _payment(prices, drawn, k, paths, runs)
-        excess = excess + payment.rarity
-        leaves = leaves + payment.on_ramp
-
-    # The mean excess moves the price everywhere, and the rest moves the scores.
+    excess = paid.rarity - target.rarity
     stiffness = _stiffness(plan, log_price.mean(), prices.rate, leaf_variance)
+
+    # The mean excess moves the price everywhere, and the rest of it moves the scores.
     common_step = pace * np.clip(excess.mean() / stiffness, -1, 1)
     sides, from_scores = _with_better_scores(plan, sides, drawn, excess, stiffness, pace)
-    price_step = common_step + from_scores
-
     if isinstance(question, Budget):
         # The rate is the price of a leaf, so it rises while the cuts make too many leaves.
-        surplus = math.log(
-            leaves.mean() * _mean_price(state, drawn) / prices.rate / question.leaves
-        )
-        rate_step = pace * np.clip(surplus, -1, 1)
-        rate = prices.rate * math.exp(common_step + rate_step * (1 - 1 / stiffness))
-        prices = prices._replace(rate=rate)
-        price_step -= rate_step / stiffness
-    weight = float(np.quantile(target.h, _WEIGHT_QUANTILE))
-    return _State(prices._replace(price=prices.price * math.exp(price_step), weight=weight), sides)
+        surplus = math.log(_implied_leaves(state, drawn, paid) / question.leaves)
+        leaf_step = pace * np.clip(surplus, -1, 1)
+        common_step -= leaf_step / stiffness
+        prices = prices._replace(rate=prices.rate * math.exp(common_step + leaf_step))
+    prices = prices._replace(
+        price=prices.price * math.exp(common_step + from_scores),
+        weight=float(np.quantile(target.h, _WEIGHT_QUANTILE)),
+    )
+    return _State(prices, sides)
 
 
-def _mean_price(state: _State, drawn: Fibres) -> float:
-    """The mean of the local price under the model's law."""
+def _cut(
+    question: Question, state: _State, drawn: Fibres, pace: float
+) -> tuple[list[Side], _Payment]:
+    """Cut every fibre as cheaply as possible.
+
+    The results are the sides with better offsets, and what they pay together at each point.
+    """
+    sides = []
+    payments = []
+    for k, side in enumerate(state.sides):
+        bundle = bundle_of(question, side, drawn, k)
+        paths = cheapest_paths(question, bundle, state.prices, divisible=False)
+        runs = holding(paths.start)
+        sides.append(_with_better_offset(side, drawn, k, paths, runs, pace))
+        payments.append(_payment(state.prices, drawn, k, paths, runs))
+    return sides, _Payment(*np.sum(payments, axis=0))
+
+
+def _implied_leaves(state: _State, drawn: Fibres, paid: _Payment) -> float:
+    """The number of leaves that the cuts stand for, which is the mean of exp(t) over the points.
+
+    A leaf at its target has exp(t) = λ/rate, or 1 if that is less, and what is paid on the ramp
+    adds to it. The points were drawn in proportion to λ, so they are weighted back.
+    """
+    prices = state.prices
+    per_price = np.maximum(prices.rate / (prices.price * drawn.price_factor), 1) + paid.on_ramp
     means = [side.mass @ own for side, own in zip(state.sides, drawn.own_factors, strict=True)]
-    return state.prices.price * math.prod(means)
+    mean_price = prices.price * math.prod(means)
+    return per_price.mean() * mean_price / prices.rate
 
 
 def _with_better_offset(

@@ -102,11 +102,9 @@ class _Survey(NamedTuple):
 
 
 def start(question: Question, features: list[int]) -> Start:
-    """Start from the price at which straight fibres would pay for just the rarity wanted."""
+    """The start of a search in which these features have scores."""
     blank_sides = [_blank_side(question, j) for j in features]
     surveys = _surveys(question, blank_sides)
-    variances = np.array([survey.variance for survey in surveys])
-
     size = max(question.model.variance + question.sigma2, 1e-250)
     log_prices = math.log(size) + _LOG_PRICES
     prices = np.exp(log_prices)
@@ -114,22 +112,30 @@ def start(question: Question, features: list[int]) -> Start:
     # The slope of J in the price is the mean rarity of the partitions that attain it.
     unscored_cost = cut_costs.prices(scoring.rest, prices, question.least_mass).partition
     unscored_rarity = np.gradient(unscored_cost, log_prices) / prices
-
-    # A uniform line of variance v is best cut into √(2v/λ) pieces. There is a column per price.
-    most_pieces = [[len(side.mass)] for side in blank_sides]
-    pieces = np.sqrt(2 * np.outer(variances, 1 / prices)).clip(1, most_pieces)
     densities = [survey.density for survey in surveys]
-    plan = Plan(question, densities, pieces, log_prices, unscored_rarity, scoring)
-    target = plan.target(log_prices, prices * ramp_for(question, 1.0).rate, variances @ pieces**-2)
-    too_cheap = np.log(pieces).sum(axis=0) > target.rarity + 1e-9
-    first = np.argmin(too_cheap) if too_cheap.any() else _FALLBACK_PRICE
+    plan = Plan(question, densities, np.ones(len(features)), log_prices, unscored_rarity, scoring)
 
-    ramp = ramp_for(question, prices[first])
+    price, pieces = _first_price(plan, surveys)
+    ramp = ramp_for(question, price)
     return Start(
-        plan._replace(pieces=pieces[:, first]),
-        local.Certificate(prices[first], STEP, 0.0, 0.0, ramp.rate, ramp.bend, ()),
+        plan._replace(pieces=pieces),
+        local.Certificate(price, STEP, 0.0, 0.0, ramp.rate, ramp.bend, ()),
         [survey.side for survey in surveys],
     )
+
+
+def _first_price(plan: Plan, surveys: list[_Survey]) -> tuple[float, Array]:
+    """The price at which straight fibres would pay for just the target, and their pieces there."""
+    prices = np.exp(plan.log_prices)
+    variances = np.array([survey.variance for survey in surveys])
+    # A uniform line of variance v is best cut into √(2v/λ) pieces. There is a column per price.
+    most_pieces = [[len(survey.side.mass)] for survey in surveys]
+    pieces = np.sqrt(2 * np.outer(variances, 1 / prices)).clip(1, most_pieces)
+    rates = prices * ramp_for(plan.question, 1.0).rate
+    target = plan.target(plan.log_prices, rates, variances @ pieces**-2)
+    too_cheap = np.log(pieces).sum(axis=0) > target.rarity + 1e-9
+    first = np.argmin(too_cheap) if too_cheap.any() else _FALLBACK_PRICE
+    return prices[first], pieces[:, first]
 
 
 def _blank_side(question: Question, j: int) -> Side:
