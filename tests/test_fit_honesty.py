@@ -95,7 +95,7 @@ def test_days_get_a_warning_and_with_time_the_error_on_later_ones():
 )
 def test_no_fold_of_a_fold_tests_a_known_subject_or_an_earlier_day(roles):
     frame = patients(40, np.random.default_rng(3)).assign(day=np.arange(400) % 37)
-    rows = Rows(read_dataset(frame, "y", roles), 0)
+    rows = Rows.of(read_dataset(frame, "y", roles), 0)
     folds = rows.folds()
     folds += [(train[a], train[b]) for train, _ in folds for a, b in rows.inner(train, 3)]
     for train, test in ([frame.iloc[rows.source[part]] for part in fold] for fold in folds):
@@ -150,7 +150,7 @@ def test_real_tables():
 def test_boosting_corrects_residuals_however_small():
     rng = np.random.default_rng(6)
     a, b, c = rng.uniform(-1, 1, (3, 3000))
-    rows = Rows(
+    rows = Rows.of(
         read_dataset(
             pd.DataFrame({"a": a, "b": b, "c": c, "y": 1e4 * a + b * c + abs(b + c)}), "y"
         ),

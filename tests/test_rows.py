@@ -9,7 +9,7 @@ import pytest
 
 import rdbounds as rd
 from rdbounds.data.table import read_table
-from rdbounds.trees.tree import predict_file
+from rdbounds.trees import predict_file
 
 
 @pytest.fixture
@@ -205,7 +205,7 @@ def test_a_surplus_field_in_every_row_does_not_shift_the_columns(predict, write)
     with pytest.raises(ValueError, match="has 3 columns but 2 names"):
         predict("age,cost\n48,3500,75\n24,900,2060\n")
     table = read_table(write("age,cost\n3,48,3500\n17,24,900\n"))
-    assert table.frame["cost"].tolist() == [3500, 900] and "one name short" in table.notes[0]
+    assert table.frame["cost"].tolist() == [3500, 900] and "one name short" in str(table.notes[0])
 
 
 def test_a_last_row_with_only_its_name_is_answered(predict):

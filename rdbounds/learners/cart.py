@@ -12,14 +12,16 @@ from rdbounds.trees import Skeleton
 
 MIN_LEAF = 5
 _FOLDS = 3
+#: Tuning stops after a fold that tests this many rows.
 _ENOUGH_ROWS = 10_000
 
 
 class Cart(Skeleton):
-    """A tree grown greedily on (X, y). Its methods give one value per node; `predict` looks them up.
+    """A tree grown greedily on (X, y). Its methods give a value per node, which `predict` looks up.
 
-    Pruning and shrinkage are tuned on `folds`, which are pairs of training and test rows. By default the rows must be
-    in random order, and are dealt into three.
+    `max_depth` and `monotonic_cst` are those of scikit-learn's `DecisionTreeRegressor`. Pruning and
+    shrinkage are tuned on `folds`, which are pairs of training and test rows. By default the rows
+    must be in random order, and are dealt into three.
     """
 
     def __init__(
@@ -31,62 +33,74 @@ class Cart(Skeleton):
         *,
         weights: Array | None = None,
         folds: Sequence[tuple[Array, Array]] | None = None,
+        max_depth: int | None = None,
+        monotonic_cst: Sequence[int] | Array | None = None,
     ) -> None:
-        self.X, self.y, self.seed, self.min_leaf, self.folds = X, y, seed, min_leaf, folds
+        self.X = X
+        self.y = y
+        self.seed = seed
+        self.min_leaf = min_leaf
         self.weights = np.ones(len(y)) if weights is None else weights
+        self.folds = folds
+        self.max_depth = max_depth
+        self.monotonic_cst = monotonic_cst
+
         grower = require("sklearn.tree", "lab").DecisionTreeRegressor(
-            min_samples_leaf=min_leaf, random_state=seed
+            min_samples_leaf=min_leaf,
+            max_depth=max_depth,
+            monotonic_cst=monotonic_cst,
+            random_state=seed,
         )
         self.fitted: Any = grower.fit(X, y, weights)
-        tree = self.fitted.tree_
-        self.left, self.right = tree.children_left, tree.children_right
-        self.count, self.mean = tree.weighted_n_node_samples, tree.value[:, 0, 0]
-        self.error = tree.impurity * self.count
+        nodes = self.fitted.tree_
+        self.left = nodes.children_left
+        self.right = nodes.children_right
+        #: Each node's weight of growing rows, their mean, and their sum of squared errors.
+        self.count = nodes.weighted_n_node_samples
+        self.mean = nodes.value[:, 0, 0]
+        self.error = nodes.impurity * self.count
 
     def predict(self, values: Array, X: Array) -> Array:
+        """The value of the leaf that each row reaches."""
         return values[self.fitted.apply(X)]
 
     def honest(self, X: Array, y: Array, weights: Array | None = None) -> Array:
-        """The mean of fresh rows in each node; a node with none takes its nearest non-empty ancestor's."""
+        """The mean of fresh rows in each node, or in its nearest ancestor that has any."""
         leaf = self.fitted.apply(X)
-        kinds = (None, y) if weights is None else (weights, weights * y)
-        count, total = self.summed(
-            np.array([np.bincount(leaf, kind, len(self.left)) for kind in kinds])
-        )
+        weighted_y = y if weights is None else weights * y
+        at_leaves = [np.bincount(leaf, amount, len(self.left)) for amount in (weights, weighted_y)]
+        count, total = self.summed(np.array(at_leaves))
         return self._inherit(total / np.where(count > 0, count, 1), count == 0)
 
     def pruned(self, values: Array, price: float) -> Array:
-        """The values in the subtree with the least squared error on the growing rows plus `price` per leaf."""
+        """The values in the subtree with the least error on the growing rows plus a price a leaf."""
         return self.cheapest(values, self.error + price, np.zeros(len(self.left)))[0]
 
     def cheapest(self, values: Array, as_leaf: Array, as_split: Array) -> tuple[Array, float]:
-        """The values in the subtree of least cost, and that cost, given what each node costs in either role."""
+        """The values in the subtree of least cost, and that cost.
+
+        Each node of the subtree costs `as_leaf` or `as_split`. The nodes below it take the value of
+        the leaf that they fall in.
+        """
         profit = self.profits(as_leaf - as_split - as_leaf[self.left] - as_leaf[self.right])
         return self._inherit(values, ~self.reached(profit > 0)), float(as_leaf[0] - profit[0])
 
     @cached_property
     def gains(self) -> Array:
-        """The fall in squared error at each split; 0 at a leaf."""
-        return np.where(
-            self.left < 0, 0, self.error - self.error[self.left] - self.error[self.right]
-        )
+        """The fall in squared error at each split, and 0 at each leaf."""
+        fall = self.error - self.error[self.left] - self.error[self.right]
+        return np.where(self.left < 0, 0, fall)
 
     def at_sizes(self, sizes: Sequence[int]) -> Iterator[Array]:
         """The means in the tree that `max_leaf_nodes` would grow, for each of these sizes."""
         for size in sizes:
             keep = np.zeros(len(self.left), dtype=bool)
-            keep[
-                list(
-                    islice(
-                        (i for i in self.best_first(self.gains, keep) if self.left[i] >= 0),
-                        size - 1,
-                    )
-                )
-            ] = True
+            splits = (node for node in self.best_first(self.gains, keep) if self.left[node] >= 0)
+            keep[list(islice(splits, size - 1))] = True
             yield self._inherit(self.mean, ~self.reached(keep))
 
     def shrunk(self, strength: float) -> Array:
-        """Hierarchical shrinkage: each step from a parent of N rows is divided by 1 + strength/N."""
+        """Hierarchical shrinkage: a step from a parent of N rows is divided by 1 + strength/N."""
         values = self.mean.copy()
         for nodes in self.layers:
             for child in (self.left[nodes], self.right[nodes]):
@@ -96,14 +110,17 @@ class Cart(Skeleton):
 
     @cached_property
     def best_price(self) -> float:
+        """The price for `pruned` that cross-validates best."""
         prices = np.append(0, self.y.var() * np.geomspace(1e-3, len(self.y), 40))
         return self._tune(lambda tree, price: tree.pruned(tree.mean, price), prices)
 
     @cached_property
     def best_strength(self) -> float:
+        """The strength for `shrunk` that cross-validates best."""
         return self._tune(Cart.shrunk, np.append(0, np.geomspace(1, 10 * len(self.y), 25)))
 
     def _inherit(self, values: Array, where: Array) -> Array:
+        """The values, with each node in `where` given that of its nearest ancestor outside it."""
         values = values.copy()
         for nodes in self.layers:
             for child in (self.left[nodes], self.right[nodes]):
@@ -111,14 +128,28 @@ class Cart(Skeleton):
         return values
 
     def _tune(self, values: Callable[["Cart", float], Array], settings: Array) -> float:
-        """The setting that cross-validates best on the growing rows."""
-        errors, part = np.zeros(len(settings)), np.arange(len(self.y)) % _FOLDS
-        for train, test in self.folds or [(part != k, part == k) for k in range(_FOLDS)]:
-            tree = Cart(
-                self.X[train], self.y[train], self.seed, self.min_leaf, weights=self.weights[train]
-            )
-            leaf, truth, weights = tree.fitted.apply(self.X[test]), self.y[test], self.weights[test]
+        """The setting at which the `values` of a tree cross-validate best on the growing rows."""
+        part = np.arange(len(self.y)) % _FOLDS
+        folds = self.folds or [(part != k, part == k) for k in range(_FOLDS)]
+        errors = np.zeros(len(settings))
+        for train, test in folds:
+            tree = self._regrown(train)
+            leaf = tree.fitted.apply(self.X[test])
+            truth = self.y[test]
+            weights = self.weights[test]
             errors += [weights @ (values(tree, setting)[leaf] - truth) ** 2 for setting in settings]
             if len(truth) >= _ENOUGH_ROWS:
                 break
         return float(settings[np.argmin(errors)])
+
+    def _regrown(self, rows: Array) -> "Cart":
+        """A tree with the same limits, grown on some of the rows."""
+        return Cart(
+            self.X[rows],
+            self.y[rows],
+            self.seed,
+            self.min_leaf,
+            weights=self.weights[rows],
+            max_depth=self.max_depth,
+            monotonic_cst=self.monotonic_cst,
+        )

@@ -1,34 +1,46 @@
-"""The search for a tree of few leaves with the least squared error on rows whose features are binned.
+"""The search for a tree of few leaves with the least squared error on rows with binned features.
 
-It looks ahead by finishing each promising split greedily, prunes exactly to the budget, and then chooses every split
-again given the subtrees below it (Carreira-Perpiñán and Tavallali, "Alternating Optimization of Decision Trees").
-All the nodes of a level are handled at once, through one histogram.
+It looks ahead by finishing each promising split greedily, prunes exactly to the budget, and then
+chooses every split again given the subtrees below it (Carreira-Perpiñán and Tavallali, "Alternating
+Optimization of Decision Trees"). All the nodes of a level are handled at once, in one histogram.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.trees.skeleton import Skeleton
+from rdbounds.trees.histograms import BinnedRows, CutGains, Histograms, split_gain
+from rdbounds.trees.sized_subtrees import best_subtrees
+from rdbounds.trees.skeleton import LEAF, Skeleton
 
 #: Looking ahead stops at a level with more nodes than this.
 _WIDEST = 32
-#: Cuts within this share of a feature's bins count as one, and each cut tried discounts the feature's other cuts.
+#: Cuts within this share of a feature's bins count as one.
 _ALIKE = 0.06
+#: Each cut that is tried multiplies the promise of its feature's other cuts by this.
 _SAME_FEATURE = 0.85
+#: Polishing stops after this many rounds, or after one that leaves this share of the error.
 _ROUNDS = 4
-#: Greedy growth stops at a split that gains less than this share of a leaf's price.
+_STALLED = 0.998
+#: When looking ahead, greedy growth stops at a split that gains less than this share of a leaf's
+#: price. Otherwise it stops at one that gains this many times less than a split must.
 _HOPEFUL = 0.4
+_PATIENCE = 10
 #: The target is of order 1, so a gain below this for each row is rounding.
 _NO_GAIN = 1e-14
 
 
 @dataclass
 class BinnedTree(Skeleton):
-    """Node i sends bin b of `feature[i]` to `left[i] + goes_right[i, b]`, a later node. A leaf's `left` is −1."""
+    """A tree on bins, or several if it has several `roots`.
+
+    Node i sends bin b of `feature[i]` to the later node `left[i] + goes_right[i, b]`. A leaf's
+    `left` is −1.
+    """
 
     feature: Array
     goes_right: Array
@@ -39,24 +51,63 @@ class BinnedTree(Skeleton):
         self.right = self.left + 1
 
     def step(self, bins: Array, rows: Array, node: Array) -> Array:
-        found = bins.take(rows * bins.shape[1] + self.feature.take(node))
-        return self.left.take(node) + self.goes_right.take(node * self.goes_right.shape[1] + found)
+        """The child to which each of these rows goes from its node, which must be a split."""
+        row_bin = bins.take(rows * bins.shape[1] + self.feature.take(node))
+        goes_right = self.goes_right.take(node * self.goes_right.shape[1] + row_bin)
+        return self.left.take(node) + goes_right
 
     def descend(self, bins: Array, rows: Array | None = None, start: Array | None = None) -> Array:
-        """The leaf that each of these rows reaches from its own starting node: by default all, from the root."""
+        """The leaf that each of `rows` reaches from its `start`: by default all, from the root."""
         rows = np.arange(len(bins)) if rows is None else rows
         node = np.zeros(len(rows), dtype=np.intp) if start is None else start.copy()
-        moving = np.arange(len(rows))
-        while (moving := moving[self.left[node[moving]] >= 0]).size:
+        moving = np.flatnonzero(self.left[node] >= 0)
+        while moving.size:
             node[moving] = self.step(bins, rows[moving], node[moving])
+            moving = moving[self.left[node[moving]] >= 0]
         return node
+
+    def node_depths(self) -> Array:
+        """The number of splits above each node. It is 0 for a node that pruning has cut off."""
+        depths = np.zeros(len(self.left), dtype=int)
+        for depth, nodes in enumerate(self.layers, start=1):
+            depths[self.left[nodes]] = depth
+            depths[self.right[nodes]] = depth
+        return depths
+
+    def with_splits(self, leaves: Array, feature: Array, goes_right: Array) -> "BinnedTree":
+        """The tree with these leaves split. Their children come last, in pairs."""
+        children = _unsplit(2 * len(leaves), self.goes_right.shape[1])
+        features = np.concatenate([self.feature, children.feature])
+        sides = np.concatenate([self.goes_right, children.goes_right])
+        left = np.concatenate([self.left, children.left])
+        features[leaves] = feature
+        sides[leaves] = goes_right
+        left[leaves] = len(self.left) + 2 * np.arange(len(leaves))
+        return BinnedTree(features, sides, left, self.roots)
+
+
+class _Splits(NamedTuple):
+    """One split for each node of a level, and what it gains."""
+
+    feature: Array
+    goes_right: Array
+    gain: Array
+
+
+class _Level(NamedTuple):
+    """Some rows in rising order, and the one of a level's `n_nodes` nodes that holds each."""
+
+    rows: Array
+    node: Array
+    n_nodes: int
 
 
 class Search:
-    """`bins[i, j]` is row i's bin of feature j. The bins of an `unordered` feature may be grouped freely.
+    """The search for trees that predict `y`, where `bins[i, j]` is row i's bin of feature j.
 
-    A split must lower the mean squared error by `least`, and leave `min_leaf` of the first `real` rows on each side.
-    `weights` should be about 1.
+    The bins of an `unordered` feature may be grouped freely. A split must lower the mean squared
+    error by `least`, and leave `min_leaf` of the first `real` rows on each side. No tree that is
+    returned has more than `max_depth` splits above a leaf. The `weights` should be about 1.
     """
 
     def __init__(
@@ -69,315 +120,310 @@ class Search:
         weights: Array | None = None,
         real: int | None = None,
         min_leaf: int = 1,
+        max_depth: int | None = None,
     ) -> None:
-        self.bins, self.y, self.unordered = np.ascontiguousarray(bins), y, np.flatnonzero(unordered)
-        self.rows, self.d, self.width = (
-            np.arange(len(y)),
-            bins.shape[1],
-            max(int(bins.max()) + 1, 2),
-        )
-        self.slots = self.bins + self.width * np.arange(self.d)
+        self.bins = np.ascontiguousarray(bins)
+        self.y = y
+        self.weights = weights
+        self.unordered = np.flatnonzero(unordered)
+        self.real = min(real or len(y), len(y))
+        self.min_leaf = min_leaf
+        self.max_depth = math.inf if max_depth is None else max_depth
+        #: The least gain of a split, as a sum over the rows.
         self.least = max(least, _NO_GAIN) * len(y)
-        self.weights, self.real, self.min_leaf = weights, min(real or len(y), len(y)), min_leaf
-        self.weighted = y if weights is None else weights * y
+        self._binned = BinnedRows(self.bins, self.unordered, weights, self.real, min_leaf)
+        self._all_rows = np.arange(len(y))
+        self._weighted_y = y if weights is None else weights * y
+        #: The most bins that a feature has.
+        self.width = self._binned.width
 
     def best(self, leaves: int, tries: int, halves: int = 0) -> BinnedTree:
         """A tree of at most this many leaves, no worse on these rows than the greedy one.
 
-        Each node `tries` its most promising splits, and the middle cut of each of the first `halves` features.
+        Each node `tries` its most promising splits, and the middle cut of each of the first
+        `halves` features.
         """
-        greedy = self.pruned(self.extended(self._stumps(1), 2 * leaves), [leaves])[0]
+        greedy = self._at_size(_unsplit(1, self.width), leaves)
         price = self._price(self.extended(greedy, 2 * leaves), leaves)
-        ahead = self.pruned(
-            self.extended(self._look_ahead(price, tries, halves), 2 * leaves), [leaves]
-        )[0]
+        ahead = self._at_size(self._look_ahead(price, tries, halves), leaves)
         return self._polished(min(greedy, ahead, key=self.error), leaves)
 
     def resized(self, tree: BinnedTree, sizes: Sequence[int]) -> list[BinnedTree]:
-        """For each size, the better of the greedy tree and this one, pruned or grown on greedily."""
-        parts = (
-            self.pruned(self.extended(start, 2 * max(sizes)), sizes)
-            for start in (tree, self._stumps(1))
-        )
-        return [min(pair, key=self.error) for pair in zip(*parts, strict=True)]
+        """For each size, the better of the greedy tree and this one, pruned or grown greedily."""
+        reach = 2 * max(sizes)
+        own = self.pruned(self.extended(tree, reach), sizes)
+        greedy = self.pruned(self.extended(_unsplit(1, self.width), reach), sizes)
+        return [min(pair, key=self.error) for pair in zip(own, greedy, strict=True)]
 
     def values(self, tree: BinnedTree) -> Array:
-        """The mean of the target in every node."""
-        count, total, _ = self._sums(tree)
-        return total / np.where(count > 0, count, 1)
+        """The mean of the target in every node, or 0 where a node has no rows."""
+        weight, total, _ = self._node_sums(tree)
+        return total / np.where(weight > 0, weight, 1)
 
     def error(self, tree: BinnedTree) -> float:
+        """The tree's weighted mean squared error, times the number of rows."""
         errors = (self.values(tree)[tree.descend(self.bins)] - self.y) ** 2
         return float(np.average(errors, weights=self.weights)) * len(self.y)
 
     def extended(self, tree: BinnedTree, leaves: int) -> BinnedTree:
         """The tree grown on greedily, as far as a tree of this many leaves might reach."""
+        tree = replace(tree, left=np.where(tree.node_depths() < self.max_depth, tree.left, LEAF))
         gains = self._gains(tree)
-        return self._grow(
-            tree, self.rows, tree.descend(self.bins), self.least / 10, gains[gains > 0], leaves
-        )[0]
+        leaf = tree.descend(self.bins)
+        room = self.max_depth - tree.node_depths()[leaf]
+        least = self.least / _PATIENCE
+        return self._grow(tree, self._all_rows, leaf, room, least, gains[gains > 0], leaves)[0]
 
     def pruned(self, tree: BinnedTree, sizes: Iterable[int]) -> list[BinnedTree]:
         """For each size, the subtree of at most that many leaves with the least error."""
-        gains, most = self._gains(tree), max(sizes := list(sizes))
-        # best[i][k] is what node i gains with k splits, of which lefts[i][k] lie under its left child.
-        best: dict[int, Array] = {}
-        lefts: dict[int, Array] = {}
-        for node in [node for layer in tree.layers for node in layer.tolist()][::-1]:
-            left, right = (best.pop(tree.left[node] + side, np.zeros(1)) for side in (0, 1))
-            table = np.full((len(left), len(left) + len(right)), -np.inf)
-            at = np.arange(len(left))[:, None]
-            table[at, 1 + at + np.arange(len(right))] = (
-                gains[node] - self.least + left[:, None] + right
-            )
-            table[0, 0] = 0
-            best[node], lefts[node] = table[:, :most].max(axis=0), table[:, :most].argmax(axis=0)
-        trees = []
-        for size in sizes:
-            child, stack = (
-                np.full(len(gains), -1),
-                [(0, int(best.get(0, np.zeros(1))[:size].argmax()))],
-            )
-            while stack:
-                node, splits = stack.pop()
-                if splits:
-                    child[node], under = tree.left[node], lefts[node][splits]
-                    stack += [(child[node], under), (child[node] + 1, splits - 1 - under)]
-            trees.append(replace(tree, left=child))
-        return trees
+        subtrees = best_subtrees(tree, self._gains(tree) - self.least, list(sizes))
+        return [replace(tree, left=np.where(is_split, tree.left, LEAF)) for is_split in subtrees]
 
-    def _stumps(self, count: int) -> BinnedTree:
-        return BinnedTree(
-            np.zeros(count, np.intp), np.zeros((count, self.width), bool), np.full(count, -1), count
-        )
+    def _at_size(self, tree: BinnedTree, leaves: int) -> BinnedTree:
+        """The tree grown well past this many leaves, and then pruned back to them."""
+        return self.pruned(self.extended(tree, 2 * leaves), [leaves])[0]
 
-    def _sums(self, tree: BinnedTree) -> Array:
-        """Each node's weight, its weighted total of the target, and its real rows."""
+    def _node_sums(self, tree: BinnedTree) -> Array:
+        """Three rows: each node's weight, its weighted total of the target, and its real rows."""
         leaf = tree.descend(self.bins)
-        kinds = (self.weights, self.weighted, self.rows < self.real)
-        return tree.summed(np.array([np.bincount(leaf, kind, len(tree.left)) for kind in kinds]))
+        amounts = (self.weights, self._weighted_y, self._all_rows < self.real)
+        at_leaves = [np.bincount(leaf, amount, len(tree.left)) for amount in amounts]
+        return tree.summed(np.array(at_leaves))
 
     def _gains(self, tree: BinnedTree) -> Array:
-        """What each split gains: −∞ if a side has too few real rows."""
-        (count, total, real), left = self._sums(tree), np.maximum(tree.left, 0)
+        """What each node's split gains: 0 at a leaf, and −∞ if the split is not allowed."""
+        weight, total, real = self._node_sums(tree)
+        left = np.maximum(tree.left, 0)
         allowed = np.minimum(real[left], real - real[left]) >= self.min_leaf
-        return np.where(
-            tree.left < 0,
-            0,
-            np.where(allowed, _gain(count[left], total[left], count, total), -np.inf),
-        )
+        allowed &= tree.node_depths() < self.max_depth
+        gains = np.where(allowed, split_gain(weight[left], total[left], weight, total), -np.inf)
+        return np.where(tree.left < 0, 0, gains)
 
     def _price(self, tree: BinnedTree, leaves: int) -> float:
-        """What one leaf gains, near this many."""
-        fewer, more = max(leaves * 3 // 4, 1), leaves * 5 // 4 + 1
-        small, large = map(self.error, self.pruned(tree, [fewer, more]))
-        return max((small - large) / (more - fewer), self.least)
+        """What one more leaf gains in the prunings of this tree that have about this many."""
+        fewer = max(leaves * 3 // 4, 1)
+        more = leaves * 5 // 4 + 1
+        small, large = self.pruned(tree, [fewer, more])
+        return max((self.error(small) - self.error(large)) / (more - fewer), self.least)
 
-    def _histograms(
-        self, rows: Array, node: Array, nodes: int, amounts: Array
-    ) -> tuple[Array, Array, Array]:
-        """By node, feature and bin: the weight of these rising rows, the total of their amounts, and the real rows."""
-        shape = (nodes, self.d, self.width)
-        slots = self.slots.take(rows, axis=0)
-        slots += (node * (self.d * self.width))[:, None]
-        flat, size, end = (
-            slots.ravel(),
-            nodes * self.d * self.width,
-            self.d * rows.searchsorted(self.real),
-        )
-        count = real = np.bincount(flat[:end], minlength=size)
-        if self.weights is not None:
-            count = np.bincount(flat, self.weights[rows].repeat(self.d), size)
-        elif self.real < len(self.y):
-            count = real + np.bincount(flat[end:], minlength=size)
-        return (
-            count.reshape(shape),
-            np.bincount(flat, amounts.repeat(self.d), size).reshape(shape),
-            real.reshape(shape),
-        )
-
-    def _cuts(self, rows: Array, node: Array, nodes: int) -> tuple[Array, Array]:
-        """The gain of every cut, by node, feature and last place on the left; and each bin's place."""
-        count, total, real = self._histograms(rows, node, nodes, self.weighted[rows])
-        places = np.broadcast_to(np.arange(self.width, dtype=np.int16), count.shape)
-        if self.unordered.size:
-            parts, places = (
-                [part[:, self.unordered] for part in (count, total, real)],
-                places.copy(),
-            )
-            # A level that the node has not seen goes where the node's mean would.
-            seen, sums = parts[:2]
-            mean = sums.sum(axis=2, keepdims=True) / np.maximum(
-                seen.sum(axis=2, keepdims=True), 1e-300
-            )
-            order = np.where(seen > 0, sums / np.maximum(seen, 1e-300), mean).argsort(
-                axis=2, kind="stable"
-            )
-            for whole, part in zip((count, total, real), parts, strict=True):
-                whole[:, self.unordered] = np.take_along_axis(part, order, 2)
-            places[:, self.unordered] = order.argsort(axis=2)
-        count, total, real = (
-            count.cumsum(axis=2, dtype=float),
-            total.cumsum(axis=2),
-            real.cumsum(axis=2),
-        )
-        allowed = (real >= self.min_leaf) & (real <= real[:, :1, -1:] - self.min_leaf)
-        return _gain(count, total, count[:, :1, -1:], total[:, :1, -1:], allowed), places
-
-    def _split(
-        self, tree: BinnedTree, nodes: Array, feature: Array, goes_right: Array
-    ) -> BinnedTree:
-        """The tree with these leaves split. Their children come last, in pairs."""
-        new = self._stumps(2 * len(nodes))
-        features, sides, left = (
-            np.r_[vars(tree)[key], vars(new)[key]] for key in ("feature", "goes_right", "left")
-        )
-        features[nodes], sides[nodes], left[nodes] = (
-            feature,
-            goes_right,
-            len(tree.left) + 2 * np.arange(len(nodes)),
-        )
-        return BinnedTree(features, sides, left, tree.roots)
+    def _cut_gains(self, level: _Level) -> CutGains:
+        return self._binned.cut_gains(*level, self._weighted_y[level.rows])
 
     def _grow(
-        self, tree: BinnedTree, rows: Array, leaf: Array, least: float, earlier: Array, leaves: int
+        self,
+        tree: BinnedTree,
+        rows: Array,
+        leaf: Array,
+        room: Array,
+        least: float,
+        top_gains: Array,
+        count: int,
     ) -> tuple[BinnedTree, Array]:
-        """Split leaves greedily while they gain `least`, and rank among the best `leaves` gains so far."""
+        """The tree with its leaves split greedily, and the gain of each new split, by node.
+
+        Each of `rows` lies in its `leaf`, below which there is `room` for so many more levels. A
+        split must gain `least`, and rank among the best `count` gains so far, which begin as
+        `top_gains`.
+        """
         gains = np.zeros(len(tree.left))
-        while rows.size:
-            present = np.bincount(leaf) > 0
-            nodes, node = np.flatnonzero(present), (present.cumsum() - 1)[leaf]
-            cuts, places = self._cuts(rows, node, len(nodes))
-            feature, last = np.divmod(cuts.reshape(len(nodes), -1).argmax(axis=1), self.width)
-            gain = cuts[np.arange(len(nodes)), feature, last]
-            earlier = np.sort(np.concatenate([earlier, gain]))[-leaves:]
-            worth = (gain > least) & (gain >= earlier[0])
-            goes_right = places[np.arange(len(nodes)), feature] > last[:, None]
-            tree = self._split(tree, nodes[worth], feature[worth], goes_right[worth])
+        growing = room > 0
+        while growing.any():
+            rows = rows[growing]
+            leaf = leaf[growing]
+            room = room[growing]
+            occupied = np.bincount(leaf) > 0
+            nodes = np.flatnonzero(occupied)
+            node = (occupied.cumsum() - 1)[leaf]
+            splits = _greedy(self._cut_gains(_Level(rows, node, len(nodes))))
+
+            top_gains = np.sort(np.concatenate([top_gains, splits.gain]))[-count:]
+            worth = (splits.gain > least) & (splits.gain >= top_gains[0])
+            tree = tree.with_splits(nodes[worth], splits.feature[worth], splits.goes_right[worth])
             gains = np.append(gains, np.zeros(2 * worth.sum()))
-            gains[nodes[worth]] = gain[worth]
-            rows, leaf = rows[worth[node]], leaf[worth[node]]
+            gains[nodes[worth]] = splits.gain[worth]
+
+            # A row whose leaf was not split gets no proper node here, and stops growing.
             leaf = tree.step(self.bins, rows, leaf)
+            room = room - 1
+            growing = worth[node] & (room > 0)
         return tree, gains
 
     def _look_ahead(self, price: float, tries: int, halves: int) -> BinnedTree:
-        """At each node, the split that gains most once its children are grown greedily, at this price for a leaf."""
-        tree, nodes, rows, node = (
-            self._stumps(1),
-            np.zeros(1, dtype=int),
-            self.rows,
-            np.zeros_like(self.rows),
-        )
-        while 0 < len(nodes) <= _WIDEST:
-            cuts, places = self._cuts(rows, node, len(nodes))
-            every, best = np.arange(len(nodes)), np.zeros(len(nodes))
-            chosen, goes_right = (
-                np.zeros(len(nodes), dtype=np.intp),
-                np.zeros((len(nodes), self.width), dtype=bool),
-            )
-            for feature, last, gain in _candidates(cuts, tries, halves):
-                sides = places[every, feature] > last[:, None]
-                trial = self._split(self._stumps(len(nodes)), every, feature, sides)
-                live = (gain > 0)[node]
-                leaf = trial.step(self.bins, rows[live], node[live])
-                trial, worth = self._grow(
-                    trial, rows[live], leaf, _HOPEFUL * price, np.zeros(0), len(rows)
-                )
-                worth[every] = gain
-                worth = trial.profits(worth - price)
-                better = worth[every] > best
-                best[better], chosen[better], goes_right[better] = (
-                    worth[every][better],
-                    feature[better],
-                    sides[better],
-                )
-            size, kept = len(tree.left), best > 0
-            tree = self._split(tree, nodes[kept], chosen[kept], goes_right[kept])
-            rows, node = rows[kept[node]], node[kept[node]]
-            node, nodes = (
-                tree.step(self.bins, rows, nodes[node]) - size,
-                np.arange(size, len(tree.left)),
-            )
+        """A tree in which each split is the one that gains most with greedy subtrees below it.
+
+        Every split, in those subtrees too, is charged this price.
+        """
+        tree = _unsplit(1, self.width)
+        nodes = np.zeros(1, dtype=int)
+        level = _Level(self._all_rows, np.zeros_like(self._all_rows), 1)
+        room = self.max_depth
+        while 0 < len(nodes) <= _WIDEST and room > 0:
+            room -= 1
+            candidates = _candidates(self._cut_gains(level), tries, halves)
+            splits = self._most_profitable(level, candidates, price, room)
+            kept = splits.gain > 0
+            first_child = len(tree.left)
+            tree = tree.with_splits(nodes[kept], splits.feature[kept], splits.goes_right[kept])
+
+            going_on = kept[level.node]
+            rows = level.rows[going_on]
+            child = tree.step(self.bins, rows, nodes[level.node[going_on]])
+            nodes = np.arange(first_child, len(tree.left))
+            level = _Level(rows, child - first_child, len(nodes))
         return tree
 
+    def _most_profitable(
+        self, level: _Level, candidates: Iterable[_Splits], price: float, room: float
+    ) -> _Splits:
+        """Each node's candidate with the most profit, and that profit, which is 0 if none pays."""
+        blank = _unsplit(level.n_nodes, self.width)
+        best = _Splits(blank.feature, blank.goes_right, np.zeros(level.n_nodes))
+        for splits in candidates:
+            profit = self._profit(level, splits, price, room)
+            better = profit > best.gain
+            best.feature[better] = splits.feature[better]
+            best.goes_right[better] = splits.goes_right[better]
+            best.gain[better] = profit[better]
+        return best
+
+    def _profit(self, level: _Level, splits: _Splits, price: float, room: float) -> Array:
+        """What each node gains, less the price of its splits, with greedy subtrees under these.
+
+        The subtrees have at most `room` levels, and are pruned at that price.
+        """
+        roots = np.arange(level.n_nodes)
+        trees = _unsplit(level.n_nodes, self.width)
+        trees = trees.with_splits(roots, splits.feature, splits.goes_right)
+        useful = (splits.gain > 0)[level.node]
+        rows = level.rows[useful]
+        leaf = trees.step(self.bins, rows, level.node[useful])
+        rooms = np.full(len(rows), room)
+        least = _HOPEFUL * price
+        trees, gains = self._grow(trees, rows, leaf, rooms, least, np.zeros(0), len(level.rows))
+        gains[roots] = splits.gain
+        return trees.profits(gains - price)[roots]
+
     def _polished(self, tree: BinnedTree, leaves: int) -> BinnedTree:
-        """Choose the splits again and move leaves to where they gain most, until that stops paying."""
+        """Choose the splits again, and move leaves to where they gain most, while that pays."""
         for _ in range(_ROUNDS):
             # A new split near the root can leave one below it with too few real rows.
             refined = self.pruned(self._refined(self._refined(tree)), [leaves])[0]
-            other = self.pruned(self.extended(refined, 2 * leaves), [leaves])[0]
-            before, error = self.error(tree), self.error(other)
-            tree = other if error < before else tree
-            if error >= 0.998 * before:
+            other = self._at_size(refined, leaves)
+            before = self.error(tree)
+            after = self.error(other)
+            if after < before:
+                tree = other
+            if after >= _STALLED * before:
                 break
         return tree
 
     def _refined(self, tree: BinnedTree) -> BinnedTree:
-        """Level by level, give each node the split that sends its rows to the subtrees that predict them best."""
-        tree, values = (
-            BinnedTree(tree.feature.copy(), tree.goes_right.copy(), tree.left),
-            self.values(tree),
-        )
-        rows, at = self.rows, np.zeros_like(self.rows)
-        for nodes in tree.layers:
-            rows, at = rows[tree.left[at] >= 0], at[tree.left[at] >= 0]
-            nodes = np.sort(nodes)
-            node, y = np.searchsorted(nodes, at), self.y[rows]
-            left, right = (
-                (values[tree.descend(self.bins, rows, tree.left[at] + side)] - y) ** 2
-                for side in (0, 1)
-            )
-            weights = 1 if self.weights is None else self.weights[rows]
-            count, extra, real = self._histograms(rows, node, len(nodes), weights * (left - right))
-            # What each cut costs beyond sending every row to the right.
-            costs, sent = extra.cumsum(axis=2), real.cumsum(axis=2)
-            levels, everyone = extra[:, self.unordered], sent[:, :1, -1:].copy()
-            costs[:, self.unordered] = np.minimum(levels, 0).sum(axis=2, keepdims=True)
-            sent[:, self.unordered] = (real[:, self.unordered] * (levels <= 0)).sum(
-                axis=2, keepdims=True
-            )
-            costs[np.minimum(sent, everyone - sent) < self.min_leaf] = np.inf
-            every = np.arange(len(nodes))
-            feature, last = np.divmod(costs.reshape(len(nodes), -1).argmin(axis=1), self.width)
-            now = (extra[every, tree.feature[nodes]] * ~tree.goes_right[nodes]).sum(axis=1)
-            better = costs[every, feature, last] < now - _NO_GAIN * len(self.y)
-            seen, levels = count[every, feature], extra[every, feature] > 0
-            levels |= (seen == 0) & (2 * (seen * levels).sum(axis=1) > seen.sum(axis=1))[:, None]
-            sides = np.where(
-                np.isin(feature, self.unordered)[:, None],
-                levels,
-                np.arange(self.width) > last[:, None],
-            )
-            tree.feature[nodes[better]], tree.goes_right[nodes[better]] = (
-                feature[better],
-                sides[better],
-            )
-            at = tree.step(self.bins, rows, at)
+        """The same shape, with each split chosen again, from the root down.
+
+        A node's subtrees and their values are held fixed. Its new split sends its rows to the
+        subtree that predicts them better, as far as one split can.
+        """
+        values = self.values(tree)
+        tree = BinnedTree(tree.feature.copy(), tree.goes_right.copy(), tree.left)
+        rows = self._all_rows
+        node = np.zeros_like(rows)
+        for layer in tree.layers:
+            at_split = tree.left[node] >= 0
+            if not at_split.any():
+                # The new splits above send no row this deep. Pruning removes what is left.
+                break
+            rows = rows[at_split]
+            node = node[at_split]
+            nodes = np.sort(layer)
+            extra = self._extra_on_left(tree, values, rows, node)
+            sums = self._binned.histograms(rows, np.searchsorted(nodes, node), len(nodes), extra)
+            splits = self._cheapest(sums)
+
+            current = sums.total[np.arange(len(nodes)), tree.feature[nodes]]
+            current_cost = (current * ~tree.goes_right[nodes]).sum(axis=1)
+            better = -splits.gain < current_cost - _NO_GAIN * len(self.y)
+            tree.feature[nodes[better]] = splits.feature[better]
+            tree.goes_right[nodes[better]] = splits.goes_right[better]
+            node = tree.step(self.bins, rows, node)
         return tree
 
+    def _extra_on_left(self, tree: BinnedTree, values: Array, rows: Array, node: Array) -> Array:
+        """Each row's weighted squared error in its node's left subtree, less that in the right."""
+        y = self.y[rows]
+        on_left = (values[tree.descend(self.bins, rows, tree.left[node])] - y) ** 2
+        on_right = (values[tree.descend(self.bins, rows, tree.right[node])] - y) ** 2
+        weights = 1 if self.weights is None else self.weights[rows]
+        return weights * (on_left - on_right)
 
-def _gain(
-    count: Array, total: Array, all_count: Array, all_total: Array, allowed: Any = True
-) -> Array:
-    """The fall in squared error when rows of this count and total are split from the rest."""
-    balance = count * (all_count - count) * all_count
-    squares = (total * all_count - all_total * count) ** 2
-    return np.divide(squares, balance, np.zeros(balance.shape), where=(balance > 0) & allowed)
+    def _cheapest(self, sums: Histograms) -> _Splits:
+        """Each node's best split, where `sums.total` is what a bin costs more on the left.
+
+        The gain is over sending every row to the right, and is −∞ if no split is allowed.
+        """
+        costs = sums.total.cumsum(axis=2)
+        on_left = sums.real.cumsum(axis=2)
+        in_node = on_left[:, :1, -1:].copy()
+        # Each level of an unordered feature simply goes to the side on which it costs less.
+        extra = sums.total[:, self.unordered]
+        costs[:, self.unordered] = np.minimum(extra, 0).sum(axis=2, keepdims=True)
+        real_on_left = sums.real[:, self.unordered] * (extra <= 0)
+        on_left[:, self.unordered] = real_on_left.sum(axis=2, keepdims=True)
+        costs[np.minimum(on_left, in_node - on_left) < self.min_leaf] = np.inf
+
+        every = np.arange(len(costs))
+        feature, last = _best_cut(-costs)
+        by_level = _sides_of_levels(sums.weight[every, feature], sums.total[every, feature])
+        by_cut = np.arange(self.width) > last[:, None]
+        goes_right = np.where(np.isin(feature, self.unordered)[:, None], by_level, by_cut)
+        return _Splits(feature, goes_right, -costs[every, feature, last])
 
 
-def _candidates(cuts: Array, tries: int, halves: int) -> Iterator[tuple[Array, Array, Array]]:
-    """Each node's most promising cuts, as feature, place and gain. A cut much like an earlier one is passed over."""
-    nodes, _, width = cuts.shape
-    every, promise = np.arange(nodes), cuts.copy()
+def _unsplit(count: int, width: int) -> BinnedTree:
+    """This many trees of one leaf each, for features of `width` bins."""
+    feature = np.zeros(count, np.intp)
+    return BinnedTree(feature, np.zeros((count, width), bool), np.full(count, LEAF), count)
+
+
+def _sides_of_levels(weight: Array, extra_on_left: Array) -> Array:
+    """Whether each node's levels go right. One that it has not seen goes with most of its rows."""
+    goes_right = extra_on_left > 0
+    most_go_right = 2 * (weight * goes_right).sum(axis=1) > weight.sum(axis=1)
+    return goes_right | ((weight == 0) & most_go_right[:, None])
+
+
+def _best_cut(scores: Array) -> tuple[Array, Array]:
+    """The feature and the place of each node's highest score."""
+    n_nodes, _, width = scores.shape
+    return np.divmod(scores.reshape(n_nodes, -1).argmax(axis=1), width)
+
+
+def _greedy(cuts: CutGains) -> _Splits:
+    """Each node's cut with the highest gain."""
+    feature, last = _best_cut(cuts.gains)
+    gain = cuts.gains[np.arange(len(feature)), feature, last]
+    return _Splits(feature, cuts.goes_right(feature, last), gain)
+
+
+def _candidates(cuts: CutGains, tries: int, halves: int) -> Iterator[_Splits]:
+    """Each node's `tries` most promising cuts, and then its middle cuts of `halves` features.
+
+    A cut much like an earlier one is passed over. A node that has no cut left gets a gain of 0.
+    """
+    n_nodes, n_features, width = cuts.gains.shape
+    every = np.arange(n_nodes)
+    promise = cuts.gains.copy()
     for _ in range(tries):
-        feature, last = np.divmod(promise.reshape(nodes, -1).argmax(axis=1), width)
-        gain = np.where(promise[every, feature, last] > 0, cuts[every, feature, last], 0)
-        yield feature, last, gain
-        reach = _ALIKE * (cuts[every, feature] > 0).sum(axis=1)
-        promise[every, feature] *= _SAME_FEATURE * (
-            np.abs(np.arange(width) - last[:, None]) > reach[:, None]
-        )
-    # Where no cut gains by itself, as in a parity, the gains are noise, which is largest at a feature's ends.
-    for j, useful in enumerate((cuts[:, :halves] > 0).cumsum(axis=2).swapaxes(0, 1)):
-        last = (2 * useful >= useful[:, -1:]).argmax(axis=1)
-        yield np.full(nodes, j), last, cuts[every, j, last]
+        feature, last = _best_cut(promise)
+        gain = np.where(promise[every, feature, last] > 0, cuts.gains[every, feature, last], 0)
+        yield _Splits(feature, cuts.goes_right(feature, last), gain)
+        reach = _ALIKE * (cuts.gains[every, feature] > 0).sum(axis=1)
+        far_enough = np.abs(np.arange(width) - last[:, None]) > reach[:, None]
+        promise[every, feature] *= _SAME_FEATURE * far_enough
+
+    # Where no cut gains by itself, as in a parity, the gains are noise. That is largest at a
+    # feature's ends, so the most promising cuts would miss the middle.
+    for j in range(min(halves, n_features)):
+        useful_so_far = (cuts.gains[:, j] > 0).cumsum(axis=1)
+        last = (2 * useful_so_far >= useful_so_far[:, -1:]).argmax(axis=1)
+        feature = np.full(n_nodes, j)
+        yield _Splits(feature, cuts.goes_right(feature, last), cuts.gains[every, j, last])
