@@ -12,11 +12,14 @@ import pytest
 from click.testing import CliRunner
 
 import rdbounds as rd
-from rdbounds.cli.main import cli
+from rdbounds.cli.main import cli, main
 from rdbounds.report.figure import new_figure
 
 STORED = Path(__file__).parent / "data" / "tree_v3.json"
 AWKWARD = '=say "hi"; --\n$x$ ' + "a long name " * 4
+
+# `predict` warns of the gaps and new levels that these tables hold on purpose.
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def shops(rows, seed, towns=("O'Hare", "x'); DROP TABLE t; --", "Århus", "north", None)):
@@ -81,19 +84,18 @@ def test_sql_fills_gaps_as_an_older_tree_did_and_names_its_units():
     cells |= {"Member": ["no", "Yes", None], "size": ["S", "L", "XL", None]}
     frame = pd.MultiIndex.from_product(cells.values(), names=list(cells)).to_frame(index=False)
     assert in_sqlite(old, frame) == old.predict(frame).tolist()
-    assert "\"price\" must hold numbers (not text) without the unit '$'" in old.to_sql()
+    assert "'price' holds a number, with or without the unit '$'" in old.to_sql()
 
 
 def test_the_file_keeps_gaps_and_evidence(tree, tmp_path):
     frame = shops(500, 2)[0]
     tree.save(tmp_path / "tree.json")
     again = rd.Tree.load(tmp_path / "tree.json")
-    assert (
-        again.rules() == tree.rules()
-        and again.predict(frame).tolist() == tree.predict(frame).tolist()
-    )
+    assert again.rules() == tree.rules()
+    assert again.predict(frame).tolist() == tree.predict(frame).tolist()
     rd.Tree.load(STORED).save(tmp_path / "tree.json")
-    assert json.loads((tmp_path / "tree.json").read_text()) == json.loads(STORED.read_text())
+    saved = json.loads((tmp_path / "tree.json").read_text())
+    assert saved == json.loads(STORED.read_text()) | {"format_version": 4}
     features, y = shops(1500, 0)
     stored = rd.Tree.load(STORED)
     assert stored.leaf_table()["mean"].tolist() == pytest.approx(
@@ -106,9 +108,8 @@ def test_no_text_in_the_picture_is_cut_off_or_covers_another(tree):
     figure = rd.plot_tree(tree, ax=new_figure().add_subplot()).figure
     figure.draw_without_rendering()
     boxes = [text.get_window_extent() for text in figure.axes[0].texts]
-    assert len(boxes) > 3 * tree.n_leaves - 2 and not any(
-        a.overlaps(b) for a, b in combinations(boxes, 2)
-    )
+    assert len(boxes) > 3 * tree.n_leaves - 2
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
     assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
 
 
@@ -121,11 +122,43 @@ def test_the_command(tmp_path):
     assert show("--sql", "--plot", tmp_path / "t.svg").stdout.strip() == stored.to_sql()
     assert "95% interval" in (tmp_path / "t.svg").read_text()
     table = pd.read_csv(io.StringIO(show("--csv").stdout))
-    assert (
-        list(table) == ["rule", "prediction", "rows", "mean", "low", "high"]
-        and table["rows"].sum() == 1500
-    )
-    assert not table["rule"].str.startswith("=").any() and show("--sql", "--csv").exit_code == 2
+    assert list(table) == ["rule", "prediction", "rows", "mean", "low", "high"]
+    assert table["rows"].sum() == 1500
+    assert not table["rule"].str.startswith("=").any()
+    assert show("--sql", "--csv").exit_code == 2
+    assert show("--sql", "--dialect", "mysql").stdout.strip() == stored.to_sql("mysql")
+    assert "--dialect needs --sql" in show("--dialect", "mysql").stderr
+    assert "'postgres'" in show("--sql", "--dialect", "oracle").stderr
+
+
+class Stream(io.TextIOWrapper):
+    """A standard output with a narrow encoding, which is a terminal or a pipe."""
+
+    def __init__(self, is_terminal):
+        super().__init__(io.BytesIO(), encoding="cp1252")
+        self.is_terminal = is_terminal
+
+    def isatty(self):
+        return self.is_terminal
+
+
+@pytest.mark.parametrize("option", ["--sql", "--csv"])
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_names_reach_a_pipe_whole_and_cannot_drive_a_terminal(
+    option, is_terminal, tmp_path, monkeypatch
+):
+    name = "Łódź\x1b[31m"
+    tree = rd.Tree([0], [0.5], [-1], [-1], n_features=1, names={0: name}, values=[3, 8])
+    tree.save(tmp_path / "tree.json")
+    stream = Stream(is_terminal)
+    monkeypatch.setattr("sys.stdout", stream)
+    with pytest.raises(SystemExit, match="0"):
+        main(["show", str(tmp_path / "tree.json"), option])
+    written = stream.buffer.getvalue().decode("utf-8")
+    if is_terminal:
+        assert "Łódź\\x1b[31m" in written and "\x1b" not in written
+    else:
+        assert name in written
 
 
 def test_a_huge_file_is_refused_unread(tmp_path):

@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 import click
 
@@ -10,53 +11,65 @@ from rdbounds._core import InputError, MissingExtra, SolverError, printable
 from rdbounds.cli import bounds, fit, simulate, smooth, trees
 from rdbounds.version import __version__
 
+FAILED = 1
+BAD_INPUT = 2
+#: What a shell reports for a program that Ctrl-C stopped.
+INTERRUPTED = 130
+
 
 class Commands(click.Group):
-    """Turns the library's errors into one line on standard error: exit 2 for bad input, 1 for a failed solve."""
+    """A group of commands that turns each expected failure into one line and an exit code."""
 
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
         except click.UsageError as error:
-            message, code = error.format_message(), 2
+            _fail(ctx, error.format_message(), BAD_INPUT)
         except InputError as error:
-            message, code = f"{self._option(ctx, error.argument)} {error.complaint}", 2
+            _fail(ctx, f"{self._option(ctx, error.argument)} {error.complaint}", BAD_INPUT)
         except MissingExtra as error:
-            message, code = str(error), 2
+            _fail(ctx, str(error), BAD_INPUT)
         except BrokenPipeError:
+            # The reader has gone, as `head` does, and click ends quietly.
             raise
         except OSError as error:
-            message, code = (
-                f"{error.filename}: {error.strerror}" if error.filename else str(error),
-                2,
-            )
+            cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            _fail(ctx, cause, BAD_INPUT)
         except SolverError as error:
-            message, code = str(error), 1
-        click.echo(f"Error: {printable(' '.join(message.split()))}", err=True)
-        ctx.exit(code)
+            _fail(ctx, str(error), FAILED)
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(INTERRUPTED)
 
     def _option(self, ctx: click.Context, argument: str) -> str:
         """The option that stands for a Python argument, where the command has one."""
         command = self.get_command(ctx, ctx.invoked_subcommand or "")
         for parameter in command.params if command else ():
             flag = max(parameter.opts, key=len)
-            if isinstance(parameter, click.Option) and argument in (
-                parameter.name,
-                flag[2:].replace("-", "_"),
-            ):
+            spellings = (parameter.name, flag.removeprefix("--").replace("-", "_"))
+            if isinstance(parameter, click.Option) and argument in spellings:
                 return flag
         return argument
 
 
-_ON_MODELS = (
+def _fail(ctx: click.Context, message: str, exit_code: int) -> NoReturn:
+    one_line = " ".join(message.split())
+    click.echo(f"Error: {printable(one_line)}", err=True)
+    ctx.exit(exit_code)
+
+
+_COMMANDS = (
     bounds.boolean,
     bounds.linear,
     bounds.additive,
     simulate.simulate_command,
     bounds.verify_command,
+    fit.fit_command,
+    trees.predict_command,
+    trees.show_command,
+    smooth.convergence_command,
+    smooth.design_command,
 )
-_ON_TABLES = (fit.fit_command, trees.predict_command, trees.show_command)
-_COMMANDS = (*_ON_MODELS, *_ON_TABLES, smooth.convergence_command, smooth.design_command)
 _HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
@@ -72,6 +85,7 @@ def cli() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line. A character that the output's encoding lacks is written as an escape."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     cli.main(arguments, prog_name="rdbounds")

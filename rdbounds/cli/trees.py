@@ -1,5 +1,6 @@
 """The commands `predict` and `show`, for a saved tree."""
 
+import sys
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from rdbounds.cli.options import FILE, check_outputs, spelling_options, warn
 from rdbounds.report import figure
 from rdbounds.report.tree_plot import draw_tree
 from rdbounds.trees import LEAF_COLUMNS, Tree, leaf_rows, predict_file
+from rdbounds.trees.sql import DIALECTS
 
 
 @click.command("predict", short_help="Predict the rows of a CSV file with a tree that `fit` saved.")
@@ -29,7 +31,9 @@ def predict_command(tree: str, data: str, **options: Any) -> None:
     """
     predictions, notes = predict_file(tree, data, **options)
     warn(notes, "Note: ")
-    click.echo("\n".join(["prediction", *map(cache(repr), predictions.tolist())]))
+    # Many rows share a leaf, so each value is spelled only once.
+    spelled = map(cache(repr), predictions.tolist())
+    click.echo("\n".join(["prediction", *spelled]))
 
 
 @click.command(
@@ -42,25 +46,47 @@ def predict_command(tree: str, data: str, **options: Any) -> None:
     metavar="LEVELS",
     help="Print or draw only the top levels.",
 )
-@click.option("--sql", is_flag=True, help="Print one CASE expression over the table's own columns.")
+@click.option("--sql", is_flag=True, help="Print one SQL expression over the table's own columns.")
+@click.option(
+    "--dialect",
+    type=click.Choice(DIALECTS, case_sensitive=False),
+    help="The database that --sql is for. MariaDB takes mysql.  [default: sqlite]",
+)
 @click.option("--csv", is_flag=True, help="Print a row for each leaf, as CSV.")
 @click.option("--plot", type=FILE, help="Draw the tree in a PNG, SVG or PDF file.")
-def show_command(path: str, rules: int | None, sql: bool, csv: bool, plot: Path | None) -> None:
+def show_command(
+    path: str, rules: int | None, sql: bool, dialect: str | None, csv: bool, plot: Path | None
+) -> None:
     """Print the rules of a saved tree, with the rows, the mean and its interval in each leaf.
 
     \b
     Example:
       rdbounds show tree.json --plot tree.png
-      rdbounds show tree.json --sql > tree.sql
+      rdbounds show tree.json --sql --dialect postgres > tree.sql
     """
     if sql and csv:
         raise click.UsageError("--sql and --csv cannot be used together")
+    if dialect and not sql:
+        raise click.UsageError("--dialect needs --sql")
     check_outputs({"plot": plot}, tree=path)
     tree = Tree.load(path)
     if csv:
-        click.echo(csv_text(LEAF_COLUMNS, leaf_rows(tree, tree.leaf_values(path).tolist())))
+        _echo_for_programs(csv_text(LEAF_COLUMNS, leaf_rows(tree, tree.leaf_values(path).tolist())))
+    elif sql:
+        _echo_for_programs(tree.to_sql(dialect or "sqlite"))
     else:
-        click.echo(tree.to_sql() if sql else tree.rules(rules))
+        click.echo(tree.rules(rules))
     if plot:
-        figure.save(draw_tree(tree, rules, figure.new_figure().add_subplot()).figure, plot)
+        axes = figure.new_figure().add_subplot()
+        figure.save(draw_tree(tree, rules, axes).figure, plot)
         click.echo(printable(f"Wrote {plot}"), err=True)
+
+
+def _echo_for_programs(text: str) -> None:
+    """Print text that another program will read: in UTF-8, and with every character kept.
+
+    Only on a terminal are control characters escaped, so that it does not obey them.
+    """
+    if sys.stdout.isatty():
+        text = "\n".join(map(printable, text.split("\n")))
+    click.echo(text.encode("utf-8", "backslashreplace"))
