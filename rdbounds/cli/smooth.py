@@ -12,7 +12,8 @@ from rdbounds.smooth.design import design
 from rdbounds.smooth.points import design_columns
 from rdbounds.smooth.report import cells_table
 
-SETTINGS = ("lipschitz", "smoothness", "sigma2", "min_count", "balance", "max_depth")
+#: The options of the command that go to `design`. The others say how to read the table.
+DESIGN_SETTINGS = ("lipschitz", "smoothness", "sigma2", "min_count", "balance", "max_depth")
 
 
 @click.command(
@@ -96,18 +97,23 @@ def design_command(
     Example:
       rdbounds design data.csv --features age,dose --lipschitz 2 --sigma2 0.25
     """
-    settings = {key: options.pop(key) for key in SETTINGS}
+    settings = {key: options.pop(key) for key in DESIGN_SETTINGS}
     table = design_columns(read_table(data, **options), features, target)
     result = design(table.frame, **settings)
-    listed = (
-        None
-        if cells is None
-        else result.cells[checks.whole("cells", cells, 0, len(result.cells) - 1)]
-    )
+    listed_cells = None
+    if cells is not None:
+        depth = checks.whole("cells", cells, 0, len(result.cells) - 1)
+        listed_cells = result.cells[depth]
     warnings = [*map(str, table.notes), *result.warnings]
     warn(warnings)
     if as_json:
-        extra = {} if listed is None else {"cells": listed.to_dict()["cells"]}
-        click.echo(json_text({**result.to_dict(), **extra, "warnings": warnings}))
+        document = result.to_dict()
+        if listed_cells is not None:
+            document["cells"] = listed_cells.to_dict()["cells"]
+        document["warnings"] = warnings
+        click.echo(json_text(document))
     else:
-        click.echo(page_text([*as_page(result), cells_table(listed) if listed else ""]))
+        page = list(as_page(result))
+        if listed_cells is not None:
+            page.append(cells_table(listed_cells))
+        click.echo(page_text(page))

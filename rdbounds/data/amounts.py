@@ -55,7 +55,8 @@ def read_amounts(cells: Texts, known: Reading | None = None) -> tuple[Array, Rea
     amounts = _amounts(cells.texts, decimal or ".")
     values = amounts.values
 
-    dashes = [k for k in np.flatnonzero(amounts.unit_of < 0) if _is_nothing(cells.folded[k])]
+    not_numbers = np.flatnonzero(amounts.unit_of < 0).tolist()
+    dashes = [k for k in not_numbers if _is_nothing(cells.folded[k])]
     filled = np.array([key not in NO_NUMBER for key in cells.folded], dtype=bool)
     filled[dashes] = False
     values[~filled] = np.nan
@@ -99,6 +100,7 @@ def _is_plainly_text(texts: list[str]) -> bool:
 
 
 def _amounts(texts: list[str], decimal: str) -> _Amounts:
+    """Read each text as an amount under this decimal mark, and list the units that occur."""
     values = np.full(len(texts), np.nan)
     unit_of = np.full(len(texts), -1)
     units: dict[Unit, int] = {}

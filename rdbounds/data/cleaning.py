@@ -96,6 +96,7 @@ def clean_target(table: Table, name: str, treatment: Treatment) -> Cleaned:
 
 
 def _check_target_kind(series: Any, reading: Reading) -> None:
+    """Raise an error unless the target holds numbers, or yes and no."""
     if reading.kind in ("number", "yes/no"):
         return
     if reading.kind == "levels":
@@ -146,7 +147,7 @@ def _clean_numbers(series: Any, reading: Reading, treatment: Treatment) -> Clean
 
 
 def _is_identifier(name: str, values: Array, ordered: Array) -> bool:
-    """Whether the values are distinct whole numbers that count the rows, or are named like an id."""
+    """Whether the values are distinct whole numbers that count the rows or are named as ids."""
     n_rows = len(values)
     is_dense = ordered[-1] - ordered[0] < 1.5 * n_rows
     is_in_order = abs(np.nansum(np.sign(np.diff(values)))) > 0.8 * n_rows
@@ -199,7 +200,7 @@ def _far_cells(series: Any, values: Array, reading: Reading, far_values: list[fl
 
 
 def _clean_ordered_levels(series: Any, reading: Reading) -> Cleaned:
-    """Number the levels in the user's order. One that no row has counts as the next that is used."""
+    """Number the levels in the user's order. An unused level counts as the next that is used."""
     codes = series.cat.codes.to_numpy()
     declared = list(series.cat.categories)
     used = np.unique(codes[codes >= 0])
@@ -243,6 +244,7 @@ class _Census(NamedTuple):
 
 
 def _census(series: Any, most_levels: int) -> _Census:
+    """Count the levels of a text column, of which at most `most_levels` may be left in the end."""
     if series.isna().any():
         if GAP not in series.cat.categories:
             series = series.cat.add_categories(GAP)
@@ -257,7 +259,7 @@ def _census(series: Any, most_levels: int) -> _Census:
 
 
 def _clean_unordered_levels(series: Any, table: Table, treatment: Treatment) -> Cleaned:
-    """Number the levels in alphabetical order, with the gaps as one and the rare ones as another."""
+    """Number the levels alphabetically, with the gaps as one and the rare ones as another."""
     name = series.name
     n_text_columns = sum(reading.kind == "levels" for reading in table.readings.values())
     most_levels = int(np.clip(_SHARED_LEVELS // n_text_columns, _LEAST_LEVELS, _MOST_LEVELS))

@@ -68,8 +68,9 @@ def find_codes(ordered: Array) -> Array:
     ends = _distinct_ends(ordered)
     is_nines = np.array([bool(_ALL_NINES.fullmatch(f"{value:.15g}")) for value in ends], dtype=bool)
     ordinary = ends[~is_nines]
-    if len(ordinary) == 0:
-        return ordinary
+    if len(ordinary) < 2:
+        # Without a spread of other values, nothing shows that the nines are out of place.
+        return ordinary[:0]
     start = np.searchsorted(ordered, ordinary[0])
     stop = np.searchsorted(ordered, ordinary[-1], "right")
     return ends[is_nines & _stand_apart(ends, range_of(ordered[start:stop]))]
@@ -77,10 +78,9 @@ def find_codes(ordered: Array) -> Array:
 
 def _stand_apart(candidates: Array, others: FittedRange) -> Array:
     """Whether each candidate lies so far from the range of the other values as to be a code."""
-    if others.low == others.high:
-        return np.zeros(len(candidates), dtype=bool)
     reach = max(others.high - others.median, others.median - others.low)
-    is_far = np.abs(candidates - others.median) >= LEAST_JUMP * reach
+    distance = np.abs(candidates - others.median)
+    is_far = (distance > 0) & (distance >= LEAST_JUMP * reach)
     # A negative code stands out in a column without negative values, however wide that is.
     return is_far | ((candidates < 0) & (others.low >= 0))
 

@@ -114,7 +114,7 @@ def _note_on_gaps(series: Any, reading: Reading, is_gap: Array) -> Note:
 
 
 def _reread_typed(series: Any, reading: Reading, style: Style, coded: bool) -> Array | None:
-    """The values of new cells whose type suits the reading, or None if they must be read as text."""
+    """The values of new cells whose type suits the reading, or None to read them as text."""
     typed = read_typed(series, replace(style, missing=(*style.missing, *reading.missing)))
     if typed is None:
         return None
@@ -169,7 +169,7 @@ def _reread_yes_no(cells: Texts, reading: Reading) -> Array:
 
 
 def _read_moments(cells: Texts, known: Reading | None = None) -> tuple[Array, Reading] | None:
-    """The value of each text and the reading, if most cells are dates or times. Then all must be."""
+    """The texts' values and the reading, if most cells are dates or times. Then all must be."""
     is_gap = np.array([key in _GAP_MARKS for key in cells.folded], dtype=bool)
     kind = known.kind if known else _kind_of_moments(cells, is_gap)
     if kind is None:

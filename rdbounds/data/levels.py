@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from rdbounds._core import Array, InputError, listing
 from rdbounds.data import spelling
@@ -30,7 +32,9 @@ class Levelled(NamedTuple):
 
 def tidy(text: str) -> str:
     """The text with single spaces between its words, and none around them."""
-    return " ".join(text.split())
+    tidied = " ".join(text.split())
+    # Returning the very same object saves the memory of a copy for each cell.
+    return text if tidied == text else tidied
 
 
 def _loose_key(folded: str) -> str:
@@ -69,35 +73,47 @@ def merged_levels(cells: Texts, target: Array | None = None) -> Levelled:
     They take their commonest spelling. If the `target` of each row is given, with NaN where there
     is none, then spellings whose targets clearly differ stay apart.
     """
-    by_key = defaultdict(list)
-    for k in np.argsort(-cells.counts, kind="stable").tolist():
-        by_key[_loose_key(cells.folded[k])].append(k)
-    families = [family for family in by_key.values() if len(family) > 1]
-    samples = _targets_by_text(cells, target) if families and target is not None else None
-
     levels = [tidy(text) for text in cells.texts]
-    parted = []
+    families = _families(cells)
+    samples = _targets_by_text(cells, families, target)
+    parted: list[str] = []
     for family in families:
         chance = _FALSE_ALARM / len(families)
-        if samples is not None and _clearly_differ([samples[k] for k in family], chance):
-            texts = [cells.texts[k] for k in family]
-            labels = _parted_labels(texts, [samples[k] for k in family], chance)
+        family_samples = [samples[k] for k in family]
+        if _clearly_differ(family_samples, chance):
+            labels = _parted_labels([cells.texts[k] for k in family], family_samples, chance)
             parted += dict.fromkeys(labels)
         else:
             labels = [levels[family[0]]] * len(family)
         for k, label in zip(family, labels, strict=True):
             levels[k] = label
-
-    _note_spellings(cells, levels, parted)
+    _note_spellings(cells, families, levels, parted)
     return _levelled(cells, levels)
 
 
-def _targets_by_text(cells: Texts, target: Array) -> list[Array]:
-    """For each text, the targets of the rows that hold it."""
+def _families(cells: Texts) -> list[list[int]]:
+    """The groups of two or more texts that may be typing variants, the commonest first in each."""
+    commonest: dict[str, int] = {}
+    variants = defaultdict(list)
+    for k in np.argsort(-cells.counts, kind="stable").tolist():
+        head = commonest.setdefault(_loose_key(cells.folded[k]), k)
+        if head != k:
+            variants[head].append(k)
+    return [[head, *others] for head, others in variants.items()]
+
+
+def _targets_by_text(
+    cells: Texts, families: list[list[int]], target: Array | None
+) -> dict[int, Array]:
+    """For each text in a family, the known targets of the rows that hold it."""
+    members = [k for family in families for k in family]
+    if target is None or not members:
+        return dict.fromkeys(members, np.empty(0))
     usable = (cells.codes >= 0) & np.isfinite(target)
     codes = cells.codes[usable]
-    ends = np.cumsum(np.bincount(codes, minlength=len(cells.texts)))
-    return np.split(target[usable][np.argsort(codes, kind="stable")], ends[:-1])
+    grouped = target[usable][np.argsort(codes, kind="stable")]
+    starts = np.append(0, np.cumsum(np.bincount(codes, minlength=len(cells.texts))))
+    return {k: grouped[starts[k] : starts[k + 1]] for k in members}
 
 
 def _clearly_differ(samples: list[Array], chance: float) -> bool:
@@ -105,12 +121,10 @@ def _clearly_differ(samples: list[Array], chance: float) -> bool:
 
     The test compares ranks, so one extreme target cannot part two spellings.
     """
-    from scipy.stats import kruskal
-
     samples = [sample for sample in samples if len(sample) >= MIN_ROWS_PER_LEVEL]
     if len(samples) < 2 or np.ptp(np.concatenate(samples)) == 0:
         return False
-    return bool(kruskal(*samples).pvalue < chance)
+    return bool(stats.kruskal(*samples).pvalue < chance)
 
 
 def _parted_labels(texts: list[str], samples: list[Array], chance: float) -> list[str]:
@@ -133,13 +147,15 @@ def _parted_labels(texts: list[str], samples: list[Array], chance: float) -> lis
     return _tidy_if_distinct(labels)
 
 
-def _note_spellings(cells: Texts, levels: list[str], parted: list[str]) -> None:
-    """Say which spellings were merged, the commonest first, and which were kept apart."""
-    merged = [
-        f"{cells.texts[k]!r} as {levels[k]!r}"
-        for k in np.argsort(-cells.counts, kind="stable").tolist()
-        if levels[k] != cells.texts[k] and levels[k] != tidy(cells.texts[k])
-    ]
+def _note_spellings(
+    cells: Texts, families: list[list[int]], levels: list[str], parted: list[str]
+) -> None:
+    """Say which spellings were merged and which were kept apart. Mere spacing gets no note."""
+    merged = []
+    for k in chain.from_iterable(families):
+        text = cells.texts[k]
+        if levels[k] not in (text, tidy(text)):
+            merged.append(f"{text!r} as {levels[k]!r}")
     if merged:
         cells.note(f"read {listing(merged)}", NoteKind.SPELLINGS)
     if parted:
@@ -157,11 +173,7 @@ def _levelled(cells: Texts, levels: list[str], order: list[str] | None = None) -
     categories = pd.Index(sorted(set(levels)) if order is None else order, dtype=object)
     positions = categories.get_indexer(pd.Index(levels, dtype=object))
     codes = np.append(positions, -1)[cells.codes]
-    aliases = {
-        text: float(position)
-        for text, level, position in zip(cells.texts, levels, positions.tolist(), strict=True)
-        if text != level
-    }
+    aliases = {text: float(positions[k]) for k, text in enumerate(cells.texts) if text != levels[k]}
     values = pd.Categorical.from_codes(codes, categories, ordered=order is not None)
     return Levelled(values, Reading("levels", aliases=aliases))
 
@@ -179,8 +191,8 @@ def match_levels(texts: Sequence[str], reading: Reading) -> Array:
     )
     values = np.full(len(texts), np.nan)
     for key in keys:
-        unmatched = np.flatnonzero(np.isnan(values))
-        if unmatched.size == 0:
+        unmatched = np.flatnonzero(np.isnan(values)).tolist()
+        if not unmatched:
             break
         # Of the known texts that share a key, the first one counts.
         value_of = {key(text): value for text, value in reversed(known)}

@@ -1,4 +1,4 @@
-"""Rewriting a tree's splits: copying shared subtrees apart, and dropping splits that nothing reaches."""
+"""Rewriting a tree's splits: copying shared subtrees apart, and pruning."""
 
 import numpy as np
 
@@ -8,28 +8,52 @@ from rdbounds.trees.tree import Tree
 
 
 def unshared(tree: Tree, *, absolute: bool = False) -> Tree:
-    """The same partition with one split per branching. With `absolute`, no threshold is a fraction of a span."""
+    """The same partition, in which no split has two parents. It is built one depth at a time.
+
+    With `absolute`, the thresholds that were fractions of a span become values of their features.
+    """
     if tree.n_leaves == 1:
         return tree
     spanned = sorted(tree.spans) if absolute else []
-    column = np.full(tree.n_features, -1)
-    column[spanned] = np.arange(len(spanned))
-    node, count, layers = np.zeros(1, dtype=int), 1, []
-    box = np.array([tree.spans[j] for j in spanned]).reshape(1, -1, 2)
-    while node.size:
-        cut, k = tree.threshold[node], column[tree.feature[node]]
-        at = np.flatnonzero(k >= 0)
-        low, high = box[at, k[at]].T
-        cut[at] = low + cut[at] * (high - low)
-        box = np.stack([box, box])
-        box[0, at, k[at], 1] = box[1, at, k[at], 0] = cut[at]
-        children = np.stack([tree.left[node], tree.right[node]])
-        inner = children != LEAF
-        left, right = np.where(inner, count + np.cumsum(inner).reshape(inner.shape) - 1, LEAF)
-        layers.append((tree.feature[node], cut, left, right))
-        node, box, count = children[inner], box[inner], count + int(inner.sum())
-    splits = (np.concatenate(field) for field in zip(*layers, strict=True))
-    return tree.with_splits(*splits, spans={} if absolute else tree.spans)
+    axis_of = np.full(tree.n_features, -1)
+    axis_of[spanned] = np.arange(len(spanned))
+
+    # These are the old splits at the current depth, once for each path that leads to them.
+    splits = np.zeros(1, dtype=int)
+    boxes = np.array([tree.spans[j] for j in spanned]).reshape(1, -1, 2)
+    n_numbered = 1
+    layers = []
+    while splits.size:
+        features = tree.feature[splits]
+        cuts, child_boxes = _cut_boxes(boxes, axis_of[features], tree.threshold[splits])
+        children = np.stack([tree.left[splits], tree.right[splits]])
+        is_split = children != LEAF
+        new_numbers = n_numbered + np.cumsum(is_split).reshape(is_split.shape) - 1
+        left, right = np.where(is_split, new_numbers, LEAF)
+        layers.append((features, cuts, left, right))
+        splits = children[is_split]
+        boxes = child_boxes[is_split]
+        n_numbered += len(splits)
+    columns = (np.concatenate(column) for column in zip(*layers, strict=True))
+    return tree.with_splits(*columns, spans={} if absolute else tree.spans)
+
+
+def _cut_boxes(boxes: Array, axes: Array, thresholds: Array) -> tuple[Array, Array]:
+    """Cut each box along its axis, at the fraction that its threshold gives.
+
+    A box has a low and a high end on each axis. Where the axis is −1, the threshold is the cut
+    itself, and the box stays whole. The result is the cuts, and the left and the right boxes.
+    """
+    cut_boxes = np.flatnonzero(axes >= 0)
+    axes = axes[cut_boxes]
+    low, high = boxes[cut_boxes, axes].T
+    cuts = thresholds.copy()
+    cuts[cut_boxes] = low + thresholds[cut_boxes] * (high - low)
+    sides = np.stack([boxes, boxes])
+    left, right = sides
+    left[cut_boxes, axes, 1] = cuts[cut_boxes]
+    right[cut_boxes, axes, 0] = cuts[cut_boxes]
+    return cuts, sides
 
 
 def pruned(tree: Tree, keep: Array) -> Tree:

@@ -1,4 +1,4 @@
-"""A tree in words: its branches, each with the values that reach it; its indented rules; and a row for each leaf."""
+"""A tree in words: its branches, its indented rules, and a row of a table for each leaf."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -9,174 +9,231 @@ import numpy as np
 
 from rdbounds._core import InputError, printable
 from rdbounds.data.reading import GAP, Reading
-from rdbounds.trees.splits import EVERY_VALUE, LEAF, Evidence, Splits
-
-
-class Range(NamedTuple):
-    """The values of one feature that reach a node: those above `low` and up to `high`, or the levels of `ranks`."""
-
-    low: float = -math.inf
-    high: float = math.inf
-    ranks: frozenset[int] | None = None
-    #: Whether gaps reach it, and whether a split on the way learned where to send them.
-    gaps: bool = True
-    learned: bool = False
-
-
-class Branch(NamedTuple):
-    """One side of a split, which holds `size` leaves from number `first` on."""
-
-    depth: int
-    split: int
-    right: bool
-    feature: int
-    first: int
-    size: int
-    #: What this split alone asks of its feature, and what the whole path asks of each.
-    test: Range
-    cell: dict[int, Range]
-    #: Whether the walk goes no deeper.
-    last: bool
-
-
-def branches(tree: Splits, max_depth: float = math.inf) -> Iterator[Branch]:
-    """Depth first, left before right."""
-    root = {j: Range(*span) for j, span in tree.spans.items()}
-    root |= {j: Range(ranks=frozenset(coding.ranks)) for j, coding in tree.codings.items()}
-    waiting = [(0, 0, side, 0, root) for side in (True, False) if tree.n_leaves > 1 and max_depth]
-    while waiting:
-        depth, i, right, first, cell = waiting.pop()
-        j, cut = int(tree.feature[i]), float(tree.threshold[i])
-        old = cell.get(j, Range())
-        if j in tree.spans:
-            cut = old.low + cut * (old.high - old.low)
-        test = Range(
-            gaps=old.gaps and tree.gaps_right[i] == right, learned=old.learned or i in tree.gaps
-        )
-        if old.ranks is None:
-            test = test._replace(low=cut) if right else test._replace(high=cut)
-        else:
-            test = test._replace(
-                ranks=old.ranks - tree.ranks_left(i) if right else old.ranks & tree.ranks_left(i)
-            )
-        cell = {**cell, j: test._replace(low=max(old.low, test.low), high=min(old.high, test.high))}
-        child = int(tree.right[i] if right else tree.left[i])
-        first += right * int(tree.leaf_counts[tree.left[i]])
-        last = child == LEAF or depth + 1 == max_depth
-        yield Branch(depth, i, right, j, first, int(tree.leaf_counts[child]), test, cell, last)
-        waiting += [(depth + 1, child, side, first, cell) for side in (True, False) if not last]
-
-
-def condition(tree: Splits, j: int, values: Range, name: str) -> str:
-    """The range in the table's own terms. Gaps are named only where the fitted rows had some."""
-    reading, gaps = tree.readings.get(j), values.gaps and values.learned
-    if values.ranks is not None:
-        labels = [
-            label for label, rank in zip(*tree.codings[j], strict=True) if rank in values.ranks
-        ]
-        if reading and GAP in labels:
-            gaps, labels = True, [label for label in labels if label != GAP]
-        text = f"{name} in {{{', '.join(map(repr, labels))}}}" if labels or not gaps else ""
-    elif values.low >= EVERY_VALUE or values.high <= -EVERY_VALUE:
-        text = ""
-    else:
-        text = _interval(reading, values.low, values.high, name)
-    return f"{text} or is missing" if text and gaps else text or f"{name} is missing"
-
-
-def _interval(reading: Reading | None, low: float, high: float, name: str) -> str:
-    show = reading.show if reading and not reading.labels else "{:.6g}".format
-    above, below = low > -EVERY_VALUE, high < EVERY_VALUE
-    if reading and reading.kind == "yes/no" and (low < 0 <= high) != (low < 1 <= high):
-        return f"{name} is {reading.show(low < 1 <= high)}"
-    if above and below:
-        return f"{show(low)} < {name} <= {show(high)}"
-    return (
-        f"{name} > {show(low)}"
-        if above
-        else f"{name} <= {show(high)}"
-        if below
-        else f"{name} is not missing"
-    )
-
+from rdbounds.trees.skeleton import LEAF
+from rdbounds.trees.splits import EVERY_VALUE, Evidence, Splits
 
 MAX_DEPTH = 200
 MAX_LINES = 100_000
 LEAF_COLUMNS = ("rule", "prediction", *Evidence._fields)
 CAVEAT = (
-    "Each leaf shows its rows, their mean, and a 95% interval for that mean. The splits were chosen\n"
+    "Each leaf shows its rows, their mean, and a 95% interval for that mean. "
+    "The splits were chosen\n"
     "on the same rows, so the leaves differ more here than they will on new ones."
 )
+_OR_MISSING = " or is missing"
+#: A prediction is shown with this many significant digits, at least and at most.
+_LEAST_DIGITS = 4
+_MOST_DIGITS = 15
+
+
+class Range(NamedTuple):
+    """The values of one feature that reach a node.
+
+    They are the numbers above `low` and up to `high`, or else the levels that have these `ranks`.
+    """
+
+    low: float = -math.inf
+    high: float = math.inf
+    ranks: frozenset[int] | None = None
+    #: Whether gaps reach the node.
+    gaps: bool = True
+    #: Whether a split on the way learned where to send gaps, from fitted rows that had some.
+    learned: bool = False
+
+
+class Branch(NamedTuple):
+    """One side of a split."""
+
+    #: The number of splits above this one.
+    depth: int
+    split: int
+    #: Whether this is the right side.
+    right: bool
+    feature: int
+    #: The number of the branch's first leaf, and how many leaves it holds.
+    first: int
+    size: int
+    #: What this split alone asks of its feature.
+    test: Range
+    #: What the whole path asks of each feature.
+    cell: dict[int, Range]
+    #: Whether the walk goes no deeper here.
+    last: bool
+
+
+class _Node(NamedTuple):
+    """A split as a walk reaches it, with the number of its first leaf and the cell that it cuts."""
+
+    depth: int
+    split: int
+    first: int
+    cell: dict[int, Range]
+
+
+def branches(tree: Splits, max_depth: float = math.inf) -> Iterator[Branch]:
+    """Yield the branches down to `max_depth`, depth first and left before right."""
+    if tree.n_leaves == 1 or max_depth == 0:
+        return
+    whole = {j: Range(*span) for j, span in tree.spans.items()}
+    whole |= {j: Range(ranks=frozenset(coding.ranks)) for j, coding in tree.codings.items()}
+    root = _Node(depth=0, split=0, first=0, cell=whole)
+    waiting = [(root, True), (root, False)]
+    while waiting:
+        node, is_right = waiting.pop()
+        i = node.split
+        j = int(tree.feature[i])
+        before = node.cell.get(j, Range())
+        test = _test(tree, i, is_right, before)
+        after = test._replace(low=max(before.low, test.low), high=min(before.high, test.high))
+        cell = {**node.cell, j: after}
+        child = int(tree.right[i] if is_right else tree.left[i])
+        first = node.first
+        if is_right:
+            first += int(tree.leaf_counts[tree.left[i]])
+        is_last = child == LEAF or node.depth + 1 == max_depth
+        size = int(tree.leaf_counts[child])
+        yield Branch(node.depth, i, is_right, j, first, size, test, cell, is_last)
+        if not is_last:
+            below = _Node(node.depth + 1, child, first, cell)
+            waiting += [(below, True), (below, False)]
+
+
+def _test(tree: Splits, i: int, is_right: bool, before: Range) -> Range:
+    """What one side of split i asks of its feature, whose range is `before` at the split."""
+    test = Range(
+        gaps=before.gaps and tree.gaps_right[i] == is_right,
+        learned=before.learned or i in tree.gaps,
+    )
+    if before.ranks is not None:
+        left = tree.ranks_left(i)
+        return test._replace(ranks=before.ranks - left if is_right else before.ranks & left)
+    cut = float(tree.threshold[i])
+    if tree.feature[i] in tree.spans:
+        cut = before.low + cut * (before.high - before.low)
+    return test._replace(low=cut) if is_right else test._replace(high=cut)
+
+
+def condition(tree: Splits, j: int, values: Range, name: str) -> str:
+    """A range of feature j in the table's own terms. Gaps are named if fitted rows had some."""
+    reading = tree.readings.get(j)
+    names_gaps = values.gaps and values.learned
+    if values.ranks is not None:
+        coding = zip(*tree.codings[j], strict=True)
+        labels = [label for label, rank in coding if rank in values.ranks]
+        if reading and GAP in labels:
+            labels.remove(GAP)
+            names_gaps = True
+        if names_gaps and not labels:
+            return f"{name} is missing"
+        text = f"{name} in {{{', '.join(map(repr, labels))}}}"
+    elif values.low >= EVERY_VALUE or values.high <= -EVERY_VALUE:
+        return f"{name} is missing"
+    else:
+        text = _interval(reading, values.low, values.high, name)
+    return text + _OR_MISSING if names_gaps else text
+
+
+def _interval(reading: Reading | None, low: float, high: float, name: str) -> str:
+    """The condition that a column is above `low` and at most `high`."""
+    holds_no = low < 0 <= high
+    holds_yes = low < 1 <= high
+    if reading and reading.kind == "yes/no" and holds_no != holds_yes:
+        return f"{name} is {reading.show(holds_yes)}"
+    show = reading.show if reading and not reading.labels else "{:.6g}".format
+    has_low = low > -EVERY_VALUE
+    has_high = high < EVERY_VALUE
+    if has_low and has_high:
+        return f"{show(low)} < {name} <= {show(high)}"
+    if has_low:
+        return f"{name} > {show(low)}"
+    if has_high:
+        return f"{name} <= {show(high)}"
+    return f"{name} is not missing"
 
 
 def rules(tree: Splits, max_depth: int, names: Sequence[str] | None) -> str:
+    """The tree as an indented row of text for each branch. `names` replace the tree's own."""
     if names is not None and len(names) != tree.n_features:
         raise InputError(
             "names", f"must have one entry per feature ({tree.n_features}); got {len(names)}"
         )
-    lines, leaves = [], tree.n_leaves == 1
+    texts = []
+    shows_a_leaf = tree.n_leaves == 1
     for branch in islice(branches(tree, max_depth), MAX_LINES + 1):
         j = branch.feature
-        rule = "|   " * branch.depth + condition(
-            tree, j, branch.test, tree.name(j) if names is None else names[j]
-        )
-        lines.append(
-            f"{rule}: {_outcome(tree, branch.first, branch.size)}" if branch.last else rule
-        )
-        leaves |= branch.size == 1
-    if len(lines) > MAX_LINES:
+        name = tree.name(j) if names is None else names[j]
+        text = "|   " * branch.depth + condition(tree, j, branch.test, name)
+        if branch.last:
+            text += f": {_outcome(tree, branch.first, branch.size)}"
+        texts.append(text)
+        if branch.size == 1:
+            shows_a_leaf = True
+    if len(texts) > MAX_LINES:
         raise InputError(
             "max_depth",
             f"must be small enough to give at most {MAX_LINES:,} lines; got {max_depth}",
         )
-    text = "\n".join(map(printable, lines or [_outcome(tree, 0, tree.n_leaves)]))
-    return f"{text}\n\n{CAVEAT}" if tree.evidence and leaves else text
+    if not texts:
+        texts.append(_outcome(tree, 0, tree.n_leaves))
+    page = "\n".join(map(printable, texts))
+    if tree.evidence and shows_a_leaf:
+        return f"{page}\n\n{CAVEAT}"
+    return page
 
 
 def leaf_rows(tree: Splits, values: Sequence[float]) -> list[dict[str, Any]]:
-    """`LEAF_COLUMNS` for each leaf, with None where the tree keeps no evidence. A rule names each feature once."""
-    found, path = [], list[int]()
-    for branch in branches(tree):
-        path[branch.depth :] = [branch.feature]
-        if branch.last:
-            parts = [condition(tree, j, branch.cell[j], tree.name(j)) for j in dict.fromkeys(path)]
-            found.append(
-                " and ".join(
-                    f"({x})" if x.endswith("or is missing") and parts[1:] else x for x in parts
-                )
-            )
-    evidence = (
-        [column.tolist() for column in tree.evidence]
-        if tree.evidence
-        else [[None] * len(values)] * 4
-    )
-    rows = zip(found or ["all rows"], values, *evidence, strict=True)
+    """The `LEAF_COLUMNS` of each leaf, with None for the evidence if the tree keeps none."""
+    if tree.evidence:
+        evidence = [column.tolist() for column in tree.evidence]
+    else:
+        evidence = [[None] * len(values) for _ in Evidence._fields]
+    rows = zip(_leaf_rules(tree), values, *evidence, strict=True)
     return [dict(zip(LEAF_COLUMNS, row, strict=True)) for row in rows]
 
 
+def _leaf_rules(tree: Splits) -> Iterator[str]:
+    """Yield each leaf's whole rule, which names each feature once, in the order of the path."""
+    if tree.n_leaves == 1:
+        yield "all rows"
+    path: list[int] = []
+    for branch in branches(tree):
+        path[branch.depth :] = [branch.feature]
+        if not branch.last:
+            continue
+        parts = [condition(tree, j, branch.cell[j], tree.name(j)) for j in dict.fromkeys(path)]
+        if len(parts) > 1:
+            parts = [f"({part})" if part.endswith(_OR_MISSING) else part for part in parts]
+        yield " and ".join(parts)
+
+
 def predicted(tree: Splits) -> tuple[str, Callable[[float], str]]:
-    """What the leaves predict, and how to write one such value."""
+    """The name of what the leaves predict, which may be empty, and how to write such a value."""
     assert tree.values is not None
     name, reading = tree.target or ("", Reading())
     if reading.kind == "yes/no":
-        name, reading = f"P({name} = {reading.show(1)})", Reading()
-    # Four digits, and more where the leaves differ only in the later ones.
-    spread, size = np.ptp(tree.values), np.abs(tree.values).max()
-    digits = min(15, 4 + int(math.log10(max(1, size / spread)))) if spread else 4
+        name = f"P({name} = {reading.show(1)})"
+        reading = Reading()
+    digits = _LEAST_DIGITS
+    spread = np.ptp(tree.values)
+    if spread:
+        # The leading digits that all leaves share do not count.
+        shared_digits = int(math.log10(max(1, np.abs(tree.values).max() / spread)))
+        digits = min(_MOST_DIGITS, digits + shared_digits)
     return name, lambda value: reading.show(value, digits)
 
 
 def _outcome(tree: Splits, first: int, count: int) -> str:
-    """What a leaf predicts, or the range of a run of leaves."""
+    """What a leaf predicts, or the range of the predictions of `count` leaves from `first` on."""
     if tree.values is None:
         return f"leaf {first}" if count == 1 else f"{count:,} leaves"
-    (name, show), run = predicted(tree), tree.values[first : first + count]
+    name, show = predicted(tree)
+    values = tree.values[first : first + count]
     if count > 1:
-        return (
-            f"{count:,} leaves, {name}{' ' * bool(name)}from {show(run.min())} to {show(run.max())}"
-        )
-    text = f"{name} = {show(run[0])}" if name else show(run[0])
-    if not tree.evidence:
+        extent = f"{name} from {show(values.min())} to {show(values.max())}"
+        return f"{count:,} leaves, {extent if name else extent.lstrip()}"
+    text = f"{name} = {show(values[0])}" if name else show(values[0])
+    if tree.evidence is None:
         return text
-    rows, mean, low, high = (column[first] for column in tree.evidence)
-    return f"{text}  [{rows:,} row{'s' * int(rows != 1)}, mean {show(mean)}, {show(low)} to {show(high)}]"
+    n_rows, mean, low, high = (column[first] for column in tree.evidence)
+    rows = "1 row" if n_rows == 1 else f"{n_rows:,} rows"
+    return f"{text}  [{rows}, mean {show(mean)}, {show(low)} to {show(high)}]"
