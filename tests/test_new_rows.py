@@ -66,7 +66,7 @@ def run_command(tmp_path, tree, x):
 def test_a_code_that_is_first_met_in_new_rows_is_a_gap(code):
     with pytest.warns(UserWarning) as heard:
         assert predict(stump(AGES, 1e12), [code]) == [RIGHT]
-    assert "run from 20 to 80" in str(heard[0].message)
+    assert any("run from 20 to 80" in str(warning.message) for warning in heard)
     assert heard[0].filename == __file__
 
 

@@ -13,9 +13,17 @@ from sklearn.tree import DecisionTreeRegressor
 import rdbounds as rd
 from rdbounds.cli.main import cli
 
+# The rows here have gaps and new levels on purpose.
+pytestmark = pytest.mark.filterwarnings("ignore:Column:UserWarning")
+
 DATA = Path(__file__).parent / "data"
 STORED = DATA / "tree_v2.json"
-ROWS = "site,price,opened,Member,size\nnorth,$10,2024-01-05,no,S\nsouth,$2000,2024-01-05,no,S\neast,$1,2024-03-01,yes,L\n"
+ROWS = (
+    "site,price,opened,Member,size\n"
+    "north,$10,2024-01-05,no,S\n"
+    "south,$2000,2024-01-05,no,S\n"
+    "east,$1,2024-03-01,yes,L\n"
+)
 
 
 def fitted():

@@ -4,7 +4,13 @@ import pytest
 from rdbounds.data.names import find_column
 from rdbounds.data.table import read_table
 
-CLEAN = "size,sold,site,y\n1.5,true,North,3\n-2.25,false,South,4.5\n1234.5,true,North,\n4,false,North,7\n"
+CLEAN = (
+    "size,sold,site,y\n"
+    "1.5,true,North,3\n"
+    "-2.25,false,South,4.5\n"
+    "1234.5,true,North,\n"
+    "4,false,North,7\n"
+)
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from rdbounds._core import Array, InputError, listing
 from rdbounds.data import spelling
@@ -124,6 +123,8 @@ def _clearly_differ(samples: list[Array], chance: float) -> bool:
     samples = [sample for sample in samples if len(sample) >= MIN_ROWS_PER_LEVEL]
     if len(samples) < 2 or np.ptp(np.concatenate(samples)) == 0:
         return False
+    from scipy import stats  # It is slow to import, and seldom needed.
+
     return bool(stats.kruskal(*samples).pvalue < chance)
 
 
