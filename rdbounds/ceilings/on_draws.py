@@ -14,7 +14,7 @@ from rdbounds.cells.classes import one_leaf, tree_on
 from rdbounds.features import Coding, Discrete, latent
 from rdbounds.models import FullModel, Structure
 from rdbounds.risk import Budget, Question, Tally, measuring_draws, ranked, risk_parts
-from rdbounds.risk.sampled_cells import GROWING, Draws, affordable, draws
+from rdbounds.risk.sampling import GROWING, Draws, affordable, draws
 from rdbounds.trees import LEAF, Search, Tree, level_by_level, numbers
 
 _CUTS = 16384
@@ -81,7 +81,7 @@ def _best(
     model, found = question.model, list[Tree]()
     for style in styles:
         tree = _grow(question, sample, columns, style)
-        cells = Tally(model, tree, sample).cells()
+        cells = Tally.of(model, tree, sample).cells()
         if isinstance(question, Budget):
             found += within_budget(question, tree, cells)
         else:
@@ -89,7 +89,7 @@ def _best(
         if found[-1].n_leaves * _DRAWS_PER_LEAF > len(sample.f):
             break
     risks = [
-        risk_parts(question, Tally(model, tree, sample).cells()).sum()
+        risk_parts(question, Tally.of(model, tree, sample).cells()).sum()
         for tree in found
         if len(found) > 1
     ]
@@ -117,7 +117,7 @@ def _looked_ahead(question: Question, sample: Draws, columns: list[Column], leav
     kept, *children = nodes.cut_to(nodes.left >= 0)
     column, bins_left = nodes.feature[kept], (~nodes.goes_right[kept]).sum(axis=1)
     tree = _tree(question, columns, column, bins_left * np.take(strides, column) - 1, children)
-    return best_subtree(question, tree, Tally(question.model, tree, sample).cells())
+    return best_subtree(question, tree, Tally.of(question.model, tree, sample).cells())
 
 
 def _tree(
@@ -138,7 +138,7 @@ def _tree(
 def _surely_permissible(question: Question, tree: Tree) -> Tree:
     """Where fresh draws cannot show a child to be permissible, its sibling's subtree takes the split's place."""
     while question.min_leaf and tree.n_leaves > 1:
-        tally = Tally(question.model, tree, measuring_draws(question.model, tree.n_leaves))
+        tally = Tally.of(question.model, tree, measuring_draws(question.model, tree.n_leaves))
         masses = tally.least_masses()[tally.children]
         failed = masses.min(axis=0) < question.least_mass
         if not failed.any():

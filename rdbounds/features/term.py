@@ -1,165 +1,357 @@
-"""A term of f in several independent features, and the moments of a sum of such terms by quadrature."""
+"""A term of f in several independent features, and the moments of a sum of such terms.
+
+The moments come from a product grid, which a coarser grid and random draws then check. See
+"What the draws can miss" in docs/proofs/exact-risk.md for the tails and the spikes.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import log_ndtr
 
 from rdbounds._core import STEP, Array, InputError
 from rdbounds.features import latent
-from rdbounds.features.calling import call, not_convergent
+from rdbounds.features.calling import call
 from rdbounds.features.discrete import Discrete
 from rdbounds.features.feature import Feature
 
-#: The most points of one term's grid, and the nodes that a continuous feature may have on it.
-MAX_POINTS, FEWEST_NODES, _MOST_NODES = 2**20, 32, 512
-#: The values drawn to check the grid.
-_DRAWN = 2**22
-#: The share by which two grids may differ on the variance of an unbounded term, and that of Var f that may be in doubt.
-_UNSETTLED, _DOUBT = 0.05, 0.15
+#: The most points of one term's grid.
+MAX_POINTS = 2**20
+#: The limits on the nodes that a continuous feature has on it.
+FEWEST_NODES = 32
+_MOST_NODES = 512
+#: The normal score out to which the coarse grid reaches.
+_COARSE_REACH = 6.5
+#: The values drawn to check the grid, and the standard errors that count as their doubt.
+_DRAWN_VALUES = 2**22
+_STANDARD_ERRORS = 4
+#: The share by which two grids may differ on the variance of an unbounded term.
+_UNSETTLED = 0.05
+#: The share of Var f that may be in doubt.
+_DOUBT = 0.15
+#: A tail's growth is measured over this much rarity, and its estimate is raised by this factor.
+_TAIL_BASE = 4.0
+_TAIL_MARGIN = 1.1
+#: A tail that holds less than this share of a term's variance at the last node is not continued.
+_NEGLIGIBLE_TAIL = 1e-9
 
 
 class Term(NamedTuple):
-    """`phi` takes an array for each of `features`, coded as by `sample`. `name` is how errors refer to it."""
+    """A function of several features."""
 
     features: tuple[int, ...]
+    #: It takes an array for each of `features`, coded as by a model's `sample`.
     phi: Callable[..., Any]
+    #: How errors refer to the term.
     name: str
 
     def evaluate(self, columns: Any) -> Array:
-        """`columns[j]` holds values of feature j. They are broadcast together."""
-        return call(
-            self.phi, tuple(np.broadcast_arrays(*(columns[j] for j in self.features))), self.name
-        )
+        """The term where `columns[j]` holds the values of feature j. Those are broadcast together."""
+        arguments = np.broadcast_arrays(*(columns[j] for j in self.features))
+        return call(self.phi, tuple(arguments), self.name)
 
     def on_grid(self, points: Mapping[int, Array]) -> Array:
-        return self.evaluate(
-            dict(zip(self.features, np.ix_(*(points[j] for j in self.features)), strict=True))
-        )
+        """The term at every combination of its features' `points`, with an axis for each."""
+        axes = np.ix_(*(points[j] for j in self.features))
+        return self.evaluate(dict(zip(self.features, axes, strict=True)))
 
 
 class Rule(NamedTuple):
-    """A quadrature rule for one feature. Node i stands for the normal scores between `edges` i and i + 1."""
+    """A quadrature rule for one feature."""
 
     x: Array
     weight: Array
+    #: Node i stands for the normal scores between edges i and i + 1.
     edges: Array
+    #: The rarity of the values at or below each node, and in a second row of those at or above it.
+    #: A row is 0 if the feature has no levels beyond that end.
+    rarity: Array
 
 
 def rule(feature: Feature, count: int, reach: float, shift: float) -> Rule:
-    """A feature's levels, or `count` nodes out to a score of `reach`, closest in the middle and moved by `shift`."""
+    """A feature's levels, or else `count` nodes out to a normal score of `reach`.
+
+    The nodes are closest in the middle, and `shift` moves them by that many half spacings.
+    """
     if isinstance(feature, Discrete):
         table = latent.steps(feature, len(feature.x))
-        kept = np.flatnonzero(table.mass > feature.numerical * latent.density(np.array(reach + 1)))
-        x, weight, inner = feature.x[kept], table.mass[kept], table.edges[kept[1:]]
+        least_mass = latent.density(np.array(reach + 1)) if feature.numerical else 0.0
+        kept = np.flatnonzero(table.mass > least_mass)
+        x = feature.x[kept]
+        weight = table.mass[kept]
+        inner_edges = table.edges[kept[1:]]
+        rarity = -np.log([np.cumsum(weight), np.cumsum(weight[::-1])[::-1]])
+        levels_dropped = np.array([kept[0] > 0, kept[-1] < len(table.mass) - 1])
+        goes_on = levels_dropped | np.isinf(feature.bins(len(feature.x)).low[[0, -1]])
+        rarity[~goes_on] = 0
     else:
-        both = 2 * np.sinh(math.asinh(reach / 2) * ((np.arange(1, 2 * count) + shift) / count - 1))
-        score, inner = both[::2], both[1::2]
-        x, weight = latent.value_at(feature, score), latent.density(score) * np.hypot(score, 2)
-    return Rule(x, weight / weight.sum(), np.concatenate([[-np.inf], inner, [np.inf]]))
+        even = (np.arange(1, 2 * count) + shift) / count - 1
+        nodes_and_edges = 2 * np.sinh(math.asinh(reach / 2) * even)
+        score = nodes_and_edges[::2]
+        x = latent.value_at(feature, score)
+        weight = latent.density(score) * np.hypot(score, 2)
+        inner_edges = nodes_and_edges[1::2]
+        rarity = -log_ndtr([score, -score])
+    edges = np.concatenate([[-np.inf], inner_edges, [np.inf]])
+    return Rule(x, weight / weight.sum(), edges, rarity)
 
 
+@dataclass(frozen=True, eq=False)
 class Grid:
-    """Each term's mean and variance, and the variance that they add to that of the components, on one set of rules."""
+    """The moments of the terms, and after them of their features' components, on one set of rules."""
 
-    def __init__(
-        self, terms: Sequence[Term], features: Mapping[int, Feature], rules: dict[int, Rule]
-    ) -> None:
-        self.rules, points = rules, {j: found.x for j, found in rules.items()}
-        self.parts = parts = [
-            *terms,
-            *(Term((j,), feature.evaluate, "a component") for j, feature in features.items()),
-        ]
-        tables, self.means, variances, self.added = [], [], [], 0.0
-        for term in parts:
-            table, chance = term.on_grid(points), self.chance(term.features)
-            self.means.append(
-                table.flat[chance.argmax()] + np.vdot(chance, table - table.flat[chance.argmax()])
+    rules: dict[int, Rule]
+    parts: list[Term]
+    means: list[float]
+    variances: Array
+    #: The least and the greatest value of each part at the nodes, less its mean.
+    lowest: Array
+    highest: Array
+    #: The variance that the terms add to that of the components.
+    added: float
+    #: The variance that the terms add beyond the outermost nodes, where draws do not reach either.
+    tail: float
+
+    def beyond_nodes(self, k: int, values: Array) -> Array:
+        """Part k's values less its mean where they lie well outside its range on the grid, else 0."""
+        centred = values - self.means[k]
+        margin = (self.highest[k] - self.lowest[k]) / 2
+        outside = (centred < self.lowest[k] - margin) | (centred > self.highest[k] + margin)
+        return np.where(outside, centred, 0.0)
+
+    def refuse_spike(self, k: int, values: Array, weight: Array | float, variance: float) -> None:
+        """Refuse term k if its weighted draws meet a spike that the nodes miss, too seldom to size it.
+
+        `variance` is Var f, beside which the doubt is judged.
+        """
+        contributions = weight * self.beyond_nodes(k, values) ** 2 / len(values)
+        largest = contributions.max()
+        if not largest:
+            return
+        standard_error = largest * np.linalg.norm(contributions / largest)
+        if _STANDARD_ERRORS * standard_error > _DOUBT * variance:
+            raise InputError(
+                self.parts[k].name,
+                "has a spike that too few draws meet, so its variance does not converge",
             )
-            tables.append(table - self.means[-1])
-            variances.append((spread := chance * tables[-1] ** 2).sum())
-            if any(
-                _grows(spread, k) for k, j in enumerate(term.features) if not features[j].levels
-            ):
-                raise not_convergent(term.name)
-        #: The variances of the terms, and then those of the components.
-        self.variances, self.peaks = np.array(variances), [np.ptp(table) for table in tables]
-        for pair in combinations(zip(parts, tables, strict=True), 2):
-            if shared := [j for j in pair[0][0].features if j in pair[1][0].features]:
-                first, second = (self._given(shared, term.features, table) for term, table in pair)
-                self.added += 2 * np.vdot(self.chance(shared), first * second)
-        self.added += self.variances[: len(terms)].sum()
-
-    def chance(self, features: Sequence[int]) -> Array:
-        return reduce(np.multiply.outer, [self.rules[j].weight for j in features])
-
-    def _given(self, shared: list[int], features: tuple[int, ...], table: Array) -> Array:
-        """The table's mean over all its features but the shared ones."""
-        table = np.moveaxis(table, [features.index(j) for j in shared], range(len(shared)))
-        return reduce(
-            np.matmul, [self.rules[j].weight for j in reversed(features) if j not in shared], table
-        )
-
-
-def _grows(spread: Array, axis: int) -> bool:
-    """Whether a feature's outermost nodes hold more of a variance than those further in, as if it had no end."""
-    own = np.moveaxis(spread, axis, 0).reshape(spread.shape[axis], -1).sum(axis=1)
-    return own[[0, -1]].sum() > max(
-        own[[len(own) // 16, -1 - len(own) // 16]].sum(), 1e-9 * own.sum()
-    )
 
 
 def integrated(terms: Sequence[Term], features: Mapping[int, Feature], additive: float) -> Grid:
-    """The grid, checked by one of half the nodes that reaches less far. `additive` is the variance of all components.
+    """The checked grid for terms in these features. `additive` is the variance of all components.
 
-    Where steps make random draws the surer, or they meet a spike that the nodes miss, they give the added variance.
+    Random draws give the added variance instead of the grid where they are surer, as on a step, or
+    where they meet a spike that the nodes miss. A term is refused if too much remains in doubt.
     """
-    counts = dict.fromkeys(features, _MOST_NODES)
-    levels = {j: len(rule(feature, 1, latent.REACH, 0).x) for j, feature in features.items()}
-    for term in terms:
-        curves = sum(not features[j].levels for j in term.features)
-        room = MAX_POINTS / math.prod(levels[j] for j in term.features)
-        if room < FEWEST_NODES**curves:
-            limit = f"at most {MAX_POINTS:,} combinations of levels, with {FEWEST_NODES} for a continuous feature"
-            raise InputError(
-                term.name, f"must have {limit}; so at most 4 of its features can be continuous"
-            )
-        counts |= {
-            j: min(counts[j], int(room ** (1 / max(curves, 1)) + 1e-9)) for j in term.features
-        }
-    # Each feature has its own shift, so that no node lies on a diagonal, where a term such as sin(a − b)/(a − b) fails.
-    fine, coarse = (
-        Grid(
-            terms,
-            features,
-            {j: rule(features[j], counts[j] // k, reach, j * 0.618 % 1 - 0.4) for j in features},
-        )
-        for k, reach in ((1, latent.REACH), (2, 6.5))
-    )
-    apart = np.abs(fine.variances - coarse.variances)
+    counts = _node_counts(terms, features)
+    halved = {j: count // 2 for j, count in counts.items()}
+    fine = _grid(terms, features, counts, latent.REACH)
+    coarse = _grid(terms, features, halved, _COARSE_REACH)
+
+    disagreement = np.abs(fine.variances - coarse.variances)
     for k, term in enumerate(terms):
-        if apart[k] > _UNSETTLED * fine.variances[k] and not math.isclose(
-            fine.peaks[k], coarse.peaks[k], rel_tol=0.09
-        ):
-            raise not_convergent(term.name)
+        fine_range = fine.highest[k] - fine.lowest[k]
+        coarse_range = coarse.highest[k] - coarse.lowest[k]
+        is_bounded = math.isclose(fine_range, coarse_range, rel_tol=0.09)
+        if disagreement[k] > _UNSETTLED * fine.variances[k] and not is_bounded:
+            raise _not_convergent(term)
+
     exact = np.array([feature.variance for feature in features.values()])
     doubt = 2 * abs(fine.added - coarse.added) + np.abs(fine.variances[len(terms) :] - exact).sum()
     if not all(feature.levels for feature in features.values()):
-        shares = np.random.default_rng(0).random((len(features), _DRAWN // max(len(features), 4)))
-        x = {
-            j: feature.quantile(row)
-            for (j, feature), row in zip(features.items(), shares, strict=True)
-        }
-        f = sum(part.evaluate(x) for part in fine.parts)
-        error = (
-            4 * np.std((f - np.mean(f)) ** 2 / (np.var(f) or 1)) * np.var(f) / math.sqrt(np.size(f))
-        )
-        if error < doubt or np.var(f) - exact.sum() > fine.added + doubt + error:
-            fine.added, doubt = np.var(f) - exact.sum(), error
-    if doubt + STEP * fine.variances.sum() > _DOUBT * (additive + fine.added):
+        drawn = _drawn_variance(fine, len(terms), features, additive)
+        added = drawn.variance - exact.sum()
+        if drawn.doubt < doubt or drawn.met_spike or added > fine.added + doubt + drawn.doubt:
+            fine = replace(fine, added=added)
+            doubt = drawn.doubt
+
+    rounding = STEP * fine.variances.sum()
+    if doubt + rounding > _DOUBT * (additive + fine.added):
         cause = "has a spike, or nearly cancels other terms, so that Var f does not converge"
-        raise InputError(terms[apart[: len(terms)].argmax()].name, cause)
+        raise InputError(terms[disagreement[: len(terms)].argmax()].name, cause)
     return fine
+
+
+def _not_convergent(part: Term) -> InputError:
+    return InputError(
+        part.name,
+        "must have a finite variance; it has a tail or a spike on which that does not converge",
+    )
+
+
+def _node_counts(terms: Sequence[Term], features: Mapping[int, Feature]) -> dict[int, int]:
+    """The nodes that each continuous feature can have, so that no term's grid is too large."""
+    counts = dict.fromkeys(features, _MOST_NODES)
+    levels = {j: len(rule(feature, 1, latent.REACH, 0).x) for j, feature in features.items()}
+    for term in terms:
+        n_continuous = sum(not features[j].levels for j in term.features)
+        room = MAX_POINTS / math.prod(levels[j] for j in term.features)
+        if room < FEWEST_NODES**n_continuous:
+            raise InputError(
+                term.name,
+                f"must have at most {MAX_POINTS:,} combinations of levels, with {FEWEST_NODES} for "
+                "a continuous feature; so at most 4 of its features can be continuous",
+            )
+        nodes_each = int(room ** (1 / max(n_continuous, 1)) + 1e-9)
+        for j in term.features:
+            counts[j] = min(counts[j], nodes_each)
+    return counts
+
+
+def _grid(
+    terms: Sequence[Term], features: Mapping[int, Feature], counts: dict[int, int], reach: float
+) -> Grid:
+    """Integrate the terms and their features' components, with `counts` nodes for each feature."""
+    # Each feature has its own shift, so that no node lies on a diagonal, where a term such as
+    # sin(a − b)/(a − b) is undefined.
+    rules = {j: rule(features[j], counts[j], reach, j * 0.618 % 1 - 0.4) for j in features}
+    points = {j: rules[j].x for j in features}
+    parts = [*terms, *(Term((j,), features[j].evaluate, "a component") for j in features)]
+
+    means = []
+    tables = []
+    variances = []
+    tails = []
+    for part in parts:
+        table = part.on_grid(points)
+        chance = _chances(rules, part.features)
+        # Values are measured from the likeliest one, so that a large constant costs no digits.
+        likeliest = table.flat[chance.argmax()]
+        means.append(likeliest + np.vdot(chance, table - likeliest))
+        tables.append(table - means[-1])
+        spread = chance * tables[-1] ** 2
+        variances.append(spread.sum())
+        tails.append(_tails(part, spread, rules, features))
+
+    return Grid(
+        rules=rules,
+        parts=parts,
+        means=means,
+        variances=np.array(variances),
+        lowest=np.array([table.min() for table in tables]),
+        highest=np.array([table.max() for table in tables]),
+        added=2 * _covariances(parts, tables, rules) + np.sum(variances[: len(terms)]),
+        tail=_added_tail(tails[: len(terms)], tails[len(terms) :]),
+    )
+
+
+def _chances(rules: dict[int, Rule], features: Sequence[int]) -> Array:
+    """The weight of each combination of these features' nodes."""
+    return reduce(np.multiply.outer, [rules[j].weight for j in features])
+
+
+def _covariances(parts: list[Term], tables: list[Array], rules: dict[int, Rule]) -> float:
+    """The sum of the covariances of all pairs of parts, from their centred values on the grid."""
+
+    def mean_given(shared: list[int], k: int) -> Array:
+        features = parts[k].features
+        table = np.moveaxis(tables[k], [features.index(j) for j in shared], range(len(shared)))
+        for j in reversed(features):
+            if j not in shared:
+                table = table @ rules[j].weight
+        return table
+
+    total = 0.0
+    for first, second in combinations(range(len(parts)), 2):
+        shared = [j for j in parts[first].features if j in parts[second].features]
+        if shared:
+            product = mean_given(shared, first) * mean_given(shared, second)
+            total += np.vdot(_chances(rules, shared), product)
+    return total
+
+
+def _tails(
+    part: Term, spread: Array, rules: dict[int, Rule], features: Mapping[int, Feature]
+) -> dict[int, float]:
+    """For each of a part's features, the part's variance beyond both outermost nodes.
+
+    `spread` is each grid point's share of the variance. A part with an endless one is refused.
+    """
+    tails = {}
+    for axis, j in enumerate(part.features):
+        feature = features[j]
+        if feature.levels and not feature.numerical:
+            continue
+        by_node = np.moveaxis(spread, axis, 0).reshape(spread.shape[axis], -1).sum(axis=1)
+        if not feature.levels and _grows_outwards(by_node):
+            raise _not_convergent(part)
+        square = by_node / rules[j].weight
+        negligible = _NEGLIGIBLE_TAIL * by_node.sum()
+        lower = _continued(square[::-1], rules[j].rarity[0, ::-1], negligible)
+        upper = _continued(square, rules[j].rarity[1], negligible)
+        tails[j] = lower + upper
+        if math.isinf(tails[j]):
+            raise _not_convergent(part)
+    return tails
+
+
+def _grows_outwards(by_node: Array) -> bool:
+    """Whether a feature's outermost nodes hold more of a variance than nodes further in do."""
+    inset = len(by_node) // 16
+    outermost = by_node[[0, -1]].sum()
+    further_in = by_node[[inset, -1 - inset]].sum()
+    return outermost > max(further_in, _NEGLIGIBLE_TAIL * by_node.sum())
+
+
+def _continued(square: Array, rarity: Array, negligible: float) -> float:
+    """The integral of a mean square beyond the last node, if it goes on growing as a power.
+
+    A square that grows like exp(g·t) in the rarity t has the integral square·exp(−t)/(1 − g). A
+    square that has stopped growing is left to the draws.
+    """
+    base = np.searchsorted(rarity, rarity[-1] - _TAIL_BASE) - 1
+    at_last_node = square[-1] * math.exp(-rarity[-1])
+    if base < 0 or at_last_node <= negligible or square[-1] <= square[base]:
+        return 0.0
+    if not square[base]:
+        return math.inf
+    growth = math.log(square[-1] / square[base]) / (rarity[-1] - rarity[base])
+    return at_last_node / (1 - growth) if growth < 1 else math.inf
+
+
+def _added_tail(of_terms: list[dict[int, float]], of_components: list[dict[int, float]]) -> float:
+    """What the terms' tails add to the components' own, if all those of one feature move together."""
+    total = 0.0
+    for component in of_components:
+        for j, own in component.items():
+            deviation = sum(math.sqrt(tails.get(j, 0.0)) for tails in of_terms)
+            if deviation:
+                total += deviation**2 + 2 * deviation * math.sqrt(own)
+    return _TAIL_MARGIN * total
+
+
+class _DrawnVariance(NamedTuple):
+    """What plain random draws say of the variance of all the parts together."""
+
+    variance: float
+    doubt: float
+    #: Whether values that no node has hold over 1% of it.
+    met_spike: bool
+
+
+def _drawn_variance(
+    grid: Grid, n_terms: int, features: Mapping[int, Feature], additive: float
+) -> _DrawnVariance:
+    """Check the grid on draws, and refuse a term with a spike that they meet only a few times."""
+    n_draws = _DRAWN_VALUES // max(len(features), 4)
+    shares = np.random.default_rng(0).random((len(features), n_draws))
+    columns = {j: features[j].quantile(row) for j, row in zip(features, shares, strict=True)}
+
+    f = np.zeros(n_draws)
+    in_spikes = 0.0
+    for k, part in enumerate(grid.parts):
+        values = part.evaluate(columns)
+        f += values
+        if k < n_terms:
+            in_spike = np.mean(grid.beyond_nodes(k, values) ** 2)
+            grid.refuse_spike(k, values, 1.0, additive + grid.added + in_spike)
+            in_spikes += in_spike
+
+    variance = float(np.var(f))
+    relative_squares = (f - np.mean(f)) ** 2 / (variance or 1)
+    doubt = _STANDARD_ERRORS * np.std(relative_squares) * variance / math.sqrt(n_draws)
+    return _DrawnVariance(variance, doubt, in_spikes > 0.01 * variance)

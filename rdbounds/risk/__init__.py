@@ -3,7 +3,11 @@
 The names that other folders use most are gathered here.
 """
 
+from rdbounds.risk.leads import MOST_WEIGHT
+from rdbounds.risk.listing import listed
+from rdbounds.risk.measuring import risk_parts
 from rdbounds.risk.occupancy import KAPPA, empty_chance, inverse_count
 from rdbounds.risk.question import RULES, UNRELATED, Budget, Kind, Priced, Question, UpTo
-from rdbounds.risk.sampled_cells import MOST_WEIGHT, Tally, listed, measuring_draws, ranked
-from rdbounds.risk.tree_risk import TreeRisk, risk_of, risk_parts
+from rdbounds.risk.sampling import measuring_draws
+from rdbounds.risk.tally import Tally, ranked
+from rdbounds.risk.tree_risk import TreeRisk, risk_of

@@ -6,9 +6,11 @@ import numpy as np
 
 from rdbounds._core import Array
 
-#: A cell may fall this share short of the least mass, so that π = 0.1 at n = 10 is not lost to rounding.
+#: A cell may fall this share short of the least mass, so that π = 0.1 at n = 10 is not lost to
+#: rounding.
 SLACK = 1e-12
-#: The least value of nν·h over cells that expect a sample, e⁻¹·Σ 1/(k·k!) = 0.48482…, less what the slack costs.
+#: The least value of nν·h over cells that expect a sample, e⁻¹·Σ 1/(k·k!) = 0.48482…, less what
+#: the slack costs.
 KAPPA = sum(1 / (k * math.factorial(k)) for k in range(1, 25)) / math.e * (1 - SLACK) ** 2
 _CHUNK = 16384
 
@@ -51,7 +53,9 @@ def _sorted_inverse_count(mass: Array, n: int) -> Array:
 def _binomial_sum(mass: Array, n: int) -> Array:
     """The terms come by recurrence: through log-gamma they lose all accuracy at large n."""
     mean = float(mass.max(initial=0)) * n
-    term, odds, total = empty_chance(mass, n), mass / (1 - mass), np.zeros(len(mass))
+    term = empty_chance(mass, n)
+    odds = mass / (1 - mass)
+    total = np.zeros(len(mass))
     for k in range(1, min(n, int(mean + 9 * math.sqrt(mean) + 14)) + 1):
         term *= odds * ((n - k + 1) / k)
         total += term / k

@@ -1,17 +1,16 @@
 """The expected risk of a tree under a model."""
 
 from dataclasses import asdict, dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
-from rdbounds._core import RECURSION, Array, Graded, down, grade
+from rdbounds._core import RECURSION, Graded, down, grade
 from rdbounds.models import FullModel, Structure
+from rdbounds.risk.listing import exact_cells
+from rdbounds.risk.measuring import Measurement, measured_exactly, measured_on_draws
 from rdbounds.risk.occupancy import KAPPA, SLACK, empty_chance
 from rdbounds.risk.question import Question
-from rdbounds.risk.sampled_cells import estimate, exact_cells
-from rdbounds.risk.walk import Walk, walk
+from rdbounds.risk.walk import walk
 from rdbounds.trees import Tree, as_tree
 
 
@@ -52,22 +51,25 @@ def tree_risk(
 ) -> TreeRisk:
     """The excess risk of a partition whose leaves average n fresh samples from the model.
 
-    It is exact for an additive model on independent features, and for interactions of features with few levels.
-    Otherwise it is integrated on draws, three standard errors are added, and the tree counts as permissible only if
-    the draws show it to be.
+    It is exact for an additive model on independent features, and for interactions of features with
+    few levels. Otherwise it is measured on random draws. Three standard errors are then added, with
+    a charge for what the draws can miss, and the tree counts as permissible only if the draws show
+    it to be.
 
     Parameters
     ----------
     model : BooleanModel, LinearModel, AdditiveModel or InteractionModel
         The features' law and f.
     tree : Tree or fitted scikit-learn tree
-        Only its splits are used. Features are matched by name if both the tree and the model have names.
+        Only its splits are used. Features are matched by name if both the tree and the model have
+        names.
     n : int
         The samples for the leaf means.
     sigma2 : float, optional
         The noise variance. By default the model's own, else 1.
     empty_leaf : {"ancestor", "zero", "cell_mean"}
-        What a leaf without samples predicts: the mean of its nearest non-empty ancestor, zero, or its true mean.
+        What a leaf without samples predicts: the mean of its nearest non-empty ancestor, zero, or
+        its true mean.
 
     Returns
     -------
@@ -82,54 +84,37 @@ def tree_risk(
     >>> round(risk.bias, 4), round(risk.total, 4)
     (0.0208, 0.0415)
     """
-    question, tree = Question.checked(model, n, sigma2, empty_leaf), as_tree(tree)
-    return risk_of(
-        question, tree.for_features([model.name(j) for j in range(model.d)]) if tree.names else tree
-    )
-
-
-def risk_parts(question: Question, cells: Walk) -> Array:
-    """The bias, the variance and the cost of empty leaves."""
-    leaves = cells.leaves
-    terms = question.leaf_terms(leaves.mass, leaves.square, leaves.variance)
-    parts = np.array([leaves.weight @ term for term in terms])
-    splits = question.split_cost(
-        cells.parents.mass, cells.shares, cells.gap, cells.children.variance
-    )
-    parts[2] += cells.parents.weight @ splits
-    return parts
+    question = Question.checked(model, n, sigma2, empty_leaf)
+    tree = as_tree(tree)
+    if tree.names:
+        tree = tree.for_features([model.name(j) for j in range(model.d)])
+    return risk_of(question, tree)
 
 
 @lru_cache(maxsize=8)
 def risk_of(question: Question, tree: Tree) -> TreeRisk:
-    model, rigour = question.model, question.model.rigour
-    cells = (
-        walk(model, tree) if model.structure is Structure.INDEPENDENT else exact_cells(model, tree)
-    )
-    if model.terms:
-        rigour = "exact" if cells else "statistical"
-    if cells:
-        parts, allowance, least_mass = (
-            risk_parts(question, cells),
-            np.zeros(3),
-            cells.leaves.mass.min(),
-        )
-    else:
-        cells, parts, allowance, least_mass = estimate(model, tree, partial(risk_parts, question))
-    leaves, n = cells.leaves, question.n
-    bias, variance, empty = (parts + allowance).tolist()
-    allowed = bool(question.permits(tree.n_leaves, least_mass))
-    filled = least_mass * n >= 1 - SLACK
-    noise = tree.n_leaves * question.sigma2 / n
-    least = float(down(max(bias - 2 * allowance.sum(), 0) + KAPPA * noise, margin=RECURSION))
+    """A tree's risk under any question, with any allowance for draws already added."""
+    measurement, rigour = _measure(question, tree)
+    bias, variance, empty = (measurement.parts + measurement.allowance).tolist()
+    leaves = measurement.cells.leaves
+    n = question.n
+
+    theorem_lower = None
+    theorem_upper = None
+    if measurement.least_mass * n >= 1 - SLACK:
+        noise = tree.n_leaves * question.sigma2 / n
+        least_bias = max(bias - 2 * measurement.allowance.sum(), 0)
+        theorem_lower = float(down(least_bias + KAPPA * noise, margin=RECURSION))
+        theorem_upper = 7 * bias + 6 * noise + empty
+
     return TreeRisk(
         total=bias + variance + empty,
         bias=bias,
         variance=variance,
         empty=empty,
-        permissible=allowed,
-        theorem_3_1_lower=least if filled else None,
-        theorem_3_1_upper=7 * bias + 6 * noise + empty if filled else None,
+        permissible=bool(question.permits(tree.n_leaves, measurement.least_mass)),
+        theorem_3_1_lower=theorem_lower,
+        theorem_3_1_upper=theorem_upper,
         leaves=tree.n_leaves,
         min_samples_per_leaf=float(leaves.mass.min() * n),
         max_samples_per_leaf=float(leaves.mass.max() * n),
@@ -139,3 +124,15 @@ def risk_of(question: Question, tree: Tree) -> TreeRisk:
         empty_leaf=question.rule,
         rigour=rigour,
     )
+
+
+def _measure(question: Question, tree: Tree) -> tuple[Measurement, str]:
+    """The tree's risk by the surest means that the model allows, and the rigour of that means."""
+    model = question.model
+    if model.structure is Structure.INDEPENDENT:
+        return measured_exactly(question, walk(model, tree)), model.rigour
+    cells = exact_cells(model, tree)
+    if cells is not None:
+        return measured_exactly(question, cells), "exact"
+    rigour = "statistical" if model.terms else model.rigour
+    return measured_on_draws(question, tree), rigour
