@@ -1,1 +1,1 @@
-"""Real trees: one method a file, listed in `methods`."""
+"""Searches for real trees, whose risks are the ceilings. `methods` lists them and scores them."""

@@ -1,4 +1,4 @@
-"""What a ceiling method hands back."""
+"""What a search for a ceiling hands back."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,16 @@ from rdbounds.trees import Tree
 
 
 class Candidate(NamedTuple):
+    """A tree that a search proposes. Its risk is worked out by `methods.ceiling`."""
+
     tree: Tree
+    #: The name that the result reports as its `upper_method`.
     method: str
-    #: Whether no other method need run.
+    #: Whether no other search need run.
     final: bool = False
     #: The limit that held the search back, if one did.
     note: str | None = None
 
 
 class Declined(Exception):
-    """Why a method proposes no tree. The reason reaches the notes."""
+    """A search proposes no tree. The message says why, and reaches the result's notes."""

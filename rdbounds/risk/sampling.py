@@ -62,7 +62,12 @@ def measuring_draws(model: FullModel, leaves: int = 1) -> Draws:
     return draws(model, affordable(model, wanted), MEASURING)
 
 
-@lru_cache(maxsize=2)
+def first_growing_draws(model: FullModel) -> Draws:
+    """The draws on which a tree is grown and refined, unless it is large enough to need more."""
+    return draws(model, affordable(model, 2**18), GROWING)
+
+
+@lru_cache(maxsize=3)
 def draws(model: FullModel, count: int, purpose: int) -> Draws:
     """`count` draws for a `purpose`, which is GROWING or MEASURING."""
     steps = component_steps(model)

@@ -1,0 +1,1 @@
+"""The steps of a search on noise-free draws, for models whose cells have no closed form."""

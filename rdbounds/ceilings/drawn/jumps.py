@@ -1,0 +1,88 @@
+"""The values of a feature at which f jumps. A cut there leaves no sliver on the wrong side."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import ndtri
+
+from rdbounds._core import Array, InputError
+from rdbounds.features import latent
+from rdbounds.models import FullModel
+from rdbounds.risk.sampling import Draws, first_growing_draws, part_along, partners
+
+_FIBRES = 256
+_INTERVALS = 512
+_HALVINGS = 64
+#: After this many halvings, a smooth f has lost nearly all of its change across an interval.
+_SMOOTH_AFTER = 12
+_MOST_JUMPS = 128
+
+
+def spread_values(model: FullModel, j: int, shares: Array) -> Array:
+    """Values of feature j at these quantiles of a law with longer tails than its own."""
+    return np.unique(latent.value_at(model.feature(j), math.sqrt(3) * ndtri(shares)))
+
+
+@lru_cache(maxsize=64)
+def jumps_along(model: FullModel, j: int) -> Array:
+    """The thresholds on feature j, in order, just above which f jumps.
+
+    f is scanned along fibres through some draws, and each interval of the scan is halved towards
+    its larger change. A jump counts only if two fibres share it, which leaves out oblique steps.
+    """
+    if model.feature(j).levels:
+        return np.zeros(0)
+    fibres = _fibres(first_growing_draws(model), partners(model, j))
+    # The odd offset keeps the scan off round numbers, where a user's formula may be undefined.
+    scan = spread_values(model, j, (np.arange(_INTERVALS + 1) + 0.618) / (_INTERVALS + 1.5))
+    on_scan = np.atleast_2d(part_along(model, j, fibres | {j: scan}))
+    change = np.abs(np.diff(on_scan))
+    steepest = {k: values[change.argmax(axis=0), 0] for k, values in fibres.items()}
+
+    low, high = _narrowed(model, j, steepest, scan[:-1], scan[1:], _SMOOTH_AFTER)
+    remaining = _change(model, j, steepest, low, high)
+    least_jump = np.maximum(0.01 * change.max(axis=0), 1e-9 * np.abs(on_scan).mean())
+    sharp = remaining > least_jump
+    if not sharp.any():
+        return np.zeros(0)
+
+    steepest = {k: values[sharp] for k, values in steepest.items()}
+    low, high = _narrowed(model, j, steepest, low[sharp], high[sharp], _HALVINGS)
+    size = np.atleast_2d(_change(model, j, fibres, low, high))
+    shared = (size > least_jump[sharp] / 100).sum(axis=0) >= min(2, len(size))
+    largest_first = np.argsort(-size[:, shared].sum(axis=0), kind="stable")
+    return np.unique(low[shared][largest_first[:_MOST_JUMPS]])
+
+
+def _fibres(sample: Draws, others: set[int]) -> dict[int, Array]:
+    """The other features' values on each fibre, as columns that broadcast against a scan."""
+    return {k: sample.columns[k][:_FIBRES, None] for k in others}
+
+
+def _change(model: FullModel, j: int, others: dict[int, Array], low: Array, high: Array) -> Array:
+    """How much f changes as feature j goes from `low` to `high`, with the `others` held."""
+    return np.abs(
+        part_along(model, j, others | {j: high}) - part_along(model, j, others | {j: low})
+    )
+
+
+def _narrowed(
+    model: FullModel, j: int, others: dict[int, Array], low: Array, high: Array, halvings: int
+) -> tuple[Array, Array]:
+    """Halve each interval again and again, keeping the half in which f changes more."""
+    at_low = part_along(model, j, others | {j: low})
+    at_high = part_along(model, j, others | {j: high})
+    for _ in range(halvings):
+        middle = low / 2 + high / 2
+        try:
+            at_middle = part_along(model, j, others | {j: middle})
+        except InputError:
+            # A formula such as x/|x| is undefined at its own jump, which has thus been reached.
+            break
+        go_left = np.abs(at_middle - at_low) > np.abs(at_high - at_middle)
+        low = np.where(go_left, low, middle)
+        at_low = np.where(go_left, at_low, at_middle)
+        high = np.where(go_left, middle, high)
+        at_high = np.where(go_left, at_middle, at_high)
+    return low, high
