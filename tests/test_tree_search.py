@@ -68,11 +68,10 @@ def test_every_method_keeps_to_the_depth(most):
     assert [depth(tree) for tree in trees] == [most] * 5
 
 
-def test_cart_keeps_to_a_depth_and_a_direction():
+def test_cart_keeps_to_a_depth():
     rng = np.random.default_rng(1)
     X = rng.random((300, 2))
     y = np.sin(6 * X[:, 0]) + X[:, 1] + rng.normal(0, 0.1, 300)
-    limits = {"max_depth": 3, "monotonic_cst": [1, 0]}
-    tree = Cart(X, y, 0, **limits)
-    theirs = DecisionTreeRegressor(min_samples_leaf=5, random_state=0, **limits).fit(X, y)
+    tree = Cart(X, y, 0, max_depth=3)
+    theirs = DecisionTreeRegressor(min_samples_leaf=5, random_state=0, max_depth=3).fit(X, y)
     assert tree.predict(tree.mean, X) == pytest.approx(theirs.predict(X))

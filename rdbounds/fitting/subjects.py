@@ -80,8 +80,10 @@ def possible_subjects(rows: Rows, columns: dict[str, Array], errors: Array) -> l
     for subjects in _inferred_subjects(rows, columns, codes):
         if any(_alike(subjects.group, other.group) for other in named):
             continue
-        # A linear model can absorb the subjects' effects, so the target itself is tried too.
-        strength = max(_own_effects(subjects.group, values) for values in (errors, rows.y))
+        strength = _own_effects(subjects.group, errors)
+        if len(subjects.columns) > 1 or _is_text(columns[subjects.columns[0]]):
+            # With levels or several columns, a linear model can absorb the subjects' effects.
+            strength = max(strength, _own_effects(subjects.group, rows.y))
         if strength >= _LEAST_EFFECT:
             inferred.append((strength, subjects))
     # Several columns that agree are better evidence than one.

@@ -19,9 +19,9 @@ _ENOUGH_ROWS = 10_000
 class Cart(Skeleton):
     """A tree grown greedily on (X, y). Its methods give a value per node, which `predict` looks up.
 
-    `max_depth` and `monotonic_cst` are those of scikit-learn's `DecisionTreeRegressor`. Pruning and
-    shrinkage are tuned on `folds`, which are pairs of training and test rows. By default the rows
-    must be in random order, and are dealt into three.
+    No leaf has more than `max_depth` splits above it. Pruning and shrinkage are tuned on `folds`,
+    which are pairs of training and test rows. By default the rows must be in random order, and are
+    dealt into three.
     """
 
     def __init__(
@@ -34,7 +34,6 @@ class Cart(Skeleton):
         weights: Array | None = None,
         folds: Sequence[tuple[Array, Array]] | None = None,
         max_depth: int | None = None,
-        monotonic_cst: Sequence[int] | Array | None = None,
     ) -> None:
         self.X = X
         self.y = y
@@ -43,12 +42,10 @@ class Cart(Skeleton):
         self.weights = np.ones(len(y)) if weights is None else weights
         self.folds = folds
         self.max_depth = max_depth
-        self.monotonic_cst = monotonic_cst
 
         grower = require("sklearn.tree", "lab").DecisionTreeRegressor(
             min_samples_leaf=min_leaf,
             max_depth=max_depth,
-            monotonic_cst=monotonic_cst,
             random_state=seed,
         )
         self.fitted: Any = grower.fit(X, y, weights)
@@ -151,5 +148,4 @@ class Cart(Skeleton):
             self.min_leaf,
             weights=self.weights[rows],
             max_depth=self.max_depth,
-            monotonic_cst=self.monotonic_cst,
         )
