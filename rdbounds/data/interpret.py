@@ -107,6 +107,8 @@ def _note_on_codes(series: Any, reading: Reading, values: Array, is_code: Array)
 def _note_on_gaps(series: Any, reading: Reading, is_gap: Array) -> Note:
     if reading.fill is None:
         action = "followed the tree's rules for gaps"
+    elif reading.kind == "levels":
+        action = f"used the level {reading.show(reading.fill)!r}"
     else:
         action = f"used {reading.show(reading.fill)}"
     clause = f"{action} in {rows(series.index[is_gap])} with no value"
