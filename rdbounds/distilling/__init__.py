@@ -3,10 +3,12 @@
 The names that other folders use most are gathered here.
 """
 
+from rdbounds.distilling.coder import Coder
 from rdbounds.distilling.columns import Column, Dataset, read_dataset
-from rdbounds.distilling.contest import Contest
-from rdbounds.distilling.distil import LEAVES, Distilled, Recipe, final_training
+from rdbounds.distilling.contest import Contest, Lesson, best_lesson, final_training, run_contest
+from rdbounds.distilling.distil import Distilled, distil
 from rdbounds.distilling.folds import FOLDS, Fold, judging
 from rdbounds.distilling.held_out import HeldOut
+from rdbounds.distilling.limits import LEAVES, Limits
 from rdbounds.distilling.rows import MIN_ROWS, Rows
-from rdbounds.distilling.training import ADDITIVE, Coder, Training, teachers
+from rdbounds.distilling.training import ADDITIVE, Training, teachers

@@ -1,6 +1,7 @@
-"""The models' held-out predictions, and the average of them that a small tree should copy."""
+"""The models' held-out predictions, and the average of the models that a small tree copies."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,66 +13,109 @@ from rdbounds.distilling.training import Predictor, Training, teachers
 
 #: Fits a model to some of the rows.
 Teacher = Callable[[Training], Predictor]
-#: The returned tree's teacher is chosen on the first folds, until they have tested this many rows.
-_ENOUGH_TO_JUDGE = 2000
 _RESAMPLES = 20
+#: A model with less than this share of the average is left out of it.
+_LEAST_SHARE = 0.05
 
 
+@dataclass(frozen=True)
+class Lesson:
+    """What a small tree is fitted to: the predictions of a `teacher`, or else the target."""
+
+    teacher: Teacher | None = None
+    #: About the teacher's squared error on new rows. Without it, that on the training rows serves.
+    noise: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Contest:
-    """For each of these models, its `predictions` in each fold."""
+    """Models fitted in each fold, and by name their `predictions` for the rows that it tests."""
 
-    def __init__(
-        self, rows: Rows, folds: Sequence[Fold], names: Sequence[str], *, shown: bool = True
-    ) -> None:
-        self.rows, self.folds = rows, folds
-        self.trainings = [Training(rows, fold.train, halved=True) for fold in folds]
-        self.predictions: dict[str, list[Array]] = {name: [] for name in names}
-        steps = [(k, name) for k in range(len(folds)) for name in names]
-        for k, name in tracked(steps, "Comparing models", shown=shown):
-            self.predictions[name].append(self.trainings[k].predict(name, rows.X[folds[k].test]))
+    rows: Rows
+    folds: Sequence[Fold]
+    trainings: Sequence[Training]
+    predictions: Mapping[str, Sequence[Array]]
 
-    def teacher(self, known: Array | None = None) -> tuple[Teacher, float]:
-        """The best average of the models, and its squared error. They are judged on any `known` rows tested."""
-        folds = judging(self.folds) if known is None else self.folds
-        held_out = HeldOut(self.rows, folds)
-        usable = np.isin(held_out.tested, () if known is None else known)
-        usable |= not usable.any()
-        root = np.sqrt(held_out.weights[usable] / held_out.weights[usable].mean())
-        found = {
-            name: np.concatenate(self.predictions[name][: len(folds)])
-            for name in teachers(self.rows)
-        }
-        residuals = {
-            name: root * (values - held_out.truth)[usable] for name, values in found.items()
-        }
-        shares = _shares(residuals, self.rows.seed)
 
-        def fitted(training: Training) -> Predictor:
-            return lambda X: np.sum(
-                [share * training.predict(name, X) for name, share in shares.items()], axis=0
-            )
+def run_contest(
+    rows: Rows, folds: Sequence[Fold], names: Sequence[str], *, shown: bool = True
+) -> Contest:
+    """Fit the models with these names in each fold, under a progress bar if `shown`."""
+    trainings = tuple(Training(rows, fold.train, halved=True) for fold in folds)
+    predictions: dict[str, list[Array]] = {name: [] for name in names}
+    steps = [(k, name) for k in range(len(folds)) for name in names]
+    for k, name in tracked(steps, "Comparing models", shown=shown):
+        predictions[name].append(trainings[k].predict(name, rows.X[folds[k].test]))
+    return Contest(rows, folds, trainings, predictions)
 
-        return fitted, min(float(np.mean(errors**2)) for errors in residuals.values())
+
+def final_training(contest: Contest) -> Training:
+    """All the rows, unless the table is so large that one fold is enough, whose models serve."""
+    if len(contest.rows.folds()) == 1:
+        return contest.trainings[0]
+    return Training(contest.rows, np.arange(len(contest.rows.y)))
+
+
+def best_lesson(contest: Contest, known: Array | None = None) -> Lesson:
+    """The best average of the models, by their held-out errors.
+
+    A fold passes its training rows as `known`, so that the rows which test it have no say.
+    """
+    residuals = _residuals(contest, known)
+    shares = _shares(residuals, contest.rows.seed)
+
+    def teacher(training: Training) -> Predictor:
+        return lambda X: np.sum(
+            [share * training.predict(name, X) for name, share in shares.items()], axis=0
+        )
+
+    return Lesson(teacher, min(float(np.mean(errors**2)) for errors in residuals.values()))
+
+
+def _residuals(contest: Contest, known: Array | None) -> dict[str, Array]:
+    """Each model's held-out errors, times the roots of the rows' weights."""
+    folds = judging(contest.folds) if known is None else contest.folds
+    held_out = HeldOut(contest.rows, folds)
+    usable = held_out.among(known)
+    root_weights = np.sqrt(held_out.weights[usable] / held_out.weights[usable].mean())
+    residuals = {}
+    for name in teachers(contest.rows):
+        predictions = np.concatenate(contest.predictions[name][: len(folds)])
+        residuals[name] = root_weights * (predictions - held_out.truth)[usable]
+    return residuals
 
 
 def _shares(residuals: Mapping[str, Array], seed: int) -> dict[str, float]:
-    """Half the weight goes to the average with the least held-out error, over resamples of the rows. The other half
-    goes evenly to the models that cannot be told from the best, as the choice among those is mostly noise.
+    """Each model's share of the teacher.
+
+    Half goes to the average with the least held-out error. The other half goes evenly to the
+    models that cannot be told from the best, as the choice among those is mostly noise.
     """
+    errors = np.column_stack(list(residuals.values()))
+    errors = errors / (np.sqrt((errors**2).sum(axis=0).min()) + 1e-9)
+    tied = _tied_with_the_best(errors**2)
+    shares = _best_average(errors, np.random.default_rng(seed)) + tied / tied.sum()
+    shares[shares < _LEAST_SHARE * shares.sum()] = 0
+    shares /= shares.sum()
+    return {name: float(share) for name, share in zip(residuals, shares, strict=True) if share}
+
+
+def _best_average(errors: Array, rng: np.random.Generator) -> Array:
+    """The shares of the columns whose sum has the least squares, averaged over resamples."""
     from scipy.optimize import nnls
 
-    errors, rng = np.column_stack(list(residuals.values())), np.random.default_rng(seed)
-    errors = errors / (np.sqrt((errors**2).sum(axis=0).min()) + 1e-9)
-    weights = np.zeros(errors.shape[1])
+    rows, models = errors.shape
+    total = np.zeros(models)
     for _ in range(_RESAMPLES):
-        system = np.vstack(
-            [errors * np.sqrt(rng.exponential(size=(len(errors), 1))), np.ones(len(weights))]
-        )
-        # Scaled to add up to 1, this is the least error over weights that add up to 1.
-        found = nnls(system, np.append(np.zeros(len(errors)), 1), maxiter=1000)[0]
-        weights += found / found.sum()
-    behind = errors**2 - errors[:, [(errors**2).sum(axis=0).argmin()]] ** 2
-    level = behind.sum(axis=0) <= 2 * behind.std(axis=0) * len(errors) ** 0.5
-    weights += _RESAMPLES * level / level.sum()
-    weights[weights < 0.05 * weights.sum()] = 0
-    return {name: float(w / weights.sum()) for name, w in zip(residuals, weights, strict=True) if w}
+        resampled = errors * np.sqrt(rng.exponential(size=(rows, 1)))
+        # The last equation asks for a sum of 1. Scaled to that sum, the solution is the best.
+        system = np.vstack([resampled, np.ones(models)])
+        solution = nnls(system, np.append(np.zeros(rows), 1), maxiter=1000)[0]
+        total += solution / solution.sum()
+    return total / _RESAMPLES
+
+
+def _tied_with_the_best(squared: Array) -> Array:
+    """Whether each column's sum is within two paired standard errors of the least."""
+    behind = squared - squared[:, [squared.sum(axis=0).argmin()]]
+    return behind.sum(axis=0) <= 2 * behind.std(axis=0) * len(squared) ** 0.5

@@ -9,11 +9,13 @@ import numpy as np
 from rdbounds._core import Array, ArrayLike, InputError, checks, require
 from rdbounds.data.reading import Reading
 from rdbounds.distilling.columns import Column, read_dataset
-from rdbounds.distilling.contest import Contest, Teacher, judging
-from rdbounds.distilling.distil import LEAVES, Distilled, Recipe, final_training
+from rdbounds.distilling.contest import Lesson, best_lesson, final_training, run_contest
+from rdbounds.distilling.distil import distil
+from rdbounds.distilling.folds import judging
+from rdbounds.distilling.limits import LEAVES, Limits, checked_leaves
 from rdbounds.distilling.own_model import own_teacher
 from rdbounds.distilling.rows import MIN_ROWS, Rows
-from rdbounds.distilling.training import teachers
+from rdbounds.distilling.training import Training, teachers
 from rdbounds.learners.cart import MIN_LEAF
 
 require("sklearn", "lab")
@@ -64,7 +66,10 @@ class _DistilledTree(BaseEstimator):
         classes: Array | None = None,
     ) -> Self:
         """`y` is as the user gave it, and `target` as a table would hold it."""
-        recipe = Recipe.checked("max_leaf_nodes", self.max_leaf_nodes, self.min_samples_leaf)
+        recipe = Limits(
+            checked_leaves("max_leaf_nodes", self.max_leaf_nodes),
+            checks.whole("min_samples_leaf", self.min_samples_leaf),
+        )
         seed = self.random_state
         seed = (
             seed
@@ -98,14 +103,16 @@ class _DistilledTree(BaseEstimator):
         if not data.columns:
             data.columns.append(Column(names[0], np.zeros(len(data.y))))
         with threadpool_limits(1):
-            rows, contest = Rows.of(data, checks.whole("random_state", seed, 0, 2**32 - 1)), None
-            lesson: tuple[Teacher | None, float | None] = None, None
+            rows = Rows.of(data, checks.whole("random_state", seed, 0, 2**32 - 1))
+            training = Training(rows, np.arange(len(rows.y)))
+            lesson = Lesson()
             if self.teacher is not None:
-                lesson = own_teacher(self.teacher, X, names, classes), None
+                lesson = Lesson(own_teacher(self.teacher, X, names, classes))
             elif len(rows.y) >= MIN_ROWS:
-                contest = Contest(rows, judging(rows.folds()), teachers(rows), shown=False)
-                lesson = contest.teacher()
-            self.tree_ = Distilled(final_training(rows, contest), *lesson, recipe).tree(names)
+                contest = run_contest(rows, judging(rows.folds()), teachers(rows), shown=False)
+                training = final_training(contest)
+                lesson = best_lesson(contest)
+            self.tree_ = distil(training, lesson, recipe).tree(names)
         self.notes_ = tuple(map(str, data.notes))
         return self
 

@@ -1,30 +1,39 @@
-"""From the search's nodes to a tree in the user's names and units, with what the table shows in each leaf."""
+"""From the search's nodes to a tree in the user's names and units."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from rdbounds._core import Array
+from rdbounds.distilling.bins import Cuts
+from rdbounds.distilling.evidence import evidence_of
 from rdbounds.distilling.rows import Rows
 from rdbounds.features import Coding
 from rdbounds.trees import EVERY_VALUE, LEAF, BinnedTree, Tree
 
-#: Rows in time count as independent only if they lie in different ones of this many periods.
-_PERIODS = 20
 
-
-class Cuts(NamedTuple):
-    """A column of the search. A feature with gaps takes two, which put the gaps under and over every value."""
+class Rule(NamedTuple):
+    """What sends a row to the left at a split on one of the table's features."""
 
     feature: int
-    edges: Array
-    gaps_low: bool
+    #: For ordered values, the greatest that goes left.
+    threshold: float = 0.0
+    #: For unordered levels, those that go left.
+    levels: Array | None = None
+    #: The side that gaps take, if any of the table's rows at this split has one.
+    gaps: str | None = None
 
-    def bins(self, x: Array) -> Array:
-        return np.where(self.gaps_low & np.isnan(x), 0, self.edges.searchsorted(x))
+
+class Layout(NamedTuple):
+    """A tree's splits from the root down and from left to right, and what lies in its leaves."""
+
+    rules: list[Rule]
+    #: The left and the right child of each split in turn.
+    children: list[int]
+    #: For each leaf, its node in the search's tree, and the positions of the table's rows in it.
+    nodes: list[int]
+    members: list[Array]
 
 
 def exported(
@@ -35,91 +44,85 @@ def exported(
     seen: Array | None,
     names: Sequence[str] = (),
 ) -> Tree:
-    """The evidence comes from the rows `seen`. With None it is from all, and thresholds lose digits that part none."""
-    data, units = rows.data, _units(rows)
-    names = names or [column.name for column in data.columns]
-    place = {name: j for j, name in enumerate(names)}
-    features, thresholds, children = list[int](), list[float](), list[int]()
-    subsets, gaps, leaves, evidence = {}, {}, [], []
-    waiting = [(0, np.arange(len(rows.y)) if seen is None else seen, LEAF)]
+    """The tree with these `values` at its nodes, and with the evidence of the rows `seen`.
+
+    With None the tree is for users: all the rows count, and its thresholds are made short.
+    """
+    layout = _laid_out(rows, columns, nodes, np.arange(len(rows.y)) if seen is None else seen)
+    if seen is None:
+        layout = layout._replace(rules=[_shortened(rows, rule) for rule in layout.rules])
+    predictions = np.clip(rows.centre + rows.scale * values[layout.nodes], *rows.data.limits)
+    return _as_tree(rows, layout, predictions, names)
+
+
+def _laid_out(rows: Rows, columns: Sequence[Cuts], nodes: BinnedTree, seen: Array) -> Layout:
+    """Send the rows `seen` down the tree, and write each split as a rule on the table's values."""
+    layout = Layout([], [], [], [])
+    waiting = [(0, seen, LEAF)]
     while waiting:
-        node, at, link = waiting.pop()
+        node, members, slot = waiting.pop()
         if nodes.left[node] == LEAF:
-            leaves.append(node)
-            evidence.append(_evidence(rows, at, units))
+            layout.nodes.append(node)
+            layout.members.append(members)
             continue
-        i, cuts = len(features), columns[nodes.feature[node]]
-        column, x = data.columns[cuts.feature], rows.X[at, cuts.feature]
-        right = nodes.goes_right[node, cuts.bins(x)]
-        sent = np.flatnonzero(~nodes.goes_right[node, : len(cuts.edges) + 1])
-        cut = float(cuts.edges[sent[-1]]) if column.ordered else 0.0
-        if not column.ordered:
-            subsets[i] = sent
-        elif np.isnan(x).any():
-            gaps[i] = "left" if cuts.gaps_low else "right"
-            if np.isnan(x[right != cuts.gaps_low]).all():
-                cut = -EVERY_VALUE if cuts.gaps_low else EVERY_VALUE
-        features.append(place[column.name])
-        thresholds.append(column.shortened(cut) if seen is None and abs(cut) < EVERY_VALUE else cut)
-        children += [LEAF, LEAF]
-        if link != LEAF:
-            children[link] = i
-        waiting += [(nodes.left[node] + side, at[right == side], 2 * i + side) for side in (1, 0)]
+        split = len(layout.rules)
+        if slot != LEAF:
+            layout.children[slot] = split
+        layout.children.extend([LEAF, LEAF])
+        cuts = columns[nodes.feature[node]]
+        x = rows.X[members, cuts.feature]
+        goes_right = nodes.goes_right[node, cuts.bins(x)]
+        bins_left = np.flatnonzero(~nodes.goes_right[node, : len(cuts.edges) + 1])
+        if rows.unordered[cuts.feature]:
+            layout.rules.append(Rule(cuts.feature, levels=bins_left))
+        else:
+            layout.rules.append(_rule_on_values(cuts, bins_left[-1], x, goes_right))
+        waiting.append((nodes.left[node] + 1, members[goes_right], 2 * split + 1))
+        waiting.append((nodes.left[node], members[~goes_right], 2 * split))
+    return layout
+
+
+def _rule_on_values(cuts: Cuts, last_bin: int, x: Array, goes_right: Array) -> Rule:
+    """The rule that sends bins up to `last_bin` left, at a split whose rows hold the values x."""
+    threshold = float(cuts.edges[last_bin])
+    if not np.isnan(x).any():
+        return Rule(cuts.feature, threshold)
+    beside_the_gaps = x[goes_right != cuts.gaps_low]
+    if np.isnan(beside_the_gaps).all():
+        threshold = -EVERY_VALUE if cuts.gaps_low else EVERY_VALUE
+    return Rule(cuts.feature, threshold, gaps="left" if cuts.gaps_low else "right")
+
+
+def _shortened(rows: Rows, rule: Rule) -> Rule:
+    """The rule with a threshold of few digits that parts the table's rows in the same way."""
+    if rule.levels is not None or abs(rule.threshold) >= EVERY_VALUE:
+        return rule
+    return rule._replace(threshold=rows.data.columns[rule.feature].shortened(rule.threshold))
+
+
+def _as_tree(rows: Rows, layout: Layout, predictions: Array, names: Sequence[str]) -> Tree:
+    """The `Tree`, whose features are numbered as in `names`, or else as the table's columns."""
+    data = rows.data
+    names = names or [column.name for column in data.columns]
+    position = {name: j for j, name in enumerate(names)}
+    columns = {position[column.name]: column for column in data.columns}
+    rules = dict(enumerate(layout.rules))
     return Tree(
-        features,
-        thresholds,
-        children[::2],
-        children[1::2],
+        [position[data.columns[rule.feature].name] for rule in layout.rules],
+        [rule.threshold for rule in layout.rules],
+        layout.children[::2],
+        layout.children[1::2],
         n_features=len(names),
         names=dict(enumerate(names)),
-        codings={
-            place[c.name]: Coding(c.labels, tuple(range(len(c.labels))))
-            for c in data.columns
-            if c.labels
-        },
-        subsets=subsets,
-        values=np.clip(rows.centre + rows.scale * values[leaves], *data.limits),
-        readings={place[column.name]: column.reading for column in data.columns},
+        codings={j: _coding(column.labels) for j, column in columns.items() if column.labels},
+        subsets={i: rule.levels for i, rule in rules.items() if rule.levels is not None},
+        values=predictions,
+        readings={j: column.reading for j, column in columns.items()},
         target=(data.target, data.target_reading),
-        gaps=gaps,
-        evidence=zip(*evidence, strict=True),
+        gaps={i: rule.gaps for i, rule in rules.items() if rule.gaps},
+        evidence=zip(*evidence_of(rows, layout.members), strict=True),
     )
 
 
-def _units(rows: Rows) -> Array | None:
-    """The subject or the period of each row, if the rows are not independent."""
-    if rows.group is not None or rows.time is None:
-        return rows.group
-    return np.quantile(rows.time, np.linspace(0, 1, _PERIODS + 1)[1:]).searchsorted(rows.time)
-
-
-def _evidence(rows: Rows, at: Array, units: Array | None) -> tuple[int, float, float, float]:
-    """The rows, their mean, and Student's interval from the independent units among them; for a share, Wilson's."""
-    y, (least, most) = rows.data.y[rows.source[at]], rows.data.limits
-    weights = np.ones(len(y)) if rows.weight is None else rows.weight[at]
-    mean, weights = (
-        float(np.clip(np.average(y, weights=weights), y.min(), y.max())),
-        weights / weights.sum(),
-    )
-    unit = np.arange(len(y)) if units is None else np.unique(units[at], return_inverse=True)[1]
-    # Units of unequal weight count as fewer.
-    count = 1 / float(np.sum(np.bincount(unit, weights) ** 2))
-    if count < 1.5:
-        return len(y), mean, least, most
-    error = math.sqrt(np.sum(np.bincount(unit, weights * (y - mean)) ** 2) * count / (count - 1))
-    # If no row differs, a share of 3/count still may.
-    centre, reach = (
-        mean,
-        error * stdtrit(count - 1, 0.975) if np.ptp(y) else 3 * (most - least) / count,
-    )
-    if rows.data.binary:
-        clustered = error and 0 < mean < 1 and units is not None
-        spread = 1.96**2 * (error**2 / (mean * (1 - mean)) if clustered else 1 / count)
-        centre = (mean + spread / 2) / (1 + spread)
-        reach = math.sqrt(spread * mean * (1 - mean) + spread**2 / 4) / (1 + spread)
-    return (
-        len(y),
-        mean,
-        float(np.clip(centre - reach, least, mean)),
-        float(np.clip(centre + reach, mean, most)),
-    )
+def _coding(labels: tuple[str, ...]) -> Coding:
+    return Coding(labels, tuple(range(len(labels))))

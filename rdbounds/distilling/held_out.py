@@ -29,6 +29,11 @@ class HeldOut:
         units = rows.units[self.tested] if rows.time is None else self.fold
         self.units = np.unique(units, return_inverse=True)[1]
 
+    def among(self, known: Array | None) -> Array:
+        """Whether each tested row is one of the `known` rows. If none is, all of them count."""
+        usable = np.isin(self.tested, () if known is None else known)
+        return usable if usable.any() else ~usable
+
     def by_unit(self, parts: Sequence[Array]) -> Array:
         """From an array of values for each fold to one value for each unit."""
         values = np.concatenate(parts)

@@ -1,149 +1,147 @@
 """The additive model that goes into the model file, and whether it describes the table."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.distilling import FOLDS, Coder, Column, Rows, Training
-from rdbounds.features import Component
+from rdbounds.distilling import FOLDS, Coder, Rows, Training
 from rdbounds.fitting import assumptions
-from rdbounds.fitting.column_laws import component, without_gaps
-from rdbounds.fitting.copula import estimate_copula
-from rdbounds.fitting.validation import Validation, excess_on_rows
+from rdbounds.fitting.additive_fit import additive_fit
+from rdbounds.fitting.assumptions import Check
+from rdbounds.fitting.honest_trees import excess_on_rows
+from rdbounds.fitting.validation import Validation
 from rdbounds.floors.methods import quick_floor
 from rdbounds.learners.cart import Cart
-from rdbounds.models import AdditiveModel
+from rdbounds.learners.smoother import Smooth
+from rdbounds.models import AdditiveModel, FullModel
 from rdbounds.risk import Question
 
 PLUG_IN = "This model is a plug-in estimate from data, so its floors are estimates, not proofs."
-MISFIT = "The fitted additive model does not describe its table, so results from its model file may not hold there."
+MISFIT = (
+    "The fitted additive model does not describe its table, so results from its model file may "
+    "not hold there."
+)
 
 #: Trees are compared on at most this many rows, and scored on about this many.
-_MOST_ROWS, _SCORED_ROWS = 10_000, 2000
+_MOST_ROWS = 10_000
+_SCORED_ROWS = 2000
+#: With more correlated features than this, the model's floors cost too much to compute.
 _MOST_CORRELATED = 100
 
 
+@dataclass(frozen=True, eq=False)
 class Description:
-    """The additive fit to all the rows, as a `model` in the user's units, with the `checks` of it.
+    """The additive fit to all the rows, as a `model` in the user's units, with `checks` of it."""
 
-    Its floors bind trees on the table if it `applies`. `question` prices a leaf on the scale of `rows.y`.
-    """
-
-    def __init__(self, found: Validation, final: Training) -> None:
-        self.rows = rows = found.rows
-        basis, noise, variance = rows.basis, float(found.noise.mean()), rows.scale**2
-        names = [column.name for column in rows.data.columns]
-        gram = final.gram + rows.gram(np.setdiff1d(np.arange(len(rows.y)), final.index))
-        weights = basis.coefficients(gram)
-        self.smooth = basis.smooth(gram, weights)
-
-        joint = (
-            assumptions.variance_ratio(basis, gram, weights),
-            assumptions.dependence(basis, gram, weights, names),
-        )
-        columns, self.stand_ins = zip(*map(without_gaps, rows.data.columns), strict=True)
-        dependent, unordered = (
-            not all(c.passed for c in joint),
-            np.array([not c.ordered for c in columns]),
-        )
-        correlation, self.orders = estimate_copula(
-            *_typical(rows, columns), unordered, dependent=dependent
-        )
-        components = [self._component(j, column) for j, column in enumerate(columns)]
-        self.model = AdditiveModel(
-            components, rows.centre, sigma2=noise * variance, correlation=correlation
-        )
-        # Rows of unequal weight count as fewer.
-        n = found.n if rows.weight is None else math.ceil(found.n / np.mean(rows.weight**2))
-        self.question = Question(self.model, n, noise, "ancestor")
-        size = min(len(rows.y), _MOST_ROWS)
-        drawn = self._draw(size * math.ceil(_SCORED_ROWS / size))
-        if correlation is not None:
-            expected = (
-                self.model.variance / self.model.variances.sum() if self.model.variance else 1.0
-            )
-            missed = assumptions.dependence(
-                basis, gram, weights, names, basis.gram(drawn, np.zeros(len(drawn)))
-            )
-            joint = assumptions.variance_ratio(basis, gram, weights, expected), missed
-        on_model = np.concatenate(
-            [self._tree_risks(X) for X in np.split(drawn, len(drawn) // size)]
-        )
-        alike = assumptions.trees(
-            on_model, self._tree_risks(rows.X[:size], rows.weights(slice(size)))
-        )
-        #: The correlated features, by whose number the model's floors grow dearer.
-        self.correlated = sum(map(len, self.model.blocks))
-        affordable = self.correlated <= _MOST_CORRELATED
-        joined = correlation is not None or all(c.passed for c in joint)
-        self.applies = affordable and alike.passed and joined and rows.time is None
-        #: The share by which the model's floors may be too high for the table.
-        self.overshoot = max(1 - 1 / alike.value, 0.0)
-
-        floor = (
-            quick_floor(replace(self.question, sigma2=noise * variance)).value / variance
-            if affordable
-            else 0.0
-        )
-        additive = assumptions.additivity(found.additive, found.flexible, floor)
-        consistent = assumptions.consistency(found.errors["honest_cart"], found.noise, floor)
-        self.checks = (*joint, additive, consistent, alike)
-        failures = [check.failure for check in self.checks if not check.passed]
-        self.model.warnings = (PLUG_IN, *[MISFIT] * bool(failures), *failures)
-
-    def _component(self, j: int, column: Column) -> Component:
-        knots, effects, rows = self.smooth.knots[j], self.smooth.effects[j], self.rows
-        if self.stand_ins[j] is not None:
-            knots, effects = (
-                np.arange(len(self.stand_ins[j])),
-                self.smooth.component(j, self.stand_ins[j]),
-            )
-        if column.labels and j in self.orders:
-            order = self.orders[j]
-            values, labels = (
-                np.argsort(order)[column.values.astype(int)],
-                tuple(column.labels[k] for k in order),
-            )
-            column, effects = (
-                replace(column, values=values.astype(float), labels=labels),
-                effects[order],
-            )
-        # Seven digits keep the model file readable, and are far more than any data determine.
-        effects = np.array([float(f"{value:.7g}") + 0.0 for value in effects * rows.scale])
-        return component(column, knots, effects, rows.weights(rows.source.argsort()))
-
-    def _draw(self, size: int) -> Array:
-        """Rows from the model, with levels coded as in the table."""
-        X = self.model.sample(size, np.random.default_rng([self.rows.seed, 4]))
-        for j, order in self.orders.items():
-            X[:, j] = order[X[:, j].astype(int)]
-        for j, values in enumerate(self.stand_ins):
-            X[:, j] = X[:, j] if values is None else values[X[:, j].astype(int)]
-        return X
-
-    def _tree_risks(self, X: Array, weights: Array | None = None) -> Array:
-        """The cross-validated excess risk, row by row, of an honest tree grown on the additive fit's values."""
-        values, risks = self.smooth.predict(X), []
-        coded, weights = (
-            Coder(X, values, self.rows)(X),
-            np.ones(len(X)) if weights is None else weights,
-        )
-        for k in range(min(FOLDS, math.ceil(FOLDS * _SCORED_ROWS / len(X)))):
-            test = np.arange(len(X)) % FOLDS == k
-            tree = Cart(
-                coded[~test], values[~test], self.rows.seed, min_leaf=2, weights=weights[~test]
-            )
-            excess = excess_on_rows(tree, self.question, coded[test], values[test])
-            risks.append(excess * weights[test] / weights[test].mean())
-        return np.concatenate(risks)
+    model: AdditiveModel
+    checks: tuple[Check, ...]
+    #: Whether the model's features are so like the table's that its floors speak of the table.
+    applies: bool
+    #: What a leaf of an honest tree costs, on the scale of `rows.y`.
+    question: Question
 
 
-def _typical(rows: Rows, columns: Sequence[Column]) -> tuple[Array, Array | None]:
-    """The rows as the laws hold them, with the median for the few gaps that those leave out; and their weights."""
-    X = np.array([column.values[rows.source] for column in columns]).T
-    for x in X.T:
-        x[np.isnan(x)] = np.nanmedian(x) if np.isnan(x).any() else 0
-    return X, rows.weight
+def correlated_features(model: FullModel) -> int:
+    return sum(map(len, model.blocks))
+
+
+def describe(models: Validation, final: Training) -> Description:
+    """Fit the additive model to all the rows, and check it against them."""
+    rows = models.rows
+    noise = float(models.noise.mean())
+    gram = final.gram + rows.gram(np.setdiff1d(np.arange(len(rows.y)), final.index))
+    coefficients = rows.basis.coefficients(gram)
+    smooth = rows.basis.smooth(gram, coefficients)
+
+    joint_checks = _joint_checks(rows, gram, coefficients)
+    independent = all(check.passed for check in joint_checks)
+    fitted = additive_fit(rows, smooth, noise, dependent=not independent)
+    model = fitted.model
+    question = Question(model, _effective_size(models), noise, "ancestor")
+
+    size = min(len(rows.y), _MOST_ROWS)
+    rng = np.random.default_rng([rows.seed, 4])
+    drawn = fitted.draw(size * math.ceil(_SCORED_ROWS / size), rng)
+    if model.correlation is not None:
+        joint_checks = _joint_checks_of_copula(rows, gram, coefficients, model, drawn)
+    trees_alike = _check_trees(rows, smooth, question, drawn, size)
+
+    checks = (*joint_checks, *_checks_against_the_floor(models, question), trees_alike)
+    failures = [check.failure for check in checks if not check.passed]
+    model.warnings = (PLUG_IN, MISFIT, *failures) if failures else (PLUG_IN,)
+    applies = (
+        correlated_features(model) <= _MOST_CORRELATED
+        and trees_alike.passed
+        and (independent or model.correlation is not None)
+        and rows.time is None
+    )
+    return Description(model, checks, applies, question)
+
+
+def _effective_size(models: Validation) -> int:
+    """The rows that a fold trains on, where rows of unequal weight count as fewer."""
+    weights = models.rows.weight
+    return models.n if weights is None else math.ceil(models.n / np.mean(weights**2))
+
+
+def _names(rows: Rows) -> list[str]:
+    return [column.name for column in rows.data.columns]
+
+
+def _joint_checks(rows: Rows, gram: Array, coefficients: Array) -> tuple[Check, Check]:
+    """Whether the columns vary together as independent features would."""
+    return (
+        assumptions.variance_ratio(rows.basis, gram, coefficients),
+        assumptions.dependence(rows.basis, gram, coefficients, _names(rows)),
+    )
+
+
+def _joint_checks_of_copula(
+    rows: Rows, gram: Array, coefficients: Array, model: AdditiveModel, drawn: Array
+) -> tuple[Check, Check]:
+    """Whether the columns vary together as they do in the rows `drawn` from the model."""
+    expected_ratio = model.variance / model.variances.sum() if model.variance else 1.0
+    drawn_gram = rows.basis.gram(drawn, np.zeros(len(drawn)))
+    return (
+        assumptions.variance_ratio(rows.basis, gram, coefficients, expected_ratio),
+        assumptions.dependence(rows.basis, gram, coefficients, _names(rows), drawn_gram),
+    )
+
+
+def _checks_against_the_floor(models: Validation, question: Question) -> tuple[Check, Check]:
+    """Whether interactions are small beside the model's floor, and honest CART stays above it."""
+    variance = models.rows.scale**2
+    floor = 0.0
+    if correlated_features(question.model) <= _MOST_CORRELATED:
+        in_users_units = replace(question, sigma2=question.sigma2 * variance)
+        floor = quick_floor(in_users_units).value / variance
+    return (
+        assumptions.additivity(models.additive, models.flexible, floor),
+        assumptions.consistency(models.errors["honest_cart"], models.noise, floor),
+    )
+
+
+def _check_trees(rows: Rows, smooth: Smooth, question: Question, drawn: Array, size: int) -> Check:
+    """Whether a tree does as well on `size` rows drawn from the model as on the table's."""
+    batches = np.split(drawn, len(drawn) // size)
+    on_model = np.concatenate([_tree_risks(rows, smooth, question, X, None) for X in batches])
+    on_table = _tree_risks(rows, smooth, question, rows.X[:size], rows.weights(slice(size)))
+    return assumptions.trees(on_model, on_table)
+
+
+def _tree_risks(
+    rows: Rows, smooth: Smooth, question: Question, X: Array, weights: Array | None
+) -> Array:
+    """Row by row, the held-out excess risk of an honest tree for the additive fit's values on X."""
+    values = smooth.predict(X)
+    coded = Coder(X, values, rows)(X)
+    weights = np.ones(len(X)) if weights is None else weights
+    risks = []
+    for k in range(min(FOLDS, math.ceil(FOLDS * _SCORED_ROWS / len(X)))):
+        test = np.arange(len(X)) % FOLDS == k
+        tree = Cart(coded[~test], values[~test], rows.seed, min_leaf=2, weights=weights[~test])
+        excess = excess_on_rows(tree, question, coded[test], values[test])
+        risks.append(excess * weights[test] / weights[test].mean())
+    return np.concatenate(risks)

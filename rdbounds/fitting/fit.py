@@ -1,38 +1,37 @@
-"""From a table to how much a single tree loses against the best model, and to the best small tree."""
+"""From a table to its best small tree, in stages that each turn records into a record."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from rdbounds._core import InputError, checks, require, tracked
+from rdbounds._core import InputError, checks, require, single_threaded
 from rdbounds.distilling import (
-    FOLDS,
     LEAVES,
     MIN_ROWS,
     Dataset,
-    Distilled,
-    Recipe,
+    Limits,
     Rows,
+    best_lesson,
+    distil,
     final_training,
     read_dataset,
 )
+from rdbounds.distilling.limits import checked_leaves
 from rdbounds.distilling.own_model import check_regressor, compared
-from rdbounds.fitting.description import Description
-from rdbounds.fitting.floors import FloorFinder, Floors
-from rdbounds.fitting.result import AVERAGING, AtLeaves, Fit, Learning, Loss, Score, Scorer
+from rdbounds.fitting.comparison import curve, estimate_copies, learning, score_all
+from rdbounds.fitting.description import Description, correlated_features, describe
+from rdbounds.fitting.floors import Floors, best_model
+from rdbounds.fitting.honest_trees import score_honest_trees
+from rdbounds.fitting.result import Fit
+from rdbounds.fitting.small_trees import cross_validate_trees
 from rdbounds.fitting.suspects import suspicions, unused
-from rdbounds.fitting.validation import GROWTH, Trees, Validation
+from rdbounds.fitting.validation import compare_models
 from rdbounds.learners.cart import MIN_LEAF
-from rdbounds.learners.scoring import standard_error
 
 _COPIES = "Many rows are exact copies of others, so each was kept in one fold with its copies."
 _BRIER = "The target is 0 or 1, so the squared error is the Brier score, and each prediction is a probability."
-#: The best model's own error is taken to be this many times what the second half of the rows took off it.
-#: The factor is 1 for an error that falls like 1/n, and 1.5 for one that falls like n^−¾.
-_OWN_ERROR = 1.5
-#: With more correlated features than this, each floor is dear, and the curve over leaves has half the points.
+#: With more correlated features than this each floor is costly, so the curve has half the points.
 _FEW_CORRELATED = 12
 
 
@@ -100,133 +99,100 @@ def fit(
     (0.1, [3.0, 5.0])
     """
     require("sklearn.ensemble", "lab")
-    seed, recipe = (
-        checks.whole("seed", seed, 0, 2**32 - 1),
-        Recipe.checked("leaves", leaves, min_samples_leaf),
+    seed = checks.whole("seed", seed, 0, 2**32 - 1)
+    limits = Limits(
+        checked_leaves("leaves", leaves), checks.whole("min_samples_leaf", min_samples_leaf)
     )
     if compare is not None:
         check_regressor(compare)
-    table = read_dataset(
-        data, target, {"group": group, "time": time, "weight": weight}, keep=keep, **reading
-    )
-    _check_table(table, recipe)
-    # Threads gain little here, and spin while they wait: on a busy machine they made a fit ten times slower.
-    with require("threadpoolctl", "lab").threadpool_limits(1):
-        return _fit(Rows.of(table, seed), recipe, compare)
+    roles = {"group": group, "time": time, "weight": weight}
+    table = read_dataset(data, target, roles, keep=keep, **reading)
+    _check_table(table, limits)
+    # Threads gain little here. They spin while they wait, which is very slow on a busy machine.
+    with single_threaded():
+        return _fit(Rows.of(table, seed), limits, compare)
 
 
-def _check_table(data: Dataset, recipe: Recipe) -> None:
+def _check_table(data: Dataset, limits: Limits) -> None:
+    """Refuse a table that is too small, or that leaves nothing to predict or to predict from."""
     if len(data.y) < MIN_ROWS:
         raise InputError(
             "the data", f"must have at least {MIN_ROWS} rows with a target; got {len(data.y)}"
         )
     if np.ptp(data.y) < 1e-100:
-        raise InputError(
-            "target",
-            f"must vary; column {data.target!r} is always {data.target_reading.show(data.y[0])}",
-        )
+        value = data.target_reading.show(data.y[0])
+        raise InputError("target", f"must vary; column {data.target!r} is always {value}")
     if not data.columns:
         why = " ".join(map(str, data.notes[-3:]))
         raise InputError(
             "the data", f"must have a usable column besides {data.target!r}. {why}".rstrip()
         )
-    checks.whole("min_samples_leaf", recipe.min_leaf, 1, len(data.y))
+    checks.whole("min_samples_leaf", limits.min_leaf, 1, len(data.y))
 
 
-def _fit(rows: Rows, recipe: Recipe, compare: Any) -> Fit:
-    data, folds, variance = rows.data, rows.folds(), rows.scale**2
-    notes = [
-        *map(str, data.notes),
-        *[_BRIER] * data.binary,
-        *[_COPIES] * (rows.group is not None and "group" not in data.roles),
-    ]
-    yours, remarks = ([], []) if compare is None else compared(compare, rows, folds)
-    found = Validation(rows, folds)
-    final, n = final_training(rows, found), found.n
-    small, description = Distilled(final, *found.teacher(), recipe), Description(found, final)
-    leaves, step = (
-        small.leaves,
-        2 if description.applies and description.correlated > _FEW_CORRELATED else 1,
-    )
-    sizes = sorted({leaves, *(2**k for k in range(1, max(7, leaves.bit_length()) + 1, step))})
-    trees, warnings = Trees(found, small, recipe, description.question, sizes), suspicions(found)
-    warnings += (missed := list(unused(found)))
+def _fit(rows: Rows, limits: Limits, compare: Any) -> Fit:
+    """Run the stages of `fit`, and gather their records in its result."""
+    yours, remarks = (None, []) if compare is None else compared(compare, rows, rows.folds())
+    models = compare_models(rows)
+    final = final_training(models)
+    distilled = distil(final, best_lesson(models), limits)
+    description = describe(models, final)
+    small = cross_validate_trees(models, distilled, limits, _sizes(distilled.leaves, description))
+    honest = score_honest_trees(models, description.question)
+    scores = score_all(models, small, honest, yours)
+    best = best_model(models, final, description)
+    copies = estimate_copies(models, best, honest, scores, distilled.leaves)
 
-    scorer = Scorer(rows, found.noise)
-    scores = {name: scorer.measured(errors) for name, errors in found.errors.items()}
-    scores |= {
-        "best_model": scores[found.reference],
-        "best_tree": scorer.measured(found.noise + trees.excess[1]),
-    }
-    if yours:
-        scores["yours"] = scorer.measured(found.held_out.squared(yours))
-
-    noise, gain = float(found.noise.mean()), trees.halved - found.noise
-    # On a small table a row or two can make all the gain, and the interval is wide enough to cover those.
-    chance = standard_error(gain) if len(folds) > FOLDS else 0.0
-    own_error = float(np.clip(_OWN_ERROR * (gain.mean() - chance), 0, noise))
-    values, weights = found.fitted(final)
-    finder = FloorFinder(
-        values, weights, noise, description.model, description.applies, found.interactions, variance
-    )
-    relative = finder.relative_error(len(np.unique(rows.units)))
-
-    def floor_score(floors: Floors, bound: Iterable[Score]) -> Score:
-        doubt = floors.best - max(floors.values, floors.best * (1 - description.overshoot))
-        return scorer.floor(
-            floors.best, floors.best * relative, math.inf if missed else own_error + doubt, bound
-        )
-
-    ceilings = {times: float(excess.mean()) for times, excess in trees.excess.items()}
-    floors = {"floor": finder.honest(n, ceilings[1])}
-    scores["floor"] = floor_score(floors["floor"], [scores[name] for name in AVERAGING])
-    scores["distilled"], more_rows = scorer.measured(trees.own), []
-    for k in GROWTH[1:]:
-        top = min(ceilings[k] * variance, *(scores[name].excess for name in AVERAGING))
-        more_rows.append(Loss(k * n, min(finder.honest(k * n).best * variance, top), top))
-
-    by_leaves, intervals, smaller = [], [], []
-    for size in tracked(sizes, "Finding floors"):
-        cart, distilled = scorer.measured(trees.cart[size]), scorer.measured(trees.distilled[size])
-        smaller += [
-            cart,
-            distilled,
-            *(scores[name] for name in ("cart", "honest_cart") if found.leaves(name) <= size),
-        ]
-        smaller += [scores["distilled"]] * (size == leaves)
-        budget = finder.at_leaves(size, math.inf if size == leaves else None)
-        least = floor_score(budget, smaller)
-        by_leaves.append(AtLeaves(size, least.rmse, cart.rmse, distilled.rmse))
-        intervals.append(
-            {"floor": least.interval, "cart": cart.interval, "distilled": distilled.interval}
-        )
-        if size == leaves:
-            scores |= {"leaf_floor": least, "cart_at_leaves": cart}
-            floors["leaf_floor"] = budget
-
-    improving = bool(gain.mean() > max(2 * standard_error(gain), 0.01 * noise) and noise > 0)
+    points, intervals = curve(scores, copies)
+    variance = rows.scale**2
     return Fit(
-        model=description.model,
-        target=data.target,
-        rows=len(rows.y),
-        n=n,
-        variance=variance,
-        sigma2=noise * variance,
-        reference=found.reference,
-        scores=scores,
-        tree=small.tree(),
-        leaves=leaves,
-        binary=data.binary,
-        floors={
-            name: {k: v and v * variance for k, v in pair._asdict().items()}
-            for name, pair in floors.items()
+        tree=distilled.tree(),
+        scores={
+            **scores.named,
+            "cart_at_leaves": scores.cart[distilled.leaves],
+            "floor": copies.honest,
+            "leaf_floor": copies.by_leaves[distilled.leaves],
         },
-        by_leaves=tuple(by_leaves),
-        more_rows=tuple(more_rows),
-        learning=Learning(scorer.measured(trees.halved).rmse, improving),
-        checks=description.checks,
-        notes=(*warnings, *notes, *remarks),
-        warnings=tuple(warnings),
-        roles=data.roles,
+        target=rows.data.target,
+        binary=rows.data.binary,
+        rows=len(rows.y),
+        n=models.n,
+        variance=variance,
+        sigma2=best.noise * variance,
+        reference=models.reference,
+        leaves=distilled.leaves,
+        roles=rows.data.roles,
+        warnings=(*suspicions(models), *unused(models)),
+        notes=(*_notes(rows), *remarks),
+        floors={
+            "floor": _in_users_units(copies.honest_floors, variance),
+            "leaf_floor": _in_users_units(copies.leaf_floors, variance),
+        },
+        by_leaves=tuple(points),
         intervals=tuple(intervals),
+        more_rows=copies.more_rows,
+        learning=learning(models, honest),
+        model=description.model,
+        checks=description.checks,
     )
+
+
+def _sizes(leaves: int, description: Description) -> list[int]:
+    """The numbers of leaves at which trees are compared: the user's, and powers of two."""
+    costly = description.applies and correlated_features(description.model) > _FEW_CORRELATED
+    powers = range(1, max(7, leaves.bit_length()) + 1, 2 if costly else 1)
+    return sorted({leaves, *(2**power for power in powers)})
+
+
+def _notes(rows: Rows) -> list[str]:
+    """What was done to the table on the way to these rows."""
+    notes = [str(note) for note in rows.data.notes]
+    if rows.data.binary:
+        notes.append(_BRIER)
+    if rows.group is not None and "group" not in rows.data.roles:
+        notes.append(_COPIES)
+    return notes
+
+
+def _in_users_units(floors: Floors, variance: float) -> dict[str, float | None]:
+    return {name: share and share * variance for name, share in floors.by_method.items()}

@@ -1,0 +1,143 @@
+"""The scores of the models and the trees, and how closely a tree can copy the best model."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rdbounds._core import Array, tracked
+from rdbounds.fitting.floors import (
+    BestModel,
+    Floors,
+    floors_for_honest_trees,
+    floors_for_leaves,
+    relative_error,
+)
+from rdbounds.fitting.honest_trees import GROWTH, HonestTrees
+from rdbounds.fitting.result import AVERAGING, AtLeaves, Learning, Loss
+from rdbounds.fitting.scores import Score, Scorer
+from rdbounds.fitting.small_trees import SmallTrees
+from rdbounds.fitting.validation import Validation
+from rdbounds.learners.scoring import standard_error
+
+#: The best model is still improving if half the rows raise its MSE by at least this share.
+_LEAST_IMPROVEMENT = 0.01
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The cross-validated scores."""
+
+    #: By the keys of `Fit.scores`.
+    named: Mapping[str, Score]
+    #: By the most leaves.
+    distilled: Mapping[int, Score]
+    cart: Mapping[int, Score]
+
+
+@dataclass(frozen=True)
+class Copies:
+    """Estimates of the least error of a tree that copies the best model."""
+
+    #: For an honest tree of any size.
+    honest: Score
+    #: For any tree, by the most leaves.
+    by_leaves: Mapping[int, Score]
+    #: What each method gave for honest trees, and for the returned tree's number of leaves.
+    honest_floors: Floors
+    leaf_floors: Floors
+    more_rows: tuple[Loss, ...]
+
+
+def scorer_of(models: Validation) -> Scorer:
+    return Scorer(models.rows, models.held_out, models.noise)
+
+
+def score_all(
+    models: Validation, small: SmallTrees, honest: HonestTrees, yours: Sequence[Array] | None
+) -> Scores:
+    """Score the models, the trees, and any predictions of the user's own model."""
+    scorer = scorer_of(models)
+    named = {name: scorer.of_predictions(values) for name, values in models.predictions.items()}
+    named["best_model"] = named[models.reference]
+    named["best_tree"] = scorer.of_errors(models.noise + honest.excess[1])
+    named["distilled"] = scorer.of_predictions(small.returned)
+    if yours:
+        named["yours"] = scorer.of_predictions(yours)
+    return Scores(
+        named,
+        distilled={size: scorer.of_predictions(values) for size, values in small.distilled.items()},
+        cart={size: scorer.of_predictions(values) for size, values in small.cart.items()},
+    )
+
+
+def estimate_copies(
+    models: Validation, best: BestModel, honest: HonestTrees, scores: Scores, leaves: int
+) -> Copies:
+    """Estimate each floor, and lower it to any measured tree of its kind that did better."""
+    scorer = scorer_of(models)
+    relative = relative_error(best, len(np.unique(models.rows.units)))
+
+    def score_of(floors: Floors, trees: Sequence[Score]) -> Score:
+        return scorer.above_noise(floors.best, floors.best * relative, trees)
+
+    honest_floors = floors_for_honest_trees(best, models.n, float(honest.excess[1].mean()))
+    floors = {}
+    by_leaves = {}
+    for size in tracked(list(scores.cart), "Finding floors"):
+        # The slower methods are tried only at the size that the user asked for.
+        floors[size] = floors_for_leaves(best, size, math.inf if size == leaves else None)
+        by_leaves[size] = score_of(floors[size], _trees_within(models, scores, size, leaves))
+    return Copies(
+        honest=score_of(honest_floors, [scores.named[name] for name in AVERAGING]),
+        by_leaves=by_leaves,
+        honest_floors=honest_floors,
+        leaf_floors=floors[leaves],
+        more_rows=tuple(_loss_at(times, models, best, honest, scores) for times in GROWTH[1:]),
+    )
+
+
+def _trees_within(models: Validation, scores: Scores, size: int, leaves: int) -> list[Score]:
+    """The scores of all trees with at most `size` leaves. The returned tree has `leaves`."""
+    trees = []
+    for smaller in scores.cart:
+        if smaller <= size:
+            trees += [scores.cart[smaller], scores.distilled[smaller]]
+    trees += [scores.named[name] for name in ("cart", "honest_cart") if models.leaves(name) <= size]
+    if leaves <= size:
+        trees.append(scores.named["distilled"])
+    return trees
+
+
+def _loss_at(
+    times: int, models: Validation, best: BestModel, honest: HonestTrees, scores: Scores
+) -> Loss:
+    """The bracket on the best honest tree's excess risk, with this many times the rows."""
+    n = times * models.n
+    measured = min(scores.named[name].excess for name in AVERAGING)
+    at_most = min(float(honest.excess[times].mean()) * best.variance, measured)
+    at_least = floors_for_honest_trees(best, n).best * best.variance
+    return Loss(n, min(at_least, at_most), at_most)
+
+
+def curve(scores: Scores, copies: Copies) -> tuple[list[AtLeaves], list[dict[str, list[float]]]]:
+    """The RMSEs at each number of leaves, and their intervals."""
+    points = []
+    intervals = []
+    for size, floor in copies.by_leaves.items():
+        cart = scores.cart[size]
+        distilled = scores.distilled[size]
+        points.append(AtLeaves(size, floor.rmse, cart.rmse, distilled.rmse))
+        intervals.append(
+            {"floor": floor.interval, "cart": cart.interval, "distilled": distilled.interval}
+        )
+    return points, intervals
+
+
+def learning(models: Validation, honest: HonestTrees) -> Learning:
+    """What the second half of the rows does for the best model."""
+    noise = float(models.noise.mean())
+    gain = honest.halved - models.noise
+    clear = gain.mean() > max(2 * standard_error(gain), _LEAST_IMPROVEMENT * noise)
+    return Learning(scorer_of(models).of_errors(honest.halved).rmse, bool(clear and noise > 0))
