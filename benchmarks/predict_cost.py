@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import rdbounds as rd
-from rdbounds.trees.tree import predict_file
+from rdbounds.trees import predict_file
 
 
 def numbers(rng, rows):

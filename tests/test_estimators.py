@@ -24,10 +24,12 @@ Y = pd.Series(3 * (X["soil"] == "sand") + 2 * X["rain"] + RNG.normal(0, 0.3, 300
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("name", ["DistilledTreeRegressor", "DistilledTreeClassifier"])
 def test_scikit_learns_checks(name):
-    why = "a repeated row counts twice towards min_samples_leaf and a row of weight 2 once, and the folds differ"
+    why = "a repeated row counts twice towards min_samples_leaf, and a row of weight 2 once"
     check_estimator(
         getattr(rd, name)(4),
-        expected_failed_checks={"check_sample_weight_equivalence_on_dense_data": why},
+        expected_failed_checks={
+            f"check_sample_weight_equivalence_on_{kind}_data": why for kind in ("dense", "sparse")
+        },
     )
 
 

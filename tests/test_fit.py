@@ -1,6 +1,5 @@
 import json
 import math
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +22,7 @@ from rdbounds.fitting.assumptions import Check
 from rdbounds.fitting.column_laws import component
 from rdbounds.fitting.copula import estimate_copula
 from rdbounds.report.figure import new_figure
-from rdbounds.report.fit import model_checks
+from rdbounds.report.fit_details import model_checks
 
 
 def failed(result):
@@ -120,8 +119,7 @@ def test_an_interaction_gets_an_answer_and_a_warning_on_the_model(interaction):
     assert repr(interaction).startswith("Your tree") and interaction.tree.rules() in repr(
         interaction
     )
-    said = re.search(r"at least ([\d.]+), by", " ".join(repr(interaction).split()))
-    assert float(said[1]) == pytest.approx(interaction.scores["leaf_floor"].rmse_low, rel=1e-3)
+    assert "at least" not in repr(interaction) and "closest copy" in interaction.details()
     drawn = {line.get_label(): line.get_ydata() for line in ax.lines}
     assert interaction.scores["cart_at_leaves"].rmse in drawn["CART"]
     assert drawn["best model"][0] == interaction.scores["best_model"].rmse
@@ -139,7 +137,7 @@ def test_a_checks_value_never_rounds_onto_its_limit(interaction, value):
 
 
 @pytest.mark.slow
-def test_the_low_end_on_engel_stays_put():
+def test_the_closest_copy_on_engel_stays_put():
     engel = sm.datasets.engel.load_pandas().data
     one, other = (fitted(engel, "foodexp", leaves=2, seed=seed).scores["floor"] for seed in (1, 2))
     assert (one.rmse, one.rmse_low) == pytest.approx((other.rmse, other.rmse_low), rel=0.1)
@@ -151,7 +149,7 @@ def test_a_table_without_noise_gets_its_own_tree_in_any_units():
     frame = frame_of(levels * 1e-60, 1e80 * (np.isin(levels[:, 0], (0, 2)) ^ (levels[:, 1] > 2)))
     frame["x0"] = np.array(list("abcd"))[levels[:, 0]]
     result = fitted(frame, leaves=4)
-    assert result.scores["distilled"].rmse == result.verdict["rmse_at_least"] == 0
+    assert result.scores["distilled"].rmse == result.scores["floor"].rmse == 0
     assert result.tree.predict(frame) == pytest.approx(frame["y"], abs=1e70)
     assert (
         json.loads(json.dumps(result.to_dict(), allow_nan=False))["verdict"]["loss_at_most"] is None
@@ -202,7 +200,7 @@ def test_your_own_model_is_scored_on_the_same_folds():
     for mine, message in (
         (broken, "failed on this table"),
         (LinearRegression, "instance"),
-        (LogisticRegression(), "0/1"),
+        (LogisticRegression(), "classifier"),
         (
             make_pipeline(FrozenEstimator(LinearRegression().fit(frame[["rain"]], frame["y"]))),
             "may have seen",
@@ -247,7 +245,7 @@ def test_the_command_writes_a_model_a_tree_and_a_plot(data, monkeypatch):
     assert printed["scores"]["floor"]["rmse"] == pytest.approx(
         math.sqrt(model.sigma2 * (1 + 9 / 560)), rel=0.01
     )
-    assert "<b>" in printed["rules"] and "distilled tree" in data.with_name("p.svg").read_text()
+    assert "<b>" in printed["rules"] and "your tree" in data.with_name("p.svg").read_text()
     new = pd.DataFrame({"x1": [0, 1, 0.5], "<b>": [0, 0.5, 0.5]})
     assert rd.Tree.load("t.json").predict(new) == pytest.approx([0, 1.5, 1], abs=0.1)
 

@@ -10,7 +10,7 @@ from rdbounds.distilling.columns import read_dataset
 from rdbounds.distilling.rows import Rows
 from rdbounds.distilling.synthetic import more_rows
 from rdbounds.distilling.training import Training
-from rdbounds.fitting.validation import excess_on_rows
+from rdbounds.fitting.honest_trees import excess_on_rows
 from rdbounds.learners.cart import Cart
 from rdbounds.models.linear import LinearModel
 from rdbounds.risk.question import Question

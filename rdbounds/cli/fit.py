@@ -1,36 +1,62 @@
 """The command `fit`."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from rdbounds._core import json_text, printable
+from rdbounds._core import InputError, json_text, printable
 from rdbounds.cli.options import FILE, OUTPUTS, check_outputs, table_options, warn
 from rdbounds.distilling import LEAVES
 from rdbounds.fitting.description import MISFIT
 from rdbounds.fitting.fit import fit
+from rdbounds.fitting.result import Fit
 from rdbounds.learners.cart import MIN_LEAF
 from rdbounds.models import save_model
 from rdbounds.report import figure
 from rdbounds.report.error_plots import draw_fit
-from rdbounds.report.fit import fit_text, model_checks, remarks
+from rdbounds.report.fit import fit_text, remarks
+from rdbounds.report.fit_details import model_checks
 
 
 @click.command(
-    "fit", short_help="What does one tree lose on a CSV file, and which small tree is best?"
+    "fit", short_help="Find the best small tree for a table, and ask if a better exists."
 )
 @click.argument("data", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
 @click.option(
+    "--depth",
+    type=int,
+    metavar="D",
+    help="The most splits on the way to a leaf. Up to 4, also prove what no such tree gets under.",
+)
+@click.option(
     "--leaves",
-    default=str(LEAVES),
-    show_default=True,
     metavar="K|auto",
-    help="The most leaves of the tree.",
+    help=f"The most leaves of the tree.  [default: {LEAVES}, or as many as --depth allows]",
 )
 @click.option(
     "--min-samples-leaf", default=MIN_LEAF, show_default=True, help="The least rows in a leaf."
+)
+@click.option(
+    "--increasing",
+    multiple=True,
+    metavar="COLUMN",
+    help="The prediction may not fall as this column rises. Repeatable.",
+)
+@click.option(
+    "--decreasing",
+    multiple=True,
+    metavar="COLUMN",
+    help="The prediction may not rise as this column rises. Repeatable.",
+)
+@click.option(
+    "--effort",
+    type=float,
+    default=1.0,
+    metavar="X",
+    help="Do X times the usual work in the search for --depth.",
 )
 @click.option(
     "--group",
@@ -39,69 +65,105 @@ from rdbounds.report.fit import fit_text, model_checks, remarks
 )
 @click.option("--time", metavar="COLUMN", help="Test only on rows later than those trained on.")
 @click.option("--weight", metavar="COLUMN", help="Weight the training, the scores and the floors.")
+@click.option("--details", is_flag=True, help="Also print every model's score, and honest trees.")
 @click.option(
     "--rules",
     type=click.IntRange(1, 200),
     metavar="LEVELS",
     help="Print this many of the tree's levels.",
 )
-@click.option(
-    "--tree-out", type=FILE, help="Save the tree as JSON, for `rdbounds predict` and `show`."
-)
+@click.option("--tree-out", type=FILE, help="Save the tree as JSON, for predict, score and show.")
 @click.option("--plot", type=FILE, help="Draw test error against leaves in a PNG, SVG or PDF file.")
 @click.option(
-    "-o",
-    "--output",
-    type=FILE,
-    help="Write the additive model here, as a model file, and check it.",
+    "-o", "--output", type=FILE, help="Write the additive model as a model file, and check it."
 )
 @table_options
 @click.option(
     "--keep",
     multiple=True,
     metavar="COLUMN",
-    help="Use this column as it is, even if ID-like. Repeatable.",
+    help="Use this column as it is, even if it looks like an identifier. Repeatable.",
 )
 @click.option(
-    "--seed", type=int, default=0, show_default=True, help="Seed of the cross-validation."
+    "--seed", type=int, default=0, show_default=True, help="Seed of the folds and models."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def fit_command(data: Path, leaves: str, rules: int | None, as_json: bool, **options: Any) -> None:
-    """Estimate how much a single tree loses against the best model on DATA, and find the best small tree.
+def fit_command(
+    data: Path,
+    leaves: str | None,
+    increasing: Sequence[str],
+    decreasing: Sequence[str],
+    rules: int | None,
+    details: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Find the best small tree for the table in DATA, and estimate its error on new rows.
+
+    With --depth, also prove a limit that no tree of that depth gets under.
 
     \b
     Example:
-      rdbounds fit data.csv --target y --leaves 8 --tree-out tree.json
+      rdbounds fit data.csv --target y --depth 3 --tree-out tree.json
       rdbounds show tree.json --plot tree.png
       rdbounds predict tree.json new.csv
     """
-    paths = {name: path for name in OUTPUTS if (path := options.pop(name, None))}
+    paths = {name: options.pop(name) for name in OUTPUTS if name in options}
+    paths = {name: path for name, path in paths.items() if path}
     check_outputs(paths, data=data)
+    directions = _directions(increasing, decreasing)
     try:
-        size: int | str = int(leaves)
-    except ValueError:
-        size = leaves.lower()
-    result, checked = fit(data, leaves=size, **options), "output" in paths
-    if result.notes:
+        result = fit(data, leaves=_leaves(leaves), monotonic_cst=directions, **options)
+    except InputError as error:
+        if error.argument != "monotonic_cst":
+            raise
+        raise InputError("--increasing and --decreasing", error.complaint) from None
+
+    if result.warnings or result.notes:
         click.echo(remarks(result), err=True)
     if as_json:
-        warn([MISFIT, *result.reasons] if checked and not result.trusted else ())
-        click.echo(
-            json_text(result.to_dict() | ({"rules": result.tree.rules(rules)} if rules else {}))
-        )
+        _print_json(result, rules, model_file="output" in paths)
     else:
-        click.echo(
-            "\n\n".join(
-                [fit_text(result, levels=rules, notes=False), *[model_checks(result)] * checked]
-            )
-        )
+        click.echo(fit_text(result, levels=rules, notes=False, details=details))
+        if "output" in paths:
+            click.echo(f"\n{model_checks(result)}")
+    _write(result, paths)
+
+
+def _leaves(text: str | None) -> int | str | None:
+    """A number of leaves as an int, and a word such as "auto" in lower case."""
+    if text is None:
+        return None
+    try:
+        return int(text)
+    except ValueError:
+        return text.lower()
+
+
+def _directions(increasing: Sequence[str], decreasing: Sequence[str]) -> dict[str, int]:
+    for name in increasing:
+        if name in decreasing:
+            raise click.UsageError(f"{name!r} cannot be both --increasing and --decreasing")
+    return dict.fromkeys(increasing, 1) | dict.fromkeys(decreasing, -1)
+
+
+def _print_json(result: Fit, levels: int | None, *, model_file: bool) -> None:
+    if model_file and not result.trusted:
+        warn([MISFIT, *result.reasons])
+    document = result.to_dict()
+    if levels:
+        document["rules"] = result.tree.rules(levels)
+    click.echo(json_text(document))
+
+
+def _write(result: Fit, paths: Mapping[str, Path]) -> None:
+    """Write the model file, the tree and the plot, if they were asked for."""
     for name, path in paths.items():
         if name == "output":
             save_model(result.model, path)
         elif name == "tree_out":
             result.tree.save(path)
         else:
-            figure.save(
-                draw_fit(result, figure.new_figure().add_subplot(), model_file=checked).figure, path
-            )
+            ax = figure.new_figure().add_subplot()
+            figure.save(draw_fit(result, ax, model_file="output" in paths).figure, path)
         click.echo(printable(f"Wrote {path}"), err=True)

@@ -10,5 +10,6 @@ from rdbounds.distilling.distil import Distilled, distil
 from rdbounds.distilling.folds import FOLDS, Fold, judging
 from rdbounds.distilling.held_out import HeldOut
 from rdbounds.distilling.limits import LEAVES, Limits
+from rdbounds.distilling.rivals import Choice, choose_tree, lesson_in_fold
 from rdbounds.distilling.rows import MIN_ROWS, Rows
 from rdbounds.distilling.training import ADDITIVE, Training, teachers

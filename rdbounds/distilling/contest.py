@@ -25,6 +25,8 @@ class Lesson:
     teacher: Teacher | None = None
     #: About the teacher's squared error on new rows. Without it, that on the training rows serves.
     noise: float | None = None
+    #: Whether the user asked for a copy of this teacher, even where the table disagrees with it.
+    faithful: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,16 +1,18 @@
 """A small tree that copies a teacher's predictions, on the table's rows and on others like them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from rdbounds._core import Array
 from rdbounds.distilling.bins import Cuts, binned, columns_of, useful_edges
 from rdbounds.distilling.contest import Lesson
-from rdbounds.distilling.export import exported
+from rdbounds.distilling.export import Valuing, exported
 from rdbounds.distilling.folds import judging
 from rdbounds.distilling.held_out import HeldOut
+from rdbounds.distilling.layout import laid_out, with_short_thresholds
+from rdbounds.distilling.limited_depth import over_bins, searched_tree, with_cuts_of
 from rdbounds.distilling.limits import LEAVES, Limits
 from rdbounds.distilling.rows import Rows
 from rdbounds.distilling.sample import sample_for
@@ -27,6 +29,8 @@ _MOST_TRIES = 24
 _MOST_WORK = 7_500_000
 #: A leaf must gain this share of σ²/n, which is about the least that n rows could show.
 _WORTH = 0.05
+#: Without a teacher a leaf must gain this many times σ²/n, as it gains about that from noise.
+_WORTH_ON_THE_TARGET = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +45,17 @@ class Distilled:
     columns: Sequence[Cuts]
     search: Search
     nodes: BinnedTree
+    valuing: Valuing
+
+    @property
+    def leaves_used(self) -> int:
+        return 1 + sum(map(len, self.nodes.layers))
 
     def tree(self, names: Sequence[str] = ()) -> Tree:
         """The tree for users, with the evidence of all the rows and features as in `names`."""
-        values = self.search.values(self.nodes)
-        return exported(self.rows, self.columns, self.nodes, values, None, names)
+        layout = laid_out(self.rows, self.columns, self.nodes, np.arange(len(self.rows.y)))
+        layout = with_short_thresholds(self.rows, layout)
+        return exported(self.rows, layout, self.search.values(self.nodes), self.valuing, names)
 
     def predict(self, X: Array) -> Array:
         """The tree's predictions, on the scale of `rows.y`."""
@@ -60,7 +70,8 @@ class Distilled:
         ]
 
     def _predict_with(self, nodes: BinnedTree, X: Array) -> Array:
-        tree = exported(self.rows, self.columns, nodes, self.search.values(nodes), self.seen)
+        layout = laid_out(self.rows, self.columns, nodes, self.seen)
+        tree = exported(self.rows, layout, self.search.values(nodes), self.valuing)
         leaves = tree.route(X[:, list(tree.features)])
         return (tree.leaf_values("the tree")[leaves] - self.rows.centre) / self.rows.scale
 
@@ -72,21 +83,32 @@ def distil(
     rows = training.rows
     count = len(training.y)
     leaves = limits.leaves or _smallest_good_size(training, lesson, limits)
-    sample = sample_for(training, lesson, leaves, limits.min_leaf)
-    columns = columns_of(useful_edges(training, sample, leaves), sample.X)
+    sample = sample_for(training, lesson, leaves, limits)
+    edges = useful_edges(training, sample, leaves)
+    shallow = None
+    if limits.depth is not None:
+        shallow = searched_tree(training, sample, limits, limits.depth)
+        edges = with_cuts_of(shallow, edges, training)
+    columns = columns_of(edges, sample.X)
+    worth = _WORTH_ON_THE_TARGET if lesson.teacher is None else _WORTH
     search = Search(
         binned(sample.X, columns),
         sample.target,
         rows.unordered[[cuts.feature for cuts in columns]],
-        _WORTH * sample.noise / count,
+        worth * sample.noise / count,
         weights=sample.weights,
         real=len(sample.real),
         min_leaf=limits.min_leaf,
+        max_depth=limits.depth,
     )
     # A model from few rows is too rough for a longer search to pay.
     affordable = min(count / 250, _MOST_WORK / len(sample.X) / len(columns) ** 1.5)
     nodes = search.best(leaves, int(np.clip(affordable, _LEAST_TRIES, most_tries)))
-    return Distilled(rows, leaves, sample.real, columns, search, nodes)
+    if shallow is not None:
+        (rival,) = search.resized(over_bins(shallow, columns, search.width), [leaves])
+        nodes = min(nodes, rival, key=search.error)
+    valuing = Valuing(clipped=not lesson.faithful, directions=limits.directions)
+    return Distilled(rows, leaves, sample.real, columns, search, nodes, valuing)
 
 
 def _smallest_good_size(training: Training, lesson: Lesson, limits: Limits) -> int:
@@ -97,14 +119,17 @@ def _smallest_good_size(training: Training, lesson: Lesson, limits: Limits) -> i
     folds = [fold.among(training.index) for fold in rows.inner(training.index, 3)]
     if not rows.dependent:
         folds = judging(folds)
+    sizes = [size for size in AUTO_SIZES if size <= limits.leaves_within_depth]
     by_fold = []
     for train, test in folds:
-        tree = distil(Training(rows, train), lesson, replace(limits, leaves=LEAVES), _LEAST_TRIES)
-        by_fold.append(tree.predict_at_sizes(rows.X[test], AUTO_SIZES))
+        tree = distil(
+            Training(rows, train), lesson, limits.with_leaves("leaves", LEAVES), _LEAST_TRIES
+        )
+        by_fold.append(tree.predict_at_sizes(rows.X[test], sizes))
     held_out = HeldOut(rows, folds)
     errors = [held_out.squared(predictions) for predictions in zip(*by_fold, strict=True)]
     best = min(errors, key=np.mean)
-    pairs = zip(AUTO_SIZES, errors, strict=True)
+    pairs = zip(sizes, errors, strict=True)
     return next(size for size, error in pairs if _within_chance(error - best))
 
 

@@ -1,150 +1,248 @@
-"""The distilled tree as scikit-learn estimators."""
+"""The tree of `fit` as scikit-learn estimators."""
 
-import warnings
+from collections.abc import Collection
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from rdbounds._core import Array, ArrayLike, InputError, checks, require
+from rdbounds._core import Array, ArrayLike, InputError, checks, require, single_threaded
+from rdbounds.data.frames import as_pandas, is_frame
 from rdbounds.data.reading import Reading
-from rdbounds.distilling.columns import Column, read_dataset
-from rdbounds.distilling.contest import Lesson, best_lesson, final_training, run_contest
-from rdbounds.distilling.distil import distil
+from rdbounds.distilling.columns import Dataset, read_dataset
+from rdbounds.distilling.contest import Lesson, final_training, run_contest
+from rdbounds.distilling.distil import Distilled, distil
 from rdbounds.distilling.folds import judging
-from rdbounds.distilling.limits import LEAVES, Limits, checked_leaves
+from rdbounds.distilling.limits import LEAVES, Limits
+from rdbounds.distilling.monotone import leaves_under
 from rdbounds.distilling.own_model import own_teacher
+from rdbounds.distilling.rivals import choose_tree
 from rdbounds.distilling.rows import MIN_ROWS, Rows
 from rdbounds.distilling.training import Training, teachers
 from rdbounds.learners.cart import MIN_LEAF
+from rdbounds.learners.smoother import MAX_FEATURES
+from rdbounds.trees import Origin, Tree
+from rdbounds.version import __version__
 
 require("sklearn", "lab")
 pd = require("pandas", "lab")
 
+from scipy.sparse import issparse  # noqa: E402
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin  # noqa: E402
 from sklearn.utils import multiclass, validation  # noqa: E402
-from threadpoolctl import threadpool_limits  # noqa: E402
+from sklearn.utils.class_weight import compute_sample_weight  # noqa: E402
 
-_ANY_CELLS = {"dtype": None, "ensure_all_finite": False}
+
+class Features(NamedTuple):
+    """The user's X, as their teacher takes it, and as a DataFrame with the tree's names."""
+
+    cells: Any
+    frame: Any
+
+
+class Target(NamedTuple):
+    """The user's y as numbers. For a classifier, 0 and 1 stand for its `classes`."""
+
+    name: Any
+    values: Array
+    classes: Array | None = None
 
 
 class _DistilledTree(BaseEstimator):
+    """What the regressor and the classifier share."""
+
     def __init__(
         self,
         max_leaf_nodes: int | str = LEAVES,
         *,
+        max_depth: int | None = None,
         min_samples_leaf: int = MIN_LEAF,
+        monotonic_cst: Any = None,
         teacher: Any = None,
         random_state: Any = 0,
     ) -> None:
-        self.max_leaf_nodes, self.min_samples_leaf = max_leaf_nodes, min_samples_leaf
-        self.teacher, self.random_state = teacher, random_state
+        self.max_leaf_nodes = max_leaf_nodes
+        self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
+        self.monotonic_cst = monotonic_cst
+        self.teacher = teacher
+        self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        tags.input_tags.sparse = True
         return tags
-
-    def _cells(self, X: Any, *, reset: bool) -> tuple[Any, Any]:
-        """X as a teacher takes it, and as a DataFrame with the tree's names."""
-        if not isinstance(X, pd.DataFrame):
-            # numpy would turn lists with some text in them wholly into text.
-            mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US"
-            X = validation.check_array(
-                np.array(X, dtype=object) if mixed else X, estimator=self, **_ANY_CELLS
-            )
-        validation.validate_data(self, X, reset=reset, skip_check_array=True)
-        names = getattr(self, "feature_names_in_", [f"x{j + 1}" for j in range(X.shape[1])])
-        return X, pd.DataFrame(X).set_axis(list(names), axis=1).reset_index(drop=True)
-
-    def _fit(
-        self,
-        X: Any,
-        y: Any,
-        target: Any,
-        sample_weight: ArrayLike | None,
-        classes: Array | None = None,
-    ) -> Self:
-        """`y` is as the user gave it, and `target` as a table would hold it."""
-        recipe = Limits(
-            checked_leaves("max_leaf_nodes", self.max_leaf_nodes),
-            checks.whole("min_samples_leaf", self.min_samples_leaf),
-        )
-        seed = self.random_state
-        seed = (
-            seed
-            if isinstance(seed, Integral)
-            else validation.check_random_state(seed).randint(2**31)
-        )
-        X, frame = self._cells(X, reset=True)
-        validation.check_consistent_length(X, target)
-        names = list(frame.columns)
-        frame[name := _unused(getattr(y, "name", None), "y", names)] = target
-        if (
-            weight := None
-            if sample_weight is None
-            else _unused(None, "sample_weight", list(frame.columns))
-        ):
-            if (weights := np.asarray(sample_weight, dtype=float)).shape not in ((), (len(frame),)):
-                raise InputError(
-                    weight,
-                    f"must have one number for each row ({len(frame)}); got shape {weights.shape}",
-                )
-            frame[weight] = weights
-        data = read_dataset(frame, name, {"weight": weight}, serials=True)
-        if not (names and len(data.y)):
-            raise InputError(
-                "X", f"must have a column, and a row with a target; got shape {X.shape}"
-            )
-        for note in (
-            note for note in map(str, data.notes) if note.startswith(f"Column {name!r}: dropped")
-        ):
-            warnings.warn(note.partition("; --keep")[0] + ").", stacklevel=3)
-        if not data.columns:
-            data.columns.append(Column(names[0], np.zeros(len(data.y))))
-        with threadpool_limits(1):
-            rows = Rows.of(data, checks.whole("random_state", seed, 0, 2**32 - 1))
-            training = Training(rows, np.arange(len(rows.y)))
-            lesson = Lesson()
-            if self.teacher is not None:
-                lesson = Lesson(own_teacher(self.teacher, X, names, classes))
-            elif len(rows.y) >= MIN_ROWS:
-                contest = run_contest(rows, judging(rows.folds()), teachers(rows), shown=False)
-                training = final_training(contest)
-                lesson = best_lesson(contest)
-            self.tree_ = distil(training, lesson, recipe).tree(names)
-        self.notes_ = tuple(map(str, data.notes))
-        return self
 
     def apply(self, X: ArrayLike) -> Array:
         """The leaf of each row, as numbered in `tree_.leaf_table()`."""
         validation.check_is_fitted(self, "tree_")
-        return self.tree_.apply(self._cells(X, reset=False)[1])
+        return self.tree_.apply(self._features(X, reset=False).frame)
 
     def predict(self, X: ArrayLike) -> Array:
+        """The value of each row's leaf."""
         leaves = self.apply(X)
         return self.tree_.leaf_values("the tree")[leaves]
 
+    def _features(self, X: Any, *, reset: bool) -> Features:
+        """Check X as scikit-learn does. With `reset`, note its names and its width."""
+        if is_frame(X):
+            X = as_pandas(X)
+        else:
+            X = validation.check_array(
+                _as_cells(X), estimator=self, dtype=None, ensure_all_finite=False
+            )
+        validation.validate_data(self, X, reset=reset, skip_check_array=True)
+        names = getattr(self, "feature_names_in_", [f"x{j + 1}" for j in range(X.shape[1])])
+        return Features(X, pd.DataFrame(X).set_axis(list(names), axis=1).reset_index(drop=True))
 
-def _unused(name: Any, default: str, names: list[str]) -> str:
-    name = name if isinstance(name, str) and name.strip() else default
-    return _unused(f"{name}_", default, names) if name in names else name
+    def _limits(self) -> Limits:
+        limits = Limits(
+            min_leaf=checks.whole("min_samples_leaf", self.min_samples_leaf),
+            depth=None if self.max_depth is None else checks.whole("max_depth", self.max_depth),
+        )
+        return limits.with_leaves("max_leaf_nodes", self.max_leaf_nodes)
+
+    def _seed(self) -> int:
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = validation.check_random_state(seed).randint(2**31)
+        return checks.whole("random_state", seed, 0, 2**32 - 1)
+
+    def _fit(self, X: Any, target: Target, weights: Any, groups: Any) -> Self:
+        """Read the arguments as one table, and find its tree as `fit` does."""
+        limits = self._limits()
+        features = self._features(X, reset=True)
+        names = list(features.frame.columns)
+        data = _dataset(features.frame, target, weights, groups)
+        limits = limits.with_directions(self.monotonic_cst, data, names)
+        with single_threaded():
+            rows = Rows.of(data, self._seed())
+            tree = self._distil(rows, limits, features, target).tree(names)
+        tree = tree.with_changes(origin=Origin(__version__, rows.seed, len(rows.y)))
+        if target.classes is not None:
+            reading = Reading("yes/no", tuple(map(str, target.classes)))
+            tree = tree.with_changes(target=(data.target, reading))
+        self.tree_ = tree
+        self.notes_ = tuple(map(str, data.notes))
+        self.feature_importances_ = _importances(tree, rows)
+        return self
+
+    def _distil(self, rows: Rows, limits: Limits, features: Features, target: Target) -> Distilled:
+        """Copy the user's teacher if there is one, or else let the models compete."""
+        every_row = Training(rows, np.arange(len(rows.y)))
+        if self.teacher is not None:
+            names = list(features.frame.columns)
+            teacher = own_teacher(self.teacher, features.cells, names, target.classes)
+            return distil(every_row, Lesson(teacher, faithful=True), limits)
+        if len(rows.y) < MIN_ROWS:
+            return distil(every_row, Lesson(), limits)
+        contest = run_contest(rows, judging(rows.folds()), teachers(rows), shown=False)
+        return choose_tree(contest, final_training(contest), limits, shown=False).tree
+
+
+def _as_cells(X: Any) -> Any:
+    """A sparse matrix as a dense one, and a list with text in it as objects of their own types."""
+    if issparse(X):
+        if X.shape[-1] > MAX_FEATURES:
+            raise InputError("X", f"must have at most {MAX_FEATURES} features; got {X.shape[-1]:,}")
+        return X.toarray()
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
+        return np.array(X, dtype=object)
+    return X
+
+
+def _dataset(frame: Any, target: Target, weights: Any, groups: Any) -> Dataset:
+    """One table of the features, the target, and any weights and subjects."""
+    validation.check_consistent_length(frame, target.values)
+    if frame.empty:
+        raise InputError("X", f"must have a row and a column; got shape {frame.shape}")
+    table = frame.copy(deep=False)
+    named = isinstance(target.name, str) and target.name.strip()
+    target_name = _unused(target.name if named else "y", table.columns)
+    table[target_name] = target.values
+    roles = {}
+    for role, argument, values in [
+        ("weight", "sample_weight", weights),
+        ("group", "groups", groups),
+    ]:
+        if values is not None:
+            roles[role] = _unused(argument, table.columns)
+            table[roles[role]] = _one_for_each_row(argument, values, len(table))
+    data = read_dataset(table, target_name, roles, serials=True, codes=False)
+    if not data.columns:
+        # Nothing varies, so the tree is one leaf.
+        return data.with_constant_column(frame.columns[0])
+    return data
+
+
+def _one_for_each_row(argument: str, values: Any, rows: int) -> Array:
+    """The values as an array. A single one stands for every row."""
+    array = np.asarray(values)
+    if array.shape not in ((), (rows,)):
+        raise InputError(
+            argument, f"must have one value for each row ({rows}); got shape {array.shape}"
+        )
+    return np.broadcast_to(array, rows).copy()
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _importances(tree: Tree, rows: Rows) -> Array:
+    """Each feature's share of the variance of the tree's predictions on its own rows.
+
+    As in scikit-learn, a split is credited with the variance between its two sides.
+    """
+    position = {column.name: j for j, column in enumerate(rows.data.columns)}
+    leaves = tree.route(rows.X[:, [position[tree.name(j)] for j in tree.features]])
+    weights = np.bincount(leaves, rows.weight, tree.n_leaves)
+    values = (tree.leaf_values("the tree") - rows.centre) / rows.scale
+    gains = np.zeros(tree.n_features)
+    for feature, sides in zip(tree.feature, leaves_under(tree), strict=True):
+        left, right = (weights[side].sum() for side in sides)
+        low, high = (np.average(values[side], weights=weights[side]) for side in sides)
+        gains[feature] += left * right / (left + right) * (high - low) ** 2
+    return gains / (gains.sum() or 1.0)
+
+
+def _checked_target(y: Any, dtype: Any) -> Array:
+    if y is None:
+        raise InputError("fit", "requires y to be passed, but the target y is None")
+    values = validation.column_or_1d(y, dtype=dtype, warn=True)
+    validation.assert_all_finite(values, input_name="y")
+    return np.asarray(values)
+
+
+def _checked_weights(sample_weight: ArrayLike | None) -> Array | None:
+    return None if sample_weight is None else np.asarray(sample_weight, dtype=float)
 
 
 class DistilledTreeRegressor(RegressorMixin, _DistilledTree):
     """The tree of `fit` as a scikit-learn regressor: a few leaves that copy a stronger model.
 
-    It needs the 'lab' extra. X is an array or a DataFrame, and may hold text, dates and gaps.
+    It needs the 'lab' extra. X is an array, a sparse matrix or any kind of data frame, and may
+    hold text, dates and gaps. Numbers are taken as they are, so −999 is no gap here.
 
     Parameters
     ----------
     max_leaf_nodes : int or "auto", default 32
         Up to 1,024. "auto" takes the smallest size within one standard error of the best.
+    max_depth : int, optional
+        The most splits on the way to a leaf.
     min_samples_leaf : int, default 5
         The least number of rows of X in a leaf.
+    monotonic_cst : dict or array_like, optional
+        By a column's name, or for each column in turn: 1 if the prediction may only rise with it,
+        -1 if it may only fall, and 0 if it is free.
     teacher : estimator, optional
-        The model to copy. A clone is fitted to X as you give it; wrap a fitted one in `FrozenEstimator` to keep it.
-        By default the best average of several models or, under 30 rows, the target itself.
+        The model to copy. A clone is fitted to X as you give it. To copy a model that is fitted
+        already, wrap it in `FrozenEstimator`. By default the teacher is the best average of
+        several models, and a tree grown on y itself is returned where that does better.
     random_state : int, RandomState or None, default 0
         With the `seed` of `fit`, the tree is the same as that of `fit`.
 
@@ -152,6 +250,8 @@ class DistilledTreeRegressor(RegressorMixin, _DistilledTree):
     ----------
     tree_ : Tree
         With its rules, the evidence in its leaves, and its SQL.
+    feature_importances_ : ndarray
+        Each column's share of the variance of the predictions.
     notes_ : tuple of str
         What was dropped, merged or taken for a gap.
 
@@ -164,22 +264,37 @@ class DistilledTreeRegressor(RegressorMixin, _DistilledTree):
     [3.0, 5.0]
     """
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        return self._fit(X, y, _target(y, float), sample_weight)
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Find the tree. Rows with the same one of `groups` stay together in every inner fold."""
+        target = Target(getattr(y, "name", None), _checked_target(y, float))
+        return self._fit(X, target, _checked_weights(sample_weight), groups)
 
 
 class DistilledTreeClassifier(ClassifierMixin, _DistilledTree):
-    """The distilled tree for two classes. Each leaf holds the chance of the second, and the Brier score is minimised.
+    """The tree of `fit` for two classes. Each leaf holds the chance of the second class.
+
+    The tree is chosen to have a low Brier score.
 
     Parameters
     ----------
-    max_leaf_nodes, min_samples_leaf, teacher, random_state
-        As for `DistilledTreeRegressor`. The teacher's `predict_proba` is copied if it has one.
+    max_leaf_nodes, max_depth, min_samples_leaf, monotonic_cst, teacher, random_state
+        As for `DistilledTreeRegressor`. The directions are those of the second class's chance.
+        The teacher's `predict_proba` is copied if it has one.
+    class_weight : dict or "balanced", optional
+        A weight for each class, which multiplies the rows' own. The leaves then hold chances for
+        the classes so weighted.
 
     Attributes
     ----------
     classes_ : ndarray
-    tree_, notes_
+        The two labels, sorted.
+    tree_, feature_importances_, notes_
         As for `DistilledTreeRegressor`.
 
     Examples
@@ -190,41 +305,64 @@ class DistilledTreeClassifier(ClassifierMixin, _DistilledTree):
     ['ill', 'well']
     """
 
+    def __init__(
+        self,
+        max_leaf_nodes: int | str = LEAVES,
+        *,
+        max_depth: int | None = None,
+        min_samples_leaf: int = MIN_LEAF,
+        monotonic_cst: Any = None,
+        class_weight: Any = None,
+        teacher: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(
+            max_leaf_nodes,
+            max_depth=max_depth,
+            min_samples_leaf=min_samples_leaf,
+            monotonic_cst=monotonic_cst,
+            teacher=teacher,
+            random_state=random_state,
+        )
+        self.class_weight = class_weight
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        labels = _target(y, None)
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Find the tree. Rows with the same one of `groups` stay together in every inner fold."""
+        labels = _checked_target(y, None)
         multiclass.check_classification_targets(labels)
         classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) != 2:
-            found = f"{len(classes)} class{'es' * (len(classes) > 1)}"
+            count = "1 class" if len(classes) == 1 else f"{len(classes)} classes"
             raise InputError(
-                "y", f"must hold two classes; got {found}. Only binary classification is supported."
+                "y", f"must hold two classes; got {count}. Only binary classification is supported."
             )
-        self._fit(X, y, codes, sample_weight, classes)
-        assert self.tree_.target
-        self.classes_, self.tree_.target = (
-            classes,
-            (self.tree_.target[0], Reading("yes/no", tuple(map(str, classes)))),
-        )
+        weights = _checked_weights(sample_weight)
+        if self.class_weight is not None:
+            own = (
+                1.0 if weights is None else _one_for_each_row("sample_weight", weights, len(codes))
+            )
+            weights = own * compute_sample_weight(self.class_weight, labels)
+        self._fit(X, Target(getattr(y, "name", None), codes, classes), weights, groups)
+        self.classes_ = classes
         return self
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """A column for each of `classes_`."""
+        """A column of chances for each of `classes_`."""
         chance = super().predict(X)
         return np.column_stack([1 - chance, chance])
 
     def predict(self, X: ArrayLike) -> Array:
+        """The likelier class for each row."""
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
-
-
-def _target(y: Any, dtype: Any) -> Array:
-    if y is None:
-        raise InputError("fit", "requires y to be passed, but the target y is None")
-    values = validation.column_or_1d(y, dtype=dtype, warn=True)
-    validation.assert_all_finite(values, input_name="y")
-    return np.asarray(values)

@@ -1,107 +1,75 @@
 """From the search's nodes to a tree in the user's names and units."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.distilling.bins import Cuts
 from rdbounds.distilling.evidence import evidence_of
+from rdbounds.distilling.layout import Layout
+from rdbounds.distilling.monotone import in_order, leaves_under, ordered_pairs
 from rdbounds.distilling.rows import Rows
 from rdbounds.features import Coding
-from rdbounds.trees import EVERY_VALUE, LEAF, BinnedTree, Tree
+from rdbounds.trees import Tree
 
 
-class Rule(NamedTuple):
-    """What sends a row to the left at a split on one of the table's features."""
+class Valuing(NamedTuple):
+    """How the search's values become the leaves' predictions."""
 
-    feature: int
-    #: For ordered values, the greatest that goes left.
-    threshold: float = 0.0
-    #: For unordered levels, those that go left.
-    levels: Array | None = None
-    #: The side that gaps take, if any of the table's rows at this split has one.
-    gaps: str | None = None
-
-
-class Layout(NamedTuple):
-    """A tree's splits from the root down and from left to right, and what lies in its leaves."""
-
-    rules: list[Rule]
-    #: The left and the right child of each split in turn.
-    children: list[int]
-    #: For each leaf, its node in the search's tree, and the positions of the table's rows in it.
-    nodes: list[int]
-    members: list[Array]
+    #: Whether a prediction is clipped to its leaf's interval.
+    clipped: bool
+    #: By feature, the direction in which predictions may move. This outranks the clipping.
+    directions: Mapping[int, int]
 
 
 def exported(
-    rows: Rows,
-    columns: Sequence[Cuts],
-    nodes: BinnedTree,
-    values: Array,
-    seen: Array | None,
-    names: Sequence[str] = (),
+    rows: Rows, layout: Layout, node_values: Array, valuing: Valuing, names: Sequence[str] = ()
 ) -> Tree:
-    """The tree with these `values` at its nodes, and with the evidence of the rows `seen`.
-
-    With None the tree is for users: all the rows count, and its thresholds are made short.
-    """
-    layout = _laid_out(rows, columns, nodes, np.arange(len(rows.y)) if seen is None else seen)
-    if seen is None:
-        layout = layout._replace(rules=[_shortened(rows, rule) for rule in layout.rules])
-    predictions = np.clip(rows.centre + rows.scale * values[layout.nodes], *rows.data.limits)
-    return _as_tree(rows, layout, predictions, names)
-
-
-def _laid_out(rows: Rows, columns: Sequence[Cuts], nodes: BinnedTree, seen: Array) -> Layout:
-    """Send the rows `seen` down the tree, and write each split as a rule on the table's values."""
-    layout = Layout([], [], [], [])
-    waiting = [(0, seen, LEAF)]
-    while waiting:
-        node, members, slot = waiting.pop()
-        if nodes.left[node] == LEAF:
-            layout.nodes.append(node)
-            layout.members.append(members)
-            continue
-        split = len(layout.rules)
-        if slot != LEAF:
-            layout.children[slot] = split
-        layout.children.extend([LEAF, LEAF])
-        cuts = columns[nodes.feature[node]]
-        x = rows.X[members, cuts.feature]
-        goes_right = nodes.goes_right[node, cuts.bins(x)]
-        bins_left = np.flatnonzero(~nodes.goes_right[node, : len(cuts.edges) + 1])
-        if rows.unordered[cuts.feature]:
-            layout.rules.append(Rule(cuts.feature, levels=bins_left))
-        else:
-            layout.rules.append(_rule_on_values(cuts, bins_left[-1], x, goes_right))
-        waiting.append((nodes.left[node] + 1, members[goes_right], 2 * split + 1))
-        waiting.append((nodes.left[node], members[~goes_right], 2 * split))
-    return layout
+    """The tree with this layout. Its features are numbered as in `names`, or else as in `rows`."""
+    evidence = np.array(evidence_of(rows, layout.members))
+    values = np.clip(rows.centre + rows.scale * node_values[layout.nodes], *rows.data.limits)
+    if valuing.clipped:
+        _, _, low, high = evidence.T
+        values = values.clip(low, high)
+    if valuing.directions:
+        tree = _as_tree(rows, layout, values, evidence)
+        pairs = ordered_pairs(tree, valuing.directions)
+        values = in_order(values, _leaf_weights(rows, layout), pairs)
+        layout, values = _with_equal_leaves_merged(tree, layout, values)
+        evidence = np.array(evidence_of(rows, layout.members))
+    return _as_tree(rows, layout, values, evidence, names)
 
 
-def _rule_on_values(cuts: Cuts, last_bin: int, x: Array, goes_right: Array) -> Rule:
-    """The rule that sends bins up to `last_bin` left, at a split whose rows hold the values x."""
-    threshold = float(cuts.edges[last_bin])
-    if not np.isnan(x).any():
-        return Rule(cuts.feature, threshold)
-    beside_the_gaps = x[goes_right != cuts.gaps_low]
-    if np.isnan(beside_the_gaps).all():
-        threshold = -EVERY_VALUE if cuts.gaps_low else EVERY_VALUE
-    return Rule(cuts.feature, threshold, gaps="left" if cuts.gaps_low else "right")
+def _leaf_weights(rows: Rows, layout: Layout) -> Array:
+    weights = np.ones(len(rows.y)) if rows.weight is None else rows.weight
+    return np.array([weights[members].sum() for members in layout.members])
 
 
-def _shortened(rows: Rows, rule: Rule) -> Rule:
-    """The rule with a threshold of few digits that parts the table's rows in the same way."""
-    if rule.levels is not None or abs(rule.threshold) >= EVERY_VALUE:
-        return rule
-    return rule._replace(threshold=rows.data.columns[rule.feature].shortened(rule.threshold))
+def _with_equal_leaves_merged(tree: Tree, layout: Layout, values: Array) -> tuple[Layout, Array]:
+    """The layout and the values without the splits under which all leaves predict the same."""
+    sides = leaves_under(tree)
+    needed = np.array([np.ptp(values[left.start : right.stop]) > 0 for left, right in sides], bool)
+    if needed.all():
+        return layout, values
+    kept, left, right = tree.cut_to(needed)
+    splits = np.flatnonzero(kept)
+    # A new leaf begins at the first old leaf, and wherever a split that stays parts two old ones.
+    starts = sorted([0, *(sides[split][1].start for split in splits)])
+    stops = [*starts[1:], len(values)]
+    merged = Layout(
+        rules=[layout.rules[split] for split in splits],
+        children=np.column_stack([left, right]).ravel().tolist(),
+        nodes=[layout.nodes[start] for start in starts],
+        members=[np.concatenate(layout.members[a:b]) for a, b in zip(starts, stops, strict=True)],
+    )
+    return merged, values[starts]
 
 
-def _as_tree(rows: Rows, layout: Layout, predictions: Array, names: Sequence[str]) -> Tree:
-    """The `Tree`, whose features are numbered as in `names`, or else as the table's columns."""
+def _as_tree(
+    rows: Rows, layout: Layout, values: Array, evidence: Array, names: Sequence[str] = ()
+) -> Tree:
+    """The `Tree`, which also knows how to read new cells of each column."""
     data = rows.data
     names = names or [column.name for column in data.columns]
     position = {name: j for j, name in enumerate(names)}
@@ -116,11 +84,11 @@ def _as_tree(rows: Rows, layout: Layout, predictions: Array, names: Sequence[str
         names=dict(enumerate(names)),
         codings={j: _coding(column.labels) for j, column in columns.items() if column.labels},
         subsets={i: rule.levels for i, rule in rules.items() if rule.levels is not None},
-        values=predictions,
+        values=values,
         readings={j: column.reading for j, column in columns.items()},
         target=(data.target, data.target_reading),
         gaps={i: rule.gaps for i, rule in rules.items() if rule.gaps},
-        evidence=zip(*evidence_of(rows, layout.members), strict=True),
+        evidence=evidence.T,
     )
 
 

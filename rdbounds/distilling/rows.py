@@ -23,7 +23,7 @@ _LEAST_TRAINING = 20
 _LEAST_INNER_TRAINING = 8
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Rows:
     """The rows of a table in random order. Row i is row `source[i]` of `data`."""
 

@@ -123,12 +123,12 @@ class Training:
     @cached_property
     def boosted(self) -> Predictor:
         """The additive model, and boosting on what it leaves."""
-        correction = self.boost(self.y - self.additive(self.X))
+        correction = self._boost(self.y - self.additive(self.X))
         return lambda X: self.additive(X) + correction(X)
 
     @cached_property
     def boosting(self) -> Predictor:
-        return self.boost(self.y)
+        return self._boost(self.y)
 
     @cached_property
     def forest(self) -> Predictor:
@@ -164,8 +164,8 @@ class Training:
         values = tree.pruned(means, tree.best_price)
         return lambda X: tree.predict(values, half.coder(X))
 
-    def boost(self, y: Array, **settings: Any) -> Predictor:
-        """Gradient boosting for y, stopped by an inner fold. `settings` go to scikit-learn."""
+    def _boost(self, y: Array) -> Predictor:
+        """Gradient boosting for y, stopped by an inner fold."""
         pace = 2 if len(y) > _MANY_ROWS else 1
         model = require("sklearn.ensemble", "lab").HistGradientBoostingRegressor(
             learning_rate=0.1 * pace,
@@ -175,13 +175,12 @@ class Training:
             early_stopping=True,
             n_iter_no_change=16 // pace,
             random_state=self.rows.seed,
-            **settings,
         )
         # The tolerance for stopping is absolute, so the target is scaled.
         scale = float(y.std()) or 1.0
         y = y / scale
         train, test = self.rows.inner(self.index, 7)[0]
-        X = _without_empty_columns(self.coded, train)
+        X = without_empty_columns(self.coded, train)
         model.fit(
             X[train],
             y[train],
@@ -212,7 +211,7 @@ class Training:
         return coefficients
 
 
-def _without_empty_columns(coded: Array, train: Array) -> Array:
+def without_empty_columns(coded: Array, train: Array) -> Array:
     """The columns, with zeros in place of any that boosting could find to be all gaps.
 
     scikit-learn cannot bin such a column, and on a large table it bins only a sample of 200,000

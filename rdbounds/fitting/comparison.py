@@ -20,9 +20,13 @@ from rdbounds.fitting.scores import Score, Scorer
 from rdbounds.fitting.small_trees import SmallTrees
 from rdbounds.fitting.validation import Validation
 from rdbounds.learners.scoring import standard_error
+from rdbounds.trees.optimal import search_depth
 
 #: The best model is still improving if half the rows raise its MSE by at least this share.
 _LEAST_IMPROVEMENT = 0.01
+#: An estimate at a limited depth gets this share of the floor's work, on at most this many rows.
+_SHARE_OF_EFFORT = 0.05
+_MOST_SEARCHED = 20_000
 
 
 @dataclass(frozen=True)
@@ -133,6 +137,20 @@ def curve(scores: Scores, copies: Copies) -> tuple[list[AtLeaves], list[dict[str
             {"floor": floor.interval, "cart": cart.interval, "distilled": distilled.interval}
         )
     return points, intervals
+
+
+def copy_at_depth(models: Validation, best: BestModel, depth: int, effort: float) -> Score:
+    """An estimate for the best tree of this depth, from a search on the best model's values."""
+    search = search_depth(
+        best.X[:_MOST_SEARCHED],
+        best.values[:_MOST_SEARCHED],
+        depth,
+        weights=None if best.weights is None else best.weights[:_MOST_SEARCHED],
+        unordered=models.rows.unordered,
+        effort=_SHARE_OF_EFFORT * effort,
+    )
+    relative = relative_error(best, len(np.unique(models.rows.units)))
+    return scorer_of(models).above_noise(search.error, search.error * relative)
 
 
 def learning(models: Validation, honest: HonestTrees) -> Learning:

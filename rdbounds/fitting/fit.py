@@ -1,46 +1,27 @@
-"""From a table to its best small tree, in stages that each turn records into a record."""
+"""`fit`: its arguments, and the checks on them and on the table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from rdbounds._core import InputError, checks, require, single_threaded
-from rdbounds.distilling import (
-    LEAVES,
-    MIN_ROWS,
-    Dataset,
-    Limits,
-    Rows,
-    best_lesson,
-    distil,
-    final_training,
-    read_dataset,
-)
-from rdbounds.distilling.limits import checked_leaves
-from rdbounds.distilling.own_model import check_regressor, compared
-from rdbounds.fitting.comparison import curve, estimate_copies, learning, score_all
-from rdbounds.fitting.description import Description, correlated_features, describe
-from rdbounds.fitting.floors import Floors, best_model
-from rdbounds.fitting.honest_trees import score_honest_trees
+from rdbounds.distilling import LEAVES, MIN_ROWS, Dataset, Limits, Rows, read_dataset
+from rdbounds.distilling.own_model import check_compared
 from rdbounds.fitting.result import Fit
-from rdbounds.fitting.small_trees import cross_validate_trees
-from rdbounds.fitting.suspects import suspicions, unused
-from rdbounds.fitting.validation import compare_models
+from rdbounds.fitting.stages import run_stages
 from rdbounds.learners.cart import MIN_LEAF
-
-_COPIES = "Many rows are exact copies of others, so each was kept in one fold with its copies."
-_BRIER = "The target is 0 or 1, so the squared error is the Brier score, and each prediction is a probability."
-#: With more correlated features than this each floor is costly, so the curve has half the points.
-_FEW_CORRELATED = 12
 
 
 def fit(
     data: Any,
     target: str,
     *,
-    leaves: int | str = LEAVES,
+    depth: int | None = None,
+    leaves: int | str | None = None,
     min_samples_leaf: int = MIN_LEAF,
+    monotonic_cst: Mapping[str, int] | None = None,
+    effort: float = 1.0,
     group: str | None = None,
     time: str | None = None,
     weight: str | None = None,
@@ -49,45 +30,55 @@ def fit(
     seed: int = 0,
     **reading: Any,
 ) -> Fit:
-    """Estimate how much a single tree loses against the best model on a table, and find the best small tree.
+    """Find the best small tree for a table, and estimate its error on new rows.
 
-    It needs the 'lab' extra. All its figures are estimates, from five-fold cross-validation.
+    With a `depth` of up to 4, also prove what no tree of that depth gets under. Every other figure
+    is an estimate from five-fold cross-validation. It needs the 'lab' extra.
 
     Parameters
     ----------
-    data : DataFrame or path
-        The table, or a CSV file that holds it.
+    data : data frame or path
+        The table, as a pandas, polars or pyarrow frame, or a file that holds it.
     target : str
-        The column to predict. If it is 0/1 or yes/no, each squared error is a Brier score.
-    leaves : int or "auto", default 32
-        The most leaves that the returned tree may have, up to 1,024. "auto" takes the smallest size within one
-        standard error of the best, up to 128, and each fold makes that choice again.
+        The column to predict. It holds numbers, or two labels. For labels the tree predicts a
+        chance, and each squared error is a Brier score.
+    depth : int, optional
+        The most splits on the way to a leaf.
+    leaves : int or "auto", optional
+        The most leaves that the tree may have, up to 1,024. The default is 32, or as many as
+        `depth` allows. "auto" takes the smallest size within one standard error of the best, up
+        to 128, and each fold makes that choice again.
     min_samples_leaf : int, default 5
         The least number of the table's rows in a leaf.
+    monotonic_cst : dict, optional
+        By column, 1 if the prediction may only rise with it, and -1 if it may only fall.
+    effort : float, default 1
+        The limit on work in the search for `depth`, as a multiple of the usual one.
     group : str, optional
-        A column of subjects. Each stays in one fold, so the scores are those on new subjects. It is no feature.
+        A column of subjects. Each stays in one fold, so the scores are those on new subjects. It
+        is no feature.
     time : str, optional
-        A column of dates or numbers. Each fold tests only on rows later than those it trains on. It stays a feature
-        unless `drop` names it.
+        A column of dates or numbers. Each fold tests only on rows later than those it trains on.
+        It stays a feature unless `drop` names it.
     weight : str, optional
         A column of weights for the training, the scores and the floors. It is no feature.
-    compare : scikit-learn regressor or pipeline, optional
+    compare : scikit-learn estimator or pipeline, optional
         Your own model. A copy is fitted to your columns in each fold, and scored as `yours`.
     keep : iterable of str, optional
         Columns to use as they are, even if they look like identifiers or hold a code such as −999.
     seed : int, default 0
         The seed of the folds and of the models.
     **reading
-        `drop` and `categorical` name columns to leave out and to read as labels. There are also `missing` and
-        `date_order` and, for a file, `sep`, `decimal` and `header_row`.
+        `drop` and `categorical` name columns to leave out and to read as labels. There are also
+        `missing` and `date_order` and, for a file, `sep`, `decimal`, `header_row` and `encoding`.
 
     Returns
     -------
     Fit
-        `scores` has `best_model`; `floor` and `best_tree`, which bracket the best honest tree; `honest_cart` and
-        `cart`; and, with at most `leaves` leaves, `leaf_floor`, `cart_at_leaves` and `distilled`. Each has `rmse`,
-        with a 95% interval from `rmse_low` to `rmse_high`. `tree` is the distilled tree. `model` is the additive
-        fit, which describes the table if `trusted`.
+        `tree` is the tree, and `scores["distilled"]` has its `rmse`, with a 95% interval from
+        `rmse_low` to `rmse_high`. `scores["depth_floor"]` has an `rmse` that no tree of this depth
+        gets under on the table's rows, and an `rmse_low` for new rows. Printing the result gives
+        a report, and `details()` a longer one.
 
     Examples
     --------
@@ -100,17 +91,27 @@ def fit(
     """
     require("sklearn.ensemble", "lab")
     seed = checks.whole("seed", seed, 0, 2**32 - 1)
-    limits = Limits(
-        checked_leaves("leaves", leaves), checks.whole("min_samples_leaf", min_samples_leaf)
-    )
-    if compare is not None:
-        check_regressor(compare)
+    limits = _checked_limits(depth, leaves, min_samples_leaf, effort)
     roles = {"group": group, "time": time, "weight": weight}
-    table = read_dataset(data, target, roles, keep=keep, **reading)
+    table = read_dataset(data, target, roles, keep=keep, serials=False, codes=True, **reading)
     _check_table(table, limits)
+    limits = limits.with_directions(monotonic_cst, table, table.visible)
+    if compare is not None:
+        check_compared(compare, table.binary)
     # Threads gain little here. They spin while they wait, which is very slow on a busy machine.
     with single_threaded():
-        return _fit(Rows.of(table, seed), limits, compare)
+        return run_stages(Rows.of(table, seed), limits, compare)
+
+
+def _checked_limits(depth: Any, leaves: Any, min_samples_leaf: Any, effort: Any) -> Limits:
+    limits = Limits(
+        min_leaf=checks.whole("min_samples_leaf", min_samples_leaf),
+        depth=None if depth is None else checks.whole("depth", depth),
+        effort=checks.number("effort", effort, 0, above=True),
+    )
+    if leaves is None:
+        leaves = LEAVES if depth is None else limits.leaves_within_depth
+    return limits.with_leaves("leaves", leaves)
 
 
 def _check_table(data: Dataset, limits: Limits) -> None:
@@ -128,71 +129,3 @@ def _check_table(data: Dataset, limits: Limits) -> None:
             "the data", f"must have a usable column besides {data.target!r}. {why}".rstrip()
         )
     checks.whole("min_samples_leaf", limits.min_leaf, 1, len(data.y))
-
-
-def _fit(rows: Rows, limits: Limits, compare: Any) -> Fit:
-    """Run the stages of `fit`, and gather their records in its result."""
-    yours, remarks = (None, []) if compare is None else compared(compare, rows, rows.folds())
-    models = compare_models(rows)
-    final = final_training(models)
-    distilled = distil(final, best_lesson(models), limits)
-    description = describe(models, final)
-    small = cross_validate_trees(models, distilled, limits, _sizes(distilled.leaves, description))
-    honest = score_honest_trees(models, description.question)
-    scores = score_all(models, small, honest, yours)
-    best = best_model(models, final, description)
-    copies = estimate_copies(models, best, honest, scores, distilled.leaves)
-
-    points, intervals = curve(scores, copies)
-    variance = rows.scale**2
-    return Fit(
-        tree=distilled.tree(),
-        scores={
-            **scores.named,
-            "cart_at_leaves": scores.cart[distilled.leaves],
-            "floor": copies.honest,
-            "leaf_floor": copies.by_leaves[distilled.leaves],
-        },
-        target=rows.data.target,
-        binary=rows.data.binary,
-        rows=len(rows.y),
-        n=models.n,
-        variance=variance,
-        sigma2=best.noise * variance,
-        reference=models.reference,
-        leaves=distilled.leaves,
-        roles=rows.data.roles,
-        warnings=(*suspicions(models), *unused(models)),
-        notes=(*_notes(rows), *remarks),
-        floors={
-            "floor": _in_users_units(copies.honest_floors, variance),
-            "leaf_floor": _in_users_units(copies.leaf_floors, variance),
-        },
-        by_leaves=tuple(points),
-        intervals=tuple(intervals),
-        more_rows=copies.more_rows,
-        learning=learning(models, honest),
-        model=description.model,
-        checks=description.checks,
-    )
-
-
-def _sizes(leaves: int, description: Description) -> list[int]:
-    """The numbers of leaves at which trees are compared: the user's, and powers of two."""
-    costly = description.applies and correlated_features(description.model) > _FEW_CORRELATED
-    powers = range(1, max(7, leaves.bit_length()) + 1, 2 if costly else 1)
-    return sorted({leaves, *(2**power for power in powers)})
-
-
-def _notes(rows: Rows) -> list[str]:
-    """What was done to the table on the way to these rows."""
-    notes = [str(note) for note in rows.data.notes]
-    if rows.data.binary:
-        notes.append(_BRIER)
-    if rows.group is not None and "group" not in rows.data.roles:
-        notes.append(_COPIES)
-    return notes
-
-
-def _in_users_units(floors: Floors, variance: float) -> dict[str, float | None]:
-    return {name: share and share * variance for name, share in floors.by_method.items()}

@@ -29,7 +29,8 @@ _MOST_ROWS = 200_000
 class BestModel:
     """The best model, as the floors see it."""
 
-    #: Its predictions, on rows that have these weights.
+    #: Its predictions, on the rows X that have these weights.
+    X: Array
     values: Array
     weights: Array | None
     #: Its squared error, and the variance of its part that is not additive.
@@ -128,7 +129,9 @@ def best_model(models: Validation, final: Training, description: Description) ->
         values = final.predict(models.reference, rows.X[index])
     noise = float(models.noise.mean())
     weights = rows.weights(index)
-    return BestModel(values, weights, noise, models.interactions, description, rows.scale**2)
+    return BestModel(
+        rows.X[index], values, weights, noise, models.interactions, description, rows.scale**2
+    )
 
 
 def relative_error(best: BestModel, units: int) -> float:

@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from rdbounds._core import STAMP, Result
+from rdbounds._core import STAMP, Result, as_text
 from rdbounds.fitting.assumptions import Check
+from rdbounds.fitting.depth_floor import DepthFloor
 from rdbounds.fitting.scores import Score
 from rdbounds.models import AdditiveModel
 from rdbounds.oracle.bracket import Bracket, bracket
@@ -45,28 +46,46 @@ class Learning(NamedTuple):
     still_improving: bool
 
 
+class Doubt(NamedTuple):
+    """The returned tree's error once rows that turned out to be related are held out together."""
+
+    #: "group" for subjects, or "time", and the column that holds them if there is one.
+    role: str
+    column: str | None
+    #: The rows that this error is for, such as "on later rows".
+    where: str
+    rmse: float
+
+
 @dataclass(frozen=True, repr=False)
 class Fit(Result):
     """A small `tree` for a table, and the `scores` of trees and models that train on `n` rows."""
 
     tree: Tree
-    scores: dict[str, Score]
+    #: Each is a `Score`, except that "depth_floor" is a `DepthFloor`.
+    scores: dict[str, Any]
     target: str
     #: Whether the target is yes or no, so that each `mse` is a Brier score.
     binary: bool
     rows: int
     n: int
-    #: The variance of the target.
+    #: The mean of the target, which for yes or no is the base rate, and its variance.
+    mean: float
     variance: float
     #: The held-out squared error of the best model, whose key in `scores` is `reference`.
     sigma2: float
     reference: str
-    #: The most leaves that the tree was allowed.
+    #: The most leaves that the tree was allowed, and any limit on its depth.
     leaves: int
+    depth: int | None
+    #: By column, 1 if the prediction may only rise with it, and -1 if it may only fall.
+    monotonic_cst: dict[str, int]
     #: The names of the `group`, `time` and `weight` columns that were given.
     roles: dict[str, str]
     #: Reasons to doubt the scores, such as a column that looks like a subject.
     warnings: tuple[str, ...]
+    #: The error that is likelier to hold, if the rows turned out not to be independent.
+    doubt: Doubt | None
     #: What was skipped, dropped or merged.
     notes: tuple[str, ...]
     #: For `floor` and `leaf_floor`, the excess risk by the best model's `values` and by `model`.
@@ -79,6 +98,20 @@ class Fit(Result):
     #: The additive fit to the table, and the checks of whether it describes the table.
     model: AdditiveModel
     checks: tuple[Check, ...]
+
+    @property
+    def positive(self) -> str | None:
+        """For a yes/no target, the label whose chance the tree predicts."""
+        return self.tree.target[1].labels[1] if self.binary and self.tree.target else None
+
+    @property
+    def depth_floor(self) -> DepthFloor | None:
+        """What no tree of this depth gets under, if the depth is small enough to search."""
+        return self.scores.get("depth_floor")
+
+    def details(self) -> str:
+        """The report, with the scores of every model and of honest trees."""
+        return as_text(self, details=True)
 
     @cached_property
     def bracket(self) -> Bracket:
@@ -127,7 +160,12 @@ class Fit(Result):
             "sigma2": self.sigma2,
             "reference": self.reference,
             "leaves": self.leaves,
+            "depth": self.depth,
+            "monotonic_cst": self.monotonic_cst,
             "binary": self.binary,
+            "positive": self.positive,
+            "mean": self.mean,
+            "doubt": self.doubt and self.doubt._asdict(),
             "verdict": self.verdict,
             "trusted": self.trusted,
             "reason": " ".join(self.reasons) or None,

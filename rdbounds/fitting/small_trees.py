@@ -1,11 +1,15 @@
 """The held-out predictions of the returned tree and of CART, at several numbers of leaves."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rdbounds._core import Array, tracked
-from rdbounds.distilling import Distilled, Limits, best_lesson, distil
+from rdbounds.distilling import Choice, HeldOut, Limits, Training, distil, lesson_in_fold
+from rdbounds.fitting.dependence import Dependence
+from rdbounds.fitting.result import Doubt
 from rdbounds.fitting.validation import Validation
+from rdbounds.learners.cart import Cart
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +24,11 @@ class SmallTrees:
 
 
 def cross_validate_trees(
-    models: Validation, final: Distilled, limits: Limits, sizes: Sequence[int]
+    models: Validation, choice: Choice, limits: Limits, sizes: Sequence[int]
 ) -> SmallTrees:
     """Make the tree afresh in each fold, which chooses its own teacher and any size left open.
 
-    With only one fold, the `final` tree is that fold's.
+    With only one fold, the chosen tree is that fold's.
     """
     returned = []
     distilled: dict[int, list[Array]] = {size: [] for size in sizes}
@@ -32,14 +36,37 @@ def cross_validate_trees(
     for k in tracked(range(len(models.folds)), "Growing trees"):
         fold = models.folds[k]
         training = models.trainings[k]
-        tree = final
+        tree = choice.tree
         if len(models.folds) > 1:
-            tree = distil(training, best_lesson(models, fold.train), limits)
+            tree = distil(training, lesson_in_fold(models, choice.duel, fold.train), limits)
         X = models.rows.X[fold.test]
         returned.append(tree.predict(X))
         for size, predictions in zip(sizes, tree.predict_at_sizes(X, sizes), strict=True):
             distilled[size].append(predictions)
-        leaf = training.grown.fitted.apply(training.coder(X))
-        for size, means in zip(sizes, training.grown.at_sizes(sizes), strict=True):
+        greedy = _cart_within(training, limits)
+        leaf = greedy.fitted.apply(training.coder(X))
+        for size, means in zip(sizes, greedy.at_sizes(sizes), strict=True):
             cart[size].append(means[leaf])
     return SmallTrees(returned, distilled, cart)
+
+
+def _cart_within(training: Training, limits: Limits) -> Cart:
+    """CART, held to the same depth as the returned tree."""
+    if limits.depth is None:
+        return training.grown
+    seed = training.rows.seed
+    return Cart(training.coded, training.y, seed, weights=training.weights, max_depth=limits.depth)
+
+
+def error_despite(
+    dependence: Dependence, models: Validation, choice: Choice, limits: Limits
+) -> Doubt:
+    """The error of a tree made like the returned one, on rows that are held out properly."""
+    rows = models.rows
+    limits = replace(limits, leaves=choice.tree.leaves)
+    predictions = []
+    for train, test in tracked(dependence.folds, "Holding out related rows"):
+        tree = distil(Training(rows, train), choice.lesson, limits)
+        predictions.append(tree.predict(rows.X[test]))
+    mse = HeldOut(rows, dependence.folds).squared(predictions).mean()
+    return Doubt(dependence.role, dependence.column, dependence.where, rows.scale * math.sqrt(mse))

@@ -19,7 +19,7 @@ from rdbounds.report.figure import (
     new_figure,
     one_place,
 )
-from rdbounds.report.fit import LABELS
+from rdbounds.report.fit_scores import LABELS
 from rdbounds.report.simulation import by_leaves, label, panel_title
 from rdbounds.simulation.figures import PaperFigure
 from rdbounds.simulation.simulate import Simulation
@@ -132,7 +132,7 @@ def draw_fit(result: Fit, ax: Any = None, *, model_file: bool = False) -> Any:
     look = {"markersize": 4, "linewidth": 1.4}
     ax.plot(leaves, cart, "s-", color=COLOURS[1], label=LABELS["cart_at_leaves"], **look)
     ax.plot(leaves, distilled, "o-", color=COLOURS[0], label=LABELS["distilled"], **look)
-    ax.plot(leaves, floor, "-", color="0.45", label=f"{LABELS['leaf_floor']} (estimate)", **look)
+    ax.plot(leaves, floor, "-", color="0.45", label="closest copy of the best model", **look)
     for name, colour in (("cart", COLOURS[1]), ("floor", "0.45"), ("distilled", COLOURS[0])):
         low, high = zip(*(at[name] for at in result.intervals), strict=True)
         ax.fill_between(leaves, low, high, color=colour, alpha=0.13, linewidth=0)

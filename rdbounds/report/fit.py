@@ -1,7 +1,6 @@
-"""The result of `fit`, for a terminal and for a notebook."""
+"""The report on the tree that `fit` returns, for a terminal and for a notebook."""
 
 import math
-from itertools import count
 
 from rdbounds._core import (
     Block,
@@ -9,226 +8,206 @@ from rdbounds._core import (
     Verbatim,
     as_page,
     as_text,
+    listing,
     number,
     page_text,
     paragraph,
-    table,
 )
-from rdbounds.fitting.assumptions import Check
-from rdbounds.fitting.result import Fit, Score
+from rdbounds.fitting.depth_floor import DepthFloor
+from rdbounds.fitting.result import Fit
 from rdbounds.report.display import leaves_text
+from rdbounds.report.fit_details import details_of
+from rdbounds.report.fit_scores import interval, percent, score_table
+from rdbounds.trees.optimal import MAX_SEARCH_DEPTH
 
-#: The one label of each score, in tables, sentences and plots.
-LABELS = {
-    "best_model": "best model",
-    "linear": "linear model",
-    "additive": "additive model",
-    "logistic": "logistic model",
-    "boosted": "additive model + boosting",
-    "boosting": "boosting",
-    "forest": "forest",
-    "yours": "your model",
-    "floor": "floor for honest trees",
-    "best_tree": "best honest tree found",
-    "honest_cart": "honest CART",
-    "cart": "tuned CART",
-    "leaf_floor": "floor for any tree",
-    "cart_at_leaves": "CART",
-    "distilled": "distilled tree",
-}
-_MODELS = ("linear", "additive", "logistic", "boosted", "boosting", "forest")
 #: A tree with more leaves than this shows only its top levels.
-_SHOWN_LEAVES, _SHOWN_LEVELS = 32, 4
-_SIDES = {"floor": "lower", "leaf_floor": "lower", "best_tree": "upper"}
-_TERMS = (
-    "Loss is the RMSE above the best model's. A floor is the least error that such a tree can have. An honest tree "
-    "takes its splits and its leaf means from different rows. The distilled tree is not honest, so it can beat "
-    "that floor. It is the tree that you get. All these figures are estimates."
-)
-_DEPENDENT = (
-    "The floor for honest trees counts every row as independent, and rows that resemble each other only make such a "
-    "tree worse. The best one found is honest CART itself."
-)
+_SHOWN_LEAVES = 32
+_SHOWN_LEVELS = 4
 
 
-def _rounded(value: float, places: int, side: str | None) -> float:
-    return {"lower": math.floor, "upper": math.ceil}.get(side or "", round)(
-        round(value * 10**places, 6)
-    ) / 10**places
-
-
-def _percent(share: float | None, side: str | None = None) -> str:
-    if share is None:
-        return "-"
-    places = int(abs(share) < 1)
-    return f"{_rounded(100 * share, places, side):z,.{places}f}%"
-
-
-def _scores(result: Fit) -> Grid:
-    scores = result.scores
-    others = sorted(
-        (scores.keys() & _MODELS) - {result.reference}, key=lambda name: (scores[name].mse, name)
-    )
-    groups = {
-        f"Trees of at most {leaves_text(result.leaves)}": [
-            "distilled",
-            "cart_at_leaves",
-            "leaf_floor",
-        ],
-        "Trees of any size": ["best_tree", "honest_cart", "cart", "floor"],
-        "Models": ["best_model", *others, *(["yours"] if "yours" in scores else [])],
-    }
-    header = ["", "RMSE", "95% interval", *["Brier score"] * result.binary, "R²", "loss"]
-    rows = []
-    for title, names in groups.items():
-        rows.append([title, *[""] * (len(header) - 1)])
-        for name in names:
-            score, side = scores[name], _SIDES.get(name)
-            label = LABELS[name] + (
-                f" ({LABELS[result.reference]})" if name == "best_model" else ""
-            )
-            r2 = f"{-_rounded(-score.r2, 3, side):z.3f}" if score.r2 > -100 else "< -100"
-            brier, loss = (
-                [number(score.mse, side)] * result.binary,
-                _percent(result.loss(score.excess), side),
-            )
-            rows.append(
-                [f"  {label}", number(score.rmse, side), _interval(score), *brier, r2, loss]
-            )
-    return Grid(header, rows, "<" + ">" * (len(header) - 1))
-
-
-def _check(check: Check) -> list[str]:
-    """With as many digits as keep the value on its own side of each limit, and apart from it."""
-    limits = [limit for limit in (check.low, check.high) if limit is not None]
-    apart = [limit for limit in limits if limit != check.value]
-    places = next(
-        k for k in count(3) if all(round(limit, k) != round(check.value, k) for limit in apart)
-    )
-    rule = " to ".join(f"{limit:.{places}f}" for limit in limits)
-    rule = rule if len(limits) == 2 else f"at most {rule}"
-    return [check.measures, f"{check.value:z.{places}f}", rule, "ok" if check.passed else "FAILED"]
-
-
-def _lead(result: Fit) -> str:
-    tree, best, roles = result.scores["distilled"], result.scores["best_model"], result.roles
+def _new_rows(result: Fit) -> str:
+    """The rows that the scores speak of."""
     kinds = {"time": "later rows", "group": "new subjects"}
-    fresh = " of ".join(
-        f"{words} (by {roles[role]!r})" for role, words in kinds.items() if role in roles
-    )
-    weighted = f", weighted by {roles['weight']!r}," if "weight" in roles else ""
-    loss = result.loss(tree.excess)
-    against = "The best model has next to none"
-    if loss is not None:
-        against = f"That is {_percent(abs(loss))} {'less' if loss < 0 else 'more'} than the best model's {number(best.rmse)}"
-    return (
-        f"Your tree predicts {result.target!r} with {leaves_text(result.tree.n_leaves)}. On {fresh or 'new rows'} its "
-        f"error (RMSE){weighted} is about {number(tree.rmse)}, with a 95% interval of {_interval(tree)}. {against}, "
-        f"and the target's standard deviation is {number(math.sqrt(result.variance))}."
-    )
+    named = [f"{kinds[role]} (by {result.roles[role]!r})" for role in kinds if role in result.roles]
+    rows = " of ".join(named) or ("rows held out at random" if result.doubt else "new rows")
+    if "weight" in result.roles:
+        return f"{rows}, weighted by {result.roles['weight']!r},"
+    return rows
 
 
-def _interval(score: Score) -> str:
-    return f"{number(score.rmse_low, 'lower')} to {number(score.rmse_high, 'upper')}"
+def _lead_for_a_number(result: Fit) -> str:
+    tree = result.scores["distilled"]
+    opening = f"Your tree predicts {result.target!r} with {leaves_text(result.tree.n_leaves)}"
+    error = f"{_new_rows(result)} its error (RMSE) is about {number(tree.rmse)}"
+    if result.doubt:
+        lead = (
+            f"{opening}, and on {error}, but {result.doubt.where} it is about "
+            f"{number(result.doubt.rmse)}. The figures below are of the first kind."
+        )
+    else:
+        lead = f"{opening}. On {error}, with a 95% interval of {interval(tree)}."
+    deviation = number(math.sqrt(result.variance))
+    return f"{lead} {_against_the_best(result)} The target's standard deviation is {deviation}."
+
+
+def _against_the_best(result: Fit) -> str:
+    loss = result.loss(result.scores["distilled"].excess)
+    if loss is None:
+        return "The best model has next to no error."
+    subject = "The first" if result.doubt else "That"
+    best = number(result.scores["best_model"].rmse)
+    side = "less" if loss < 0 else "more"
+    return f"{subject} is {percent(abs(loss))} {side} than the best model's {best}."
+
+
+def _lead_for_yes_or_no(result: Fit) -> str:
+    tree = result.scores["distilled"]
+    lead = (
+        f"Your tree predicts the chance that {result.target!r} is {result.positive!r} with "
+        f"{leaves_text(result.tree.n_leaves)}, and on {_new_rows(result)} its Brier score is "
+        f"{_gain(result, tree.mse)} than that of always predicting the base rate of "
+        f"{percent(result.mean)}"
+    )
+    if result.doubt:
+        doubted = result.doubt.rmse**2
+        lead += (
+            f" ({number(tree.mse)} against {number(result.variance)}), but {result.doubt.where} "
+            f"it is {_gain(result, doubted)} ({number(doubted)}). The figures below are of the "
+            "first kind"
+        )
+    best = _gain(result, result.scores["best_model"].mse)
+    auc = "" if tree.auc is None else f" Your tree's AUC is {tree.auc:.3f}, where 0.5 is chance."
+    return f"{lead}. The best model's Brier score is {best}.{auc}"
+
+
+def _gain(result: Fit, brier: float) -> str:
+    """How a Brier score compares with that of the base rate."""
+    gain = 1 - brier / result.variance
+    return f"{percent(abs(gain))} {'higher' if gain < 0 else 'lower'}"
 
 
 def _rules(result: Fit, levels: int | None) -> Verbatim:
-    levels = levels or (None if result.tree.n_leaves <= _SHOWN_LEAVES else _SHOWN_LEVELS)
-    rest = f"\n\nThese are the top {levels} levels; --rules, or `tree.rules()`, shows more."
-    return Verbatim(result.tree.rules(levels) + rest * bool(levels and levels < result.tree.depth))
+    if levels is None and result.tree.n_leaves > _SHOWN_LEAVES:
+        levels = _SHOWN_LEVELS
+    rules = result.tree.rules(levels)
+    if levels and levels < result.tree.depth:
+        rules += f"\n\nThese are the top {levels} levels; --rules, or `tree.rules()`, shows more."
+    return Verbatim(rules)
 
 
-def _gain(result: Fit) -> str:
-    tree, floor = result.scores["distilled"], result.scores["leaf_floor"]
-    gains = (1 - rmse / tree.rmse if tree.rmse else 0 for rmse in (floor.rmse, floor.rmse_low))
-    likely, most = (_percent(gain, "upper") for gain in gains)
-    if tree.rmse and not floor.rmse_low:
-        return f"No floor can be shown for trees of {leaves_text(result.leaves)}, so another might do much better."
+def _directions(result: Fit) -> str:
+    moves = [
+        f"never {'falls' if direction > 0 else 'rises'} as {name!r} rises"
+        for name, direction in result.monotonic_cst.items()
+    ]
     return (
-        f"If the best model is right, any tree of {leaves_text(result.leaves)} has an RMSE of at least "
-        f"{number(floor.rmse_low, 'lower')}, by the cautious end of the floor's interval. So another tree could take "
-        f"at most {most} off your tree's error, or {likely} by the floor's estimate."
+        f"Whatever the other columns hold, the prediction {', and '.join(moves)}." if moves else ""
     )
 
 
-def _honest(result: Fit) -> str:
-    verdict, lead = result.verdict, "At any size, the best tree whose leaves average your rows"
-    if verdict["loss_cautious"] is None:
-        least, found = (
-            number(verdict["rmse_at_least"], "lower"),
-            number(result.ceiling.rmse, "upper"),
+def _comparison(result: Fit) -> Grid:
+    size = leaves_text(result.leaves)
+    if result.depth is not None:
+        size = f"depth {result.depth} and {size}"
+    names = {
+        "distilled": "your tree",
+        "cart_at_leaves": f"CART of {size}",
+        "best_model": "best model",
+        "yours": "your model",
+    }
+    rows = [(label, key) for key, label in names.items() if key in result.scores]
+    return score_table(result, rows, "Estimated by cross-validation")
+
+
+def _error(result: Fit, rmse: float, side: str) -> str:
+    """An RMSE, or for a yes/no target the Brier score, rounded to this side."""
+    return number(rmse**2 if result.binary else rmse, side)
+
+
+def _limit_of_depth(result: Fit, floor: DepthFloor) -> list[Block]:
+    """What no tree of this depth gets under, and how far that can be relied on."""
+    columns = listing(floor.ordered_columns, name=repr)
+    if floor.withdrawn:
+        return [
+            f"No limit can be given for trees of depth {floor.depth}. There are too many levels in "
+            f"{columns} to try every grouping, and a tree that groups them freely did better than "
+            "any that keeps them in one order."
+        ]
+    measure = "a Brier score" if result.binary else "an RMSE"
+    proven = not floor.ordered_columns
+    text = (
+        f"{'Proven' if proven else 'Estimated'}: on these {result.rows:,} rows, no tree of depth "
+        f"{floor.depth} has {measure} under {_error(result, floor.rmse, 'lower')}. The best one "
+        f"found has {_error(result, floor.rmse_found, 'upper')} on them. "
+    )
+    if floor.rmse_low is None:
+        text += "As the rows depend on each other, no limit follows for new rows."
+    else:
+        sureness = "With 95% confidence" if proven else "By a like estimate"
+        text += (
+            f"{sureness}, none gets under {_error(result, floor.rmse_low, 'lower')} on new rows, "
+            f"where your tree has about {_error(result, result.scores['distilled'].rmse, 'upper')}."
         )
-        return f"{lead} has an RMSE of at least {least}, and one with {found} was found."
-    least, found = (
-        _percent(verdict["loss_cautious"], "lower"),
-        _percent(verdict["loss_at_most"], "upper"),
+    if not proven:
+        text += (
+            f" These are estimates and not proofs, as there are too many levels in {columns} to "
+            "try every grouping. They cover the trees that keep those levels in one order."
+        )
+    if not floor.settled:
+        gap = percent(1 - floor.rmse / floor.rmse_found, "upper")
+        text += (
+            f" The search reached its limit on work with the floor's RMSE {gap} under the best "
+            "tree's; a higher --effort narrows that."
+        )
+    copy = _error(result, result.scores["depth_copy"].rmse, "lower")
+    estimate = (
+        f"Estimated: if the best model is right, the best tree of depth {floor.depth} has "
+        f"{measure} of about {copy} on new rows."
     )
-    cautious = (
-        f"has at least {least} more error than" if verdict["loss_cautious"] else "may be as good as"
-    )
-    return f"{lead} {cautious} the best model, by the floor's cautious end. The best one found has {found} more."
+    return [text, estimate]
 
 
-def _heading(result: Fit) -> str:
-    d = result.model.d
-    return (
-        f"The tree comes from {d} column{'s' * (d > 1)} and {result.rows:,} rows. For the scores, each model and tree "
-        f"is fitted again to about n = {result.n:,} of them, and tested on others."
-    )
+def _limit(result: Fit) -> list[Block]:
+    """The report's last words, on whether a better tree exists."""
+    if result.depth_floor is not None:
+        return _limit_of_depth(result, result.depth_floor)
+    if result.depth is not None:
+        return [
+            f"There are too many trees of depth {result.depth} to search them all. With a --depth "
+            f"of at most {MAX_SEARCH_DEPTH}, fit would prove a limit that no such tree beats."
+        ]
+    return [
+        f"Is there a better tree? With --depth D, for D up to {MAX_SEARCH_DEPTH}, fit would "
+        "search all trees of that depth, and prove a limit that none of them beats."
+    ]
 
 
-def _more_rows(result: Fit) -> str:
-    if result.roles.keys() - {"weight"}:
-        return _DEPENDENT
-    if result.verdict["loss_at_most"] is None:
-        return ""
-    ends = ((result.loss(low), result.loss(high)) for _, low, high in result.more_rows)
-    twice, tenfold = (
-        f"{_percent(low, 'lower')} to {_percent(high, 'upper')}" for low, high in ends
-    )
-    half, now = number(result.learning.rmse_at_half), number(result.scores["best_model"].rmse)
-    state = (
-        "is still improving"
-        if result.learning.still_improving
-        else "shows no clear sign of improving"
-    )
-    return (
-        f"More rows: against today's best model, the best honest tree would lose about {twice} with twice the rows, "
-        f"and {tenfold} with ten times the rows. The best model itself {state}: its RMSE is {half} on half the rows, "
-        f"and {now} on all."
-    )
+def _lead(result: Fit) -> str:
+    return _lead_for_yes_or_no(result) if result.binary else _lead_for_a_number(result)
 
 
-def _parts(result: Fit, levels: int | None = None) -> list[Block]:
-    own: list[Block] = [_lead(result), _rules(result, levels), _gain(result)]
-    return [*own, _heading(result), _scores(result), _TERMS, _honest(result), _more_rows(result)]
-
-
-def model_checks(result: Fit) -> str:
-    """Whether the model file describes the table."""
-    misfit = "does not describe this table. The tree and its scores stand, but do not rely on results from that file."
-    verdict = f"The additive model, which the model file holds, {'describes this table.' if result.trusted else misfit}"
-    checks = table(
-        ("Check of the model file", "value", "passes if", ""),
-        list(map(_check, result.checks)),
-        "<><<",
-    )
-    reasons = "\n".join(paragraph(reason, "- ") for reason in result.reasons)
-    return "\n\n".join(filter(None, [paragraph(verdict), checks, reasons]))
+def _body(result: Fit, levels: int | None, details: bool) -> list[Block]:
+    blocks: list[Block] = [_rules(result, levels), _directions(result), _comparison(result)]
+    if details:
+        blocks += details_of(result)
+    return blocks + _limit(result)
 
 
 def remarks(result: Fit) -> str:
-    return "\n".join(
-        paragraph(note, "Warning: " if note in result.warnings else "Note: ")
-        for note in result.notes
-    )
+    """The warnings, and then the notes."""
+    warnings = [paragraph(warning, "Warning: ") for warning in result.warnings]
+    return "\n".join([*warnings, *(paragraph(note, "Note: ") for note in result.notes)])
 
 
 @as_text.register
-def fit_text(result: Fit, *, levels: int | None = None, notes: bool = True) -> str:
-    return page_text([Verbatim(remarks(result) * notes), *_parts(result, levels)])
+def fit_text(
+    result: Fit, *, levels: int | None = None, notes: bool = True, details: bool = False
+) -> str:
+    """The report, with this many `levels` of the tree."""
+    said = Verbatim(remarks(result) if notes else "")
+    return page_text([_lead(result), said, *_body(result, levels, details)])
 
 
 @as_page.register
 def _page(result: Fit) -> list[Block]:
-    return [*_parts(result), *result.notes[len(result.warnings) :]]
+    return [_lead(result), *result.notes, *_body(result, None, details=False)]

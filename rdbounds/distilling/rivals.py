@@ -1,0 +1,99 @@
+"""The choice between a copy of the models and a tree that is grown on the target itself.
+
+The copy wins on most noisy tables, as the models smooth the noise away. The other tree wins where
+the target has little noise, or has a pattern that no model found.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rdbounds._core import Array, tracked
+from rdbounds.distilling.contest import Contest, Lesson, best_lesson
+from rdbounds.distilling.distil import Distilled, distil
+from rdbounds.distilling.folds import judging
+from rdbounds.distilling.held_out import HeldOut
+from rdbounds.distilling.limits import Limits
+from rdbounds.distilling.training import Training
+
+#: By fitting noise, each leaf of a tree on the target gains at least about this many times σ²/n.
+_OPTIMISM = 6
+#: The tree on the target must be ahead by this many standard errors.
+_MARGIN = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Duel:
+    """For each row that was held out, the copy's squared error less that of the other tree."""
+
+    held_out: HeldOut
+    lead: Array
+
+    def target_wins(self, known: Array | None = None) -> bool:
+        """Whether the tree on the target is the better one, by the `known` rows or by all."""
+        usable = self.held_out.among(known)
+        weighted = (self.held_out.weights * self.lead)[usable]
+        return bool(weighted.sum() > _MARGIN * weighted.std() * np.sqrt(len(weighted)))
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The `tree` to return, and the `lesson` that it was fitted to."""
+
+    tree: Distilled
+    lesson: Lesson
+    #: What decided between the two trees, if the one on the target came near enough to be tested.
+    duel: Duel | None
+
+
+def choose_tree(contest: Contest, final: Training, limits: Limits, *, shown: bool = True) -> Choice:
+    """Grow both trees on the `final` rows, and keep the one that does better on held-out rows."""
+    lesson = best_lesson(contest)
+    copy = distil(final, lesson, limits)
+    on_target = replace(lesson, teacher=None)
+    direct = distil(final, on_target, limits)
+    optimism = _OPTIMISM * (lesson.noise or 0) * direct.leaves_used / len(direct.seen)
+    if _error_on_own_rows(direct) + optimism >= _error_on_own_rows(copy):
+        return Choice(copy, lesson, None)
+    duel = _duel(contest, lesson, limits, copy.leaves, direct.leaves, shown)
+    if duel.target_wins():
+        return Choice(direct, on_target, duel)
+    return Choice(copy, lesson, duel)
+
+
+def lesson_in_fold(contest: Contest, duel: Duel | None, train: Array) -> Lesson:
+    """The same choice for a fold, made without the errors on the rows that test it."""
+    lesson = best_lesson(contest, train)
+    if duel is not None and duel.target_wins(train):
+        return replace(lesson, teacher=None)
+    return lesson
+
+
+def _error_on_own_rows(tree: Distilled) -> float:
+    rows = tree.rows
+    errors = (tree.predict(rows.X[tree.seen]) - rows.y[tree.seen]) ** 2
+    return float(np.average(errors, weights=rows.weights(tree.seen)))
+
+
+def _duel(
+    contest: Contest,
+    lesson: Lesson,
+    limits: Limits,
+    copy_leaves: int,
+    direct_leaves: int,
+    shown: bool,
+) -> Duel:
+    """Grow both trees in the first folds, each with its own number of leaves."""
+    rows = contest.rows
+    folds = judging(contest.folds)
+    leads = []
+    for k in tracked(range(len(folds)), "Choosing the tree", shown=shown):
+        training = contest.trainings[k]
+        copy = distil(training, lesson, replace(limits, leaves=copy_leaves))
+        direct = distil(
+            training, replace(lesson, teacher=None), replace(limits, leaves=direct_leaves)
+        )
+        X = rows.X[folds[k].test]
+        y = rows.y[folds[k].test]
+        leads.append((copy.predict(X) - y) ** 2 - (direct.predict(X) - y) ** 2)
+    return Duel(HeldOut(rows, folds), np.concatenate(leads))
