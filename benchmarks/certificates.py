@@ -1,4 +1,4 @@
-"""Certificates of the reference rows: the share of the floor that is verified, the cost of checking, and the size."""
+"""Certificates of the reference rows: the share of the floor verified, the time, and the size."""
 
 import importlib
 import tempfile
@@ -19,21 +19,24 @@ def stated(row):
     return model_of(row)
 
 
-def measure(found, path, record):
-    found.save_certificate(path)
+def measure(bracket, path, record):
+    """Write and verify one bracket, record the figures, and return its cell of the table."""
+    bracket.save_certificate(path)
     start = time.process_time()
     verdict = rd.verify(path)
     record["seconds"].append(time.process_time() - start)
     assert verdict.holds
     record["bytes"].append(path.stat().st_size)
-    record["ceiling"].append(abs(verdict.upper / found.upper - 1))
-    record[found.lower_method].append(share := min(verdict.lower / found.lower, 1))
-    return f"{share:.2f}{'' if verdict.lower_method == found.lower_method else '*'}"
+    record["ceiling"].append(abs(verdict.upper / bracket.upper - 1))
+    share = min(verdict.lower / bracket.lower, 1)
+    record[bracket.lower_method].append(share)
+    return f"{share:.2f}{'' if verdict.lower_method == bracket.lower_method else '*'}"
 
 
 def report(name, columns, path, record, forest):
+    """Print a model's row of the table, with its slowest check in forest fits."""
     start = len(record["seconds"])
-    cells = [", ".join(measure(found, path, record) for found in column) for column in columns]
+    cells = [", ".join(measure(bracket, path, record) for bracket in column) for column in columns]
     print(
         f"| {name} | {' | '.join(cells)} | {max(record['seconds'][start:]) / forest:.2f} |",
         flush=True,
@@ -41,10 +44,11 @@ def report(name, columns, path, record, forest):
 
 
 def brackets(row, sizes):
-    model, rules = stated(row), ("zero", "ancestor")
+    """The row's brackets at these sample sizes, in a list for each of two rules."""
+    model = stated(row)
     return [
         [rd.bracket(model, n=n, sigma2=row["sigma2"], empty_leaf=rule) for n in sizes]
-        for rule in rules
+        for rule in ("zero", "ancestor")
     ]
 
 
@@ -52,9 +56,11 @@ if __name__ == "__main__":
     importlib.import_module("sklearn.ensemble")
     start = time.process_time()
     forest_seconds()
-    forest, record = time.process_time() - start, defaultdict(list)
+    forest = time.process_time() - start
+    record = defaultdict(list)
     print(
-        "Each cell lists n = 100, 1,000 and 100,000, or 8, 32 and 256 leaves. * The file holds another floor.\n"
+        "Each cell lists n = 100, 1,000 and 100,000, or 8, 32 and 256 leaves. "
+        "A star means that the file holds another floor than the one reported.\n"
     )
     print("| Model | `zero` | `ancestor` | Leaves | Most forest fits |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
@@ -76,6 +82,4 @@ if __name__ == "__main__":
     print(f"\nThe largest file has {max(record.pop('bytes')):,} bytes.")
     print(f"The ceilings agree to {max(record.pop('ceiling')):.1e}.")
     for method, shares in record.items():
-        print(
-            f"Where {method} wins ({len(shares)} rows), at least {min(shares):.4f} of it is verified."
-        )
+        print(f"Where {method} wins ({len(shares)} rows), {min(shares):.4f} or more is verified.")

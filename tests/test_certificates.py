@@ -165,7 +165,8 @@ def test_files_of_version_1_still_hold(path):
 def test_the_checker_works_when_copied_out(tmp_path):
     shutil.copytree(ROOT / "rdbounds" / "checker", tmp_path / "checker")
     program = (
-        "import sys; sys.modules.update(rdbounds=None, scipy=None, cvxpy=None); from checker.verdict import check; "
+        "import sys; sys.modules.update(rdbounds=None, scipy=None, cvxpy=None); "
+        "from checker.verdict import check; "
         "print(check(open(sys.argv[1], 'rb').read()))"
     )
     result = subprocess.run(

@@ -254,7 +254,7 @@ def interval_cost(mass, effect, own_bins, terms, fibre):
 
 
 def true_fibre(mass, effect, least, terms, own_bins, fibre):
-    """The least mean cost of a fibre that may be cut between any two points, and of one interval."""
+    """The least cost of a fibre that may be cut between any two points, and of one interval."""
     path = np.append(0, np.full(len(mass), np.inf))
     single = np.inf
     for start, stop in itertools.combinations(range(len(mass) + 1), 2):

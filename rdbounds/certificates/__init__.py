@@ -1,1 +1,1 @@
-"""Writing certificates, and calling their checker. docs/reference/certificate.md describes the file."""
+"""Writing certificates and calling their checker. See docs/reference/certificate.md."""

@@ -11,27 +11,32 @@ if TYPE_CHECKING:
 
 
 def verify(path: PathLike, *, progress: bool = False) -> "Verdict":
-    """Prove both ends of a saved bracket again, in ball arithmetic and with none of the code that found them.
+    """Prove both ends of a saved bracket again, with none of the code that found them.
+
+    The work is limited by the file's size. An end that would take more is reported as not proved.
 
     Parameters
     ----------
     path : str or path-like
-        A file from `save_certificate` or `--certificate`. One that is no certificate raises a ValueError.
+        A file from `save_certificate` or `--certificate`. One that is not a certificate raises a
+        ValueError.
     progress : bool
         Show a bar on a terminal.
 
     Returns
     -------
     Verdict
-        `lower` and `upper` are the ends as proved again. `holds` says whether they, and the `published` bounds, are as
-        tight as the file claims; if not, `failures` says why. Print it for the statement in words.
+        `lower` and `upper` are the ends as proved again. `holds` says whether they, and the
+        `published` bounds, are as tight as the file claims; if not, `failures` says why.
+        `statement` says in words what was proved, and is what printing the verdict shows.
 
     Examples
     --------
     >>> import tempfile
     >>> import rdbounds as rd
+    >>> bracket = rd.bracket(rd.BooleanModel([1, 0.5, 0.25]), n=1000)
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     floor = rd.bracket(rd.BooleanModel([1, 0.5, 0.25]), n=1000).save_certificate(f"{folder}/proof.json")
+    ...     floor = bracket.save_certificate(f"{folder}/proof.json")
     ...     verdict = rd.verify(f"{folder}/proof.json")
     >>> verdict.holds, round(verdict.lower, 5), round(verdict.upper, 5)
     (True, 0.00806, 0.00806)
@@ -41,7 +46,7 @@ def verify(path: PathLike, *, progress: bool = False) -> "Verdict":
 
 
 def checked(data: bytes, progress: bool, name: str, complaint: str) -> "Verdict":
-    """`name` and `complaint` begin the error for bytes that cannot be read."""
+    """The verdict on a file's bytes. `name` and `complaint` begin the error if it is unreadable."""
     require("flint", "verify")
     from rdbounds.checker.verdict import check
 

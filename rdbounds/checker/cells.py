@@ -76,8 +76,10 @@ class Bits:
         zeros, ones = cell
         free = self._size - zeros - ones
         chances = [ZERO] * self.points
+        binomial = ONE
         for k in range(free + 1):
-            chances[ones + k] = arb.bin_uiui(free, k) * self._pi**k * (1 - self._pi) ** (free - k)
+            chances[ones + k] = binomial * self._pi**k * (1 - self._pi) ** (free - k)
+            binomial = binomial * (free - k) / (k + 1)
         return chances
 
 

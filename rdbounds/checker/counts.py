@@ -20,6 +20,11 @@ _FEW_EXPECTED = 100
 _SERIES_TERMS = 12
 
 
+def _term_count(expected: float) -> int:
+    """Where the binomial sum stops. Any count is valid, and this one makes the rest negligible."""
+    return 32 + 4 * int(expected)
+
+
 class SampleCounts:
     """P₀ and h for a fixed sample size n."""
 
@@ -54,16 +59,20 @@ class SampleCounts:
 
     def _by_binomial_sum(self, mass: arb, expected: arb) -> arb:
         """h is P₀·Σ_{0<k<c} C(n, k)·(ν/q)^k/k, plus a rest from 0 to P(N ≥ c) ≤ (nν)^c/c!."""
-        # Any c is valid. This one makes the rest negligible.
-        count = 32 + 4 * int(max(0, min(_FEW_EXPECTED, float(expected))))
-        spend(8 + count / 10)
+        count = _term_count(max(0, min(_FEW_EXPECTED, float(expected))))
+        spend(8 + count / 9)
         if count not in self._binomial_sums:
-            spend(5 * count)
-            terms = [arb.bin_uiui(self.n, k) / k for k in range(1, count)]
-            self._binomial_sums[count] = arb_poly([ZERO, *terms])
+            spend(3 * count)
+            self._binomial_sums[count] = arb_poly(self._binomial_terms[:count])
         odds = mass / (1 - mass)
         rest = expected.abs_upper() ** count / arb.fac_ui(count)
         return self.empty(mass) * self._binomial_sums[count](odds) + ZERO.union(rest)
+
+    @cached_property
+    def _binomial_terms(self) -> list[arb]:
+        """0, and then C(n, k)/k for each k from 1 that a cell may need."""
+        counts = range(1, _term_count(_FEW_EXPECTED))
+        return [ZERO, *(arb.bin_uiui(self.n, k) / k for k in counts)]
 
     def _by_series(self, mass: arb, expected: arb) -> arb:
         """h is at least the series less a Chernoff bound, and at most the series plus its rest."""

@@ -39,7 +39,7 @@ def fair_bits(question: Honest, proof: Fields) -> arb:
         risk_if_uncut = uncut_weight * variance + noise_weight * question.sigma2
         risks.append(risk_if_uncut + _best_order(level_weights, uncut_weight, bits))
 
-        # A split's cost is linear in Δ² and in the children's V + σ². A bit of variance 1 has Δ = 2.
+        # A split's cost is linear in Δ² and in the children's V + σ². At variance 1, Δ = 2.
         for_gap = _even_split_cost(question, mass, gap=arb(2), spread=ZERO)
         level_weights.append((splits_charge + for_gap).lower())
         splits_charge += _even_split_cost(question, mass, gap=ZERO, spread=ONE)

@@ -10,6 +10,7 @@ All numbers are floats on their safe sides, as `floats.py` describes, and φ has
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ from .floats import DOWN, STEP, STEP_COUNT, UP, Array, lows, step_masses
 from .work import spend
 
 _MAX_BINS_TIMES_FIBRES = 5_000_000
+#: Pairs are priced in batches of about this many numbers, which fit in the processor's cache.
+_BATCH_ENTRIES = 15_000
 
 
 class Terms(NamedTuple):
@@ -38,6 +41,11 @@ class Terms(NamedTuple):
     #: On each step, the least h of a cell that is as rare or rarer. The last serves later steps.
     h: Array = np.zeros(1)
 
+    @property
+    def has_ramp(self) -> bool:
+        """Whether p is ever above 0. It never falls."""
+        return self.ramp[-1] > 0
+
 
 class Cheapest(NamedTuple):
     """Lower bounds for each fibre."""
@@ -51,6 +59,8 @@ class Cheapest(NamedTuple):
 class _Tables(NamedTuple):
     """What all fibres share. Entry (a, b) of a table is for the run of bins from a to b − 1."""
 
+    #: Whether a tree can cut inside a bin.
+    divisible: bool
     mass: Array
     error: Array
     #: The integral of the bins' factor of λ.
@@ -81,8 +91,17 @@ class _Pairs(NamedTuple):
     per_mass_slope: Array
 
 
+class _Corners(NamedTuple):
+    """Runs of bins that stop at one edge, with their masses and their charges on each fibre."""
+
+    starts: slice
+    stop: int
+    mass: Array
+    charges: Array
+
+
 def cheapest(bins: Bins, least_mass: arb, terms: Terms) -> Cheapest:
-    """The cheapest partition and interval of each fibre, among intervals of `least_mass` or more."""
+    """The cheapest partition and interval of each fibre, with no interval under `least_mass`."""
     size = len(bins.moments)
     fibres = len(terms.fibre_price)
     need(size * fibres <= _MAX_BINS_TIMES_FIBRES, "there are too many bins for so many scores")
@@ -91,30 +110,41 @@ def cheapest(bins: Bins, least_mass: arb, terms: Terms) -> Cheapest:
     permissible = np.triu(tables.mass[:-1, 1:] * UP >= below(least_mass))
     pair_counts = np.count_nonzero(permissible, axis=0).tolist()
     corner_count = 4 if bins.divisible else 1
-    spend((1 + corner_count) * (35 * size + sum(pair_counts) * (fibres + 6) / 100))
+    entries_per_unit = 60 if terms.has_ramp else 130
+    spend((1 + corner_count) * (35 * size + sum(pair_counts) * (fibres + 6) / entries_per_unit))
 
     distance = np.full((size + 1, fibres), math.inf)
     distance[0] = 0
     single = np.full(fibres, math.inf)
+    batch = max(_BATCH_ENTRIES // max(fibres, 1), 1)
     for last, pair_count in enumerate(pair_counts):
-        pairs = _price_pairs(tables, terms, pair_count, last)
-        for skipped, stop in _corners(last, bins.divisible):
-            # The corner of the pair that begins at bin i starts at the edge i + skipped.
-            count = max(min(pair_count, stop - skipped), 0)
-            starts = slice(skipped, skipped + count)
-            charges = _charges(tables, terms, _Pairs(*(one[:count] for one in pairs)), starts, stop)
-            arrivals = (distance[starts] + charges).min(axis=0, initial=math.inf)
-            distance[stop] = np.minimum(distance[stop], arrivals)
-            costs = charges / tables.mass[starts, stop, None]
-            single = np.minimum(single, costs.min(axis=0, initial=math.inf))
+        for first in range(0, pair_count, batch):
+            firsts = range(first, min(first + batch, pair_count))
+            for corner in _corners(tables, terms, firsts, last):
+                arrivals = (distance[corner.starts] + corner.charges).min(axis=0)
+                distance[corner.stop] = np.minimum(distance[corner.stop], arrivals)
+                single = np.minimum(single, (corner.charges / corner.mass).min(axis=0))
     return Cheapest(distance[-1].clip(0) * DOWN, single.clip(0) * DOWN)
 
 
-def _corners(last: int, divisible: bool) -> list[tuple[int, int]]:
-    """For each corner, whether it skips the pair's first bin, and the edge at which it stops."""
-    if divisible:
-        return [(1, last), (0, last), (1, last + 1), (0, last + 1)]
-    return [(0, last + 1)]
+def _corners(tables: _Tables, terms: Terms, firsts: range, last: int) -> Iterator[_Corners]:
+    """The corners of the pairs that begin at the bins `firsts` and end at the bin `last`.
+
+    Those that stop before the last bin come first, so that the distance to an edge is final before
+    any path goes on from it.
+    """
+    pairs = _price_pairs(tables, terms, firsts, last)
+    # A corner skips its pair's first bin or not, and stops before the last bin or after it.
+    kinds = [(0, last + 1)]
+    if tables.divisible:
+        kinds = [(1, last), (0, last), (1, last + 1), (0, last + 1)]
+    for skipped, stop in kinds:
+        starts = slice(firsts.start + skipped, min(firsts.stop + skipped, stop))
+        count = starts.stop - starts.start
+        if count > 0:
+            own_pairs = _Pairs(*(column[:count] for column in pairs))
+            charges = _charges(tables, terms, own_pairs, starts, stop)
+            yield _Corners(starts, stop, tables.mass[starts, stop, None], charges)
 
 
 def _tabulate(bins: Bins, terms: Terms) -> _Tables:
@@ -127,6 +157,7 @@ def _tabulate(bins: Bins, terms: Terms) -> _Tables:
         corners = [weight[:-1, 1:], weight[1:, 1:], weight[:-1, :-1], weight[1:, :-1]]
         weight[:-1, 1:] = np.minimum.reduce(corners)
     return _Tables(
+        divisible=bins.divisible,
         mass=mass,
         error=safe_errors(bins, bin_mass, mass),
         price_integral=over_runs(bin_mass * terms.bin_price),
@@ -136,17 +167,20 @@ def _tabulate(bins: Bins, terms: Terms) -> _Tables:
     )
 
 
-def _price_pairs(tables: _Tables, terms: Terms, count: int, last: int) -> _Pairs:
-    """The coefficients of the pairs that end at the bin `last` and begin at the first `count`."""
-    outer = np.s_[:count, last + 1, None]
+def _price_pairs(tables: _Tables, terms: Terms, firsts: range, last: int) -> _Pairs:
+    """The coefficients of the pairs that begin at the bins `firsts` and end at the bin `last`."""
+    outer = np.s_[firsts.start : firsts.stop, last + 1, None]
     outer_mass = tables.mass[outer]
     # The rarity t₀ is taken at the start of the step in which the outer mass lies.
     step = (np.searchsorted(tables.negated_masses, -outer_mass * UP, "right") - 1).clip(0)
     h = terms.h[step.clip(max=len(terms.h) - 1)]
 
     # Q(t, λ) ≥ λτ + P(t) − P(τ) for any τ ≤ t. The turn τ is where p reaches the mean price.
-    mean_price = tables.price_integral[outer] / outer_mass * terms.fibre_price
-    turn = np.searchsorted(terms.ramp, mean_price)
+    if terms.has_ramp:
+        mean_price = tables.price_integral[outer] / outer_mass * terms.fibre_price
+        turn = np.searchsorted(terms.ramp, mean_price)
+    else:
+        turn = np.full_like(step, STEP_COUNT)
     before_turn = turn > step
     turn = turn.clip(max=step)
     return _Pairs(
@@ -161,7 +195,7 @@ def _price_pairs(tables: _Tables, terms: Terms, count: int, last: int) -> _Pairs
 
 
 def _charges(tables: _Tables, terms: Terms, pairs: _Pairs, starts: slice, stop: int) -> Array:
-    """What each pair charges its corner, which runs from its edge in `starts` to the edge `stop`."""
+    """What each pair charges its corner, which runs from an edge in `starts` to `stop`."""
     run = np.s_[starts, stop, None]
     mass = tables.mass[run]
     error = tables.error[run]

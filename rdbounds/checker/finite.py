@@ -17,7 +17,7 @@ _HOPELESS = 1 - 1e-14
 
 
 def covering(question: Honest, proof: Fields) -> arb:
-    """The floor E g, where E[g | C] ≤ cost(C) on every permissible cell. See "The covering program".
+    """The floor E g, where E[g | C] ≤ cost(C) on permissible cells. See "The covering program".
 
     The file's g may break that rule a little. The floor is lowered by the worst excess.
     """
@@ -79,7 +79,7 @@ def exhaustive(question: Honest, proof: Fields) -> arb:
 
 
 def priced_leaves(question: Budget, proof: Fields) -> arb:
-    """The floor B − cK, where B is the least bias plus c for each leaf. See "A budget of leaves"."""
+    """The floor B − cK, where B is the least bias plus c a leaf. See "A budget of leaves"."""
     charge = arb(proof.number("charge", 0))
     return _best_tree(question, read_lattice(question, proof), charge) - charge * question.leaves
 

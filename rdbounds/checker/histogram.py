@@ -122,6 +122,8 @@ class Histogram(Continuous):
             if piece.density.is_zero():
                 paces.append(ZERO)
                 continue
-            slopes = piece.phi.derivative.extremes(arb(low).max(piece.low), arb(high).min(piece.high))
+            slopes = piece.phi.derivative.extremes(
+                arb(low).max(piece.low), arb(high).min(piece.high)
+            )
             paces.append(hull(slopes) / piece.density)
         return hull(paces)

@@ -1,4 +1,4 @@
-"""The model f(x) = intercept + Σ_j factor_j·φ_j(x_j), on independent features, read from the file."""
+"""The model f(x) = intercept + Σ_j factor_j·φ_j(x_j), whose features are independent."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -90,11 +90,7 @@ def read_model(fields: Fields) -> Model:
             raise item.error("factors", f"one or more numbers, and {MAX_FEATURES:,} at most in all")
         name = item.typed("name", str) if "name" in item else ""
         stated = read_shape(item)
-        identity = repr(stated)
-        if identity not in known_shapes:
-            spend(60)
-            known_shapes[identity] = stated.shape()
-        shape = known_shapes[identity]
+        shape = _shared_shape(stated, known_shapes)
         entries.append(Entry(shape, factors, name, stated))
         features += [feature_of(shape, factor) for factor in factors]
     counts = Counter(features)
@@ -102,7 +98,17 @@ def read_model(fields: Fields) -> Model:
     return Model(intercept, entries, features, counts, mean)
 
 
+def _shared_shape(stated: StatedShape, known_shapes: dict[str, Shape]) -> Shape:
+    """The shape that was built for an equal statement, or else a new one, which is then kept."""
+    identity = repr(stated)
+    if identity not in known_shapes:
+        spend(60)
+        known_shapes[identity] = stated.shape()
+    return known_shapes[identity]
+
+
 def _feature(shape: Shape, factor: float) -> Feature:
+    """A feature whose effect is small enough for the checker."""
     # This also pays for the few later passes over the distinct features.
     spend(22)
     feature = Feature(shape, factor)

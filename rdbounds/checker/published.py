@@ -1,8 +1,8 @@
 """The three general bounds of Tan, Agarwal and Yu. See docs/proofs/published-bounds.md.
 
 Each is scale·inf {D + A·exp R(D)}, where D and R are sums over the features. For every α > 0,
-A·e^R ≥ αR + α(1 + log(A/α)), so each feature's D + αR can be minimised alone. That is the dual under
-"Methods", and the file supplies its α.
+A·e^R ≥ αR + α(1 + log(A/α)), so each feature's D + αR can be minimised alone. That is the dual
+under "Methods", and the file supplies its α.
 """
 
 from collections import Counter

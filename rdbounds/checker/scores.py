@@ -1,8 +1,8 @@
 """The features that have scores, and the laws of the scores' sums.
 
 See "The certificate" in docs/proofs/local-price.md, and step 3 of "The check". The law of a whole
-number that is never negative is held as a polynomial, whose k-th coefficient is the chance of k. The
-law of a sum is then a product.
+number that is never negative is held as a polynomial, whose k-th coefficient is the chance of k.
+The law of a sum is then a product.
 """
 
 from collections.abc import Iterator

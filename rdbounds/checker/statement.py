@@ -113,8 +113,8 @@ def _competitors(question: Question) -> str:
     assert isinstance(question, Honest)
     if question.min_leaf:
         size = (
-            f"each leaf expects at least {_written(question.min_leaf)} of the samples, less a slack "
-            f"of 1e-{SLACK_DIGITS} times that number,"
+            f"each leaf expects at least {_written(question.min_leaf)} of the samples, less a "
+            f"slack of 1e-{SLACK_DIGITS} times that number,"
         )
     else:
         size = "a leaf may have any positive probability"

@@ -75,7 +75,9 @@ def _at_unit_variance(question: Question, shape: Shape, cuts: list[float], grid:
         return Cheapest(np.ones(len(grid)), np.ones(len(grid)))
     if shape.rise is not None:
         spend(22 * len(grid))
-        partition, single = zip(*(_uniform_line(arb(price)) for price in grid.tolist()), strict=True)
+        partition, single = zip(
+            *(_uniform_line(arb(price)) for price in grid.tolist()), strict=True
+        )
         return Cheapest(lows(partition), lows(single))
     if shape.ordered:
         return cheapest(binned(shape, cuts), question.least_mass, Terms(grid))
