@@ -212,6 +212,7 @@ def test_long_paths_are_refused_before_they_start(monkeypatch):
     assert work.TOO_MUCH in failure
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("units", "method"), [(500_000, "local_price"), (60_000, "none")])
 def test_a_weaker_proof_is_written_if_the_best_is_too_much_work(
     units, method, tmp_path, monkeypatch
