@@ -71,12 +71,12 @@ def forest_seconds():
 
 
 def model_of(row):
-    d, kind = row["d"], row["model"]
-    beta = (
-        np.ones(d)
-        if row["profile"] == "equal"
-        else getattr(rd.profiles, row["profile"])(d, row["rate"])
-    )
+    """The model that a reference row describes."""
+    kind = row["model"]
+    if row["profile"] == "equal":
+        beta = np.ones(row["d"])
+    else:
+        beta = getattr(rd.profiles, row["profile"])(row["d"], row["rate"])
     if kind == "boolean":
         return rd.BooleanModel(beta, row["pi"])
     if kind in ("linear", "normal", "lognormal"):

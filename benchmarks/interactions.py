@@ -7,7 +7,8 @@ from common import forest_seconds
 
 import rdbounds as rd
 
-IDLE, LINE = rd.Component(0), rd.Component(1)
+IDLE = rd.Component(0)
+LINE = rd.Component(1)
 
 
 def chain(d):
@@ -49,7 +50,7 @@ if __name__ == "__main__":
         for ask, key, values in ((rd.leaf_budget, "leaves", budgets), (rd.bracket, "n", sizes)):
             for value in values:
                 start = time.process_time()
-                found = ask(build(), **{key: value})
+                result = ask(build(), **{key: value})
                 cost = (time.process_time() - start) / forest
-                ends = f"{found.lower:.4g}, {found.upper:.4g}, {found.ratio:.2f}"
+                ends = f"{result.lower:.4g}, {result.upper:.4g}, {result.ratio:.2f}"
                 print(f"{name}, {key} = {value}, {ends}, {cost:.1f}", flush=True)

@@ -1,4 +1,4 @@
-"""Models with interactions, against exhaustive search, a fine search in two dimensions, and Monte Carlo."""
+"""Models with interactions, against exhaustive search, a fine search on a grid, and Monte Carlo."""
 
 import itertools
 import json
@@ -45,7 +45,7 @@ def drawn_fibres(question):
 
 
 def random_finite(seed):
-    """A model, with its f and its chances on the grid of levels, and whether each feature is ordered."""
+    """A model, its f and its chances on the grid of levels, and which features are ordered."""
     rng = np.random.default_rng(seed)
     sizes, ordered = (
         [(3, 3), (2, 2, 3), (4, 2), (2, 2, 2)][seed % 4],
@@ -147,7 +147,7 @@ def test_parity_needs_all_its_leaves_among_any_number_of_idle_features():
 
 
 def best_on_a_grid(model, leaves, size=14):
-    """The least error of a tree with cuts at `size` quantiles of two features, by a finer quadrature."""
+    """The least error of a tree with cuts at `size` quantiles of two features, by quadrature."""
     shares = (np.arange(24 * size) + 0.5) / (24 * size)
     a, b = np.meshgrid(*(model.feature(j).quantile(shares) for j in (0, 1)), indexing="ij")
     f = model.evaluate(np.column_stack([a.ravel(), b.ravel()])).reshape(size, 24, size, 24)

@@ -24,7 +24,7 @@ def pair(first, second, rho, law=None):
 
 
 def bias_alone(model, tree):
-    """The bias by quadrature, which the correlation does not change if the tree and f use no joined pair."""
+    """The bias by quadrature, which is right if the tree and f use no correlated pair."""
     return rd.tree_risk(model.independent, tree, n=1).bias
 
 
@@ -55,7 +55,7 @@ def test_rare_values_do_not_lift_the_value_floor(first):
 
 
 def wave_gap(rho, frequency):
-    """E (sin ωx₁ − sin ωx₂)², over the sum and the difference of the scores, which are independent."""
+    """E (sin ωx₁ − sin ωx₂)², over the scores' sum and difference, which are independent."""
     common, apart = np.linspace(-7, 7, 4001)[:, None], np.linspace(-7, 7, 601)
     x1, x2 = (
         stats.norm.cdf(common * math.sqrt((1 + rho) / 2) + s * apart * math.sqrt((1 - rho) / 2))

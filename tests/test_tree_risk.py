@@ -10,7 +10,8 @@ from scipy import stats
 from sklearn.tree import DecisionTreeRegressor
 
 import rdbounds as rd
-from rdbounds.ceilings.planned.plans import Estimate, staged_tree, stages
+from rdbounds.ceilings.planned.staged import Estimate, staged_tree
+from rdbounds.ceilings.stages import stages
 from rdbounds.risk import occupancy
 from rdbounds.risk.question import Question
 from rdbounds.trees.reshape import unshared

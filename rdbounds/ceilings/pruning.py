@@ -1,4 +1,4 @@
-"""Pruning a tree by its exact risk, or down to a budget of leaves."""
+"""Pruning a tree that shares no splits: by its risk, or down to a budget of leaves."""
 
 import math
 from collections.abc import Iterator
@@ -11,6 +11,8 @@ from rdbounds.risk import Budget, Question
 from rdbounds.risk.walk import Walk, walk
 from rdbounds.trees import Tree, pruned
 
+_BISECTIONS = 20
+
 
 def can_prune(tree: Tree) -> bool:
     """Whether the tree is small enough to write out split by split."""
@@ -18,39 +20,47 @@ def can_prune(tree: Tree) -> bool:
 
 
 def best_subtree(question: Question, tree: Tree, cells: Walk | None = None) -> Tree:
-    """The best subtree of a tree without shared splits, by exact risk unless its `cells` are given."""
+    """The pruning with the least risk. That is exact, unless estimated `cells` are given."""
     if tree.n_leaves == 1:
         return tree
     parents, children, shares, gap, _ = cells or walk(question.model, tree)
-    stop = question.leaf_cost(parents.mass, parents.square, parents.variance)
-    as_leaves = (
-        shares * question.leaf_cost(children.mass, children.square, children.variance)
-    ).sum(axis=0)
-    gain = parents.mass * (
-        stop - as_leaves - question.split_cost(parents.mass, shares, gap, children.variance)
-    )
+    as_one_leaf = question.leaf_cost(parents.mass, parents.square, parents.variance)
+    child_costs = question.leaf_cost(children.mass, children.square, children.variance)
+    as_two_leaves = (shares * child_costs).sum(axis=0)
+    split_cost = question.split_cost(parents.mass, shares, gap, children.variance)
+    gain = parents.mass * (as_one_leaf - as_two_leaves - split_cost)
     return pruned(tree, tree.profits(gain[np.argsort(parents.node)]) > 0)
 
 
 def within_budget(question: Budget, tree: Tree, cells: Walk | None = None) -> Iterator[Tree]:
-    """Subtrees that use up the budget: the one grown best split first, and one pruned by a price and then filled up."""
+    """Prunings that use up the budget.
+
+    One is grown from the root, always by the split that gains most. The other is the best pruning
+    at the least price for a leaf at which that fits, filled up in the same way.
+    """
     if tree.n_leaves <= question.leaves:
         yield tree
         return
     parents, _, shares, gap, _ = cells or walk(question.model, tree)
     gain = (parents.mass * shares[0] * shares[1] * gap**2)[np.argsort(parents.node)]
 
-    def worth(price: float) -> Array:
-        keep = tree.profits(gain - price) > 0
-        return keep & tree.reached(keep)
+    def kept_at(price: float) -> Array:
+        pays = tree.profits(gain - price) > 0
+        return pays & tree.reached(pays)
 
-    def filled(keep: Array) -> Tree:
-        keep[list(islice(tree.best_first(gain, keep), question.leaves - 1 - keep.sum()))] = True
+    def filled_up(keep: Array) -> Tree:
+        spare = question.leaves - 1 - keep.sum()
+        keep[list(islice(tree.best_first(gain, keep), spare))] = True
         return pruned(tree, keep)
 
-    yield filled(np.zeros(len(gain), dtype=bool))
-    low, high = max(gain.min(), 1e-30 * gain.max()), gain.max()
-    for _ in range(20):
-        middle = math.sqrt(low) * math.sqrt(high)
-        low, high = (middle, high) if worth(middle).sum() >= question.leaves else (low, middle)
-    yield filled(worth(high))
+    yield filled_up(np.zeros(len(gain), dtype=bool))
+
+    too_cheap = max(gain.min(), 1e-30 * gain.max())
+    dear_enough = gain.max()
+    for _ in range(_BISECTIONS):
+        price = math.sqrt(too_cheap) * math.sqrt(dear_enough)
+        if kept_at(price).sum() >= question.leaves:
+            too_cheap = price
+        else:
+            dear_enough = price
+    yield filled_up(kept_at(dear_enough))

@@ -51,7 +51,7 @@ class Term(NamedTuple):
     name: str
 
     def evaluate(self, columns: Any) -> Array:
-        """The term where `columns[j]` holds the values of feature j. Those are broadcast together."""
+        """The term where `columns[j]` holds the values of feature j, broadcast together."""
         arguments = np.broadcast_arrays(*(columns[j] for j in self.features))
         return call(self.phi, tuple(arguments), self.name)
 
@@ -103,7 +103,7 @@ def rule(feature: Feature, count: int, reach: float, shift: float) -> Rule:
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """The moments of the terms, and after them of their features' components, on one set of rules."""
+    """The moments of the terms, and then of their features' components, on one set of rules."""
 
     rules: dict[int, Rule]
     parts: list[Term]
@@ -118,14 +118,14 @@ class Grid:
     tail: float
 
     def beyond_nodes(self, k: int, values: Array) -> Array:
-        """Part k's values less its mean where they lie well outside its range on the grid, else 0."""
+        """Part k's values less its mean where they are far outside its range on the grid, else 0."""
         centred = values - self.means[k]
         margin = (self.highest[k] - self.lowest[k]) / 2
         outside = (centred < self.lowest[k] - margin) | (centred > self.highest[k] + margin)
         return np.where(outside, centred, 0.0)
 
     def refuse_spike(self, k: int, values: Array, weight: Array | float, variance: float) -> None:
-        """Refuse term k if its weighted draws meet a spike that the nodes miss, too seldom to size it.
+        """Refuse term k if its draws meet a spike that the nodes miss, too seldom to size it.
 
         `variance` is Var f, beside which the doubt is judged.
         """
@@ -314,7 +314,7 @@ def _continued(square: Array, rarity: Array, negligible: float) -> float:
 
 
 def _added_tail(of_terms: list[dict[int, float]], of_components: list[dict[int, float]]) -> float:
-    """What the terms' tails add to the components' own, if all those of one feature move together."""
+    """What the terms' tails add to the components' own, if those of a feature move together."""
     total = 0.0
     for component in of_components:
         for j, own in component.items():

@@ -14,9 +14,13 @@ from rdbounds.features import Component, Levels, Term, cell_count, integrated
 from rdbounds.models.additive import AdditiveModel
 from rdbounds.models.base import Structure
 
-MAX_TERMS, MAX_ORDER, MAX_JOINED = 50, 20, 64
+MAX_TERMS = 50
+#: The most features in one term, and in all the terms together.
+MAX_ORDER = 20
+MAX_JOINED = 64
 #: The most cells over which the best tree is found by recursion.
 MAX_CELLS = 3**12
+_MAX_LEVELS = 100
 
 
 class Interaction:
@@ -25,11 +29,13 @@ class Interaction:
     Parameters
     ----------
     phi : callable, float or array_like
-        A vectorised function of those features, or a number: the coefficient of their product. If each feature has a
-        table of levels it may be a table of effects, with an axis for each feature in the order of its levels.
-        A DataFrame is matched to the levels by its labels. The term must have a finite variance.
+        A vectorised function of those features, or a number: the coefficient of their product. If
+        each feature has a table of levels it may be a table of effects, with an axis for each
+        feature in the order of its levels. A DataFrame is matched to the levels by its labels. The
+        term must have a finite variance.
     features : iterable of int or str
-        The features, by position from 0 or by name. There may be up to 20, of which 4 may be continuous.
+        The features, by position from 0 or by name. There may be up to 20, of which 4 may be
+        continuous.
 
     Examples
     --------
@@ -49,18 +55,16 @@ class Interaction:
                 "features",
                 f"of an interaction must number 2 to {MAX_ORDER}; got {len(self.features)}",
             )
-        limit = checks.MAX_MAGNITUDE
-        self.phi = (
-            checks.number("phi", phi, -limit, limit) if isinstance(phi, numbers.Real) else phi
-        )
+        if isinstance(phi, numbers.Real):
+            phi = checks.number("phi", phi, -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE)
+        self.phi = phi
 
     def __repr__(self) -> str:
-        phi = (
-            self.phi
-            if isinstance(self.phi, float)
-            else getattr(self.phi, "__name__", type(self.phi).__name__)
-        )
-        return f"Interaction({phi}, features={self.features})"
+        if isinstance(self.phi, float):
+            shown = str(self.phi)
+        else:
+            shown = getattr(self.phi, "__name__", type(self.phi).__name__)
+        return f"Interaction({shown}, features={self.features})"
 
 
 class InteractionModel(AdditiveModel):
@@ -69,13 +73,16 @@ class InteractionModel(AdditiveModel):
     Parameters
     ----------
     components : iterable of Component
-        One for each feature, with its law. Give `Component(0)` to a feature that acts only through interactions.
+        One for each feature, with its law. Give `Component(0)` to a feature that acts only
+        through interactions.
     interactions : iterable of Interaction, optional
-        Up to 50 terms g_S, on up to 64 features in all. With none, every result is that of the `AdditiveModel`.
+        Up to 50 terms g_S, on up to 64 features in all. With none, every result is that of the
+        `AdditiveModel`.
     intercept : float, default 0
         The constant term of f.
     **rest
-        `sigma2` and `warnings`, as in `AdditiveModel`. A `correlation` cannot go with interactions.
+        `sigma2` and `warnings`, as in `AdditiveModel`. A `correlation` cannot go with
+        interactions.
 
     Examples
     --------
@@ -93,13 +100,7 @@ class InteractionModel(AdditiveModel):
         intercept: float = 0.0,
         **rest: Any,
     ) -> None:
-        given = tuple(interactions) if isinstance(interactions, Iterable) else None
-        if given is None or not all(isinstance(one, Interaction) for one in given):
-            raise InputError(
-                "interactions", f"must be a list of Interaction; got {interactions!r:.60}"
-            )
-        if len(given) > MAX_TERMS:
-            raise InputError("interactions", f"must number at most {MAX_TERMS}; got {len(given):,}")
+        given = _checked_list(interactions)
         if given and rest.get("correlation") is not None:
             raise InputError(
                 "correlation", "cannot go with interactions, whose floor needs independent features"
@@ -116,27 +117,33 @@ class InteractionModel(AdditiveModel):
         self.grid = integrated(
             self.terms, {j: self.feature(j) for j in self.joined}, float(self.variances.sum())
         )
-        self.kind = "interaction" if self.terms else self.kind
+        if self.terms:
+            self.kind = "interaction"
+
+    def _position(self, feature: int | str) -> int:
+        """The position of a feature that an interaction gives by position or by name."""
+        if isinstance(feature, str):
+            names = self.names or ()
+            if names.count(feature) == 1:
+                return names.index(feature)
+            rule = f"name one of {listing(names)}"
+        elif feature < self.d:
+            return feature
+        else:
+            rule = f"be below {self.d}"
+        raise InputError("an interaction's feature", f"must {rule}; got {feature!r}")
 
     def _term(self, given: Interaction) -> Term:
-        for j in given.features:
-            if not (self.names and self.names.count(j) == 1 if isinstance(j, str) else j < self.d):
-                known = (
-                    f"name one of {listing(self.names or ())}"
-                    if isinstance(j, str)
-                    else f"be below {self.d}"
-                )
-                raise InputError("an interaction's feature", f"must {known}; got {j!r}")
-        features = tuple(
-            (self.names or ()).index(j) if isinstance(j, str) else j for j in given.features
-        )
+        """The interaction as a function of its features' coded values."""
+        features = tuple(map(self._position, given.features))
         name = f"the interaction of {' and '.join(map(self.name, features))}"
         if len(set(features)) < len(features):
             raise InputError(
                 name, "must have distinct features; a power of one feature belongs in its component"
             )
         laws = [self.components[j].marginal for j in features]
-        return Term(features, partial(_evaluated, _checked(given.phi, laws, name), laws), name)
+        phi = _checked(given.phi, laws, name)
+        return Term(features, partial(_evaluated, phi, laws), name)
 
     @property
     def structure(self) -> Structure:
@@ -152,38 +159,51 @@ class InteractionModel(AdditiveModel):
 
     @cached_property
     def influence(self) -> Array:
-        result = self.variances.copy()
+        """For each feature, the variances of its component and of all the terms that it is in."""
+        influence = self.variances.copy()
         for term, variance in zip(self.terms, self.grid.variances, strict=False):
-            result[list(term.features)] += variance
-        return result
+            influence[list(term.features)] += variance
+        return influence
 
     def few_cells(self, features: Iterable[int]) -> bool:
         """Whether these features are finite, and every tree on them can be searched."""
-        some = list(map(self.feature, islice(features, MAX_ORDER + 1)))
-        sizes = [0 if one.numerical else one.levels or 0 for one in some]
-        if len(some) > MAX_ORDER or not all(0 < size <= 100 for size in sizes):
+        chosen = [self.feature(j) for j in islice(features, MAX_ORDER + 1)]
+        if len(chosen) > MAX_ORDER:
             return False
-        ways = sum(
-            size - 1 if one.ordered else 2 ** (size - 1) - 1
-            for one, size in zip(some, sizes, strict=True)
-        )
-        return cell_count(some) * max(ways, 12) <= 12 * MAX_CELLS
+        first_splits = 0
+        for feature in chosen:
+            if feature.numerical or not feature.levels or feature.levels > _MAX_LEVELS:
+                return False
+            if feature.ordered:
+                first_splits += feature.levels - 1
+            else:
+                first_splits += 2 ** (feature.levels - 1) - 1
+        # The work allowed is that of 12 bits, which have 12 first splits.
+        return cell_count(chosen) * max(first_splits, 12) <= 12 * MAX_CELLS
 
     @property
     def rigour(self) -> str:
         return "exact" if self.terms and self.few_cells(self.active) else super().rigour
 
     def describe(self) -> dict[str, Any]:
-        terms = (
-            {"interactions": [list(map(self.name, term.features)) for term in self.terms]}
-            if self.terms
-            else {}
-        )
-        return super().describe() | terms
+        if not self.terms:
+            return super().describe()
+        names = [[self.name(j) for j in term.features] for term in self.terms]
+        return super().describe() | {"interactions": names}
+
+
+def _checked_list(interactions: Any) -> tuple[Interaction, ...]:
+    """The interactions as a tuple, if there are not too many and each is an Interaction."""
+    given = tuple(interactions) if isinstance(interactions, Iterable) else None
+    if given is None or not all(isinstance(one, Interaction) for one in given):
+        raise InputError("interactions", f"must be a list of Interaction; got {interactions!r:.60}")
+    if len(given) > MAX_TERMS:
+        raise InputError("interactions", f"must number at most {MAX_TERMS}; got {len(given):,}")
+    return given
 
 
 def _checked(phi: Any, laws: list[Any], name: str) -> Any:
-    """The function or the coefficient as it is, or the table as an array."""
+    """The function or the coefficient as it is, or the table as an array in order of codes."""
     if isinstance(phi, float) and any(isinstance(law, Levels) and law.is_text for law in laws):
         raise InputError(name, "cannot multiply text levels; give a table of effects")
     if callable(phi) or isinstance(phi, float):
@@ -194,10 +214,9 @@ def _checked(phi: Any, laws: list[Any], name: str) -> Any:
         )
     shape = tuple(len(law.values) for law in laws)
     try:
-        table = np.array(
-            phi.loc[tuple(list(law.values) for law in laws)] if hasattr(phi, "columns") else phi,
-            float,
-        )
+        if hasattr(phi, "columns"):
+            phi = phi.loc[tuple(list(law.values) for law in laws)]
+        table = np.array(phi, float)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(
             name, f"must have a number for each combination of levels; {error}"
@@ -210,18 +229,18 @@ def _checked(phi: Any, laws: list[Any], name: str) -> Any:
     return table[np.ix_(*(np.argsort(law.codes) for law in laws))]
 
 
-def _evaluated(phi: Any, laws: list[Any], *xs: Array) -> Any:
+def _evaluated(phi: Any, laws: list[Any], *columns: Array) -> Any:
     """The term at coded values, in which a text level is its position in its table."""
-    pairs = zip(laws, xs, strict=True)
     if callable(phi):
-        return phi(
-            *(
-                np.take(law.values, x.astype(int)) if getattr(law, "is_text", 0) else x
-                for law, x in pairs
-            )
-        )
-    return (
-        math.prod(xs, start=phi)
-        if np.ndim(phi) == 0
-        else phi[*(np.sort(a.codes).searchsorted(x) for a, x in pairs)]
-    )
+        return phi(*map(_decoded, laws, columns))
+    if np.ndim(phi) == 0:
+        return math.prod(columns, start=phi)
+    pairs = zip(laws, columns, strict=True)
+    return phi[tuple(np.sort(law.codes).searchsorted(column) for law, column in pairs)]
+
+
+def _decoded(law: Any, column: Array) -> Array:
+    """A feature's values as a user's function expects them, with text levels as text."""
+    if isinstance(law, Levels) and law.is_text:
+        return np.take(law.values, column.astype(int))
+    return column

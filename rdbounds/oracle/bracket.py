@@ -14,7 +14,10 @@ from rdbounds.models import FullModel, full_model
 from rdbounds.risk import Budget, Kind, Question, TreeRisk
 from rdbounds.trees import Tree
 
+#: Past this ratio of the ends, the notes name any limit that held a method back.
 _WIDE = 1.05
+#: Past this one, they also say where the floor for interactions is weak.
+_VERY_WIDE = 1.5
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,43 +41,39 @@ class Ends(Graded):
         return {**vars(self), "_question": None}
 
     def save_certificate(self, path: PathLike, *, progress: bool = False) -> float:
-        """Write a proof of both ends, which `rdbounds.verify` checks with none of the code that found them.
+        """Write a proof of both ends, which `rdbounds.verify` checks with code of its own.
 
         It needs the `verify` extra, as the proof is checked before it is written.
 
         Parameters
         ----------
         path : str or path-like
-            Where to write the JSON file. For a model that the checker does not cover, a ValueError says why.
+            Where to write the JSON file. For a model that the checker does not cover, a ValueError
+            says why.
         progress : bool
             Show a bar on a terminal.
 
         Returns
         -------
         float
-            The floor that the file proves. If the checker does not know `lower_method`, that is the best floor that
-            it does know, which may be well below `lower`.
+            The floor that the file proves. If the checker does not know `lower_method`, that is the
+            best floor that it does know, which may be well below `lower`.
         """
-        return save(
-            self._question,
-            Floor(self.lower, self.lower_method, self._certificate),
-            self.tree,
-            path,
-            progress,
-        )
+        proven = Floor(self.lower, self.lower_method, self._certificate)
+        return save(self._question, proven, self.tree, path, progress)
 
     @property
     def ratio(self) -> float:
         """upper / lower."""
-        return self.upper / self.lower if self.lower else (np.inf if self.upper else 1.0)
+        if self.lower:
+            return self.upper / self.lower
+        return np.inf if self.upper else 1.0
 
     def _around(self, **own: Any) -> dict[str, Any]:
         """What `to_dict` gives, around the keys that belong to one kind of result."""
-        width = (
-            {"ratio": self.ratio}
-            if np.isfinite(self.ratio)
-            else {"ratio": None, "reason": "the floor is 0"}
-        )
+        width: dict[str, Any] = {"ratio": self.ratio}
+        if not np.isfinite(self.ratio):
+            width = {"ratio": None, "reason": "the floor is 0"}
         methods = {"lower_method": self.lower_method, "upper_method": self.upper_method}
         remarks = {"notes": list(self.notes), "warnings": list(self.warnings)}
         return {
@@ -90,7 +89,10 @@ class Ends(Graded):
 
 @dataclass(frozen=True, repr=False)
 class Bracket(Ends):
-    """`lower` ≤ the least excess risk of an honest tree whose leaves each expect `min_leaf` samples ≤ `upper`."""
+    """The least excess risk of a permissible honest tree lies between `lower` and `upper`.
+
+    A tree is permissible if each of its leaves expects at least `min_leaf` of the `n` samples.
+    """
 
     #: The risk of `tree`, which is permissible, in parts.
     risk: TreeRisk
@@ -100,17 +102,22 @@ class Bracket(Ends):
     min_leaf: float
 
     def to_dict(self) -> dict[str, Any]:
-        risk, mean = self.risk, self.n / self.risk.leaves
+        risk = self.risk
         return self._around(
-            **{key: getattr(self, key) for key in ("n", "sigma2", "empty_leaf", "min_leaf")},
+            n=self.n,
+            sigma2=self.sigma2,
+            empty_leaf=self.empty_leaf,
+            min_leaf=self.min_leaf,
             leaves=risk.leaves,
             samples_per_leaf={
                 "min": risk.min_samples_per_leaf,
-                "mean": mean,
+                "mean": self.n / risk.leaves,
                 "max": risk.max_samples_per_leaf,
             },
             features=[self.tree.name(j) for j in self.tree.features],
-            **{key: getattr(risk, key) for key in ("bias", "variance", "empty")},
+            bias=risk.bias,
+            variance=risk.variance,
+            empty=risk.empty,
         )
 
 
@@ -122,10 +129,10 @@ def bracket(
     empty_leaf: str = "ancestor",
     min_leaf: float = 1,
 ) -> Bracket:
-    """Bracket the least excess risk, E (f̂(x) − f(x))², of an honest tree whose leaves average n fresh samples.
+    """Bracket the least excess risk of an honest tree whose leaves average n fresh samples.
 
-    Neither end speaks of forests, boosting, shrinkage, oblique splits or trees that are not honest; for the last,
-    see `leaf_budget`.
+    The excess risk is E (f̂(x) − f(x))². Neither end speaks of forests, boosting, shrinkage,
+    oblique splits or trees that are not honest; for the last, see `leaf_budget`.
 
     Parameters
     ----------
@@ -136,16 +143,17 @@ def bracket(
     sigma2 : float, optional
         The noise variance, the same at every x. By default the model's own, else 1.
     empty_leaf : {"ancestor", "zero", "cell_mean"}
-        What a leaf without samples predicts: the mean of its nearest non-empty ancestor, zero as in the paper, or its
-        true mean.
+        What a leaf without samples predicts: the mean of its nearest non-empty ancestor, zero as
+        in the paper, or its true mean.
     min_leaf : float
-        Only trees whose leaves each expect this many samples compete. At 0 every honest tree does; that needs
-        `ancestor`, and is refused where no floor is proven.
+        Only trees whose leaves each expect this many samples compete. At 0 every honest tree
+        does; that needs `ancestor`, and is refused where no floor is proven.
 
     Returns
     -------
     Bracket
-        No such tree has a risk below `lower`, and `tree` attains `upper`. `rigour` says what that rests on.
+        No such tree has a risk below `lower`, and `tree` attains `upper`. `rigour` says what that
+        rests on.
 
     Examples
     --------
@@ -158,64 +166,97 @@ def bracket(
 
 
 def ends(question: Question) -> tuple[dict[str, Any], TreeRisk]:
-    """The fields of `Ends` but its warnings, and the best tree's risk. Ends far apart get the methods' reasons."""
-    # With interactions even the first floor is dear, and no ceiling needs it; but it refuses leaves of any size early.
-    dear = question.model.terms and question.asks is not Kind.ANY_LEAF
-    top = ceiling(question, 0.0 if dear else quick_floor(question).value)
+    """The fields of `Ends` but its warnings, and the risk of the best tree found."""
+    # With interactions even the first floor is costly, and no ceiling needs it. It is still run for
+    # leaves of any size, since it is what refuses them.
+    if question.model.terms and question.asks is not Kind.ANY_LEAF:
+        rough_floor = 0.0
+    else:
+        rough_floor = quick_floor(question).value
+    top = ceiling(question, rough_floor)
     low = floor(question, top.risk.total)
-    if low.value > top.risk.total * (1 + (1e-6 if question.model.numerical else 1e-10)):
-        raise crossed(
-            top,
-            f"the {low.method} floor {low.value!r} is above a real tree's risk, {top.risk.total!r}",
-        )
-    said = "; ".join(dict.fromkeys((*low.reasons, *top.reasons)))
-    return {
+
+    tolerance = 1e-6 if question.model.numerical else 1e-10
+    if low.value > top.risk.total * (1 + tolerance):
+        how = f"the {low.method} floor {low.value!r} is above a real tree's risk"
+        raise crossed(top, f"{how}, {top.risk.total!r}")
+    fields = {
         "lower": low.value,
         "upper": top.risk.total,
         "tree": top.tree,
         "lower_method": low.method,
         "upper_method": top.method,
-        "notes": (f"Why it is not narrower: {said}.",)
-        if said and top.risk.total > _WIDE * low.value
-        else (),
+        "notes": _notes_on_width(question, low, top),
         "rigour": question.model.rigour,
         "_certificate": low.certificate,
         "_question": question,
-    }, top.risk
+    }
+    return fields, top.risk
+
+
+def _notes_on_width(question: Question, low: Floor, top: Ceiling) -> tuple[str, ...]:
+    """A note on why the ends are far apart, if they are and a reason is known."""
+    risk = top.risk
+    reasons = list(dict.fromkeys((*low.reasons, *top.reasons)))
+    on_draws = question.model.terms and question.model.rigour != "exact"
+    # A ceiling that is only rounding above a floor of 0 needs no explanation.
+    if on_draws and risk.total > max(_VERY_WIDE * low.value, 1e-12 * question.model.variance):
+        reasons.append(
+            "with interactions the floor follows one feature at a time, so it is weak where f has "
+            "steps or is mostly interaction, or where one feature needs over about 50 pieces"
+        )
+        if risk.empty > 0.1 * risk.total:
+            share = risk.empty / risk.total
+            reasons.append(
+                f"it charges nothing for empty leaves, which are {share:.0%} of the ceiling"
+            )
+    if not reasons or risk.total <= _WIDE * low.value:
+        return ()
+    return (f"Why it is not narrower: {'; '.join(reasons)}.",)
 
 
 def crossed(top: Ceiling, how: str) -> SolverError:
     """The error for ends in the wrong order."""
-    drawn = "the draws have missed something rare in this model, so neither can be trusted"
-    return SolverError(f"{how}; {drawn if top.risk.confidence else 'this is a bug in rdbounds'}")
+    if top.risk.confidence:
+        cause = "the draws have missed something rare in this model, so neither can be trusted"
+    else:
+        cause = "this is a bug in rdbounds"
+    return SolverError(f"{how}; {cause}")
 
 
 def bracket_of(question: Question) -> Bracket:
-    (fields, risk), warnings = ends(question), (*question.model.warnings, *rare_levels(question))
-    setting: dict[str, Any] = {
-        "n": question.n,
-        "sigma2": question.sigma2,
-        "min_leaf": question.min_leaf,
-    }
-    return Bracket(**fields, **setting, empty_leaf=question.rule, risk=risk, warnings=warnings)
+    """The bracket for a question that is already checked."""
+    fields, risk = ends(question)
+    return Bracket(
+        **fields,
+        warnings=(*question.model.warnings, *rare_levels(question)),
+        risk=risk,
+        n=question.n,
+        sigma2=question.sigma2,
+        empty_leaf=question.rule,
+        min_leaf=question.min_leaf,
+    )
 
 
 def rare_levels(question: Question) -> tuple[str, ...]:
-    """A warning if a feature that matters has a level too rare for a permissible leaf of its own."""
-    model, n, least = question.model, question.n, question.least_mass
-    index, _, pi = model.bits()
-    rare = [index[~splittable(pi, least)]]
-    rare += [
-        members for shape, members, _ in model.families() if shape.rarest and shape.rarest < least
-    ]
-    found = np.sort(np.concatenate(rare))
-    found = found[model.influence[found] > 0]
-    if not (len(found) and question.min_leaf):
+    """A warning if a feature that matters has a level too rare for a permissible leaf."""
+    model = question.model
+    bits, _, pi = model.bits()
+    groups = [bits[~splittable(pi, question.least_mass)]]
+    for shape, members, _ in model.families():
+        if shape.rarest and shape.rarest < question.least_mass:
+            groups.append(members)
+    rare = np.sort(np.concatenate(groups))
+    rare = rare[model.influence[rare] > 0]
+    if not len(rare) or not question.min_leaf:
         return ()
-    names = listing(found.tolist(), name=model.name)
+
+    names = listing(rare.tolist(), name=model.name)
+    verb = "has" if len(rare) == 1 else "have"
     return (
-        f"At n = {n:,}, {names} {'has' if len(found) == 1 else 'have'} a level rarer than {question.min_leaf:g}/n. "
-        "A tree that gives such a level its own leaf is not permissible, and may do better than the floor.",
+        f"At n = {question.n:,}, {names} {verb} a level rarer than {question.min_leaf:g}/n. "
+        "A tree that gives such a level its own leaf is not permissible, and may do better than "
+        "the floor.",
     )
 
 
@@ -235,8 +276,9 @@ class LeafBudget(Ends):
 def leaf_budget(model: FullModel, *, leaves: int) -> LeafBudget:
     """Bracket the least excess risk of any tree with at most this many leaves.
 
-    The floor holds whatever the leaves predict, so it binds ordinary CART, shrunk trees and distilled trees, at any
-    sample size. A tree of depth D has at most 2^D leaves, and one grown on n rows at most n / min_samples_leaf.
+    The floor holds whatever the leaves predict, so it binds ordinary CART, shrunk trees and
+    distilled trees, at any sample size. A tree of depth D has at most 2^D leaves, and one grown on
+    n rows at most n / min_samples_leaf.
 
     Parameters
     ----------
@@ -248,7 +290,8 @@ def leaf_budget(model: FullModel, *, leaves: int) -> LeafBudget:
     Returns
     -------
     LeafBudget
-        No such tree has a risk below `lower`. `tree` has the risk `upper` if its leaves predict their true means.
+        No such tree has a risk below `lower`. `tree` has the risk `upper` if its leaves predict
+        their true means.
 
     Examples
     --------
@@ -258,4 +301,5 @@ def leaf_budget(model: FullModel, *, leaves: int) -> LeafBudget:
     (0.0104, 0.0104, 16)
     """
     question = Budget(full_model(model), checks.whole("leaves", leaves))
-    return LeafBudget(**ends(question)[0], leaves=question.leaves, warnings=model.warnings)
+    fields, _ = ends(question)
+    return LeafBudget(**fields, leaves=question.leaves, warnings=model.warnings)

@@ -193,7 +193,7 @@ def _divide(
     start = intervals.low[parent]
     end = intervals.high[parent]
     cut = np.clip(threshold, start, end)
-    # On a uniform line only the width matters, so the interval moves to 0, where floats are densest.
+    # On a uniform line only the width matters, so the interval moves to 0, where floats are dense.
     end[relative] -= start[relative]
     start[relative] = 0
     cut[relative] = threshold[relative] * end[relative]

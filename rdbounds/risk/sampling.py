@@ -97,7 +97,7 @@ def draws(model: FullModel, count: int, purpose: int) -> Draws:
 
 
 def part_along(model: FullModel, j: int, columns: Any) -> Array:
-    """The parts of f that depend on feature j, at points whose features' values are in `columns`."""
+    """The parts of f that depend on feature j, where `columns` holds the features' values."""
     values = model.feature(j).evaluate(columns[j])
     for term in model.terms:
         if j in term.features:
@@ -113,7 +113,7 @@ def partners(model: FullModel, j: int) -> set[int]:
 def _weighted_scores(
     model: FullModel, steps: dict[int, latent.Steps], count: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Normal scores with the model's correlation, a row for each feature; and the draws' weights."""
+    """Correlated normal scores, with a row for each feature; and the draws' weights."""
     correlation = np.eye(model.d) if model.correlation is None else model.correlation
     root = np.linalg.cholesky(correlation)
     scores = np.empty((model.d, count))

@@ -76,7 +76,7 @@ def _column(model: FullModel, j: int, sample: Draws) -> Column:
         cuts = np.union1d(spread_values(model, j, np.arange(1, _CUTS) / _CUTS), jumps)
 
     if model.influence[j] > model.variances[j]:
-        # An interaction may have no effect on average, so a cut near the median is given some worth.
+        # An interaction may have no effect on average, so a cut near the median gets some worth.
         rank = np.searchsorted(np.sort(values[:_RANKING_DRAWS]), values) / _RANKING_DRAWS
         own_effect = (rank - 0.5) * math.sqrt(6 * model.influence[j])
     else:

@@ -1,4 +1,4 @@
-"""Greedy growth on weighted draws, one depth at a time. The tree is left for its caller to prune."""
+"""Greedy growth on weighted draws, one depth at a time. The caller prunes the tree."""
 
 import math
 from typing import NamedTuple
@@ -138,7 +138,7 @@ class _Bins(NamedTuple):
     of_draw: Array
 
     def running_sums(self, values: Array | None) -> Array:
-        """For each node and bin, the sum of the draws' values up to that bin, or else their count."""
+        """For each node and bin, the sum of the draws' values up to that bin, or their count."""
         sums = np.bincount(self.of_draw, values, len(self.low) * self.per_node)
         return sums.reshape(-1, self.per_node).cumsum(axis=1)
 

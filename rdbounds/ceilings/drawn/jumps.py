@@ -13,6 +13,9 @@ from rdbounds.risk.sampling import Draws, first_growing_draws, part_along, partn
 
 _FIBRES = 256
 _INTERVALS = 512
+#: Each interval is followed on the fibres with these ranks by its change. The steepest alone may
+#: be one that crosses an oblique step there.
+_RANKS_FOLLOWED = (0, 16)
 _HALVINGS = 64
 #: After this many halvings, a smooth f has lost nearly all of its change across an interval.
 _SMOOTH_AFTER = 12
@@ -38,11 +41,14 @@ def jumps_along(model: FullModel, j: int) -> Array:
     scan = spread_values(model, j, (np.arange(_INTERVALS + 1) + 0.618) / (_INTERVALS + 1.5))
     on_scan = np.atleast_2d(part_along(model, j, fibres | {j: scan}))
     change = np.abs(np.diff(on_scan))
-    steepest = {k: values[change.argmax(axis=0), 0] for k, values in fibres.items()}
 
-    low, high = _narrowed(model, j, steepest, scan[:-1], scan[1:], _SMOOTH_AFTER)
+    ranks = [rank for rank in _RANKS_FOLLOWED if rank < len(change)]
+    fibre = np.argsort(-change, axis=0, kind="stable")[ranks].ravel()
+    interval = np.tile(np.arange(len(scan) - 1), len(ranks))
+    steepest = {k: values[fibre, 0] for k, values in fibres.items()}
+    low, high = _narrowed(model, j, steepest, scan[interval], scan[interval + 1], _SMOOTH_AFTER)
     remaining = _change(model, j, steepest, low, high)
-    least_jump = np.maximum(0.01 * change.max(axis=0), 1e-9 * np.abs(on_scan).mean())
+    least_jump = np.maximum(0.01 * change[fibre, interval], 1e-9 * np.abs(on_scan).mean())
     sharp = remaining > least_jump
     if not sharp.any():
         return np.zeros(0)
@@ -51,8 +57,9 @@ def jumps_along(model: FullModel, j: int) -> Array:
     low, high = _narrowed(model, j, steepest, low[sharp], high[sharp], _HALVINGS)
     size = np.atleast_2d(_change(model, j, fibres, low, high))
     shared = (size > least_jump[sharp] / 100).sum(axis=0) >= min(2, len(size))
-    largest_first = np.argsort(-size[:, shared].sum(axis=0), kind="stable")
-    return np.unique(low[shared][largest_first[:_MOST_JUMPS]])
+    jumps, first = np.unique(low[shared], return_index=True)
+    largest_first = np.argsort(-size[:, shared][:, first].sum(axis=0), kind="stable")
+    return np.sort(jumps[largest_first[:_MOST_JUMPS]])
 
 
 def _fibres(sample: Draws, others: set[int]) -> dict[int, Array]:

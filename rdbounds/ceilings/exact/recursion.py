@@ -1,4 +1,7 @@
-"""The best tree on a lattice, by recursion over its cells: those of finite features, or those of a grid."""
+"""The best tree on a lattice of cells: those of finite features, or those of a grid.
+
+The recursions themselves are in `rdbounds.cells`, since the floors use them too.
+"""
 
 from collections.abc import Iterator
 
@@ -6,77 +9,95 @@ import numpy as np
 
 from rdbounds.ceilings.candidate import Candidate, Declined
 from rdbounds.ceilings.pruning import can_prune
+from rdbounds.cells.axes import WidthAxis
 from rdbounds.cells.classes import tree_on
-from rdbounds.cells.lattice import Lattice, WidthAxis, lattice
-from rdbounds.cells.recursion import (
-    Solution,
-    best_joint,
-    best_on,
-    complete,
-    joint_lattice,
-    searchable,
-)
+from rdbounds.cells.joint import best_joint, joint_lattice
+from rdbounds.cells.lattice import Lattice, lattice
+from rdbounds.cells.recursion import Solution, best_on, complete, searchable
 from rdbounds.risk import Question
 from rdbounds.trees import Tree, unshared
 
-#: Bins for each feature, finest first. They have many divisors, so that equal pieces lie on the grid.
+#: Bins for each feature, finest first. They have many divisors, so equal pieces lie on the grid.
 _BINS = (360, 120, 60, 36, 24, 18, 12, 8, 6, 4)
 _MAX_MOVES = 1_200_000
+_MAX_GRID_FEATURES = 8
 
 
 def on_levels(question: Question, floor: float) -> Iterator[Candidate]:
-    """First the tree that cuts unordered levels in the order of their effects, which is simpler and seldom worse."""
-    if isinstance(reason := searchable(question, False, True), str):
-        raise Declined(reason)
-    every = complete(question)
-    space = next(
-        s for idle in (True, False) if not isinstance(s := searchable(question, idle, True), str)
-    )
-    whole = not isinstance(every, str) and every
-    best = bool(whole) and (
-        space is whole or best_on(question, whole).risk >= best_on(question, space).risk
-    )
-    yield Candidate(best_tree(question, space), "best_tree" if best else "recursion", final=True)
-    if not (best or isinstance(every, str)) and can_prune(tree := best_tree(question, every)):
-        yield Candidate(with_subsets(question, unshared(tree)), "best_tree", final=True)
+    """The best tree on finite features.
+
+    First comes the tree that cuts unordered levels in the order of their effects, which is simpler
+    and seldom worse. If a tree that groups them freely is better, it follows.
+    """
+    in_order = searchable(question, False, True)
+    if isinstance(in_order, str):
+        raise Declined(in_order)
+    with_idle_features = searchable(question, True, True)
+    if not isinstance(with_idle_features, str):
+        in_order = with_idle_features
+    simple_tree = _tree_of(question, in_order, best_on(question, in_order))
+
+    every_cell = complete(question)
+    if isinstance(every_cell, str):
+        yield Candidate(simple_tree, "recursion", final=True)
+        return
+    best = best_on(question, every_cell)
+    if best.risk >= best_on(question, in_order).risk:
+        yield Candidate(simple_tree, "best_tree", final=True)
+        return
+    yield Candidate(simple_tree, "recursion", final=True)
+    tree = _tree_of(question, every_cell, best)
+    if can_prune(tree):
+        yield Candidate(_with_subsets(question, unshared(tree)), "best_tree", final=True)
 
 
 def on_grid(question: Question, floor: float) -> Iterator[Candidate]:
-    """For a few features. Unlike a planned tree, it sees what empty leaves cost."""
-    few = question.model.families() and (question.model.variances > 0).sum() <= 8
-    for bins in _BINS if few else ():
+    """The best tree on the finest affordable grid. Unlike a plan, it sees empty leaves' cost."""
+    model = question.model
+    if not model.families() or (model.variances > 0).sum() > _MAX_GRID_FEATURES:
+        return
+    for bins in _BINS:
         space = lattice(question, idle=False, sort=True, bins=bins)
         if not isinstance(space, str) and space.moves <= _MAX_MOVES:
-            yield Candidate(best_tree(question, space), "grid")
+            yield Candidate(_tree_of(question, space, best_on(question, space)), "grid")
             return
 
 
 def on_joint_levels(question: Question, floor: float) -> Iterator[Candidate]:
-    """For finite features that interact."""
-    if isinstance(space := joint_lattice(question), str):
+    """The best tree on finite features that interact."""
+    space = joint_lattice(question)
+    if isinstance(space, str):
         raise Declined(space)
-    tree = best_tree(question, space, best_joint(question, space))
-    yield Candidate(with_subsets(question, unshared(tree)), "best_tree", final=True)
+    tree = _tree_of(question, space, best_joint(question, space))
+    yield Candidate(_with_subsets(question, unshared(tree)), "best_tree", final=True)
 
 
-def best_tree(question: Question, space: Lattice, best: Solution | None = None) -> Tree:
-    model, best = question.model, best or best_on(question, space)
-    feature, threshold, spans = np.zeros(len(best.axis)), np.zeros(len(best.axis)), {}
-    for k in np.unique(best.axis).tolist():
-        axis, at = space.axes[k], best.axis == k
-        feature[at], threshold[at] = axis.split(model, best.way[at], best.cell[at])
+def _tree_of(question: Question, space: Lattice, solution: Solution) -> Tree:
+    """A recursion's solution, with its moves along the lattice's axes turned into thresholds."""
+    feature = np.zeros(len(solution.axis))
+    threshold = np.zeros(len(solution.axis))
+    spans = {}
+    for k in np.unique(solution.axis).tolist():
+        axis = space.axes[k]
+        own = solution.axis == k
+        feature[own], threshold[own] = axis.split(
+            question.model, solution.way[own], solution.cell[own]
+        )
         if isinstance(axis, WidthAxis):
             spans[int(axis.members[0])] = axis.span
-    return tree_on(model, feature, threshold, *best.children, spans=spans)
+    return tree_on(question.model, feature, threshold, *solution.children, spans=spans)
 
 
-def with_subsets(question: Question, tree: Tree) -> Tree:
-    """The tree in which each threshold on unordered levels is read as the set of levels that go left."""
+def _with_subsets(question: Question, tree: Tree) -> Tree:
+    """Read each threshold on unordered levels as a bit mask of the levels that go left."""
     subsets = {}
-    for j in (j for j in tree.features if not question.model.feature(j).ordered):
+    for j in tree.features:
+        if question.model.feature(j).ordered:
+            continue
         feature = question.model.feature(j).in_cutting_order()
         mass = feature.bins(feature.levels or 0).moments.mass
         ranks = feature.quantile(np.cumsum(mass) - mass / 2).astype(int).tolist()
-        for i in np.flatnonzero(tree.feature == j).tolist():
-            subsets[i] = [rank for k, rank in enumerate(ranks) if int(tree.threshold[i]) >> k & 1]
+        for split in np.flatnonzero(tree.feature == j).tolist():
+            mask = int(tree.threshold[split])
+            subsets[split] = [rank for bit, rank in enumerate(ranks) if mask >> bit & 1]
     return tree.with_splits(tree.feature, tree.threshold, tree.left, tree.right, subsets=subsets)

@@ -1,97 +1,160 @@
-"""A tree of K leaves on uniform lines and fair bits, where a cell's bias depends on its shape and not on its place.
+"""A tree of K leaves on uniform lines and fair bits, where a cell's bias depends only on its shape.
 
-A strong feature is cut into slabs that share the leaves as evenly as they can, and each slab takes another feature
-likewise. A slab with one leaf more than the others is a little wider.
+A strong feature is cut into slabs that share the leaves as evenly as they can, and each slab takes
+another feature likewise. A slab with one leaf more than the others is a little wider.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from rdbounds._core import Array
 from rdbounds.ceilings.candidate import Candidate
-from rdbounds.ceilings.planned.plans import stages
+from rdbounds.ceilings.stages import Stage, stages
 from rdbounds.cells.classes import bit_cut, tree_on
+from rdbounds.features import Feature
 from rdbounds.risk import Budget
-from rdbounds.trees import LEAF
+from rdbounds.trees import LEAF, Tree
 
 _MAX_FEATURES = 64
-#: With this many leaves or more, one more matters little: the strongest feature comes first, in equal slabs.
+#: With this many leaves, one more matters little, so the strongest feature comes first, in equal
+#: slabs.
 _MANY = 64
 
 
 class _Plan(NamedTuple):
-    """The least bias, the position of the feature to cut, its slabs, and the width of those with an extra leaf."""
+    """How to cut a cell, and the bias that results."""
 
     bias: float
-    k: int = 0
+    #: The position, among the stages, of the feature to cut.
+    stage: int = 0
     slabs: int = 1
-    wide: float = 0.0
+    #: The total width of the slabs that get an extra leaf.
+    rich_width: float = 0.0
+
+
+#: The best plan for a cell, given the stages that are still uncut and its number of leaves.
+_Planner = Callable[[frozenset[int], int], _Plan]
 
 
 def search(question: Budget, floor: float) -> Iterator[Candidate]:
-    model, order = question.model, stages(question)[:_MAX_FEATURES]
-    if not all(shape.span or (shape.levels == 2 and shape.rarest == 0.5) for _, shape, _ in order):
+    """The best tree of slabs, if every strong feature is a uniform line or a fair bit."""
+    order = stages(question)[:_MAX_FEATURES]
+    if not all(stage.shape.span or _is_fair_bit(stage.shape) for stage in order):
         return
-    variance = model.variances[[stage.feature for stage in order]]
-    lines = np.array([bool(stage.shape.span) for stage in order], dtype=bool)
+    variance = question.model.variances[[stage.feature for stage in order]]
+    is_line = np.array([bool(stage.shape.span) for stage in order], dtype=bool)
+    yield Candidate(_tree(question, order, _planner(variance, is_line)), "slabs")
 
-    def choices(free: list[int], leaves: int) -> Iterator[tuple[int, int]]:
-        """Features, with numbers of slabs near those that would leave every cut line with the same variance."""
-        logs, count = np.log(variance[free]) / 2, np.cumsum(lines[free])
-        spent = np.cumsum(np.where(lines[free], logs, math.log(2)))
-        level = ((spent - math.log(leaves)) / np.maximum(count, 1))[count > 0].max(initial=-np.inf)
-        for k, log in list(zip(free, logs, strict=True))[: 3 if leaves < _MANY else 1]:
-            ideal = math.exp(min(log - level, math.log(leaves)))
-            near = (
-                range(-1, 3) if leaves < 10**4 else (0, 1) if leaves < 10**9 or ideal < 8 else (0,)
-            )
-            counts = {min(max(int(ideal) + step, 2), leaves) for step in near} if lines[k] else {2}
-            yield from ((k, slabs) for slabs in counts)
+
+def _is_fair_bit(shape: Feature) -> bool:
+    return shape.levels == 2 and shape.rarest == 0.5
+
+
+def _planner(variance: Array, is_line: Array) -> _Planner:
+    """The recursion for features with these variances. It remembers its plans."""
 
     @cache
-    def plan(free: frozenset[int], leaves: int) -> _Plan:
-        best = _Plan(variance[list(free)].sum())
-        for k, slabs in choices(sorted(free), leaves) if free and leaves > 1 else ():
-            each, more = divmod(leaves, slabs)
-            poor, rich = plan(free - {k}, each).bias, plan(free - {k}, each + (more > 0)).bias
-            wide = np.array([more / slabs])
-            if more and lines[k] and 2 * each < _MANY:
-                wide = wide + (1 - wide) * wide * np.linspace(0, 0.95, 96)
-            cubes = wide**3 / max(more, 1) ** 2 + (1 - wide) ** 3 / (slabs - more) ** 2
-            bias = variance[k] * lines[k] * cubes + wide * rich + (1 - wide) * poor
-            best = min(best, _Plan(bias.min(), k, slabs, wide[bias.argmin()]))
+    def plan(uncut: frozenset[int], leaves: int) -> _Plan:
+        best = _Plan(variance[list(uncut)].sum())
+        if not uncut or leaves == 1:
+            return best
+        for stage, slabs in _choices(variance, is_line, sorted(uncut), leaves):
+            leaves_each, n_rich = divmod(leaves, slabs)
+            poor_bias = plan(uncut - {stage}, leaves_each).bias
+            rich_bias = plan(uncut - {stage}, leaves_each + 1).bias if n_rich else poor_bias
+
+            width = np.array([n_rich / slabs])
+            if n_rich and is_line[stage] and 2 * leaves_each < _MANY:
+                width = width + (1 - width) * width * np.linspace(0, 0.95, 96)
+            # A slab of width w keeps w³ of a line's variance. A cut bit keeps none.
+            cubes = width**3 / max(n_rich, 1) ** 2 + (1 - width) ** 3 / (slabs - n_rich) ** 2
+            own_bias = variance[stage] * cubes if is_line[stage] else 0.0
+            bias = own_bias + width * rich_bias + (1 - width) * poor_bias
+            best = min(best, _Plan(bias.min(), stage, slabs, width[bias.argmin()]))
         return best
 
-    splits: list[tuple[int, float, int, int]] = []
+    return plan
+
+
+def _choices(
+    variance: Array, is_line: Array, uncut: list[int], leaves: int
+) -> Iterator[tuple[int, int]]:
+    """Stages to cut first, each with numbers of slabs that are worth trying.
+
+    Ideally, the leaves would leave every line that is cut with the same deviation.
+    """
+    log_deviation = np.log(variance[uncut]) / 2
+    n_lines = np.cumsum(is_line[uncut])
+    log_leaves_needed = np.cumsum(np.where(is_line[uncut], log_deviation, math.log(2)))
+    log_common = (log_leaves_needed - math.log(leaves)) / np.maximum(n_lines, 1)
+    log_target = log_common[n_lines > 0].max(initial=-np.inf)
+
+    n_tried = 3 if leaves < _MANY else 1
+    for stage, log_own in zip(uncut[:n_tried], log_deviation, strict=False):
+        if not is_line[stage]:
+            yield stage, 2
+            continue
+        ideal = math.exp(min(log_own - log_target, math.log(leaves)))
+        counts = {min(max(int(ideal) + step, 2), leaves) for step in _steps_from(ideal, leaves)}
+        for slabs in counts:
+            yield stage, slabs
+
+
+def _steps_from(ideal: float, leaves: int) -> range:
+    """How far from the ideal number of slabs to look. A large budget can afford fewer tries."""
+    if leaves < 10**4:
+        return range(-1, 3)
+    if leaves < 10**9 or ideal < 8:
+        return range(2)
+    return range(1)
+
+
+class _Split(NamedTuple):
+    feature: int
+    threshold: float
+    left: int
+    right: int
+
+
+def _tree(question: Budget, order: list[Stage], plan: _Planner) -> Tree:
+    """The tree that follows the plans. Cells with the same plan share their splits."""
+    model = question.model
+    splits: list[_Split] = []
+
+    def add_split(stage: int, left_share: float, left: int, right: int) -> int:
+        feature, shape, _ = order[stage]
+        threshold = left_share if shape.span else bit_cut(model, feature)
+        splits.append(_Split(feature, threshold, left, right))
+        return len(splits) - 1
 
     @cache
-    def build(free: frozenset[int], leaves: int) -> int:
-        _, k, slabs, wide = plan(free, leaves)
-
-        def split(share: float, left: int, right: int) -> int:
-            j = order[k].feature
-            splits.append((j, share if lines[k] else bit_cut(model, j), left, right))
-            return len(splits) - 1
+    def subtree(uncut: frozenset[int], leaves: int) -> int:
+        _, stage, slabs, rich_width = plan(uncut, leaves)
+        if slabs == 1:
+            return LEAF
 
         @cache
-        def equal(count: int, each: int) -> int:
+        def equal_slabs(count: int, leaves_each: int) -> int:
             if count == 1:
-                return build(free - {k}, each)
-            return split(
-                count // 2 / count, equal(count // 2, each), equal(count - count // 2, each)
-            )
+                return subtree(uncut - {stage}, leaves_each)
+            left = equal_slabs(count // 2, leaves_each)
+            right = equal_slabs(count - count // 2, leaves_each)
+            return add_split(stage, count // 2 / count, left, right)
 
-        each, more = divmod(leaves, slabs)
-        if more:
-            return split(min(wide, 1 - 1e-15), equal(more, each + 1), equal(slabs - more, each))
-        return equal(slabs, each) if slabs > 1 else LEAF
+        leaves_each, n_rich = divmod(leaves, slabs)
+        if not n_rich:
+            return equal_slabs(slabs, leaves_each)
+        rich = equal_slabs(n_rich, leaves_each + 1)
+        poor = equal_slabs(slabs - n_rich, leaves_each)
+        return add_split(stage, min(rich_width, 1 - 1e-15), rich, poor)
 
-    build(frozenset(range(len(order))), question.leaves)
-    # Children were made before their parents.
+    subtree(frozenset(range(len(order))), question.leaves)
+    # Children were made before their parents, and a tree lists them after.
     feature, threshold, *children = np.array(splits[::-1]).reshape(-1, 4).T
-    spans = {j: shape.span for j, shape, _ in order if shape.span and j in feature}
     left, right = (np.where(child == LEAF, LEAF, len(splits) - 1 - child) for child in children)
-    yield Candidate(tree_on(model, feature, threshold, left, right, spans=spans), "slabs")
+    spans = {j: shape.span for j, shape, _ in order if shape.span and j in feature}
+    return tree_on(model, feature, threshold, left, right, spans=spans)

@@ -23,7 +23,7 @@ _LEAST_MASS = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Edges:
-    """The edges of the bins. A *column* is a position in `features`, which has the strongest first."""
+    """The edges of the bins. A *column* is a position in `features`, the strongest first."""
 
     model: FullModel
     features: Array

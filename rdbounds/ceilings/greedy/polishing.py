@@ -102,7 +102,7 @@ def _faces(bounds: Array, n_splits: int, layer: Array) -> _Faces:
 def _try_moving(
     edges: Edges, edge_of: Array, leaves: _Leaves, faces: _Faces, shift: Array, least_mass: float
 ) -> None:
-    """Move each split of these faces by `shift` edges if that gains, changing the leaves in place."""
+    """Move each of these faces' splits by `shift` edges if that gains, and update the leaves."""
     moved = (edge_of[faces.split] + shift).clip(
         edges.ends[faces.column], edges.ends[faces.column + 1]
     )

@@ -48,7 +48,7 @@ class _Layer(NamedTuple):
 
 
 def reordered(edges: Edges, leaves: int, least_gain: float) -> Tree:
-    """The best tree of at most this many leaves, whose cells are cut while `least_gain` is to be had."""
+    """The best tree within this many leaves. A cell is cut only if it can gain `least_gain`."""
     ends = edges.ends[: _MOST_FEATURES + 1]
     cells = _Cells(ends[None, :-1], ends[None, 1:], np.ones(1))
     layers: list[_Layer] = []
