@@ -55,6 +55,38 @@ def test_no_fibre_costs_less_than_its_deficits_allow(price, weight):
     assert [-costs.min(), largest] == pytest.approx([(1 + weight) / 3] * 2, rel=0.01)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_deficits_hold_on_fibres_that_rise_and_fall(seed):
+    """Rough offsets and rough fibres, which range from following the offset to opposing it."""
+    rng = np.random.default_rng(seed)
+    question = Budget(with_term(np.add), 1)
+    side = uniform_side(0, slope=0.0, bins=12)._replace(offset=rng.normal(0.5, 1, 12).cumsum())
+    values = np.outer(side.offset, rng.uniform(-2, 3, 400)) + rng.normal(0, 0.3, (12, 400))
+    # The least total of q·u over all partitions into runs, with w = ½.
+    least = np.zeros((13, 400))
+    for stop in range(1, 13):
+        totals = []
+        for start in range(stop):
+            run = values[start:stop]
+            u = run.var(axis=0) - (run - side.offset[start:stop, None]).var(axis=0) / 2
+            totals.append(least[start] + (stop - start) / 12 * u)
+        least[stop] = np.min(totals, axis=0)
+    deficits = fibre_costs.deficits(question, side, values, 0.0)
+    assert (least[-1] >= -deficits - 1e-12).all()
+    assert least[-1].min() < -0.9 * deficits.max()
+
+
+@pytest.mark.slow
+def test_offsets_are_given_up_where_their_deficits_would_cost_more_than_they_gain(monkeypatch):
+    """With a far larger allowance, a coarse tree stands for a very fine one."""
+    question = Budget(with_term(np.add), 16)
+    monkeypatch.setattr(drawn_fibres, "_UNMET_DEFICITS", 1e5)
+    certificate = drawn_search.search(question)
+    assert not any(side.offset.any() for side in certificate.sides)
+    # The best leaves are squares, and without offsets each feature keeps half of its variance.
+    assert 0.45 / 96 < drawn_fibres.check(question, certificate) <= 1 / 96
+
+
 def test_the_fibres_that_no_draw_met_are_given_the_least_cost_that_they_could_have():
     """Every fibre along x costs 1/12, and one on which f were −x would cost −1/12.
 

@@ -238,7 +238,7 @@ def test_prices_hold_at_eight_bins_as_at_a_thousand(name):
     mass, _, variance = shape.moments(edges[start], edges[stop])
     for bins in (8, 1000):
         table = shape_prices(shape, 1e-9, bins)
-        for i in range(60, 130, 12):
+        for i in np.searchsorted(table.price, np.geomspace(5e-3, 22, 6)):
             cost = variance / shape.variance - table.price[i] * np.log(mass)
             path = np.zeros(len(edges))
             for end in range(1, len(edges)):

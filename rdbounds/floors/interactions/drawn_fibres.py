@@ -35,7 +35,7 @@ _UNMET_DEFICITS = 7
 #: The deficits, which are cheap to find, get at most this many times as many draws.
 _MOST_MULTIPLE = 128
 #: Their fibres are evaluated this many at a time, to bound the memory.
-_CHUNK = 512
+_CHUNK = 256
 
 
 class Certificate(NamedTuple):
@@ -80,6 +80,19 @@ def scoring_of(question: Question, sides: Sequence[Side], price: float) -> local
         )
         binned.append((offset_runs(side), side.scores.astype(int)))
     return local.Scoring(question, classes, binned, price)
+
+
+def allowance_for_offsets(question: Question, sides: Sequence[Side], drawn: fibres.Fibres) -> float:
+    """About how much the check gives up for the sides' deficits, judged from these fibres."""
+    points = BATCHES * _POINTS_PER_BATCH
+    allowance = 0.0
+    for side, values, weights in zip(sides, drawn.values, drawn.weights, strict=True):
+        mean_deficit = np.average(deficits(question, side, values, 0.0), weights=weights)
+        allowance += _UNMET_COSTS / points * mean_deficit
+        allowance += (
+            _UNMET_DEFICITS / (_MOST_MULTIPLE * points) * largest_deficit(question, side, 0.0)
+        )
+    return allowance
 
 
 def _prices_are_valid(question: Question, prices: local.Certificate) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 from rdbounds._core import Array
 from rdbounds.cells.runs import holding
 from rdbounds.floors.interactions import fibres
-from rdbounds.floors.interactions.drawn_fibres import Certificate, scoring_of
+from rdbounds.floors.interactions.drawn_fibres import Certificate, allowance_for_offsets, scoring_of
 from rdbounds.floors.interactions.drawn_start import POINTS, STEP, BinCounts, Plan, Start, start
 from rdbounds.floors.interactions.fibre_costs import Paths, bundle_of, cheapest_paths
 from rdbounds.floors.interactions.fibres import Fibres, Side
@@ -62,15 +62,44 @@ class _Payment(NamedTuple):
 def search(question: Question) -> Certificate:
     """A certificate for the floor `drawn_fibres`."""
     plan, prices, sides = _chosen_start(question)
-    state = _State(prices, plan.rebinned(sides, _SEARCH_BINS))
     rounds = _ROUNDS if len(sides) <= _FEW_SIDES else _ROUNDS // 2
+    first = _State(prices, plan.rebinned(sides, _SEARCH_BINS))
+    state = _ascended(plan, first, rounds, with_offsets=True)
+    if question.model.numerical and not _offsets_pay(question, state.sides):
+        state = _ascended(plan, _without_offsets(first), rounds, with_offsets=False)
+    if state.prices.weight:
+        state = _tuned(question, state, rounds)
+    return Certificate(state.prices, tuple(plan.rebinned(state.sides, _CERTIFICATE_BINS)))
+
+
+def _ascended(plan: Plan, state: _State, rounds: int, *, with_offsets: bool) -> _State:
+    """The state after this many rounds."""
     for k in range(rounds):
         # The steps shrink like 1/k, and fade out over the last third of the rounds.
         pace = min(0.8, 5 / (k + 1)) * min(1, 3 * (1 - k / rounds))
         state = _advanced(plan, state, pace, _FIRST_ROUND_SEED + k)
-    if state.prices.weight:
-        state = _tuned(question, state, rounds)
-    return Certificate(state.prices, tuple(plan.rebinned(state.sides, _CERTIFICATE_BINS)))
+        if not with_offsets:
+            state = _without_offsets(state)
+    return state
+
+
+def _without_offsets(state: _State) -> _State:
+    sides = [side._replace(offset=np.zeros(len(side.mass))) for side in state.sides]
+    return state._replace(sides=sides)
+
+
+def _offsets_pay(question: Question, sides: list[Side]) -> bool:
+    """Whether the offsets could gain more than the check gives up for their deficits.
+
+    They do not for very fine trees, as the gain falls with the leaves' variance and the deficits
+    stay as they are. An offset gains at most the share 1 − w of the variance within an interval,
+    which is about half the side's clip.
+    """
+    model = question.model
+    most_gain = sum((1 - fibres.share(model, side.feature)) * side.clip / 2 for side in sides)
+    uniforms = fibres.spread_evenly(len(sides) + 1, POINTS, _TUNING_SEED)
+    drawn = fibres.drawn(model, sides, STEP, uniforms)
+    return allowance_for_offsets(question, sides, drawn) <= most_gain
 
 
 def _chosen_start(question: Question) -> Start:

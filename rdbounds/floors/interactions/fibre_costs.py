@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core import QUADRATURE, Array, down, up
+from rdbounds._core import QUADRATURE, SUM, Array, down, up
 from rdbounds.cells.runs import Runs, runs_of
 from rdbounds.features import Bins
 from rdbounds.floors.interactions.fibres import Fibres, Side, levels_of, share
@@ -79,13 +79,35 @@ def largest_deficit(question: Question, side: Side, weight: float) -> float:
 def deficits(question: Question, side: Side, values: Array, weight: float) -> Array:
     """How far below 0 the cost can be on the fibres where f has these values.
 
-    As u = v(f) − (1 − w)·v(f − a), it is also at most (1 + η)·(1 − w)·Var(f − a). That is far less
-    than the largest deficit where the offset follows f closely, and it needs no shortest path.
+    This is the least of the three bounds under "What rests on draws". It is far below the largest
+    deficit where the offset follows f, and it needs no shortest path.
     """
+    own_share = share(question.model, side.feature)
     residual = values - side.offset[:, None]
-    variance = side.mass @ (residual - side.mass @ residual) ** 2
-    own_deficits = up((1 + weight) * (1 - share(question.model, side.feature)) * variance)
-    return np.minimum(own_deficits, largest_deficit(question, side, weight))
+    bound = (1 - own_share) * (side.mass @ (residual - side.mass @ residual) ** 2)
+    if question.model.feature(side.feature).ordered:
+        # u is the covariance of F − √ρ·a with F + √ρ·a, so only opposite moves make it negative.
+        offset_weight = _offset_weight(question, side)
+        shifted = math.sqrt(own_share) * (values + offset_weight * side.offset[:, None])
+        apart = math.sqrt(offset_weight) * side.offset[:, None]
+        lower_rises, lower_falls = _rises_and_falls(shifted - apart)
+        upper_rises, upper_falls = _rises_and_falls(shifted + apart)
+        opposed = _covariance(side.mass, lower_rises, upper_falls)
+        opposed += _covariance(side.mass, lower_falls, upper_rises)
+        bound = np.minimum(bound, np.maximum(opposed, 0))
+    return np.minimum(up((1 + weight) * bound), largest_deficit(question, side, weight))
+
+
+def _covariance(mass: Array, first: Array, second: Array) -> Array:
+    """The covariance of two functions along each fibre."""
+    return mass @ ((first - mass @ first) * second)
+
+
+def _rises_and_falls(values: Array) -> tuple[Array, Array]:
+    """The totals of the rises and of the falls along each fibre, up to each bin."""
+    steps = np.diff(values, axis=0, prepend=values[:1])
+    rises = np.cumsum(np.maximum(steps, 0), axis=0)
+    return rises, rises - (values - values[0])
 
 
 def deficit_of_bins(question: Question, side: Side, weight: float) -> float:
@@ -139,26 +161,34 @@ def _variance_charge(bundle: Bundle, runs: Runs, weight: float) -> _Charge:
     """The charge E + η·min(E, q·B) for the corners of each pair of end bins. `weight` is η."""
     side = bundle.side
     mean_offset = _mean_offsets(side, runs)
+    # Measuring F from its first value keeps the digits of the differences along a fibre.
+    values = bundle.values - bundle.values[0]
 
-    @lru_cache(maxsize=2)
-    def squared_errors(stop: int) -> Array:
-        """The squared error of F on the runs that stop at this edge, by start and fibre."""
-        # Measuring from the last bin's value keeps the digits of the short runs.
-        apart = bundle.values[:stop] - bundle.values[stop - 1]
-        mass = side.mass[:stop, None]
-        sums = np.cumsum((mass * apart)[::-1], axis=0)[::-1]
-        squares = np.cumsum((mass * apart**2)[::-1], axis=0)[::-1]
-        # The two extra rows are the empty runs, which start at this edge or after it.
-        errors = np.zeros((stop + 2, apart.shape[1]))
-        errors[:stop] = down(squares) - sums**2 / runs.mass[:stop, stop, None]
-        return errors
+    @lru_cache(maxsize=3)
+    def moments(stop: int) -> tuple[Array, Array]:
+        """The mean and the squared error of F on the runs that stop here, by start and fibre.
+
+        They follow from those at the edge before, by Welford's update. The last two rows are the
+        empty runs, which start at this edge or after it.
+        """
+        means, errors = np.zeros((2, stop + 2, values.shape[1]))
+        if stop:
+            old_means, old_errors = moments(stop - 1)
+            new_share = side.mass[stop - 1] / runs.mass[:stop, stop, None]
+            gap = values[stop - 1] - old_means[:stop]
+            means[:stop] = old_means[:stop] + new_share * gap
+            errors[:stop] = (
+                old_errors[:stop] + new_share * runs.mass[:stop, stop - 1, None] * gap**2
+            )
+        return means, errors
 
     def corner(last: int, first: slice, stop: int) -> Array:
         # The offset's error is taken about its mean on the pair's outer run.
         shift = mean_offset[first, stop] - mean_offset[: last + 1, last + 1]
         offset_error = (runs.variance[first, stop] + shift**2)[:, None]
         mass = runs.mass[first, stop, None]
-        error = squared_errors(stop)[first] - up(bundle.offset_weight) * mass * offset_error
+        _, errors = moments(stop)
+        error = (1 - SUM) * errors[first] - up(bundle.offset_weight) * mass * offset_error
         if weight:
             error += weight * np.minimum(error, mass * side.clip)
         return error
