@@ -9,4 +9,5 @@ EXACT = 1e-12
 
 
 def standard_error(values: Array) -> float:
+    """The standard error of the mean of these independent values."""
     return float(values.std(ddof=1) / math.sqrt(len(values)))

@@ -1,0 +1,111 @@
+"""Rows that are not independent are noticed, and tables that only look so are left alone."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rdbounds.distilling import HeldOut, Rows, Training, read_dataset
+from rdbounds.fitting.dependence import find_dependence
+from rdbounds.fitting.row_order import looks_like_time
+
+ROWS = 480
+
+
+def suspected(frame, **roles):
+    """The confirmed suspicions, from a validation of only the two models that they need."""
+    rows = Rows.of(read_dataset(frame, "y", roles), 0)
+    folds = rows.folds()[:5]
+    predictions = {"linear": [], "forest": []}
+    for fold in folds:
+        training = Training(rows, fold.train)
+        for name, values in predictions.items():
+            values.append(training.predict(name, rows.X[fold.test]))
+    held_out = HeldOut(rows, folds)
+    return find_dependence(
+        SimpleNamespace(rows=rows, held_out=held_out, predictions=predictions, reference="forest")
+    )
+
+
+def visits(attributes):
+    """Shuffled visits of 40 subjects, and the subject of each."""
+    rng = np.random.default_rng(0)
+    everyone = pd.DataFrame(
+        {
+            "height": rng.normal(170, 10, 40),
+            "age": rng.integers(20, 60, 40),
+            "region": rng.choice(list("ABCDE"), 40),
+            "grade": rng.integers(1, 6, 40),
+            "sex": rng.choice(["f", "m"], 40),
+        }
+    )
+    who = rng.integers(40, size=ROWS)
+    frame = everyone[attributes].iloc[who].reset_index(drop=True)
+    frame["dose"] = rng.random(ROWS)
+    frame["y"] = frame["dose"] + 2 * rng.normal(size=40)[who] + rng.normal(0, 0.5, ROWS)
+    return frame, who
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("attributes", [["height"], ["age", "sex"], ["region", "grade", "sex"]])
+def test_shuffled_subjects_are_known_by_their_attributes(attributes):
+    frame, who = visits(attributes)
+    (dependence,) = suspected(frame)
+    assert dependence.role == "group"
+    assert dependence.column is None
+    assert all(repr(name) in dependence.where for name in attributes)
+    subject = who[dependence.rows.source]
+    for train, test in dependence.folds:
+        assert not set(subject[train]) & set(subject[test])
+
+
+@pytest.mark.slow
+def test_subjects_that_were_declared_raise_no_suspicion():
+    frame, who = visits(["height"])
+    assert not suspected(frame.assign(person=who), group="person")
+
+
+@pytest.mark.slow
+def test_a_series_is_known_by_its_order_alone():
+    walks = np.random.default_rng(1).normal(size=(ROWS, 4)).cumsum(axis=0)
+    frame = pd.DataFrame(walks, columns=["price", "stock", "rate", "y"])
+    (dependence,) = suspected(frame)
+    assert dependence.where == "on later rows"
+    for train, test in dependence.folds:
+        assert dependence.rows.source[train].max() < dependence.rows.source[test].min()
+    assert not suspected(frame.sample(frac=1, random_state=0))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("by", [["y"], ["size"], ["age"], ["shop", "y"], ["shop", "size"]])
+def test_sorting_independent_rows_raises_no_suspicion(by):
+    rng = np.random.default_rng(2)
+    shop = rng.integers(12, size=ROWS)
+    frame = pd.DataFrame({"size": rng.random(ROWS), "age": rng.integers(18, 70, ROWS)})
+    frame["shop"] = [f"shop {k}" for k in shop]
+    signal = 4 * np.sin(9 * frame["size"]) + 3 * (frame["age"] > 40) + rng.normal(size=12)[shop]
+    assert not suspected(frame.assign(y=signal + rng.normal(0, 0.1, ROWS)).sort_values(by))
+
+
+@pytest.mark.slow
+def test_correlated_ratings_are_no_subjects():
+    rng = np.random.default_rng(3)
+    latent = rng.normal(3, 1, (ROWS, 1)) + rng.normal(0, 0.4, (ROWS, 3))
+    frame = pd.DataFrame(latent.round().clip(1, 5), columns=["a", "b", "c"])
+    assert not suspected(frame.assign(y=frame["a"] * frame["b"] + rng.normal(0, 0.3, ROWS)))
+
+
+@pytest.mark.parametrize(
+    "name", ["year", "t", "Time", "fiscal_year", "orderDate", "Year_Sold", "week_no", "day_of_year"]
+)
+def test_names_of_times(name):
+    assert looks_like_time(name, np.arange(9.0), "number")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["total_day_minutes", "delivery_time", "Year_Built", "birth_year", "cost_per_day", "years"],
+)
+def test_names_of_amounts(name):
+    assert not looks_like_time(name, np.arange(9.0), "number")
