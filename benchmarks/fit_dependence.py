@@ -1,4 +1,4 @@
-"""How often the tree's 95% interval covers its error on fresh subjects, or on the next quarter as many rows.
+"""How often the tree's 95% interval covers its error on fresh subjects, or on later rows.
 
 python benchmarks/fit_dependence.py [RUNS_OF_EACH_KIND]
 """
@@ -14,11 +14,12 @@ import rdbounds as rd
 
 
 def subjects(rng, count, visits, effect):
-    """Each subject has a height and an effect of its own. Returns the table, and one of many other subjects."""
+    """A table of subjects with effects of their own, a table of many others, and the role."""
 
     def table(count):
         who = np.repeat(np.arange(count), visits(rng, count))
-        height, dose = rng.normal(size=count)[who], rng.random(len(who))
+        height = rng.normal(size=count)[who]
+        dose = rng.random(len(who))
         y = effect * rng.normal(size=count)[who] + height + 2 * dose + rng.normal(0, 0.5, len(who))
         return pd.DataFrame({"subject": who, "height": height, "dose": dose, "y": y})
 
@@ -26,7 +27,8 @@ def subjects(rng, count, visits, effect):
 
 
 def series(rng, slope, memory, rows=700):
-    day, x = np.arange(rows * 5 // 4), rng.random(rows * 5 // 4)
+    day = np.arange(rows * 5 // 4)
+    x = rng.random(rows * 5 // 4)
     drift = lfilter([1], [1, -memory], rng.normal(0, 0.2, len(day)))
     frame = pd.DataFrame(
         {"day": day, "x": x, "y": slope * day / rows + 2 * x + drift + rng.normal(0, 0.3, len(day))}
@@ -44,22 +46,19 @@ KINDS = {
     "random walk": partial(series, slope=0, memory=1),
 }
 
+
+def interval_on(kind, seed):
+    """Whether the interval covers the error on fresh rows, and its high end over its low end."""
+    frame, fresh, role = kind(np.random.default_rng(seed))
+    result = rd.fit(frame, "y", leaves=8, seed=seed, **role)
+    score = result.scores["distilled"]
+    true = np.mean((result.tree.predict(fresh) - fresh["y"]) ** 2) ** 0.5
+    return score.rmse_low <= true <= score.rmse_high, score.rmse_high / score.rmse_low
+
+
 if __name__ == "__main__":
     runs = int(sys.argv[1]) if len(sys.argv) > 1 else 20
     for name, kind in KINDS.items():
-        found = []
-        for seed in range(runs):
-            frame, fresh, role = kind(np.random.default_rng(seed))
-            result = rd.fit(frame, "y", leaves=8, seed=seed, **role)
-            score, true = (
-                result.scores["distilled"],
-                np.mean((result.tree.predict(fresh) - fresh["y"]) ** 2) ** 0.5,
-            )
-            found.append(
-                (score.rmse_low <= true <= score.rmse_high, score.rmse_high / score.rmse_low)
-            )
-        covered, widths = np.array(found).T
-        print(
-            f"{name:28} covered {covered.sum():.0f} of {runs}; high over low {np.median(widths):.2f}",
-            flush=True,
-        )
+        covered, widths = np.array([interval_on(kind, seed) for seed in range(runs)]).T
+        summary = f"covered {covered.sum():.0f} of {runs}; high over low {np.median(widths):.2f}"
+        print(f"{name:28} {summary}", flush=True)

@@ -38,6 +38,7 @@ def visits(attributes):
             "region": rng.choice(list("ABCDE"), 40),
             "grade": rng.integers(1, 6, 40),
             "sex": rng.choice(["f", "m"], 40),
+            "floor": rng.integers(4, size=40),
         }
     )
     who = rng.integers(40, size=ROWS)
@@ -48,7 +49,9 @@ def visits(attributes):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("attributes", [["height"], ["age", "sex"], ["region", "grade", "sex"]])
+@pytest.mark.parametrize(
+    "attributes", [["height"], ["age", "sex"], ["region", "grade", "sex", "floor"]]
+)
 def test_shuffled_subjects_are_known_by_their_attributes(attributes):
     frame, who = visits(attributes)
     (dependence,) = suspected(frame)

@@ -23,7 +23,9 @@ def paths(tree, X):
 
 def test_an_honest_leaf_is_the_mean_of_its_nearest_non_empty_ancestor(data):
     X, y, test = data
-    tree, fresh_X, fresh_y = Cart(X[:360], y[:360], 0), X[360:], y[360:]
+    tree = Cart(X[:360], y[:360], 0)
+    fresh_X = X[360:]
+    fresh_y = y[360:]
     inside = tree.fitted.decision_path(fresh_X).toarray().astype(bool)
     deepest = [max(node for node in path if inside[:, node].any()) for path in paths(tree, test)]
     assert (tree.left[deepest] >= 0).any(), "some leaves should be empty"
@@ -47,7 +49,8 @@ def test_shrinkage_is_the_damped_sum_along_the_path(data):
     X, y, test = data
     tree = Cart(X, y, 0)
     inside = tree.fitted.decision_path(X).toarray()
-    count, mean = inside.sum(axis=0), y @ inside / inside.sum(axis=0)
+    count = inside.sum(axis=0)
+    mean = y @ inside / count
     expected = [
         mean[0] + (np.diff(mean[path]) / (1 + 30 / count[path[:-1]])).sum()
         for path in paths(tree, test)
@@ -73,7 +76,7 @@ def test_the_additive_fit_is_about_as_good_as_least_squares_on_the_true_terms():
     y = truth + 0.5 * rng.standard_normal(4000)
     basis = Basis(X, unordered=[2])
     fitted = basis.smooth(basis.gram(X, y))
-    # Least squares with p coefficients has risk σ²p/n; allow for the 25 that a smooth curve may take.
+    # Least squares with p coefficients has risk σ²p/n; allow for the 25 that a curve may take.
     assert np.mean((fitted.predict(X) - truth) ** 2) < 0.25 * 25 / 4000
     assert np.ptp(fitted.effects[3]) < 0.1
 

@@ -1,4 +1,4 @@
-"""A file is split into rows once: each data row gets one prediction, and each cell the value that it spells."""
+"""Each data row of a file gets one prediction, and each cell the value that it spells."""
 
 import random
 from dataclasses import replace

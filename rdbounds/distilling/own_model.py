@@ -25,7 +25,7 @@ _HUGE = 1e50
 
 
 def check_compared(model: Any, binary: bool) -> None:
-    """Refuse a model that cannot be scored on a target of numbers or, if `binary`, of yes and no."""
+    """Refuse a model that cannot be scored on a numeric target, or on a `binary` one."""
     if not is_estimator(model):
         complaint = f"must be an instance of a scikit-learn estimator or pipeline; got {model!r}"
         raise InputError("compare", complaint)
@@ -39,10 +39,6 @@ def check_compared(model: Any, binary: bool) -> None:
             "compare",
             "must not be or hold a FrozenEstimator, which may have seen the rows that test it",
         )
-
-
-def check_regressor(regressor: Any) -> None:
-    check_compared(regressor, binary=False)
 
 
 def compared(model: Any, rows: Rows, folds: Sequence[Fold]) -> tuple[list[Array], list[str]]:

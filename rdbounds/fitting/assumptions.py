@@ -202,6 +202,9 @@ def trees(on_model: Array, on_table: Array) -> Check:
     ratio = model / table
     relative_error = math.hypot(standard_error(on_model) / model, standard_error(on_table) / table)
     limit = min(max(TREE_TOLERANCE, math.exp(2 * relative_error)), TREE_TOLERANCE**2)
-    failure = f"A tree's excess error is {ratio:.2f} times as large on the model's rows as on the table's."
+    failure = (
+        f"A tree's excess error is {ratio:.2f} times as large on the model's rows as on the "
+        "table's."
+    )
     measures = "a tree's excess error, model over table"
     return Check("trees", measures, ratio, 1 / limit**2, limit, failure)

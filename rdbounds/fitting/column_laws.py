@@ -11,7 +11,7 @@ from rdbounds.distilling import Column
 from rdbounds.features import Component, Levels, PiecewiseLinear, histogram
 from rdbounds.learners.smoother import interpolated
 
-#: Numbers are levels if each has `_ROWS_PER_LEVEL` rows on average, within these limits on how many.
+#: Numbers are levels if there are few, or if each has enough rows and there are not too many.
 MAX_NUMERIC_LEVELS = 256
 _ALWAYS_LEVELS = 6
 _ROWS_PER_LEVEL = 20

@@ -137,7 +137,7 @@ def _by_chance(freedom: Array, rows: float) -> Array:
 
 
 def _noise_share(correlations: Array, rows: float) -> float:
-    """The share of the correlations' squares that is sampling noise, as in Ledoit and Wolf's rule."""
+    """The share of the correlations' squares that is sampling noise, after Ledoit and Wolf."""
     noise = ((1 - correlations**2) ** 2).sum() / rows
     return float(noise / ((correlations**2).sum() + _TINY))
 

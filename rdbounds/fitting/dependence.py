@@ -27,6 +27,10 @@ _LEAST_RISE = 0.01
 _SIGNIFICANT_BY_SUBJECT = 2
 #: The most suspects of each role that are tried, as each needs a few forests.
 _MOST_TRIED = 2
+#: Which folds a trial uses. In time, the first fold tests the latest rows.
+_ALL_FOLDS = slice(None)
+_LATEST_FOLD = slice(1)
+_EVERY_OTHER_FOLD = slice(None, None, 2)
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Dependence:
 
 @dataclass(frozen=True)
 class _Trial:
-    """A forest's weighted squared errors on the rows `tested`, on the first folds and on `folds`."""
+    """A forest's weighted squared errors on the rows `tested`, before and with `folds`."""
 
     rows: Rows
     folds: tuple[Fold, ...]
@@ -65,7 +69,7 @@ class _Trial:
     @property
     def clearly_worse(self) -> bool:
         """Whether the error rose by enough to matter, and by more than chance would raise it."""
-        if len(self.tested) < 2 or self.ratio < _CLEARLY:
+        if self.ratio < _CLEARLY:
             return False
         rise = self.after - self.before
         return bool(rise.mean() > _SIGNIFICANT * standard_error(rise))
@@ -93,12 +97,13 @@ def find_dependence(validation: Validation) -> tuple[Dependence, ...]:
     data = rows.data
     columns = _free_columns(rows)
     kinds = {column.name: column.reading.kind for column in data.columns}
-    times = {
-        name: values
-        for name, values in columns.items()
-        if name in data.visible and looks_like_time(name, values, kinds.get(name))
-    }
-    others = {name: values for name, values in columns.items() if name not in times}
+    times = {}
+    others = {}
+    for name, values in columns.items():
+        if name in data.visible and looks_like_time(name, values, kinds.get(name)):
+            times[name] = values
+        else:
+            others[name] = values
 
     in_groups = None if "group" in data.roles else _find_subjects(validation, others)
     in_time = None if "time" in data.roles else _find_time_column(validation, times)
@@ -121,18 +126,18 @@ def _free_columns(rows: Rows) -> dict[str, Array]:
     """The columns that have no role and are mostly filled, with text as whole-number codes."""
     data = rows.data
     columns = {column.name: column.values for column in data.columns} | dict(data.originals)
-    return {
-        name: values[rows.source]
-        for name, values in columns.items()
-        if name not in data.roles.values() and np.isfinite(values).mean() > 0.5
-    }
+    free = {}
+    for name, values in columns.items():
+        if name not in data.roles.values() and np.isfinite(values).mean() > 0.5:
+            free[name] = values[rows.source]
+    return free
 
 
 def _find_subjects(validation: Validation, columns: dict[str, Array]) -> Dependence | None:
     """The first of the likeliest divisions into subjects that is confirmed."""
     errors = held_out_errors(validation, "linear")
     for subjects in possible_subjects(validation.rows, columns, errors)[:_MOST_TRIED]:
-        trial = _try(validation, replace(validation.rows, group=subjects.group), slice(None))
+        trial = _try(validation, replace(validation.rows, group=subjects.group), _ALL_FOLDS)
         if trial and trial.clearly_worse and (subjects.named or trial.worse_for_many_subjects):
             return _about_subjects(subjects, trial)
     return None
@@ -167,7 +172,9 @@ def _find_time_column(validation: Validation, times: dict[str, Array]) -> Depend
         # The earlier folds train on fewer rows, which alone can raise the error. They are used only
         # if the errors drift, for then the last stretch of time can be an easy one by luck.
         drifts = follow_neighbours(errors[time.argsort(kind="stable")], np.zeros(len(time), int))
-        trial = _try(validation, replace(rows, time=time), slice(None, None if drifts else 1, 2))
+        trial = _try(
+            validation, replace(rows, time=time), _EVERY_OTHER_FOLD if drifts else _LATEST_FOLD
+        )
         if trial and trial.clearly_worse:
             warning = (
                 f"Column {name!r} looks like a time. {trial.sentence('on later rows')} "
@@ -196,7 +203,7 @@ def _find_series(validation: Validation) -> Dependence | None:
     errors = [held_out_errors(validation, name) for name in ("linear", validation.reference)]
     if not any(follow_neighbours(values[in_table], blocks) for values in errors):
         return None
-    trial = _try(validation, replace(rows, time=rows.source.astype(float)), slice(None, None, 2))
+    trial = _try(validation, replace(rows, time=rows.source.astype(float)), _EVERY_OTHER_FOLD)
     if not (trial and trial.clearly_worse):
         return None
     where = "on later rows"
@@ -209,7 +216,7 @@ def _find_series(validation: Validation) -> Dependence | None:
 
 
 def _try(validation: Validation, rows: Rows, used: slice) -> _Trial | None:
-    """Fit a forest in the `used` folds of these rows. It is None if they cannot be cut into folds."""
+    """Fit a forest in the `used` folds of these rows. It is None if they allow no folds."""
     try:
         folds = tuple(judging(rows.folds()[used]))
     except InputError:
@@ -220,5 +227,7 @@ def _try(validation: Validation, rows: Rows, used: slice) -> _Trial | None:
         after[test] = Training(rows, train).predict("forest", rows.X[test]) - rows.y[test]
     before = held_out_errors(validation, "forest")
     tested = np.flatnonzero(np.isfinite(before + after))
+    if len(tested) < 2:
+        return None
     weights = 1.0 if rows.weight is None else rows.weight[tested] / rows.weight[tested].mean()
     return _Trial(rows, folds, tested, weights * before[tested] ** 2, weights * after[tested] ** 2)

@@ -15,7 +15,8 @@ from rdbounds.distilling import Rows
 
 _SUBJECT_NAME = re.compile(
     r"(^|[^a-z])(subject|patient|person|participant|user|customer|client|firm|company|site|school"
-    r"|store)s?[^a-z]*(no|nr|num|number|code|name)?$",
+    r"|store|subj|respondent|student|employee|household|hospital|clinic|animal|device|batch)"
+    r"[^a-z]*(no|nr|num|number|code|name)?$",
     re.IGNORECASE,
 )
 #: Subjects must have this many rows each, on average.
@@ -69,11 +70,10 @@ def possible_subjects(rows: Rows, columns: dict[str, Array], errors: Array) -> l
     """
     codes = {name: _numbered(values) for name, values in columns.items()}
     codes = {name: group for name, group in codes.items() if _repeats(group)}
-    named = [
-        Subjects(group, (name,), labelled=True, named=True)
-        for name, group in codes.items()
-        if ID_NAME.search(name) or _SUBJECT_NAME.search(name)
-    ]
+    named = []
+    for name, group in codes.items():
+        if ID_NAME.search(name) or _SUBJECT_NAME.search(name):
+            named.append(Subjects(group, (name,), labelled=True, named=True))
     named.sort(key=lambda subjects: -_count(subjects.group))
 
     inferred = []

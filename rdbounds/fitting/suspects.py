@@ -32,15 +32,7 @@ def other_warnings(
     """
     rows = validation.rows
     giveaways = _giveaways(rows, {*explained, *rows.data.roles.values()})
-    return (*giveaways, *_class_codes(rows.data), *unused(validation))
-
-
-def suspicions(validation: Validation) -> list[str]:
-    from rdbounds.fitting.dependence import find_dependence
-
-    found = find_dependence(validation)
-    rest = other_warnings(validation, [one.column for one in found])
-    return [one.warning for one in found] + [text for text in rest if "more levels" not in text]
+    return (*giveaways, *_class_codes(rows.data), *_unused_levels(validation))
 
 
 def _giveaways(rows: Rows, explained: Collection[str | None]) -> Iterator[str]:
@@ -71,7 +63,7 @@ def _class_codes(data: Dataset) -> Iterator[str]:
         )
 
 
-def unused(validation: Validation) -> Iterator[str]:
+def _unused_levels(validation: Validation) -> Iterator[str]:
     """Warnings of text columns whose merged or dropped levels predict the best model's errors."""
     if not validation.noise.any():
         return

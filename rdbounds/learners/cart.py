@@ -70,7 +70,7 @@ class Cart(Skeleton):
         return self._inherit(total / np.where(count > 0, count, 1), count == 0)
 
     def pruned(self, values: Array, price: float) -> Array:
-        """The values in the subtree with the least error on the growing rows plus a price a leaf."""
+        """The values in the subtree with the least training error plus `price` a leaf."""
         return self.cheapest(values, self.error + price, np.zeros(len(self.left)))[0]
 
     def cheapest(self, values: Array, as_leaf: Array, as_split: Array) -> tuple[Array, float]:

@@ -23,13 +23,13 @@ class Histograms(NamedTuple):
 class CutGains(NamedTuple):
     """The cuts of every node and feature. A cut sends the bins up to some place to the left."""
 
-    #: The fall in squared error, by node, feature and last place on the left. A forbidden cut has 0.
+    #: The fall in squared error, by node, feature and last place on the left. It is 0 if barred.
     gains: Array
     #: The place of each bin, by node, feature and bin. Only unordered features change the order.
     places: Array
 
     def goes_right(self, feature: Array, last: Array) -> Array:
-        """For each node and bin, whether the node's cut of `feature` after `last` sends it right."""
+        """For each node and bin, whether the cut of `feature` after `last` sends it right."""
         return self.places[np.arange(len(feature)), feature] > last[:, None]
 
 
