@@ -14,7 +14,8 @@ from functools import reduce
 from itertools import groupby
 from typing import Any
 
-from sqlglot import Dialect, exp
+from sqlglot import Dialect, Generator, exp
+from sqlglot.dialects.sqlite import SQLite
 
 from rdbounds.trees.sql.syntax import Named, Sql, call, case, cast, collated, remarked
 
@@ -44,11 +45,16 @@ class Engine(ABC):
         """The expression as indented text."""
         return expression.sql(self.dialect(), copy=False, pretty=True, max_text_width=90)
 
+    def one_line(self, expression: Sql) -> Sql:
+        """The expression as a piece that `written` does not spread over several lines."""
+        return exp.Var(this=expression.sql(self.dialect()))
+
     # Names and literals
 
     def column(self, name: str) -> Sql:
         """A column of the user's table. It is an error if the table has none of that name."""
-        return exp.column(name, quoted=True)
+        # `written` would indent a plain line break. It turns this mark into one at the very end.
+        return exp.column(name.replace("\n", Generator.SENTINEL_LINE_BREAK), quoted=True)
 
     def column_key(self, name: str) -> Any:
         """What the database compares when it looks a column up. Most ignore the case of A to Z."""
@@ -65,7 +71,7 @@ class Engine(ABC):
         return self.joined(*parts) if parts else exp.Literal.string("")
 
     def number(self, value: float) -> Sql:
-        """A literal that is read as exactly this float. Without an exponent it would be a decimal."""
+        """A literal for exactly this float. Without an exponent it would be a decimal."""
         digits = repr(float(value))
         return exp.Literal.number(digits if "e" in digits else f"{digits}e0")
 
@@ -107,7 +113,7 @@ class Engine(ABC):
         return exp.RegexpLike(this=text.copy(), expression=self._pattern(regex))
 
     def has_shape(self, text: Sql, *shapes: str) -> Sql:
-        """Whether the whole text has one of the shapes, in which only [classes] and * are special."""
+        """Whether the whole text has one of the shapes. Only [classes] and * are special."""
         alternatives = "|".join(shape.replace("*", ".*") for shape in shapes)
         return self._finds(text, f"^({alternatives})$")
 
@@ -166,7 +172,7 @@ class Sqlite(Engine):
 
     def dialect(self) -> Dialect:
         """SQLite takes an unknown name in double quotes for a text, but not one in backticks."""
-        dialect = super().dialect()
+        dialect = SQLite()
         dialect.IDENTIFIER_START = "`"
         dialect.IDENTIFIER_END = "`"
         return dialect
@@ -344,7 +350,7 @@ class MySql(Engine):
         return call("CONCAT", *texts)
 
     def as_text(self, cell: Sql) -> Sql:
-        unicode = exp.DataType(this=exp.DataType.Type.CHARACTER_SET, kind=exp.var("utf8mb4"))
+        unicode = exp.var("CHAR CHARACTER SET utf8mb4")
         return collated(exp.Cast(this=cell.copy(), to=unicode), "utf8mb4_bin")
 
     def length(self, text: Sql) -> Sql:

@@ -36,8 +36,9 @@ def prediction(tree: Splits, values: Sequence[float], engine: Engine) -> Sql:
     by_place = {(branch.depth, branch.first): branch for branch in branches(tree)}
     rules = _Rules(tree, values, engine, features, by_place).below(depth=0, first=0, nesting=1)
 
+    unreadable = engine.number(UNREADABLE)
     refusals = [
-        (call("ABS", value) >= engine.number(UNREADABLE), None) for value in features.values()
+        (engine.one_line(call("ABS", value) >= unreadable), None) for value in features.values()
     ]
     remarked(refusals[0][0], f"{UNREADABLE} marks a cell that cannot be read")
     return engine.after_steps(steps.steps, case(refusals, rules))
@@ -127,6 +128,7 @@ class _Rules:
         test = self._test_of_values(branch)
         if reading and branch.test.gaps:
             test = exp.paren(test.or_(is_null(self.features[j])))
+        test = self.engine.one_line(test)
         if j in self.tree.codings or (reading and reading.kind != "number"):
             remarked(test, condition(self.tree, j, branch.test, self.tree.name(j)))
         return test

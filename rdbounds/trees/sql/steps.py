@@ -34,9 +34,20 @@ class Steps:
         step = max(used, default=-1) + 1
         if step == len(self.steps):
             self.steps.append([])
-        self.steps[step].append(Named(name, value, is_text))
+        self.steps[step].append(Named(name, self._compact(value), is_text))
         self._step_of[name] = step
         return self.engine.earlier(name)
+
+    def _compact(self, value: Sql) -> Sql:
+        """The value on one line, or for a CASE with each condition and each result on one."""
+        one_line = self.engine.one_line
+        if not isinstance(value, exp.Case):
+            return one_line(value)
+        for part in (value, *value.args["ifs"]):
+            for role in ("this", "true", "default"):
+                if part.args.get(role) is not None:
+                    part.set(role, one_line(part.args[role]))
+        return value
 
 
 class Cell:
