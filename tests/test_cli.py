@@ -1,7 +1,9 @@
 """The commands `boolean`, `linear` and `additive`, as people type them."""
 
 import csv
+import errno
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -11,6 +13,7 @@ from click.testing import CliRunner
 
 import rdbounds as rd
 from rdbounds.cli.main import cli
+from rdbounds.cli.options import COUNT, COUNTS
 from rdbounds.published import convex
 
 QUICK = "--no-bracket --method kkt --json"
@@ -299,3 +302,42 @@ def test_a_missing_extra_is_named(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     result = run(f"boolean --beta 1 --n 5 --plot {tmp_path / 'a.png'}")
     assert result.exit_code == 2 and '".[plot]"' in result.stderr
+
+
+@pytest.mark.parametrize("command", sorted(cli.commands))
+def test_ctrl_c_exits_130(command, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(cli.commands[command], "parse_args", lambda context, arguments: [])
+    monkeypatch.setattr(cli.commands[command], "invoke", interrupt)
+    assert CliRunner().invoke(cli, [command]).exit_code == 130
+
+
+def test_a_folder_that_cannot_be_written_is_refused_before_the_work(tmp_path, monkeypatch):
+    def open_outside_the_folder(path, *arguments, **settings):
+        # Permissions do not stop root, who may be running the tests.
+        if os.fspath(path).startswith(str(tmp_path / "locked")):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return real_open(path, *arguments, **settings)
+
+    real_open = os.open
+    (tmp_path / "locked").mkdir()
+    (tmp_path / "empty.csv").touch()
+    monkeypatch.setattr(os, "open", open_outside_the_folder)
+    output = str(tmp_path / "locked" / "tree.json")
+    arguments = ["fit", str(tmp_path / "empty.csv"), "--target", "y", "--tree-out", output]
+    result = CliRunner().invoke(cli, arguments)
+    assert result.exit_code == 2
+    assert f"--tree-out must be in a folder that can be written to; got {output!r}" in result.stderr
+
+
+def test_whole_numbers_one_at_a_time_and_in_lists():
+    assert (
+        COUNTS.convert("4,8,16", None, None) == COUNTS.convert("4:16:3", None, None) == [4, 8, 16]
+    )
+    assert COUNT.convert("1e3", None, None) == 1000
+    with pytest.raises(ValueError, match="takes one whole number, not a list; got '4,8,16'"):
+        COUNT.convert("4,8,16", None, None)
+    with pytest.raises(ValueError, match="must be a whole number; got 'many'"):
+        COUNT.convert("many", None, None)

@@ -1,5 +1,6 @@
 """What belongs to the whole process, when several threads use it."""
 
+import csv
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import sklearn.ensemble  # noqa: F401  (It loads OpenMP.)
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from rdbounds._core import single_threaded
+from rdbounds.data.layout import split
 
 
 def most_threads(api):
@@ -55,3 +57,15 @@ def test_the_limit_holds_within_a_users_own_limit():
         with single_threaded():
             assert most_threads("blas") == most_threads("openmp") == 1
         assert most_threads("blas") == most_threads("openmp") == 2
+
+
+def test_two_readers_share_the_limit_on_a_cells_length():
+    before = csv.field_size_limit()
+    long_cell = "x" * (before + 1)
+    first = split(["a\n"], ",", "first")
+    second = split(["b\n", long_cell], ",", "second")
+    assert (next(first), next(second)) == (["a"], ["b"])
+    first.close()
+    assert next(second) == [long_cell]
+    second.close()
+    assert csv.field_size_limit() == before

@@ -8,7 +8,7 @@ from rdbounds._core.errors import InputError, MissingExtra, SolverError, require
 from rdbounds._core.files import PathLike, check_folder, read_text, replacing, write_text
 from rdbounds._core.formats import csv_text, json_text
 from rdbounds._core.page import Block, Grid, Remarks, Verbatim, page_text
-from rdbounds._core.quiet import SHARED, caught_warnings
+from rdbounds._core.quiet import SHARED, SharedChange, caught_warnings
 from rdbounds._core.results import (
     CONFIDENCE,
     RIGOURS,

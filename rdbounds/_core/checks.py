@@ -1,10 +1,14 @@
-"""Validation of users' arguments, and of the tables in a stored file. Each check names the rule and the value."""
+"""Checks of users' arguments, and of the tables in a stored file.
+
+Each returns the value in the form that the code needs, or raises an error that names the rule and
+the value.
+"""
 
 import difflib
 import math
 import numbers
 from collections.abc import Sequence, Sized
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -34,8 +38,10 @@ def number(
         result = math.inf
     if not math.isfinite(result):
         raise InputError(name, f"must be finite; got {result}")
-    if result < low or (above and result == low):
-        raise InputError(name, f"must be {'above' if above else 'at least'} {low:g}; got {value}")
+    if above and result <= low:
+        raise InputError(name, f"must be above {low:g}; got {value}")
+    if result < low:
+        raise InputError(name, f"must be at least {low:g}; got {value}")
     if result > high:
         raise InputError(name, f"must be at most {high:g}; got {value}")
     return result
@@ -80,17 +86,21 @@ def vector(
     if result.size == 0:
         raise InputError(name, "must not be empty")
     if not (result.min() >= low and result.max() <= high):
-        at = int(np.argmin((result >= low) & (result <= high)))
-        rule = f"lie in [{low:g}, {high:g}]" if np.isfinite(result[at]) else "be finite"
-        raise InputError(
-            name,
-            f"must {rule}; got {result[at]}" + (f" as entry {at + 1}" if result.size > 1 else ""),
-        )
+        _refuse_entry(name, result, low, high)
     result.flags.writeable = False
     return result
 
 
+def _refuse_entry(name: str, values: Array, low: float, high: float) -> NoReturn:
+    """Name the first of the values that is not in [low, high]."""
+    first = int(np.argmin((values >= low) & (values <= high)))
+    rule = f"lie in [{low:g}, {high:g}]" if np.isfinite(values[first]) else "be finite"
+    place = f" as entry {first + 1}" if values.size > 1 else ""
+    raise InputError(name, f"must {rule}; got {values[first]}{place}")
+
+
 def choice(name: str, value: Any, options: Sequence[str]) -> str:
+    """One of the options."""
     if not isinstance(value, str) or value not in options:
         raise InputError(name, f"must be one of {', '.join(options)}; got {value!r}")
     return value
@@ -100,6 +110,7 @@ def noise(sigma2: Any, default: float | None = None) -> float:
     """The noise variance: the caller's, else the model's own, else 1."""
     if sigma2 is None:
         return 1.0 if default is None else default
+    # Adding zero turns -0.0 into 0.0.
     return number("sigma2", sigma2, 0, MAX_VARIANCE) + 0.0
 
 
@@ -112,6 +123,7 @@ _KINDS = {
 
 
 def typed(name: str, value: Any, kind: type) -> Any:
+    """A value from a stored file, if it is a text, list, boolean or table as `kind` says."""
     if not isinstance(value, kind):
         raise InputError(name, f"must be {_KINDS[kind]}; got {value!r:.60}")
     return value

@@ -5,7 +5,7 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """Bad input. The argument is kept apart so that the command line can name its own option instead."""
+    """Bad input. The argument is kept apart, so that the command line can name its own option."""
 
     def __init__(self, argument: str, complaint: str) -> None:
         super().__init__(argument, complaint)

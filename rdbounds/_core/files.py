@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,15 +15,21 @@ PathLike = str | os.PathLike[str]
 
 
 def read_text(file: PathLike | BinaryIO, limit: int, name: str | None = None) -> str:
-    """The text of a UTF-8 file or stream of at most `limit` bytes. Errors call it `name`, or else by its path."""
+    """The text of a UTF-8 file or stream of at most `limit` bytes.
+
+    Errors call the file `name`, or else by its path.
+    """
     if isinstance(file, str | os.PathLike):
         with open(file, "rb") as stream:
             return read_text(stream, limit, name or os.fspath(file))
-    name, size = name or "the file", 0
+    name = name or "the file"
+    too_large = InputError(name, f"must be a file of at most {limit / 1e6:,g} MB")
     with suppress(OSError):  # A pipe has no size, and is read up to the limit.
-        size = os.fstat(file.fileno()).st_size
-    if size > limit or len(data := file.read(limit + 1)) > limit:
-        raise InputError(name, f"must be a file of at most {limit / 1e6:,g} MB")
+        if os.fstat(file.fileno()).st_size > limit:
+            raise too_large
+    data = file.read(limit + 1)
+    if len(data) > limit:
+        raise too_large
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -32,24 +39,39 @@ def read_text(file: PathLike | BinaryIO, limit: int, name: str | None = None) ->
 
 
 def check_folder(argument: str, path: PathLike) -> Path:
-    """Where an output will go, once links are followed. Called before the work, it refuses a bad path early."""
+    """Where an output will go, once links are followed. Call it before the work is done.
+
+    It refuses a path that could not be written, which it finds out by making a nameless file there.
+    """
+    target = _destination(argument, path)
+    try:
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        complaint = f"must be in a folder that can be written to; got {os.fspath(path)!r}"
+        raise InputError(argument, f"{complaint} ({error.strerror})") from None
+    return target
+
+
+def _destination(argument: str, path: PathLike) -> Path:
+    """The path once links are followed, if a regular file is there or could be."""
     target = Path(os.path.realpath(path))
     if any(map(os.path.islink, (target, *target.parents))):
         raise InputError(argument, f"cannot be written: {os.fspath(path)!r} is a loop of links")
     if not target.parent.is_dir():
         raise InputError(argument, f"must be in a folder that exists; got {os.fspath(path)!r}")
+    if target.exists() and not target.is_file():
+        raise InputError(argument, f"cannot be written: {os.fspath(path)!r} is not a regular file")
     return target
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix, which takes the place of `path` once the block succeeds.
+    """Yield a scratch path with the same suffix, which replaces `path` once the block succeeds.
 
-    A file that is replaced keeps its permissions, and until then only this user can open the scratch file.
+    A file that is replaced keeps its permissions, and until then only this user can open the
+    scratch file.
     """
-    target = check_folder("the output", path)
-    if target.exists() and not target.is_file():
-        raise InputError(os.fspath(path), "cannot be written: it is not a regular file")
+    target = _destination("the output", path)
     scratch = target.with_name(f".rdbounds-{secrets.token_hex(8)}{Path(path).suffix}")
     try:
         scratch.touch(0o600 if target.exists() else 0o666, exist_ok=False)
@@ -76,9 +98,11 @@ def _copy_access(old: Path, new: Path) -> None:
         os.utime(new)
     else:
         # The new file's group gets no more than its members had as outsiders.
-        new.chmod(status.st_mode & (0o707 | (status.st_mode & 0o007) << 3))
+        outsiders = status.st_mode & 0o007
+        new.chmod(status.st_mode & (0o707 | outsiders << 3))
 
 
 def write_text(path: PathLike, text: str) -> None:
+    """Write UTF-8 text. An old file is replaced only once the new one is whole."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")

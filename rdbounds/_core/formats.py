@@ -8,11 +8,12 @@ from typing import Any
 
 
 def json_text(document: Mapping[str, Any]) -> str:
+    """Indented JSON. NaN and infinity, which JSON does not have, are errors."""
     return json.dumps(document, indent=2, allow_nan=False)
 
 
 def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
-    """Missing entries and None are left blank, and entries that are not among the columns left out."""
+    """The rows as CSV. A missing entry or None is blank, and other keys are left out."""
     buffer = io.StringIO()
     writer = csv.DictWriter(buffer, columns, lineterminator="\n", extrasaction="ignore")
     writer.writeheader()
@@ -22,8 +23,6 @@ def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
 
 def _inert(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    return (
-        f"'{value}"
-        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-        else value
-    )
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        return f"'{value}"
+    return value

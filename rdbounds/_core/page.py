@@ -1,4 +1,4 @@
-"""A result as a page of paragraphs and tables, which is then laid out for a terminal or for a notebook."""
+"""A result as a page of paragraphs and tables, laid out for a terminal or for a notebook."""
 
 import html
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,8 @@ from rdbounds._core.text import paragraph, table
 
 
 class Grid(NamedTuple):
+    """A table of texts."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     #: A "<" or ">" for each column.
@@ -28,36 +30,40 @@ Block = Grid | str | list[str]
 
 
 def page_text(blocks: Iterable[Block]) -> str:
-    return "".join(map(_text, filter(None, blocks))).lstrip("\n")
+    """The page as plain text. Empty blocks are left out."""
+    return "".join(_text(block) for block in blocks if block).lstrip("\n")
 
 
 def _text(block: Block) -> str:
+    """The block, after the line breaks that part it from the one above."""
     if isinstance(block, Grid):
-        return (
-            "\n\n"
-            + f"{block.title}\n" * bool(block.title)
-            + table(block.header, block.rows, block.align)
-        )
+        title = f"{block.title}\n" if block.title else ""
+        return "\n\n" + title + table(block.header, block.rows, block.align)
     if isinstance(block, Remarks):
         return "".join(f"\n{paragraph(remark, '* ')}" for remark in block)
     if isinstance(block, list):
         return "\n\n" + "\n".join(map(paragraph, block))
-    return "\n\n" + (block if isinstance(block, Verbatim) else paragraph(block))
+    if isinstance(block, Verbatim):
+        return "\n\n" + block
+    return "\n\n" + paragraph(block)
 
 
 def page_html(blocks: Iterable[Block]) -> str:
-    return "".join(map(_html, filter(None, blocks)))
+    """The page as HTML, with all its text escaped. Empty blocks are left out."""
+    return "".join(_html(block) for block in blocks if block)
 
 
 def _html(block: Block) -> str:
-    if not isinstance(block, Grid):
-        return _tagged(
-            "pre" if isinstance(block, Verbatim) else "p",
-            [block] if isinstance(block, str) else block,
-        )
-    body = "".join(f"<tr>{_tagged('td', row)}</tr>" for row in block.rows)
-    head = f"{_tagged('caption', filter(None, [block.title]))}<thead><tr>{_tagged('th', block.header)}</tr></thead>"
-    return f"<table>{head}<tbody>{body}</tbody></table>"
+    if isinstance(block, Grid):
+        caption = _tagged("caption", [block.title]) if block.title else ""
+        head = f"<thead><tr>{_tagged('th', block.header)}</tr></thead>"
+        body = "".join(f"<tr>{_tagged('td', row)}</tr>" for row in block.rows)
+        return f"<table>{caption}{head}<tbody>{body}</tbody></table>"
+    if isinstance(block, list):
+        return _tagged("p", block)
+    if isinstance(block, Verbatim):
+        return _tagged("pre", [block])
+    return _tagged("p", [block])
 
 
 def _tagged(tag: str, texts: Iterable[str]) -> str:

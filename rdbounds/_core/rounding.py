@@ -1,6 +1,7 @@
-"""Safe rounding: a floor is moved down, and a ceiling up, by more than its arithmetic can have erred.
+"""Safe rounding: a floor is moved down, and a ceiling up, by more than its arithmetic can err.
 
-Each margin is relative to the size of the terms that went into the value, not to what is left after they cancel.
+Each margin is relative to the size of the terms that went into the value, not to what is left
+after they cancel.
 """
 
 from typing import Any
@@ -26,13 +27,15 @@ UNDERFLOW = 1e-290
 
 
 def down(value: Any, size: Any = None, margin: float = SUM) -> Any:
+    """The value less a margin, which is relative to `size` or else to the value itself."""
     return value - margin * np.abs(value if size is None else size)
 
 
 def up(value: Any, size: Any = None, margin: float = SUM) -> Any:
+    """The value plus a margin, which is relative to `size` or else to the value itself."""
     return value + margin * np.abs(value if size is None else size)
 
 
 def flushed(floor: float) -> float:
-    """The floor as it is reported: 0 in place of anything negative, near underflow or not finite."""
+    """The floor as it is reported: 0 for anything negative, near underflow or not finite."""
     return float(floor) if UNDERFLOW < floor < np.inf else 0.0

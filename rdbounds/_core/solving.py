@@ -12,10 +12,11 @@ _SCS_INTERRUPTED = -5
 
 
 class _OthersOnly:
-    """The standard output, less what this thread writes. SCS prints its doubts even when told to be quiet."""
+    """The standard output, less what this thread writes. SCS prints even when told to be quiet."""
 
     def __init__(self) -> None:
-        self.thread, self.stream = threading.get_ident(), sys.stdout
+        self.thread = threading.get_ident()
+        self.stream = sys.stdout
 
     def write(self, text: str) -> int:
         return len(text) if threading.get_ident() == self.thread else self.stream.write(text)
@@ -35,7 +36,8 @@ def solve(problem: Any, solver: str, **options: Any) -> bool:
                 raw = chain.solve_via_data(problem, data, solver_opts=options)
             if solver != cp.SCS or raw["info"]["status_val"] != _SCS_INTERRUPTED:
                 break
-            # SCS took the signal for itself. If Python's handler lets this thread go on, it solves again.
+            # SCS took the signal for itself, so pass it on. If Python's handler lets this thread
+            # go on, it solves again.
             signal.raise_signal(signal.SIGINT)
         solution = chain.invert(raw, inverse)
         if solution.status in cp.settings.SOLUTION_PRESENT:

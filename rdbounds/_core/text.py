@@ -10,21 +10,24 @@ from typing import Any, TypeVar
 import click
 
 WIDTH = 100
+#: Larger numbers get an exponent.
+_LARGEST_WRITTEN_OUT = 10**7
 _ROUNDING = {"lower": ROUND_FLOOR, "upper": ROUND_CEILING, None: ROUND_HALF_EVEN}
 
 
 def number(value: float | None, side: str | None = None, digits: int = 4) -> str:
-    """A few significant digits. A "lower" bound is rounded down and an "upper" bound up, so it stays a bound."""
+    """The value to a few significant digits.
+
+    If `side` is "lower" it is rounded down, and if "upper" up, so that a bound stays a bound.
+    """
     if value is None or math.isnan(value):
         return "-"
     if math.isinf(value):
         return "infinite"
     rounded = Context(prec=digits, rounding=_ROUNDING[side]).plus(Decimal(repr(float(value))))
-    return (
-        f"{float(rounded):.{digits}g}"
-        if not 10**digits <= abs(rounded) < 10**7
-        else f"{float(rounded):,.0f}"
-    )
+    if 10**digits <= abs(rounded) < _LARGEST_WRITTEN_OUT:
+        return f"{float(rounded):,.0f}"
+    return f"{float(rounded):.{digits}g}"
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> str:
@@ -32,15 +35,22 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> s
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
-    lines = (zip(row, align, widths, strict=True) for row in cells)
-    return "\n".join(
-        "  ".join(f"{cell:{side}{width}}" for cell, side, width in line).rstrip() for line in lines
-    )
+    formats = [f"{side}{width}" for side, width in zip(align, widths, strict=True)]
+    lines = []
+    for row in cells:
+        padded = [format(cell, layout) for cell, layout in zip(row, formats, strict=True)]
+        lines.append("  ".join(padded).rstrip())
+    return "\n".join(lines)
 
 
 def paragraph(text: str, bullet: str = "") -> str:
-    return textwrap.TextWrapper(WIDTH, bullet, " " * len(bullet), break_on_hyphens=False).fill(
-        printable(text)
+    """The text wrapped to `WIDTH`, with its later lines indented as far as the bullet."""
+    return textwrap.fill(
+        printable(text),
+        WIDTH,
+        initial_indent=bullet,
+        subsequent_indent=" " * len(bullet),
+        break_on_hyphens=False,
     )
 
 
@@ -53,9 +63,10 @@ def printable(text: str) -> str:
 
 def listing(items: Sequence[Any], most: int = 5, name: Callable[[Any], str] = str) -> str:
     """The first few items, and how many more there are."""
-    return ", ".join(map(name, items[:most])) + (
-        f" and {len(items) - most:,} more" if len(items) > most else ""
-    )
+    shown = ", ".join(map(name, items[:most]))
+    if len(items) > most:
+        return f"{shown} and {len(items) - most:,} more"
+    return shown
 
 
 Step = TypeVar("Step")
@@ -65,9 +76,9 @@ _ERASE_LAST_LINE = "\x1b[A\x1b[2K"
 def tracked(
     steps: Iterable[Step], label: str, total: int | None = None, *, shown: bool = True
 ) -> Iterator[Step]:
-    """Yield the steps under a bar on standard error, if that is a terminal. The bar is erased at the end.
+    """Yield the steps under a bar on standard error, if that is a terminal.
 
-    `total` is needed only if `steps` has no length.
+    The bar is erased at the end. `total` is needed only if `steps` has no length.
     """
     if not (shown and sys.stderr and sys.stderr.isatty()):
         yield from steps

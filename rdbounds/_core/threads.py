@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from rdbounds._core.errors import require
+from rdbounds._core.quiet import SharedChange
 
 
 class _Keeper(threading.Thread):
@@ -30,33 +31,19 @@ class _Keeper(threading.Thread):
             self.limited.set()
 
 
-class _SharedLimit:
-    """A limit on libraries whose setting belongs to the whole process."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-
-    @contextmanager
-    def held(self, libraries: Any) -> Iterator[None]:
-        """The first thread to enter sets the limit, and the last to leave lifts it."""
-        with self._lock:
-            if self._users == 0:
-                self._keeper = _Keeper(libraries)
-                self._keeper.start()
-            self._users += 1
-        try:
-            self._keeper.limited.wait()
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if self._users == 0:
-                    self._keeper.dismissed.set()
-                    self._keeper.join()
+@contextmanager
+def _kept_to_one_thread(libraries: Any) -> Iterator[None]:
+    keeper = _Keeper(libraries)
+    keeper.start()
+    try:
+        keeper.limited.wait()
+        yield
+    finally:
+        keeper.dismissed.set()
+        keeper.join()
 
 
-_BLAS_LIMIT = _SharedLimit()
+_BLAS_LIMIT = SharedChange(_kept_to_one_thread)
 
 
 @contextmanager

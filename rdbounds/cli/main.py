@@ -85,7 +85,7 @@ def cli() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run the command line. A character that the output's encoding lacks is written as an escape."""
+    """Run the command line. A character that the output's encoding lacks becomes an escape."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     cli.main(arguments, prog_name="rdbounds")

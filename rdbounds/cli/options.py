@@ -1,9 +1,10 @@
-"""The options that commands share, those that do not go together, and lists of numbers as people type them."""
+"""The options that commands share, the checks on outputs, and lists of numbers as people type."""
 
 import os
 import re
 from collections.abc import Callable, Iterable
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +18,10 @@ from rdbounds.report.figure import check_path
 FILE = click.Path(dir_okay=False, path_type=Path)
 OUTPUTS = ("output", "tree_out", "plot", "certificate")
 MAX_SIZES = 10_000
+#: A comma before a leading zero, as in 1,000 or 0,05, cannot be between two values.
+_COMMA_BEFORE_ZERO = re.compile(r"(?<![\d.])\d+,0\d")
+_COMMA_BETWEEN_DIGITS = re.compile(r"(?<![\d.])\d+,\d+(?![\d.])")
+_SPACE_BETWEEN_VALUES = re.compile(r"[^,\s]\s+[^,\s]")
 _STARTS_A_NUMBER = re.compile(r"[\[(,]?\s*[-+−]?(\d|\.\d|nan\b|inf)|[\[\](),]+$", re.IGNORECASE)
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -74,72 +79,90 @@ table_options = options(
 
 
 def warn(texts: Iterable[str], label: str = "Warning: ") -> None:
+    """Print each text as a labelled paragraph on standard error."""
     for text in texts:
         click.echo(paragraph(text, label), err=True)
 
 
 def check_outputs(given: dict[str, Any], **inputs: Any) -> None:
-    """Refuse, before any work is done, an output that could not be written or would overwrite another file in use.
+    """Refuse, before any work, an output that could not be written or would replace a file in use.
 
-    `inputs` are the command's arguments, as paths. The options that name inputs are found in `given`.
+    `given` holds the command's options, and `inputs` the paths among its arguments.
     """
     if given.get("as_json") and given.get("as_csv"):
         raise click.UsageError("--json and --csv cannot go together")
-    inputs |= {"--model": given.get("model"), "--correlation": given.get("correlation")}
+    inputs["--model"] = given.get("model")
+    inputs["--correlation"] = given.get("correlation")
     inputs["--beta-file"] = getattr(given.get("beta_file"), "name", None)
-    used = [
-        (f"the {label} file", path)
-        for label, path in inputs.items()
-        if isinstance(path, str | Path)
-    ]
-    for name, path in ((name, given[name]) for name in OUTPUTS if given.get(name)):
+    in_use = {
+        path: f"the {label} file" for label, path in inputs.items() if isinstance(path, str | Path)
+    }
+    for name in OUTPUTS:
+        path = given.get(name)
+        if not path:
+            continue
         target = check_folder(name, path)
-        for label, other in used:
-            linked = target.exists() and os.path.exists(other) and target.samefile(other)
-            if linked or str(target) == os.path.realpath(other):
+        for other, label in in_use.items():
+            if _is_same_file(target, other):
                 raise InputError(name, f"must not overwrite {label}; got {path}")
-        used.append(("another output", path))
+        in_use[path] = "another output"
     if given.get("plot"):
         check_path(given["plot"])
 
 
+def _is_same_file(target: Path, other: str | Path) -> bool:
+    """Whether two paths lead to one file, which need not exist yet."""
+    if target.exists() and os.path.exists(other):
+        return target.samefile(other)
+    return str(target) == os.path.realpath(other)
+
+
 def refuse(given: dict[str, Any], keys: tuple[str, ...], why: str) -> None:
+    """Stop if any of these options was given. The message is the option, followed by `why`."""
     for key in keys:
         if given[key] is not None:
             raise click.UsageError(f"--{key.replace('_', '-')} {why}")
 
 
 def words(name: str, text: str) -> list[str]:
-    """The entries of a list separated by commas, semicolons or spaces, with or without brackets."""
+    """The entries of a list with commas, semicolons or spaces between them, perhaps in brackets."""
     body = text.replace("−", "-").strip()
     if body[:1] + body[-1:] in ("[]", "()"):
         body = body[1:-1]
     body = body.strip().removesuffix(",").strip()
     if not body:
         raise InputError(name, "must not be empty")
-    other_separator = ";" in body or re.search(r"[^,\s]\s+[^,\s]", body)
-    if re.search(r"(?<![\d.])\d+,0\d", body) or (
-        other_separator and re.search(r"(?<![\d.])\d+,\d+(?![\d.])", body)
-    ):
-        rule = (
-            "must use commas only between values, not for thousands or decimals: write 1000 or 0.5"
-        )
-        raise InputError(name, f"{rule}; got {text!r}")
+    if _has_comma_within_a_number(body):
+        rule = "must use commas only between values, not for thousands or decimals"
+        raise InputError(name, f"{rule}: write 1000 or 0.5; got {text!r}")
     entries = re.split(r"\s*[,;]\s*|\s+", body)
     if "" in entries:
         raise InputError(name, f"has an empty entry at position {entries.index('') + 1}")
     return entries
 
 
+def _has_comma_within_a_number(body: str) -> bool:
+    """It has if a zero follows the comma, or if something else separates the values."""
+    if _COMMA_BEFORE_ZERO.search(body):
+        return True
+    has_other_separator = ";" in body or _SPACE_BETWEEN_VALUES.search(body)
+    return bool(has_other_separator and _COMMA_BETWEEN_DIGITS.search(body))
+
+
 def real(name: str, word: str) -> float:
+    """One entry of a list of numbers."""
     try:
         return float(word)
     except ValueError:
         raise InputError(name, f"must hold numbers; got {word!r}") from None
 
 
-def _size(name: str, word: str) -> int:
-    """Read exactly, as a float would round sizes above 2^53."""
+def _numbers(name: str, text: str) -> list[float]:
+    return [real(name, word) for word in words(name, text)]
+
+
+def _whole(name: str, word: str) -> int:
+    """A whole number such as 1000 or 1e6. It is read exactly, as a float rounds above 2^53."""
     checks.number(name, real(name, word), 1, checks.MAX_SAMPLES)
     value = Decimal(word)
     if value != value.to_integral_value():
@@ -147,80 +170,100 @@ def _size(name: str, word: str) -> int:
     return checks.whole(name, int(value))
 
 
+def _count(name: str, text: str) -> int:
+    """The value of an option that takes one whole number."""
+    first, *others = words(name, text)
+    if others:
+        raise InputError(name, f"takes one whole number, not a list; got {text!r}")
+    try:
+        float(first)
+    except ValueError:
+        raise InputError(name, f"must be a whole number; got {text!r}") from None
+    return _whole(name, first)
+
+
+def _whole_numbers(name: str, text: str, what: str) -> list[int]:
+    """A list of whole numbers, in which START:STOP[:COUNT] stands for a log-spaced range."""
+    values: list[int] = []
+    for word in words(name, text):
+        if ":" in word:
+            values += _range(name, word)
+        else:
+            values.append(_whole(name, word))
+        if len(values) > MAX_SIZES:
+            raise InputError(name, f"must give at most {MAX_SIZES:,} {what}")
+    if re.fullmatch(r"\d{1,2},\d{3}", text):
+        reading = f"read {name} {text} as the two sizes {values[0]} and {values[1]}"
+        advice = f"for the single size, write {text.replace(',', '')}"
+        click.echo(f"Warning: {reading}; {advice}.", err=True)
+    return values
+
+
+def _range(name: str, word: str) -> list[int]:
+    """The numbers of START:STOP[:COUNT]. Without a COUNT there is one for each power of ten."""
+    parts = word.split(":")
+    if len(parts) > 3:
+        raise InputError(name, f"must give a range as START:STOP or START:STOP:COUNT; got {word!r}")
+    start, stop, *given_count = (_whole(name, part) for part in parts)
+    count = given_count[0] if given_count else max(2, round(np.log10(stop / start)) + 1)
+    if stop <= start or not 2 <= count <= MAX_SIZES:
+        rule = f"must have START < STOP and a COUNT of 2 to {MAX_SIZES:,} in a range"
+        raise InputError(name, f"{rule}; got {word!r}")
+    spaced = np.geomspace(float(start), float(stop), count)[1:-1]
+    # The last digits of a large power of ten are only rounding errors.
+    inner = [round(float(f"{size:.13g}")) for size in spaced]
+    return sorted({start, stop, *(size for size in inner if start < size < stop)})
+
+
 class _Typed(click.ParamType):
     """An option whose text `read` turns into a value, given the option's name for its errors."""
 
     def __init__(self, name: str, read: Callable[[str, str], Any]) -> None:
-        self.name, self.read = name, read
+        self.name = name
+        self.read = read
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return (
-            self.read(param.opts[0] if param else self.name, value)
-            if isinstance(value, str)
-            else value
-        )
+        if not isinstance(value, str):
+            return value
+        return self.read(param.opts[0] if param else self.name, value)
 
 
-def _sizes(name: str, text: str) -> list[int]:
-    """Sample sizes: a list, in which START:STOP[:COUNT] stands for a log-spaced range."""
-    sizes: list[int] = []
-    for word in words(name, text):
-        sizes += _range(name, word) if ":" in word else [_size(name, word)]
-        if len(sizes) > MAX_SIZES:
-            raise InputError(name, f"must give at most {MAX_SIZES:,} sample sizes")
-    if re.fullmatch(r"\d{1,2},\d{3}", text):
-        advice = f"for the single size, write {text.replace(',', '')}"
-        click.echo(
-            f"Warning: read {name} {text} as the two sizes {sizes[0]} and {sizes[1]}; {advice}.",
-            err=True,
-        )
-    return sizes
-
-
-NUMBERS = _Typed("numbers", lambda name, text: [real(name, word) for word in words(name, text)])
-COUNT, SIZES = _Typed("count", _size), _Typed("sizes", _sizes)
-
-
-def _range(name: str, word: str) -> list[int]:
-    parts = word.split(":")
-    if len(parts) > 3:
-        raise InputError(name, f"must give a range as START:STOP or START:STOP:COUNT; got {word!r}")
-    start, stop, *rest = (_size(name, part) for part in parts)
-    count = rest[0] if rest else max(2, round(np.log10(stop / start)) + 1)
-    if stop <= start or not 2 <= count <= MAX_SIZES:
-        raise InputError(
-            name,
-            f"must have START < STOP and a COUNT of 2 to {MAX_SIZES:,} in a range; got {word!r}",
-        )
-    inner = (
-        round(float(f"{size:.13g}"))
-        for size in np.geomspace(float(start), float(stop), count)[1:-1]
-    )
-    return sorted({start, stop, *(size for size in inner if start < size < stop)})
+#: One whole number.
+COUNT = _Typed("count", _count)
+#: Lists of real numbers, of whole numbers such as 4,8,16, and of sample sizes.
+NUMBERS = _Typed("numbers", _numbers)
+COUNTS = _Typed("counts", partial(_whole_numbers, what="numbers"))
+SIZES = _Typed("sizes", partial(_whole_numbers, what="sample sizes"))
 
 
 class ListCommand(click.Command):
-    """A command whose list options take several words, negative numbers among them: --beta 1 -0.5 0.25."""
+    """A command whose list options take several words, even negative: --beta 1 -0.5 0.25."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        lists = {flag for p in self.params if p.type in (NUMBERS, SIZES) for flag in p.opts}
-        joined: list[str] = []
-        seen, gathering = set(), False
-        for word in args:
-            flag = word.partition("=")[0]
-            if flag in lists:
-                if flag in seen:
-                    raise click.UsageError(
-                        f"{flag} is given twice; list its values once, as in {flag} 1,2"
-                    )
-                seen.add(flag)
-                joined.append(word)
-                gathering = True
-            elif gathering and (_STARTS_A_NUMBER.match(word) or not word.startswith("-")):
-                joined[-1] += f" {word}" if "=" in joined[-1] else f"={word}"
-            elif gathering and "=" not in joined[-1]:
-                raise click.UsageError(f"{joined[-1]} needs a value; got {word!r}")
-            else:
-                joined.append(word)
-                gathering = False
-        return super().parse_args(ctx, joined)
+        lists = [option for option in self.params if option.type in (NUMBERS, COUNTS, SIZES)]
+        flags = {flag for option in lists for flag in option.opts}
+        return super().parse_args(ctx, _with_lists_joined(args, flags))
+
+
+def _with_lists_joined(arguments: list[str], list_flags: set[str]) -> list[str]:
+    """The arguments, with each list option and its values as one word: --beta=1 -0.5 0.25."""
+    joined: list[str] = []
+    seen = set()
+    in_list = False
+    for word in arguments:
+        flag = word.partition("=")[0]
+        if flag in list_flags:
+            if flag in seen:
+                advice = f"list its values once, as in {flag} 1,2"
+                raise click.UsageError(f"{flag} is given twice; {advice}")
+            seen.add(flag)
+            joined.append(word)
+            in_list = True
+        elif in_list and (_STARTS_A_NUMBER.match(word) or not word.startswith("-")):
+            joined[-1] += f" {word}" if "=" in joined[-1] else f"={word}"
+        elif in_list and "=" not in joined[-1]:
+            raise click.UsageError(f"{joined[-1]} needs a value; got {word!r}")
+        else:
+            joined.append(word)
+            in_list = False
+    return joined

@@ -6,129 +6,143 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 from itertools import chain, compress, islice, zip_longest
-from typing import Any
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
 from rdbounds._core import Array, InputError, PathLike
-from rdbounds.data.cells import Style, rows
+from rdbounds.data.cells import Style
 from rdbounds.data.dates import is_date
 from rdbounds.data.layout import SUMMARIES, find_layout, split, table_separator, usual_width
 from rdbounds.data.names import fold
+from rdbounds.data.notes import rows
 from rdbounds.data.spelling import MISSING, amount, is_number
 
 MAX_BYTES = 4_000_000_000
 MAX_COLUMNS = 2000
-_HEAD_CHARACTERS, _BLOCK_ROWS, _FOOTER_ROWS = 200_000, 500, 10
+#: The layout is found from so much of the file.
+_HEAD_CHARACTERS = 200_000
+_BLOCK_ROWS = 500
+#: A footer has at most this many rows.
+_FOOTER_ROWS = 10
+#: So many cells above a label show what kind of column it stands in.
+_CELLS_ABOVE = 20
+#: A total may have been rounded by this share.
+_ROUNDING_OF_TOTALS = 0.005
+
+
+class _LastRow(NamedTuple):
+    """One of the last filled rows, which may belong to a footer."""
+
+    #: Its place among the rows below the header.
+    place: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[int]:
+        """The columns in which it holds something."""
+        return [j for j, cell in enumerate(self.cells) if cell.strip()]
+
+    @property
+    def label(self) -> str:
+        """Its first filled cell."""
+        return self.cells[self.filled[0]].strip()
+
+    @property
+    def key(self) -> str:
+        """Its label as it is compared with words such as "total"."""
+        return fold(self.label).rstrip(":")
 
 
 class CsvFile:
-    """A UTF-8 table. The separator, decimal mark and header row are found from its first rows unless given.
+    """A UTF-8 table, whose separator, decimal mark and header row are found unless they are given.
 
-    A column is held as one text for each block of rows, with NUL between the cells. That takes no more room than
-    the file, and keeps each cell's spelling until the column's type is known.
+    Opening one reads it whole. A column is held as one text for each block of rows, with NUL
+    between the cells. That takes no more room than the file, and keeps each cell's spelling until
+    the column's type is known.
     """
 
     def __init__(self, path: PathLike, style: Style, usual: str | None = None) -> None:
         """What is found out goes into `style`. The `usual` decimal mark settles a doubt."""
-        self.source = style.source = source = os.fspath(path)
-        self.style, header_row = style, style.header_row
+        self.source = os.fspath(path)
+        self.style = style
+        style.source = self.source
         if os.path.getsize(path) > MAX_BYTES or not os.path.isfile(path):
-            raise InputError(source, f"must be a regular file of at most {MAX_BYTES // 10**9} GB")
+            limit = f"{MAX_BYTES // 10**9} GB"
+            raise InputError(self.source, f"must be a regular file of at most {limit}")
         try:
-            with open(source, encoding="utf-8-sig") as file:
-                lines = file.readlines(_HEAD_CHARACTERS)
-                sep = table_separator(lines[(header_row or 1) - 1 :], source, style.sep)
-                suspect = ",." if sep == ";" or usual == "," != sep else ","
-                with closing(split(chain(lines, file), sep, source)) as reader:
-                    head = list(islice(reader, max(len(lines), header_row or 0)))
-                    self.header_row, self.header = find_layout(head, style, suspect, usual)
-                    self.names = self._names()
-                    self._width = usual_width(head[self.header_row :])
-                    self._store(chain(head[self.header_row :], reader))
+            with open(path, encoding="utf-8-sig") as file:
+                self._read(file, usual)
         except UnicodeDecodeError:
-            raise InputError(source, "is not UTF-8 text; save it as CSV in UTF-8") from None
+            raise InputError(self.source, "is not UTF-8 text; save it as CSV in UTF-8") from None
         if style.decimal == ",":
-            style.notes.append("Read the comma as the decimal mark.")
+            style.note("Read the comma as the decimal mark.")
+
+    def _read(self, file: TextIO, usual: str | None) -> None:
+        """Find the layout from the first lines, and then store the rows below the header."""
+        given_row = self.style.header_row or 1
+        lines = file.readlines(_HEAD_CHARACTERS)
+        sep = table_separator(lines[given_row - 1 :], self.source, self.style.sep)
+        # Where decimal commas are likely, 1.234 is as doubtful as 1,234.
+        expects_commas = sep == ";" or (usual == "," and sep != ",")
+        suspect = ",." if expects_commas else ","
+        with closing(split(chain(lines, file), sep, self.source)) as reader:
+            head = list(islice(reader, max(len(lines), given_row)))
+            self.header_row, self.header = find_layout(head, self.style, suspect, usual)
+            self.names = self._names()
+            self._width = usual_width(head[self.header_row :])
+            self._store(chain(head[self.header_row :], reader))
 
     def _names(self) -> list[str]:
+        """The header's names, with one made up for each nameless column."""
         names = [name or f"column {j + 1}" for j, name in enumerate(self.header)]
         if len(names) > MAX_COLUMNS:
-            raise InputError(
-                self.source, f"must have at most {MAX_COLUMNS:,} columns; it has {len(names):,}"
-            )
+            complaint = f"must have at most {MAX_COLUMNS:,} columns; it has {len(names):,}"
+            raise InputError(self.source, complaint)
         name, count = Counter(names).most_common(1)[0]
         if count > 1:
-            raise InputError(
-                self.source,
-                f"has {count} columns named {name!r} in row {self.header_row}; rename them",
-            )
+            complaint = f"has {count} columns named {name!r} in row {self.header_row}; rename them"
+            raise InputError(self.source, complaint)
         return names
 
     def _store(self, body: Iterator[list[str]]) -> None:
-        """Keep the columns, each row's number of fields and whether any is filled, and the last filled rows."""
+        """Keep the columns, the last filled rows, and each row's width and whether it is filled."""
         self._columns: list[list[str]] = [[] for _ in self.names]
-        self._last: deque[tuple[int, list[str]]] = deque(maxlen=_FOOTER_ROWS)
-        fields: list[int] = []
+        last: deque[tuple[int, list[str]]] = deque(maxlen=_FOOTER_ROWS)
+        widths: list[int] = []
         filled: list[bool] = []
         while block := list(islice(body, _BLOCK_ROWS)):
-            start = len(fields)
-            fields += map(len, block)
+            start = len(widths)
+            widths += map(len, block)
             filled += [any(map(str.strip, row)) for row in block]
-            self._last.extend(compress(enumerate(block, start), filled[start:]))
-            for k in range(start, len(fields)) if max(fields[start:]) > len(self.names) else ():
-                if fields[k] > len(self.names) and filled[k]:
-                    found = (
-                        f"has {fields[k]} fields in row {self._number(k)}, not {len(self.names)}"
-                    )
-                    advice = (
-                        "quote any value that holds the separator, or check --sep and --header-row"
-                    )
-                    raise InputError(self.source, f"{found}; {advice}")
-            columns = chain(
-                zip_longest(*block, fillvalue=""), [("",) * len(block)] * len(self.names)
-            )
-            for texts, cells in zip(self._columns, columns, strict=False):
-                texts.append("\0".join(cells))
-        self._fields, self._filled = np.array(fields, dtype=int), np.array(filled, dtype=bool)
+            last.extend(compress(enumerate(block, start), filled[start:]))
+            if max(widths[start:]) > len(self.names):
+                self._refuse_long_rows(block, start)
+            columns = zip_longest(*block, fillvalue="")
+            blank_column = ("",) * len(block)
+            for texts in self._columns:
+                texts.append("\0".join(next(columns, blank_column)))
+        self._last = [_LastRow(place, cells) for place, cells in last]
+        self._widths = np.array(widths, dtype=int)
+        self._filled = np.array(filled, dtype=bool)
 
-    def _number(self, k: Any) -> Any:
-        return k + self.header_row + 1
+    def _refuse_long_rows(self, block: list[list[str]], start: int) -> None:
+        """Stop at a filled row with more fields than there are columns."""
+        for place, row in enumerate(block, start):
+            if len(row) > len(self.names) and any(map(str.strip, row)):
+                problem = f"has {len(row)} fields in row {self._number(place)}"
+                advice = "quote any value that holds the separator, or check --sep and --header-row"
+                raise InputError(self.source, f"{problem}, not {len(self.names)}; {advice}")
 
-    def _cells(self, j: int, kept: Array) -> tuple[str, list[str]]:
-        """Column j as one text, and its cells in the rows that `kept` marks."""
-        text = "\0".join(self._columns[j])
-        return text, list(compress(text.split("\0"), kept.tolist()))
-
-    def _column(self, j: int, kept: Array, verbatim: bool) -> Array:
-        """Floats if the cells are plainly numbers, else texts. Gaps are NaN."""
-        gaps = dict.fromkeys((*MISSING, *self.style.missing), np.nan)
-        text, cells = self._cells(j, kept)
-        comma = self.style.decimal == ","
-        if not verbatim and "_" not in text and not (comma and "." in text):
-            with suppress(ValueError):
-                plain = (gaps.get(cell, cell.replace(",", ".")) for cell in cells)
-                return np.fromiter(
-                    map(float, plain if comma else map(gaps.get, cells, cells)), float, len(cells)
-                )
-        shared: dict[str, Any] = gaps  # Equal texts are held once.
-        return np.fromiter(map(shared.setdefault, cells, cells), object, len(cells))
-
-    def _frame(self, kept: Array, wanted: Collection[int], verbatim: Collection[str]) -> Any:
-        import pandas as pd
-
-        index, columns = (
-            pd.Index(self._number(np.flatnonzero(kept))),
-            dict[str, Any].fromkeys(self.names, np.nan),
-        )
-        for j in wanted:
-            values = self._column(j, kept, self.names[j] in verbatim)
-            columns[self.names[j]] = pd.Series(values, index, values.dtype, copy=False)
-            self._columns[j].clear()
-        return pd.DataFrame(columns, index, copy=False)
+    def _number(self, place: Any) -> Any:
+        """The number that a spreadsheet shows for the row, or the rows, at this place."""
+        return place + self.header_row + 1
 
     def filled_rows(self, verbatim: Collection[str]) -> Any:
-        """A DataFrame of the rows that hold data. A column is text unless it is plainly numbers."""
+        """A DataFrame of the rows that hold data. A column is text unless it is plainly numbers.
+
+        The `verbatim` columns are text in any case.
+        """
         frame = self._frame(self._filled[: self._end(None)], range(len(self.names)), verbatim)
         empty = frame.isna().all(axis=1)
         return frame[~empty] if empty.any() else frame
@@ -136,77 +150,120 @@ class CsvFile:
     def written_rows(
         self, wanted: Collection[int], verbatim: Collection[str], levels: Collection[str]
     ) -> Any:
-        """The rows to answer: also those of gaps alone, but no blank line. Only the `wanted` columns are filled in."""
-        written = (self._filled | (self._fields >= min(2, len(self.names))))[: self._end(levels)]
-        if len(self.names) == 1:  # A spreadsheet writes a gap in its only column as a blank line.
+        """A DataFrame of the rows to predict, which include rows of gaps but no blank lines.
+
+        Only the `wanted` columns are filled in. `levels` holds the tree's folded labels.
+        """
+        has_separator = self._widths >= min(2, len(self.names))
+        written = (self._filled | has_separator)[: self._end(levels)]
+        if len(self.names) == 1:
+            # A spreadsheet writes a gap in its only column as a blank line, so only those at the
+            # end are left out.
             written = written[::-1].cumsum()[::-1] > 0
-        if len(empty := np.flatnonzero(written & ~self._filled[: len(written)])):
-            self.style.notes.append(
-                f"Gave a prediction to {rows(self._number(empty))} with no value at all."
-            )
+        empty = np.flatnonzero(written & ~self._filled[: len(written)])
+        if len(empty):
+            named = rows(self._number(empty))
+            self.style.note(f"Gave a prediction to {named} with no value at all.")
         return self._frame(written, wanted, verbatim)
 
-    def _end(self, levels: Collection[str] | None) -> int:
-        """Where the data end, before a spreadsheet's totals and remarks.
+    def _frame(self, kept: Array, wanted: Collection[int], verbatim: Collection[str]) -> Any:
+        """The `kept` rows, indexed by their numbers. The stored columns are freed as it goes."""
+        import pandas as pd
 
-        A label among numbers or dates starts a footer. Among texts, the signs of one are gaps and cells that add up.
-        Those count only in a table to fit. Of the rows to be answered, which come with the tree's `levels`, none is
-        skipped whose cells fit the columns.
+        index = pd.Index(self._number(np.flatnonzero(kept)))
+        columns: dict[str, Any] = dict.fromkeys(self.names, np.nan)
+        for j in wanted:
+            values = self._column(j, kept, self.names[j] in verbatim)
+            columns[self.names[j]] = pd.Series(values, index, values.dtype, copy=False)
+            self._columns[j].clear()
+        return pd.DataFrame(columns, index, copy=False)
+
+    def _cells(self, j: int, kept: Array) -> list[str]:
+        """The cells of column j, in the rows that `kept` marks."""
+        cells = "\0".join(self._columns[j]).split("\0")
+        return list(compress(cells, kept.tolist()))
+
+    def _column(self, j: int, kept: Array, verbatim: bool) -> Array:
+        """Floats if the cells are plainly numbers, and otherwise texts. Gaps are NaN."""
+        gaps: dict[str, Any] = dict.fromkeys((*MISSING, *self.style.missing), np.nan)
+        cells = self._cells(j, kept)
+        has_commas = self.style.decimal == ","
+        # Python would read 1_000 as a number, and 1.234 with the wrong decimal mark.
+        misleading = "_." if has_commas else "_"
+        is_plain = not any(mark in text for text in self._columns[j] for mark in misleading)
+        if is_plain and not verbatim:
+            pointed = (cell.replace(",", ".") for cell in cells) if has_commas else cells
+            with suppress(ValueError):
+                return np.fromiter(map(float, map(gaps.get, cells, pointed)), float, len(cells))
+        # Each text is held once, however many cells have it.
+        shared = gaps.copy()
+        return np.fromiter(map(shared.setdefault, cells, cells), object, len(cells))
+
+    def _end(self, levels: Collection[str] | None) -> int:
+        """The place at which the data end, before a spreadsheet's totals and remarks.
+
+        A table to predict from comes with the tree's `levels`, and a table to fit with None.
         """
-        end = len(self._fields)
-        for k, row in reversed(self._last):
-            (j, label), *others = [(j, cell.strip()) for j, cell in enumerate(row) if cell.strip()]
-            key, alone, short = _key(label), not others and self._width > 1, len(row) < self._width
-            suspect = alone or (short and ": " in label) or key in SUMMARIES
-            if not suspect or key in (levels or ()) or is_number(label) or is_date(label):
+        end = len(self._widths)
+        for row in reversed(self._last):
+            if not self._looks_like_footer(row, levels or ()):
                 break
-            above = self._cells(j, self._filled[:k])[1]
-            if not above or row[j] in above or label in MISSING:
+            label_column = row.filled[0]
+            above = self._cells(label_column, self._filled[: row.place])
+            if not above or row.cells[label_column] in above:
                 break
-            misfit = 2 * sum(is_number(cell) or is_date(cell) for cell in above[-20:]) > len(
-                above[-20:]
-            )
-            remark = short and (" " in label or key in (*SUMMARIES, "end"))
-            if not misfit and not (alone and (remark or levels is None)):
-                gaps = len(others) + 1 < sum(map(bool, self.header))
-                if levels is not None or not (
-                    gaps or self._adds_up(others, k, key in ("mean", "average"))
-                ):
-                    self.style.notes.append(
-                        f"Took row {self._number(k)}, which starts {label[:40]!r}, for data."
-                    )
-                    break
-            self.style.notes.append(
-                f"Skipped row {self._number(k)}, a footer that starts {label[:40]!r}."
-            )
-            end = int(np.flatnonzero(self._filled[:k])[-1]) + 1
+            number = self._number(row.place)
+            if not self._is_footer(row, above, fitting=levels is None):
+                self.style.note(f"Took row {number}, which starts {row.label[:40]!r}, for data.")
+                break
+            self.style.note(f"Skipped row {number}, a footer that starts {row.label[:40]!r}.")
+            end = int(np.flatnonzero(self._filled[: row.place])[-1]) + 1
         return end
 
-    def _adds_up(self, cells: list[tuple[int, str]], k: int, mean: bool) -> bool:
-        """Whether any of these cells of row k is the sum, or the `mean`, of the data above it."""
+    def _is_alone(self, row: _LastRow) -> bool:
+        """Whether the row has only its label, in a table of several columns."""
+        return len(row.filled) == 1 and self._width > 1
 
-        def value(cell: str) -> float | None:
-            return found.value(self.style.decimal or ".") if (found := amount(cell)) else None
+    def _looks_like_footer(self, row: _LastRow, levels: Collection[str]) -> bool:
+        """Whether the row is a lone text, a remark such as "Source: …", or starts like a total."""
+        label = row.label
+        if row.key in levels or label in MISSING or is_number(label) or is_date(label):
+            return False
+        is_remark = len(row.cells) < self._width and ": " in label
+        return self._is_alone(row) or is_remark or row.key in SUMMARIES
 
-        data = self._filled[:k].copy()
-        data[
-            [
-                i
-                for i, row in self._last
-                if i < k and _key(next(filter(str.strip, row))) in SUMMARIES
-            ]
-        ] = False
-        columns = (
-            [x for x in map(value, self._cells(j, data)[1]) if x is not None] for j, _ in cells
-        )
-        return any(
-            bool(above)
-            and math.isclose(
-                value(cell) or 0, sum(above) / (len(above) if mean else 1), rel_tol=0.005
-            )
-            for (_, cell), above in zip(cells, columns, strict=True)
-        )
+    def _is_footer(self, row: _LastRow, above: list[str], *, fitting: bool) -> bool:
+        """Whether a row that looks like a footer is one, given the cells `above` its label.
 
+        A label among numbers or dates starts a footer. Among texts, the signs of one are gaps and
+        cells that add up. Those count only when fitting, as every row that could be data must get
+        its prediction.
+        """
+        nearest = above[-_CELLS_ABOVE:]
+        if 2 * sum(is_number(cell) or is_date(cell) for cell in nearest) > len(nearest):
+            return True
+        if fitting:
+            has_gaps = len(row.filled) < sum(map(bool, self.header))
+            return self._is_alone(row) or has_gaps or self._adds_up(row)
+        is_wordy = " " in row.label or row.key in (*SUMMARIES, "end")
+        return self._is_alone(row) and len(row.cells) < self._width and is_wordy
 
-def _key(label: str) -> str:
-    return fold(label).rstrip(":")
+    def _adds_up(self, row: _LastRow) -> bool:
+        """Whether a cell of the row is the sum of the data above, or their mean if it says so."""
+        is_data = self._filled[: row.place].copy()
+        for other in self._last:
+            if other.place < row.place and other.key in SUMMARIES:
+                is_data[other.place] = False
+        for j in row.filled[1:]:
+            values = map(self._value, self._cells(j, is_data))
+            above = [value for value in values if value is not None]
+            if not above:
+                continue
+            expected = sum(above) / len(above) if row.key in ("mean", "average") else sum(above)
+            if math.isclose(self._value(row.cells[j]) or 0, expected, rel_tol=_ROUNDING_OF_TOTALS):
+                return True
+        return False
+
+    def _value(self, cell: str) -> float | None:
+        parts = amount(cell)
+        return parts.value(self.style.decimal or ".") if parts else None
