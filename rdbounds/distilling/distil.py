@@ -87,7 +87,7 @@ def distil(
     edges = useful_edges(training, sample, leaves)
     shallow = None
     if limits.depth is not None:
-        shallow = searched_tree(training, sample, limits, limits.depth)
+        shallow = searched_tree(training, lesson, sample, limits.depth, limits)
         edges = with_cuts_of(shallow, edges, training)
     columns = columns_of(edges, sample.X)
     worth = _WORTH_ON_THE_TARGET if lesson.teacher is None else _WORTH

@@ -6,27 +6,33 @@ import numpy as np
 
 from rdbounds._core import Array
 from rdbounds.distilling.bins import Cuts, edges_of_levels
+from rdbounds.distilling.contest import Lesson
 from rdbounds.distilling.limits import Limits
 from rdbounds.distilling.sample import Sample
 from rdbounds.distilling.training import Training
 from rdbounds.trees import EVERY_VALUE, LEAF, BinnedTree, Tree
 from rdbounds.trees.optimal import MAX_SEARCH_DEPTH, search_depth
 
-#: A tree needs no proof, so it gets this share of the work that a floor gets.
-_SHARE_OF_EFFORT = 0.04
+#: A tree needs no proof, so it gets only these shares of the work that a floor gets. A teacher's
+#: values are smooth, and a longer search gains next to nothing on them.
+_EFFORT_ON_THE_TARGET = 0.03
+_EFFORT_ON_A_TEACHER = 0.003
 #: A tree too deep to search whole starts from the best tree of this depth.
 _TOP_DEPTH = 3
 
 
-def searched_tree(training: Training, sample: Sample, limits: Limits, depth: int) -> Tree:
+def searched_tree(
+    training: Training, lesson: Lesson, sample: Sample, depth: int, limits: Limits
+) -> Tree:
     """The best tree found for the sample, among all those of this depth or of its top levels."""
+    share = _EFFORT_ON_THE_TARGET if lesson.teacher is None else _EFFORT_ON_A_TEACHER
     return search_depth(
         sample.X,
         sample.target,
         depth if depth <= MAX_SEARCH_DEPTH else _TOP_DEPTH,
         weights=sample.weights,
         unordered=training.rows.unordered,
-        effort=_SHARE_OF_EFFORT * limits.effort,
+        effort=share * limits.effort,
         min_leaf=limits.min_leaf,
         counted=len(sample.real),
     ).tree

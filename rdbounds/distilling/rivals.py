@@ -52,8 +52,9 @@ def choose_tree(contest: Contest, final: Training, limits: Limits, *, shown: boo
     copy = distil(final, lesson, limits)
     on_target = replace(lesson, teacher=None)
     direct = distil(final, on_target, limits)
-    optimism = _OPTIMISM * (lesson.noise or 0) * direct.leaves_used / len(direct.seen)
-    if _error_on_own_rows(direct) + optimism >= _error_on_own_rows(copy):
+    # At a limited depth, the search can find in the teacher's values on all the rows a pattern that
+    # it finds only in the target on fewer. So there the training rows alone settle nothing.
+    if limits.depth is None and not _ahead_on_own_rows(direct, copy, lesson.noise or 0):
         return Choice(copy, lesson, None)
     duel = _duel(contest, lesson, limits, copy.leaves, direct.leaves, shown)
     if duel.target_wins():
@@ -67,6 +68,12 @@ def lesson_in_fold(contest: Contest, duel: Duel | None, train: Array) -> Lesson:
     if duel is not None and duel.target_wins(train):
         return replace(lesson, teacher=None)
     return lesson
+
+
+def _ahead_on_own_rows(direct: Distilled, copy: Distilled, noise: float) -> bool:
+    """Whether the tree on the target fits its training rows better than noise alone explains."""
+    optimism = _OPTIMISM * noise * direct.leaves_used / len(direct.seen)
+    return _error_on_own_rows(direct) + optimism < _error_on_own_rows(copy)
 
 
 def _error_on_own_rows(tree: Distilled) -> float:

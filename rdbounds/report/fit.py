@@ -42,7 +42,7 @@ def _lead_for_a_number(result: Fit) -> str:
     if result.doubt:
         lead = (
             f"{opening}, and on {error}, but {result.doubt.where} it is about "
-            f"{number(result.doubt.rmse)}. The figures below are of the first kind."
+            f"{number(result.doubt.rmse)}. The other figures here are for rows held out at random."
         )
     else:
         lead = f"{opening}. On {error}, with a 95% interval of {interval(tree)}."
@@ -54,7 +54,7 @@ def _against_the_best(result: Fit) -> str:
     loss = result.loss(result.scores["distilled"].excess)
     if loss is None:
         return "The best model has next to no error."
-    subject = "The first" if result.doubt else "That"
+    subject = "Your tree's error on those" if result.doubt else "That"
     best = number(result.scores["best_model"].rmse)
     side = "less" if loss < 0 else "more"
     return f"{subject} is {percent(abs(loss))} {side} than the best model's {best}."
@@ -72,8 +72,8 @@ def _lead_for_yes_or_no(result: Fit) -> str:
         doubted = result.doubt.rmse**2
         lead += (
             f" ({number(tree.mse)} against {number(result.variance)}), but {result.doubt.where} "
-            f"it is {_gain(result, doubted)} ({number(doubted)}). The figures below are of the "
-            "first kind"
+            f"it is {_gain(result, doubted)} ({number(doubted)}). The other figures here are for "
+            "rows held out at random"
         )
     best = _gain(result, result.scores["best_model"].mse)
     auc = "" if tree.auc is None else f" Your tree's AUC is {tree.auc:.3f}, where 0.5 is chance."
