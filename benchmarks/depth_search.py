@@ -105,7 +105,9 @@ def measure_memory(size, effort):
     result, seconds = timed(lambda: search_depth(X, y, 3, effort=effort))
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     ratio = np.sqrt(result.floor / result.error)
-    print(f"{size:9,} rows: floor/tree {ratio:.3f}, {seconds:.1f} s, {megabytes:.0f} MB", flush=True)
+    print(
+        f"{size:9,} rows: floor/tree {ratio:.3f}, {seconds:.1f} s, {megabytes:.0f} MB", flush=True
+    )
 
 
 def main():

@@ -8,14 +8,24 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.trees.optimal.compiling import add_moments, allocating_kernel, entry_point, kernel
-from rdbounds.trees.optimal.table import ORDERED, Rows
+from rdbounds.trees.optimal.compiling import (
+    add_to_bin,
+    allocating_kernel,
+    entry_point,
+    inlined,
+    kernel,
+    prefetch,
+)
+from rdbounds.trees.optimal.table import COUNT, ORDERED, SQUARES, SUM, WEIGHT, Rows
 
 #: An ordered column of n rows gets about this many times √n bins, up to the most.
-BINS_PER_ROOT = 0.6
+BINS_PER_ROOT = 0.9
 MOST_BINS = 64
 #: The outermost bins are this many times smaller, as bounds are loosest there.
-END_BIN_SHRINK = 8
+END_BIN_SHRINK = 4
+SMALLEST_BIN = 3
+#: Rows are fetched from memory this far ahead of their use.
+ROWS_AHEAD = 12
 
 NO_CUT = -1
 
@@ -75,7 +85,7 @@ def first_above(codes: Array, order: Array, low: int, high: int, code: int) -> i
 
 @entry_point
 def middle_cut(codes: Array, order: Array, low: int, high: int) -> int:
-    """The change of value strictly between two positions that is nearest their middle, or NO_CUT."""
+    """The change of value strictly between two positions that is nearest halfway, or NO_CUT."""
     if high - low < 2:
         return NO_CUT
     middle = (low + high) // 2
@@ -125,7 +135,7 @@ def _bin_column(rows: Rows, cell: Array, column: int, usual_size: float, bins: B
         code = np.int64(codes[order[start]])
         stop = start
         if rows.kinds[column] == ORDERED:
-            tapered = max(min(start, (size - start) / 2), usual_size / END_BIN_SHRINK, 2)
+            tapered = max(min(start, (size - start) / 2), usual_size / END_BIN_SHRINK, SMALLEST_BIN)
             stop = min(start + int(min(tapered, usual_size)), size)
         if stop < size:
             next_code = np.int64(codes[order[stop]])
@@ -143,26 +153,46 @@ def _bin_column(rows: Rows, cell: Array, column: int, usual_size: float, bins: B
     bins.first[column + 1] = number
 
 
-@kernel
+@inlined
 def add_rows(histogram: Array, rows: Rows, bins: Bins, members: Array, sign: float) -> None:
     """Add some rows' moments to their bins in every column, or take them away."""
-    of_row = bins.of_row
-    for row in members:
-        for column in range(of_row.shape[1]):
-            number = of_row[row, column]
-            add_moments(histogram, number, histogram, number, rows.moments, row, sign)
+    columns = bins.of_row.shape[1]
+    for position, row in enumerate(members):
+        coming = members[np.uint64(min(position + ROWS_AHEAD, len(members) - 1))]
+        prefetch(rows.moments, 4 * coming)
+        prefetch(bins.of_row, columns * coming)
+        prefetch(bins.of_row, columns * (coming + 1) - 1)
+        moments = rows.moments[row]
+        change = (
+            sign * moments[WEIGHT],
+            sign * moments[SUM],
+            sign * moments[SQUARES],
+            sign * moments[COUNT],
+        )
+        numbers = bins.of_row[row]
+        for four in range(columns // 4):
+            for offset in range(4):
+                add_to_bin(histogram, numbers[np.uint64(4 * four + offset)], change)
+        for column in range(columns - columns % 4, columns):
+            add_to_bin(histogram, numbers[np.uint64(column)], change)
 
 
 @kernel
 def combine(out: Array, first: Array, second: Array, sign: float) -> None:
-    """Set the histogram `out` to `first + sign * second`."""
-    for number in range(len(out)):
-        add_moments(out, number, first, number, second, number, sign)
+    """Set the histogram `out` to `first + sign * second`. This is quickest if it is neither."""
+    for index in range(out.size):
+        out.flat[index] = first.flat[index] + sign * second.flat[index]
+
+
+@kernel
+def add_histogram(out: Array, other: Array, sign: float) -> None:
+    """Add one histogram to another, or take it away."""
+    for index in range(out.size):
+        out.flat[index] += sign * other.flat[index]
 
 
 @kernel
 def clear(histogram: Array) -> None:
     """Empty a histogram."""
-    for number in range(len(histogram)):
-        for moment in range(4):
-            histogram[number, moment] = 0.0
+    for index in range(histogram.size):
+        histogram.flat[index] = 0.0

@@ -32,29 +32,44 @@ def kernel(function: Any) -> Any:
     return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
 
 
-@numba.extending.intrinsic
-def add_moments(
-    typing: Any, out: Any, i: Any, first: Any, j: Any, second: Any, k: Any, sign: Any
-) -> Any:
-    """Set `out[i] = first[j] + sign * second[k]`, for contiguous arrays with four columns.
+def inlined(function: Any) -> Any:
+    """The same for one that is called so often that copying its records would cost too much."""
+    return numba.njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_OPTIONS)(function)
 
-    Most of the search's time goes here, and numba would not use one vector instruction by itself.
+
+@numba.extending.intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Tell the processor that `array.flat[index]` of a contiguous array will soon be read."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        number = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        function = numba.core.cgutils.get_or_insert_function(
+            builder.module, kind, "llvm.prefetch.p0"
+        )
+        reading, nearest_cache, data_cache = number(0), number(3), number(1)
+        builder.call(function, [address, reading, nearest_cache, data_cache])
+
+    return numba.void(array, numba.intp), generate
+
+
+@numba.extending.intrinsic
+def add_to_bin(typing: Any, histogram: Any, number: Any, moments: Any) -> Any:
+    """Add a tuple of four moments to `histogram[number]`, in a contiguous array.
+
+    Much of the search's time goes here, and numba would not use one vector instruction by itself.
     """
-    signature = numba.void(out, numba.intp, first, numba.intp, second, numba.intp, numba.float64)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         vector = ir.VectorType(ir.DoubleType(), 4)
-
-        def address(place: int) -> Any:
-            array = context.make_array(signature.args[place])(context, builder, arguments[place])
-            start = builder.bitcast(array.data, vector.as_pointer())
-            return builder.gep(start, [arguments[place + 1]])
-
-        signs = ir.Constant(vector, None)
+        change = ir.Constant(vector, None)
         for lane in range(4):
-            signs = builder.insert_element(signs, arguments[6], ir.IntType(32)(lane))
-        change = builder.fmul(signs, builder.load(address(4), align=8))
-        total = builder.fadd(builder.load(address(2), align=8), change)
-        builder.store(total, address(0), align=8)
+            moment = builder.extract_value(arguments[2], lane)
+            change = builder.insert_element(change, moment, ir.IntType(32)(lane))
+        array = context.make_array(histogram)(context, builder, arguments[0])
+        address = builder.gep(builder.bitcast(array.data, vector.as_pointer()), [arguments[1]])
+        builder.store(builder.fadd(builder.load(address, align=8), change), address, align=8)
 
-    return signature, generate
+    return numba.void(histogram, numba.intp, moments), generate

@@ -8,8 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.trees.optimal.cells import add_rows, clear, combine, make_bins, middle_cut
-from rdbounds.trees.optimal.compiling import entry_point, kernel
+from rdbounds.trees.optimal.cells import (
+    add_histogram,
+    add_rows,
+    clear,
+    combine,
+    make_bins,
+    middle_cut,
+)
+from rdbounds.trees.optimal.compiling import entry_point, inlined, kernel
 from rdbounds.trees.optimal.stumps import (
     EVERY_LEVEL,
     LAST_CODE,
@@ -24,24 +31,11 @@ from rdbounds.trees.optimal.table import FEW_LEVELS, MAX_FREE_LEVELS, Rows
 #: The share of a search's slack that each of its two stumps may use.
 STUMP_SLACK = 0.25
 #: The work of sorting one value of a cell into its bin.
-BINNING_WORK = 4
+BINNING_WORK = 6
 
 #: The places of a search's histograms: no rows, all rows, a spare, and then those in use.
 EMPTY, WHOLE, SPARE, FIRST_FREE = range(4)
 NO_COLUMN = -1
-
-#: An undecided split on an ordered column: the cuts strictly between two positions. It has the
-#: places of the histograms of the rows before each, and floors for the rows that are decided.
-INTERVAL = np.dtype(
-    [
-        ("low", np.int64),
-        ("high", np.int64),
-        ("low_place", np.int64),
-        ("high_place", np.int64),
-        ("left_floor", np.float64),
-        ("right_floor", np.float64),
-    ]
-)
 
 
 class Goal(NamedTuple):
@@ -63,6 +57,19 @@ class Root(NamedTuple):
     error: float
     column: int
     rule: int
+
+
+class Cut(NamedTuple):
+    """A position in a column's order, floors for the rows on each side, and its best tree's error.
+
+    `place` holds the histogram of the rows before it. An undecided split lies between two cuts.
+    """
+
+    position: int
+    place: int
+    left_floor: float
+    right_floor: float
+    error: float
 
 
 class Room(NamedTuple):
@@ -105,7 +112,7 @@ def solve_shallow(
     places = FIRST_FREE + max(2 * int(np.log2(size)) + 4, MAX_FREE_LEVELS)
     room = Room(
         np.empty((places, count, 4), dtype=np.float64),
-        np.empty(places, dtype=INTERVAL),
+        np.empty((places, 2, 5), dtype=np.float64),
         np.empty(MAX_FREE_LEVELS, dtype=np.int64),
         np.empty((2**MAX_FREE_LEVELS, 2), dtype=np.float64),
         np.empty((MAX_FREE_LEVELS + 1, 2), dtype=np.int64),
@@ -154,7 +161,7 @@ def _target(goal: Goal, best: Root) -> float:
 
 
 @kernel
-def _stump_slack(goal: Goal, best: Root) -> float:
+def _slack(goal: Goal, best: Root) -> float:
     return STUMP_SLACK * (goal.slack + goal.tolerance * best.error)
 
 
@@ -165,70 +172,84 @@ def _search_cuts(
     """A floor for the trees that first cut an ordered column, and the best tree so far."""
     codes = space.rows.codes[column]
     order = space.cell[column]
-    histograms = room.histograms
     stack = room.intervals
-    _set_interval(stack, 0, (0, len(order)), (EMPTY, WHOLE), (0.0, 0.0))
+    start = Cut(0, EMPTY, 0.0, 0.0, np.inf)
+    end = Cut(len(order), WHOLE, 0.0, 0.0, np.inf)
+    _put(stack[0], start, end)
     height = 1
     floor = np.inf
     while height > 0:
         height -= 1
-        low = stack[height].low
-        high = stack[height].high
-        low_place = stack[height].low_place
-        high_place = stack[height].high_place
-        left_floor = stack[height].left_floor
-        right_floor = stack[height].right_floor
-        if high - low < 2 or codes[order[low]] == codes[order[high - 1]]:
+        low = _get(stack[height, 0])
+        high = _get(stack[height, 1])
+        if codes[order[low.position]] == codes[order[high.position - 1]]:
             continue
         target = _target(goal, best)
-        if left_floor + right_floor >= target or space.work[0] >= goal.allowance:
-            floor = min(floor, left_floor + right_floor)
+        if low.left_floor + high.right_floor >= target or space.work[0] >= goal.allowance:
+            floor = min(floor, low.left_floor + high.right_floor)
             continue
 
-        # The histogram of the rows before the cut is reached from the nearer end.
-        cut = middle_cut(codes, order, low, high)
-        place = max(low_place, high_place, SPARE) + 1
-        if cut - low <= high - cut:
-            _move_rows(space, histograms, low_place, place, order[low:cut], 1.0)
-        else:
-            _move_rows(space, histograms, high_place, place, order[cut:high], -1.0)
-        combine(histograms[SPARE], histograms[WHOLE], histograms[place], -1.0)
-
-        code = np.int64(codes[order[cut - 1]])
-        slack = _stump_slack(goal, best)
-        side = Side(column, 0, code, EVERY_LEVEL)
-        left = best_stump(space, histograms[place], side, target - right_floor, slack)
-        side = Side(column, code + 1, LAST_CODE, EVERY_LEVEL)
-        right = best_stump(space, histograms[SPARE], side, target - left_floor, slack)
-        if left.error + right.error < best.error:
-            best = Root(left.error + right.error, column, code)
-        new_left = max(left.floor, left_floor)
-        new_right = max(right.floor, right_floor)
-        if left.error + right.error < np.inf:
-            floor = min(floor, new_left + new_right)
+        cut = _score_middle(space, room.histograms, column, low, high, target, _slack(goal, best))
+        if cut.error < best.error:
+            best = Root(cut.error, column, np.int64(codes[order[cut.position - 1]]))
+        if cut.error < np.inf:
+            floor = min(floor, cut.left_floor + cut.right_floor)
 
         # The half with the lower bound goes on top, as it is likelier to hold a better tree.
-        lower_first = left_floor + new_right < new_left + right_floor
-        lower = height + lower_first
-        upper = height + 1 - lower_first
-        _set_interval(stack, lower, (low, cut), (low_place, place), (left_floor, new_right))
-        _set_interval(stack, upper, (cut, high), (place, high_place), (new_left, right_floor))
+        lower_first = low.left_floor + cut.right_floor < cut.left_floor + high.right_floor
+        _put(stack[height + lower_first], low, cut)
+        _put(stack[height + 1 - lower_first], cut, high)
         height += 2
     return floor, best
 
 
+@inlined
+def _score_middle(
+    space: Workspace,
+    histograms: Array,
+    column: int,
+    low: Cut,
+    high: Cut,
+    target: float,
+    slack: float,
+) -> Cut:
+    """The cut midway between two others, with floors for its two sides."""
+    codes = space.rows.codes[column]
+    order = space.cell[column]
+    position = middle_cut(codes, order, low.position, high.position)
+
+    # The histogram of the rows before the cut is reached from the nearer end.
+    place = max(low.place, high.place, SPARE) + 1
+    if position - low.position <= high.position - position:
+        _move_rows(space, histograms, low.place, place, order[low.position : position], 1.0)
+    else:
+        _move_rows(space, histograms, high.place, place, order[position : high.position], -1.0)
+    combine(histograms[SPARE], histograms[WHOLE], histograms[place], -1.0)
+
+    code = np.int64(codes[order[position - 1]])
+    left_side = Side(column, 0, code, EVERY_LEVEL)
+    right_side = Side(column, code + 1, LAST_CODE, EVERY_LEVEL)
+    left = best_stump(space, histograms[place], left_side, target - high.right_floor, slack)
+    right = best_stump(space, histograms[SPARE], right_side, target - low.left_floor, slack)
+    left_floor = max(left.floor, low.left_floor)
+    right_floor = max(right.floor, high.right_floor)
+    return Cut(position, place, left_floor, right_floor, left.error + right.error)
+
+
 @kernel
-def _set_interval(
-    stack: Array,
-    index: int,
-    ends: tuple[int, int],
-    places: tuple[int, int],
-    floors: tuple[float, float],
-) -> None:
-    interval = stack[index]
-    interval.low, interval.high = ends
-    interval.low_place, interval.high_place = places
-    interval.left_floor, interval.right_floor = floors
+def _put(interval: Array, low: Cut, high: Cut) -> None:
+    """Store an interval's two ends in a line of the stack."""
+    for end, cut in enumerate((low, high)):
+        interval[end, 0] = cut.position
+        interval[end, 1] = cut.place
+        interval[end, 2] = cut.left_floor
+        interval[end, 3] = cut.right_floor
+        interval[end, 4] = cut.error
+
+
+@kernel
+def _get(stored: Array) -> Cut:
+    return Cut(int(stored[0]), int(stored[1]), stored[2], stored[3], stored[4])
 
 
 @kernel
@@ -238,7 +259,7 @@ def _move_rows(
     """Fill a place with the histogram at `source`, with some rows added or taken away."""
     combine(histograms[place], histograms[source], histograms[EMPTY], 1.0)
     add_rows(histograms[place], space.rows, space.bins, members, sign)
-    space.work[0] += len(members) * (len(space.cell) + 2) + histograms.shape[1]
+    space.work[0] += len(members) * (len(space.cell) + 3) + 2 * histograms.shape[1]
 
 
 @kernel
@@ -264,7 +285,7 @@ def _search_groupings(
         right_group = stack[height, 1]
         if left_group == everything:
             continue
-        slack = _stump_slack(goal, best)
+        slack = _slack(goal, best)
         left = _group_bracket(space, room, column, left_group, slack)
         right = _group_bracket(space, room, column, right_group, slack)
         bound = left.floor + right.floor
@@ -308,7 +329,7 @@ def _level_histograms(space: Workspace, room: Room, column: int) -> int:
         number = room.level_bins[level]
         members = space.cell[column][bins.start[number] : bins.stop[number]]
         _move_rows(space, room.histograms, np.int64(EMPTY), FIRST_FREE + level, members, 1.0)
-        combine(commonest, commonest, room.histograms[FIRST_FREE + level], -1.0)
+        add_histogram(commonest, room.histograms[FIRST_FREE + level], -1.0)
     return count
 
 
@@ -322,7 +343,7 @@ def _group_bracket(space: Workspace, room: Room, column: int, group: int, slack:
         clear(histogram)
         for level in range(MAX_FREE_LEVELS):
             if (group >> level) & 1:
-                combine(histogram, histogram, room.histograms[FIRST_FREE + level], 1.0)
+                add_histogram(histogram, room.histograms[FIRST_FREE + level], 1.0)
                 space.work[0] += len(histogram) // 2
         side = Side(column, 0, LAST_CODE, _codes_of_group(space, room, column, group))
         bracket = best_stump(space, histogram, side, np.inf, slack)
@@ -331,7 +352,7 @@ def _group_bracket(space: Workspace, room: Room, column: int, group: int, slack:
     return Bracket(room.brackets[group, 0], room.brackets[group, 1])
 
 
-@kernel
+@inlined
 def _codes_of_group(space: Workspace, room: Room, column: int, group: int) -> int:
     """The same set of levels, with a bit for each level's code."""
     codes = 0

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from rdbounds._core import Array, ArrayLike, InputError, checks, require
-from rdbounds.trees.optimal.table import MANY_LEVELS, make_table
+from rdbounds.trees.optimal.table import MANY_LEVELS, Table, make_table
 from rdbounds.trees.tree import Tree
 
 MAX_SEARCH_DEPTH = 4
 MAX_LEVEL_CODE = 10**7
 
-#: A unit of work takes about a nanosecond. A default random forest on n rows and d columns takes
-#: about FOREST_OVERHEAD + FOREST_WORK·n·d·log₂ n of them.
-FOREST_OVERHEAD = 8e7
-FOREST_WORK = 2000
+#: A unit of work takes about a nanosecond. A default random forest takes about FOREST_OVERHEAD
+#: of them, and FOREST_WORK more for each row and each bit that the ranks of its values need.
+FOREST_OVERHEAD = 1e8
+FOREST_WORK = 4500
 #: The usual limit is this many forests, by depth, and never more than MOST_WORK.
 FORESTS = (0, 25, 25, 25, 45)
 MOST_WORK = 2.5e11
@@ -112,7 +112,7 @@ def search_depth(
     table = make_table(X, y, weights, unordered, min_leaf if constrained else 0, counted)
     members = np.arange(len(table.weights), dtype=np.uint32)
     first = None if start is None else conversion.sketch_of(start, table, X, members)
-    limit = effort * usual_work(*X.shape, depth)
+    limit = effort * _usual_work(table, len(X), depth)
     outcome = stages.run(table, depth, float(tolerance), float(limit), first, shown)
 
     writer = conversion.TreeWriter(table, X, unordered)
@@ -130,9 +130,11 @@ def search_depth(
     )
 
 
-def usual_work(rows: int, columns: int, depth: int) -> float:
-    """The limit on work at an effort of 1."""
-    forest = FOREST_OVERHEAD + FOREST_WORK * rows * columns * math.log2(rows)
+def _usual_work(table: Table, size: int, depth: int) -> float:
+    """The limit on work at an effort of 1, for a table that had `size` rows before merging."""
+    _, one_per_feature = np.unique(table.features, return_index=True)
+    distinct_values = table.rows.codes.max(axis=1)[one_per_feature] + 1.0
+    forest = FOREST_OVERHEAD + FOREST_WORK * size * float(np.log2(distinct_values).sum())
     return min(FORESTS[depth] * forest, MOST_WORK)
 
 

@@ -1,4 +1,4 @@
-"""Good trees without a proof: greedy growth, and steps that improve one part of a tree at a time."""
+"""Good trees without a proof: greedy growth, and steps that each improve one part of a tree."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from rdbounds.trees.optimal.cells import subcell
 from rdbounds.trees.optimal.depth_two import Goal
 from rdbounds.trees.optimal.resplit import best_split
 from rdbounds.trees.optimal.sketch import Sketch, error_of
-from rdbounds.trees.optimal.table import Table
+from rdbounds.trees.optimal.table import MANY_LEVELS, Table
 from rdbounds.trees.optimal.undecided import Answer, Question, solve
 
 #: The most times that one split is moved, and the share of the error that a move must save.
@@ -55,7 +55,10 @@ class LocalSearch:
         if depth == 1:
             return self.better(sketch, self._best_split(cell, None), cell)
         if depth <= reach:
-            sketch = self.better(sketch, self.searched(cell, depth), cell)
+            sketch = self.searched(sketch, cell, depth)
+            if depth == 2 and MANY_LEVELS not in self.table.rows.kinds:
+                # The search has covered every move.
+                return sketch
         for move in range(MAX_MOVES):
             if sketch is None:
                 break
@@ -72,15 +75,18 @@ class LocalSearch:
             sketch = moved
         return sketch
 
-    def searched(self, cell: Array, depth: int) -> Sketch | None:
-        """The best tree that a third of the remaining work finds."""
+    def searched(self, sketch: Sketch | None, cell: Array, depth: int) -> Sketch | None:
+        """The tree, or a better one if a third of the remaining work finds any."""
         allowance = (self.allowance - self.work) / 3
         slack = self.table.rounding.resolution
         goal = Goal(math.inf, slack, SUBTREE_TOLERANCE[depth], allowance)
         question = Question(self.table.rows, cell, depth, goal, self.stop)
-        answer = solve(question, Answer(np.zeros(len(cell)), math.inf, None))
+        to_beat = self.error(sketch, cell) * (1 - WORTHWHILE)
+        answer = solve(question, Answer(np.zeros(len(cell)), to_beat, sketch))
         self.work += answer.work
-        return self.grown(answer.sketch, cell, depth)
+        if answer.error >= to_beat:
+            return sketch
+        return self.better(sketch, self.grown(answer.sketch, cell, depth), cell)
 
     def better(self, first: Sketch | None, second: Sketch | None, cell: Array) -> Sketch | None:
         """The tree with less error, or the first if they tie."""

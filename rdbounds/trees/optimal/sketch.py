@@ -13,7 +13,7 @@ USELESS = 1e-12
 
 
 class Sketch(NamedTuple):
-    """A split and its subtrees. `rule` is the last code that goes left, or all the codes that do."""
+    """A split and its subtrees. `rule` is the last code that goes left, or all that do."""
 
     column: int
     rule: int | tuple[int, ...]

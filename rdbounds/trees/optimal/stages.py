@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core import tracked
+from rdbounds._core import Array, tracked
 from rdbounds.trees.optimal.cells import whole_cell
 from rdbounds.trees.optimal.depth_two import Goal
 from rdbounds.trees.optimal.local_search import LocalSearch
@@ -66,9 +66,7 @@ def run(
     return Outcome(floor, pruned(sketch, table, cell[0]), settled, local.work + answer.work)
 
 
-def _first_tree(
-    local: LocalSearch, cell: np.ndarray, depth: int, start: Sketch | None
-) -> Sketch | None:
+def _first_tree(local: LocalSearch, cell: Array, depth: int, start: Sketch | None) -> Sketch | None:
     """The best of the greedy tree, `start` and at depth 4 the best of depth 3, each improved."""
     best = local.grown(None, cell, depth)
     if start is not None:
@@ -77,7 +75,7 @@ def _first_tree(
         return best
     best = local.improved(best, cell, depth, reach=2)
     if depth == 4 and local.work < local.allowance:
-        deepened = local.grown(local.searched(cell, 3), cell, depth)
+        deepened = local.grown(local.searched(None, cell, 3), cell, depth)
         best = local.better(best, local.improved(deepened, cell, depth, reach=2), cell)
         best = local.improved(best, cell, depth, reach=3)
     return best

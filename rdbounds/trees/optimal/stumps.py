@@ -11,7 +11,7 @@ import numpy as np
 
 from rdbounds._core import Array
 from rdbounds.trees.optimal.cells import Bins
-from rdbounds.trees.optimal.compiling import kernel
+from rdbounds.trees.optimal.compiling import inlined, kernel
 from rdbounds.trees.optimal.table import COUNT, EPSILON, ORDERED, SQUARES, SUM, WEIGHT, Rows
 
 #: Weights are whole numbers, so adding this changes only a weight of 0, whose gain becomes 0.
@@ -19,8 +19,11 @@ TINY = 1e-30
 
 #: The work of scoring one bin, of reading one row, and of placing one level in order.
 BIN_WORK = 4
-ROW_WORK = 4
-LEVEL_WORK = 20
+ROW_WORK = 5
+LEVEL_WORK = 30
+#: The work of starting on one column or one bin's rows, and of bounding one bin closely.
+START_WORK = 20
+SWING_WORK = 30
 
 EVERY_LEVEL = -1
 LAST_CODE = 2**32
@@ -81,7 +84,7 @@ def best_stump(
         return Bracket(0.0, np.inf)
 
     columns = len(space.cell)
-    space.work[0] += BIN_WORK * len(histogram)
+    space.work[0] += BIN_WORK * len(histogram) + START_WORK * columns
     for column in range(columns):
         if space.rows.kinds[column] == ORDERED:
             best = max(best, _score_bin_edges(space, histogram, column, total))
@@ -102,12 +105,12 @@ def best_stump(
     return Bracket(max(squares - max(best, bound), 0.0), squares - best)
 
 
-@kernel
+@inlined
 def _gain(weight: float, total: float) -> float:
     return total * total / (weight + TINY)
 
 
-@kernel
+@inlined
 def _plus(sums: Sums, moments: Array, index: int) -> Sums:
     line = np.uint64(index)
     return Sums(
@@ -117,7 +120,7 @@ def _plus(sums: Sums, moments: Array, index: int) -> Sums:
     )
 
 
-@kernel
+@inlined
 def _split_gain(left: Sums, total: Sums, min_leaf: int) -> float:
     """The gain of parting `left` from the rest, or 0 if that leaves a leaf too small."""
     if min(left.rows, total.rows - left.rows) < min_leaf:
@@ -125,7 +128,7 @@ def _split_gain(left: Sums, total: Sums, min_leaf: int) -> float:
     return _gain(left.weight, left.sum) + _gain(total.weight - left.weight, total.sum - left.sum)
 
 
-@kernel
+@inlined
 def _score_bin_edges(space: Workspace, histogram: Array, column: int, total: Sums) -> float:
     """The best gain of a cut between two bins. Each bin's bound, with its rows dropped, is kept."""
     left = Sums(0.0, 0.0, 0.0)
@@ -147,20 +150,21 @@ def _score_bin_edges(space: Workspace, histogram: Array, column: int, total: Sum
     return best
 
 
-@kernel
+@inlined
 def _look_inside_bins(
     space: Workspace, histogram: Array, side: Side, column: int, total: Sums, harmless: float
 ) -> tuple[float, float]:
     """The best gain in the bins that might exceed `harmless`, and a bound for the other bins."""
     best = 0.0
     unread = 0.0
+    space.work[0] += BIN_WORK * (space.bins.first[column + 1] - space.bins.first[column])
     after = Sums(0.0, 0.0, 0.0)
     for number in range(space.bins.first[column], space.bins.first[column + 1]):
         before = after
         after = _plus(before, histogram, number)
         bound = space.bin_values[number]
         if bound > harmless:
-            space.work[0] += 3 * BIN_WORK
+            space.work[0] += SWING_WORK
             swing = _largest_swing(histogram, number)
             corner = max(_swung_gain(before, total, swing), _swung_gain(after, total, swing))
             bound = min(bound, corner)
@@ -171,7 +175,7 @@ def _look_inside_bins(
     return best, unread
 
 
-@kernel
+@inlined
 def _largest_swing(histogram: Array, number: int) -> float:
     """The most that Σw(y − the bin's mean) can be, in magnitude, on any subset of a bin's rows."""
     weight = histogram[number, WEIGHT]
@@ -179,7 +183,7 @@ def _largest_swing(histogram: Array, number: int) -> float:
     return 0.5 * np.sqrt(weight * (squares - _gain(weight, histogram[number, SUM])))
 
 
-@kernel
+@inlined
 def _swung_gain(left: Sums, total: Sums, swing: float) -> float:
     """The largest gain of a split if up to `swing` of Σwy moves from one leaf to the other."""
     left_inverse = 1 / (left.weight + TINY)
@@ -190,28 +194,34 @@ def _swung_gain(left: Sums, total: Sums, swing: float) -> float:
     return (left.sum + swing) ** 2 * left_inverse + (right_sum - swing) ** 2 * right_inverse
 
 
-@kernel
+@inlined
 def _read_bin(
     space: Workspace, side: Side, column: int, number: int, left: Sums, total: Sums
 ) -> float:
     """The best gain of a cut inside a bin, given the sums of the bins before it."""
     rows = space.rows
     members = space.cell[column, space.bins.start[number] : space.bins.stop[number]]
-    space.work[0] += ROW_WORK * len(members)
+    space.work[0] += START_WORK + ROW_WORK * len(members)
     best = 0.0
-    previous = rows.codes[column, members[0]]
+    codes = rows.codes[column]
+    side_codes = rows.codes[side.column]
+    previous = codes[members[0]]
     for row in members:
-        side_code = np.int64(rows.codes[side.column, row])
-        if side.low <= side_code <= side.high and (side.levels >> (side_code & 63)) & 1:
-            code = rows.codes[column, row]
-            if code != previous:
-                best = max(best, _split_gain(left, total, rows.min_leaf))
-            previous = code
-            left = _plus(left, rows.moments, row)
+        if codes[row] != previous:
+            best = max(best, _split_gain(left, total, rows.min_leaf))
+        previous = codes[row]
+        # Rows of the other side are added with a factor of 0, as a branch here is unpredictable.
+        code = np.int64(side_codes[row])
+        inside = (side.low <= code) & (code <= side.high) & (side.levels >> (code & 63))
+        left = Sums(
+            left.weight + inside * rows.moments[row, WEIGHT],
+            left.sum + inside * rows.moments[row, SUM],
+            left.rows + inside * rows.moments[row, COUNT],
+        )
     return best
 
 
-@kernel
+@inlined
 def _gain_of_all_levels(space: Workspace, histogram: Array, column: int) -> float:
     """The gain with a leaf for each level, which no grouping exceeds."""
     gain = 0.0
@@ -222,7 +232,7 @@ def _gain_of_all_levels(space: Workspace, histogram: Array, column: int) -> floa
     return gain * (1 + EPSILON * (first[column + 1] - first[column]))
 
 
-@kernel
+@inlined
 def _best_grouping(space: Workspace, histogram: Array, column: int, total: Sums) -> float:
     """The best gain of any two groups of levels: that of a cut in the order of their means."""
     means = space.bin_values

@@ -21,12 +21,16 @@ from rdbounds.trees.optimal.depth_two import NO_COLUMN, Goal, Root, solve_shallo
 from rdbounds.trees.optimal.sketch import Sketch, split_of
 from rdbounds.trees.optimal.table import FEW_LEVELS, Rows
 
-#: By a part's depth, the share of a split's distance from the best tree that is the part's slack.
-PART_SLACK = {2: 0.1, 3: 0.2}
+#: A part's slack is this share of the width that the search is expected to end with.
+PART_SLACK = 0.15
 #: A part is searched again if its own bracket is wider than this share of that distance.
 TOO_LOOSE = 0.3
+#: A first rough bound takes about this many parts for each column, and a bracket's width falls
+#: about as this power of the work.
+FIRST_PARTS = 4
+NARROWING = 0.6
 #: The work that Python does around one search of a part, and around one undecided split.
-CALL_WORK = 30_000
+CALL_WORK = 45_000
 SPLIT_WORK = 4_000
 
 
@@ -211,6 +215,10 @@ class Search:
         goal = self.question.goal
         return min(goal.cutoff, self.error * (1 - goal.tolerance) - goal.slack)
 
+    def _aim(self) -> float:
+        """The best tree's error, or a little over the cutoff if that is less."""
+        return min(self.error, self.question.goal.cutoff + self.question.goal.slack)
+
     def _unfinished(self) -> bool:
         if self.question.stop[0] or self.work >= self.question.goal.allowance:
             return False
@@ -224,14 +232,14 @@ class Search:
         if bound > queued_bound:
             self._push(split)
             return
-        distance = min(self.error, self.question.goal.cutoff + self.question.goal.slack) - bound
+        distance = self._aim() - bound
         loosest = max(split.left, split.right, *split.levels, key=Part.looseness)
         if loosest.waiting is not None:
             loosest.waiting.append(split)
         elif loosest.looseness() > TOO_LOOSE * distance:
             loosest.waiting = [split]
             cutoff = self._target() - (split.bound() - loosest.floor)
-            self._ask(loosest, cutoff, PART_SLACK[self.question.depth - 1] * distance)
+            self._ask(loosest, cutoff, self._part_slack(distance))
         elif split.levels:
             self._decide_level(split)
         elif not split.decided:
@@ -239,6 +247,17 @@ class Search:
         elif self.question.rows.min_leaf == 0:
             # Only rounding holds this split under the target. It stays, to count in the floor.
             heapq.heappush(self.queue, (math.inf, next(self.tickets), split))
+
+    def _part_slack(self, distance: float) -> float:
+        """The slack for a part, when the least bound is `distance` under the best tree.
+
+        Searching a part again costs more than searching it closely once. So parts are rough only
+        if the allowance is likely to end the search while its bracket is still wide.
+        """
+        _, cell, depth, goal, _ = self.question
+        first_round = (FIRST_PARTS * len(cell)) ** (depth - 2) * (cell.size * len(cell) + CALL_WORK)
+        spent = min((self.work + first_round) / goal.allowance, 1.0)
+        return PART_SLACK * max(self._aim() - self._target(), distance * spent**NARROWING)
 
     def _cut_in_two(self, split: Undecided) -> None:
         """Replace a range of cuts by its middle cut and the ranges on both sides of that."""
@@ -282,6 +301,9 @@ class Search:
         if part.answer is not None:
             known = part.answer._replace(floors=np.maximum(floors, part.answer.floors))
         allowance = (self.question.goal.allowance - self.work) / self.lanes
+        if self.question.depth > 3:
+            # One deep part could use it all, but the floor is 0 until every column has had a turn.
+            allowance /= len(floors)
         goal = Goal(cutoff, slack, 0.0, allowance)
         task = partial(self._solve_part, part, goal, known)
         if self.executor is None:
