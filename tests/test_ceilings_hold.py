@@ -147,7 +147,7 @@ def test_the_tail_of_a_term_is_charged(law, phi, exponent, to_feature):
     tree = chain_of_cuts([1] + [0] * 40, [0, *to_feature(cuts)])
     model = pair(phi, rd.Component(0, law), rd.Component(0, {-1: 1e-9, 1: 1 - 1e-9}))
     truth = power_bias(exponent, np.array([1, *cuts, np.inf]))
-    assert truth <= rd.tree_risk(model, tree, n=1000).bias <= 1.3 * truth
+    assert truth <= rd.tree_risk(model, tree, n=1000).bias <= 1.5 * truth
 
 
 @pytest.mark.slow

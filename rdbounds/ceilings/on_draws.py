@@ -51,17 +51,19 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
         note = "the best tree has more leaves than can be grown on draws"
     yield Candidate(one_leaf(model), "grown")
 
-    trees = [greedy]
+    tree = greedy
     small = _SMALL_WITH_INTERACTIONS if model.terms else _SMALL
     if greedy.n_leaves <= small and model.variance:
+        yield Candidate(greedy, "grown")
         if isinstance(question, Budget):
             leaves = question.leaves
         else:
             leaves = max(_SMALL, greedy.n_leaves * 3 // 2)
         tree = looked_ahead(question, sample, columns, min(leaves, small))
-        trees.append(best_subtree(question, tree, Tally.of(model, tree, sample).cells()))
-    for tree in trees:
-        yield Candidate(_surely_permissible(question, refined(question, tree)), "grown", note=note)
+        tree = best_subtree(question, tree, Tally.of(model, tree, sample).cells())
+    # Both searches can already cut at the jumps of f, so one sweep is enough.
+    tree = refined(question, tree, sweeps=1)
+    yield Candidate(_surely_permissible(question, tree), "grown", note=note)
 
 
 def _best_greedy(

@@ -21,7 +21,6 @@ from rdbounds.trees import Tree
 _MOST_LEAVES = 1024
 #: One sweep moves a cut across at most this much of its feature's mass.
 _WINDOW = 1 / 64
-_SWEEPS = 2
 #: A cut moves onto a jump of f if no more than this many of its cell's draws lie between them.
 _SNAP_DRAWS = 16
 
@@ -41,7 +40,7 @@ class _Nearby(NamedTuple):
         return _Nearby(*(field[index] for field in self))
 
 
-def refined(question: Question, tree: Tree) -> Tree:
+def refined(question: Question, tree: Tree, sweeps: int = 2) -> Tree:
     """The tree with the same shape, whose cuts on continuous features give it less bias.
 
     The draws are not those that measure a tree, so the result can be scored as any other is. A move
@@ -51,7 +50,7 @@ def refined(question: Question, tree: Tree) -> Tree:
     if tree.n_leaves > _MOST_LEAVES or all(model.feature(j).levels for j in tree.features):
         return tree
     sample = first_growing_draws(model)
-    for _ in range(_SWEEPS):
+    for _ in range(sweeps):
         tree = _swept(question, Tally.of(model, tree, sample))
     return tree
 
