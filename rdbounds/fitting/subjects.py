@@ -36,8 +36,9 @@ _CONSTANT = 0.995
 _TOGETHER = 0.25
 #: A column joins only if it agrees at least this many times as well as the one before it.
 _STILL_AGREES = 0.8
-#: A statistic this many standard errors from 0 is not put down to chance.
-_SIGNIFICANT = 4
+#: A column's agreement counts if it is this many standard errors above chance. The bar is low, as
+#: the first coarse column to join agrees little more than by chance.
+_SIGNIFICANT = 2
 #: Coarse columns mark subjects if shuffling them multiplies their combinations by this factor.
 _FAR_FEWER = 1.4
 #: Inferred subjects are worth confirming if their own effects hold this share of the variance.
@@ -181,7 +182,9 @@ def _repeating_with(table: Array, start: int) -> tuple[Array, list[int]]:
         members += constant.tolist()
         agreement[constant] = 0
         best = int(agreement.argmax())
-        if agreement[best] <= _STILL_AGREES * last_agreement:
+        # While the groups are coarse, the agreements are too noisy to compare.
+        needed = _STILL_AGREES * last_agreement if last_agreement >= _TOGETHER else 0.0
+        if agreement[best] <= needed:
             break
         last_agreement = float(agreement[best])
         members.append(best)
