@@ -118,7 +118,7 @@ class Grid:
     tail: float
 
     def beyond_nodes(self, k: int, values: Array) -> Array:
-        """Part k's values less its mean where they are far outside its range on the grid, else 0."""
+        """Part k's values less its mean where far outside its range on the grid, and else 0."""
         centred = values - self.means[k]
         margin = (self.highest[k] - self.lowest[k]) / 2
         outside = (centred < self.lowest[k] - margin) | (centred > self.highest[k] + margin)

@@ -66,6 +66,7 @@ def _worth(model: FullModel) -> Array:
 
 
 def _column(model: FullModel, j: int, sample: Draws) -> Column:
+    """Feature j, cut between its levels, or else on a fine grid and at the jumps of f."""
     feature = model.feature(j)
     coding = _coding(model, j, sample)
     values = ranked(model, j, coding, sample.columns[j])

@@ -59,6 +59,7 @@ def _planner(variance: Array, is_line: Array) -> _Planner:
 
     @cache
     def plan(uncut: frozenset[int], leaves: int) -> _Plan:
+        """The best way to cut a cell into this many leaves, using the `uncut` stages."""
         best = _Plan(variance[list(uncut)].sum())
         if not uncut or leaves == 1:
             return best
@@ -133,6 +134,7 @@ def _tree(question: Budget, order: list[Stage], plan: _Planner) -> Tree:
 
     @cache
     def subtree(uncut: frozenset[int], leaves: int) -> int:
+        """Add the splits of one plan, and give the node at which they begin."""
         _, stage, slabs, rich_width = plan(uncut, leaves)
         if slabs == 1:
             return LEAF

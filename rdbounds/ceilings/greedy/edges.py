@@ -36,6 +36,7 @@ class Edges:
 
     @staticmethod
     def of(question: Question) -> "Edges":
+        """The edges for a question's strongest features. A few features get finer bins."""
         order = stages(question)[:_MAX_FEATURES]
         least_bins = 4096 if len(order) <= 3 else 512
         cuts = [np.zeros(1)]

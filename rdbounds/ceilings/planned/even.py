@@ -55,6 +55,7 @@ class EvenCutter(Cutter):
         return self.weight * np.interp(np.log(n_pieces), np.log(known), scaled) / n_pieces**2
 
     def _pieces(self, count: int) -> Pieces:
+        """A balanced tree of splits that makes this many equal pieces."""
         rarities = np.array([math.log(count)])
         if not self.relative:
             cuts = self.shape.quantile(np.arange(1, count) / count)
