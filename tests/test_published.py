@@ -322,7 +322,8 @@ def test_theorem_c_1_is_chosen_for_curved_components():
     )
     assert 0.98 * by_hand <= found.value <= 1.001 * by_hand
     assert (
-        found.numerical and found.value < rd.bracket(square, n=10**4, empty_leaf="cell_mean").lower
+        found.rigour != "exact"
+        and found.value < rd.bracket(square, n=10**4, empty_leaf="cell_mean").lower
     )
     wide, unit = rd.LinearModel([1.0], stats.uniform(2, 10)), rd.SlopeModel([10.0])
     assert rd.slope_bound(wide, n=50).value == close(rd.slope_bound(unit, n=50).value, 1e-12)

@@ -19,9 +19,7 @@ def test_in_objects_json_and_text(rigour):
     one, drawn = found.results[0].brackets["ancestor"], rigour == "statistical"
     for result in (found, one, one.risk, found.leaf_budget):
         data = result.to_dict()
-        assert result.rigour == data["rigour"] == rigour and data["numerical"] == (
-            rigour != "exact"
-        )
+        assert result.rigour == data["rigour"] == rigour
         assert data.get("confidence") == (0.99 if drawn else None)
     text = str(found)
     assert f"Rigour: {rigour}." in text and ("99%" in text.split("Rigour")[1][:200]) == drawn

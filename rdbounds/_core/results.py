@@ -1,6 +1,7 @@
 """What every result shares: plain data, a readable repr, and a table in notebooks.
 
-Results know nothing of how they look: `report` registers a renderer for each type with the functions here.
+Results know nothing of how they look: `report` registers a renderer for each type with the
+functions here.
 """
 
 from abc import ABC, abstractmethod
@@ -13,7 +14,7 @@ from rdbounds.version import __version__
 
 #: The first keys of every JSON document.
 STAMP = {"schema_version": 1, "rdbounds_version": __version__}
-#: What a number rests on, surest first: rounded arithmetic alone, numerical integration, or random draws.
+#: What a number rests on, surest first: rounded arithmetic, numerical integration, or random draws.
 RIGOURS = ("exact", "quadrature", "statistical")
 #: The least chance with which each statistical number lies on its safe side.
 CONFIDENCE = 0.99
@@ -23,11 +24,17 @@ def _unregistered(result: Any, *more: Any) -> Any:
     raise TypeError(f"{type(result).__name__} cannot be shown in this way")
 
 
-#: A result's repr, its blocks for a page, and its plot on some axes.
-as_text, as_page, as_plot = (singledispatch(_unregistered) for _ in range(3))
+#: A result's repr.
+as_text = singledispatch(_unregistered)
+#: A result's blocks for a page.
+as_page = singledispatch(_unregistered)
+#: A result's plot on some axes.
+as_plot = singledispatch(_unregistered)
 
 
 class Result(ABC):
+    """What a public function returns."""
+
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data that strict JSON can hold."""
@@ -36,26 +43,23 @@ class Result(ABC):
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        return page_html(
-            [[f"Warning: {text}" for text in getattr(self, "warnings", ())], *as_page(self)]
-        )
+        warnings = [f"Warning: {text}" for text in getattr(self, "warnings", ())]
+        return page_html([warnings, *as_page(self)])
 
 
 def grade(rigour: str) -> dict[str, Any]:
     """The keys that say how sure a result is."""
-    confidence = {"confidence": CONFIDENCE} if rigour == "statistical" else {}
-    return {"numerical": rigour != "exact", "rigour": rigour, **confidence}
+    if rigour == "statistical":
+        return {"rigour": rigour, "confidence": CONFIDENCE}
+    return {"rigour": rigour}
 
 
 @dataclass(frozen=True, repr=False)
 class Graded(Result):
+    """A result that says what its numbers rest on."""
+
     #: "exact", "quadrature" or "statistical". Of two ends, it is the weaker one's.
     rigour: str = field(kw_only=True)
-
-    @property
-    def numerical(self) -> bool:
-        """Whether it rests on quadrature or on random draws, and so is not a proof."""
-        return self.rigour != "exact"
 
     @property
     def confidence(self) -> float | None:

@@ -21,6 +21,7 @@ class Commands(click.Group):
     """A group of commands that turns each expected failure into one line and an exit code."""
 
     def invoke(self, ctx: click.Context) -> object:
+        """Run the chosen command. Any other error is a bug, and keeps its traceback."""
         try:
             return super().invoke(ctx)
         except click.UsageError as error:

@@ -68,5 +68,6 @@ def end_rows(name: str, found: dict[str, Any]) -> Iterator[dict[str, Any]]:
             "value": found[side],
             "method": found[f"{side}_method"],
         }
-        row |= {"status": "numerical" if found["numerical"] else None, **grade(found["rigour"])}
+        status = None if found["rigour"] == "exact" else "numerical"
+        row |= {"status": status, **grade(found["rigour"])}
         yield row | {"leaves": found["leaves"] if side == "upper" else None}

@@ -264,7 +264,7 @@ def _published_notes(results: tuple[AtSize, ...], variance: float | None) -> lis
                 notes.append(
                     "Proposition 5.2 (corrected) is an asymptotic upper bound: it need not hold at a given n."
                 )
-            elif getattr(bound, "numerical", False):
+            elif getattr(bound, "rigour", "exact") != "exact":
                 notes.append(
                     "The intervals and slopes for Theorems C.1 and 5.1 were chosen numerically."
                 )

@@ -10,7 +10,7 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
 from typing import TypeVar
 
@@ -86,11 +86,11 @@ def _loose_matches(cell: Cell, reading: Reading, known: list[str]) -> Choices:
     """For a column whose levels are matched in any case and spacing, and numbers by value."""
     by_number = _shared_values(reading, _spellings_of_numbers(reading, known))
     ambiguous = {number: value for number, value in by_number.items() if value == UNREADABLE}
-    by_text = {
-        text: value
-        for text, value in _shared_values(reading, _spellings_of_texts(known)).items()
-        if _plain_number(text) is None or _plain_number(text) in ambiguous
-    }
+    by_text = _shared_values(reading, _spellings_of_texts(known))
+    for text in list(by_text):
+        number = _plain_number(text)
+        if number is not None and number not in ambiguous:
+            del by_text[text]  # It is matched by its value.
     # A stored number has lost the spelling that tells 1.1 from 1.10.
     choices = _listed(cell, cell.stored_number, ambiguous) if ambiguous else []
     choices += _as_written(cell, reading, [x for x in known if by_text.get(tidy(x)) == UNREADABLE])
@@ -191,7 +191,7 @@ def _as_written(cell: Cell, reading: Reading, texts: list[str]) -> Choices:
     return _listed(cell, cell.engine.exactly(cell.spelling), _values(reading, texts))
 
 
-def _listed(cell: Cell, subject: Sql, values: dict[Key, Value]) -> Choices:
+def _listed(cell: Cell, subject: Sql, values: Mapping[Key, Value]) -> Choices:
     """A WHEN for each value, which lists the texts or the numbers that have it."""
     having: dict[Value, list[Sql]] = defaultdict(list)
     for key, value in values.items():
