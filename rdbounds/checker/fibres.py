@@ -22,8 +22,8 @@ from .floats import DOWN, STEP, STEP_COUNT, UP, Array, lows, step_masses
 from .work import spend
 
 _MAX_BINS_TIMES_FIBRES = 5_000_000
-#: Pairs are priced in batches of about this many numbers, which fit in the processor's cache.
-_BATCH_ENTRIES = 15_000
+#: Pairs are priced in batches of about this many numbers, to keep the memory small.
+_BATCH_ENTRIES = 100_000
 
 
 class Terms(NamedTuple):
