@@ -42,14 +42,17 @@ def verified(result, path):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_finite_models_are_proved_around_their_optimum(seed, tmp_path):
-    rng, rule = np.random.default_rng(seed), ("ancestor", "zero", "cell_mean")[seed % 3]
+    rng = np.random.default_rng(seed)
+    rule = ("ancestor", "zero", "cell_mean")[seed % 3]
     if seed % 2:
         features, intercept, n, sigma2 = exhaustive.random_levels(rng)
         features = features[:2]
         model = exhaustive.as_model(features, intercept)
     else:
         beta, pi, n, sigma2 = exhaustive.random_bits(rng, 4)
-        features, intercept, model = exhaustive.as_bits(beta, pi), 0.0, rd.BooleanModel(beta, pi)
+        features = exhaustive.as_bits(beta, pi)
+        intercept = 0.0
+        model = rd.BooleanModel(beta, pi)
     results = (
         rd.bracket(model, n=n, sigma2=sigma2, empty_leaf=rule),
         rd.leaf_budget(model, leaves=3),
@@ -145,7 +148,10 @@ def test_the_published_bounds_are_those_that_were_printed(model, tmp_path):
     assert printed and verified(
         rd.bracket(model, n=30, sigma2=1e-3, empty_leaf="cell_mean"), path
     ).published == pytest.approx(printed, rel=1e-6)
-    for key in ("value", "log_multiplier", *["slopes", "volume"] * ("theorem_c_1" in printed)):
+    keys = ["value", "log_multiplier"]
+    if "theorem_c_1" in printed:
+        keys += ["slopes", "volume"]
+    for key in keys:
         file = json.loads(path.read_text())
         entry = file["published"][-1]
         if entry[key] != pytest.approx(1):
@@ -180,7 +186,8 @@ def test_the_commands_write_and_verify(tmp_path):
     printed = json.loads(
         run(f"boolean --beta 1,0.5,0.25 --n 1000 --json --certificate {path}").stdout
     )
-    bracket, result = printed["results"][0]["brackets"]["ancestor"], run(f"verify {path}")
+    bracket = printed["results"][0]["brackets"]["ancestor"]
+    result = run(f"verify {path}")
     text = " ".join(result.stdout.split())
     for words in (
         "holds",

@@ -173,7 +173,8 @@ CASES = {
 @pytest.mark.parametrize("count", exhaustive.quick(1, [120, 600]))
 @pytest.mark.parametrize("case", CASES)
 def test_no_change_to_a_certificate_proves_a_false_end(case, count, tmp_path):
-    (features, asked), rng = CASES[case], np.random.default_rng(count)
+    (features, asked) = CASES[case]
+    rng = np.random.default_rng(count)
     result = (rd.leaf_budget if "leaves" in asked else rd.bracket)(
         exhaustive.as_model(features, 0.3), **asked
     )
@@ -224,7 +225,8 @@ def test_a_forger_who_climbs_the_local_price_stays_under_the_optimum(seed, tmp_p
         if seed % 2
         else rd.bracket(model, n=12, sigma2=0.1, empty_leaf="cell_mean")
     )
-    file, best = written(by_local_price(result), tmp_path) | {"tree": ONE_LEAF}, 0.0
+    file = written(by_local_price(result), tmp_path) | {"tree": ONE_LEAF}
+    best = 0.0
     for _ in range(100):
         other = copy.deepcopy(file)
         for key in ("price", "weight", "weight_step", "rate"):
@@ -235,7 +237,8 @@ def test_a_forger_who_climbs_the_local_price_stays_under_the_optimum(seed, tmp_p
             ]
             one["clip"] *= math.exp(0.4 * rng.normal())
         if (lower := checked(other).lower) >= best:
-            file, best = other, lower
+            file = other
+            best = lower
     assert 0.6 * optimum(file) < best <= optimum(file)
 
 
@@ -331,7 +334,8 @@ def test_h_is_enclosed_tightly(n):
     sample_counts = SampleCounts(n)
     with mpmath.workdps(60):
         for mass in {min(expected / n, 1.0) for expected in (1e-6, 0.5, 1, 30, 99.9, 100.1, 250)}:
-            p, counts = mpmath.mpf(mass), range(1, min(n, 600) + 1)
+            p = mpmath.mpf(mass)
+            counts = range(1, min(n, 600) + 1)
             truth = mpmath.fsum(math.comb(n, k) * p**k * (1 - p) ** (n - k) / k for k in counts)
             ball = sample_counts.h(arb(mass))
             assert ball.overlaps(arb(str(truth)) * arb(1, 1e-40)) and ball.rad() < 1e-13 * float(
@@ -357,7 +361,8 @@ SHAPES = {
 
 @pytest.mark.parametrize("name", SHAPES)
 def test_moments_and_ranges_match_quadrature(name):
-    (shape, law), phi = SHAPES[name], np.polynomial.Polynomial(CURVE)
+    (shape, law) = SHAPES[name]
+    phi = np.polynomial.Polynomial(CURVE)
     for low, high in itertools.pairwise([shape.ends[0], -0.5, 1.25, 3.0, shape.ends[1]]):
         knots = [low, *(x for x in (0, 1) if low < x < high), high]
         mass, first, second = (
@@ -369,10 +374,8 @@ def test_moments_and_ranges_match_quadrature(name):
         )
         expected = mass, first / mass, second / mass - (first / mass) ** 2
         assert list(map(float, shape.moments(low, high))) == pytest.approx(expected, rel=1e-6)
-        x, reach = (
-            np.linspace(max(low, -50), min(high, 50), 999),
-            list(map(float, shape.extremes(low, high))),
-        )
+        x = np.linspace(max(low, -50), min(high, 50), 999)
+        reach = list(map(float, shape.extremes(low, high)))
         values = phi(x[1:-1][law.pdf(x[1:-1]) > 0])
         assert min(reach) == pytest.approx(values.min(), abs=0.2) and min(reach) <= values.min()
         assert max(reach) >= values.max()
@@ -385,7 +388,8 @@ def random_tree(rng, model, depth=4):
     def grow(box, left):
         if not left or rng.random() < 0.15:
             return -1
-        j, at = int(rng.integers(model.d)), len(splits)
+        j = int(rng.integers(model.d))
+        at = len(splits)
         share = rng.uniform(*box[j])
         splits.append([j, float(model.feature(j).quantile(np.array([share]))[0])])
         splits[at] += [
@@ -401,7 +405,8 @@ def random_tree(rng, model, depth=4):
 @pytest.mark.slow
 @pytest.mark.parametrize("rule", ["ancestor", "zero", "cell_mean"])
 def test_any_trees_risk_is_that_of_tree_risk(rule, tmp_path):
-    rng, phi = np.random.default_rng(0), np.polynomial.Polynomial(CURVE)
+    rng = np.random.default_rng(0)
+    phi = np.polynomial.Polynomial(CURVE)
     model = rd.AdditiveModel(
         [rd.Component(phi, law) for _, law in SHAPES.values()] + [rd.Component(2.0)], -1.0
     )
@@ -424,10 +429,8 @@ def test_any_trees_risk_is_that_of_tree_risk(rule, tmp_path):
 )
 @pytest.mark.slow
 def test_no_change_of_a_proof_on_curves_beats_a_real_tree(asked, tmp_path):
-    model, rng = (
-        rd.AdditiveModel([rd.Component(np.square, stats.expon()), rd.Component(3.0)]),
-        np.random.default_rng(0),
-    )
+    model = rd.AdditiveModel([rd.Component(np.square, stats.expon()), rd.Component(3.0)])
+    rng = np.random.default_rng(0)
     result = (rd.leaf_budget if "leaves" in asked else rd.bracket)(model, **asked)
     file = written(result, tmp_path)
     for one in file["proof"]["classes"]:
@@ -441,5 +444,6 @@ def test_no_change_of_a_proof_on_curves_beats_a_real_tree(asked, tmp_path):
         except Unreadable:
             continue
         assert verdict.lower <= verdict.upper
-        lowers += [verdict.lower] * all(other[key] == file[key] for key in ("model", *asked))
+        if all(other[key] == file[key] for key in ("model", *asked)):
+            lowers.append(verdict.lower)
     assert 0.5 * result.upper < max(lowers) <= result.upper

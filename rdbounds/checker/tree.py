@@ -275,6 +275,8 @@ def _merged(one: Group, other: Group) -> Group:
 
     sides = {}
     for feature, side in one.sides.items():
+        if isinstance(side.extent, frozenset):
+            spend(len(side.extent) / 20)  # Matching the two groups compared every level.
         both = map(arb.union, side.moments, other.sides[feature].moments)
         sides[feature] = Side(side.extent, Moments(*both))
     return Group(
