@@ -21,7 +21,7 @@ from rdbounds.report.error_plots import picture
 from rdbounds.report.simulation import simulation_csv
 from rdbounds.simulation import figures
 from rdbounds.simulation import registry as learners
-from rdbounds.simulation.simulate import LeafFloors
+from rdbounds.simulation.bounds import LeafFloors
 
 LINE = rd.LinearModel([1.0, 0.5])
 SMALL = {"n": [20, 60], "runs": 2, "bracket": False}

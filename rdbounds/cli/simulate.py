@@ -15,7 +15,8 @@ from rdbounds.report.figure import ignore_backend, save
 from rdbounds.report.simulation import figure_text, simulation_csv, simulation_text
 from rdbounds.simulation.figures import PaperFigure, paper_figure
 from rdbounds.simulation.registry import DEFAULT, LEARNERS
-from rdbounds.simulation.simulate import Simulation, simulate
+from rdbounds.simulation.results import Simulation
+from rdbounds.simulation.simulate import simulate
 
 INTERRUPTED = 130
 _LEARNERS = f"Any of {', '.join(LEARNERS)}, joined by commas.  [default: the first {len(DEFAULT)}; with --figure, 3]"

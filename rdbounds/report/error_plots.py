@@ -22,7 +22,7 @@ from rdbounds.report.figure import (
 from rdbounds.report.fit_scores import LABELS
 from rdbounds.report.simulation import by_leaves, label, panel_title
 from rdbounds.simulation.figures import PaperFigure
-from rdbounds.simulation.simulate import Simulation
+from rdbounds.simulation.results import Simulation
 
 # Their numbers have no common factor, so that many learners can each have a pair of their own.
 _COLOURS, _MARKERS = (*COLOURS, "k"), "os^Dv<>P"

@@ -20,7 +20,7 @@ from rdbounds.report.analysis_text import THEOREMS
 from rdbounds.report.display import correlations, rigour
 from rdbounds.simulation.figures import SPARSITIES, TITLES, Panel, PaperFigure
 from rdbounds.simulation.registry import LEARNERS
-from rdbounds.simulation.simulate import ANY_HONEST, BRACKET, LEAVES, RISK, Measurement, Simulation
+from rdbounds.simulation.results import ANY_HONEST, BRACKET, LEAVES, RISK, Measurement, Simulation
 
 _PUBLISHED = "The paper's own lower bounds are for its rule that an empty leaf predicts zero."
 

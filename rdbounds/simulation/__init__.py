@@ -1,1 +1,1 @@
-"""Learners on a known model."""
+"""The measured risk of real learners on a known model, beside the bounds for that model."""

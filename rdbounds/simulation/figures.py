@@ -1,4 +1,7 @@
-"""The figures of Tan, Agarwal and Yu, "A cautionary tale on fitting decision trees to data from additive models"."""
+"""The simulations behind Figures 1 to 3 of Tan, Agarwal and Yu.
+
+Their paper is "A cautionary tale on fitting decision trees to data from additive models".
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,58 +14,78 @@ from rdbounds.features import Component
 from rdbounds.models import AdditiveModel, BooleanModel, FullModel, LinearModel, profiles
 from rdbounds.oracle.analysis import analyze
 from rdbounds.simulation.registry import HONEST
-from rdbounds.simulation.runs import Experiment
-from rdbounds.simulation.simulate import Simulation, simulate_all
+from rdbounds.simulation.results import Simulation
+from rdbounds.simulation.runs import checked_experiment
+from rdbounds.simulation.simulate import simulate_all
 
-D, SPARSITIES, SIGMA2, TEST_SIZE = 50, (10, 20), 0.01, 500
-SIZES, RUNS = (100, 250, 500, 750, 1000, 1500, 2000, 2500), 25
-QUICK_SIZES, QUICK_RUNS = (100, 500, 1500), 3
+# These are the paper's settings. Each figure has a panel for each number of active features.
+N_FEATURES = 50
+SPARSITIES = (10, 20)
+SIGMA2 = 0.01
+TEST_SIZE = 500
+SIZES = (100, 250, 500, 750, 1000, 1500, 2000, 2500)
+RUNS = 25
 LEARNERS = (HONEST, "cart", "forest")
 TITLES = {
     1: "linear, uniform features",
     2: "sum of squares, uniform features",
     3: "linear, Boolean features",
 }
-#: The log-log slopes that the authors fitted for `LEARNERS`, by figure and sparsity. They are shown, never used.
+
+QUICK_SIZES = (100, 500, 1500)
+QUICK_RUNS = 3
+
+#: The slopes of log risk against log n that the authors report, by figure and sparsity. They are
+#: shown beside ours, and enter no computation.
 AUTHORS_SLOPES = {
-    (1, 10): (-0.15, -0.17, -0.26),
-    (1, 20): (-0.05, -0.07, -0.14),
-    (2, 10): (-0.18, -0.19, -0.29),
-    (2, 20): (-0.07, -0.08, -0.16),
+    (1, 10): {HONEST: -0.15, "cart": -0.17, "forest": -0.26},
+    (1, 20): {HONEST: -0.05, "cart": -0.07, "forest": -0.14},
+    (2, 10): {HONEST: -0.18, "cart": -0.19, "forest": -0.29},
+    (2, 20): {HONEST: -0.07, "cart": -0.08, "forest": -0.16},
 }
 _THEOREMS = ("lemma_4_1", "theorem_b_5", "theorem_c_1")
 
 
 class Panel(NamedTuple):
-    """The simulation for s active features, with each general bound of the paper that applies, at each n."""
+    """One half of a figure, which is the simulation for `s` active features."""
 
     s: int
     simulation: Simulation
+    #: Each of the paper's general bounds that applies, with its value at each sample size.
     published: dict[str, list[float]]
     authors_slopes: dict[str, float]
+
+    def to_dict(self) -> dict[str, Any]:
+        document = self.simulation.to_dict()
+        for index, result in enumerate(document["results"]):
+            result["bounds"] = {
+                theorem: {"side": "lower", "value": values[index]}
+                for theorem, values in self.published.items()
+            }
+        return {"s": self.s, **document, "authors_slopes": self.authors_slopes}
 
 
 @dataclass(frozen=True, repr=False)
 class PaperFigure(Result):
+    """One of the paper's figures, simulated afresh."""
+
     number: int
     panels: tuple[Panel, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        panels = []
-        for panel in self.panels:
-            document = panel.simulation.to_dict()
-            for i, at in enumerate(document["results"]):
-                at["bounds"] = {
-                    key: {"side": "lower", "value": row[i]} for key, row in panel.published.items()
-                }
-            panels.append({"s": panel.s, **document, "authors_slopes": panel.authors_slopes})
+        panels = [panel.to_dict() for panel in self.panels]
         return {**STAMP, "figure": self.number, "panels": panels}
 
 
 def model_of(number: int, s: int) -> FullModel:
+    """The model of Figure 1, 2 or 3, in which the first s features are active."""
+    if number == 1:
+        return LinearModel(profiles.sparse(N_FEATURES, s))
     if number == 2:
-        return AdditiveModel([Component(Polynomial([0, 0, 1]))] * s + [Component(0.0)] * (D - s))
-    return (LinearModel if number == 1 else BooleanModel)(profiles.sparse(D, s))
+        square = Component(Polynomial([0, 0, 1]))
+        inactive = Component(0.0)
+        return AdditiveModel([square] * s + [inactive] * (N_FEATURES - s))
+    return BooleanModel(profiles.sparse(N_FEATURES, s))
 
 
 def paper_figure(
@@ -71,34 +94,41 @@ def paper_figure(
     quick: bool,
     prune: bool,
     seed: int,
+    bracket: bool,
+    progress: bool,
     learners: Iterable[str] = LEARNERS,
-    **running: Any,
+    runs: int | None = None,
+    jobs: int | None = None,
 ) -> PaperFigure:
-    """Both panels of Figure 1, 2 or 3. `quick` takes three sizes and three runs. `running` is for `simulate_all`."""
-    sizes, usual = (QUICK_SIZES, QUICK_RUNS) if quick else (SIZES, RUNS)
+    """Simulate both panels of Figure 1, 2 or 3.
+
+    `quick` takes three sizes and three runs. The other arguments are those of `simulate`.
+    """
+    sizes = QUICK_SIZES if quick else SIZES
+    if runs is None:
+        runs = QUICK_RUNS if quick else RUNS
     experiments = [
-        Experiment(model_of(number, s), SIGMA2, learners, TEST_SIZE, prune, seed)
+        checked_experiment(model_of(number, s), SIGMA2, learners, TEST_SIZE, prune, seed)
         for s in SPARSITIES
     ]
-    published = [_published(experiment.model, sizes) for experiment in experiments]
-    found = simulate_all(experiments, sizes, running.pop("runs", usual), **running)
-    panels = (
-        Panel(
-            s,
-            simulation,
-            bounds,
-            dict(zip(LEARNERS, AUTHORS_SLOPES.get((number, s), ()), strict=False)),
-        )
-        for s, simulation, bounds in zip(SPARSITIES, found, published, strict=True)
-    )
+    # The bounds come first, so that nothing slow is left to do if the runs are interrupted.
+    published = [_published_bounds(experiment.model, sizes) for experiment in experiments]
+    simulations = simulate_all(experiments, sizes, runs, bracket, progress, jobs)
+
+    panels = []
+    for s, simulation, bounds in zip(SPARSITIES, simulations, published, strict=True):
+        panels.append(Panel(s, simulation, bounds, dict(AUTHORS_SLOPES.get((number, s), {}))))
     return PaperFigure(number, tuple(panels))
 
 
-def _published(model: FullModel, sizes: tuple[int, ...]) -> dict[str, list[float]]:
+def _published_bounds(model: FullModel, sizes: tuple[int, ...]) -> dict[str, list[float]]:
+    """The paper's general bounds at each size, for those that apply and are not 0 throughout."""
     results = analyze(model, n=sizes, sigma2=SIGMA2, method="kkt", bracket=False).results
-    rows = {
-        key: [at.bounds[key].value for at in results]
-        for key in _THEOREMS
-        if key in results[0].bounds
-    }
-    return {key: [float(value or 0) for value in row] for key, row in rows.items() if any(row)}
+    bounds = {}
+    for theorem in _THEOREMS:
+        if theorem not in results[0].bounds:
+            continue
+        values = [float(result.bounds[theorem].value or 0) for result in results]
+        if any(values):
+            bounds[theorem] = values
+    return bounds
