@@ -1,4 +1,4 @@
-"""A model's features as the engines sort them, and trees on them."""
+"""Sorting a model's features into kinds, and building trees that carry the features' names."""
 
 from typing import Any
 
@@ -9,44 +9,69 @@ from rdbounds.features import Feature
 from rdbounds.models import FullModel
 from rdbounds.trees import LEAF, Tree
 
+#: A bit's kind is its probability, so the kinds of the other features are numbered from here.
+_FIRST_FAMILY = 2
+
 
 def splittable(pi: Array, least_mass: float) -> Array:
-    """Whether a permissible partition can cut each bit at all."""
+    """Whether each bit, of probability `pi`, has two values that are common enough to be cells."""
     return np.minimum(pi, 1 - pi) >= least_mass
 
 
 def kinds(model: FullModel, least_mass: float) -> Array:
-    """A number for each feature: 0 if it cannot be cut or has no effect. Others that share one differ only in size."""
-    kind, bits = np.zeros(model.d), model.bits()
-    kind[bits.index] = bits.pi * splittable(bits.pi, least_mass)
-    for k, family in enumerate(model.families()):
-        kind[family.index] = 2 + k
-    return kind * (model.variances > 0)
+    """A number for each feature, which is 0 if the feature cannot be cut or has no effect.
+
+    Features with the same positive number have the same law, and their components differ only by a
+    factor and a constant.
+    """
+    kind = np.zeros(model.d)
+    bits = model.bits()
+    kind[bits.index] = np.where(splittable(bits.pi, least_mass), bits.pi, 0)
+    for number, family in enumerate(model.families(), _FIRST_FAMILY):
+        kind[family.index] = number
+    return np.where(model.variances > 0, kind, 0)
 
 
 def are_classes(model: FullModel, least_mass: float, groups: list[Array]) -> bool:
-    """Whether no feature occurs twice, and each group holds ordered features of one kind that can be cut."""
-    members, kind = np.concatenate([np.zeros(0, dtype=int), *groups]), kinds(model, least_mass)
-    if len(np.unique(members)) < len(members) or not np.isin(members, np.flatnonzero(kind)).all():
+    """Whether each group holds ordered features of one positive kind, with no feature repeated."""
+    kind = kinds(model, least_mass)
+    members = np.concatenate([np.zeros(0, dtype=int), *groups])
+    if len(np.unique(members)) < len(members):
         return False
-    return all(
-        len(set(kind[group])) == 1 and model.feature(int(group[0])).ordered for group in groups
-    )
+    if not np.isin(members, np.flatnonzero(kind)).all():
+        return False
+    for group in groups:
+        if len(set(kind[group])) != 1 or not model.feature(int(group[0])).ordered:
+            return False
+    return True
 
 
 def shape_of(model: FullModel, j: int) -> Feature:
-    """A feature of j's kind. It is the same object for a whole family, so that its tables are worked out once."""
-    return next(
-        (family.shape for family in model.families() if j in family.index), None
-    ) or model.feature(j)
+    """A feature of the same kind as feature j.
+
+    All the members of a family get the same object, so that its cached tables serve them all.
+    """
+    for family in model.families():
+        if j in family.index:
+            return family.shape
+    return model.feature(j)
 
 
 def tree_on(
     model: FullModel, feature: Array, threshold: Array, left: Array, right: Array, **more: Any
 ) -> Tree:
-    """A tree with these splits that carries the names and the level codings of the model's features, or its `own`."""
-    used, own = np.unique(feature).astype(int).tolist(), more.pop("own", {})
-    codings = {j: coding for j in used if (coding := own.get(j) or model.feature(j).coding())}
+    """A tree with these splits, which carries the names and level codings of the model's features.
+
+    The keyword `own` may map features to codings that replace the model's. Other keywords go to
+    `Tree`.
+    """
+    own_codings = more.pop("own", {})
+    used = np.unique(feature).astype(int).tolist()
+    codings = {}
+    for j in used:
+        coding = own_codings.get(j) or model.feature(j).coding()
+        if coding:
+            codings[j] = coding
     names = {j: model.name(j) for j in used} if model.names else None
     return Tree(
         feature, threshold, left, right, n_features=model.d, names=names, codings=codings, **more
@@ -54,16 +79,17 @@ def tree_on(
 
 
 def one_leaf(model: FullModel) -> Tree:
+    """The tree with no splits."""
     return tree_on(model, *np.zeros((4, 0)))
 
 
 def by_levels(model: FullModel, feature: Array, threshold: Array, **more: Any) -> Tree:
-    """The tree in which every node of level k takes split k."""
+    """The tree in which every node at depth k takes the k-th of these splits."""
     child = np.arange(1, len(feature) + 1)
     child[-1:] = LEAF
     return tree_on(model, feature, threshold, child, child, **more)
 
 
 def bit_cut(model: FullModel, j: int) -> float:
-    """The threshold that parts a bit's two values."""
+    """The threshold that separates the two values of bit j."""
     return float(model.feature(j).in_cutting_order().bins(2).cuts[0])

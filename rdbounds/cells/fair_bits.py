@@ -1,7 +1,8 @@
-"""The best tree on any number of fair bits, under `ancestor`.
+"""The best tree on any number of fair bits, under the `ancestor` rule.
 
-The two children of a split are alike, so a best tree cuts one bit at each level. Its risk is then a weighted sum of
-the bits' variances, and a bit's weight depends only on its level. docs/proofs/rarity-program.md has the proof.
+The two children of a split are alike, so a best tree cuts one bit at each level. Its risk is then a
+weighted sum of the bits' variances, in which a bit's weight depends only on its level. See "Fair
+bits" in docs/proofs/rarity-program.md.
 """
 
 import math
@@ -15,8 +16,11 @@ from rdbounds._core import Array
 from rdbounds.cells.classes import splittable
 from rdbounds.risk import Question
 
-#: With leaves of any size, trees are followed this many levels past the one whose nodes expect one sample.
-_PAST = 45
+#: With leaves of any size, trees are followed for this many levels beyond the level whose nodes
+#: expect one sample.
+_EXTRA_LEVELS = 45
+#: The shallowest tree is chosen among those whose risks are this close, relatively, to the least.
+_TIE = 1e-13
 
 
 class BestOrder(NamedTuple):
@@ -26,46 +30,68 @@ class BestOrder(NamedTuple):
     order: Array
 
 
+class _Weights(NamedTuple):
+    """What a unit of variance adds to the risk, according to where it is."""
+
+    #: Entry k is the weight of the bit that is cut at level k.
+    cut: Array
+    #: In a tree of k levels, the noise has the weight in entry k, and an uncut bit has 1 more.
+    surcharge: Array
+
+
 def all_fair(question: Question) -> bool:
     """Whether the rule is `ancestor`, and every feature that a tree may cut is a fair bit."""
+    if question.rule != "ancestor" or question.model.families():
+        return False
     pi = question.model.bits().pi
-    fair = ((pi == 0.5) | ~splittable(pi, question.least_mass)).all()
-    return question.rule == "ancestor" and not question.model.families() and bool(fair)
+    return bool((pi[splittable(pi, question.least_mass)] == 0.5).all())
 
 
 @lru_cache(maxsize=2)
 def best_order(question: Question) -> BestOrder:
-    index, _, pi = question.model.bits()
-    index, variances = index[pi == 0.5], question.model.variances
-    levels = min(
-        len(index), int(min(question.most_rarity / math.log(2), math.log2(question.n) + _PAST))
-    )
+    """The best tree for a question on fair bits, found by trying each number of levels."""
+    bits = question.model.bits()
+    fair = bits.index[bits.pi == 0.5]
+    variances = question.model.variances
+    most_levels = min(question.most_rarity / math.log(2), math.log2(question.n) + _EXTRA_LEVELS)
+    levels = min(len(fair), int(most_levels))
+
     # Only the strongest and the weakest bits are ever cut.
-    index = np.delete(
-        index[np.argsort(-variances[index], kind="stable")], np.s_[levels : len(index) - levels]
+    strongest_first = fair[np.argsort(-variances[fair], kind="stable")]
+    candidates = np.delete(strongest_first, np.s_[levels : len(fair) - levels])
+    never_cut = float(np.delete(variances, candidates).sum())
+    may_go_deeper = levels < len(candidates) and not question.min_leaf
+    weights = _weights(question, levels, may_go_deeper)
+
+    trees = []
+    for count in range(levels + 1):
+        surcharge = weights.surcharge[count]
+        weight = np.append(weights.cut[:count], np.full(len(candidates) - count, 1 + surcharge))
+        # The smallest weights go to the largest variances.
+        order = candidates[np.argsort(np.argsort(weight, kind="stable"))]
+        risk = weight @ variances[order] + never_cut + surcharge * (never_cut + question.sigma2)
+        trees.append(BestOrder(float(risk), order[:count]))
+
+    least = min(tree.risk for tree in trees)
+    shallowest = next(tree for tree in trees if tree.risk <= least * (1 + _TIE))
+    return BestOrder(least, shallowest.order)
+
+
+def _weights(question: Question, levels: int, may_go_deeper: bool) -> _Weights:
+    """The weights for up to this many levels. The last also covers deeper trees, if allowed."""
+    mass = 0.5 ** np.arange(levels + 1)
+    halves = np.full((2, levels), 0.5)
+    noiseless = replace(question, sigma2=0.0)
+    # A fair bit of variance 1 has values that are 2 apart.
+    per_own_variance = noiseless.split_cost(
+        mass[:-1], halves, np.full(levels, 2.0), np.zeros((2, levels))
     )
-    variance, uncut = variances[index], float(np.delete(variances, index).sum())
-
-    mass, halves = 0.5 ** np.arange(levels + 1), np.full((2, levels), 0.5)
-    quiet = replace(question, sigma2=0.0)
-    own = quiet.split_cost(mass[:-1], halves, np.full(levels, 2.0), 0 * halves)
-    handed_up = np.cumsum(
-        np.append(0, quiet.split_cost(mass[:-1], halves, np.zeros(levels), 2 * halves))
+    per_child_variance = noiseless.split_cost(
+        mass[:-1], halves, np.zeros(levels), np.ones((2, levels))
     )
-    surcharge = handed_up + question.h(mass)
-    if levels < len(index) and not question.min_leaf:
-        surcharge[-1] = handed_up[
-            -1
-        ]  # All the cost at and below so small a node is at least its variance.
-
-    def with_levels(count: int) -> BestOrder:
-        weight = np.append(
-            (own + handed_up[:-1])[:count], np.full(len(index) - count, 1 + surcharge[count])
-        )
-        bit = np.argsort(np.argsort(weight, kind="stable"))
-        risk = weight @ variance[bit] + uncut + surcharge[count] * (uncut + question.sigma2)
-        return BestOrder(float(risk), index[bit[:count]])
-
-    found = [with_levels(count) for count in range(levels + 1)]
-    least = min(one.risk for one in found)
-    return BestOrder(least, next(one.order for one in found if one.risk <= least * (1 + 1e-13)))
+    from_splits_above = np.cumsum(np.append(0, per_child_variance))
+    surcharge = from_splits_above + question.h(mass)
+    if may_go_deeper:
+        # Whatever is done at and below so small a node costs at least the node's variance.
+        surcharge[-1] = from_splits_above[-1]
+    return _Weights(per_own_variance + from_splits_above[:-1], surcharge)

@@ -1,5 +1,162 @@
-"""The best tree on finite features that interact."""
+"""The best tree on finite features that interact, for honest leaves or for a budget of leaves.
 
-from rdbounds.cells.recursion import best_joint, joint_lattice
+The lattice is as for an additive model, but each cell's moments are pooled from a table of f.
+"""
 
-__all__ = ["best_joint", "joint_lattice"]
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from rdbounds._core import FEW_STEPS, Array, up
+from rdbounds._core.rounding import UNDERFLOW
+from rdbounds.cells.axes import Axis, RunAxis, SubsetAxis
+from rdbounds.cells.lattice import TOO_MANY, Lattice
+from rdbounds.cells.recursion import Solution, best_on
+from rdbounds.laws import Moments
+from rdbounds.models import InteractionModel
+from rdbounds.risk import UNRELATED, Budget, Question, listed
+from rdbounds.trees import LEAF
+
+#: The limit on the lattice's moves times the square of the number of leaves.
+_MAX_WORK = 7e9
+
+
+@dataclass(frozen=True, eq=False)
+class JointLattice(Lattice):
+    """The product of some axes, for a model with interactions."""
+
+    #: f less its mean at every point, with one dimension for each axis.
+    values: Array
+
+    def cells(self, mean: float) -> Moments:
+        """Points are pooled into cells one axis at a time, by the law of total variance."""
+        shift = self.values
+        variance = np.zeros(self.values.shape)
+        for axis in self.axes:
+            law = axis.law()
+            pooled = np.tensordot(shift, law, (0, 1))
+            variance = np.tensordot(variance, law, (0, 1))
+            for at_point, chance in zip(shift, law.T, strict=True):
+                variance += chance * (at_point[..., None] - pooled) ** 2
+            shift = pooled
+        return Moments(self.masses(), mean + shift.ravel(), variance.ravel())
+
+    def gap(self, axis: Axis, children: Array, means: Array) -> Array:
+        return means[1] - means[0]
+
+
+def joint_lattice(question: Question) -> JointLattice | str:
+    """The lattice for a question with interactions, or the reason why there is none.
+
+    An honest tree can gain by cutting a feature with no effect, so it gets those too if they fit.
+    """
+    model = question.model
+    if not isinstance(model, InteractionModel) or not model.terms:
+        return UNRELATED
+    if not model.few_cells(model.active):
+        return UNRELATED
+
+    if isinstance(question, Budget):
+        space = _lattice_on(model, tuple(model.active))
+        budget_binds = question.leaves < space.values.size
+        if budget_binds and space.moves * question.leaves**2 > _MAX_WORK:
+            return TOO_MANY
+        return space
+    if model.few_cells(range(model.d)):
+        return _lattice_on(model, tuple(range(model.d)))
+    return _lattice_on(model, tuple(model.active))
+
+
+@lru_cache(maxsize=2)
+def _lattice_on(model: InteractionModel, features: tuple[int, ...]) -> JointLattice:
+    axes: list[Axis] = []
+    for j in features:
+        axis_type = RunAxis if model.feature(j).ordered else SubsetAxis
+        feature = model.feature(j).in_cutting_order()
+        axes.append(axis_type(j, feature, feature.levels or 0, UNDERFLOW))
+    values = listed(model, features).f.reshape([axis.points for axis in axes])
+    return JointLattice(axes, 0.0, values)
+
+
+@lru_cache(maxsize=2)
+def best_joint(question: Question, space: JointLattice) -> Solution:
+    """The best tree on this lattice. A budget with a leaf for every point limits nothing."""
+    if not isinstance(question, Budget) or question.leaves >= space.values.size:
+        return best_on(question, space)
+    tables = [axis.children() for axis in space.axes]
+    errors = _least_errors(space, tables, question.leaves)
+    return _tree_within(space, tables, errors)
+
+
+def _least_errors(space: JointLattice, tables: list[Array], leaves: int) -> Array:
+    """The array whose entry [i, cell] is the cell's least squared error with up to i + 1 leaves."""
+    cells = space.cells(0.0)
+    errors = np.tile(cells.mass * cells.variance, (leaves, 1))
+    for group in reversed(space.by_rank(np.arange(space.size))):
+        for k, table in enumerate(tables):
+            splits = space.splits(group, k, table)
+            left = errors[:-1, splits.children[0]]
+            right = errors[:-1, splits.children[1]]
+            for i in range(leaves - 1):
+                # These are all the ways to share i + 2 leaves between the two children.
+                shared = left[: i + 1] + right[i::-1]
+                np.minimum.at(errors[i + 1], splits.cell, shared.min(axis=0))
+    return errors
+
+
+class _Option(NamedTuple):
+    """A split of one cell, with the best sharing of its leaves. Options sort by their error."""
+
+    error: float
+    axis: int
+    way: int
+    on_axis: int
+    left: int
+    right: int
+    leaves_on_left: int
+
+
+def _options(
+    space: JointLattice, tables: list[Array], errors: Array, cell: int, leaves: int
+) -> Iterator[_Option]:
+    """Every split of a cell that has this many leaves to share between its children."""
+    for k, table in enumerate(tables):
+        splits = space.splits(np.array([cell]), k, table)
+        left, right = splits.children
+        shared = errors[: leaves - 1, left] + errors[leaves - 2 :: -1, right]
+        least = shared.min(axis=0)
+        leaves_on_left = shared.argmin(axis=0) + 1
+        for i, way in enumerate(splits.way):
+            yield _Option(least[i], k, way, splits.on_axis[i], left[i], right[i], leaves_on_left[i])
+
+
+def _tree_within(space: JointLattice, tables: list[Array], errors: Array) -> Solution:
+    """A tree that reaches the least of `errors`, with no leaf that gains only by rounding."""
+    chosen: list[_Option] = []
+    children: list[list[int]] = []
+
+    def grow(cell: int, most_leaves: int) -> int:
+        """Add the cell's best subtree, and return the number of its first split, or LEAF."""
+        good_enough = up(errors[most_leaves - 1, cell]) + FEW_STEPS**2 * errors[0, cell]
+        leaves = int(np.argmax(errors[:, cell] <= good_enough)) + 1
+        if leaves == 1:
+            return LEAF
+        split = min(_options(space, tables, errors, cell, leaves))
+        number = len(chosen)
+        chosen.append(split)
+        children.append([])
+        children[number].append(grow(split.left, split.leaves_on_left))
+        children[number].append(grow(split.right, leaves - split.leaves_on_left))
+        return number
+
+    grow(0, len(errors))
+    return Solution(
+        risk=float(errors[-1, 0]),
+        axis=np.array([split.axis for split in chosen], dtype=int),
+        way=np.array([split.way for split in chosen], dtype=int),
+        cell=np.array([split.on_axis for split in chosen], dtype=int),
+        children=np.array(children, dtype=int).reshape(-1, 2).T,
+    )

@@ -1,285 +1,188 @@
-"""The lattice of cells on finite features: a product of axes, one for each class of identical bits or other feature."""
+"""The lattice of all the cells that trees can make on finite or binned features.
+
+It is a product of axes, with one for each class of identical bits and one for each other feature.
+Its cells are numbered as the entries of an array with a dimension for each axis, so cell 0 is the
+whole space.
+"""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.cells.classes import bit_cut, splittable
-from rdbounds.features import Feature
-from rdbounds.laws import Moments, pool, pool_ranges
+from rdbounds.cells.axes import NO_CELL, Axis, BitAxis, RunAxis, SubsetAxis, WidthAxis
+from rdbounds.cells.classes import splittable
+from rdbounds.laws import Moments
 from rdbounds.models import MAX_CELLS, FullModel
 from rdbounds.risk import Question
 
 TOO_MANY = "this model has too many trees to try them all"
-_MAX_AXES = 12
+#: The most levels that an axis takes, when they are ordered and when they are not.
 MAX_LEVELS = 100
 MAX_UNORDERED = 12
+#: A model is refused at once if its first `_BITS_GLANCED_AT` bits form more classes than this.
+_MAX_BIT_CLASSES = 12
+_BITS_GLANCED_AT = 1000
 
 
-class Axis(Protocol):
-    """The permissible cells of some features, the whole support first. A child has a higher `rank` than its parent."""
+class Splits(NamedTuple):
+    """Some splits along one axis. Each array has an entry, or a column, for each split."""
 
-    members: Array
-    rank: Array
-    mass: Array
-    #: A cell's mean of f less the overall mean, and its variance, as far as these features decide them.
-    shift: Array
-    variance: Array
-    #: The number of ways to split a cell, and of points that `law` tells apart.
-    ways: int
-    points: int
-
-    def law(self) -> Array:
-        """Row C gives the chance of each point within cell C."""
-
-    def children(self) -> Array:
-        """By child, way and cell: the child's number, or −1 if there is no such permissible child."""
-
-    def split(self, model: FullModel, way: Array, cell: Array) -> tuple[Array, Array]:
-        """The feature and the threshold of each of these splits."""
-
-    def gap(self, children: Array) -> Array:
-        """The mean of f on each second child less that on the first."""
-        return self.shift[children[1]] - self.shift[children[0]]
-
-
-class BitAxis(Axis):
-    """Bits with one signed coefficient and one probability. A cell is its numbers of fixed zeros and ones."""
-
-    ways = 1
-
-    def __init__(
-        self, members: Array, beta: float, pi: float, zeros: Array, ones: Array, least: float
-    ) -> None:
-        mass = (1 - pi) ** zeros * pi**ones
-        self.members, self.pi, self.points = members, pi, len(members) + 1
-        keep = mass >= least
-        self.mass, self.zeros, self.ones = mass[keep], zeros[keep], ones[keep]
-        self.rank, self.shift = (
-            self.zeros + self.ones,
-            beta * (self.ones * (1 - pi) - self.zeros * pi),
-        )
-        self.variance = (len(members) - self.rank) * (beta * beta * pi * (1 - pi))
-
-    def law(self) -> Array:
-        """A point is the number of ones among all these bits."""
-        from scipy.stats import binom
-
-        return binom.pmf(
-            np.arange(self.points) - self.ones[:, None],
-            self.points - 1 - self.rank[:, None],
-            self.pi,
-        )
-
-    def children(self) -> Array:
-        number = np.full((self.zeros.max() + 2, self.ones.max() + 2), -1)
-        number[self.zeros, self.ones] = np.arange(len(self.mass))
-        return np.stack([number[self.zeros + 1, self.ones], number[self.zeros, self.ones + 1]])[
-            :, None
-        ]
-
-    def split(self, model: FullModel, way: Array, cell: Array) -> tuple[Array, Array]:
-        used, which = np.unique(self.members[self.rank[cell]], return_inverse=True)
-        cuts = np.array([bit_cut(model, j) for j in used.tolist()])
-        return used[which], cuts[which]
-
-
-class RunAxis(Axis):
-    """One feature in consecutive bins, which are its levels if it has few. A cell is a run of them."""
-
-    def __init__(self, j: int, feature: Feature, count: int, least: float) -> None:
-        self.members, self.bins = np.array([j]), feature.bins(count)
-        self.points, self.ways = len(self.bins), len(self.bins) - 1
-        start, stop = np.triu_indices(self.points + 1, 1)
-        order = np.argsort(start - stop, kind="stable")
-        found = pool_ranges(self.bins.moments, start[order], stop[order])
-        keep = found.mass >= least * found.mass[0]
-        self.start, self.stop = start[order[keep]], stop[order[keep]]
-        self.rank = self.points - (self.stop - self.start)
-        self.mass, self.shift, self.variance = _relative(found.take(keep))
-
-    def law(self) -> Array:
-        point = np.arange(self.points)
-        return ((self.start[:, None] <= point) & (point < self.stop[:, None])) * _within(
-            self.bins.moments, self.mass
-        )
-
-    def children(self) -> Array:
-        number, cut = np.full((self.points + 1,) * 2, -1), np.arange(1, self.points)[:, None]
-        number[self.start, self.stop] = np.arange(len(self.mass))
-        return np.stack([number[self.start, cut], number[cut, self.stop]])
-
-    def split(self, model: FullModel, way: Array, cell: Array) -> tuple[Array, Array]:
-        return self.members.repeat(len(way)), self.bins.cuts[way]
-
-
-def _relative(cells: Moments) -> Moments:
-    return Moments(cells.mass / cells.mass[0], cells.mean - cells.mean[0], cells.variance)
-
-
-def _within(levels: Moments, mass: Array) -> Array:
-    return levels.mass / levels.mass.sum() / mass[:, None]
-
-
-class SubsetAxis(Axis):
-    """One feature with unordered levels. A cell is any set of them, held as the bits of a number."""
-
-    def __init__(self, j: int, feature: Feature, count: int, least: float) -> None:
-        self.members, self.levels = np.array([j]), feature.bins(count).moments
-        self.points, self.ways = count, 2 ** (count - 1) - 1
-        found = Moments(*np.zeros((3, 1)))
-        for level in range(count):
-            found = Moments(
-                *np.hstack([found, pool(found, self.levels.take(np.full(2**level, level)))])
-            )
-        self.sets = np.flatnonzero(found.mass >= least * found.mass[-1])[::-1]
-        self.rank = count - np.bitwise_count(self.sets).astype(int)
-        self.mass, self.shift, self.variance = _relative(found.take(self.sets))
-
-    def law(self) -> Array:
-        return (self.sets[:, None] >> np.arange(self.points) & 1) * _within(self.levels, self.mass)
-
-    def children(self) -> Array:
-        number = np.full(2**self.points, -1)
-        number[self.sets] = np.arange(len(self.sets))
-        part = np.arange(1, self.ways + 1)[:, None]
-        return np.where(
-            part & ~self.sets,
-            -1,
-            np.stack(np.broadcast_arrays(number[part], number[self.sets ^ part])),
-        )
-
-    def split(self, model: FullModel, way: Array, cell: Array) -> tuple[Array, Array]:
-        """The threshold holds the set that goes left."""
-        return self.members.repeat(len(way)), way + 1.0
-
-
-class WidthAxis(Axis):
-    """A uniform line in equal bins, where no cost depends on a cell's place. A cell is its number of bins."""
-
-    def __init__(self, j: int, feature: Feature, count: int, least: float) -> None:
-        assert feature.span
-        self.members, self.span, self.points, self.ways = (
-            np.array([j]),
-            feature.span,
-            count,
-            count // 2,
-        )
-        self.rank = np.arange(count - max(math.ceil(least * count), 1) + 1)
-        self.mass = (count - self.rank) / count
-        self.shift, self.variance = np.zeros(len(self.mass)), feature.variance * self.mass**2
-
-    def law(self) -> Array:
-        raise TypeError("a width holds no particular points")
-
-    def children(self) -> Array:
-        small = np.arange(1, self.ways + 1)[:, None]
-        both = np.stack(np.broadcast_arrays(self.points - small, self.rank + small))
-        return np.where((both < len(self.mass)) & (both[0] >= both[1]), both, -1)
-
-    def split(self, model: FullModel, way: Array, cell: Array) -> tuple[Array, Array]:
-        return self.members.repeat(len(way)), (way + 1) / (self.points - cell)
-
-    def gap(self, children: Array) -> Array:
-        return math.sqrt(3 * self.variance[0]) * self.mass[children].sum(axis=0)
+    #: The cell of the lattice that is split.
+    cell: Array
+    way: Array
+    #: The same cell's number on the axis.
+    on_axis: Array
+    #: The two cells of the lattice that result.
+    children: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Lattice:
+    """The product of some axes, for an additive model."""
+
     axes: list[Axis]
     #: The variance of the features that no cell cuts.
     fixed: float
 
     @property
     def size(self) -> int:
+        """The number of cells."""
         return math.prod(len(axis.mass) for axis in self.axes)
 
     @property
     def moves(self) -> int:
+        """An upper bound on the number of splits, which measures the work of a recursion."""
         return self.size * sum(axis.ways for axis in self.axes)
 
-    def over_cells(self, field: str, combine: np.ufunc, start: float) -> Array:
-        return reduce(
-            combine.outer, [getattr(axis, field) for axis in self.axes], np.array([start])
-        ).ravel()
+    def masses(self) -> Array:
+        """The mass of every cell."""
+        return _over_cells(np.multiply, 1.0, [axis.mass for axis in self.axes])
 
     def cells(self, mean: float) -> Moments:
-        """Every cell's mass, with the mean and the variance of f on it. Not all of them are permissible."""
-        fields = (
-            ("mass", np.multiply, 1.0),
-            ("shift", np.add, mean),
-            ("variance", np.add, self.fixed),
-        )
-        return Moments(*(self.over_cells(*field) for field in fields))
+        """Every cell's mass and its mean and variance of f, where f has this overall `mean`.
+
+        Some of the cells may be too rare to be permissible.
+        """
+        means = _over_cells(np.add, mean, [axis.shift for axis in self.axes])
+        variances = _over_cells(np.add, self.fixed, [axis.variance for axis in self.axes])
+        return Moments(self.masses(), means, variances)
 
     def by_rank(self, cells: Array) -> list[Array]:
-        """These cells in groups, each before those that hold its children."""
-        rank = self.over_cells("rank", np.add, 0)[cells]
-        return np.split(cells[np.argsort(rank, kind="stable")], np.cumsum(np.bincount(rank))[:-1])
+        """These cells in groups, such that a cell's children are in later groups than its own."""
+        rank = _over_cells(np.add, 0, [axis.rank for axis in self.axes])[cells]
+        group_ends = np.cumsum(np.bincount(rank))
+        return np.split(cells[np.argsort(rank, kind="stable")], group_ends[:-1])
 
-    def splits(self, cells: Array, k: int, children: Array) -> tuple[Array, Array, Array, Array]:
-        """Each split of these cells on axis k, with those `children`: its cell, way, cell on the axis, and halves."""
+    def splits(self, cells: Array, k: int, table: Array) -> Splits:
+        """Every split of these cells along axis k, whose `children()` are given as `table`."""
         stride = math.prod(len(axis.mass) for axis in self.axes[k + 1 :])
-        own = cells // stride % len(self.axes[k].mass)
-        at, way = np.nonzero((children[:, :, own] >= 0).all(axis=0).T)
-        return cells[at], way, own[at], cells[at] + (children[:, way, own[at]] - own[at]) * stride
+        on_axis = cells // stride % len(self.axes[k].mass)
+        possible = (table[:, :, on_axis] != NO_CELL).all(axis=0)
+        position, way = np.nonzero(possible.T)
+        parent = cells[position]
+        parent_on_axis = on_axis[position]
+        children = parent + (table[:, way, parent_on_axis] - parent_on_axis) * stride
+        return Splits(parent, way, parent_on_axis, children)
 
-    def gap(self, axis: Axis, halves: Array, means: Array) -> Array:
-        """The difference of f's `means` on these cells of the axis, with no digits lost to a large intercept."""
-        return axis.gap(halves)
+    def gap(self, axis: Axis, children: Array, means: Array) -> Array:
+        """The difference between the `means` of f on each pair of `children` on this axis.
+
+        In an additive model the axis knows it, with no digits lost to a large intercept.
+        """
+        return axis.gap(children)
+
+
+def _over_cells(combine: np.ufunc, start: float, by_axis: list[Array]) -> Array:
+    """For every cell of the lattice, `start` combined with the cell's value on each axis."""
+    return reduce(combine.outer, by_axis, np.array([start])).ravel()
 
 
 def lattice(question: Question, *, idle: bool, sort: bool = False, bins: int = 0) -> Lattice | str:
-    """The lattice, or why there is none. `idle` keeps the features with no effect.
+    """The lattice for a question, or the reason why there is none.
 
-    With `sort`, unordered levels are cut in the order of their effects, and with `bins` a feature is cut only at the
-    edges of about that many. Both leave out some cells.
+    With `idle`, the features that have no effect get axes too. With `sort`, unordered levels are
+    cut only in the order of their effects. With `bins`, each feature other than a bit is cut only
+    at the edges of about that many bins. The last two leave out some cells.
     """
-    model, axes, size = question.model, [], 1
-    continuous = (index for shape, index, _ in model.families() if shape.levels is None)
-    if not bins and any(idle or model.variances[index].any() for index in continuous):
+    model = question.model
+    if not bins and _needs_continuous_axis(model, idle):
         return "trees on a continuous feature cannot all be tried"
+
+    axes = []
+    size = 1
     for axis in _axes(question, idle, sort, bins):
-        size *= len(axis.mass) if axis else MAX_CELLS + 1
-        if axis is None or size > MAX_CELLS:
+        if axis is None:
+            return TOO_MANY
+        size *= len(axis.mass)
+        if size > MAX_CELLS:
             return TOO_MANY
         axes.append(axis)
-    cut = np.concatenate([np.zeros(0, dtype=int), *(axis.members for axis in axes)])
-    return Lattice(axes, float(np.delete(model.variances, cut).sum()))
+    on_axes = np.concatenate([np.zeros(0, dtype=int), *(axis.members for axis in axes)])
+    return Lattice(axes, float(np.delete(model.variances, on_axes).sum()))
+
+
+def _needs_continuous_axis(model: FullModel, idle: bool) -> bool:
+    continuous = [family for family in model.families() if family.shape.levels is None]
+    return any(idle or model.variances[family.index].any() for family in continuous)
 
 
 def _axes(question: Question, idle: bool, sort: bool, bins: int) -> Iterator[Axis | None]:
-    """The classes of bits, strongest first, and then the other features. None stands for too many cells."""
-    model, least = question.model, question.least_mass
-    bits = model.bits()
-    bits = bits.take(splittable(bits.pi, least) & (idle | (bits.beta != 0)))
-    if len(np.unique(bits.beta[:1000] + 1j * bits.pi[:1000])) > _MAX_AXES:
-        yield None
-    index, beta, pi = bits.take(np.lexsort((bits.beta, bits.pi, -model.variances[bits.index])))
-    starts = np.flatnonzero(
-        (np.diff(beta, prepend=np.nan) != 0) | (np.diff(pi, prepend=np.nan) != 0)
-    )
-    for i, stop in zip(starts, [*starts[1:], len(index)], strict=False):
-        costs, depth = (-math.log1p(-pi[i]), -math.log(pi[i])), question.most_rarity + 1e-9
-        ones = np.arange(int(min(stop - i, depth / costs[1])) + 1)
-        room = np.minimum(stop - i - ones, (depth - ones * costs[1]) / costs[0]).astype(int) + 1
-        if room.sum() > MAX_CELLS:
-            yield None
-        zeros = np.arange(room.sum()) - np.repeat(np.cumsum(room) - room, room)
-        yield BitAxis(index[i:stop], beta[i], pi[i], zeros, np.repeat(ones, room), least)
-    for shape, index, _ in model.families():
-        for j in index[idle | (model.variances[index] > 0)].tolist():
-            feature, runs = model.feature(j).in_cutting_order(), shape.ordered or sort
-            if bins:
-                yield (WidthAxis if shape.span and question.rule != "zero" else RunAxis)(
-                    j, feature, bins, least
-                )
-            elif not shape.levels or shape.levels > (MAX_LEVELS if runs else MAX_UNORDERED):
+    """The axes for the bits and then for the other features. None stands for one too large."""
+    yield from _bit_axes(question, idle)
+    model = question.model
+    for family in model.families():
+        wanted = idle | (model.variances[family.index] > 0)
+        for j in family.index[wanted].tolist():
+            feature = model.feature(j).in_cutting_order()
+            shape = family.shape
+            in_order = shape.ordered or sort
+            most_levels = MAX_LEVELS if in_order else MAX_UNORDERED
+            if bins and shape.span and question.rule != "zero":
+                yield WidthAxis(j, feature, bins, question.least_mass)
+            elif bins:
+                yield RunAxis(j, feature, bins, question.least_mass)
+            elif not shape.levels or shape.levels > most_levels:
                 yield None
+            elif in_order:
+                yield RunAxis(j, feature, shape.levels, question.least_mass)
             else:
-                yield (RunAxis if runs else SubsetAxis)(j, feature, shape.levels, least)
+                yield SubsetAxis(j, feature, shape.levels, question.least_mass)
+
+
+def _bit_axes(question: Question, idle: bool) -> Iterator[Axis | None]:
+    """An axis for each class of bits with one coefficient and one probability, strongest first."""
+    model = question.model
+    bits = model.bits()
+    bits = bits.take(splittable(bits.pi, question.least_mass) & (idle | (bits.beta != 0)))
+    glanced_at = bits.take(np.s_[:_BITS_GLANCED_AT])
+    if len(set(zip(glanced_at.beta, glanced_at.pi, strict=True))) > _MAX_BIT_CLASSES:
+        yield None
+        return
+
+    index, beta, pi = bits.take(np.lexsort((bits.beta, bits.pi, -model.variances[bits.index])))
+    opens_class = (np.diff(beta, prepend=np.nan) != 0) | (np.diff(pi, prepend=np.nan) != 0)
+    starts = np.flatnonzero(opens_class)
+    for start, stop in zip(starts, [*starts[1:], len(index)], strict=False):
+        yield _bit_axis(question, index[start:stop], beta[start], pi[start])
+
+
+def _bit_axis(question: Question, members: Array, beta: float, pi: float) -> BitAxis | None:
+    """The axis for one class of bits, or None if it would have too many cells."""
+    rarity_of_zero = -math.log1p(-pi)
+    rarity_of_one = -math.log(pi)
+    # Rounding must not lose a cell here. The axis makes the exact test of each mass.
+    most_rarity = question.most_rarity + 1e-9
+
+    ones = np.arange(int(min(len(members), most_rarity / rarity_of_one)) + 1)
+    affordable_zeros = (most_rarity - ones * rarity_of_one) / rarity_of_zero
+    # With each number of ones, the zeros run from 0 up to what the bits and the rarity allow.
+    counts = np.minimum(len(members) - ones, affordable_zeros).astype(int) + 1
+    if counts.sum() > MAX_CELLS:
+        return None
+    zeros = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    return BitAxis(members, beta, pi, zeros, np.repeat(ones, counts), question.least_mass)

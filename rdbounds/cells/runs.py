@@ -1,7 +1,12 @@
-"""Every run of consecutive bins of a feature, with its mass and its squared error, and the shortest path over runs."""
+"""Runs of a feature's consecutive bins, and the cheapest way to part the bins into runs.
+
+A partition into runs is a path from the first bin edge to the last, so the cheapest one is a
+shortest path.
+"""
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,62 +17,97 @@ from rdbounds.laws import Moments, pool
 
 
 class Runs(NamedTuple):
-    """Square arrays over pairs of bin edges, in which entry [s, e] describes the bins s…e−1. Valid where s < e."""
+    """Square arrays over pairs of bin edges. For s < e, entry [s, e] describes bins s to e − 1."""
 
     bins: Bins
     mass: Array
     #: t = −log(mass).
     rarity: Array
     variance: Array
-    #: The variance with the end bins charged only their distance from the centre. Floors use this one: with it,
-    #: no interval that ends inside a bin is cheaper than every run. docs/proofs/floors.md has the proof.
+    #: The variance when each end bin is charged only its distance from the centre. Floors use it
+    #: because no interval that ends inside a bin is then cheaper than every run. See "Intervals
+    #: that end inside a bin" in docs/proofs/floors.md.
     safe_variance: Array
+
+
+class Paths(NamedTuple):
+    """Shortest paths from the first bin edge, with a row for each edge at which they may end."""
+
+    cost: Array
+    #: The edge at which the path's last run starts.
+    start: Array
 
 
 @lru_cache(maxsize=16)
 def runs(shape: Feature, count: int) -> Runs:
+    """The runs of a feature that is divided into about `count` bins."""
     return runs_of(shape.in_cutting_order().bins(count))
 
 
 def runs_of(bins: Bins) -> Runs:
+    """The runs of these bins. Those of each length are pooled from the runs one bin shorter."""
     size = len(bins)
     table = Moments(*np.zeros((3, size + 1, size + 1)))
-    run = bins.moments
+    of_length = bins.moments
     for length in range(1, size + 1):
         start = np.arange(size - length + 1)
-        for field, values in zip(table, run, strict=True):
+        for field, values in zip(table, of_length, strict=True):
             field[start, start + length] = values
-        run = pool(run.take(slice(None, -1)), bins.moments.take(slice(length, None)))
+        next_bins = bins.moments.take(slice(length, None))
+        of_length = pool(of_length.take(slice(None, -1)), next_bins)
+
     rarity = -np.log(np.where(table.mass > 0, np.minimum(table.mass, 1.0), 1.0))
     rarity[0, size] = 0
-    return Runs(
-        bins,
-        table.mass,
-        rarity,
-        table.variance,
-        _safe(bins, table) if bins.divisible else table.variance,
-    )
+    safe_variance = _safe_variance(bins, table) if bins.divisible else table.variance
+    return Runs(bins, table.mass, rarity, table.variance, safe_variance)
 
 
-def shortest(size: int, columns: Iterable[Array]) -> tuple[Array, Array]:
-    """The least cost of runs that fill the bins up to each edge, and the edge at which the last of them starts.
+def _safe_variance(bins: Bins, table: Moments) -> Array:
+    """A lower bound on each run's least mean squared error about any centre c.
 
-    There are `size` bins. Column e − 1 has the costs of the runs that stop at edge e, with a row for each start.
-    Further axes hold problems that are solved side by side.
+    The inner bins are charged their squared error about c. Each end bin is charged its mass times
+    the squared distance from c to its range. That distance is convex in c, so it is at least its
+    tangent at the run's mean. What is left is a parabola in c, whose minimum is explicit. Runs with
+    no inner bin get 0.
     """
-    for stop, column in enumerate(columns, 1):
-        if stop == 1:
-            least, start = (
-                np.zeros((size + 1, *column.shape[1:])),
-                np.zeros((size + 1, *column.shape[1:]), np.int16),
-            )
-        total = least[:stop] + column
-        least[stop], start[stop] = total.min(axis=0), total.argmin(axis=0)
-    return least, start
+    start, stop = np.triu_indices(len(bins) + 1, 3)
+    inner = Moments(*(field[start + 1, stop - 1] for field in table))
+    inner_error = inner.mass * inner.variance
+    centre = table.mean[start, stop]
+
+    error = inner_error.copy()
+    pull = np.zeros(len(start))
+    for end in (start, stop - 1):
+        distance = centre - np.clip(centre, bins.low[end], bins.high[end])
+        error += bins.moments.mass[end] * distance * (distance + 2 * (inner.mean - centre))
+        pull += bins.moments.mass[end] * distance
+    least_error = np.maximum(error - pull**2 / inner.mass, inner_error)
+
+    variance = np.zeros(table.mass.shape)
+    variance[start, stop] = least_error / table.mass[start, stop]
+    return variance
+
+
+def shortest(size: int, columns: Iterable[Array]) -> Paths:
+    """The cheapest runs that fill the bins up to each edge, when there are `size` bins.
+
+    Column e − 1 holds the costs of the runs that stop at edge e, with a row for each start. Any
+    further axes of a column hold separate problems, which are solved side by side.
+    """
+    columns = iter(columns)
+    first = next(columns)
+    shape = (size + 1, *first.shape[1:])
+    cost = np.zeros(shape)
+    start = np.zeros(shape, np.int16)
+    for stop, column in enumerate(chain([first], columns), 1):
+        total = cost[:stop] + column
+        cost[stop] = total.min(axis=0)
+        start[stop] = total.argmin(axis=0)
+    return Paths(cost, start)
 
 
 def path(start: Array) -> list[int]:
-    """The edges of one shortest path, from the first to the last."""
+    """The edges of one shortest path, from the first to the last, given its `Paths.start`."""
     edges = [len(start) - 1]
     while edges[-1]:
         edges.append(int(start[edges[-1]]))
@@ -75,30 +115,15 @@ def path(start: Array) -> list[int]:
 
 
 def holding(start: Array) -> tuple[Array, Array]:
-    """The run that holds each bin, on each line's shortest path."""
-    stop = np.full(start.shape, len(start) - 1)
-    for edge in range(len(start) - 2, 0, -1):
-        ends = start[stop[edge + 1], np.arange(start.shape[1])] == edge
-        stop[edge] = np.where(ends, edge, stop[edge + 1])
-    return np.take_along_axis(start, stop[1:], axis=0), stop[1:]
+    """The first and last edges of the run that holds each bin, on each of several shortest paths.
 
-
-def _safe(bins: Bins, table: Moments) -> Array:
-    """A lower bound on min_c [ SSE(core about c) + Σ_ends mass·dist(c, range of the end bin)² ] / mass.
-
-    Each squared distance is convex in c, so it is at least its tangent at the run's mean, and the minimum of the
-    core's parabola plus two lines is explicit.
+    `start` is `Paths.start`, with a column for each path. The results have a row for each bin.
     """
-    start, stop = np.triu_indices(len(bins) + 1, 3)
-    core = Moments(*(field[start + 1, stop - 1] for field in table))
-    centre = table.mean[start, stop]
-    error, pull = core.mass * core.variance, np.zeros(len(start))
-    for end in (start, stop - 1):
-        distance = centre - np.clip(centre, bins.low[end], bins.high[end])
-        error += bins.moments.mass[end] * distance * (distance + 2 * (core.mean - centre))
-        pull += bins.moments.mass[end] * distance
-    safe = np.zeros(table.mass.shape)
-    safe[start, stop] = (
-        np.maximum(error - pull**2 / core.mass, core.mass * core.variance) / table.mass[start, stop]
-    )
-    return safe
+    last_edge = len(start) - 1
+    every_path = np.arange(start.shape[1])
+    # Row e is the edge at which the run that holds bin e − 1 stops.
+    stop = np.full(start.shape, last_edge)
+    for edge in range(last_edge - 1, 0, -1):
+        is_cut = start[stop[edge + 1], every_path] == edge
+        stop[edge] = np.where(is_cut, edge, stop[edge + 1])
+    return np.take_along_axis(start, stop[1:], axis=0), stop[1:]
