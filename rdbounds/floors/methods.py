@@ -15,8 +15,15 @@ from rdbounds.floors.copula import search as copula_search
 from rdbounds.floors.finite import covering, exhaustive, fair_bits, knapsack, leaf_charge
 from rdbounds.floors.finite import search as finite_search
 from rdbounds.floors.interactions import drawn_fibres, drawn_search, joint
-from rdbounds.floors.prices import component_values, interval, local, local_search, toll
-from rdbounds.floors.prices.search import best_interval, for_tolls
+from rdbounds.floors.prices import (
+    component_values,
+    interval,
+    local,
+    local_search,
+    toll,
+    toll_search,
+)
+from rdbounds.floors.prices.search import best_interval, on_more_bins
 from rdbounds.floors.rarity import last_node
 from rdbounds.floors.rarity import program as rarity_program
 from rdbounds.floors.rarity import search as rarity_search
@@ -51,8 +58,10 @@ FAIR_BITS = Method("fair_bits", fair_bits, final=True)
 EXHAUSTIVE = Method("exhaustive", exhaustive, final=True)
 INTERVAL = Method("interval", interval, lambda question, scale: best_interval(question))
 LEAF_COUNT = INTERVAL._replace(name="leaf_count")
-LOCAL_PRICE = Method("local_price", local, local_search.search, 1.005)
-TOLL = Method("toll", toll, for_tolls)
+CLOSE_INTERVAL = Method("interval", interval, on_more_bins, 1.001, slow=True)
+CLOSE_LEAF_COUNT = CLOSE_INTERVAL._replace(name="leaf_count")
+LOCAL_PRICE = Method("local_price", local, local_search.search, 1.001)
+TOLL = Method("toll", toll, toll_search.search)
 VALUES = Method("values", component_values, worth=1.02)
 COVERING_SEARCH = Method("covering", covering, finite_search.by_updates, 1.02, slow=True)
 KNAPSACK = Method("knapsack", knapsack, finite_search.for_knapsack, 1.02, slow=True)
@@ -87,9 +96,10 @@ HONEST = (
     KNAPSACK,
     RARITY,
     LOCAL_PRICE,
+    CLOSE_INTERVAL,
 )
 ANY_LEAF = (FAIR_BITS, Method("last_node", last_node), EXHAUSTIVE, RARITY)
-BUDGET = (LEAF_COUNT, PRICED_LEAVES, VALUES._replace(slow=True), LOCAL_PRICE)
+BUDGET = (LEAF_COUNT, PRICED_LEAVES, VALUES._replace(slow=True), LOCAL_PRICE, CLOSE_LEAF_COUNT)
 CORRELATED = (COPULA, DRAWN_VALUES, COPULA_ENTROPY, JOINT_COVERING, FULL_COPULA)
 INTERACTING = (
     Method("joint_exhaustive", joint, final=True),

@@ -1,1 +1,1 @@
-"""Floors that put a price on depth, and charge each feature for its cuts."""
+"""Floors that put a price on a cell's rarity, −log(mass), and charge each feature for its cuts."""

@@ -1,8 +1,8 @@
-"""What cutting the features costs when a unit of depth has price λ.
+"""What it costs to cut all of a model's features, when a unit of rarity has the price λ.
 
-For an interval I of feature j, v is the variance of φ_j on it and t = −log P(I). J(λ) sums over the features the
-least E[v + λt] of a partition into intervals, and G(λ) the least v + λt of a single interval. Both are concave, so
-interpolating them linearly, in λ or in a feature's weight, errs low.
+J(λ) and G(λ) are the sums over the features of the costs that `shape_costs` defines. Each term is
+concave in λ and in the feature's variance, so linear interpolation in either gives a lower bound.
+See "The interval bound" in docs/proofs/floors.md.
 """
 
 import math
@@ -11,266 +11,263 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core import PRODUCT, QUADRATURE, Array, down, up
+from rdbounds._core import Array, down
 from rdbounds.cells.classes import splittable
-from rdbounds.cells.runs import Runs, runs, shortest
-from rdbounds.features import Bins, Feature
-from rdbounds.laws import pool_ranges
+from rdbounds.features import Feature
+from rdbounds.floors.prices import shape_costs
+from rdbounds.floors.prices.shape_costs import BINS, MAX_BINS, Prices, uniform_line_costs
 from rdbounds.published.sources import entropy
 from rdbounds.risk import Budget, Question
 
-BINS = 96
+#: The value of `fine_above` with which no feature is priced for intervals smaller than its bins.
 NEVER_FINE = 1e300
-_MAX_PRICES = 6000
-#: A feature whose variance is this many times the price gets a dozen pieces or more.
-_FINE = 70
+#: A curve whose variance is this many times the price is cut into a dozen pieces or more, and is
+#: priced for intervals smaller than its bins. That is done for at most `_MOST_FINE` shapes.
+_FINE_RATIO = 70
 _MOST_FINE = 40
+
+#: A question's grid of prices has this step in log λ, unless it would then have too many points.
+_LOG_STEP = 0.02
+_MAX_PRICES = 6000
+#: The grid also has up to this many corners of J from bits, and as many from other features.
+_MAX_CORNERS = 500
+#: The corners of a uniform line are listed up to this many pieces. Later ones are very blunt.
+_MOST_PIECES = 50
+#: Features of one shape are priced at no more than this many different variances.
+_MAX_RUNGS = 200
 
 
 class Cuttable(NamedTuple):
-    """The features that can be cut, by squared coefficient, and the variance of those that cannot."""
+    """The independent features that have an effect, and how closely they are to be priced."""
 
+    #: The squared coefficient and the probability of each bit that can be cut.
     bit_weight: Array
     bit_pi: Array
+    #: Each other shape, with the squared factor of every feature that has it.
     families: list[tuple[Feature, Array]]
+    #: The variance of the bits that are too rare to be cut.
     fixed: float
-    #: A curved feature with more variance than this may be cut more finely than its bins, and is priced for that.
+    #: A curve with more variance than this is also priced for intervals smaller than its bins.
     fine_above: float = NEVER_FINE
+    #: If this price is positive, shapes get the bins that they need near it, up to `most_bins`.
+    focus: float = 0.0
+    most_bins: int = BINS
 
     @property
     def even(self) -> bool:
-        """Whether they are all uniform lines and fair bits, whose best pieces are equal."""
+        """Whether all are uniform lines or fair bits, which are best cut into equal pieces."""
         return all(shape.span for shape, _ in self.families) and bool((self.bit_pi == 0.5).all())
 
-    def table(self, shape: Feature, weights: Array, least: float) -> "Prices":
-        fine = shape.span is None and shape.variance * weights.max() > self.fine_above
-        return refined_prices(shape, least) if fine else shape_prices(shape, least)
+    def focused_on(self, price: float) -> "Cuttable":
+        """The same features, with more bins for the shapes that need them near this price.
 
+        The work grows with the square of the bins, so each shape gets fewer when many need them.
+        """
+        if not price > 0:
+            return self
+        unlimited = self._replace(focus=price, most_bins=MAX_BINS)
+        needy = sum(unlimited._bins(shape, weights) > BINS for shape, weights in self.families)
+        if not needy:
+            return self
+        return unlimited._replace(most_bins=int(MAX_BINS * math.sqrt(min(2 / needy, 1))))
 
-class Prices(NamedTuple):
-    """J and G on a grid of λ that starts at 0. Neither includes `Cuttable.fixed`."""
+    def _bins(self, shape: Feature, weights: Array) -> int:
+        if shape.span or not self.focus:
+            return BINS
+        strongest = float(shape.variance * weights.max())
+        return min(shape_costs.bins_wanted(shape, self.focus / strongest), self.most_bins)
 
-    price: Array
-    partition: Array
-    single: Array
+    def table(self, shape: Feature, weights: Array, least_mass: float) -> Prices:
+        """J and G for a shape scaled to variance 1, which features with these `weights` share."""
+        strongest = float(shape.variance * weights.max())
+        if shape.span is None and strongest > self.fine_above:
+            table = shape_costs.refined_prices(shape, least_mass)
+        else:
+            table = shape_costs.shape_prices(shape, least_mass)
+        bins = self._bins(shape, weights)
+        if bins <= BINS:
+            return table
+        relative_price = min(self.focus / strongest, table.price[-1])
+        close = shape_costs.close_prices(shape, least_mass, bins, relative_price)
+        return shape_costs.best_of(table, close)
 
 
 @lru_cache(maxsize=2)
 def cuttable(question: Question) -> Cuttable:
-    """Correlated features are left out. Their part of J is never negative, and the copula floor supplies it."""
+    """The features outside the model's correlated blocks.
+
+    The blocks' part of J is never negative, and the copula floor supplies it.
+    """
     return cuttable_without(question, question.model.blocks)
 
 
 def cuttable_without(question: Question, groups: list[Array]) -> Cuttable:
-    model, alone = question.model, np.ones(question.model.d, dtype=bool)
+    """The features that are in none of these groups."""
+    model = question.model
+    included = np.ones(model.d, dtype=bool)
     for group in groups:
-        alone[group] = False
+        included[group] = False
+
     bits = model.bits()
-    index, beta, pi = bits.take(alone[bits.index]) if groups else bits
-    cut = splittable(pi, question.least_mass)
-    fixed, active = float(model.variances[index[~cut]].sum()), cut & (beta**2 > 0)
-    families = [(shape, factor[alone[members]] ** 2) for shape, members, factor in model.families()]
-    families = [(shape, weight[weight * shape.variance > 0]) for shape, weight in families]
-    return Cuttable(
-        beta[active] ** 2, pi[active], [family for family in families if len(family[1])], fixed
-    )
+    if groups:
+        bits = bits.take(included[bits.index])
+    can_cut = splittable(bits.pi, question.least_mass)
+    fixed = float(model.variances[bits.index[~can_cut]].sum())
+    active = can_cut & (bits.beta**2 > 0)
+
+    families = []
+    for shape, members, factors in model.families():
+        weights = factors[included[members]] ** 2
+        weights = weights[weights * shape.variance > 0]
+        if len(weights):
+            families.append((shape, weights))
+    return Cuttable(bits.beta[active] ** 2, bits.pi[active], families, fixed)
 
 
 def fine_threshold(question: Question, price: float) -> float:
-    """The variance above which curved features are worth pricing finely near this price."""
-    curved = [
-        shape.variance * w.max()
-        for shape, w in cuttable(question).families
-        if not (shape.span or shape.levels)
-    ]
-    threshold = max([_FINE * price, *sorted(curved)[-_MOST_FINE - 1 : -_MOST_FINE]])
-    return threshold if max(curved, default=0) > threshold else NEVER_FINE
+    """The `fine_above` that suits this price, or NEVER_FINE if no curve is cut so finely."""
+    variances = []
+    for shape, weights in cuttable(question).families:
+        if not (shape.span or shape.levels):
+            variances.append(shape.variance * weights.max())
+    variances.sort(reverse=True)
+
+    threshold = _FINE_RATIO * price
+    if len(variances) > _MOST_FINE:
+        threshold = max(threshold, variances[_MOST_FINE])
+    return threshold if max(variances, default=0) > threshold else NEVER_FINE
 
 
 def ladder(weights: Array, most: int) -> tuple[Array, Array]:
-    """At most `most` weights with fractional counts. Each weight is split between its two neighbours on the ladder."""
+    """At most `most` weights, called rungs, with fractional counts that stand for all the weights.
+
+    Each weight is shared between the rungs on either side of it, keeping its mean. So the sum of a
+    concave function over the rungs is no more than its sum over the weights.
+    """
     distinct, counts = np.unique(weights, return_counts=True)
     if len(distinct) <= most:
         return distinct, counts.astype(float)
-    spaced = np.geomspace(max(distinct[0], distinct[-1] * 1e-12), distinct[-1], most - most // 3)[
-        :-1
-    ]
-    rungs = np.unique(np.concatenate([distinct[:1], spaced, distinct[-max(most // 3, 1) :]]))
+
+    # A third of the rungs are the largest weights themselves. The others are spaced geometrically.
+    largest = distinct[-max(most // 3, 1) :]
+    spaced = np.geomspace(max(distinct[0], distinct[-1] * 1e-12), distinct[-1], most - most // 3)
+    rungs = np.unique(np.concatenate([distinct[:1], spaced[:-1], largest]))
+
     below = (np.searchsorted(rungs, distinct, "right") - 1).clip(max=len(rungs) - 2)
-    up = (distinct - rungs[below]) / (rungs[below + 1] - rungs[below])
-    shares = np.bincount(below, counts * (1 - up), len(rungs)) + np.bincount(
-        below + 1, counts * up, len(rungs)
-    )
-    return rungs[shares > 0], shares[shares > 0]
+    share_above = (distinct - rungs[below]) / (rungs[below + 1] - rungs[below])
+    rung_counts = np.bincount(below, counts * (1 - share_above), len(rungs))
+    rung_counts += np.bincount(below + 1, counts * share_above, len(rungs))
+    used = rung_counts > 0
+    return rungs[used], rung_counts[used]
 
 
-def _price_grid(question: Question, parts: Cuttable) -> Array:
-    """Prices from one at which every cut pays to one at which none does."""
-    scales = np.concatenate(
-        [parts.bit_weight, *(weight * shape.variance for shape, weight in parts.families)]
-    )
+@lru_cache(maxsize=3)
+def curves_of(question: Question, fine_above: float, focus: float) -> Prices:
+    """J and G on a grid of prices that starts at 0. Neither includes `Cuttable.fixed`."""
+    features = cuttable(question)._replace(fine_above=fine_above).focused_on(focus)
+    return prices(features, _price_grid(question, features), question.least_mass)
+
+
+def _price_grid(question: Question, features: Cuttable) -> Array:
+    """Prices from 0, and from one at which every cut pays up to one at which none does."""
+    family_variances = [weights * shape.variance for shape, weights in features.families]
+    scales = np.concatenate([features.bit_weight, *family_variances])
     if not len(scales):
         return np.array([0.0, 1e-300])
-    top, most = 1e4 * scales.max(), question.leaves if isinstance(question, Budget) else question.n
-    bottom = max(0.1 * question.sigma2 / question.n, 1e-3 * scales.min() / most**2, 1e-300)
+
+    most_leaves = question.leaves if isinstance(question, Budget) else question.n
+    top = 1e4 * scales.max()
+    bottom = max(0.1 * question.sigma2 / question.n, 1e-3 * scales.min() / most_leaves**2, 1e-300)
     bottom = min(bottom, 1e-8 * top)
-    count = min(_MAX_PRICES, int((math.log(top) - math.log(bottom)) / 0.02))
-    kinks = parts.bit_weight * parts.bit_pi * (1 - parts.bit_pi) / entropy(parts.bit_pi)
+    count = min(_MAX_PRICES, int((math.log(top) - math.log(bottom)) / _LOG_STEP))
     grid = np.exp(np.linspace(math.log(max(bottom, 5e-324)), math.log(top), count))
-    return np.unique(np.concatenate([[0.0], grid, np.unique(kinks)[-500:]]))
+
+    pi = features.bit_pi
+    bit_corners = np.unique(features.bit_weight * pi * (1 - pi) / entropy(pi))[-_MAX_CORNERS:]
+    grid = np.unique(np.concatenate([[0.0], grid, bit_corners]))
+    return _with_points(grid, _corners(features, question.least_mass))
 
 
-@lru_cache(maxsize=2)
-def curves_of(question: Question, fine_above: float) -> Prices:
-    parts = cuttable(question)._replace(fine_above=fine_above)
-    return prices(parts, _price_grid(question, parts), question.least_mass)
-
-
-def prices(parts: Cuttable, price: Array, least: float) -> Prices:
-    pi = parts.bit_pi
-    variance = parts.bit_weight * pi * (1 - pi)
-    partition = _sum_of_minima(variance, entropy(pi), price)
-    single = _sum_of_minima(variance, -np.log1p(-np.minimum(pi, 1 - pi)), price)
-    for shape, weights in parts.families:
-        weight, count = ladder(weights * shape.variance, 200)
-        with np.errstate(over="ignore"):
-            relative = np.minimum(price[:, None] / weight, 1e100)
-        if shape.span is not None:
-            curves = _uniform_line(relative)
+def _corners(features: Cuttable, least_mass: float) -> Array:
+    """The prices at which the features other than bits make the slope of J fall most sharply."""
+    corners = [np.zeros(0)]
+    falls = [np.zeros(0)]
+    for shape, weights in features.families:
+        if shape.span is None:
+            table = features.table(shape, weights, least_mass)
+            relative_price = table.price[1:-1]
+            fall = -np.diff(np.diff(table.partition) / np.diff(table.price))
         else:
-            table = parts.table(shape, weights, least)
-            curves = (
-                np.interp(relative, table.price, table.partition),
-                np.interp(relative, table.price, table.single),
-            )
-        partition += curves[0] @ (weight * count)
-        single += curves[1] @ (weight * count)
+            pieces = np.arange(1, _MOST_PIECES)
+            fall = np.log((pieces + 1) / pieces)
+            relative_price = (1 / pieces**2 - 1 / (pieces + 1) ** 2) / fall
+        variances, counts = ladder(weights * shape.variance, _MAX_RUNGS)
+        # A corner matters in proportion to its price, so of equal falls the dearest are kept.
+        total_fall = np.outer(counts, fall)
+        sharp = total_fall > _LOG_STEP
+        corners.append(np.outer(variances, relative_price)[sharp])
+        falls.append(total_fall[sharp])
+    corner = np.concatenate(corners)
+    sharpest = np.argsort(corner * np.concatenate(falls))[-_MAX_CORNERS:]
+    return corner[sharpest]
+
+
+def _with_points(grid: Array, points: Array) -> Array:
+    """The grid with these points added, except those too near another for a slope to be taken."""
+    apart = 1e-7
+    points = np.unique(points[(points > 1e-290) & (points < grid[-1])])
+    points = points[np.diff(points, prepend=0) > apart * points]
+    above = np.searchsorted(grid, points)
+    distance = np.minimum(grid[above] - points, points - grid[above - 1])
+    return np.union1d(grid, points[distance > apart * points])
+
+
+def prices(features: Cuttable, price: Array, least_mass: float) -> Prices:
+    """J and G at these prices. Neither includes `Cuttable.fixed`."""
+    pi = features.bit_pi
+    bit_variance = features.bit_weight * pi * (1 - pi)
+    partition = _sum_of_minima(bit_variance, entropy(pi), price)
+    single = _sum_of_minima(bit_variance, -np.log1p(-np.minimum(pi, 1 - pi)), price)
+
+    for shape, weights in features.families:
+        variances, counts = ladder(weights * shape.variance, _MAX_RUNGS)
+        with np.errstate(over="ignore"):
+            relative_price = np.minimum(price[:, None] / variances, 1e100)
+        if shape.span is not None:
+            own_partition, own_single = uniform_line_costs(relative_price)
+        else:
+            table = features.table(shape, weights, least_mass)
+            own_partition = np.interp(relative_price, table.price, table.partition)
+            own_single = np.interp(relative_price, table.price, table.single)
+        partition += own_partition @ (variances * counts)
+        single += own_single @ (variances * counts)
     return Prices(price, partition, single)
 
 
-def _sum_of_minima(variance: Array, depth: Array, price: Array) -> Array:
-    """Σ min(variance, λ·depth) for each λ."""
-    order = np.argsort(variance / depth)
-    variance, depth = variance[order], depth[order]
-    uncut = np.searchsorted(variance / depth, price)
-    return (
-        np.append(0, np.cumsum(variance))[uncut]
-        + price * np.append(np.cumsum(depth[::-1])[::-1], 0)[uncut]
-    )
+def _sum_of_minima(variance: Array, rarity: Array, price: Array) -> Array:
+    """For each price λ, the sum over bits of min(variance, λ·rarity)."""
+    order = np.argsort(variance / rarity)
+    variance = variance[order]
+    rarity = rarity[order]
+    uncut = np.searchsorted(variance / rarity, price)
+    variance_before = np.append(0, np.cumsum(variance))
+    rarity_from = np.append(np.cumsum(rarity[::-1])[::-1], 0)
+    return variance_before[uncut] + price * rarity_from[uncut]
 
 
-def _uniform_line(price: Array) -> tuple[Array, Array]:
-    """min of 1/k² + λ·log k over whole k ≥ 1, and over real k ≥ 1: J and G for a uniform line of variance 1."""
-    best = np.maximum(np.sqrt(2 / np.maximum(price, 1e-300)), 1.0)
+def conjugate(price: Array, values: Array, rarity: Array) -> Array:
+    """For each rarity t, the largest of values − λt over a grid of prices λ, rounded down.
 
-    def cost(k: Array) -> Array:
-        return np.where(price > 0, 1 / k**2 + price * np.log(k), 0.0)
-
-    return np.minimum(cost(np.floor(best)), cost(np.ceil(best))), cost(best)
-
-
-def usable_runs(shape: Feature, table: Runs, least: float) -> Array:
-    """The runs that a floor must price: those that a permissible cell can have, or reach by moving its ends."""
-    if not shape.ordered:
-        return table.mass > 0
-    index = np.arange(len(table.mass))
-    reach = table.mass[np.ix_((index - 1).clip(0), (index + 1).clip(max=index[-1]))]
-    return (table.mass > 0) & (
-        up(reach if table.bins.divisible else table.mass, margin=PRODUCT) >= least
-    )
-
-
-def refined_prices(shape: Feature, least: float) -> Prices:
-    """The better of the prices from runs of bins and the prices for intervals smaller than bins."""
-    coarse = shape_prices(shape, least)
-    if shape.levels is not None or least * BINS > 0.999:
-        return coarse
-    price = np.union1d(coarse.price, PRICES)
-    pairs = zip(coarse[1:], fine_prices(shape), strict=True)
-    best = (
-        np.maximum(np.interp(price, coarse.price, a), np.interp(price, [0, *PRICES], [0, *b]))
-        for a, b in pairs
-    )
-    # Any chord of a lower bound on a concave function is a lower bound too.
-    return Prices(price, *(_concave_hull(price, values) for values in best))
-
-
-def _concave_hull(x: Array, y: Array) -> Array:
-    kept = np.arange(len(x))
-    while (sagging := np.diff(np.diff(y[kept]) / np.diff(x[kept])) > 0).any():
-        kept = kept[np.concatenate([[True], ~sagging, [True]])]
-    return np.interp(x, x[kept], y[kept])
-
-
-@lru_cache(maxsize=512)
-def shape_prices(shape: Feature, least: float, bins: int = BINS) -> Prices:
-    """J and G for a feature scaled to variance 1, from runs of its bins."""
-    table = runs(shape, bins)
-    usable = usable_runs(shape, table, least)
-    price = np.concatenate([[0], np.geomspace(1e-12, 1e-5, 15)[:-1], np.geomspace(1e-5, 1e4, 150)])
-    variance, stops = (
-        np.where(usable, table.safe_variance / shape.variance, np.inf),
-        range(1, len(usable)),
-    )
-
-    def cost(stop: int) -> Array:
-        return variance[:stop, stop, None] + table.rarity[:stop, stop, None] * price
-
-    best = shortest(len(stops), (table.mass[:stop, stop, None] * cost(stop) for stop in stops))[0]
-    return Prices(price, best[-1], np.min([cost(stop).min(axis=0) for stop in stops], axis=0))
-
-
-def conjugate(price: Array, values: Array, depth: Array) -> Array:
-    """For each t, max over the grid of values − λt. Any grid point gives a valid bound; the slopes find the best."""
-    if len(price) == 1:
-        return values[0] - price[0] * depth
-    slopes = np.maximum.accumulate((np.diff(values) / np.diff(price))[::-1])
-    best = len(slopes) - np.searchsorted(slopes, depth, "right")
-    return down(values[best] - price[best] * depth, values[best])
-
-
-#: An interval is short if it touches at most this many bins.
-_SHORT = 4
-PRICES = np.concatenate([np.geomspace(1e-40, 1e-14, 60)[:-1], np.geomspace(1e-14, 1e-2, 100)])
-
-
-@lru_cache(maxsize=256)
-def fine_prices(shape: Feature) -> tuple[Array, Array]:
-    """J and G at PRICES, which are so low that the best intervals are smaller than bins. The variance is scaled to 1.
-
-    Let b(x) be at most v + λt for every interval that holds x. Then J ≥ E b and G ≥ min b. An interval that touches
-    only a few bins has v ≥ (slope·mass)²/12, and a longer one has at least the squared error of the bins inside it.
+    The slopes of `values` locate the best price. Any other would give a valid, lower result.
     """
-    partition, single = np.max(
-        [_on_bins(shape.bins(count), shape.variance) for count in (160, 1280)], axis=0
-    )
-    return partition, single
+    if len(price) == 1:
+        return values[0] - price[0] * rarity
+    slopes_from_top = np.maximum.accumulate((np.diff(values) / np.diff(price))[::-1])
+    best = len(slopes_from_top) - np.searchsorted(slopes_from_top, rarity, "right")
+    return down(values[best] - price[best] * rarity, values[best])
 
 
-def _on_bins(bins: Bins, variance: float) -> tuple[Array, Array]:
-    from scipy.ndimage import maximum_filter1d, minimum_filter1d
-
-    size, reach = len(bins), 2 * _SHORT - 1
-    rising, falling = minimum_filter1d(bins.slope, reach), -maximum_filter1d(bins.slope, reach)
-    square = np.maximum(np.maximum(rising, falling), 0)[:, None] ** 2 / (12 * variance)
-    mass = np.sqrt(np.minimum(PRICES / 2 / np.maximum(square, 1e-200), 1))
-    toll = square * mass**2 - PRICES * np.log(mass)
-
-    length, start = _SHORT + 1, np.arange(size)
-    while length <= size:
-        # An interval that touches `length` to `longest` bins, bin i among them, holds a window of `length` bins
-        # around bin i except for that window's two ends, and lies within `longest` bins of it.
-        longest = length + length // 4
-        window = start[: size - length + 1]
-        core = pool_ranges(bins.moments, window + 1, window + length - 1)
-        errors = np.pad(core.mass * core.variance / variance, length - 1, constant_values=np.inf)
-        error = minimum_filter1d(errors, length, origin=-(length // 2))[:size]
-        spans = pool_ranges(bins.moments, start, np.minimum(start + longest, size)).mass
-        most = np.minimum(
-            maximum_filter1d(spans, longest, origin=(longest - 1) // 2, mode="nearest"), 1
-        )
-        toll = np.minimum(toll, (error / most)[:, None] - PRICES * np.log(most)[:, None])
-        length = longest + 1
-    return down(bins.moments.mass @ toll, margin=QUADRATURE), down(
-        toll.min(axis=0), margin=QUADRATURE
-    )
+PRICES = shape_costs.FINE_PRICES  # MOVED
+_uniform_line = uniform_line_costs  # MOVED
+fine_prices = shape_costs.fine_prices  # MOVED
+shape_prices = shape_costs.shape_prices  # MOVED

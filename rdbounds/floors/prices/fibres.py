@@ -1,6 +1,10 @@
-"""The cheapest way to cut one feature along a line, when the price of depth varies along it.
+"""The cheapest way to cut one feature along a fibre, when the price of rarity varies along it.
 
-docs/proofs/local-price.md has the notation and the proof.
+A fibre of a feature fixes all the other coordinates. An interval on it may end inside a bin, so it
+is described by its pair of end bins. The pair's corners are the runs of whole bins that have each
+end bin wholly in or wholly out. Every charge here is concave in the mass that the interval takes
+from each end bin, so a shortest path over corners is a lower bound for all intervals. See "Cuts
+inside bins" in docs/proofs/local-price.md.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,82 +13,93 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core import QUADRATURE, Array, up
-from rdbounds.cells.runs import Runs, shortest
+from rdbounds.cells.runs import Paths, Runs, shortest
 
-#: Given the pairs of end bins that close at one bin, what they charge for a corner, by its first and last edges.
-#: Each array has a row for each pair, and a column for each line.
-Charge = Callable[[int], Callable[[slice, int], Array]]
+#: What some pairs of end bins charge for one corner each. It takes the corners' first edges and
+#: their common last edge, and gives a row for each pair and a column for each fibre.
+CornerCharge = Callable[[slice, int], Array]
+#: Given a bin, the charge of all the pairs whose last bin it is, in the order of their first bins.
+Charge = Callable[[int], CornerCharge]
 
 
 class Ramp(NamedTuple):
-    """p(s) = rate·exp(min(s, bend)), the least that depth costs at a depth of s."""
+    """p(s) = rate·exp(min(s, bend)), the least price of further rarity for a cell of rarity s."""
 
     rate: float
     bend: float
 
-    def slope(self, t: Array) -> Array:
-        return self.rate * np.exp(np.minimum(t, self.bend))
+    def slope(self, rarity: Array) -> Array:
+        """p(t)."""
+        return self.rate * np.exp(np.minimum(rarity, self.bend))
 
-    def total(self, t: Array) -> Array:
-        return self.slope(t) * (1 + np.maximum(t - self.bend, 0)) - self.rate
+    def total(self, rarity: Array) -> Array:
+        """P(t), the integral of p from 0 to t."""
+        return self.slope(rarity) * (1 + np.maximum(rarity - self.bend, 0)) - self.rate
 
-    def turn(self, price: Array, t: Array) -> Array:
-        """The depth τ ≤ t down to which the price is above p."""
-        meets = np.maximum(np.log(price) - np.log(self.rate), 0)
-        return np.where(meets > self.bend, t, np.minimum(meets, t))
+    def turn(self, price: Array, rarity: Array) -> Array:
+        """The turn τ, which is the rarity at which p reaches the price, kept between 0 and t."""
+        reaches_at = np.maximum(np.log(price) - np.log(self.rate), 0)
+        return np.where(reaches_at > self.bend, rarity, np.minimum(reaches_at, rarity))
 
-    def cost(self, t: Array, price: Array) -> Array:
-        """Q(t, λ)."""
-        turn = self.turn(price, t)
-        return price * turn + (self.total(t) - self.total(turn))
+    def cost(self, rarity: Array, price: Array) -> Array:
+        """Q(t, λ), the integral from 0 to t of the larger of λ and p."""
+        turn = self.turn(price, rarity)
+        return price * turn + (self.total(rarity) - self.total(turn))
 
 
 def over_runs(table: Runs, values: Array) -> Array:
-    """The integral over each run of a positive function that is constant on bins."""
+    """The integral over each run of a function that takes these values on the bins."""
     terms = np.append(0, table.bins.moments.mass * values)
     return np.cumsum(np.triu(np.broadcast_to(terms, table.mass.shape), 1), axis=1)
 
 
 def _least_mean(table: Runs, values: Array) -> Array:
-    """For each pair of end bins, the least mean of such a function on its corners."""
-    mean = np.divide(
-        over_runs(table, values),
-        table.mass,
-        out=np.full(table.mass.shape, np.inf),
-        where=table.mass > 0,
-    )
+    """For each pair of end bins, the least mean of such a function over the pair's corners."""
+    mean = np.full(table.mass.shape, np.inf)
+    np.divide(over_runs(table, values), table.mass, out=mean, where=table.mass > 0)
     if table.bins.divisible:
-        mean[:-1, 1:] = np.minimum.reduce(
-            [mean[:-1, 1:], mean[1:, 1:], mean[:-1, :-1], mean[1:, :-1]]
-        )
+        corners = [mean[:-1, 1:], mean[1:, 1:], mean[:-1, :-1], mean[1:, :-1]]
+        mean[:-1, 1:] = np.minimum.reduce(corners)
     return mean
+
+
+def _of_pairs(by_run: Array, last: int) -> Array:
+    """A column with a value for each pair that closes at bin `last`, with both end bins in."""
+    return by_run[: last + 1, last + 1, None]
 
 
 def rarity_charge(
     table: Runs, ramp: Ramp, own: Array, others: Array, *, jointly: bool = False
 ) -> Charge:
-    """At most mass·Q, and concave in each end's mass, or `jointly` in both.
+    """The charge D of the proof, which is at most an interval's mass times Q(t, λ).
 
-    The price is `own` on each bin times `others` on each line.
+    The price λ is `own` on each bin times `others` on each fibre. The charge is concave in the mass
+    of each end bin. With `jointly` it is a little lower, and concave in both masses at once.
     """
-    integral, least = over_runs(table, own), _least_mean(table, own)
+    own_integral = over_runs(table, own)
+    least_own = _least_mean(table, own)
+    divisible = table.bins.divisible
 
-    def pairs(last: int) -> Callable[[slice, int], Array]:
-        outer, t, whole = (
-            field[: last + 1, last + 1, None] for field in (table.mass, table.rarity, integral)
-        )
-        turn = ramp.turn(whole / outer * others, t)
-        by_price, by_mass = others * turn, ramp.total(t) - ramp.total(turn)
-        if table.bins.divisible:
-            further = others * (turn == t), ramp.slope(t) * (turn < t)
+    def pairs(last: int) -> CornerCharge:
+        outer_mass = _of_pairs(table.mass, last)
+        rarity = _of_pairs(table.rarity, last)
+        turn = ramp.turn(_of_pairs(own_integral, last) / outer_mass * others, rarity)
+        per_own = others * turn
+        per_mass = ramp.total(rarity) - ramp.total(turn)
+        if divisible:
+            # Rarity beyond the pair's own costs λ until the turn is reached, and p after that.
+            further_per_own = np.where(turn == rarity, others, 0.0)
+            further_per_mass = np.where(turn < rarity, ramp.slope(rarity), 0.0)
 
         def corner(first: slice, stop: int) -> Array:
-            mass, price = table.mass[first, stop, None], integral[first, stop, None]
-            charge = price * by_price + mass * by_mass
-            if table.bins.divisible:
-                deeper = 1 - mass / outer
-                price = mass * least[: last + 1, last + 1, None] if jointly else price
-                charge += deeper * price * further[0] + deeper * mass * further[1]
+            mass = table.mass[first, stop, None]
+            integral = own_integral[first, stop, None]
+            charge = integral * per_own + mass * per_mass
+            if divisible:
+                further = 1 - mass / outer_mass
+                if jointly:
+                    integral = mass * _of_pairs(least_own, last)
+                charge += further * integral * further_per_own + further * mass * further_per_mass
             return charge
 
         return corner
@@ -93,54 +108,62 @@ def rarity_charge(
 
 
 def variance_charge(table: Runs, h: Array, clip: float, own: Array, others: Array) -> Charge:
-    """At most mass·[(1 + h̃)·v + (η − h̃)₊·min(v, clip)]. `h` is h̃ on each run, and η is `own` times `others`."""
-    error = table.mass * table.safe_variance
-    clipped, mean = np.minimum(error, table.mass * clip), _least_mean(table, own)
+    """A charge that is at most an interval's mass times (1 + h̃)·v + (η − h̃)₊·min(v, clip).
 
-    def pairs(last: int) -> Callable[[slice, int], Array]:
-        least = h[: last + 1, last + 1, None]
-        extra = np.maximum(mean[: last + 1, last + 1, None] * others - least, 0)
-        return lambda first, stop: (
-            (1 + least) * error[first, stop, None] + extra * clipped[first, stop, None]
-        )
+    `h` holds h̃ for each run. The weight η is `own` on each bin times `others` on each fibre.
+    """
+    error = table.mass * table.safe_variance
+    clipped_error = np.minimum(error, table.mass * clip)
+    least_own = _least_mean(table, own)
+
+    def pairs(last: int) -> CornerCharge:
+        least_h = _of_pairs(h, last)
+        extra = np.maximum(_of_pairs(least_own, last) * others - least_h, 0)
+
+        def corner(first: slice, stop: int) -> Array:
+            run = (first, stop, None)
+            return (1 + least_h) * error[run] + extra * clipped_error[run]
+
+        return corner
 
     return pairs
 
 
-def cheapest(
-    table: Runs, least_mass: float, variance: Charge, depth: Charge
-) -> tuple[Array, Array]:
-    """The shortest path for each line, in which a run costs the least that any pair of end bins charges for it."""
-    size, barred = (
-        len(table.bins),
-        np.where(up(table.mass, margin=QUADRATURE) >= least_mass, 0, np.inf),
-    )
+def cheapest(table: Runs, least_mass: float, variance: Charge, rarity: Charge) -> Paths:
+    """The shortest path on each fibre, where a run costs the least that any pair charges for it.
 
-    def ends(last: int) -> Iterator[Array]:
-        """What the pairs that close at this bin charge for the runs that hold it, and for those that stop before it."""
-        charges = variance(last), depth(last)
+    A pair is skipped if it has less than `least_mass` with both of its end bins in.
+    """
+    size = len(table.bins)
+    divisible = table.bins.divisible
+    barred = np.where(up(table.mass, margin=QUADRATURE) >= least_mass, 0, np.inf)
 
-        def corner(skip: int, stop: int) -> Array:
-            first = slice(skip, skip + last + 1)
-            return (
-                charges[0](first, stop)
-                + charges[1](first, stop)
-                + barred[: last + 1, last + 1, None]
-            )
+    def closing_at(last: int) -> Callable[[int], Array]:
+        """What the pairs that close at bin `last` charge for the runs that stop at a given edge."""
+        for_variance = variance(last)
+        for_rarity = rarity(last)
 
-        for stop in (last + 1, last):
-            column = corner(0, stop)
-            if table.bins.divisible:
-                column[1:] = np.minimum(column[1:], corner(1, stop)[:-1])
-            yield column[:stop]
+        def corners(first: slice, stop: int) -> Array:
+            return for_variance(first, stop) + for_rarity(first, stop) + _of_pairs(barred, last)
+
+        def stopping_at(stop: int) -> Array:
+            column = corners(slice(0, last + 1), stop)
+            if divisible:
+                without_first_bin = corners(slice(1, last + 2), stop)
+                column[1:] = np.minimum(column[1:], without_first_bin[:-1])
+            return column[:stop]
+
+        return stopping_at
 
     def columns() -> Iterator[Array]:
-        column = next(ends(0))
-        for last in range(1, size):
-            following = ends(last)
-            held = next(following)
-            yield np.minimum(column, next(following)) if table.bins.divisible else column
-            column = held
-        yield column
+        pairs = closing_at(0)
+        for stop in range(1, size + 1):
+            column = pairs(stop)
+            if stop < size:
+                pairs = closing_at(stop)
+                if divisible:
+                    # These pairs reach the same runs by leaving out their last bin.
+                    column = np.minimum(column, pairs(stop))
+            yield column
 
     return shortest(size, columns())

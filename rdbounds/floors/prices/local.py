@@ -1,36 +1,53 @@
-"""The local-price floor's certificate and its check. docs/proofs/local-price.md has the proof.
+"""The certificate of the local-price floor, and its check.
 
-risk ≥ E ψ(x) + Σ_j E min over the partitions of feature j's line of Σ P(I)·[v(I) + Q(t(I), λ(x))].
+The price λ(x) of rarity varies with x through a sum of whole scores, one for each strong feature.
+The floor is the sum of three terms:
+
+    risk ≥ E ψ(x) + E J(λ(x)) + Σ_j E L_j.
+
+Here ψ is what a leaf at x costs beyond the price of its rarity, J is the cost of cutting the
+features without scores, and L_j is the cost of the cheapest partition of a fibre along the scored
+feature j. See docs/proofs/local-price.md.
 """
 
-from functools import reduce
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from rdbounds._core import QUADRATURE, Array, down, up
 from rdbounds.cells.classes import are_classes
 from rdbounds.cells.runs import Runs, runs_of
-from rdbounds.floors.prices.cut_costs import conjugate, cuttable_without, prices
+from rdbounds.floors.prices.cut_costs import Cuttable, conjugate, cuttable_without, prices
 from rdbounds.floors.prices.fibres import Ramp, cheapest, rarity_charge, variance_charge
-from rdbounds.floors.prices.interval import depths_of
+from rdbounds.floors.prices.rarities import rarities_of
 from rdbounds.models import FullModel
 from rdbounds.risk import Budget, Kind, Question
 
-#: A certificate's bins are unions of about this many.
+#: A certificate's bins are made by merging about this many.
 FINEST = 4096
-#: The most that the sum of scores, and the logarithm of the price, may be in size. Past that a chance could underflow.
-_MAX_SUMS, _MAX_LOG = 50_000, 600
+#: Limits on the size of the sum of scores, and of the logarithm of a price's or a weight's factor.
+#: Beyond them, a chance that matters could underflow.
+_MAX_SUM = 50_000
+_MAX_LOG = 600
+#: The law of a sum of no scores.
 _SURE = np.ones(1)
+#: ψ is computed on blocks of about this many pairs of a sum and a step, to limit the memory.
+_BLOCK = 100_000
 
 
 class Scored(NamedTuple):
-    """Features that differ only in size. They share these cuts in x, a whole score for each bin, and the clip B."""
+    """A class of features of one kind, which share their bins, their scores and their clip."""
 
     members: Array
+    #: The values of x that separate the bins.
     cuts: Array
+    #: A whole number for each bin.
     scores: Array
+    #: B_j, the most variance on which the weight η is charged.
     clip: float
 
 
@@ -41,148 +58,205 @@ class Certificate(NamedTuple):
     step: float
     weight: float
     weight_step: float
+    #: The two parameters of the `Ramp`.
     rate: float
     bend: float
     classes: tuple[Scored, ...]
 
 
 def declines(question: Question) -> str | None:
+    """Why the floor does not apply, if it does not."""
     return question.outside(Kind.HONEST, Kind.BUDGET)
 
 
 def check(question: Question, certificate: Certificate) -> float:
-    model, (*numbers, classes) = question.model, certificate
-    if declines(question) or not are_classes(
-        model, question.least_mass, [one.members for one in classes]
-    ):
+    """The floor that the certificate proves, or 0 if it does not fit the model."""
+    if declines(question) or not _is_well_formed(question, certificate):
         return 0.0
-    span = sum(len(one.members) * float(np.abs(one.scores).max(initial=0)) for one in classes)
-    if (
-        span > _MAX_SUMS
-        or span * max(certificate.step, certificate.weight_step) > _MAX_LOG
-        or min(numbers) < 0
-    ):
-        return 0.0
-    if any(len(one.scores) != len(one.cuts) + 1 or one.clip < 0 for one in classes):
-        return 0.0
-    with np.errstate(all="ignore"):  # What overflows ends as −∞ or NaN, and proves nothing.
-        scoring = Scoring(
-            question, classes, [_binned(model, one) for one in classes], certificate.price
-        )
+    classes = certificate.classes
+    # Whatever overflows ends as −∞ or NaN, and proves nothing.
+    with np.errstate(all="ignore"):
+        binned = [_binned(question.model, scored) for scored in classes]
+        scoring = Scoring(question, classes, binned, certificate.price, more_bins=True)
         return float(np.fmax(scoring.floor(certificate), 0))
 
 
-def _binned(model: FullModel, one: Scored) -> tuple[Runs, Array]:
-    """The runs of the weakest member's bins, and each bin's score. A cut goes to the finest edge at or below it."""
-    finest = model.feature(int(one.members[model.variances[one.members].argmin()])).bins(FINEST)
-    held = np.searchsorted(np.sort(one.cuts), np.append(finest.cuts, np.inf))
-    starts = np.flatnonzero(np.diff(held, prepend=-1))
-    return runs_of(finest.merged(starts)), one.scores[held[starts]].astype(int)
+def _is_well_formed(question: Question, certificate: Certificate) -> bool:
+    *numbers, classes = certificate
+    if min(numbers) < 0:
+        return False
+    if not are_classes(question.model, question.least_mass, [scored.members for scored in classes]):
+        return False
+
+    largest_sum = 0.0
+    for scored in classes:
+        if len(scored.scores) != len(scored.cuts) + 1 or scored.clip < 0:
+            return False
+        largest_sum += len(scored.members) * float(np.abs(scored.scores).max())
+    largest_log = largest_sum * max(certificate.step, certificate.weight_step)
+    return largest_sum <= _MAX_SUM and largest_log <= _MAX_LOG
+
+
+def _binned(model: FullModel, scored: Scored) -> tuple[Runs, Array]:
+    """The runs of a class's bins, and the score of each bin.
+
+    Every member is charged as the weakest is. Each cut moves down to an edge of the finest bins.
+    """
+    weakest = int(scored.members[model.variances[scored.members].argmin()])
+    finest = model.feature(weakest).bins(FINEST)
+    wide_bin = np.searchsorted(np.sort(scored.cuts), np.append(finest.cuts, np.inf))
+    starts = np.flatnonzero(np.diff(wide_bin, prepend=-1))
+    return runs_of(finest.merged(starts)), scored.scores[wide_bin[starts]].astype(int)
 
 
 def own_h(question: Question, table: Runs) -> Array:
-    """h̃ on each run: no cell with that side has a smaller h."""
-    honest = question.asks is Kind.HONEST
-    return (
-        question.capped().h(np.maximum(table.mass, question.least_mass))
-        if honest
-        else 0 * table.mass
-    )
+    """h̃ on each run, which is at most the h of any cell with that side. A budget has 0."""
+    if question.asks is not Kind.HONEST:
+        return np.zeros(table.mass.shape)
+    return question.capped().h(np.maximum(table.mass, question.least_mass))
 
 
+class _SumLaws(NamedTuple):
+    """Laws of sums of scores. Each lists the chances of consecutive sums, from the lowest."""
+
+    sums: Array
+    #: The chance of each of the `sums` over all scored features.
+    chance: Array
+    #: For each class, the law of the sum over all scored features but one of its members.
+    without_one: list[Array]
+
+
+@dataclass(frozen=True, eq=False)
 class Scoring:
-    """What the bins and the scores decide: the law of their sum, with and without one member of each class."""
+    """The floor for fixed bins and scores, as a function of a certificate's other numbers."""
 
-    def __init__(
-        self, question: Question, classes: Any, binned: list[tuple[Runs, Array]], price: float
-    ) -> None:
-        self.question, self.binned, self.counts = (
-            question,
-            binned,
-            [len(one.members) for one in classes],
-        )
-        self.h = [own_h(question, table) for table, _ in binned]
-        laws = [
-            np.bincount(scores - scores.min(), table.bins.moments.mass) for table, scores in binned
+    question: Question
+    classes: Sequence[Scored]
+    #: For each class, the runs of its bins and the score of each bin.
+    binned: list[tuple[Runs, Array]]
+    #: A price near those that will be tried.
+    price: float
+    #: Whether the features without scores get as many bins as they need, which is slower.
+    more_bins: bool = False
+
+    @cached_property
+    def rest(self) -> Cuttable:
+        """The features without scores."""
+        rest = cuttable_without(self.question, [scored.members for scored in self.classes])
+        return rest.focused_on(self.price) if self.more_bins else rest
+
+    @cached_property
+    def steps(self) -> Array:
+        """Three rows with an entry for each step of rarity: t, h and h·(σ² + V_min)."""
+        steps = rarities_of(self.question)
+        grid = np.append(0, self.price * np.geomspace(1e-6, 1e3, 1000))
+        single = prices(self.rest, grid, self.question.least_mass).single
+        least_variance = (self.rest.fixed + conjugate(grid, single, steps.rarity)).clip(0)
+        return np.stack([steps.rarity, steps.h, steps.noise + steps.h * least_variance])
+
+    @cached_property
+    def _counts(self) -> list[int]:
+        return [len(scored.members) for scored in self.classes]
+
+    @cached_property
+    def _own_h(self) -> list[Array]:
+        return [own_h(self.question, table) for table, _ in self.binned]
+
+    @cached_property
+    def _laws(self) -> _SumLaws:
+        """The features are independent, so the law of a sum of their scores is a convolution."""
+        lowest_sum = 0
+        all_but_one = []
+        whole_class = []
+        for (table, scores), count in zip(self.binned, self._counts, strict=True):
+            lowest_sum += count * int(scores.min())
+            one_member = np.bincount(scores - scores.min(), table.bins.moments.mass)
+            all_but_one.append(reduce(np.convolve, [one_member] * (count - 1), _SURE))
+            whole_class.append(np.convolve(one_member, all_but_one[-1]))
+
+        # Entry k is the law for the classes before class k, or for class k and those after it.
+        before = list(accumulate(whole_class, np.convolve, initial=_SURE))
+        onward = list(accumulate(whole_class[::-1], np.convolve, initial=_SURE))[::-1]
+        without_one = [
+            np.convolve(np.convolve(before[k], own), onward[k + 1])
+            for k, own in enumerate(all_but_one)
         ]
-        fewer = [
-            reduce(np.convolve, [law] * (count - 1), _SURE)
-            for law, count in zip(laws, self.counts, strict=True)
-        ]
-        whole = list(map(np.convolve, laws, fewer))
-        before, after = (
-            list(accumulate(order, np.convolve, initial=_SURE)) for order in (whole, whole[::-1])
-        )
-        self.chance = before[-1]
-        self.others = [
-            reduce(np.convolve, three) for three in zip(before, fewer, after[-2::-1], strict=False)
-        ]
-        self.sums = np.arange(len(self.chance)) + int(
-            np.dot(self.counts, [scores.min() for _, scores in binned])
-        )
-        #: The features without scores.
-        self.rest = cuttable_without(question, [one.members for one in classes])
-        if question.asks is Kind.HONEST:
-            depths, grid = depths_of(question), np.append(0, price * np.geomspace(1e-6, 1e3, 1000))
-            kept = self.rest.fixed + conjugate(
-                grid, prices(self.rest, grid, question.least_mass).single, depths.deep
-            )
-            #: t, h and h·(σ² + V_min) on each step of depth.
-            self.steps = np.stack([depths.deep, depths.h, depths.noise + depths.h * kept.clip(0)])
+        return _SumLaws(lowest_sum + np.arange(len(before[-1])), before[-1], without_one)
 
     def floor(self, certificate: Certificate, stride: int = 1) -> float:
-        """With a `stride` above 1 this is only an estimate, from some of the sums and depths."""
-        price, step, weight, weight_step, rate, bend, classes = certificate
-        question, ramp, total = self.question, Ramp(rate, bend), 0.0
-        for one, (table, scores), h, chance in zip(
-            classes, self.binned, self.h, self.others, strict=True
-        ):
-            # No line costs less than 0, so the unlikely ones may be left out.
-            likely = np.flatnonzero(chance * table.variance[0, -1] > 1e-6 * price)
-            some = np.union1d(likely[::stride], likely[-1:])
-            sums = self.sums[some] - scores.min()
-            eta = np.exp(weight_step * scores), h.any() * weight * np.exp(weight_step * sums)
-            depth = rarity_charge(table, ramp, np.exp(step * scores), price * np.exp(step * sums))
-            least = cheapest(
-                table, question.least_mass, variance_charge(table, h, one.clip, *eta), depth
-            )[0][-1]
-            total += (
-                len(one.members) * np.interp(likely, some, least) @ chance[likely]
-                if len(some)
-                else 0
-            )
-        return self.with_fibres(
-            certificate, total, np.dot(self.counts, [one.clip for one in classes]), stride
+        """The floor. With a `stride` above 1 it is only an estimate, from some sums and steps."""
+        fibres = sum(self._fibre_cost(certificate, k, stride) for k in range(len(self.classes)))
+        total_clip = np.dot(self._counts, [scored.clip for scored in certificate.classes])
+        return self.with_fibres(certificate, fibres, total_clip, stride)
+
+    def _fibre_cost(self, certificate: Certificate, k: int, stride: int) -> float:
+        """Σ E L_j over the members of class k."""
+        table, scores = self.binned[k]
+        chance = self._laws.without_one[k]
+        # No fibre costs less than 0, so the unlikely ones may be left out.
+        likely = np.flatnonzero(chance * table.variance[0, -1] > 1e-6 * certificate.price)
+        if not len(likely):
+            return 0.0
+        computed = np.union1d(likely[::stride], likely[-1:])
+        other_scores = self._laws.sums[computed] - scores.min()
+
+        weight = certificate.weight if self.question.asks is Kind.HONEST else 0.0
+        for_variance = variance_charge(
+            table,
+            self._own_h[k],
+            certificate.classes[k].clip,
+            own=np.exp(certificate.weight_step * scores),
+            others=weight * np.exp(certificate.weight_step * other_scores),
         )
+        for_rarity = rarity_charge(
+            table,
+            Ramp(certificate.rate, certificate.bend),
+            own=np.exp(certificate.step * scores),
+            others=certificate.price * np.exp(certificate.step * other_scores),
+        )
+        cost = cheapest(table, self.question.least_mass, for_variance, for_rarity).cost[-1]
+        return self._counts[k] * np.interp(likely, computed, cost) @ chance[likely]
 
     def with_fibres(
-        self, certificate: Certificate, lines: float, clip: float, stride: int = 1
+        self, certificate: Certificate, fibres: float, clip: float, stride: int = 1
     ) -> float:
-        """The floor, given what the scored features' lines cost and the sum of their clips."""
-        price, step, weight, weight_step, rate, bend, _ = certificate
-        question, ramp, local = self.question, Ramp(rate, bend), price * np.exp(step * self.sums)
-        total = (
-            lines
-            + self.rest.fixed
-            + prices(self.rest, local, question.least_mass).partition @ self.chance
-        )
+        """The floor, given Σ E L_j as `fibres` and the sum B of the scored features' clips."""
+        question = self.question
+        chance = self._laws.chance
+        price = certificate.price * np.exp(certificate.step * self._laws.sums)
+        unscored = prices(self.rest, price, question.least_mass).partition @ chance
+        cuts = fibres + self.rest.fixed + unscored
         if isinstance(question, Budget):
-            psi = (
-                np.maximum(local, rate)
-                - local * np.maximum(np.log(local / rate), 0)
-                - rate * question.leaves
-            )
+            psi = _psi_for_budget(price, certificate.rate, question.leaves)
         else:
-            eta = weight * np.exp(weight_step * self.sums)
-            t, h, cost = self.steps[:, :: -stride * stride]
-            psi, likely = (
-                -eta * clip - ramp.cost(t[0], local),
-                np.flatnonzero(self.chance * local > 1e-8 * price),
-            )
-            for at in np.array_split(likely, len(likely) * len(t) // 100_000 + 1):
-                paid = ramp.cost(t, local[at, None]) + np.maximum(eta[at, None] - h, 0) * clip
-                psi[at] = (cost - up(paid, paid + rate)).min(axis=1)
-        size = abs(total) + (np.abs(psi) + (1 + sum(self.counts)) * (local + rate)) @ self.chance
-        return down(total + psi @ self.chance, size, QUADRATURE)
+            psi = self._psi_for_honest_tree(certificate, price, clip, stride)
 
-    with_lines = with_fibres
+        # The rounding error is in proportion to the terms' sizes before they cancel.
+        price_terms = (1 + sum(self._counts)) * (price + certificate.rate)
+        size = abs(cuts) + (np.abs(psi) + price_terms) @ chance
+        return down(cuts + psi @ chance, size, QUADRATURE)
+
+    with_lines = with_fibres  # MOVED
+
+    def _psi_for_honest_tree(
+        self, certificate: Certificate, price: Array, clip: float, stride: int
+    ) -> Array:
+        """For each sum of scores, the least over t of h·(σ² + V_min) − (η − h)₊·B − Q(t, λ)."""
+        ramp = Ramp(certificate.rate, certificate.bend)
+        weight = certificate.weight * np.exp(certificate.weight_step * self._laws.sums)
+        # The steps are taken backwards, so that the largest rarity comes first and is never missed.
+        rarity, h, leaf_cost = self.steps[:, :: -stride * stride]
+
+        # This crude bound serves for the unlikely sums.
+        psi = -weight * clip - ramp.cost(rarity[0], price)
+        likely = np.flatnonzero(self._laws.chance * price > 1e-8 * certificate.price)
+        for block in np.array_split(likely, len(likely) * len(rarity) // _BLOCK + 1):
+            excess_weight = np.maximum(weight[block, None] - h, 0)
+            charged = ramp.cost(rarity, price[block, None]) + excess_weight * clip
+            psi[block] = (leaf_cost - up(charged, charged + ramp.rate)).min(axis=1)
+        return psi
+
+
+def _psi_for_budget(price: Array, rate: float, leaves: int) -> Array:
+    """For each price λ, the least over t of c·(e^t − K) − Q(t, λ), where c is the rate."""
+    return np.maximum(price, rate) - price * np.maximum(np.log(price / rate), 0) - rate * leaves

@@ -1,166 +1,235 @@
-"""The toll bound: the interval bound with each strong feature's partition cost spread over its values.
+"""The toll bound, which spreads each strong feature's cost of cutting over the feature's values.
 
-A toll b_j(x_j) is any function of one feature. With F(a, λ) = Σ_j [E b_j + min_I (a·v + λt − E[b_j | I])],
+A toll b_j is any function of feature j. With
 
-    R* ≥ E_x min_t [ max_λ (F(1 + h − θP₀, λ) − λt) + σ²h + θP₀·f(x)² ].
+    F(a, λ) = Σ_j [ E b_j + min over intervals I of (a·v + λt − E[b_j | I]) ],
 
-The search only picks the tolls, so it cannot make the bound invalid. docs/proofs/floors.md has the proof.
+an honest tree has
+
+    risk ≥ E_x min_t [ max_λ (F(1 + h − θP₀, λ) − λt) + σ²h + θP₀·f(x)² ].
+
+This holds for any tolls, so no search can make it invalid. See "The toll bound" in
+docs/proofs/floors.md.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from rdbounds._core import RECURSION, Array, down
 from rdbounds.cells.classes import are_classes, shape_of
-from rdbounds.cells.runs import runs, shortest
+from rdbounds.cells.runs import Runs, runs, shortest
 from rdbounds.features import Feature
-from rdbounds.floors.prices import cut_costs
 from rdbounds.floors.prices.cut_costs import (
-    Prices,
     conjugate,
     curves_of,
     cuttable,
+    cuttable_without,
     ladder,
     prices,
-    usable_runs,
 )
-from rdbounds.floors.prices.interval import depths_of
+from rdbounds.floors.prices.rarities import Rarities, rarities_of
+from rdbounds.floors.prices.shape_costs import Prices, usable_runs
 from rdbounds.risk import Kind, Question
 
 MAX_BINS = 720
 
 
 class Tolls(NamedTuple):
-    """Features of one kind, in about `bins` bins. Their sizes are shared among a ladder of at most `rungs`."""
+    """The tolls for a class of features of one kind, which are divided into about `bins` bins."""
 
     members: Array
     bins: int
+    #: The members' variances are shared among a `ladder` with at most this many rungs.
     rungs: int
-    #: For each rung, the running total of mass·toll at each bin edge.
+    #: For each rung, the running total of mass times toll at each bin edge.
     potentials: tuple[Array, ...]
 
 
 class Certificate(NamedTuple):
-    """The tolls, θ, and the grids of a and λ to be tightest on. Other features are cut at the price `base`."""
+    """The tolls, the share θ, and the grids of a and λ on which F is computed."""
 
     classes: tuple[Tolls, ...]
     share: float
     factors: Array
     price: Array
+    #: The price λ₀ at which the features without tolls are cut.
     base: float
     fine_above: float
+    #: What the user should be told if the floor turns out to be loose.
     note: str | None
 
 
-class Tolled:
-    """Some `copies` of one feature, with the runs that a cell of a permissible partition can have, sorted by depth."""
+class _SortedRuns(NamedTuple):
+    """Some runs of bins, in increasing order of rarity."""
 
-    def __init__(
-        self, shape: Feature, variance: float, copies: float, bins: int, least: float
-    ) -> None:
-        table, self.copies = runs(shape, bins), copies
-        self.usable = usable_runs(shape, table, least)
-        self.mass, self.rarity = table.mass, table.rarity
-        self.variance = variance * (table.safe_variance / shape.variance)
-        self.on_path = np.isfinite(sum(self.distances(self.rarity)))
+    start: Array
+    stop: Array
+    mass: Array
+    rarity: Array
+    variance: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Tolled:
+    """One rung of a class: some `copies` of a feature with this shape and this variance."""
+
+    shape: Feature
+    total_variance: float
+    copies: float
+    bins: int
+    least_mass: float
+
+    @cached_property
+    def table(self) -> Runs:
+        return runs(self.shape, self.bins)
+
+    @property
+    def rarity(self) -> Array:
+        """The rarity of each run."""
+        return self.table.rarity
+
+    @cached_property
+    def variance(self) -> Array:
+        """The safe variance of each run."""
+        return self.total_variance * (self.table.safe_variance / self.shape.variance)
+
+    @cached_property
+    def usable(self) -> Array:
+        return usable_runs(self.shape, self.table, self.least_mass)
+
+    @cached_property
+    def on_path(self) -> Array:
+        """Whether each bin edge lies on some partition into usable runs."""
+        forward, backward = self.distances(self.rarity)
+        return np.isfinite(forward + backward)
+
+    @cached_property
+    def _possible_runs(self) -> _SortedRuns:
+        """The runs that occur in some partition into usable runs."""
         start, stop = np.nonzero(self.usable & self.on_path & self.on_path[:, None])
         order = np.argsort(self.rarity[start, stop], kind="stable")
-        self.run = (start[order], stop[order])
-        self.sorted = [field[self.run] for field in (self.mass, self.rarity, self.variance)]
+        run = (start[order], stop[order])
+        return _SortedRuns(*run, self.table.mass[run], self.rarity[run], self.variance[run])
 
     def distances(self, cost: Array) -> tuple[Array, Array]:
-        """From the first edge to each, and from each to the last, under this cost per run."""
-        edge, size = np.where(self.usable, self.mass * cost, np.inf), len(cost) - 1
-        ends = (np.ascontiguousarray(into) for into in (edge.T, edge[::-1, ::-1]))
-        forward, backward = (
-            shortest(size, (into[e, :e] for e in range(1, size + 1)))[0] for into in ends
-        )
-        return forward, backward[::-1]
+        """The shortest distances from the first edge to each edge, and from each to the last.
+
+        A usable run's length is its mass times its `cost`.
+        """
+        length = np.where(self.usable, self.table.mass * cost, np.inf)
+        return _distances(length.T), _distances(length[::-1, ::-1])[::-1]
 
     def floor(self, potential: Array, factors: Array, price: Array) -> Array:
-        """F for each factor a and price λ."""
-        (start, stop), (mass, depth, variance) = self.run, self.sorted
-        toll = (potential[stop] - potential[start]) / mass
-        least = np.array([_least(depth, factor * variance - toll, price) for factor in factors])
-        total = potential[-1] - potential[0]
-        return down(total + least, abs(total) + np.abs(least), RECURSION)
+        """One copy's term of F, with a row for each factor a and a column for each price λ."""
+        run = self._possible_runs
+        mean_toll = (potential[run.stop] - potential[run.start]) / run.mass
+        rows = [_least(run.rarity, a * run.variance - mean_toll, price) for a in factors]
+        least = np.array(rows)
+        overall_toll = potential[-1] - potential[0]
+        return down(overall_toll + least, abs(overall_toll) + np.abs(least), RECURSION)
 
 
-def _least(depth: Array, value: Array, price: Array) -> Array:
-    """min(value + λ·depth) for each λ ≥ 0, given increasing depths."""
-    record = np.flatnonzero(value < np.minimum.accumulate(np.append(np.inf, value[:-1])))
-    return (value[record] + price[:, None] * depth[record]).min(axis=1)
+def _distances(length_into: Array) -> Array:
+    """The shortest distance from edge 0 to each edge, where entry [e, s] leads from s to e."""
+    length_into = np.ascontiguousarray(length_into)
+    size = len(length_into) - 1
+    return shortest(size, (length_into[edge, :edge] for edge in range(1, size + 1))).cost
+
+
+def _least(rarity: Array, value: Array, price: Array) -> Array:
+    """For each price λ ≥ 0, the least value + λ·rarity. The rarities must be in order."""
+    record_low = np.flatnonzero(value < np.minimum.accumulate(np.append(np.inf, value[:-1])))
+    return (value[record_low] + price[:, None] * rarity[record_low]).min(axis=1)
+
+
+class Layout(NamedTuple):
+    """The part of a check that does not depend on the tolls' values."""
+
+    #: The rungs of each class.
+    rungs: list[list[Tolled]]
+    #: J and G for the features without tolls.
+    untolled: Prices
+
+
+def layout(question: Question, classes: tuple[Tolls, ...], fine_above: float) -> Layout:
+    """Divide the model's features into the rungs of these classes, and the rest."""
+    model = question.model
+    least_mass = question.least_mass
+    rungs = []
+    for tolls in classes:
+        shape = shape_of(model, int(tolls.members[0]))
+        sizes = zip(*ladder(model.variances[tolls.members], tolls.rungs), strict=True)
+        rungs.append([Tolled(shape, *size, tolls.bins, least_mass) for size in sizes])
+
+    rest = cuttable_without(question, [tolls.members for tolls in classes])
+    grid = curves_of(question, fine_above, 0.0).price
+    return Layout(rungs, prices(rest._replace(fine_above=fine_above), grid, least_mass))
 
 
 def declines(question: Question) -> str | None:
+    """Why the bound does not apply, if it does not."""
     return question.outside(Kind.HONEST)
 
 
-def layout(
-    question: Question, classes: tuple[Tolls, ...], fine_above: float
-) -> tuple[list[list[Tolled]], Prices]:
-    """The rungs of each class, and J and G of the other features."""
-    model, least = question.model, question.least_mass
-    ladders = (
-        zip(*ladder(model.variances[one.members], one.rungs), strict=True) for one in classes
-    )
-    rungs = [
-        [Tolled(shape_of(model, int(one.members[0])), *rung, one.bins, least) for rung in sizes]
-        for one, sizes in zip(classes, ladders, strict=True)
-    ]
-    rest = cut_costs.cuttable_without(question, [one.members for one in classes])._replace(
-        fine_above=fine_above
-    )
-    return rungs, prices(rest, curves_of(question, fine_above).price, least)
-
-
 def check(question: Question, certificate: Certificate) -> float:
+    """The floor that the certificate proves, or 0 if it does not fit the model."""
     classes = certificate.classes
-    if declines(question) or not are_classes(
-        question.model, question.least_mass, [one.members for one in classes]
-    ):
+    if declines(question):
         return 0.0
-    if not all(2 < one.bins <= MAX_BINS and one.rungs > 2 for one in classes):
+    if not are_classes(question.model, question.least_mass, [tolls.members for tolls in classes]):
         return 0.0
-    rungs, others = layout(question, classes, certificate.fine_above)
-    fits = [[len(rung.mass) for rung in one] for one in rungs] == [
-        list(map(len, one.potentials)) for one in classes
-    ]
-    return floor_on(question, certificate, rungs, others) if fits else 0.0
+    if not all(2 < tolls.bins <= MAX_BINS and tolls.rungs > 2 for tolls in classes):
+        return 0.0
+
+    features = layout(question, classes, certificate.fine_above)
+    for tolls, rungs in zip(classes, features.rungs, strict=True):
+        edge_counts = [len(rung.rarity) for rung in rungs]
+        if edge_counts != [len(potential) for potential in tolls.potentials]:
+            return 0.0
+    return floor_on(question, certificate, features)
 
 
-def floor_on(
-    question: Question, certificate: Certificate, rungs: list[list[Tolled]], others: Prices
-) -> float:
-    depths = depths_of(question)
-    factors, base = np.union1d(np.clip(certificate.factors, 1, 2), [1, 2]), max(certificate.base, 0)
+def floor_on(question: Question, certificate: Certificate, features: Layout) -> float:
+    """The floor from a certificate that is known to fit this layout."""
+    factors = np.union1d(np.clip(certificate.factors, 1, 2), [1, 2])
+    base = max(certificate.base, 0)
     price = np.union1d(np.maximum(certificate.price, base), [base])
-    total = _untolled(others, cuttable(question).fixed, base, factors, price)
-    for one, features in zip(certificate.classes, rungs, strict=True):
-        total += sum(
-            f.copies * f.floor(p, factors, price)
-            for f, p in zip(features, one.potentials, strict=True)
-        )
-    table = np.array([conjugate(price, row, depths.deep) for row in total])
 
-    def averaged(share: float) -> float:
-        factor = 1 + depths.surcharge(share)
-        below = (np.searchsorted(factors, factor, "right") - 1).clip(0, len(factors) - 2)
-        up, column = (factor - factors[below]) / np.diff(factors)[below], np.arange(len(below))
-        # The conjugate is concave in the factor, so interpolating it errs low.
-        return depths.average(
-            table[below, column] * (1 - up) + table[below + 1, column] * up, share
-        )
+    total = _untolled(features.untolled, cuttable(question).fixed, base, factors, price)
+    for tolls, rungs in zip(certificate.classes, features.rungs, strict=True):
+        pairs = zip(rungs, tolls.potentials, strict=True)
+        total += sum(rung.copies * rung.floor(toll, factors, price) for rung, toll in pairs)
 
-    return down(max(map(averaged, {float(np.clip(certificate.share, 0, 1)), depths.shares[-1]})))
+    steps = rarities_of(question)
+    by_factor = np.array([conjugate(price, row, steps.rarity) for row in total])
+    shares = {float(np.clip(certificate.share, 0, 1)), steps.shares[-1]}
+    return down(max(_averaged(steps, factors, by_factor, share) for share in shares))
+
+
+def _averaged(steps: Rarities, factors: Array, by_factor: Array, share: float) -> float:
+    """The bound for one share θ, given max_λ (F(a, λ) − λt) by factor a and step of rarity t.
+
+    Each step has its own factor 1 + h − θP₀. The best lower bound on a cell's cost is concave in
+    the factor, so interpolating between the two nearest factors errs low.
+    """
+    factor = 1 + steps.surcharge(share)
+    below = (np.searchsorted(factors, factor, "right") - 1).clip(0, len(factors) - 2)
+    part_above = (factor - factors[below]) / np.diff(factors)[below]
+    step = np.arange(len(below))
+    cost = by_factor[below, step] * (1 - part_above) + by_factor[below + 1, step] * part_above
+    return steps.average(cost, share)
 
 
 def _untolled(curves: Prices, fixed: float, base: float, factors: Array, price: Array) -> Array:
-    """F for the other features: J at the price `base`, and G for what a and λ add beyond 1 and `base`."""
+    """The terms of F for the features without tolls, by factor a and price λ.
+
+    They pay J at the price `base`, and the least (a − 1)·v + (λ − base)·t of a single interval.
+    """
     extra = factors[:, None] - 1
     with np.errstate(over="ignore"):
-        single = extra * np.interp(
-            (price - base) / np.maximum(extra, 1e-300), curves.price, curves.single
-        )
+        relative_price = (price - base) / np.maximum(extra, 1e-300)
+        single = extra * np.interp(relative_price, curves.price, curves.single)
     return np.interp(base, curves.price, curves.partition) + single + factors[:, None] * fixed

@@ -32,7 +32,7 @@ def check(question: Question, certificate: tuple[()]) -> float:
         return 0.0
     if question.n == 1:
         return down(2 * question.model.variance + question.sigma2)
-    n, curves = question.n, curves_of(question, NEVER_FINE)
+    n, curves = question.n, curves_of(question, NEVER_FINE, 0.0)
     t = np.linspace(0, max(math.log(n / 2), 0), 20_000)
     h = np.minimum(inverse_count(np.exp(-t), n), KAPPA)
     # The last entry is for the nodes that expect from half a sample to two.

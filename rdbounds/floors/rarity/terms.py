@@ -124,7 +124,7 @@ class DepthProgram:
         self.any_size = math.isinf(self.deepest)
 
         self._parts = cuttable(question)._replace(fine_above=fine_above)
-        self._curves = curves = curves_of(question, fine_above)
+        self._curves = curves = curves_of(question, fine_above, 0.0)
         self._turns = np.minimum.accumulate(np.diff(curves.single) / np.diff(curves.price))[::-1]
         t = np.linspace(0, max(min(question.most_rarity, math.log(question.n / 3)), 0), 400)
         self.unit = 1.0

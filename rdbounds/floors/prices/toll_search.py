@@ -1,0 +1,221 @@
+"""The search for tolls.
+
+It starts from the interval bound's best price and chooses the features that are worth cutting near
+that price. Their tolls are differences of shortest-path distances, under a cost of runs that has a
+few parameters. A simplex search then tunes those parameters on the floor itself.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from rdbounds._core import Array, SolverError
+from rdbounds.cells.classes import kinds, shape_of
+from rdbounds.features import Feature
+from rdbounds.floors.prices import interval
+from rdbounds.floors.prices.cut_costs import curves_of, cuttable, ladder
+from rdbounds.floors.prices.rarities import rarities_of
+from rdbounds.floors.prices.search import best_interval, tuned
+from rdbounds.floors.prices.shape_costs import Prices
+from rdbounds.floors.prices.toll import (
+    MAX_BINS,
+    Certificate,
+    Layout,
+    Tolled,
+    Tolls,
+    floor_on,
+    layout,
+)
+from rdbounds.risk import UNRELATED, Question
+
+#: About this many rungs get tolls, over all the classes.
+_MAX_RUNGS = 24
+_BINS_PER_PIECE = 64
+#: Numbers of bins are multiples of this, which has many divisors.
+_BIN_UNIT = 48
+_EVALUATIONS = 48
+_TOO_COARSE = "the best tree cuts a feature more finely than the floor's bins can follow"
+#: F is computed at these multiples of the base price, and of the tolls' own price.
+_JUST_ABOVE = 1 + np.geomspace(1e-3, 1, 24)
+_AROUND = np.exp(np.sinh(np.linspace(-3, 3, 101)) * 0.6)
+
+
+class _Choice(NamedTuple):
+    """The classes that get tolls, whose potentials are not yet filled in."""
+
+    classes: tuple[Tolls, ...]
+    #: For each class, the mean rarity of each rung's best partition at the starting price.
+    mean_rarities: list[Array]
+    #: Whether some feature is cut more finely than its bins can follow.
+    too_coarse: bool
+
+
+def search(question: Question, scale: float) -> Certificate:
+    """Tolls for a question whose risk is roughly `scale`."""
+    start = best_interval(question)
+    if cuttable(question).even:
+        raise SolverError(UNRELATED)
+    choice = _choose_classes(question, start)
+    if not choice.classes:
+        raise SolverError(_TOO_COARSE if choice.too_coarse else UNRELATED)
+
+    features = layout(question, choice.classes, start.fine_above)
+    family = _TollFamily(start, choice, features, _typical_surcharge(question, start))
+
+    def loss(point: Array) -> float:
+        return -floor_on(question, family.certificate(point), features) / scale
+
+    tolled_features = sum(len(tolls.members) for tolls in choice.classes)
+    first = [0, 0, min(1, 2 / (2 + tolled_features))]
+    steps = [0.3, 0.5, 0.2]
+    if family.has_untolled:
+        first.append(0.7)
+        steps.append(-0.6)
+    return family.certificate(tuned(loss, np.array(first), steps, _EVALUATIONS, 1e-4))
+
+
+def _mean_rarity(costs: Prices, price: Array | float) -> Array:
+    """The mean rarity of the best partition at this price, which is the slope of J."""
+    return np.interp(price, costs.price[:-1], np.diff(costs.partition) / np.diff(costs.price))
+
+
+def _typical_surcharge(question: Question, start: interval.Certificate) -> float:
+    """h − θP₀ for a leaf with the mean rarity of the best partition at the starting price."""
+    rarity = _mean_rarity(curves_of(question, start.fine_above, 0.0), start.price)
+    steps = rarities_of(question)
+    return max(float(np.interp(rarity, steps.rarity, steps.surcharge(start.share))), 1e-6)
+
+
+def _strongest_kinds(question: Question) -> list[Array]:
+    """The members of the strongest kinds of feature. Kinds and members come strongest first."""
+    kind = kinds(question.model, question.least_mass)
+    order = np.argsort(-question.model.variances, kind="stable")
+    order = order[kind[order] > 0]
+    _, first_positions = np.unique(kind[order], return_index=True)
+    leaders = order[np.sort(first_positions)][: 2 * _MAX_RUNGS]
+    return [order[kind[order] == kind[j]] for j in leaders]
+
+
+def _worth_tolls(shape: Feature, costs: Prices, variances: Array, price: float) -> Array:
+    """Which features of this shape, with these variances, would gain from tolls."""
+    relative_price = price / np.maximum(variances, 1e-100 * price)
+    at_lower_price = np.interp(relative_price / 4, costs.price, costs.partition)
+    may_be_cut = at_lower_price < 0.998 * costs.partition[-1]
+    if shape.levels is not None:
+        return may_be_cut
+    # With more pieces than this, the costs without tolls are tighter than the bins would be.
+    most_pieces = 16 if shape.span else MAX_BINS / 4
+    return may_be_cut & (_mean_rarity(costs, relative_price) < math.log(most_pieces))
+
+
+def _choose_classes(question: Question, start: interval.Certificate) -> _Choice:
+    """The features that are worth cutting near the starting price, with their rungs and bins."""
+    model = question.model
+    price = start.price
+    features = cuttable(question)._replace(fine_above=start.fine_above)
+    groups = _strongest_kinds(question)
+
+    classes: list[Tolls] = []
+    mean_rarities: list[Array] = []
+    wanted_bins: list[Array] = []
+    too_coarse = False
+    for position, members in enumerate(groups):
+        shape = shape_of(model, int(members[0]))
+        variances = model.variances[members]
+        rungs_left = _MAX_RUNGS - sum(map(len, mean_rarities))
+        chosen = np.zeros(len(members), dtype=bool)
+        if shape.ordered and rungs_left > 0 and price > 0:
+            costs = features.table(shape, variances / shape.variance, question.least_mass)
+            chosen = _worth_tolls(shape, costs, variances, price)
+
+        has_closed_form = shape.span or shape.levels == 2
+        if not has_closed_form and variances[~chosen].max(initial=0) > 1000 * price:
+            too_coarse = True
+        if chosen.any():
+            rungs = max(4, rungs_left // (len(groups) - position))
+            rung_variances, _ = ladder(variances[chosen], rungs)
+            rarity = _mean_rarity(costs, price / rung_variances).clip(0)
+            classes.append(Tolls(members[chosen], 0, rungs, ()))
+            mean_rarities.append(rarity)
+            wanted_bins.append(np.minimum(_BINS_PER_PIECE * np.exp(rarity), shape.levels or 1e9))
+
+    for position, bins in enumerate(_affordable_bins(wanted_bins)):
+        classes[position] = classes[position]._replace(bins=bins)
+        if wanted_bins[position].max() > 4 * bins:
+            too_coarse = True
+    return _Choice(tuple(classes), mean_rarities, too_coarse)
+
+
+def _affordable_bins(wanted: list[Array]) -> list[int]:
+    """The bins for each class, given what its rungs want.
+
+    The work is the sum of the rungs' squared numbers of bins, which is kept near MAX_BINS².
+    """
+    every_rung = np.concatenate([[0], *wanted]).clip(max=MAX_BINS)
+    shrink = MAX_BINS / max(math.hypot(*every_rung), MAX_BINS)
+    units = [math.ceil(min(bins.max(), MAX_BINS) * shrink / _BIN_UNIT) for bins in wanted]
+    return [_BIN_UNIT * max(2, count) for count in units]
+
+
+class _RunCost(NamedTuple):
+    """The cost of a run from which tolls are made."""
+
+    #: A unit of variance costs 1 and this much more.
+    extra: float
+    #: The price of rarity at a rung's mean rarity, and the rate at which it grows with rarity.
+    price: float
+    growth: float
+
+    def potential(self, rung: Tolled, mean_rarity: float) -> Array:
+        """The rung's tolls, as half the difference of each edge's distances from the two ends."""
+        growth = self.growth
+        rise = np.exp(growth * (rung.rarity - mean_rarity)) - math.exp(-growth * mean_rarity)
+        distances = rung.distances((1 + self.extra) * rung.variance + self.price * rise / growth)
+        forward, backward = np.where(rung.on_path, distances, 0)
+        return forward / 2 - backward / 2
+
+
+@dataclass(frozen=True, eq=False)
+class _TollFamily:
+    """The certificates among which the simplex search chooses."""
+
+    start: interval.Certificate
+    choice: _Choice
+    features: Layout
+    surcharge: float
+
+    @property
+    def has_untolled(self) -> bool:
+        return bool(self.features.untolled.partition[-1])
+
+    def certificate(self, point: Array) -> Certificate:
+        """The certificate at a point of the search.
+
+        The coordinates are the logarithms of factors on the first guesses at the price and at the
+        extra cost of variance, and then the growth. If some features have no tolls, a fourth says
+        how far below that price they are cut.
+        """
+        point = point.clip(-8, 8)
+        cost = _RunCost(
+            extra=min(self.surcharge * math.exp(point[1]), 1),
+            price=self.start.price * (1 + self.surcharge) * math.exp(point[0]),
+            growth=float(np.clip(point[2], 1e-3, 1)),
+        )
+        base = cost.price * math.exp(-abs(point[3])) if self.has_untolled else 0.0
+
+        classes = []
+        for position, tolls in enumerate(self.choice.classes):
+            rungs = self.features.rungs[position]
+            potentials = tuple(map(cost.potential, rungs, self.choice.mean_rarities[position]))
+            classes.append(tolls._replace(potentials=potentials))
+        return Certificate(
+            classes=tuple(classes),
+            share=self.start.share,
+            factors=1 + np.array([cost.extra / 2, cost.extra, 2 * cost.extra, 0.55]),
+            price=np.append(base * _JUST_ABOVE, cost.price * _AROUND),
+            base=base,
+            fine_above=self.start.fine_above,
+            note=_TOO_COARSE if self.choice.too_coarse else None,
+        )
