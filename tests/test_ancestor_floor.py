@@ -1,4 +1,4 @@
-"""The floors that pay for empty leaves, against real trees, simulation and their own inequalities."""
+"""The floors that pay for empty leaves, against real trees, simulation and their inequalities."""
 
 import math
 from dataclasses import replace
@@ -11,16 +11,16 @@ from scipy import special, stats
 
 import rdbounds as rd
 from rdbounds.floors import methods
-from rdbounds.floors.prices.cut_costs import _uniform_line
-from rdbounds.floors.rarity import boxes as depth_boxes
-from rdbounds.floors.rarity import last_node
-from rdbounds.floors.rarity import terms as depth_terms
-from rdbounds.floors.rarity.terms import DepthProgram, Potential
+from rdbounds.floors.prices.shape_costs import uniform_line_costs
+from rdbounds.floors.rarity import last_node, shapes
+from rdbounds.floors.rarity.boxes import all_boxes, least_slack, quartered
+from rdbounds.floors.rarity.terms import NodeSplits, Potential, split_costs
+from rdbounds.floors.rarity.window import Window
 from rdbounds.risk.question import Question, UpTo
 
 
 def best_on_a_grid(beta, pieces, n, sigma2, min_leaf, bit=0.0):
-    """The best tree on two uniform lines that are cut into these numbers of pieces, and one fair bit.
+    """The best tree on one fair bit and two uniform lines, cut into these numbers of pieces.
 
     A point is charged the error of the deepest node above it that has a sample.
     """
@@ -138,14 +138,14 @@ def test_a_floor_for_a_range_holds_at_each_size(smallest, n, min_leaf):
 )
 def test_a_range_is_priced_below_each_of_its_sizes(smallest, n):
     rng, model = np.random.default_rng(n), rd.LinearModel([1.0])
-    program = DepthProgram(UpTo(model, n, 0.0, "ancestor", 0, smallest=smallest))
+    window = Window(UpTo(model, n, 0.0, "ancestor", 0, smallest=smallest))
     t, p = (math.log(smallest) - rng.uniform(-5, 4, 500)).clip(0), 0.5 * rng.random(500) ** 3
-    per_variance, per_u = program.split_costs(
-        depth_boxes.NodeSplits(0, t, p, 0, np.full(500, depth_terms.LINE), False)
+    per_variance, per_u = split_costs(
+        window, NodeSplits(0, t, p, 0, np.full(500, shapes.LINE), False)
     )
     for size in (smallest, (smallest + n) // 2, n):
         mass, question = (
-            np.exp(-t - program.shift) * n / size,
+            np.exp(-t - window.shift) * n / size,
             Question(model, size, 0.0, "ancestor", 0),
         )
         real, shares = mass <= 1, np.stack([p, 1 - p])
@@ -161,17 +161,17 @@ def test_a_range_is_priced_below_each_of_its_sizes(smallest, n):
     ("n", "min_leaf", "rough"), [(3, 0, 0.1), (40, 1, 0.0), (40, 1, 1.0), (3000, 0, 0.01)]
 )
 def test_no_split_in_a_box_has_less_slack_than_was_proved(n, min_leaf, rough):
-    """The slack is written out anew, from the exact cost of a split and the exact variances of three lines."""
+    """The slack is written out anew, from a split's exact cost and three lines' exact variances."""
     rng, beta = np.random.default_rng(n), np.array([1, 0.7, 0.1])
     question = Question(rd.LinearModel(beta), n, 0.01, "ancestor", min_leaf)
-    program = DepthProgram(question)
-    knots, size = program.knots, len(program.knots)
+    window = Window(question)
+    knots, size = window.knots, len(window.knots)
     a, b = np.cumsum(rough * rng.normal(size=(2, size)), axis=1) + [[0], [1]]
     potential = Potential(a, b, *np.sort(rng.random((2, size)))[:, ::-1])
-    boxes = depth_boxes.all_boxes(program)
+    boxes = all_boxes(window)
     for _ in range(4):
-        boxes = depth_boxes.quartered(boxes, rng.integers(len(boxes.t), size=1500))
-        t = boxes.t + boxes.reach * rng.uniform(-1, 1, 6000)
+        boxes = quartered(boxes, rng.integers(len(boxes.rarity), size=1500))
+        t = boxes.rarity + boxes.reach * rng.uniform(-1, 1, 6000)
         place, first = (
             boxes.position + boxes.spread * rng.uniform(-1, 1, 6000),
             np.maximum(boxes.low, t + math.log(2)),
@@ -179,7 +179,7 @@ def test_no_split_in_a_box_has_less_slack_than_was_proved(n, min_leaf, rough):
         s = np.where(
             np.isinf(boxes.high), first - np.log1p(-place), first + place * (boxes.high - first)
         )
-        v = beta**2 / 12 / program.unit * np.exp(-2 * t[:, None] * rng.dirichlet([0.7] * 3, 6000))
+        v = beta**2 / 12 / window.unit * np.exp(-2 * t[:, None] * rng.dirichlet([0.7] * 3, 6000))
         p, variance, u = (
             np.exp(t - s),
             v.sum(axis=1),
@@ -187,7 +187,7 @@ def test_no_split_in_a_box_has_less_slack_than_was_proved(n, min_leaf, rough):
         )
         shares = np.stack([p, 1 - p])
         below, steps = variance - (1 - shares**2) * u, -np.log(shares)
-        cost = replace(question, sigma2=program.noise).split_cost(
+        cost = replace(question, sigma2=window.noise).split_cost(
             np.exp(-t), shares, np.sqrt(3 * u), below
         )
         after = np.interp(t + steps, knots, a) + np.interp(t + steps, knots, b) * below
@@ -196,7 +196,7 @@ def test_no_split_in_a_box_has_less_slack_than_was_proved(n, min_leaf, rough):
         counts[0] = np.where(boxes.low > 0, price, counts[0])
         before = np.interp(t, knots, a) + np.interp(t, knots, b) * variance
         slack = (cost + (shares * (after - before - counts)).sum(axis=0)) / p
-        bound = depth_boxes.least_slack(program, potential, boxes)
+        bound = least_slack(window, potential, boxes)
         assert (bound <= slack + 1e-12 / p).all()
     assert np.isfinite(bound).all() and np.min(slack - bound) < 0.05 + rough
 
@@ -248,7 +248,7 @@ def test_a_law_is_taken_only_if_no_cut_raises_its_variance(law):
     raised = np.maximum(variance[low + 1, high], variance[low, high - 1]) > variance[low, high] * (
         1 + 1e-6
     )
-    assert raised.any() == (depth_terms.strongest(model) is None)
+    assert raised.any() == (shapes.strongest(model) is None)
 
 
 @pytest.mark.slow
@@ -260,14 +260,14 @@ def test_the_floor_on_normal_features_pays_for_empty_leaves():
     )
 
 
-def test_slivers_that_count_one_unit_of_depth_never_beat_whole_pieces():
+def test_slivers_that_count_one_unit_of_rarity_never_beat_whole_pieces():
     """Cover a share of a line with k equal pieces, and count the rest at G + λ."""
     price, share, k = (
         np.geomspace(1e-4, 10, 400),
         np.linspace(1e-4, 1, 500)[:, None],
         np.arange(1, 150)[:, None, None],
     )
-    partition, single = _uniform_line(price)
+    partition, single = uniform_line_costs(price)
     pieces = (share * ((share / k) ** 2 + price * np.log(k / share))).min(axis=0)
     assert (pieces + (1 - share) * (single + price) >= partition * (1 - 1e-12)).all()
     assert (pieces + (1 - share) * (single + 0.9 * price) < partition * (1 - 1e-6)).any()
@@ -297,7 +297,7 @@ def test_a_raised_potential_proves_no_more_than_the_truth():
 
 
 def honest_error(model, paths, n, sigma2, rng, repeats):
-    """The mean error, and its standard error, when each point takes the mean of its deepest node with a sample."""
+    """The mean error and its standard error. A point takes its deepest filled node's mean."""
     test = model.sample(2000, rng)
     on_path, errors = paths(test).tocsr(), []
     for _ in range(repeats):

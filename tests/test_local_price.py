@@ -1,4 +1,4 @@
-"""The local price against its own definition, against searches over trees, and against reference floors."""
+"""The local price against its own definition, searches over trees, and reference floors."""
 
 import json
 from functools import cache
@@ -36,7 +36,7 @@ def local_floor(question):
 @pytest.mark.parametrize(
     ("price", "rate", "bend"), [(3, 0.1, 9), (3, 0.1, 1), (0.1, 3, 1), (1, 0.2, 2), (1, 1, 0)]
 )
-def test_the_cost_of_depth_is_its_integral(price, rate, bend):
+def test_the_cost_of_rarity_is_its_integral(price, rate, bend):
     for t in (0.0, 0.7, 2.5, 6.0):
         total = integrate.quad(lambda s: max(price, rate * np.exp(min(s, bend))), 0, t, limit=200)[
             0
@@ -46,7 +46,7 @@ def test_the_cost_of_depth_is_its_integral(price, rate, bend):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_no_cut_inside_a_bin_beats_the_shortest_path(seed):
-    """The line has 24 levels, and is priced once level by level and once in a few bins."""
+    """The fibre has 24 levels, and is priced once level by level and once in a few bins."""
     rng = np.random.default_rng(seed)
     mass, starts = (
         rng.dirichlet(np.full(24, 2.0)),

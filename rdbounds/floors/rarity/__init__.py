@@ -1,1 +1,1 @@
-"""Floors that pay for empty leaves."""
+"""Floors that pay for the empty leaves of an honest tree under the `ancestor` rule."""

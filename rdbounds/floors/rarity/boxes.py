@@ -1,4 +1,9 @@
-"""The check of the rarity program's splits: boxes in depth and share, cut until their slack is known well enough."""
+"""The check of every split in the window, for all real rarities and shares.
+
+The splits are covered by boxes, and affine arithmetic bounds the slack on each. The boxes that
+decide the result are cut into four until their bounds are good enough. A box that is left coarse
+can only lower the floor. See "The search and the check" in docs/proofs/rarity-program.md.
+"""
 
 import math
 from typing import NamedTuple
@@ -6,32 +11,36 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core import Array, down
-from rdbounds.floors.rarity.enclosure import Enclosure, bent, enclosed
-from rdbounds.floors.rarity.terms import (
-    BIT,
-    HALVING,
-    DepthProgram,
-    NodeSplits,
-    Potential,
-    larger_depth,
-)
+from rdbounds.floors.rarity import terms
+from rdbounds.floors.rarity.enclosure import Enclosure, bent, enclosed, where
+from rdbounds.floors.rarity.shapes import BIT
+from rdbounds.floors.rarity.terms import Affine, NodeSplits, Potential, Rises
+from rdbounds.floors.rarity.window import HALVING, Window
 
+#: A box is good enough once its bound is within this, and a tenth, of a slack that really occurs.
 _TOLERANCE = 5e-5
 _ROUNDS = 18
-_MAX_BOXES = 4000
-#: Dividing by a share smaller than this would magnify rounding errors.
+_MOST_CUT_IN_A_ROUND = 1000
+#: At first, this many boxes cover the shares of each band and shape.
+_FIRST_POSITIONS = 16
+#: Dividing by a share smaller than this would magnify rounding errors too much.
 _LEAST_SHARE = 1e-4
+#: More than the factor by which taking a slope between knots magnifies rounding errors.
+_SLOPE_MAGNIFIES = 100.0
 
 
 class Boxes(NamedTuple):
-    """NodeSplits whose t and whose position are within `reach` and `spread` of these.
+    """Sets of splits, each a rectangle in the node's rarity t and in a position from 0 to 1.
 
-    As the position goes from 0 to 1, s goes from max(`low`, t + log 2) to `high`. If `high` is infinite, it is p that
-    goes to 0. A fair bit is cut in half.
+    The position says where the smaller child's rarity lies in a band, from max(`low`, t + log 2) to
+    `high`. If `high` is infinite, the share p falls linearly to 0 instead. A fair bit is always cut
+    in half.
     """
 
-    t: Array
+    #: The middle and the half-width of the rectangle's side in t.
+    rarity: Array
     reach: Array
+    #: The same for its side in the position.
     position: Array
     spread: Array
     low: Array
@@ -39,106 +48,153 @@ class Boxes(NamedTuple):
     shape: Array
 
 
-def least_gain(program: DepthProgram, potential: Potential) -> float:
-    """The sum over octaves of the least slack of a split, or of 0. The boxes that decide it are cut in four."""
+def total_shortfall(window: Window, potential: Potential) -> float:
+    """−Σ ε_k, the sum over octaves of the least slack of any split there, or of 0 if less."""
 
     def octave(boxes: Boxes) -> Array:
-        return ((boxes.t - program.knots[0]) / HALVING).astype(int)
+        return ((boxes.rarity - window.knots[0]) / HALVING).astype(int)
 
-    boxes = fresh = all_boxes(program)
-    bound, (seen, proved) = np.zeros(0), np.zeros((2, octave(boxes).max(initial=0) + 1))
-    for left in reversed(range(_ROUNDS)):
-        with np.errstate(
-            all="ignore"
-        ):  # A box that is too wide may overflow, and then proves nothing.
-            found = least_slack(program, potential, fresh)
-        bound = np.append(bound, np.where(np.isfinite(found), found, -np.inf))
-        middle = least_slack(
-            program, potential, fresh._replace(reach=0 * fresh.t, spread=0 * fresh.t)
-        )
-        np.minimum.at(seen, octave(fresh), middle)
-        doubt = 1.1 * seen[octave(boxes)] - _TOLERANCE - bound
-        worst = np.argsort(-doubt)[: min(int((doubt > 0).sum()), _MAX_BOXES // 4)]
-        if not (left and len(worst)):
+    boxes = all_boxes(window)
+    octaves = octave(boxes).max(initial=0) + 1
+    least_seen = np.zeros(octaves)
+
+    def examine(fresh: Boxes) -> Array:
+        """Bound the slack on these boxes, and note the slack at their centres."""
+        no_width = np.zeros(len(fresh.rarity))
+        centres = fresh._replace(reach=no_width, spread=no_width)
+        np.minimum.at(least_seen, octave(fresh), least_slack(window, potential, centres))
+        # A box that is too wide may overflow, and then it proves nothing.
+        with np.errstate(all="ignore"):
+            bound = least_slack(window, potential, fresh)
+        return np.where(np.isfinite(bound), bound, -np.inf)
+
+    bound = examine(boxes)
+    for _ in range(_ROUNDS - 1):
+        doubt = 1.1 * least_seen[octave(boxes)] - _TOLERANCE - bound
+        count = min(np.count_nonzero(doubt > 0), _MOST_CUT_IN_A_ROUND)
+        if not count:
             break
-        fresh = quartered(boxes, worst)
-        boxes = Boxes(
-            *(np.append(np.delete(old, worst), new) for old, new in zip(boxes, fresh, strict=True))
-        )
-        bound = np.delete(bound, worst)
-    np.minimum.at(proved, octave(boxes), bound)
-    return float(proved.sum())
+        worst = np.argsort(-doubt)[:count]
+        quarters = quartered(boxes, worst)
+        kept = Boxes(*(np.delete(field, worst) for field in boxes))
+        boxes = _joined([kept, quarters])
+        bound = np.append(np.delete(bound, worst), examine(quarters))
+
+    least_proved = np.zeros(octaves)
+    np.minimum.at(least_proved, octave(boxes), bound)
+    return float(least_proved.sum())
 
 
-def quartered(boxes: Boxes, at: Array) -> Boxes:
-    t, reach, position, spread, *rest = (np.repeat(field[at], 4) for field in boxes)
-    sides = np.tile([[-1, -1, 1, 1], [-1, 1, -1, 1]], len(at)) / 2
-    return Boxes(t + sides[0] * reach, reach / 2, position + sides[1] * spread, spread / 2, *rest)
+def _joined(groups: list[Boxes]) -> Boxes:
+    return Boxes(*map(np.concatenate, zip(*groups, strict=True)))
 
 
-def all_boxes(program: DepthProgram) -> Boxes:
-    """Boxes that cover every split in the window, each within one cell of the knots and one octave."""
-    knots, end = program.knots, program.knots[-1]
-    edges = np.union1d(knots, np.arange(knots[0], end, HALVING))
-    bands = (
-        [(0.0, program.sliver), (program.sliver, end), (end, math.inf)]
-        if program.any_size
-        else [(0.0, end)]
+def quartered(boxes: Boxes, chosen: Array) -> Boxes:
+    """The four quarters of each of the chosen boxes."""
+    copies = Boxes(*(np.repeat(field[chosen], 4) for field in boxes))
+    return copies._replace(
+        rarity=copies.rarity + np.tile([-0.5, -0.5, 0.5, 0.5], len(chosen)) * copies.reach,
+        reach=copies.reach / 2,
+        position=copies.position + np.tile([-0.5, 0.5, -0.5, 0.5], len(chosen)) * copies.spread,
+        spread=copies.spread / 2,
     )
-    kinds = [(*band, shape, 16) for band in bands for shape in program.shapes if shape != BIT]
-    found = []
-    for low, high, shape, count in kinds + [(0.0, bands[-1][1], BIT, 1)] * (BIT in program.shapes):
-        t = np.append(edges[edges < min(high - HALVING, end)], min(high - HALVING, end))
-        t = t[np.diff(t, append=np.inf) > 1e-13]  # Edges that differ only by rounding are one.
-        middle, reach, position = (
-            (t[1:] + t[:-1]) / 2,
-            np.diff(t) / 2,
-            (np.arange(count)[:, None] + 0.5) / count,
-        )
-        found.append(
-            [
-                f.ravel()
-                for f in np.broadcast_arrays(middle, reach, position, 0.5 / count, low, high, shape)
-            ]
-        )
-    return Boxes(*(np.concatenate(field) for field in zip(*found, strict=True)))
 
 
-def least_slack(program: DepthProgram, potential: Potential, boxes: Boxes) -> Array:
-    """A lower bound on Φ/p over each box."""
-    knots, endless = program.knots, np.isinf(boxes.high)
-    t, position = (
-        Enclosure(boxes.t, boxes.reach),
-        Enclosure(boxes.position, 0.0, boxes.spread) * (boxes.shape != BIT),
+def all_boxes(window: Window) -> Boxes:
+    """Boxes that cover every split in the window, each within one segment and one octave."""
+    end = window.knots[-1]
+    if window.any_size:
+        bands = [(0.0, window.sliver), (window.sliver, end), (end, math.inf)]
+    else:
+        bands = [(0.0, end)]
+
+    groups = []
+    for low, high in bands:
+        for shape in window.cut_shapes[window.cut_shapes != BIT]:
+            groups.append(_boxes_in_band(window, low, high, shape, _FIRST_POSITIONS))
+    if BIT in window.cut_shapes:
+        groups.append(_boxes_in_band(window, 0.0, math.inf if window.any_size else end, BIT, 1))
+    return _joined(groups)
+
+
+def _boxes_in_band(window: Window, low: float, high: float, shape: int, positions: int) -> Boxes:
+    """Boxes for the splits of one shape whose smaller child has a rarity from `low` to `high`."""
+    knots = window.knots
+    last = min(high - HALVING, knots[-1])
+    edges = np.union1d(knots, np.arange(knots[0], knots[-1], HALVING))
+    edges = np.append(edges[edges < last], last)
+    # Edges that differ only by rounding are treated as one.
+    edges = edges[np.diff(edges, append=np.inf) > 1e-13]
+
+    middle = (edges[1:] + edges[:-1]) / 2
+    position = (np.arange(positions)[:, None] + 0.5) / positions
+    grid = Boxes(
+        *np.broadcast_arrays(
+            middle, np.diff(edges) / 2, position, 0.5 / positions, low, high, shape
+        )
     )
-    first = bent(lambda s: np.maximum(s, boxes.low), t + HALVING)
-    s = first + (np.where(endless, 0, boxes.high) - first) * (position * ~endless)
-    p = bent(np.exp, t - s) * (1 - position * endless)
-    cell = (np.searchsorted(knots, boxes.t) - 1).clip(0, len(knots) - 2)
-    splits = NodeSplits(cell, t, p, s, boxes.shape, boxes.low > 0)
-    per_variance, per_u = program.split_costs(splits)
-    corners = list(program.corners(splits))
+    return Boxes(*(field.ravel() for field in grid))
 
-    def least(rises: list[Enclosure], magnified: Array | float) -> Array:
-        gains = program.split_gains(potential, splits, rises)
-        terms = gains[0] + per_variance * program.noise, gains[1] + per_variance, gains[2] + per_u
-        rounding = (
-            magnified * program.rounding(potential, enclosed(variance + u).high)
-            for variance, u in corners
-        )
-        slacks = (
-            down((terms[0] + terms[1] * variance + terms[2] * u).low) for variance, u in corners
-        )
-        return np.min(
-            [slack - error for slack, error in zip(slacks, rounding, strict=True)], axis=0
-        )
 
-    # The rises are found by dividing by p or, while the larger child is at most a cell away, from the two slopes.
-    wide = p.low > _LEAST_SHARE
-    evened = splits._replace(p=p * wide + 0.5 * ~wide)
-    divided = least(program.rises(potential, evened), 1 / np.maximum(p.low, _LEAST_SHARE))
-    after, padded = larger_depth(splits).high, np.append(knots, np.inf)
-    own, following = (least(program.slopes(potential, cell + k, p), 100.0) for k in (0, 1))
-    further = np.where(after <= padded[cell + 2], np.minimum(own, following), -np.inf)
-    sloped = np.where(after <= padded[cell + 1], own, further)
-    return np.maximum(np.where(wide, divided, -np.inf), sloped)
+def _splits_in(window: Window, boxes: Boxes) -> NodeSplits:
+    """Enclosures of the rarities and the shares of the splits in each box."""
+    rarity = Enclosure(boxes.rarity, first=boxes.reach)
+    # Multiplying an enclosure by a mask makes it 0 on the boxes where the mask is false.
+    position = Enclosure(boxes.position, second=boxes.spread) * (boxes.shape != BIT)
+    endless = np.isinf(boxes.high)
+    band_start = bent(lambda halved: np.maximum(halved, boxes.low), rarity + HALVING)
+    band_length = np.where(endless, 0, boxes.high) - band_start
+    # In an endless band the child's rarity stays at the start, as W is constant beyond it.
+    child_rarity = band_start + band_length * (position * ~endless)
+    share = bent(np.exp, rarity - child_rarity) * (1 - position * endless)
+    segment = (np.searchsorted(window.knots, boxes.rarity) - 1).clip(0, len(window.knots) - 2)
+    return NodeSplits(segment, rarity, share, child_rarity, boxes.shape, sliver=boxes.low > 0)
+
+
+def least_slack(window: Window, potential: Potential, boxes: Boxes) -> Array:
+    """A lower bound on Φ/p over each box.
+
+    The rises to the larger child are bounded in two ways, and the better result is taken. One
+    divides by p. The other uses the slopes of a and b, and serves as p goes to 0.
+    """
+    splits = _splits_in(window, boxes)
+    cost_per_variance, cost_per_cut_variance = terms.split_costs(window, splits)
+    corners = terms.corners(window, splits)
+    errors = [terms.rounding(window, potential, enclosed(sum(pair)).high) for pair in corners]
+
+    def least_with(rises: Rises, magnified: Array | float) -> Array:
+        gains = terms.split_gains(window, potential, splits, rises)
+        slack = Affine(
+            gains.constant + cost_per_variance * window.noise,
+            gains.per_variance + cost_per_variance,
+            gains.per_cut_variance + cost_per_cut_variance,
+        )
+        at_corners = [
+            down(slack.at(*corner).low) - magnified * error
+            for corner, error in zip(corners, errors, strict=True)
+        ]
+        return np.min(at_corners, axis=0)
+
+    def by_division() -> Array:
+        divisible = splits.share.low > _LEAST_SHARE
+        # The other boxes get a harmless share, and their results are discarded.
+        harmless = splits._replace(share=where(divisible, splits.share, 0.5))
+        rises = terms.rises_by_division(window, potential, harmless)
+        bound = least_with(rises, 1 / np.maximum(splits.share.low, _LEAST_SHARE))
+        return np.where(divisible, bound, -np.inf)
+
+    def with_slope_of(segment: Array) -> Array:
+        rises = terms.rises_by_slope(window, potential, segment, splits.share)
+        return least_with(rises, _SLOPE_MAGNIFIES)
+
+    def by_slopes() -> Array:
+        """If the larger child is in the next segment, the true slope is a mean of the two."""
+        larger_rarity = terms.larger_rarity(splits).high
+        knots = np.append(window.knots, np.inf)
+        within_own = larger_rarity <= knots[splits.segment + 1]
+        within_next = larger_rarity <= knots[splits.segment + 2]
+        own = with_slope_of(splits.segment)
+        either = np.minimum(own, with_slope_of(splits.segment + 1))
+        return np.select([within_own, within_next], [own, either], -np.inf)
+
+    return np.maximum(by_division(), by_slopes())
