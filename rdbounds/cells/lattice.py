@@ -159,7 +159,7 @@ def _bit_axes(question: Question, idle: bool) -> Iterator[Axis | None]:
     model = question.model
     bits = model.bits()
     bits = bits.take(splittable(bits.pi, question.least_mass) & (idle | (bits.beta != 0)))
-    glanced_at = bits.take(np.s_[:_BITS_GLANCED_AT])
+    glanced_at = bits.take(np.arange(min(len(bits.index), _BITS_GLANCED_AT)))
     if len(set(zip(glanced_at.beta, glanced_at.pi, strict=True))) > _MAX_BIT_CLASSES:
         yield None
         return

@@ -81,6 +81,7 @@ def rarity_charge(
     divisible = table.bins.divisible
 
     def pairs(last: int) -> CornerCharge:
+        """Fix each pair's turn from its outer mass and its mean price."""
         outer_mass = _of_pairs(table.mass, last)
         rarity = _of_pairs(table.rarity, last)
         turn = ramp.turn(_of_pairs(own_integral, last) / outer_mass * others, rarity)

@@ -20,8 +20,6 @@ from rdbounds.floors.prices.rarities import rarities_of
 from rdbounds.models import Structure
 from rdbounds.risk import Budget, Kind, Question
 
-depths_of = rarities_of  # MOVED
-
 
 class Certificate(NamedTuple):
     """The price λ, the share θ, and two fields of `Cuttable` that say how closely J is computed."""

@@ -82,6 +82,7 @@ def check(question: Question, certificate: Certificate) -> float:
 
 
 def _is_well_formed(question: Question, certificate: Certificate) -> bool:
+    """Whether the certificate meets the conditions of the proof, and the limits on its size."""
     *numbers, classes = certificate
     if min(numbers) < 0:
         return False
@@ -235,8 +236,6 @@ class Scoring:
         price_terms = (1 + sum(self._counts)) * (price + certificate.rate)
         size = abs(cuts) + (np.abs(psi) + price_terms) @ chance
         return down(cuts + psi @ chance, size, QUADRATURE)
-
-    with_lines = with_fibres  # MOVED
 
     def _psi_for_honest_tree(
         self, certificate: Certificate, price: Array, clip: float, stride: int

@@ -179,6 +179,7 @@ class Ascent:
         self.price *= math.exp(log_move)
 
     def _weighted_laws(self) -> _WeightedLaws:
+        """Round the current factors to scores, and find their laws when x is weighted by λ(x)."""
         scores = [np.round(one.log_factor / self.step).astype(int) for one in self.classes]
         chances = []
         mean_factors = []

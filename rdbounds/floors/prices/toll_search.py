@@ -78,7 +78,8 @@ def search(question: Question, scale: float) -> Certificate:
 
 def _mean_rarity(costs: Prices, price: Array | float) -> Array:
     """The mean rarity of the best partition at this price, which is the slope of J."""
-    return np.interp(price, costs.price[:-1], np.diff(costs.partition) / np.diff(costs.price))
+    slopes = np.diff(costs.partition) / np.diff(costs.price)
+    return np.asarray(np.interp(price, costs.price[:-1], slopes))
 
 
 def _typical_surcharge(question: Question, start: interval.Certificate) -> float:

@@ -286,7 +286,7 @@ def _subdivided(knots: Array, parts: int) -> Array:
 
 def _candidates(window: Window) -> _Candidates:
     """Every split on a fine grid, with its corners and its cost at each."""
-    groups = []
+    groups: list[NodeSplits] = []
     for segment in range(len(window.knots) - 1):
         groups.extend(_splits_in_segment(window, segment))
     splits = NodeSplits(*map(np.concatenate, zip(*groups, strict=True)))
