@@ -66,16 +66,18 @@ class Cuttable(NamedTuple):
         if not price > 0:
             return self
         unlimited = self._replace(focus=price, most_bins=MAX_BINS)
-        needy = sum(unlimited._bins(shape, weights) > BINS for shape, weights in self.families)
+        needy = sum(unlimited.bins(shape, weights) > BINS for shape, weights in self.families)
         if not needy:
             return self
         return unlimited._replace(most_bins=int(MAX_BINS * math.sqrt(min(2 / needy, 1))))
 
-    def _bins(self, shape: Feature, weights: Array) -> int:
+    def bins(self, shape: Feature, weights: Array) -> int:
+        """The bins that this shape is to get. No shape gets fewer than the usual number."""
         if shape.span or not self.focus:
             return BINS
         strongest = float(shape.variance * weights.max())
-        return min(shape_costs.bins_wanted(shape, self.focus / strongest), self.most_bins)
+        wanted = shape_costs.bins_wanted(shape, self.focus / strongest)
+        return max(min(wanted, self.most_bins), BINS)
 
     def table(self, shape: Feature, weights: Array, least_mass: float) -> Prices:
         """J and G for a shape scaled to variance 1, which features with these `weights` share."""
@@ -84,8 +86,8 @@ class Cuttable(NamedTuple):
             table = shape_costs.refined_prices(shape, least_mass)
         else:
             table = shape_costs.shape_prices(shape, least_mass)
-        bins = self._bins(shape, weights)
-        if bins <= BINS:
+        bins = self.bins(shape, weights)
+        if bins == BINS:
             return table
         relative_price = min(self.focus / strongest, table.price[-1])
         close = shape_costs.close_prices(shape, least_mass, bins, relative_price)

@@ -9,14 +9,18 @@ from numpy.typing import ArrayLike
 
 from rdbounds._core import Array
 from rdbounds.floors.prices import interval
-from rdbounds.floors.prices.cut_costs import NEVER_FINE, curves_of, cuttable, fine_threshold
+from rdbounds.floors.prices.cut_costs import NEVER_FINE, curves_of, cuttable, fine_threshold, ladder
 from rdbounds.floors.prices.rarities import rarities_of
-from rdbounds.risk import Budget, Question
+from rdbounds.floors.prices.shape_costs import BINS, estimated_partition
+from rdbounds.risk import KAPPA, Budget, Question
 
 #: The number of prices in each scan.
 _SCAN = 7
-#: More bins are not tried once another floor is this many times the interval bound.
-_OUT_OF_REACH = 1.25
+#: More bins are not tried once another floor is this many times the estimate of what they give.
+_OUT_OF_REACH = 1.02
+#: That estimate tries these multiples of the usual price.
+_NEARBY = np.geomspace(0.5, 16, 16)
+_RUNGS = 12
 
 
 @lru_cache(maxsize=2)
@@ -41,9 +45,32 @@ def on_more_bins(question: Question, best_floor: float) -> interval.Certificate:
     usual = best_interval(question)
     if not cuttable(question).focused_on(usual.price).focus:
         return usual
-    if best_floor > _OUT_OF_REACH * interval.check(question, usual):
+    if best_floor > _OUT_OF_REACH * _estimate_on_more_bins(question, usual):
         return usual
     return _best(question, usual.fine_above, usual.price)
+
+
+def _estimate_on_more_bins(question: Question, usual: interval.Certificate) -> float:
+    """A generous estimate of the floor on more bins, from what the usual ones lose of J."""
+    features = cuttable(question)._replace(fine_above=usual.fine_above)
+    focused = features.focused_on(usual.price)
+    prices = usual.price * _NEARBY
+    lost = np.zeros(len(prices))
+    for shape, weights in features.families:
+        if focused.bins(shape, weights) == BINS:
+            continue
+        table = features.table(shape, weights, question.least_mass)
+        variances, counts = ladder(weights * shape.variance, _RUNGS)
+        relative = (prices[:, None] / np.maximum(variances, 1e-100 * usual.price)).ravel()
+        estimate = estimated_partition(shape, question.least_mass, relative)
+        shortfall = estimate - np.interp(relative, table.price, table.partition)
+        lost += shortfall.reshape(len(prices), -1) @ (variances * counts)
+
+    if not isinstance(question, Budget):
+        # An honest leaf pays 1 + h for its variance, and a good leaf has an h of about λ/σ².
+        lost *= 1 + prices / np.maximum(question.sigma2, prices / KAPPA)
+    floors = [interval.check(question, usual._replace(price=price)) for price in prices]
+    return float(np.max(floors + lost))
 
 
 def _best(question: Question, fine_above: float, focus: float) -> interval.Certificate:

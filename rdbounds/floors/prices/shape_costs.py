@@ -29,6 +29,8 @@ _FIRST_PRICES = np.concatenate(
     [[0], np.geomspace(1e-12, 1e-5, 15)[:-1], np.geomspace(1e-5, 1e4, 150)]
 )
 _TOLERANCE = 1e-4
+#: A price costs much more work on many bins, so those tables have a wider tolerance.
+_TOLERANCE_ON_MANY_BINS = 5e-4
 _MAX_REFINEMENTS = 6
 
 #: Prices that are so low that the best intervals may be smaller than the bins.
@@ -84,7 +86,7 @@ def usable_runs(shape: Feature, table: Runs, least_mass: float) -> Array:
 @lru_cache(maxsize=512)
 def shape_prices(shape: Feature, least_mass: float, bins: int = BINS) -> Prices:
     """J and G at all prices, from the runs of about this many bins."""
-    return _tabulate(shape, runs(shape, bins), least_mass, _FIRST_PRICES)
+    return _tabulate(shape, runs(shape, bins), least_mass, _FIRST_PRICES, _TOLERANCE)
 
 
 def bins_wanted(shape: Feature, price: float) -> int:
@@ -100,11 +102,37 @@ def close_prices(shape: Feature, least_mass: float, bins: int, price: float) -> 
     """J and G from many bins. That is slow, so only prices from a little below `price` are used."""
     table = runs_of(shape.in_cutting_order().bins(bins))
     first_prices = np.append(0, max(price, 1e-12) * np.geomspace(0.5, 512, 11))
-    return _tabulate(shape, table, least_mass, first_prices, refine_from=1)
+    return _tabulate(shape, table, least_mass, first_prices, _TOLERANCE_ON_MANY_BINS, refine_from=1)
+
+
+def estimated_partition(shape: Feature, least_mass: float, price: Array) -> Array:
+    """A quick estimate of what J would be on any number of bins. It is not a lower bound.
+
+    Cuts fall at the edges of the usual bins, and a single bin may also be cut as a line would be.
+    """
+    table = runs(shape, BINS)
+    variance = np.where(table.mass > 0, table.variance / shape.variance, np.inf)
+    of_bin = np.maximum(np.diag(variance, 1), 1e-200)[:, None]
+    _, subdivided = uniform_line_costs(price / of_bin)
+    barred = np.where(usable_runs(shape, table, least_mass), 0, np.inf)
+
+    def charges(stop: int) -> Array:
+        error = np.tile(variance[:stop, stop, None], len(price))
+        error[-1] *= subdivided[stop - 1]
+        per_mass = error + table.rarity[:stop, stop, None] * price + barred[:stop, stop, None]
+        return table.mass[:stop, stop, None] * per_mass
+
+    size = len(table.bins)
+    return shortest(size, map(charges, range(1, size + 1))).cost[-1]
 
 
 def _tabulate(
-    shape: Feature, table: Runs, least_mass: float, price: Array, refine_from: int = 0
+    shape: Feature,
+    table: Runs,
+    least_mass: float,
+    price: Array,
+    tolerance: float,
+    refine_from: int = 0,
 ) -> Prices:
     """J and G on these runs, at the given prices and at those that the chords need.
 
@@ -127,7 +155,7 @@ def _tabulate(
 
     known = tangents(price)
     for _ in range(_MAX_REFINEMENTS):
-        missing = _missing_prices(price, known)
+        missing = _missing_prices(price, known, tolerance)
         missing = missing[missing > price[refine_from]]
         if not len(missing):
             break
@@ -166,7 +194,7 @@ def _best_partitions(table: Runs, variance: Array, price: Array) -> tuple[Array,
     return paths.cost[-1], mean_rarity
 
 
-def _missing_prices(price: Array, known: _Tangents) -> Array:
+def _missing_prices(price: Array, known: _Tangents, tolerance: float) -> Array:
     """The prices at which neighbouring tangents to J or G meet too far above their chord."""
     width = np.diff(price)
     chord = np.diff(known.value) / width
@@ -174,7 +202,7 @@ def _missing_prices(price: Array, known: _Tangents) -> Array:
     flatter_by = (chord - known.slope[:, 1:]).clip(0)
     distance = width * flatter_by / np.maximum(steeper_by + flatter_by, 1e-300)
     variance_left = (known.value - price * known.slope)[:, 1:]
-    too_far = steeper_by * distance > _TOLERANCE * np.maximum(variance_left, 1e-3 * price[1:])
+    too_far = steeper_by * distance > tolerance * np.maximum(variance_left, 1e-3 * price[1:])
     return np.unique((price[:-1] + distance)[too_far])
 
 

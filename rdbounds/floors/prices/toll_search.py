@@ -36,6 +36,8 @@ _BINS_PER_PIECE = 64
 #: Numbers of bins are multiples of this, which has many divisors.
 _BIN_UNIT = 48
 _EVALUATIONS = 48
+#: Slopes of J are taken between the prices that are this many times lower and higher.
+_SLOPE_RANGE = 1.1
 _TOO_COARSE = "the best tree cuts a feature more finely than the floor's bins can follow"
 #: F is computed at these multiples of the base price, and of the tolls' own price.
 _JUST_ABOVE = 1 + np.geomspace(1e-3, 1, 24)
@@ -77,9 +79,14 @@ def search(question: Question, scale: float) -> Certificate:
 
 
 def _mean_rarity(costs: Prices, price: Array | float) -> Array:
-    """The mean rarity of the best partition at this price, which is the slope of J."""
-    slopes = np.diff(costs.partition) / np.diff(costs.price)
-    return np.asarray(np.interp(price, costs.price[:-1], slopes))
+    """The mean rarity of the best partitions near this price, which is the slope of J.
+
+    The starting price is usually at a corner of J, so the slope is taken across a short range.
+    """
+    low = np.maximum(price, 1e-300) / _SLOPE_RANGE
+    high = low * _SLOPE_RANGE**2
+    at_low = np.interp(low, costs.price, costs.partition)
+    return (np.interp(high, costs.price, costs.partition) - at_low) / (high - low)
 
 
 def _typical_surcharge(question: Question, start: interval.Certificate) -> float:
