@@ -7,6 +7,7 @@ few parameters. A simplex search then tunes those parameters on the floor itself
 
 import math
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ _MAX_RUNGS = 24
 _BINS_PER_PIECE = 64
 #: Numbers of bins are multiples of this, which has many divisors.
 _BIN_UNIT = 48
-_EVALUATIONS = 48
+_EVALUATIONS = 38
 #: Slopes of J are taken between the prices that are this many times lower and higher.
 _SLOPE_RANGE = 1.1
 _TOO_COARSE = "the best tree cuts a feature more finely than the floor's bins can follow"
@@ -69,13 +70,15 @@ def search(question: Question, scale: float) -> Certificate:
     def loss(point: Array) -> float:
         return -floor_on(question, family.certificate(point), features) / scale
 
+    # The floor has several local peaks, so the simplex starts from the best point of a small grid.
     tolled_features = sum(len(tolls.members) for tolls in choice.classes)
-    first = [0, 0, min(1, 2 / (2 + tolled_features))]
-    steps = [0.3, 0.5, 0.2]
+    grid: list[tuple[float, ...]] = [(-0.15, 0), (-0.7, 0, 0.7), (0, 2 / (2 + tolled_features))]
+    steps = [0.1, 0.2, 0.07]
     if family.has_untolled:
-        first.append(0.7)
+        grid.append((0.7,))
         steps.append(-0.6)
-    return family.certificate(tuned(loss, np.array(first), steps, _EVALUATIONS, 1e-4))
+    first = min(map(np.array, product(*grid)), key=loss)
+    return family.certificate(tuned(loss, first, steps, _EVALUATIONS, 1e-4))
 
 
 def _mean_rarity(costs: Prices, price: Array | float) -> Array:
@@ -90,8 +93,17 @@ def _mean_rarity(costs: Prices, price: Array | float) -> Array:
 
 
 def _typical_surcharge(question: Question, start: interval.Certificate) -> float:
-    """h − θP₀ for a leaf with the mean rarity of the best partition at the starting price."""
-    rarity = _mean_rarity(curves_of(question, start.fine_above, 0.0), start.price)
+    """h − θP₀ for a leaf with the mean rarity of the best leaves at the starting price.
+
+    That rarity is the slope in λ of J less the interval bound. The slope of J alone would not tell
+    it, as the starting price is usually at a corner of J.
+    """
+    curves = curves_of(question, start.fine_above, 0.0)
+    low = start.price / _SLOPE_RANGE
+    high = start.price * _SLOPE_RANGE
+    floor_at_low = interval.check(question, start._replace(price=low))
+    floor_at_high = interval.check(question, start._replace(price=high))
+    rarity = _mean_rarity(curves, start.price) - (floor_at_high - floor_at_low) / (high - low)
     steps = rarities_of(question)
     return max(float(np.interp(rarity, steps.rarity, steps.surcharge(start.share))), 1e-6)
 
