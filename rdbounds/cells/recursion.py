@@ -156,11 +156,3 @@ def _tree_from_root(best: _Best, groups: list[Array]) -> Solution:
     return Solution(
         float(best.cost[0]), best.axis[split], best.way[split], best.on_axis[split], children
     )
-
-
-def __getattr__(name: str) -> object:  # MOVED
-    from importlib import import_module  # MOVED
-
-    if name in ("best_joint", "joint_lattice"):  # MOVED
-        return getattr(import_module("rdbounds.cells.joint"), name)  # MOVED
-    raise AttributeError(name)  # MOVED

@@ -267,9 +267,3 @@ def conjugate(price: Array, values: Array, rarity: Array) -> Array:
     slopes_from_top = np.maximum.accumulate((np.diff(values) / np.diff(price))[::-1])
     best = len(slopes_from_top) - np.searchsorted(slopes_from_top, rarity, "right")
     return down(values[best] - price[best] * rarity, values[best])
-
-
-PRICES = shape_costs.FINE_PRICES  # MOVED
-_uniform_line = uniform_line_costs  # MOVED
-fine_prices = shape_costs.fine_prices  # MOVED
-shape_prices = shape_costs.shape_prices  # MOVED

@@ -78,7 +78,11 @@ def search(question: Question, scale: float) -> Certificate:
         grid.append((0.7,))
         steps.append(-0.6)
     first = min(map(np.array, product(*grid)), key=loss)
-    return family.certificate(tuned(loss, first, steps, _EVALUATIONS, 1e-4))
+    best = tuned(loss, first, steps, _EVALUATIONS, 1e-4)
+    if question.rule != "zero":
+        # Without the empty-leaf term a point costs far less, so a second simplex is affordable.
+        best = tuned(loss, best, np.negative(steps), _EVALUATIONS // 2, 1e-4)
+    return family.certificate(best)
 
 
 def _mean_rarity(costs: Prices, price: Array | float) -> Array:
