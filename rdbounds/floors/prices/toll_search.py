@@ -37,6 +37,9 @@ _BINS_PER_PIECE = 64
 #: Numbers of bins are multiples of this, which has many divisors.
 _BIN_UNIT = 48
 _EVALUATIONS = 38
+#: A second simplex takes longer steps, mostly in the other direction, to leave a local peak.
+_SECOND_STEPS = (-0.2, -0.4, 0.05, 0.3)
+_SECOND_EVALUATIONS = 30
 #: Slopes of J are taken between the prices that are this many times lower and higher.
 _SLOPE_RANGE = 1.1
 _TOO_COARSE = "the best tree cuts a feature more finely than the floor's bins can follow"
@@ -81,7 +84,8 @@ def search(question: Question, scale: float) -> Certificate:
     best = tuned(loss, first, steps, _EVALUATIONS, 1e-4)
     if question.rule != "zero":
         # Without the empty-leaf term a point costs far less, so a second simplex is affordable.
-        best = tuned(loss, best, np.negative(steps), _EVALUATIONS // 2, 1e-4)
+        best[2] = max(best[2], 0)
+        best = tuned(loss, best, _SECOND_STEPS[: len(best)], _SECOND_EVALUATIONS, 1e-4)
     return family.certificate(best)
 
 
