@@ -355,6 +355,13 @@ def test_a_tree_of_1024_leaves(database, shape):
     assert database.predict(tree) == tree.predict(rows).tolist()
 
 
+def test_negative_cuts_and_leaves_are_floats(database):
+    cut = -93.62201690717156
+    tree = rd.Tree([0], [cut], [-1], [-1], n_features=1, values=[-0.1, -1 / 3])
+    database.load({"x1": (FLOAT, [cut, math.nextafter(cut, 0)])})
+    assert database.predict(tree) == [-0.1, -1 / 3]
+
+
 def test_a_tree_of_one_leaf(database):
     database.load({"x": (FLOAT, [1.0])})
     assert database.predict(rd.Tree([], [], [], [], n_features=1, values=[0.1])) == [0.1]

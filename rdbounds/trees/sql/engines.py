@@ -17,7 +17,7 @@ from typing import Any
 from sqlglot import Dialect, Generator, exp
 from sqlglot.dialects.sqlite import SQLite
 
-from rdbounds.trees.sql.syntax import Named, Sql, call, case, cast, collated, remarked
+from rdbounds.trees.sql.syntax import Named, Sql, call, case, cast, collated, numeral, remarked
 
 #: Runs of code points, each given by its first and its last.
 Ranges = Sequence[tuple[int, int]]
@@ -73,7 +73,7 @@ class Engine(ABC):
     def number(self, value: float) -> Sql:
         """A literal for exactly this float. Without an exponent it would be a decimal."""
         digits = repr(float(value))
-        return exp.Literal.number(digits if "e" in digits else f"{digits}e0")
+        return numeral(digits if "e" in digits else f"{digits}e0")
 
     # Texts
 
@@ -182,7 +182,7 @@ class Sqlite(Engine):
         digits = repr(float(value))
         if abs(Fraction(digits) - Fraction(value)) > 0.48 * math.ulp(value):
             digits = f"{value:.19g}"
-        return exp.Literal.number(digits)
+        return numeral(digits)
 
     def as_text(self, cell: Sql) -> Sql:
         return collated(cast(cell, "TEXT"), "BINARY")
@@ -293,7 +293,7 @@ class Postgres(Engine):
 
     def number(self, value: float) -> Sql:
         """A decimal becomes the nearest float when it meets one."""
-        return exp.Literal.number(repr(float(value)))
+        return numeral(repr(float(value)))
 
     def as_text(self, cell: Sql) -> Sql:
         return collated(cast(cell, "TEXT"), '"C"')

@@ -34,6 +34,11 @@ def case(choices: Iterable[tuple[Sql, Any]], otherwise: Any = None) -> Sql:
     return exp.Case(ifs=whens, default=default)
 
 
+def numeral(digits: str) -> Sql:
+    """A number with exactly these digits. sqlglot's own builder would respell a negative one."""
+    return exp.Literal(this=digits, is_string=False)
+
+
 def cast(value: Sql, kind: str) -> Sql:
     return exp.Cast(this=value.copy(), to=exp.DataType.build(kind))
 
