@@ -32,6 +32,7 @@ from rdbounds.plotting import (
 from rdbounds.published.bounds import rate, rate_distortion_bound, slope_bound
 from rdbounds.published.tradeoff import minimize_tradeoff
 from rdbounds.risk.tree_risk import tree_risk
+from rdbounds.scoring.score import score
 from rdbounds.simulation.simulate import simulate
 from rdbounds.smooth.cell_geometry import cell_geometry
 from rdbounds.smooth.convergence import convergence
@@ -76,6 +77,7 @@ __all__ = [
     "rate_distortion_bound",
     "sample_size",
     "save_model",
+    "score",
     "simulate",
     "slope_bound",
     "tree_risk",

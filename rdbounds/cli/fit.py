@@ -26,6 +26,12 @@ from rdbounds.report.fit_details import model_checks
 @click.argument("data", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
 @click.option(
+    "--positive",
+    metavar="LEVEL",
+    help="Of a target's two labels, the one whose chance is predicted.  "
+    "[default: 1, yes or true, and otherwise the rarer]",
+)
+@click.option(
     "--depth",
     type=int,
     metavar="D",

@@ -18,6 +18,12 @@ from rdbounds.data.notes import Note, NoteKind, rows
 from rdbounds.data.reading import GAP, OTHER, Reading
 from rdbounds.data.spelling import looks_numeric
 from rdbounds.data.table import Table
+from rdbounds.data.two_labels import (
+    Outcomes,
+    outcomes_of_levels,
+    outcomes_of_numbers,
+    with_yes_chosen,
+)
 
 #: The text columns share this many levels, but each may keep between the least and the most.
 _SHARED_LEVELS = 1000
@@ -78,37 +84,55 @@ def clean_feature(series: Any, table: Table, treatment: Treatment) -> Cleaned:
     return _clean_unordered_levels(series, table, treatment)
 
 
-def clean_target(table: Table, name: str, treatment: Treatment) -> Cleaned:
-    """Clean the target, whose values are then NaN in the rows to drop."""
+def clean_target(table: Table, name: str, treatment: Treatment, positive: Any = None) -> Cleaned:
+    """Clean the target, whose values are then NaN in the rows to drop.
+
+    Two labels become 0 and 1, and `positive` may name the one that is yes.
+    """
     series = table.frame[name]
     reading = table.readings[name]
     _check_target_kind(series, reading)
-    values = _finite_values(series)
+    if reading.kind == "levels":
+        values, reading = outcomes_of_levels(series, reading)
+    else:
+        values = _finite_values(series)
     notes = []
     is_gap = np.isnan(values)
     if is_gap.any():
         text = f"Dropped {rows(series.index[is_gap])} with no finite value of {name!r}."
         notes.append(Note(NoteKind.DROPPED_ROWS, name, text))
     values, reading, extreme_notes = _screen(series, values, reading, treatment, is_target=True)
+    notes += extreme_notes
+
     if reading.kind == "number" and np.isin(values[~np.isnan(values)], (0, 1)).all():
         reading = Reading("yes/no", ("0", "1"), missing=reading.missing)
-    return Cleaned(values, replace(reading, fill=None), notes + extreme_notes)
+    elif reading.kind == "number" and positive is not None:
+        values, reading = outcomes_of_numbers(name, values, reading)
+    if reading.kind == "yes/no":
+        values, reading = with_yes_chosen(name, Outcomes(values, reading), positive, notes)
+    return Cleaned(values, replace(reading, fill=None), notes)
 
 
 def _check_target_kind(series: Any, reading: Reading) -> None:
-    """Raise an error unless the target holds numbers, or yes and no."""
+    """Raise an error unless the target holds numbers, or two labels."""
     if reading.kind in ("number", "yes/no"):
         return
+    held = f"{reading.kind}s"
     if reading.kind == "levels":
         classes = series.dropna().unique()
-        advice = "write two classes as 0 and 1"
+        if len(classes) == 2:
+            return
+        if len(classes) == 1:
+            complaint = f"must vary; column {series.name!r} is always {classes[0]!r:.40}"
+            raise InputError("target", complaint)
+        held = "no values"
         if len(classes) > 2:
-            advice = "a tree predicts at most two classes"
-        held = f"{listing(classes, 3, repr):.100}; {advice}"
-    else:
-        held = f"{reading.kind}s"
+            held = (
+                f"{listing(classes, 3, repr):.100}; a tree predicts at most two classes, "
+                "and --missing can name a text that means no value"
+            )
     raise InputError(
-        "target", f"must hold numbers, true/false or yes/no; column {series.name!r} holds {held}"
+        "target", f"must hold numbers or two labels; column {series.name!r} holds {held}"
     )
 
 

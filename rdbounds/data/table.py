@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rdbounds._core import Array, InputError, require
 from rdbounds.data import levels
 from rdbounds.data.cells import Style, Texts
@@ -69,8 +71,8 @@ def read_table(
     """Read a path or a data frame, whose `spelling` is given by the fields of `Style`.
 
     `categorical` names columns to read as text exactly as written, and `drop` names columns to
-    leave out. The `target` is read by its cells, even if its type is a category. It also decides
-    whether spellings such as AA and Aa are one level.
+    leave out. The `target` is read by its cells, unless it is a category of two levels. It also
+    decides whether spellings such as AA and Aa are one level.
     """
     require("pandas", "lab")
     style = Style(**spelling)
@@ -113,7 +115,7 @@ def _typed_table(cells: Any, header: list[str], plan: _Plan, style: Style) -> Ta
 
     names, row_names = _columns_to_read(cells, header, plan)
     declared = plan.verbatim | {
-        name for name in names if name != plan.target and _declares_levels(cells[name])
+        name for name in names if _declares_levels(cells[name], is_target=name == plan.target)
     }
     columns = {}
     readings = {}
@@ -131,6 +133,8 @@ def _typed_table(cells: Any, header: list[str], plan: _Plan, style: Style) -> Ta
             values, reading = _interpret(series, style, target_values)
         if name == plan.target and reading.kind != "levels":
             target_values = values
+        elif name == plan.target:
+            target_values = np.where(values.codes < 0, np.nan, values.codes)
         mark = (style.decimal or reading.decimal) if reading.kind == "number" else None
         columns[name] = values
         readings[name] = replace(reading, decimal=mark, missing=(*style.missing, *reading.missing))
@@ -153,14 +157,16 @@ def _columns_to_read(cells: Any, header: list[str], plan: _Plan) -> tuple[list[s
     return names, row_names
 
 
-def _declares_levels(series: Any) -> bool:
+def _declares_levels(series: Any, *, is_target: bool) -> bool:
     """Whether the column is a category that stands for levels.
 
     An unordered category may only be there to save memory. That is assumed if it holds dates, or a
-    new value every few rows.
+    new value every few rows. A target stands for levels only if it has two.
     """
     if series.dtype != "category":
         return False
+    if is_target:
+        return bool(series.nunique() == 2)
     if series.cat.ordered:
         return True
     holds_dates = series.cat.categories.dtype.kind == "M"

@@ -61,7 +61,7 @@ class Column:
 class Dataset:
     """The features and the target, on the rows that have a target and a weight above 0."""
 
-    columns: list[Column]
+    columns: tuple[Column, ...]
     y: Array
     target: str
     notes: tuple[Note, ...]
@@ -92,7 +92,7 @@ class Dataset:
 
     def with_constant_column(self, name: str) -> "Dataset":
         """A copy with one more feature, which is always 0. It lets a tree be fitted on nothing."""
-        return replace(self, columns=[*self.columns, Column(name, np.zeros(len(self.y)))])
+        return replace(self, columns=(*self.columns, Column(name, np.zeros(len(self.y)))))
 
     def frame(self) -> Any:
         """The user's own `visible` columns on the kept rows, as a pandas frame."""
@@ -128,6 +128,7 @@ def read_dataset(
     roles: Mapping[str, str | None] | None = None,
     *,
     keep: Iterable[str] = (),
+    positive: Any = None,
     serials: bool = False,
     codes: bool = True,
     **options: Any,
@@ -136,7 +137,8 @@ def read_dataset(
 
     `roles` may name a column for each of "group", "time" and "weight". The columns in `keep` are
     used as they are. With `serials`, a column that numbers the rows is a feature too. Without
-    `codes`, a number such as -999 is never a gap, in this table or in rows to predict.
+    `codes`, a number such as -999 is never a gap, in this table or in rows to predict. Of a
+    target's two labels, `positive` names the one that is yes.
     """
     for option in options:
         if option not in TABLE_OPTIONS:
@@ -154,12 +156,12 @@ def read_dataset(
         name: Treatment(name in as_they_are, serials or name in role_names.values(), codes)
         for name in table.frame.columns
     }
-    outcome = clean_target(table, target, treatments[target])
+    outcome = clean_target(table, target, treatments[target], positive)
     kept_rows = _keep_rows(table, outcome.values, role_names)
     names = _feature_names(table, target, role_names, dropped)
     features = _clean_features(table, names, kept_rows.kept, treatments)
     return Dataset(
-        columns=features.columns,
+        columns=tuple(features.columns),
         y=outcome.values[kept_rows.kept],
         target=target,
         notes=(*table.notes, *outcome.notes, *kept_rows.notes, *features.notes),
@@ -211,7 +213,7 @@ def _keep_rows(table: Table, y: Array, role_names: dict[str, str]) -> _KeptRows:
     """Keep the rows that have a target and a weight above 0."""
     kept = ~np.isnan(y)
     by_role = {
-        role: _role_values(role, table.frame[name][kept], table.readings[name].kind)
+        role: role_values(role, table.frame[name][kept], table.readings[name].kind)
         for role, name in role_names.items()
     }
     if "weight" not in by_role or (by_role["weight"] > 0).all():
@@ -223,7 +225,7 @@ def _keep_rows(table: Table, y: Array, role_names: dict[str, str]) -> _KeptRows:
     return _KeptRows(kept, by_role, [Note(NoteKind.DROPPED_ROWS, role_names["weight"], text)])
 
 
-def _role_values(role: str, series: Any, kind: str) -> Array:
+def role_values(role: str, series: Any, kind: str) -> Array:
     """The values of a group, time or weight column as numbers, once they are checked."""
     is_text = kind == "levels"
     if role == "weight" and kind in ("levels", "date"):

@@ -17,6 +17,7 @@ def fit(
     data: Any,
     target: str,
     *,
+    positive: Any = None,
     depth: int | None = None,
     leaves: int | str | None = None,
     min_samples_leaf: int = MIN_LEAF,
@@ -42,6 +43,9 @@ def fit(
     target : str
         The column to predict. It holds numbers, or two labels. For labels the tree predicts a
         chance, and each squared error is a Brier score.
+    positive : str or number, optional
+        The label whose chance is predicted. By default it is the 1 of 0 and 1, or the yes of yes
+        and no, and of other labels the rarer. Naming one of two numbers makes them labels.
     depth : int, optional
         The most splits on the way to a leaf.
     leaves : int or "auto", optional
@@ -93,7 +97,9 @@ def fit(
     seed = checks.whole("seed", seed, 0, 2**32 - 1)
     limits = _checked_limits(depth, leaves, min_samples_leaf, effort)
     roles = {"group": group, "time": time, "weight": weight}
-    table = read_dataset(data, target, roles, keep=keep, serials=False, codes=True, **reading)
+    table = read_dataset(
+        data, target, roles, keep=keep, positive=positive, serials=False, codes=True, **reading
+    )
     _check_table(table, limits)
     limits = limits.with_directions(monotonic_cst, table, table.visible)
     if compare is not None:

@@ -1,144 +1,291 @@
-"""The picture of a tree: its rules as an outline on the left, and each leaf's figures on the same line."""
+"""The picture of a tree: its rules as an outline, and beside each leaf its figures.
+
+The leaves' figures are plotted on the axes. The rules stand to their left, and the leaves' labels
+to their right. Lengths are in points, except that the y axis counts lines of text from the top.
+"""
 
 import textwrap
-from itertools import islice
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rdbounds._core import printable
-from rdbounds.report.figure import COLOURS, axes, literal
-from rdbounds.trees import CAVEAT, MAX_DEPTH, Branch, Tree, branches, condition, predicted
+from rdbounds._core import Array, printable
+from rdbounds.report.figure import COLOURS, axes
+from rdbounds.report.fonts import Lettering, choose_lettering
+from rdbounds.report.outline import Entry, outline
+from rdbounds.scoring.result import TreeScore
+from rdbounds.trees import CAVEAT, Tree, predicted
 
-_MOST_LINES = 256
-#: Letters in a line of a rule, and lines in a rule.
-_WIDTH, _WRAPS = 80, 4
-#: In points: the letters, a line, one level's indent, the plot of the leaves, and all that is not a line of rules.
-_FONT, _LINE, _INDENT, _LEAVES, _MARGINS = 8.5, 13, 13, 400, 130
-_TEXT = {
-    "fontsize": _FONT,
-    "va": "center",
-    "parse_math": False,
-    "usetex": False,
-    "annotation_clip": False,
-}
-_TEXT |= {"textcoords": "offset points"}
+#: The letters in one line of a rule, and the most lines in a rule.
+_RULE_LETTERS = 76
+_RULE_LINES = 8
+_NAME_LETTERS = 50
+_FONT = 8.5
+_LINE = 14
+#: Each further line of a rule takes this share of the first one's height.
+_FURTHER_LINE = 0.85
+_INDENT = 13
+_GAP = 8
+#: The width that the axes are given in a new figure, and the least in the user's own.
+_AXES_WIDTH = 290
+_LEAST_AXES_WIDTH = 140
+#: The width that the legend and the caption need.
+_LEAST_WIDTH = 470
+#: The room above the axes, and how far below them the legend, the caption and the edge are.
+_ABOVE = 22
+_LEGEND_DROP = 36
+_CAPTION_DROP = 64
+_BELOW = 94
+#: Old and new evidence lie so many lines above and below their leaf's line.
+_APART = 0.22
+_OLD_COLOUR = "0.4"
+_NEW_COLOUR = COLOURS[2]
+_MOVED_COLOUR = COLOURS[1]
+_SCORE_CAPTION = (
+    "Each leaf shows its prediction, and the mean of its fitted and of its new rows with 95% "
+    "intervals.\nA leaf is marked as moved only if the two means differ by more than chance."
+)
 
 
-def draw_tree(tree: Tree, max_depth: int | None, ax: Any = None) -> Any:
-    values, shown = tree.leaf_values("the tree"), _shown(tree, max_depth)
-    name, show = predicted(tree)
-    ax = axes(ax, literal(name or "prediction"), "")
-    rules = [_wrapped(condition(tree, b.feature, b.test, tree.name(b.feature))) for b in shown] or [
-        "all rows"
-    ]
-    heights = np.array([1 + 0.8 * rule.count("\n") for rule in rules])
-    lines = np.cumsum(heights) - heights / 2
-    ax.set(ylim=(heights.sum(), 0), yticks=[])
+class _Row(NamedTuple):
+    """An entry of the outline as it is drawn: its wrapped rule, its middle and its height."""
+
+    entry: Entry
+    rule: str
+    y: float
+    height: float
+
+
+class _Pen(NamedTuple):
+    """Writes users' text on the axes, at a `scale` of the usual size."""
+
+    ax: Any
+    lettering: Lettering
+    scale: float = 1.0
+
+    def write(
+        self, text: str, place: tuple[float, float], shift: tuple[float, float], **look: Any
+    ) -> Any:
+        """Write at a share of the axes' width and a line, shifted by some points."""
+        return self.ax.annotate(
+            self.lettering.spelled(text),
+            place,
+            (shift[0] * self.scale, shift[1] * self.scale),
+            xycoords=("axes fraction", "data"),
+            textcoords="offset points",
+            annotation_clip=False,
+            **({"va": "center"} | self.font | look),
+        )
+
+    @property
+    def font(self) -> dict[str, Any]:
+        return {
+            "fontsize": _FONT * self.scale,
+            "fontfamily": self.lettering.families,
+            "parse_math": False,
+            "usetex": False,
+        }
+
+    def width(self, text: str) -> float:
+        """The width that the text would take, in points at the usual size."""
+        drawn = self.write(text, (0, 0), (0, 0))
+        width = drawn.get_window_extent().width * 72 / self.ax.figure.dpi
+        drawn.remove()
+        return float(width / self.scale)
+
+
+def draw_tree(
+    tree: Tree, max_depth: int | None, ax: Any = None, score: TreeScore | None = None
+) -> Any:
+    """Draw the tree down to `max_depth`, with the new rows' evidence if there is a `score`.
+
+    A figure of our own is sized to fit. On the user's axes, the picture shrinks to fit instead.
+    """
+    tree.leaf_values("the tree")
+    ax = axes(ax, "", "")
+    entries = outline(tree, max_depth)
+    name = printable(predicted(tree)[0]) or "prediction"
+    if len(name) > _NAME_LETTERS:
+        name = name[:_NAME_LETTERS] + "…"
+    labels = [_label(tree, entry.leaves, score) for entry in entries if entry.last]
+    rules = [printable(entry.rule) for entry in entries]
+    pen = _Pen(ax, choose_lettering([name, *rules, *labels]))
+    rows = _rows(entries, [pen.lettering.spelled(rule) for rule in rules], score)
+    n_lines = sum(row.height for row in rows)
+    ax.set(ylim=(n_lines, 0), yticks=[])
     ax.spines["left"].set_visible(False)
-    width = _outline(ax, shown, rules, lines)
-    ends = [(b.first, b.size, y) for b, y in zip(shown, lines, strict=False) if b.last] or [
-        (0, 1, lines[0])
-    ]
-    for first, count, y in ends:
-        run, text = (
-            values[first : first + count],
-            f"{count:,} leaves" if count > 1 else show(values[first]),
-        )
-        ax.axhline(y, color="0.9", linewidth=0.6, zorder=0)
-        ax.plot(
-            [run.min(), run.max()],
-            [y, y],
-            "D:",
-            color=COLOURS[0],
-            markersize=4.5,
-            label="prediction",
-        )
-        if tree.evidence:
-            rows, mean, low, high = (column[first : first + count] for column in tree.evidence)
-            text += f"   ({rows.sum():,} row{'s' * int(rows.sum() != 1)})"
-            if count == 1:
-                look = {
-                    "color": "0.35",
-                    "linewidth": 1.2,
-                    "markevery": [1],
-                    "markersize": 8,
-                    "zorder": 1,
-                }
-                ax.plot(
-                    [low[0], mean[0], high[0]],
-                    [y] * 3,
-                    "|-",
-                    label="mean of its rows, 95% interval",
-                    **look,
-                )
-        ax.annotate(text, (1, y), (6, 0), xycoords=("axes fraction", "data"), **_TEXT)
-    entries = dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
-    above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2}
-    ax.legend(entries.values(), entries, fontsize=_FONT, frameon=False, **above)
+
+    rule_ends = [_INDENT * (row.entry.depth + 1) + pen.width(row.rule) for row in rows]
+    left = 1.03 * max(rule_ends) + _GAP
+    right = 1.03 * max(map(pen.width, labels)) + 2 * _GAP
+    pen = pen._replace(scale=_place_axes(ax, left, right, n_lines * _LINE))
+    _draw_outline(pen, rows, rule_ends, left)
+    for row, label in zip([row for row in rows if row.entry.last], labels, strict=True):
+        _draw_leaves(pen, tree, row, score)
+        colour = _MOVED_COLOUR if _moved(row.entry.leaves, score) else "black"
+        pen.write(label, (1, row.y), (_GAP, 0), color=colour)
+
+    ax.set_xlabel(pen.lettering.spelled(name), **pen.font)
+    ax.tick_params(labelsize=_FONT * pen.scale)
+    ax.xaxis.get_offset_text().set_fontsize(_FONT * pen.scale)
+    ax.locator_params(axis="x", nbins=5)
+    _draw_legend(pen, right - _GAP)
     if tree.evidence:
-        look = {**_TEXT, "va": "top", "ha": "right", "color": "0.35"}
-        ax.annotate(CAVEAT, (1, 0), (0, -6), xycoords=("axes fraction", ax.xaxis.label), **look)
-    if hasattr(ax.figure, "rdbounds_height"):
-        ax.figure.set_size_inches((width + _LEAVES) / 72, (heights.sum() * _LINE + _MARGINS) / 72)
+        caption = _SCORE_CAPTION if score else CAVEAT
+        shift = (right - _GAP, -_CAPTION_DROP)
+        pen.write(caption, (1, n_lines), shift, ha="right", va="top", color=_OLD_COLOUR)
     return ax
 
 
-def _shown(tree: Tree, max_depth: int | None) -> list[Branch]:
-    """The branches of as many levels as fit."""
-    for depth in range(min(tree.depth, max_depth or MAX_DEPTH), 0, -1):
-        if len(found := list(islice(branches(tree, depth), _MOST_LINES + 1))) <= _MOST_LINES:
-            return found
-    return []
+def _rows(entries: Sequence[Entry], rules: Sequence[str], score: TreeScore | None) -> list[_Row]:
+    """Wrap the rules and stack them. A leaf with two intervals takes more room."""
+    rows = []
+    top = 0.0
+    for entry, rule in zip(entries, rules, strict=True):
+        lines = textwrap.wrap(rule, _RULE_LETTERS, break_on_hyphens=False)
+        if len(lines) > _RULE_LINES:
+            # A rule that is too long to show loses its middle.
+            skipped = f"… {len(lines) - _RULE_LINES + 1:,} more lines …"
+            lines[_RULE_LINES - 2 : -1] = [skipped]
+        height = 1 + _FURTHER_LINE * (len(lines) - 1)
+        if score and entry.last:
+            height = max(height, 1 + 2 * _APART)
+        rows.append(_Row(entry, "\n".join(lines), top + height / 2, height))
+        top += height
+    return rows
 
 
-def _wrapped(rule: str) -> str:
-    """A rule too long to show loses its middle."""
-    lines = textwrap.wrap(printable(rule), _WIDTH)
-    if len(lines) > _WRAPS:
-        lines[_WRAPS - 1 :] = [f"… {len(lines) - _WRAPS} more lines … {lines[-1]}"]
-    return "\n".join(lines)
+def _moved(leaves: range, score: TreeScore | None) -> int:
+    """How many of these leaves have moved."""
+    return sum(leaf in leaves for leaf in score.moved) if score else 0
 
 
-def _outline(ax: Any, shown: list[Branch], rules: list[str], lines: Any) -> float:
-    """Write the rules left of the axes, with a line from each to its parent. Returns their width in points."""
+def _label(tree: Tree, leaves: range, score: TreeScore | None) -> str:
+    """What stands to the right of a leaf, or of several leaves that are shown as one."""
+    run = slice(leaves.start, leaves.stop)
+    if len(leaves) > 1:
+        label = f"{len(leaves):,} leaves"
+    else:
+        _, show = predicted(tree)
+        label = printable(show(tree.leaf_values("the tree")[leaves.start]))
+    counts = []
+    if tree.evidence:
+        old_rows = tree.evidence.rows[run].sum()
+        counts.append(f"{old_rows:,} {'row' if old_rows == 1 else 'rows'}")
+    if score:
+        counts.append(f"{sum(new.rows for new in score.evidence[run] if new):,} new")
+    if counts:
+        label += f"   ({', '.join(counts)})"
+    if score and len(leaves) == 1:
+        label = f"leaf {leaves.start}: {label}"
+    moved = _moved(leaves, score)
+    if moved:
+        label += "  moved" if len(leaves) == 1 else f"  {moved} moved"
+    return label
+
+
+def _place_axes(ax: Any, left: float, right: float, height: float) -> float:
+    """Place the axes with so much room to their left and right. Returns the picture's scale."""
+    from matplotlib.transforms import Bbox
+
+    figure = ax.figure
+    whole_height = _ABOVE + height + _BELOW
+    if hasattr(figure, "rdbounds_height"):
+        figure.set_layout_engine("none")
+        whole_width = max(left + _AXES_WIDTH + right, _LEAST_WIDTH)
+        figure.set_size_inches(whole_width / 72, whole_height / 72)
+    room = Bbox.unit() if len(figure.axes) == 1 else ax.get_position()
+    figure_width, figure_height = figure.bbox.size * 72 / figure.dpi
+    least_width = max(left + _LEAST_AXES_WIDTH + right, _LEAST_WIDTH)
+    scale = min(
+        1, room.width * figure_width / least_width, room.height * figure_height / whole_height
+    )
+    ax.set_position(
+        Bbox.from_extents(
+            room.x0 + scale * left / figure_width,
+            room.y0 + scale * _BELOW / figure_height,
+            room.x1 - scale * right / figure_width,
+            room.y1 - scale * _ABOVE / figure_height,
+        )
+    )
+    return float(scale)
+
+
+def _draw_outline(
+    pen: _Pen, rows: Sequence[_Row], rule_ends: Sequence[float], width: float
+) -> None:
+    """Write each rule, join it to the rule above it in the tree, and lead a leaf to the axes."""
+    from matplotlib.markers import TICKLEFT, TICKRIGHT
     from matplotlib.transforms import offset_copy
 
-    depths = [branch.depth + 1 for branch in shown] or [1]
-    where = {"xycoords": ("axes fraction", "data"), **_TEXT}
-    texts = [
-        ax.annotate(rule, (0, y), (0, 0), **where) for rule, y in zip(rules, lines, strict=True)
-    ]
-    widths = [text.get_window_extent().width * 72 / ax.figure.dpi for text in texts]
-    width, parents = (
-        max(_INDENT * depth + size for depth, size in zip(depths, widths, strict=True)) + 10,
-        [0.0],
+    ax = pen.ax
+    edge = ax.get_yaxis_transform()
+    thin = {"linewidth": 0.7, "markeredgewidth": 0.7, "markevery": [1], "clip_on": False}
+    # The lower edge of the latest rule at each depth, after the top of the picture.
+    parents = [0.0]
+    for row, rule_end in zip(rows, rule_ends, strict=True):
+        depth = row.entry.depth
+        start = _INDENT * (depth + 1) - width
+        pen.write(row.rule, (0, row.y), (start, 0))
+        corner = offset_copy(edge, ax.figure, (start - _INDENT + 3) * pen.scale, units="points")
+        elbow = {"marker": TICKRIGHT, "markersize": (_INDENT - 5) * pen.scale, "color": "0.6"}
+        ax.plot([0, 0], [parents[depth], row.y], transform=corner, **elbow, **thin)
+        if row.entry.last:
+            length = (width - rule_end - _GAP) * pen.scale
+            leader = {"marker": TICKLEFT, "markersize": length, "color": "0.9"}
+            ax.plot([0, 0], [row.y, row.y], transform=edge, **leader, **thin)
+        parents[depth + 1 :] = [row.y + row.height / 2]
+
+
+def _draw_leaves(pen: _Pen, tree: Tree, row: _Row, score: TreeScore | None) -> None:
+    """Plot a leaf's prediction and evidence, or the range of several leaves' predictions."""
+    leaves = row.entry.leaves
+    values = tree.leaf_values("the tree")[leaves.start : leaves.stop]
+    pen.ax.axhline(row.y, color="0.9", linewidth=0.6, zorder=0)
+    diamond = {"color": COLOURS[0], "markersize": 4.5 * pen.scale, "label": "prediction"}
+    pen.ax.plot([values.min(), values.max()], [row.y, row.y], "D:", **diamond)
+    if len(leaves) > 1:
+        return
+    leaf = leaves.start
+    if tree.evidence:
+        old = [tree.evidence.low[leaf], tree.evidence.mean[leaf], tree.evidence.high[leaf]]
+        if score:
+            _draw_interval(pen, old, row.y - _APART, "|", _OLD_COLOUR, "fitted rows")
+        else:
+            _draw_interval(pen, old, row.y, "|", _OLD_COLOUR, "mean of its rows, 95% interval")
+    new = score.evidence[leaf] if score else None
+    if new:
+        figures = [new.low, new.mean, new.high]
+        if _moved(leaves, score):
+            _draw_interval(pen, figures, row.y + _APART, "X", _MOVED_COLOUR, "new rows, moved")
+        else:
+            _draw_interval(pen, figures, row.y + _APART, ".", _NEW_COLOUR, "new rows")
+
+
+def _draw_interval(
+    pen: _Pen, figures: Sequence[float] | Array, y: float, marker: str, colour: str, label: str
+) -> None:
+    """A line through a low end, a mean and a high end, with a marker at the mean."""
+    look = {"linewidth": 1.2 * pen.scale, "markersize": 7 * pen.scale, "markevery": [1]}
+    pen.ax.plot(figures, np.full(3, y), marker=marker, color=colour, label=label, zorder=1, **look)
+
+
+def _draw_legend(pen: _Pen, overhang: float) -> None:
+    """One entry for each kind of mark, under the axes and ending `overhang` to their right."""
+    from matplotlib.transforms import offset_copy
+
+    ax = pen.ax
+    artists, labels = ax.get_legend_handles_labels()
+    artist_of = dict(zip(labels, artists, strict=True))
+    shift = (overhang * pen.scale, -_LEGEND_DROP * pen.scale)
+    ax.legend(
+        artist_of.values(),
+        artist_of.keys(),
+        loc="upper right",
+        bbox_to_anchor=(1, 0),
+        bbox_transform=offset_copy(ax.transAxes, ax.figure, *shift, units="points"),
+        ncols=len(artist_of),
+        fontsize=_FONT * pen.scale,
+        frameon=False,
     )
-    for text, depth, y, size, last in zip(
-        texts, depths, lines, widths, [b.last for b in shown] or [True], strict=True
-    ):
-        start = _INDENT * depth - width
-        text.xyann = (start, 0)
-        corner = offset_copy(
-            ax.get_yaxis_transform(), ax.figure, start - _INDENT + 3, units="points"
-        )
-        look = {
-            "color": "0.6",
-            "linewidth": 0.7,
-            "clip_on": False,
-            "markeredgewidth": 0.7,
-            "markevery": [1],
-        }
-        ax.plot(
-            [0, 0],
-            [parents[depth - 1], y],
-            transform=corner,
-            marker=1,
-            markersize=_INDENT - 5,
-            **look,
-        )
-        if last:
-            leader = {**look, "color": "0.9", "marker": 0, "markersize": -start - size - 5}
-            ax.plot([0, 0], [y, y], transform=ax.get_yaxis_transform(), **leader)
-        parents[depth:] = [y + 0.5 + 0.4 * text.get_text().count("\n")]
-    return float(width)

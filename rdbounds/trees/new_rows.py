@@ -24,7 +24,7 @@ def match_columns(tree: Splits, names: list[str], source: str) -> dict[int, int]
 def file_cells(tree: Splits, path: PathLike, style: Style, also: Collection[str] = ()) -> Any:
     """The rows of a CSV file as a pandas frame, ready for `coordinates`.
 
-    Only the columns that the tree needs are filled in, and those that `also` names.
+    Only the columns that the tree needs are filled in, and as text those that `also` names.
     """
     require("pandas", "lab")
     fitted_marks = (reading.decimal for reading in tree.readings.values() if reading.decimal)
@@ -36,7 +36,7 @@ def file_cells(tree: Splits, path: PathLike, style: Style, also: Collection[str]
         wanted = {*column_of.values(), *positions(file.names, also).values()}
 
     levelled = [j for j, reading in tree.readings.items() if reading.kind == "levels"]
-    text_columns = positions(file.names, map(tree.name, levelled)).values()
+    text_columns = positions(file.names, [*map(tree.name, levelled), *also]).values()
     known_levels = {fold(label) for j in levelled for label in tree.readings[j].labels}
     return file.written_rows(wanted, [file.names[k] for k in text_columns], known_levels)
 
