@@ -15,7 +15,6 @@ from rdbounds._core import Array, ArrayLike, InputError, checks
 from rdbounds.data import spelling
 from rdbounds.data.names import as_list, fold
 from rdbounds.data.notes import Note, NoteKind
-from rdbounds.data.notes import rows as rows
 from rdbounds.data.reading import Reading
 
 #: Among numbers and dates these texts mark a gap. Among words they may be real levels.
