@@ -282,7 +282,7 @@ def test_a_failed_command_changes_no_file(data, monkeypatch, options, message):
     [
         ({"x": np.linspace(0, 1, 10), "y": range(10)}, "at least 30 rows"),
         ({"x": np.linspace(0, 1, 40), "y": 1.0}, "must vary"),
-        ({"x": np.linspace(0, 1, 40), "y": ["a", "b"] * 20}, "must hold numbers"),
+        ({"x": np.linspace(0, 1, 40), "y": ["a", "b", "c", "d"] * 10}, "at most two classes"),
         ({"x": 1.0, "y": range(40)}, "usable column"),
     ],
 )

@@ -35,7 +35,7 @@ def choose_lettering(texts: Iterable[str]) -> Lettering:
     missing = set("".join(texts)) - {"\n"}
     for family in families:
         missing -= _letters_in(
-            font_manager.findfont(font_manager.FontProperties([family])), missing
+            font_manager.findfont(font_manager.FontProperties(family=[family])), missing
         )
     for font in _installed_fonts() if missing else ():
         letters = _letters_in(font.fname, missing)

@@ -27,6 +27,7 @@ _LINE = 14
 _FURTHER_LINE = 0.85
 _INDENT = 13
 _GAP = 8
+_TICK = 3.5
 #: The width that the axes are given in a new figure, and the least in the user's own.
 _AXES_WIDTH = 290
 _LEAST_AXES_WIDTH = 140
@@ -126,8 +127,8 @@ def draw_tree(
         colour = _MOVED_COLOUR if _moved(row.entry.leaves, score) else "black"
         pen.write(label, (1, row.y), (_GAP, 0), color=colour)
 
-    ax.set_xlabel(pen.lettering.spelled(name), **pen.font)
-    ax.tick_params(labelsize=_FONT * pen.scale)
+    ax.set_xlabel(pen.lettering.spelled(name), labelpad=_TICK * pen.scale, **pen.font)
+    ax.tick_params(labelsize=_FONT * pen.scale, length=_TICK * pen.scale, pad=_TICK * pen.scale)
     ax.xaxis.get_offset_text().set_fontsize(_FONT * pen.scale)
     ax.locator_params(axis="x", nbins=5)
     _draw_legend(pen, right - _GAP)
