@@ -10,6 +10,7 @@ import numpy as np
 
 from rdbounds._core import Array
 from rdbounds.ceilings.candidate import Candidate
+from rdbounds.ceilings.drawn.at_jumps import best_at_jumps
 from rdbounds.ceilings.drawn.columns import LEAST_DRAWS, Column, columns_of
 from rdbounds.ceilings.drawn.growing import Criterion, grow
 from rdbounds.ceilings.drawn.lookahead import looked_ahead
@@ -33,7 +34,7 @@ _CRITERIA = (
 
 
 def search(question: Question, floor: float) -> Iterator[Candidate]:
-    """A single leaf, the best greedy tree, and if that is small a tree found by looking ahead."""
+    """A single leaf, a greedy tree, and small trees that cut at jumps or that look ahead."""
     model = question.model
     sample = first_growing_draws(model)
     columns = columns_of(model, sample)
@@ -50,6 +51,11 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
     if greedy.n_leaves * 4 * LEAST_DRAWS > n_draws and not used_budget:
         note = "the best tree has more leaves than can be grown on draws"
     yield Candidate(one_leaf(model), "grown")
+
+    if isinstance(question, Budget):
+        at_jumps = best_at_jumps(model, sample, columns, question.leaves)
+        if at_jumps is not None:
+            yield Candidate(at_jumps, "grown")
 
     tree = greedy
     small = _SMALL_WITH_INTERACTIONS if model.terms else _SMALL

@@ -10,7 +10,7 @@ from rdbounds._core import Array
 from rdbounds.ceilings.drawn.jumps import jumps_along, spread_values
 from rdbounds.cells.classes import tree_on
 from rdbounds.features import Coding, Discrete, latent
-from rdbounds.models import FullModel, Structure
+from rdbounds.models import FullModel
 from rdbounds.risk import ranked
 from rdbounds.risk.sampling import Draws
 from rdbounds.trees import Tree
@@ -56,7 +56,7 @@ def tree_from_codes(
 
 def _worth(model: FullModel) -> Array:
     """What cutting each feature might explain, by its own effect or by those correlated with it."""
-    if model.structure is not Structure.COPULA:
+    if model.correlation is None:
         return model.influence
     slopes = np.zeros(model.d)
     for j in range(model.d):

@@ -57,6 +57,8 @@ def jumps_along(model: FullModel, j: int) -> Array:
     low, high = _narrowed(model, j, steepest, low[sharp], high[sharp], _HALVINGS)
     size = np.atleast_2d(_change(model, j, fibres, low, high))
     shared = (size > least_jump[sharp] / 100).sum(axis=0) >= min(2, len(size))
+    # Floats are so dense near 0 that halving never reaches a jump there.
+    low = np.where((low <= 0) & (high >= 0), 0.0, low)
     jumps, first = np.unique(low[shared], return_index=True)
     largest_first = np.argsort(-size[:, shared][:, first].sum(axis=0), kind="stable")
     return np.sort(jumps[largest_first[:_MOST_JUMPS]])

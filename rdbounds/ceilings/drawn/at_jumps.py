@@ -1,0 +1,79 @@
+"""The best small tree that cuts only where f jumps, by recursion over the boxes between jumps.
+
+It finds a first cut that gains nothing by itself, wherever in its feature that cut lies.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from rdbounds.ceilings.drawn.columns import Column, tree_from_codes
+from rdbounds.models import FullModel
+from rdbounds.risk.sampling import Draws
+from rdbounds.trees import LEAF, Tree
+
+#: The most boxes times the square of the leaves.
+_MAX_WORK = 50_000
+#: For each column, the first interval between jumps that a box holds, and one past the last.
+_Box = tuple[tuple[int, int], ...]
+
+
+class _Plan(NamedTuple):
+    """The best subtree for a box. One with no children is a leaf."""
+
+    #: The sum over its leaves of weight times squared mean, which the bias falls short of Var f by.
+    explained: float
+    column: int = 0
+    cut: int = 0
+    children: tuple["_Plan", ...] = ()
+
+
+def best_at_jumps(
+    model: FullModel, sample: Draws, columns: list[Column], leaves: int
+) -> Tree | None:
+    """The best such tree on the draws within this many leaves, or None if none is affordable."""
+    columns = [column for column in columns if len(column.jumps)]
+    shape = tuple(len(column.jumps) + 1 for column in columns)
+    leaves = min(leaves, math.prod(shape))
+    n_boxes = math.prod(size * (size + 1) // 2 for size in shape)
+    if not columns or n_boxes * leaves**2 > _MAX_WORK:
+        return None
+    intervals = [np.searchsorted(column.jumps, column.code) for column in columns]
+    cell = np.ravel_multi_index(intervals, shape)
+    weight = np.bincount(cell, sample.weight, math.prod(shape)).reshape(shape)
+    moment = np.bincount(cell, sample.weight * sample.f, math.prod(shape)).reshape(shape)
+
+    @cache
+    def plan(box: _Box, most_leaves: int) -> _Plan:
+        """The best of one leaf and of every cut, with every sharing of the leaves."""
+        inside = tuple(slice(*ends) for ends in box)
+        best = _Plan(moment[inside].sum() ** 2 / (weight[inside].sum() or 1.0))
+        for k, (start, stop) in enumerate(box):
+            for middle in range(start + 1, stop):
+                for left_leaves in range(1, most_leaves):
+                    left = plan((*box[:k], (start, middle), *box[k + 1 :]), left_leaves)
+                    right = plan(
+                        (*box[:k], (middle, stop), *box[k + 1 :]), most_leaves - left_leaves
+                    )
+                    explained = left.explained + right.explained
+                    if explained > best.explained * (1 + 1e-12):
+                        best = _Plan(explained, k, columns[k].jumps[middle - 1], (left, right))
+        return best
+
+    return _tree_of(model, columns, plan(tuple((0, size) for size in shape), leaves))
+
+
+def _tree_of(model: FullModel, columns: list[Column], root: _Plan) -> Tree:
+    """Number a plan's splits from the root down."""
+    splits = [root] if root.children else []
+    children = []
+    for split in splits:
+        for child in split.children:
+            children.append(len(splits) if child.children else LEAF)
+            if child.children:
+                splits.append(child)
+    column = np.array([split.column for split in splits])
+    cut = np.array([split.cut for split in splits])
+    return tree_from_codes(model, columns, column, cut, list(np.reshape(children, (-1, 2)).T))
