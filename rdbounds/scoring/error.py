@@ -11,6 +11,9 @@ from rdbounds.scoring.known_rows import KnownRows
 
 #: With 95% confidence, an event that none of n rows shows has a chance below this over n.
 _RULE_OF_THREE = 3
+#: The interval's upper arm grows by this times the skewness of the mean. It was set by simulation
+#: with normal, Laplace, Student and lognormal errors, and benchmarks/moved_leaves.py tests it.
+_STRETCH_BY_SKEW = 1.5
 #: Rows that are worth fewer independent ones than this show no spread.
 LEAST_UNITS = 1.5
 
@@ -61,25 +64,35 @@ def effective_units(weights: Array, subjects: Array | None) -> float:
 def _rmse_interval(
     squared: Array, rows: KnownRows, *, binary: bool
 ) -> tuple[float, float] | tuple[None, None]:
-    """A 95% interval for the root of the mean of the squared errors.
-
-    It is Student's interval on the log scale, as squared errors are skewed. Where a few of them
-    make up most of the variance, it takes Satterthwaite's smaller degrees of freedom.
-    """
+    """A 95% interval for the root of the mean of the squared errors."""
     units = effective_units(rows.weights, rows.subjects)
     if units < LEAST_UNITS:
         return None, None
     shares = rows.weights / rows.weights.sum()
     mse = float(shares @ squared)
-    factor = 1.0
+    low = high = mse
     if np.ptp(squared) > 0 and mse > 0:
-        parts = by_unit(shares * (squared / mse - 1), rows.subjects) ** 2
-        if parts.any():
-            freedom = min(units - 1, 2 / np.sum((parts / parts.sum()) ** 2))
-            relative_error = math.sqrt(parts.sum() * units / (units - 1))
-            factor = math.exp(stdtrit(max(freedom, 1), 0.975) * relative_error)
-    high = mse * factor
+        below, above = _log_arms(by_unit(shares * (squared / mse - 1), rows.subjects), units)
+        low = mse * math.exp(-below)
+        high = mse * math.exp(above)
     if binary:
         # A rare outcome may be absent from these rows, and each such row would cost up to 1.
         high = min(1, max(high, mse + _RULE_OF_THREE / units * (1 - mse)))
-    return math.sqrt(mse / factor), math.sqrt(high)
+    return math.sqrt(low), math.sqrt(high)
+
+
+def _log_arms(deviations: Array, units: float) -> tuple[float, float]:
+    """How far a 95% interval for the log of a mean reaches below and above it.
+
+    The `deviations` are each unit's part in the mean's relative error. The interval is Student's,
+    with Satterthwaite's smaller degrees of freedom where a few units make up most of the variance.
+    A skewed sample has usually missed still larger values, so skew moves the interval upwards.
+    """
+    variance = float(np.sum(deviations**2))
+    if variance == 0:
+        return 0.0, 0.0
+    standardised = deviations / math.sqrt(variance)
+    freedom = min(units - 1, 2 / np.sum(standardised**4))
+    arm = stdtrit(max(freedom, 1), 0.975) * math.sqrt(variance * units / (units - 1))
+    stretch = 1 + _STRETCH_BY_SKEW * max(float(np.sum(standardised**3)), 0)
+    return arm / math.sqrt(stretch), arm * stretch
