@@ -178,5 +178,7 @@ def test_the_command(table, tmp_path):
     assert leaves["moved"].tolist() == [False, True]
     assert leaves["old_mean"].tolist() == [0, 4]
     assert "new rows, moved" in (tmp_path / "s.svg").read_text()
+    shown = CliRunner().invoke(cli, ["show", str(tmp_path / "tree.json")]).stdout
+    assert "400 rows by rdbounds 0.1.0 with seed 3. Cross-validation gave it" in shown
     assert run("--json", "--csv").exit_code == 2
     assert "--weight must name a column" in run("--weight", "v").stderr

@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from rdbounds._core import InputError, MissingExtra, SolverError, printable
-from rdbounds.cli import bounds, fit, simulate, smooth, trees
+from rdbounds.cli import bounds, fit, score, simulate, smooth, trees
 from rdbounds.version import __version__
 
 FAILED = 1
@@ -67,6 +67,7 @@ _COMMANDS = (
     bounds.verify_command,
     fit.fit_command,
     trees.predict_command,
+    score.score_command,
     trees.show_command,
     smooth.convergence_command,
     smooth.design_command,

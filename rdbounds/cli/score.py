@@ -8,7 +8,7 @@ import click
 from rdbounds._core import csv_text, json_text
 from rdbounds.cli.options import FILE, check_outputs, spelling_options, warn
 from rdbounds.cli.pictures import write_plot
-from rdbounds.cli.trees import _echo_for_programs
+from rdbounds.cli.trees import echo_for_programs
 from rdbounds.report.score import score_text
 from rdbounds.report.tree_plot import draw_tree
 from rdbounds.scoring.result import SCORE_COLUMNS
@@ -43,7 +43,7 @@ def score_command(
     if as_json:
         click.echo(json_text(result.to_dict()))
     elif as_csv:
-        _echo_for_programs(csv_text(SCORE_COLUMNS, result.leaves()))
+        echo_for_programs(csv_text(SCORE_COLUMNS, result.leaves()))
     else:
         click.echo(score_text(result, notes=False))
     if plot:

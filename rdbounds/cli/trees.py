@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
-from rdbounds._core import csv_text, printable
+from rdbounds._core import csv_text, paragraph, printable
 from rdbounds.cli.options import FILE, check_outputs, spelling_options, warn
-from rdbounds.report import figure
+from rdbounds.cli.pictures import write_plot
+from rdbounds.report.score import origin_text
 from rdbounds.report.tree_plot import draw_tree
 from rdbounds.trees import LEAF_COLUMNS, Tree, leaf_rows, predict_file
 from rdbounds.trees.sql import DIALECTS
@@ -59,6 +60,8 @@ def show_command(
 ) -> None:
     """Print the rules of a saved tree, with the rows, the mean and its interval in each leaf.
 
+    The last lines say how the tree was made.
+
     \b
     Example:
       rdbounds show tree.json --plot tree.png
@@ -71,18 +74,18 @@ def show_command(
     check_outputs({"plot": plot}, tree=path)
     tree = Tree.load(path)
     if csv:
-        _echo_for_programs(csv_text(LEAF_COLUMNS, leaf_rows(tree, tree.leaf_values(path).tolist())))
+        echo_for_programs(csv_text(LEAF_COLUMNS, leaf_rows(tree, tree.leaf_values(path).tolist())))
     elif sql:
-        _echo_for_programs(tree.to_sql(dialect or "sqlite"))
+        echo_for_programs(tree.to_sql(dialect or "sqlite"))
     else:
         click.echo(tree.rules(rules))
+        if tree.origin:
+            click.echo(f"\n{paragraph(origin_text(tree))}")
     if plot:
-        axes = figure.new_figure().add_subplot()
-        figure.save(draw_tree(tree, rules, axes).figure, plot)
-        click.echo(printable(f"Wrote {plot}"), err=True)
+        write_plot(plot, lambda axes: draw_tree(tree, rules, axes))
 
 
-def _echo_for_programs(text: str) -> None:
+def echo_for_programs(text: str) -> None:
     """Print text that another program will read: in UTF-8, and with every character kept.
 
     Only on a terminal are control characters escaped, so that it does not obey them.
