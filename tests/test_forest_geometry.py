@@ -4,6 +4,7 @@ import math
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.ensemble import BaggingRegressor, GradientBoostingRegressor, RandomForestRegressor
 
@@ -77,3 +78,17 @@ def test_past_the_limit_only_the_largest_singular_value_is_given(monkeypatch):
 def test_what_is_not_a_forest_is_refused(bad):
     with pytest.raises(ValueError, match="^forest "):
         rd.forest_geometry(bad, GRID)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_a_frames_columns_are_matched_by_name(library):
+    module = pytest.importorskip(library)
+    make = module.table if library == "pyarrow" else module.DataFrame
+    X = pd.DataFrame(np.random.default_rng(0).random((60, 3)), columns=["a", "b", "c"])
+    ensemble = RandomForestRegressor(3, max_depth=2, random_state=0).fit(X, X.a + 2 * X.c)
+    _, expected = np.unique(ensemble.apply(X), axis=0, return_inverse=True)
+    reordered = make({name: X[name].to_numpy() for name in ("c", "a", "b")})
+    assert rd.forest_geometry(ensemble, reordered).cell.tolist() == expected.ravel().tolist()
+
+    stump = rd.Tree([0], [0.5], [-1], [-1], n_features=3, names={0: "a", 1: "b", 2: "c"})
+    assert rd.forest_geometry([stump], reordered).cell.tolist() == (X.a > 0.5).tolist()

@@ -12,6 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import rdbounds as rd
 from rdbounds.smooth import spike_chain
+from rdbounds.smooth.spike_nodes import join
 from rdbounds.smooth.spike_tree import split_r_hat
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -143,7 +144,7 @@ def test_steps_keep_the_exact_posterior(monkeypatch, starts=6000):
             return chain._leaf(np.array(list(tree)))
         j, left, right = tree[0], node(tree[1]), node(tree[2])
         low, high = chain.ranks[j, left.rows].max(), chain.ranks[j, right.rows].min()
-        return spike_chain._join(
+        return join(
             np.append(left.rows, right.rows), j, rng.integers(low, high), high - low, left, right
         )
 

@@ -84,6 +84,7 @@ class Simulation(Result):
         return {name: _log_slope(self.n, row) for name, row in self.measurements.items()}
 
     def to_dict(self) -> dict[str, Any]:
+        """The JSON form, which has an entry in "results" for each sample size."""
         return {
             **STAMP,
             "model": self.model.describe(),

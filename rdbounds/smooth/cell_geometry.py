@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from rdbounds._core import STAMP, Array, ArrayLike, InputError, Result, checks, up
+from rdbounds.smooth.diameters import diameters
 from rdbounds.smooth.points import Features, as_points
 from rdbounds.trees import as_tree
-
-SMALL = 128
-TILE = 512
-BATCH_ENTRIES = 500_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cells(Result):
-    """The cells that hold a point: each one's `leaf` number, count and diameter. `empty` counts the other leaves.
+    """The cells of a tree on a set of points.
 
-    A cell's diameter is the largest Euclidean distance between two of its points, on the chosen features.
+    `leaf`, `counts` and `diameters` have an entry for each cell that holds a point: its leaf
+    number, its number of points, and the largest Euclidean distance between two of them on the
+    chosen features. `empty` is the number of leaves that hold no point. `min_count` and `balance`
+    say which cells are called valid and balanced.
     """
 
     leaf: Array
@@ -35,6 +35,7 @@ class Cells(Result):
 
     @property
     def n_leaves(self) -> int:
+        """K, the number of leaves, with the empty ones."""
         return len(self.counts) + self.empty
 
     @property
@@ -50,15 +51,19 @@ class Cells(Result):
     @property
     def balanced_cells(self) -> Array:
         """Whether each cell's share is within a factor `balance` of 1/K."""
-        scaled, n = self.counts * float(self.n_leaves), self.counts.sum()
+        # Comparing K times the count with n needs no division, so a tie at the limit is exact.
+        scaled = self.counts * float(self.n_leaves)
+        n = self.counts.sum()
         return (scaled * self.balance >= n) & (scaled <= n * self.balance)
 
     @property
     def valid(self) -> bool:
+        """Whether no leaf is empty and every cell is valid."""
         return not self.empty and bool(self.valid_cells.all())
 
     @property
     def balanced(self) -> bool:
+        """Whether no leaf is empty and every cell is balanced."""
         return not self.empty and bool(self.balanced_cells.all())
 
     @property
@@ -69,13 +74,21 @@ class Cells(Result):
     def diameter(self) -> float:
         """The partition's diameter, √(Σ μ·diam²)."""
         largest = self.largest_diameter
-        return largest and largest * math.sqrt(self.shares @ np.square(self.diameters / largest))
+        if largest == 0:
+            return 0.0
+        # Dividing by the largest first keeps the squares of tiny diameters from underflowing.
+        return largest * math.sqrt(self.shares @ np.square(self.diameters / largest))
 
     @property
     def regularity(self) -> float | None:
-        """The largest diameter over Σ μ·diam: 1 if the cells are equally wide, None if none has any width."""
+        """The largest diameter over the mean one, Σ μ·diam.
+
+        It is 1 if the cells are equally wide, and None if none of them has any width.
+        """
         largest = self.largest_diameter
-        return 1 / float(self.shares @ (self.diameters / largest)) if largest else None
+        if largest == 0:
+            return None
+        return 1 / float(self.shares @ (self.diameters / largest))
 
     def risk_bound(
         self,
@@ -85,75 +98,86 @@ class Cells(Result):
         sigma2: float | None = None,
         sharp: bool = False,
     ) -> float:
-        """L² Σ μ·diam^(2α) + Kσ²/n, at least the mean squared error of leaf averaging at these very points.
+        """An upper bound on the mean squared error, at these very points, of averaging y by cell.
 
-        It holds if |f(x) − f(x′)| ≤ L‖x − x′‖^α on the chosen features, f depends on no other, the noise is centred
-        and uncorrelated with variance at most σ², and the cells were chosen without looking at y. That last rules
-        out a tree fitted to the same y. K counts the cells that hold a point.
+        The bound is L² Σ μ·diam^(2α) + Kσ²/n, where K counts the cells that hold a point. It holds
+        under these conditions:
 
-        Values within a range r have variance at most r²/4, so a quarter of the first term is enough: `sharp` gives
-        that bound. Cells of two points can attain it.
+        - |f(x) − f(x′)| ≤ L‖x − x′‖^α on the chosen features, and f depends on no others.
+        - The noise is centred and uncorrelated, with variance at most σ².
+        - The cells were chosen without looking at y, which rules out a tree fitted to the same y.
+
+        Values within a range r have variance at most r²/4, so a quarter of the first term is
+        enough. `sharp` gives that smaller bound, which cells of two points can attain.
         """
         lipschitz, smoothness = holder_class(lipschitz, smoothness)
         with np.errstate(over="ignore"):
-            bias = float(up(self.shares @ np.square(lipschitz * self.diameters**smoothness)))
-        if math.isinf(bias):
+            ranges_of_f = lipschitz * self.diameters**smoothness
+            squared_bias = float(up(self.shares @ np.square(ranges_of_f)))
+        if math.isinf(squared_bias):
             raise InputError(
                 "lipschitz", f"is too large for features on this scale; got {lipschitz:g}"
             )
-        return bias / (4 if sharp else 1) + len(self.counts) * checks.noise(sigma2) / int(
-            self.counts.sum()
-        )
+        if sharp:
+            squared_bias /= 4
+        variance = len(self.counts) * checks.noise(sigma2) / int(self.counts.sum())
+        return squared_bias + variance
 
     def summary(self) -> dict[str, Any]:
         """The figures for the partition as a whole."""
-        entry = {
-            key: getattr(self, key)
-            for key in ("valid", "balanced", "diameter", "largest_diameter", "regularity")
-        }
-        reason = (
-            {}
-            if entry["regularity"]
-            else {"reason": "every cell has diameter 0, so regularity is undefined"}
-        )
-        smallest = 0 if self.empty else int(self.counts.min())
-        return {
+        figures: dict[str, Any] = {
             "leaves": self.n_leaves,
-            "smallest": smallest,
+            "smallest": 0 if self.empty else int(self.counts.min()),
             "largest": int(self.counts.max()),
-            **entry,
-            **reason,
+            "valid": self.valid,
+            "balanced": self.balanced,
+            "diameter": self.diameter,
+            "largest_diameter": self.largest_diameter,
+            "regularity": self.regularity,
         }
+        if self.regularity is None:
+            figures["reason"] = "every cell has diameter 0, so regularity is undefined"
+        return figures
+
+    def each_cell(self, most: int | None = None) -> list[dict[str, Any]]:
+        """The figures for each cell that holds a point, or for the first `most` of them."""
+        columns = {
+            "leaf": self.leaf,
+            "count": self.counts,
+            "share": self.shares,
+            "diameter": self.diameters,
+            "valid": self.valid_cells,
+            "balanced": self.balanced_cells,
+        }
+        rows = zip(*(column[:most].tolist() for column in columns.values()), strict=True)
+        return [dict(zip(columns, row, strict=True)) for row in rows]
 
     def to_dict(self) -> dict[str, Any]:
-        keys = ("leaf", "count", "share", "diameter", "valid", "balanced")
-        columns = (
-            self.leaf,
-            self.counts,
-            self.shares,
-            self.diameters,
-            self.valid_cells,
-            self.balanced_cells,
-        )
-        cells = [
-            dict(zip(keys, row, strict=True))
-            for row in zip(*(c.tolist() for c in columns), strict=True)
-        ]
-        settings = {"empty": self.empty, "min_count": self.min_count, "balance": self.balance}
-        return {**STAMP, **self.summary(), **settings, "cells": cells}
+        return {
+            **STAMP,
+            **self.summary(),
+            "empty": self.empty,
+            "min_count": self.min_count,
+            "balance": self.balance,
+            "cells": self.each_cell(),
+        }
 
     def __repr__(self) -> str:
-        state = f"valid={self.valid}, balanced={self.balanced}"
-        return f"Cells({self.n_leaves:,} leaves, {self.empty:,} empty, diameter {self.diameter:.4g}, {state})"
+        return (
+            f"Cells({self.n_leaves:,} leaves, {self.empty:,} empty, diameter {self.diameter:.4g}, "
+            f"valid={self.valid}, balanced={self.balanced})"
+        )
 
 
 def cell_rules(min_count: int, balance: float) -> tuple[int, float]:
-    return checks.whole("min_count", min_count), checks.number(
-        "balance", balance, 1, checks.MAX_SAMPLES
-    )
+    """Check the two arguments that say which cells are valid and balanced."""
+    min_count = checks.whole("min_count", min_count)
+    balance = checks.number("balance", balance, 1, checks.MAX_SAMPLES)
+    return min_count, balance
 
 
 def holder_class(lipschitz: float, smoothness: float) -> tuple[float, float]:
+    """Check L and α of the Hölder condition |f(x) − f(x′)| ≤ L‖x − x′‖^α."""
     lipschitz = checks.number("lipschitz", lipschitz, 0, checks.MAX_MAGNITUDE)
     if checks.number("smoothness", smoothness, 0, above=True) > 1:
         raise InputError(
@@ -171,10 +195,12 @@ def cell_geometry(
     Parameters
     ----------
     tree : Tree or fitted scikit-learn tree
+        The tree whose leaves are the cells.
     X : DataFrame or array_like
         The points. Columns are matched by name if both X and the tree have names.
     features : sequence of int or str, optional
-        The columns on which diameters are measured. By default every column, whichever the tree splits on.
+        The columns on which diameters are measured. By default these are all the columns, even
+        those that the tree does not split on.
     min_count : int, default 1
         The fewest points in a valid cell.
     balance : float, default 2
@@ -188,71 +214,15 @@ def cell_geometry(
     Examples
     --------
     >>> import rdbounds as rd
-    >>> cells = rd.cell_geometry(rd.Tree([0], [2], [-1], [-1], n_features=1), [[0], [1], [3], [6]])
+    >>> stump = rd.Tree([0], [2], [-1], [-1], n_features=1)
+    >>> cells = rd.cell_geometry(stump, [[0], [1], [3], [6]])
     >>> cells.counts.tolist(), cells.diameters.round(3).tolist()
     ([2, 2], [1.0, 3.0])
     """
-    tree, points = as_tree(tree), as_points(X, features)
+    tree = as_tree(tree)
+    points = as_points(X, features)
     min_count, balance = cell_rules(min_count, balance)
-    leaves = tree.apply(X)
-    leaf, counts = np.unique(leaves, return_counts=True)
-    widths = diameters(points.values[np.argsort(leaves)], counts)
-    return Cells(leaf, counts, widths, tree.n_leaves - len(leaf), min_count, balance)
-
-
-def diameters(values: Array, counts: Array) -> Array:
-    """The largest Euclidean distance within each run of `counts[k]` consecutive rows, exactly and in linear memory."""
-    starts = np.cumsum(counts) - counts
-    result = np.zeros(len(counts))
-    for size in np.unique(counts[(counts > 1) & (counts <= SMALL)]).tolist():
-        cells = np.flatnonzero(counts == size)
-        step = max(1, BATCH_ENTRIES // (size * max(size, values.shape[1])))
-        for batch in np.split(cells, range(step, len(cells), step)):
-            points, scale = _centred(values[starts[batch, None] + np.arange(size)])
-            left, right = _factors(points)
-            result[batch] = scale * np.sqrt((left @ right.swapaxes(1, 2)).max(axis=(1, 2)))
-    for cell in np.flatnonzero(counts > SMALL):
-        points, scale = _centred(values[None, starts[cell] : starts[cell] + counts[cell]])
-        result[cell] = scale[0] * _large(points[0])
-    return result
-
-
-def _centred(groups: Array) -> tuple[Array, Array]:
-    """Each group about its mean and in units of its own extent, so that squares neither cancel nor underflow."""
-    points = groups - groups[:, :1]
-    scale = np.abs(points).max(axis=(1, 2))
-    points /= np.where(scale > 0, scale, 1)[:, None, None]
-    return points - points.mean(axis=1, keepdims=True), scale
-
-
-def _factors(points: Array) -> tuple[Array, Array]:
-    """Two matrices whose rows' inner products are the squared distances."""
-    squares = np.square(points).sum(axis=-1, keepdims=True)
-    ones = np.ones_like(squares)
-    return np.concatenate([points, squares, ones], axis=-1), np.concatenate(
-        [-2 * points, ones, squares], axis=-1
-    )
-
-
-def _large(points: Array) -> float:
-    """Two points are no further apart than the sum of their radii, so most pairs need not be compared."""
-    radius = np.linalg.norm(points, axis=1)
-    best = float(np.linalg.norm(points - points[radius.argmax()], axis=1).max())
-    diagonal = float(np.linalg.norm(np.ptp(points, axis=0)))
-    points = points[radius + radius.max() > best]
-    if len(points) > TILE:
-        points = np.unique(points, axis=0)
-    radius = np.linalg.norm(points, axis=1)
-    order = np.argsort(-radius)
-    radius, (left, right) = radius[order], _factors(points[order])
-    for i in range(0, len(radius), TILE):
-        # Binary features make the radii all alike, but there two points often span the whole box.
-        if best >= diagonal * (1 - 1e-14):
-            return diagonal
-        for j in range(i, len(radius), TILE):
-            if radius[i] + radius[j] <= best:
-                break
-            best = max(
-                best, float(np.sqrt(max((left[i : i + TILE] @ right[j : j + TILE].T).max(), 0)))
-            )
-    return best
+    leaf_of_row = tree.apply(X)
+    occupied, counts = np.unique(leaf_of_row, return_counts=True)
+    widths = diameters(points.values[np.argsort(leaf_of_row)], counts)
+    return Cells(occupied, counts, widths, tree.n_leaves - len(occupied), min_count, balance)

@@ -1,4 +1,4 @@
-"""Orders of squared error for one tree, a sum of trees and the best estimator of a sparse additive function."""
+"""How fast the squared error of a tree, a sum of trees and the best estimator can fall with n."""
 
 import math
 from dataclasses import asdict, dataclass
@@ -9,12 +9,16 @@ from rdbounds._core import STAMP, InputError, Result, checks
 
 @dataclass(frozen=True)
 class Convergence(Result):
-    """Orders without constants or the trees' log factors: they are not bounds. With a = min(α, 1) and q = `active`:
+    """Orders of squared error, without constants or the trees' log factors. They are not bounds.
 
-    - `tree` is n^(−2a/(2a + q)), reached with `leaves` = n^(q/(2a + q))
-    - `additive_forest` is q·n^(−2a/(2a + 1)), for a sum of trees on an additive f
-    - `selection` is q·log(d/q)/n, the cost of finding the active features, which the two above leave out
-    - `minimax` is the larger of `selection` and q·n^(−2α/(2α + 1)), for any estimator of an additive f
+    With α = `smoothness`, a = min(α, 1) and q = `active`:
+
+    - `tree` is n^(−2a/(2a + q)). One tree reaches it with `leaves` = n^(q/(2a + q)).
+    - `additive_forest` is q·n^(−2a/(2a + 1)), for a sum of trees on an additive f.
+    - `selection` is q·log(d/q)/n, the cost of finding the active features. The two orders above
+      leave it out.
+    - `minimax` is the larger of `selection` and q·n^(−2α/(2α + 1)). No estimator of an additive f
+      has a better order.
     """
 
     n: int
@@ -33,9 +37,10 @@ class Convergence(Result):
 
 
 def convergence(*, n: int, d: int, active: int, smoothness: float = 1.0) -> Convergence:
-    """The orders for an f of Hölder smoothness α that depends on `active` of d features.
+    """The orders of error for an f of Hölder smoothness α that depends on `active` of d features.
 
-    The setting is that of Ročková and van der Pas, *Posterior Concentration for Bayesian Regression Trees and Forests*.
+    The setting is that of Ročková and van der Pas, *Posterior Concentration for Bayesian Regression
+    Trees and Forests*.
 
     Parameters
     ----------
@@ -46,13 +51,13 @@ def convergence(*, n: int, d: int, active: int, smoothness: float = 1.0) -> Conv
     active : int
         The number of features that f depends on, from 1 to `d`.
     smoothness : float, default 1
-        The Hölder exponent α; 1 is Lipschitz. Trees gain nothing from more than 1.
+        The Hölder exponent α, which is 1 for a Lipschitz f. Trees gain nothing from more than 1.
 
     Returns
     -------
     Convergence
-        The orders of squared error `tree`, `additive_forest`, `minimax` and `selection`, the order of the tree's
-        `leaves`, and `warnings`. They have no constants, and are not bounds.
+        The orders of squared error `tree`, `additive_forest`, `minimax` and `selection`, the order
+        of the tree's `leaves`, and `warnings`. They have no constants, and are not bounds.
 
     Examples
     --------
@@ -61,22 +66,55 @@ def convergence(*, n: int, d: int, active: int, smoothness: float = 1.0) -> Conv
     >>> round(orders.tree, 4), round(orders.leaves), round(orders.additive_forest, 4)
     (0.01, 100, 0.0043)
     """
-    n, d, q = checks.whole("n", n), checks.whole("d", d), checks.whole("active", active)
-    if q > d:
-        raise InputError("active", f"must be at most the number of features ({d:,}); got {q:,}")
-    alpha = checks.number("smoothness", smoothness, 0, checks.MAX_MAGNITUDE, above=True)
-    a = min(alpha, 1.0)
-    tree, leaves = n ** (-2 * a / (2 * a + q)), n ** (q / (2 * a + q))
-    forest, selection = q * n ** (-2 * a / (2 * a + 1)), q * math.log(d / q) / n
-    minimax = max(q * n ** (-2 * alpha / (2 * alpha + 1)), selection)
+    n = checks.whole("n", n)
+    d = checks.whole("d", d)
+    active = checks.whole("active", active)
+    if active > d:
+        raise InputError(
+            "active", f"must be at most the number of features ({d:,}); got {active:,}"
+        )
+    smoothness = checks.number("smoothness", smoothness, 0, checks.MAX_MAGNITUDE, above=True)
+
+    # A step function cannot make use of any smoothness beyond 1.
+    usable = min(smoothness, 1.0)
+    tree = _order(n, usable, active)
+    forest = active * _order(n, usable, 1)
+    selection = active * math.log(d / active) / n
+    return Convergence(
+        n=n,
+        d=d,
+        active=active,
+        smoothness=smoothness,
+        tree=tree,
+        leaves=n ** (active / (2 * usable + active)),
+        additive_forest=forest,
+        minimax=max(active * _order(n, smoothness, 1), selection),
+        selection=selection,
+        warnings=_warnings(smoothness, tree, forest, selection),
+    )
+
+
+def _order(n: int, smoothness: float, dimension: int) -> float:
+    """The order of squared error for a function of this smoothness in this many variables."""
+    return n ** (-2 * smoothness / (2 * smoothness + dimension))
+
+
+def _warnings(smoothness: float, tree: float, forest: float, selection: float) -> tuple[str, ...]:
+    """Explain each comparison of the orders that would mislead."""
     warnings = []
-    if alpha > 1:
-        why = "Trees and their sums are step functions, so their orders stay at smoothness 1"
-        warnings.append(f"{why}; only the minimax order uses {alpha:g}.")
+    if smoothness > 1:
+        warnings.append(
+            "Trees and their sums are step functions, so their orders stay at smoothness 1; "
+            f"only the minimax order uses {smoothness:g}."
+        )
     if selection > min(tree, forest):
-        why = "Finding the active features costs more than a tree's or a sum's order, which leaves that cost out"
-        warnings.append(f"{why}. Neither can beat the minimax order.")
+        warnings.append(
+            "Finding the active features costs more than a tree's or a sum's order, which leaves "
+            "that cost out. Neither can beat the minimax order."
+        )
     if tree < forest:
-        why = "its constant, which grows with the number of active features, is left out"
-        warnings.append(f"One tree's order is below the sum's only because {why}.")
-    return Convergence(n, d, q, alpha, tree, leaves, forest, minimax, selection, tuple(warnings))
+        warnings.append(
+            "One tree's order is below the sum's only because its constant, which grows with the "
+            "number of active features, is left out."
+        )
+    return tuple(warnings)
