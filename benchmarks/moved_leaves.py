@@ -1,7 +1,8 @@
 """How often `score` marks a leaf when nothing has changed, and how often it finds a real shift.
 
 Each tree is fitted by the estimator, and then scored on fresh rows from the law that it was fitted
-on. The shift adds one standard deviation of the noise, or a chance of 0.25, to the largest leaf.
+on. The shift is in the largest leaf. It adds the tree's RMSE to a number, or turns a quarter of
+the noes into yeses.
 The last column is how often the interval for the RMSE holds the RMSE of 200,000 rows.
 
 Run `python benchmarks/moved_leaves.py [TREES]`, where TREES is the number of trees for each row.

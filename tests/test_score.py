@@ -19,10 +19,11 @@ from rdbounds.scoring.moves import moved_leaves
 from rdbounds.trees import Origin
 
 DATA = Path(__file__).parent / "data"
+NUMBER = ("y", Reading())
 STATUS = ("status", Reading("yes/no", ("good", "bad")))
 
 
-def stump(values=(0.0, 5.0), target=("y", Reading()), **more):
+def stump(values=(0.0, 5.0), target=NUMBER, **more):
     return rd.Tree(
         [0], [0.5], [-1], [-1], n_features=1, names={0: "x"}, values=values, target=target, **more
     )

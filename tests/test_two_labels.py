@@ -13,7 +13,9 @@ from rdbounds.distilling import read_dataset
 
 def table_of(common, rare, dtype=None):
     """Twelve rows, of which the first four have the rare label."""
-    return pd.DataFrame({"x": [0.5, 1.5] * 6, "y": pd.Series([rare] * 4 + [common] * 8, dtype=dtype)})
+    return pd.DataFrame(
+        {"x": [0.5, 1.5] * 6, "y": pd.Series([rare] * 4 + [common] * 8, dtype=dtype)}
+    )
 
 
 @pytest.mark.parametrize(

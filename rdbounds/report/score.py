@@ -41,6 +41,7 @@ def origin_text(tree: Tree) -> str:
 
 
 def _lead(result: TreeScore) -> str:
+    """The report's first paragraph, on the error."""
     rows = "1 new row" if result.rows == 1 else f"{result.rows:,} new rows"
     if "group" in result.roles:
         rows += f", grouped by {result.roles['group']!r}"

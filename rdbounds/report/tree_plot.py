@@ -127,16 +127,22 @@ def draw_tree(
         colour = _MOVED_COLOUR if _moved(row.entry.leaves, score) else "black"
         pen.write(label, (1, row.y), (_GAP, 0), color=colour)
 
-    ax.set_xlabel(pen.lettering.spelled(name), labelpad=_TICK * pen.scale, **pen.font)
-    ax.tick_params(labelsize=_FONT * pen.scale, length=_TICK * pen.scale, pad=_TICK * pen.scale)
-    ax.xaxis.get_offset_text().set_fontsize(_FONT * pen.scale)
-    ax.locator_params(axis="x", nbins=5)
+    _label_axis(pen, name)
     _draw_legend(pen, right - _GAP)
     if tree.evidence:
         caption = _SCORE_CAPTION if score else CAVEAT
         shift = (right - _GAP, -_CAPTION_DROP)
         pen.write(caption, (1, n_lines), shift, ha="right", va="top", color=_OLD_COLOUR)
     return ax
+
+
+def _label_axis(pen: _Pen, name: str) -> None:
+    """Name the x axis, and size its ticks like the rest of the picture."""
+    tick = _TICK * pen.scale
+    pen.ax.set_xlabel(pen.lettering.spelled(name), labelpad=tick, **pen.font)
+    pen.ax.tick_params(labelsize=_FONT * pen.scale, length=tick, pad=tick)
+    pen.ax.xaxis.get_offset_text().set_fontsize(_FONT * pen.scale)
+    pen.ax.locator_params(axis="x", nbins=5)
 
 
 def _rows(entries: Sequence[Entry], rules: Sequence[str], score: TreeScore | None) -> list[_Row]:

@@ -66,10 +66,10 @@ def _chance_reach(old: LeafEvidence | None, new: LeafEvidence, units: float, tai
     if old is not None:
         samples.append((old, old.rows))
     spread = max(_spread(evidence, count) for evidence, count in samples)
-    reaches = [
-        -stdtrit(max(count - 1, _LEAST_FREEDOM), tail) * spread / math.sqrt(evidence.rows)
-        for evidence, count in samples
-    ]
+    reaches = []
+    for evidence, count in samples:
+        quantile = -stdtrit(max(count - 1, _LEAST_FREEDOM), tail)
+        reaches.append(quantile * spread / math.sqrt(evidence.rows))
     return math.hypot(*reaches)
 
 
