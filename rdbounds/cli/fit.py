@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from rdbounds._core import InputError, json_text, printable
-from rdbounds.cli.options import FILE, OUTPUTS, check_outputs, table_options, warn
+from rdbounds.cli.options import DATA_HELP, FILE, OUTPUTS, check_outputs, table_options, warn
 from rdbounds.distilling import LEAVES
 from rdbounds.fitting.description import MISFIT
 from rdbounds.fitting.fit import fit
@@ -21,9 +21,11 @@ from rdbounds.report.fit_details import model_checks
 
 
 @click.command(
-    "fit", short_help="Find the best small tree for a table, and ask if a better exists."
+    "fit",
+    short_help="Find the best small tree for a table, and ask if a better exists.",
+    epilog=DATA_HELP,
 )
-@click.argument("data", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("data")
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
 @click.option(
     "--positive",
@@ -95,7 +97,7 @@ from rdbounds.report.fit_details import model_checks
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def fit_command(
-    data: Path,
+    data: str,
     leaves: str | None,
     increasing: Sequence[str],
     decreasing: Sequence[str],

@@ -17,6 +17,8 @@ from rdbounds.report.figure import check_path
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 OUTPUTS = ("output", "tree_out", "plot", "certificate")
+#: The end of the help of each command that reads a table.
+DATA_HELP = "DATA is a CSV, .csv.gz, .xlsx or .parquet file, or - for CSV on standard input."
 MAX_SIZES = 10_000
 #: A comma before a leading zero, as in 1,000 or 0,05, cannot be between two values.
 _COMMA_BEFORE_ZERO = re.compile(r"(?<![\d.])\d+,0\d")
@@ -38,7 +40,7 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return apply
 
 
-#: How a CSV file is spelled. The names are the keywords of `read_table`.
+#: How a table's file is spelled. The names are the keywords of `read_table`.
 spelling_options = options(
     click.option(
         "--sep",
@@ -61,6 +63,14 @@ spelling_options = options(
     ),
     click.option(
         "--missing", multiple=True, metavar="TEXT", help="A text that means 'no value'. Repeatable."
+    ),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        help="Encoding of a CSV file, such as cp1252 or utf-16. [default: utf-8]",
+    ),
+    click.option(
+        "--sheet", metavar="NAME", help="Sheet of an xlsx file. [default: the one with a table]"
     ),
 )
 #: Collect them with `**reading` and call `read_table(path, **reading)`.

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from rdbounds._core import csv_text, json_text
-from rdbounds.cli.options import FILE, check_outputs, spelling_options, warn
+from rdbounds.cli.options import DATA_HELP, FILE, check_outputs, spelling_options, warn
 from rdbounds.cli.pictures import write_plot
 from rdbounds.cli.trees import echo_for_programs
 from rdbounds.report.score import score_text
@@ -15,7 +15,9 @@ from rdbounds.scoring.result import SCORE_COLUMNS
 from rdbounds.scoring.score import score
 
 
-@click.command("score", short_help="Measure a saved tree's error on new rows, leaf by leaf.")
+@click.command(
+    "score", short_help="Measure a saved tree's error on new rows, leaf by leaf.", epilog=DATA_HELP
+)
 @click.argument("tree", metavar="TREE.json")
 @click.argument("data", metavar="DATA")
 @click.option("--target", metavar="COLUMN", help="The target's column.  [default: the tree's]")

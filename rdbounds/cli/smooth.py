@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from rdbounds._core import as_page, checks, json_text, page_text
-from rdbounds.cli.options import table_options, warn
+from rdbounds.cli.options import DATA_HELP, table_options, warn
 from rdbounds.data.table import read_table
 from rdbounds.smooth.convergence import convergence
 from rdbounds.smooth.design import design
@@ -46,8 +46,8 @@ def convergence_command(n: int, d: int, active: int, smoothness: float, as_json:
     warn(result.warnings)
 
 
-@click.command("design")
-@click.argument("data", metavar="DATA.csv")
+@click.command("design", epilog=DATA_HELP)
+@click.argument("data", metavar="DATA")
 @click.option(
     "--features",
     multiple=True,

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from rdbounds._core import csv_text, paragraph, printable
-from rdbounds.cli.options import FILE, check_outputs, spelling_options, warn
+from rdbounds.cli.options import DATA_HELP, FILE, check_outputs, spelling_options, warn
 from rdbounds.cli.pictures import write_plot
 from rdbounds.report.score import origin_text
 from rdbounds.report.tree_plot import draw_tree
@@ -16,12 +16,16 @@ from rdbounds.trees import LEAF_COLUMNS, Tree, leaf_rows, predict_file
 from rdbounds.trees.sql import DIALECTS
 
 
-@click.command("predict", short_help="Predict the rows of a CSV file with a tree that `fit` saved.")
+@click.command(
+    "predict",
+    short_help="Predict the rows of a table with a tree that `fit` saved.",
+    epilog=DATA_HELP,
+)
 @click.argument("tree", metavar="TREE.json")
-@click.argument("data", metavar="DATA.csv")
+@click.argument("data", metavar="DATA")
 @spelling_options
 def predict_command(tree: str, data: str, **options: Any) -> None:
-    """Print the tree's prediction for each row of DATA.csv, as CSV and in the rows' order.
+    """Print the tree's prediction for each row of DATA, as CSV and in the rows' order.
 
     Columns are found by name. Gaps and new levels are allowed, and are reported on standard error.
 

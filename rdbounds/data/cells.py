@@ -21,6 +21,8 @@ from rdbounds.data.reading import Reading
 NO_NUMBER = {"?", ".", "..", "...", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 #: These texts mark a gap too, but among numbers they may also mean zero.
 NOTHING = {"-", "--", "–", "—", "−", "none", "nil"}
+#: A stray word in one of so many first rows may be a unit or a description.
+_FIRST_ROWS = 5
 
 
 @dataclass
@@ -31,6 +33,8 @@ class Style:
     source: str = "the data"
     sep: str | None = None
     header_row: int | None = None
+    encoding: str | None = None
+    sheet: str | None = None
     decimal: str | None = None
     date_order: str | None = None
     #: Texts that mean "no value", beyond the usual ones.
@@ -44,6 +48,12 @@ class Style:
         for name, options in spelling.CHOICES.items():
             if getattr(self, name) is not None:
                 checks.choice(name, getattr(self, name), options)
+
+    def refuse_options(self, kind: str, *options: str) -> None:
+        """Stop if any of these options was given, as they mean nothing for this kind of table."""
+        for option in options:
+            if getattr(self, option) is not None:
+                raise InputError(option, f"is not an option for {kind}")
 
     def note(self, text: str) -> None:
         """Add a note on the layout of the whole table."""
@@ -70,7 +80,7 @@ class Texts:
     def of(cls, series: Any, style: Style, missing: Collection[str] = ()) -> "Texts":
         """The texts of a pandas series. `missing` adds to the texts that the style calls gaps."""
         codes, distinct = _factorized(series)
-        texts = [_as_text(cell, style.decimal) for cell in distinct.tolist()]
+        texts = [as_text(cell, style.decimal) for cell in distinct.tolist()]
         folded = [fold(text) for text in texts]
         gaps = {fold(text) for text in (*spelling.MISSING, *style.missing, *missing)}
         counts = np.bincount(codes[codes >= 0], minlength=len(texts))
@@ -99,6 +109,9 @@ class Texts:
         """Raise an error that names the first cell to hold one of the marked texts."""
         row = self.first_row(marked)
         text = self.texts[self.codes[row]].strip()
+        starts_column = row < _FIRST_ROWS and (self.codes[:row] < 0).all()
+        if starts_column and not text[:1].isdigit() and not spelling.looks_numeric(text):
+            complaint += ". If that row holds units or descriptions under the header, delete it"
         raise InputError(
             self.style.source, f"has {text!r:.40} in row {self.index[row]}, {complaint}"
         )
@@ -120,7 +133,7 @@ def _factorized(series: Any) -> tuple[Array, Any]:
     return codes, distinct
 
 
-def _as_text(cell: Any, decimal: str | None) -> str:
+def as_text(cell: Any, decimal: str | None) -> str:
     """A cell of any type as a CSV file with this decimal mark would hold it."""
     if isinstance(cell, str):
         return cell

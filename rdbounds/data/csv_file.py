@@ -1,269 +1,97 @@
-"""The cells of a CSV file as people save it, under their column names and row numbers."""
+"""The rows of a CSV file, which may be packed with gzip or come on standard input."""
 
-import math
+import gzip
+import io
 import os
-from collections import Counter, deque
-from collections.abc import Collection, Iterator
+import sys
+import zlib
 from contextlib import closing, suppress
-from itertools import chain, compress, islice, zip_longest
-from typing import Any, NamedTuple, TextIO
+from itertools import chain, islice
+from typing import Any, TextIO
 
-import numpy as np
-
-from rdbounds._core import Array, InputError, PathLike
+from rdbounds._core import InputError, PathLike
+from rdbounds.data import limits
 from rdbounds.data.cells import Style
-from rdbounds.data.dates import is_date
-from rdbounds.data.layout import SUMMARIES, find_layout, split, table_separator, usual_width
-from rdbounds.data.names import fold
-from rdbounds.data.notes import rows
-from rdbounds.data.spelling import MISSING, amount, is_number
+from rdbounds.data.grid import Fitted, Grid
+from rdbounds.data.layout import find_layout, split, table_separator
 
-MAX_BYTES = 4_000_000_000
-MAX_COLUMNS = 2000
+#: This text stands for standard input, in place of a path.
+STANDARD_INPUT = "-"
 #: The layout is found from so much of the file.
 _HEAD_CHARACTERS = 200_000
-_BLOCK_ROWS = 500
-#: A footer has at most this many rows.
-_FOOTER_ROWS = 10
-#: So many cells above a label show what kind of column it stands in.
-_CELLS_ABOVE = 20
-#: A total may have been rounded by this share.
-_ROUNDING_OF_TOTALS = 0.005
+_CHUNK_BYTES = 1 << 20
+_BYTE_ORDER_MARK = "\ufeff"
 
 
-class _LastRow(NamedTuple):
-    """One of the last filled rows, which may belong to a footer."""
-
-    #: Its place among the rows below the header.
-    place: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> list[int]:
-        """The columns in which it holds something."""
-        return [j for j, cell in enumerate(self.cells) if cell.strip()]
-
-    @property
-    def label(self) -> str:
-        """Its first filled cell."""
-        return self.cells[self.filled[0]].strip()
-
-    @property
-    def key(self) -> str:
-        """Its label as it is compared with words such as "total"."""
-        return fold(self.label).rstrip(":")
+def read_csv(path: PathLike, style: Style, fitted: Fitted | None) -> Grid:
+    """Read the whole file. Its separator, decimal mark and header are found unless given."""
+    encoding = _checked_encoding(style.encoding)
+    try:
+        with io.TextIOWrapper(_open_bytes(path, style.source), encoding) as file:
+            return _read_lines(file, style, fitted)
+    except UnicodeError:
+        raise InputError(
+            style.source,
+            f"is not {encoding} text; name its encoding with --encoding, such as cp1252 or utf-16. "
+            "Only a file whose name ends in .gz, .xlsx or .parquet is read as anything but text",
+        ) from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(style.source, f"is not a gzip file, or is damaged: {error}") from None
 
 
-class CsvFile:
-    """A UTF-8 table, whose separator, decimal mark and header row are found unless they are given.
+def _checked_encoding(name: str | None) -> str:
+    """The encoding that the user named, if Python reads text in it, or UTF-8 if none is named."""
+    if name is None:
+        return "UTF-8"
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except (LookupError, TypeError, ValueError):
+        rule = "must name a text encoding, such as utf-8, cp1252, latin-1 or utf-16"
+        raise InputError("encoding", f"{rule}; got {name!r}") from None
+    return name
 
-    Opening one reads it whole. A column is held as one text for each block of rows, with NUL
-    between the cells. That takes no more room than the file, and keeps each cell's spelling until
-    the column's type is known.
-    """
 
-    def __init__(self, path: PathLike, style: Style, usual: str | None = None) -> None:
-        """What is found out goes into `style`. The `usual` decimal mark settles a doubt."""
-        self.source = os.fspath(path)
-        self.style = style
-        style.source = self.source
-        if os.path.getsize(path) > MAX_BYTES or not os.path.isfile(path):
-            limit = f"{MAX_BYTES // 10**9} GB"
-            raise InputError(self.source, f"must be a regular file of at most {limit}")
-        try:
-            with open(path, encoding="utf-8-sig") as file:
-                self._read(file, usual)
-        except UnicodeDecodeError:
-            raise InputError(self.source, "is not UTF-8 text; save it as CSV in UTF-8") from None
-        if style.decimal == ",":
-            style.note("Read the comma as the decimal mark.")
+def _open_bytes(path: PathLike, source: str) -> Any:
+    """A stream of the table's bytes. They are counted first, which is far quicker than reading."""
+    if path == STANDARD_INPUT:
+        return _standard_input(source)
+    size = limits.file_size(path)
+    if not os.fspath(path).lower().endswith(".gz"):
+        return open(path, "rb")
+    with gzip.open(path) as unpacked:
+        while unpacked.read(_CHUNK_BYTES):
+            limits.check_unpacked(source, unpacked.tell(), size)
+    return gzip.open(path)
 
-    def _read(self, file: TextIO, usual: str | None) -> None:
-        """Find the layout from the first lines, and then store the rows below the header."""
-        given_row = self.style.header_row or 1
-        lines = file.readlines(_HEAD_CHARACTERS)
-        sep = table_separator(lines[given_row - 1 :], self.source, self.style.sep)
-        # Where decimal commas are likely, 1.234 is as doubtful as 1,234.
-        expects_commas = sep == ";" or (usual == "," and sep != ",")
-        suspect = ",." if expects_commas else ","
-        with closing(split(chain(lines, file), sep, self.source)) as reader:
-            head = list(islice(reader, max(len(lines), given_row)))
-            self.header_row, self.header = find_layout(head, self.style, suspect, usual)
-            self.names = self._names()
-            self._width = usual_width(head[self.header_row :])
-            self._store(chain(head[self.header_row :], reader))
 
-    def _names(self) -> list[str]:
-        """The header's names, with one made up for each nameless column."""
-        names = [name or f"column {j + 1}" for j, name in enumerate(self.header)]
-        if len(names) > MAX_COLUMNS:
-            complaint = f"must have at most {MAX_COLUMNS:,} columns; it has {len(names):,}"
-            raise InputError(self.source, complaint)
-        name, count = Counter(names).most_common(1)[0]
-        if count > 1:
-            complaint = f"has {count} columns named {name!r} in row {self.header_row}; rename them"
-            raise InputError(self.source, complaint)
-        return names
+def _standard_input(source: str) -> io.BytesIO:
+    """A copy of all that is on standard input."""
+    stream = getattr(sys.stdin, "buffer", None)
+    if stream is None:
+        raise InputError(source, "is not open")
+    with suppress(OSError):  # A pipe has no size, and is read up to the limit.
+        limits.check_size(source, os.fstat(stream.fileno()).st_size)
+    copy = io.BytesIO()
+    while chunk := stream.read(_CHUNK_BYTES):
+        copy.write(chunk)
+        limits.check_size(source, copy.tell())
+    copy.seek(0)
+    return copy
 
-    def _store(self, body: Iterator[list[str]]) -> None:
-        """Keep the columns, the last filled rows, and each row's width and whether it is filled."""
-        self._columns: list[list[str]] = [[] for _ in self.names]
-        last: deque[tuple[int, list[str]]] = deque(maxlen=_FOOTER_ROWS)
-        widths: list[int] = []
-        filled: list[bool] = []
-        while block := list(islice(body, _BLOCK_ROWS)):
-            start = len(widths)
-            widths += map(len, block)
-            filled += [any(map(str.strip, row)) for row in block]
-            last.extend(compress(enumerate(block, start), filled[start:]))
-            if max(widths[start:]) > len(self.names):
-                self._refuse_long_rows(block, start)
-            columns = zip_longest(*block, fillvalue="")
-            blank_column = ("",) * len(block)
-            for texts in self._columns:
-                texts.append("\0".join(next(columns, blank_column)))
-        self._last = [_LastRow(place, cells) for place, cells in last]
-        self._widths = np.array(widths, dtype=int)
-        self._filled = np.array(filled, dtype=bool)
 
-    def _refuse_long_rows(self, block: list[list[str]], start: int) -> None:
-        """Stop at a filled row with more fields than there are columns."""
-        for place, row in enumerate(block, start):
-            if len(row) > len(self.names) and any(map(str.strip, row)):
-                problem = f"has {len(row)} fields in row {self._number(place)}"
-                advice = "quote any value that holds the separator, or check --sep and --header-row"
-                raise InputError(self.source, f"{problem}, not {len(self.names)}; {advice}")
-
-    def _number(self, place: Any) -> Any:
-        """The number that a spreadsheet shows for the row, or the rows, at this place."""
-        return place + self.header_row + 1
-
-    def filled_rows(self, verbatim: Collection[str]) -> Any:
-        """A DataFrame of the rows that hold data. A column is text unless it is plainly numbers.
-
-        The `verbatim` columns are text in any case.
-        """
-        frame = self._frame(self._filled[: self._end(None)], range(len(self.names)), verbatim)
-        empty = frame.isna().all(axis=1)
-        return frame[~empty] if empty.any() else frame
-
-    def written_rows(
-        self, wanted: Collection[int], verbatim: Collection[str], levels: Collection[str]
-    ) -> Any:
-        """A DataFrame of the rows to predict, which include rows of gaps but no blank lines.
-
-        Only the `wanted` columns are filled in. `levels` holds the tree's folded labels.
-        """
-        has_separator = self._widths >= min(2, len(self.names))
-        written = (self._filled | has_separator)[: self._end(levels)]
-        if len(self.names) == 1:
-            # A spreadsheet writes a gap in its only column as a blank line, so only those at the
-            # end are left out.
-            written = written[::-1].cumsum()[::-1] > 0
-        empty = np.flatnonzero(written & ~self._filled[: len(written)])
-        if len(empty):
-            named = rows(self._number(empty))
-            self.style.note(f"Gave a prediction to {named} with no value at all.")
-        return self._frame(written, wanted, verbatim)
-
-    def _frame(self, kept: Array, wanted: Collection[int], verbatim: Collection[str]) -> Any:
-        """The `kept` rows, indexed by their numbers. The stored columns are freed as it goes."""
-        import pandas as pd
-
-        index = pd.Index(self._number(np.flatnonzero(kept)))
-        columns: dict[str, Any] = dict.fromkeys(self.names, np.nan)
-        for j in wanted:
-            values = self._column(j, kept, self.names[j] in verbatim)
-            columns[self.names[j]] = pd.Series(values, index, values.dtype, copy=False)
-            self._columns[j].clear()
-        return pd.DataFrame(columns, index, copy=False)
-
-    def _cells(self, j: int, kept: Array) -> list[str]:
-        """The cells of column j, in the rows that `kept` marks."""
-        cells = "\0".join(self._columns[j]).split("\0")
-        return list(compress(cells, kept.tolist()))
-
-    def _column(self, j: int, kept: Array, verbatim: bool) -> Array:
-        """Floats if the cells are plainly numbers, and otherwise texts. Gaps are NaN."""
-        gaps: dict[str, Any] = dict.fromkeys((*MISSING, *self.style.missing), np.nan)
-        cells = self._cells(j, kept)
-        has_commas = self.style.decimal == ","
-        # Python would read 1_000 as a number, and 1.234 with the wrong decimal mark.
-        misleading = "_." if has_commas else "_"
-        is_plain = not any(mark in text for text in self._columns[j] for mark in misleading)
-        if is_plain and not verbatim:
-            pointed = (cell.replace(",", ".") for cell in cells) if has_commas else cells
-            with suppress(ValueError):
-                return np.fromiter(map(float, map(gaps.get, cells, pointed)), float, len(cells))
-        # Each text is held once, however many cells have it.
-        shared = gaps.copy()
-        return np.fromiter(map(shared.setdefault, cells, cells), object, len(cells))
-
-    def _end(self, levels: Collection[str] | None) -> int:
-        """The place at which the data end, before a spreadsheet's totals and remarks.
-
-        A table to predict from comes with the tree's `levels`, and a table to fit with None.
-        """
-        end = len(self._widths)
-        for row in reversed(self._last):
-            if not self._looks_like_footer(row, levels or ()):
-                break
-            label_column = row.filled[0]
-            above = self._cells(label_column, self._filled[: row.place])
-            if not above or row.cells[label_column] in above:
-                break
-            number = self._number(row.place)
-            if not self._is_footer(row, above, fitting=levels is None):
-                self.style.note(f"Took row {number}, which starts {row.label[:40]!r}, for data.")
-                break
-            self.style.note(f"Skipped row {number}, a footer that starts {row.label[:40]!r}.")
-            end = int(np.flatnonzero(self._filled[: row.place])[-1]) + 1
-        return end
-
-    def _is_alone(self, row: _LastRow) -> bool:
-        """Whether the row has only its label, in a table of several columns."""
-        return len(row.filled) == 1 and self._width > 1
-
-    def _looks_like_footer(self, row: _LastRow, levels: Collection[str]) -> bool:
-        """Whether the row is a lone text, a remark such as "Source: …", or starts like a total."""
-        label = row.label
-        if row.key in levels or label in MISSING or is_number(label) or is_date(label):
-            return False
-        is_remark = len(row.cells) < self._width and ": " in label
-        return self._is_alone(row) or is_remark or row.key in SUMMARIES
-
-    def _is_footer(self, row: _LastRow, above: list[str], *, fitting: bool) -> bool:
-        """Whether a row that looks like a footer is one, given the cells `above` its label.
-
-        A label among numbers or dates starts a footer. Among texts, the signs of one are gaps and
-        cells that add up. Those count only when fitting, as every row that could be data must get
-        its prediction.
-        """
-        nearest = above[-_CELLS_ABOVE:]
-        if 2 * sum(is_number(cell) or is_date(cell) for cell in nearest) > len(nearest):
-            return True
-        if fitting:
-            has_gaps = len(row.filled) < sum(map(bool, self.header))
-            return self._is_alone(row) or has_gaps or self._adds_up(row)
-        is_wordy = " " in row.label or row.key in (*SUMMARIES, "end")
-        return self._is_alone(row) and len(row.cells) < self._width and is_wordy
-
-    def _adds_up(self, row: _LastRow) -> bool:
-        """Whether a cell of the row is the sum of the data above, or their mean if it says so."""
-        is_data = self._filled[: row.place].copy()
-        for other in self._last:
-            if other.place < row.place and other.key in SUMMARIES:
-                is_data[other.place] = False
-        for j in row.filled[1:]:
-            values = map(self._value, self._cells(j, is_data))
-            above = [value for value in values if value is not None]
-            if not above:
-                continue
-            expected = sum(above) / len(above) if row.key in ("mean", "average") else sum(above)
-            if math.isclose(self._value(row.cells[j]) or 0, expected, rel_tol=_ROUNDING_OF_TOTALS):
-                return True
-        return False
-
-    def _value(self, cell: str) -> float | None:
-        parts = amount(cell)
-        return parts.value(self.style.decimal or ".") if parts else None
+def _read_lines(file: TextIO, style: Style, fitted: Fitted | None) -> Grid:
+    """Find the layout from the first lines, and then store the rows below the header."""
+    given_row = style.header_row or 1
+    usual_mark = fitted.decimal if fitted else None
+    lines = file.readlines(_HEAD_CHARACTERS)
+    if lines:
+        lines[0] = lines[0].removeprefix(_BYTE_ORDER_MARK)
+    sep = table_separator(lines[given_row - 1 :], style.source, style.sep)
+    # Where decimal commas are likely, 1.234 is as doubtful as 1,234.
+    expects_commas = sep == ";" or (usual_mark == "," and sep != ",")
+    suspect = ",." if expects_commas else ","
+    with closing(split(chain(lines, file), sep, style.source)) as reader:
+        head = list(islice(reader, max(len(lines), given_row)))
+        grid = Grid(find_layout(head, style, suspect, usual_mark), style, fitted)
+        grid.fill(head, reader)
+    return grid

@@ -149,7 +149,7 @@ def find_layout(rows: Rows, style: Style, suspect: str, usual: str | None) -> He
         raise InputError("header_row", complaint)
     names = _column_names(rows, place, style)
     if style.decimal is None:
-        style.decimal = _find_decimal_mark(rows[place + 1 :], style.source, suspect, usual)
+        style.decimal = find_decimal_mark(rows[place + 1 :], style.source, suspect, usual)
     titles = [k + 1 for k in range(place) if any(rows[k])]
     if titles:
         style.note(f"Skipped row {listing(titles)}, above the header.")
@@ -172,7 +172,7 @@ def _column_names(rows: Rows, place: int, style: Style) -> list[str]:
     return names + [""] * (width - len(names))
 
 
-def _find_decimal_mark(body: Rows, source: str, suspect: str, usual: str | None) -> str | None:
+def find_decimal_mark(body: Rows, source: str, suspect: str, usual: str | None) -> str | None:
     """The mark that the cells show, or the `usual` one if they leave a doubt."""
     shown, doubtful_cell = decimal_mark(chain.from_iterable(body), suspect)
     if shown or not doubtful_cell:

@@ -1,4 +1,4 @@
-"""From a CSV file or a data frame to typed columns. Whatever is skipped or changed gets a note."""
+"""From a file or a data frame to typed columns. Whatever is skipped or changed gets a note."""
 
 import os
 import re
@@ -12,16 +12,19 @@ import numpy as np
 from rdbounds._core import Array, InputError, require
 from rdbounds.data import levels
 from rdbounds.data.cells import Style, Texts
-from rdbounds.data.csv_file import CsvFile
 from rdbounds.data.frames import as_pandas, is_frame
+from rdbounds.data.grid import Grid
 from rdbounds.data.interpret import read_texts, read_typed
 from rdbounds.data.names import as_list, find_column
 from rdbounds.data.notes import Note
 from rdbounds.data.reading import Reading
 from rdbounds.data.spelling import decimal_mark
+from rdbounds.data.table_file import read_file
 
+#: The options that only a file can take.
+FILE_OPTIONS = ("sep", "header_row", "encoding", "sheet")
 #: The options of `read_table` that users may give.
-TABLE_OPTIONS = ("categorical", "drop", "sep", "header_row", "decimal", "date_order", "missing")
+TABLE_OPTIONS = ("categorical", "drop", "decimal", "date_order", "missing", *FILE_OPTIONS)
 #: What pandas and R call a nameless column when they read a file.
 _NAMELESS = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.\d+")
 #: A frame's decimal mark is looked for in this many rows.
@@ -77,12 +80,13 @@ def read_table(
     require("pandas", "lab")
     style = Style(**spelling)
     if isinstance(data, str | os.PathLike):
-        file = CsvFile(data, style)
-        plan = _Plan.of(file.names, categorical, drop, target)
-        cells = file.filled_rows(plan.verbatim)
+        data = read_file(data, style)
+    if isinstance(data, Grid):
+        plan = _Plan.of(data.names, categorical, drop, target)
+        cells = data.filled_rows(plan.verbatim)
         if cells.empty:
-            raise InputError(file.source, f"has no data below its header in row {file.header_row}")
-        return _typed_table(cells, file.header, plan, style)
+            raise InputError(data.source, f"has no data below its header in row {data.header_row}")
+        return _typed_table(cells, data.header, plan, style)
 
     cells = _frame_cells(data, style)
     names = list(cells.columns)
@@ -97,10 +101,8 @@ def _frame_cells(data: Any, style: Style) -> Any:
     """The user's frame as a new pandas frame, whose columns have distinct texts as their names."""
     if not is_frame(data):
         got = type(data).__name__
-        raise InputError("data", f"must be a DataFrame or the path of a CSV file; got {got}")
-    for option in ("sep", "header_row"):
-        if getattr(style, option) is not None:
-            raise InputError(option, "is not an option for a DataFrame")
+        raise InputError("data", f"must be a DataFrame or the path of a table; got {got}")
+    style.refuse_options("a DataFrame", *FILE_OPTIONS)
     frame = as_pandas(data)
     names = [str(name) for name in frame.columns]
     for name, count in Counter(names).items():

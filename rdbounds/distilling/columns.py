@@ -72,9 +72,8 @@ class Dataset:
     by_role: dict[str, Array]
     #: The text columns before rare levels were merged, as whole numbers, and the dropped columns.
     originals: dict[str, Array]
-    #: The path or the frame that was read, and the options that it was read with.
+    #: The user's frame, or the `Table` of a file, which may not be there to read again.
     source: Any
-    options: dict[str, Any]
     #: Whether each row of the source was kept.
     kept: Array
     #: The columns that a user's own model may see.
@@ -96,8 +95,8 @@ class Dataset:
 
     def frame(self) -> Any:
         """The user's own `visible` columns on the kept rows, as a pandas frame."""
-        if isinstance(self.source, str | os.PathLike):
-            table = read_table(self.source, target=self.target, **self.options)
+        if isinstance(self.source, Table):
+            table = self.source
             texts = [name for name in self.visible if table.readings[name].kind == "levels"]
             frame = table.frame[list(self.visible)].astype(dict.fromkeys(texts, object))
         else:
@@ -169,8 +168,7 @@ def read_dataset(
         roles=role_names,
         by_role=kept_rows.by_role,
         originals=features.originals,
-        source=data,
-        options=options,
+        source=table if isinstance(data, str | os.PathLike) else data,
         kept=kept_rows.kept,
         visible=tuple(name for name in names if serials or name not in table.row_names),
     )
@@ -273,12 +271,12 @@ def _feature_names(
 def _clean_features(
     table: Table, names: Sequence[str], kept: Array, treatments: dict[str, Treatment]
 ) -> _Features:
-    """Clean the named columns on the kept rows. They are taken out of the table, to save memory."""
+    """Clean the named columns on the kept rows."""
     columns = []
     originals = {}
     notes = []
     for name in names:
-        series = table.frame.pop(name)
+        series = table.frame[name]
         if not kept.all():
             series = series[kept]
         is_text = series.dtype == "category"

@@ -12,7 +12,7 @@ from rdbounds.data.frames import as_pandas, is_frame
 from rdbounds.data.names import find_column, fold
 from rdbounds.data.notes import Note, NoteKind, rows
 from rdbounds.data.reading import Reading
-from rdbounds.data.table import read_table
+from rdbounds.data.table import FILE_OPTIONS, read_table
 from rdbounds.data.two_labels import reread_target
 from rdbounds.distilling.columns import role_values
 from rdbounds.trees import Tree
@@ -69,10 +69,11 @@ def read_known_rows(tree: Tree, data: Any, asked: Mapping[str, str], style: Styl
 def _cells(tree: Tree, data: Any, also: list[str], style: Style) -> Any:
     """The table as a pandas frame whose columns have texts as their names."""
     if isinstance(data, str | os.PathLike):
-        return file_cells(tree, data, style, also)
+        return file_cells(tree, data, style, also, tree.target[1] if tree.target else None)
     if not is_frame(data):
         got = type(data).__name__
         raise InputError("data", f"must be a data frame or the path of a table; got {got}")
+    style.refuse_options("a DataFrame", *FILE_OPTIONS)
     frame = as_pandas(data)
     return frame.set_axis([str(name) for name in frame.columns], axis=1)
 

@@ -1,4 +1,4 @@
-"""Reading the rows that a tree is asked about, from an array, a data frame or a CSV file."""
+"""Reading the rows that a tree is asked about, from an array, a data frame or a file."""
 
 from collections.abc import Collection
 from typing import Any
@@ -7,10 +7,12 @@ import numpy as np
 
 from rdbounds._core import Array, InputError, PathLike, require
 from rdbounds.data.cells import Style
-from rdbounds.data.csv_file import CsvFile
 from rdbounds.data.frames import as_pandas, is_frame
+from rdbounds.data.grid import Fitted, Grid
 from rdbounds.data.interpret import reread
 from rdbounds.data.names import fold, match_names, positions
+from rdbounds.data.reading import Reading
+from rdbounds.data.table_file import read_file
 from rdbounds.trees.splits import Splits
 
 
@@ -21,14 +23,22 @@ def match_columns(tree: Splits, names: list[str], source: str) -> dict[int, int]
     )
 
 
-def file_cells(tree: Splits, path: PathLike, style: Style, also: Collection[str] = ()) -> Any:
-    """The rows of a CSV file as a pandas frame, ready for `coordinates`.
+def file_cells(
+    tree: Splits,
+    path: PathLike,
+    style: Style,
+    also: Collection[str] = (),
+    target: Reading | None = None,
+) -> Any:
+    """The rows of a file as a pandas frame, ready for `coordinates`.
 
-    Only the columns that the tree needs are filled in, and as text those that `also` names.
+    Of a CSV file or a sheet, only the columns that the tree needs are filled in, and as text
+    those that `also` names. If the target is among them, it comes with its fitted reading.
     """
     require("pandas", "lab")
-    fitted_marks = (reading.decimal for reading in tree.readings.values() if reading.decimal)
-    file = CsvFile(path, style, next(fitted_marks, None))
+    file = read_file(path, style, _fitted([*tree.readings.values(), target or Reading()]))
+    if not isinstance(file, Grid):
+        return file.rename(columns=str)
     column_of = match_columns(tree, file.names, file.source) if tree.readings else None
     if column_of is None:
         wanted = set(range(len(file.names)))
@@ -37,8 +47,18 @@ def file_cells(tree: Splits, path: PathLike, style: Style, also: Collection[str]
 
     levelled = [j for j, reading in tree.readings.items() if reading.kind == "levels"]
     text_columns = positions(file.names, [*map(tree.name, levelled), *also]).values()
-    known_levels = {fold(label) for j in levelled for label in tree.readings[j].labels}
-    return file.written_rows(wanted, [file.names[k] for k in text_columns], known_levels)
+    return file.written_rows(wanted, [file.names[k] for k in text_columns])
+
+
+def _fitted(readings: Collection[Reading]) -> Fitted:
+    """What the readings of a tree's columns say about the table that it was fitted on."""
+    marks = (reading.decimal for reading in readings if reading.decimal)
+    levelled = [reading for reading in readings if reading.kind == "levels"]
+    return Fitted(
+        decimal=next(marks, None),
+        levels={fold(label) for reading in levelled for label in reading.labels},
+        has_percentages=any("%" in reading.unit for reading in readings),
+    )
 
 
 def coordinates(tree: Splits, X: Any, style: Style) -> Array:

@@ -1,4 +1,4 @@
-"""Predicting the rows of a CSV file with a saved tree."""
+"""Predicting the rows of a table's file with a saved tree."""
 
 import os
 from typing import Any
