@@ -17,8 +17,8 @@ import rdbounds as rd
 from rdbounds.fitting.validation import excess_on_rows
 from rdbounds.floors.values.grouping import value_floor
 from rdbounds.learners.cart import Cart
+from rdbounds.risk import Honest
 from rdbounds.risk.occupancy import KAPPA
-from rdbounds.risk.question import Question
 
 SIZES = (300, 5000)
 LINES = rd.LinearModel([2, 1.5, 1, 0.5, 0], stats.uniform(-1, 2))
@@ -58,7 +58,7 @@ def true_bracket(kind, n):
     f, sigma2 = kind.f or kind.model.evaluate, kind.sigma**2
     X, test = np.split(kind.model.sample(200_000, 0), 2)
     upper = excess_on_rows(
-        Cart(X, f(X), 0), Question(kind.model, n, sigma2, "ancestor"), test, f(test)
+        Cart(X, f(X), 0), Honest(kind.model, n, sigma2, "ancestor"), test, f(test)
     ).mean()
     if kind.f:
         lower = value_floor(f(X), price=sigma2 / n, cap=KAPPA * sigma2)

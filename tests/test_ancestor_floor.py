@@ -16,7 +16,7 @@ from rdbounds.floors.rarity import last_node, shapes
 from rdbounds.floors.rarity.boxes import all_boxes, least_slack, quartered
 from rdbounds.floors.rarity.terms import NodeSplits, Potential, split_costs
 from rdbounds.floors.rarity.window import Window
-from rdbounds.risk.question import Question, UpTo
+from rdbounds.risk import Honest, UpTo
 
 
 def best_on_a_grid(beta, pieces, n, sigma2, min_leaf, bit=0.0):
@@ -113,7 +113,7 @@ def test_the_bracket_on_many_fair_bits_is_closed(n, min_leaf):
 def test_the_floor_on_lines_is_just_under_the_best_tree_on_a_grid(
     beta, bit, pieces, n, sigma2, min_leaf, width
 ):
-    question = Question(lines_and_a_bit(beta, bit), n, sigma2, "ancestor", min_leaf)
+    question = Honest(lines_and_a_bit(beta, bit), n, sigma2, "ancestor", min_leaf)
     tree, floor = (
         best_on_a_grid(beta, pieces, n, sigma2, min_leaf, bit),
         methods.floor(question).value,
@@ -146,7 +146,7 @@ def test_a_range_is_priced_below_each_of_its_sizes(smallest, n):
     for size in (smallest, (smallest + n) // 2, n):
         mass, question = (
             np.exp(-t - window.shift) * n / size,
-            Question(model, size, 0.0, "ancestor", 0),
+            Honest(model, size, 0.0, "ancestor", 0),
         )
         real, shares = mass <= 1, np.stack([p, 1 - p])
         for u in (0, 1):
@@ -163,7 +163,7 @@ def test_a_range_is_priced_below_each_of_its_sizes(smallest, n):
 def test_no_split_in_a_box_has_less_slack_than_was_proved(n, min_leaf, rough):
     """The slack is written out anew, from a split's exact cost and three lines' exact variances."""
     rng, beta = np.random.default_rng(n), np.array([1, 0.7, 0.1])
-    question = Question(rd.LinearModel(beta), n, 0.01, "ancestor", min_leaf)
+    question = Honest(rd.LinearModel(beta), n, 0.01, "ancestor", min_leaf)
     window = Window(question)
     knots, size = window.knots, len(window.knots)
     a, b = np.cumsum(rough * rng.normal(size=(2, size)), axis=1) + [[0], [1]]
@@ -213,7 +213,7 @@ def test_no_split_in_a_box_has_less_slack_than_was_proved(n, min_leaf, rough):
     ),
 )
 def test_the_program_on_skewed_bits_is_under_the_best_of_all_trees(beta, pi, n, sigma2):
-    question = Question(rd.BooleanModel(beta, pi), n, sigma2, "ancestor")
+    question = Honest(rd.BooleanModel(beta, pi), n, sigma2, "ancestor")
     floor = methods.RARITY.proof.check(question, methods.RARITY.search(question, 1.0))
     assert methods.quick_floor(question).value < floor <= best_tree(as_bits(beta, pi), n, sigma2)
 
@@ -277,7 +277,7 @@ def test_slivers_that_count_one_unit_of_rarity_never_beat_whole_pieces():
 def test_a_raised_potential_proves_no_more_than_the_truth():
     rng, question = (
         np.random.default_rng(1),
-        Question(rd.LinearModel([1.0]), 12, 0.0, "ancestor", 0),
+        Honest(rd.LinearModel([1.0]), 12, 0.0, "ancestor", 0),
     )
     good, truth = methods.RARITY.search(question, 1.0), best_on_a_grid((1, 0), (120, 1), 12, 0.0, 0)
     assert 0.9 * truth < methods.proved(methods.RARITY, question, good).value <= truth
@@ -334,7 +334,7 @@ def test_real_honest_trees_stay_above_the_floor_and_the_best_comes_close(model):
 @pytest.mark.slow
 def test_the_floor_follows_the_units():
     floors = [
-        methods.floor(Question(rd.LinearModel([c, c, 0]), 60, 1e-3 * c * c, "ancestor", 0)).value
+        methods.floor(Honest(rd.LinearModel([c, c, 0]), 60, 1e-3 * c * c, "ancestor", 0)).value
         / c
         / c
         for c in (1e-70, 1e70)

@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import rdbounds as rd
 from rdbounds.ceilings.methods import ceiling
-from rdbounds.risk import Budget, Question
+from rdbounds.risk import Budget, Honest
 
 IDLE = rd.Component(0)
 SIGN = rd.Component(0, {-1: 0.5, 1: 0.5})
@@ -110,14 +110,14 @@ def test_a_budgets_ceiling_is_the_bias_of_its_tree(kind):
 @pytest.mark.parametrize("rule", ["ancestor", slow("zero"), slow("cell_mean")])
 def test_an_honest_ceiling_is_the_risk_of_its_tree(kind, rule):
     model, points, f = kind
-    best = ceiling(Question(model, N, 0.2, rule), 0.0, slow=False)
+    best = ceiling(Honest(model, N, 0.2, rule), 0.0, slow=False)
     risk, error = simulated_risk(best.tree, points, f, rule, 0.2)
     assert error < 0.03 * risk
     assert risk - 4 * error <= best.risk.total <= 1.02 * risk + 4 * error
 
 
 def test_a_ceiling_for_leaves_of_any_size_is_the_risk_of_its_tree():
-    best = ceiling(Question(rd.LinearModel([1, 2]), N, 0.01, "ancestor", 0), 0.0, slow=False)
+    best = ceiling(Honest(rd.LinearModel([1, 2]), N, 0.01, "ancestor", 0), 0.0, slow=False)
     f = UNIFORM_POINTS @ [1, 2]
     risk, error = simulated_risk(best.tree, UNIFORM_POINTS, f, "ancestor", 0.01, runs=5000)
     assert best.risk.total == pytest.approx(risk, abs=4 * error)

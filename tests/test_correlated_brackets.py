@@ -16,7 +16,7 @@ from rdbounds.ceilings.on_draws import _surely_permissible
 from rdbounds.cli.bounds import boolean
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.models.correlation import patterned
-from rdbounds.risk.question import Budget, Question
+from rdbounds.risk import Budget, Honest
 
 ROWS = json.loads((Path(__file__).parent / "data" / "correlated_brackets.json").read_text())
 
@@ -82,7 +82,7 @@ def test_permissibility_errs_to_the_safe_side():
 def test_a_split_that_is_too_thin_does_not_take_its_subtree_with_it():
     model = rd.LinearModel([1, 1], correlation=patterned("chain", 0.5, 2))
     tree = rd.Tree([0, 1, 0], [0.005, 0.5, 0.999], [-1, -1, -1], [1, 2, -1], n_features=2)
-    assert _surely_permissible(Question(model, 100, 1.0, "zero"), tree).threshold.tolist() == [0.5]
+    assert _surely_permissible(Honest(model, 100, 1.0, "zero"), tree).threshold.tolist() == [0.5]
 
 
 @pytest.mark.parametrize("rho", [-0.45, 0.995])
@@ -115,7 +115,7 @@ def test_uncorrelated_blocks_add_up():
 @pytest.mark.slow
 def test_a_block_past_the_limit_gets_a_floor_and_a_reason():
     model = rd.LinearModel([1] * 32, stats.norm(), correlation=patterned("chain", 0.3, 32))
-    result = floor(Question(model, 100, 1.0, "cell_mean"))
+    result = floor(Honest(model, 100, 1.0, "cell_mean"))
     assert 0.5 * model.variance <= result.value <= model.variance
     assert "up to 30 features" in result.reasons[0]
 

@@ -20,7 +20,7 @@ from rdbounds.ceilings.methods import ceiling
 from rdbounds.floors.copula.blocks import block_of
 from rdbounds.floors.copula.floor import proved as proved_for_block
 from rdbounds.floors.methods import COPULA, COPULA_ENTROPY, DRAWN_VALUES, JOINT_COVERING, proved
-from rdbounds.risk.question import Budget, Question, UpTo
+from rdbounds.risk import Budget, Honest, UpTo
 
 METHODS = (COPULA, DRAWN_VALUES, COPULA_ENTROPY, JOINT_COVERING)
 
@@ -57,9 +57,9 @@ def test_levels_against_every_partition(name):
     model, mass, f, ordered = LEVELS[name]()
     for n, sigma2, rule in [(6, 0.1, "zero"), (30, 2.0, "cell_mean"), (400, 1.0, "zero")]:
         truth = best_partition(mass, f, ordered, leaf_cost(n, sigma2, rule))
-        question = Question(model, n, sigma2, rule)
+        question = Honest(model, n, sigma2, rule)
         assert 0.85 * truth <= best_floor(question) <= truth * (1 + 1e-6)
-    assert best_floor(Question(model, 2000, sigma2, rule).capped()) <= truth
+    assert best_floor(Honest(model, 2000, sigma2, rule).capped()) <= truth
     assert truth * (1 - 1e-6) <= ceiling(question, truth).risk.total <= 1.1 * truth
     for leaves in (1, 3):
         truth = best_partition(mass, f, ordered, bias, leaves)
@@ -107,7 +107,7 @@ GRIDS = {
 def test_two_continuous_features_against_a_fine_search(name):
     model, mass, f = GRIDS[name]()
     for n, noise, rule in [(40, 1.0, "zero"), (200, 0.5, "cell_mean")]:
-        question = Question(model, n, noise * model.variance, rule)
+        question = Honest(model, n, noise * model.variance, rule)
         proven = floors(question)
         truth = best_tree(mass, f, leaf_cost(n, question.sigma2, rule))
         assert max(floor.value for floor in proven) <= truth
@@ -134,11 +134,11 @@ def test_a_cells_noise_is_least_at_an_end_of_any_range_of_masses(smallest):
 def test_a_check_proves_nothing_where_its_method_declines(method):
     model = rd.LinearModel([1, 2], correlation=one_factor([0.7] * 2))
     model = LEVELS["three bits"]()[0] if method is JOINT_COVERING else model
-    (floor,) = floors(Question(model, 100, 1.0, "ancestor"), [method])
+    (floor,) = floors(Honest(model, 100, 1.0, "ancestor"), [method])
     assert floor.value > 0
     for other in (
-        Question(model.independent, 100, 1.0, "ancestor"),
-        Question(model, 100, 1.0, "ancestor", 0),
+        Honest(model.independent, 100, 1.0, "ancestor"),
+        Honest(model, 100, 1.0, "ancestor", 0),
     ):
         assert method.proof.declines(other)
         assert method.proof.check(other, floor.certificate) == 0

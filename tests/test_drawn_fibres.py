@@ -6,7 +6,7 @@ import pytest
 import rdbounds as rd
 from rdbounds.floors.interactions import drawn_fibres, drawn_search, fibre_costs, fibres
 from rdbounds.floors.prices import local
-from rdbounds.risk.question import Budget, Question
+from rdbounds.risk import Budget, Honest
 
 IDLE = rd.Component(0)
 
@@ -41,7 +41,7 @@ def test_a_feature_cannot_be_counted_twice_under_a_negative_number():
 @pytest.mark.parametrize("weight", [0.0, 0.4])
 def test_no_fibre_costs_less_than_its_deficits_allow(price, weight):
     """The slope of f along the fibres runs through −ρ times the offset's, which is the worst."""
-    question = Question(with_term(lambda x, y: x * (8 * y - 5)), 10**9, 1e-9, "cell_mean")
+    question = Honest(with_term(lambda x, y: x * (8 * y - 5)), 10**9, 1e-9, "cell_mean")
     sides = [uniform_side(0, slope=2.0), uniform_side(1, slope=0.0)]
     drawn = fibres.drawn(question.model, sides, 0.0, fibres.spread_evenly(3, 256, seed=0))
     prices = local.Certificate(price, 0.0, weight, 0.0, 1e-12, 0.0, ())

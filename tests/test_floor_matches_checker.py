@@ -9,7 +9,7 @@ import rdbounds as rd
 from rdbounds.floors import methods
 from rdbounds.floors.prices.search import on_more_bins
 from rdbounds.floors.prices.shape_costs import shape_prices
-from rdbounds.risk import Budget, Question
+from rdbounds.risk import Budget, Honest
 
 
 def on_levels(effects, chances, copies=1):
@@ -90,7 +90,7 @@ NEARLY_STRAIGHT = rd.AdditiveModel([rd.Component(Polynomial([0, 1, 0.1]))] * 2)
         Budget(on_levels(np.arange(5) ** 1.5, np.full(5, 0.2), copies=12), 16),
         Budget(rd.LinearModel(np.ones(12), stats.expon()), 6),
         Budget(NEARLY_STRAIGHT, 50),
-        Question(NEARLY_STRAIGHT, 3000, 0.1, "cell_mean"),
+        Honest(NEARLY_STRAIGHT, 3000, 0.1, "cell_mean"),
     ],
     ids=["squares", "levels", "exponential", "many pieces", "honest"],
 )

@@ -15,7 +15,7 @@ from scipy import stats
 
 import rdbounds as rd
 from rdbounds.floors import methods
-from rdbounds.risk.question import Budget, Question
+from rdbounds.risk import Budget, Honest, Question
 
 FACTOR = 1.25
 FAIR_BITS = exhaustive.as_bits([1.0, 0.7, -0.5], 0.5)
@@ -31,12 +31,12 @@ class Case(NamedTuple):
 
 
 def honest(features, n, sigma2, rule):
-    question = Question(exhaustive.as_model(features), n, sigma2, rule)
+    question = Honest(exhaustive.as_model(features), n, sigma2, rule)
     return Case(question, exhaustive.optimum(features, n, sigma2, rule))
 
 
 def any_leaf(features, n, sigma2):
-    question = Question(exhaustive.as_model(features), n, sigma2, "ancestor", 0)
+    question = Honest(exhaustive.as_model(features), n, sigma2, "ancestor", 0)
     return Case(question, exhaustive.best_tree(features, n, sigma2, min_leaf=0))
 
 
@@ -63,7 +63,7 @@ def correlated_bits():
     levels = joint_truth.on_bits([1, 0.5, 0.25], [0.5] * 3, [0.7] * 3)
     cost = joint_truth.leaf_cost(30, 2.0, "cell_mean")
     optimum = joint_truth.best_partition(levels.mass, levels.f, levels.ordered, cost)
-    return Case(Question(levels.model, 30, 2.0, "cell_mean"), optimum)
+    return Case(Honest(levels.model, 30, 2.0, "cell_mean"), optimum)
 
 
 def with_one_term(term, feature):

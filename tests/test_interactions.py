@@ -15,7 +15,7 @@ from scipy import stats
 import rdbounds as rd
 from rdbounds.cli.main import cli
 from rdbounds.floors import methods
-from rdbounds.risk.question import UNRELATED, Budget, Question
+from rdbounds.risk import UNRELATED, Budget, Honest
 
 SAMPLE = Path(__file__).parent / "data" / "model_v3.toml"
 IDLE, BIT = rd.Component(0), rd.Component(0, {-1: 0.5, 1: 0.5})
@@ -132,7 +132,7 @@ def test_honest_ends_on_finite_features_are_the_best_of_all_trees(seed):
 
     found = rd.bracket(model, n=n, sigma2=0.5, empty_leaf=rule)
     assert (found.lower, found.upper) == pytest.approx([best(root)] * 2, rel=1e-8)
-    assert 0 < drawn_fibres(Question(model, n, 0.5, rule)) <= best(root)
+    assert 0 < drawn_fibres(Honest(model, n, 0.5, rule)) <= best(root)
     assert rd.bracket(model, n=n, sigma2=0.5, min_leaf=seed % 2).ratio == pytest.approx(1, abs=1e-8)
 
 
@@ -278,7 +278,7 @@ def test_without_a_term_the_results_are_the_additive_ones():
 def test_no_additive_floor_or_published_bound_takes_interactions(tmp_path):
     model = pair(-2, *[rd.Component(1, {0: 0.5, 1: 0.5})] * 2)
     for method in (*methods.HONEST, *methods.ANY_LEAF, *methods.BUDGET, *methods.CORRELATED):
-        for question in (Question(model, 50, 1.0, "ancestor"), Budget(model, 2)):
+        for question in (Honest(model, 50, 1.0, "ancestor"), Budget(model, 2)):
             assert method.proof.declines(question) == UNRELATED
     assert all(bound.value is None for bound in rd.analyze(model, n=50).results[0].bounds.values())
     for bound in (rd.rate_distortion_bound, rd.slope_bound):

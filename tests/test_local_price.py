@@ -15,7 +15,7 @@ from rdbounds.features.discrete import Discrete
 from rdbounds.floors.methods import LOCAL_PRICE, quick_floor
 from rdbounds.floors.prices.fibres import Ramp, cheapest, rarity_charge, variance_charge
 from rdbounds.floors.prices.local import Certificate, Scored
-from rdbounds.risk.question import Budget, Question
+from rdbounds.risk import Budget, Honest
 
 REFERENCE = json.loads((Path(__file__).parent / "data" / "local_price.json").read_text())
 CURVES = {
@@ -98,7 +98,7 @@ def test_a_climb_on_the_check_itself_never_passes_the_optimum(seed):
     features, _, n, sigma2 = random_levels(rng)
     features = [(p, effect + 0.1 * rng.normal(size=len(p)), True) for p, effect, _ in features]
     model, leaves = as_model(features), 2 + n % 4
-    question = Budget(model, leaves) if seed % 2 else Question(model, n, sigma2 + 0.01, "cell_mean")
+    question = Budget(model, leaves) if seed % 2 else Honest(model, n, sigma2 + 0.01, "cell_mean")
     truth = (
         least_bias(features, leaves)[-1]
         if seed % 2
@@ -181,7 +181,7 @@ def test_two_curves_against_every_tree_on_a_grid(names, n, sigma2, share):
         return np.array([honest, *bias])
 
     honest, *_, bias = best(0, size, 0, size)
-    assert share * honest < local_floor(Question(model, n, sigma2, "cell_mean")) < honest
+    assert share * honest < local_floor(Honest(model, n, sigma2, "cell_mean")) < honest
     assert share * bias < local_floor(Budget(model, 6)) < bias
 
 
@@ -198,7 +198,7 @@ def test_reference_floors_are_reached(row):
     question = (
         Budget(model, row["leaves"])
         if "leaves" in row
-        else Question(model, row["n"], row["sigma2"], "ancestor")
+        else Honest(model, row["n"], row["sigma2"], "ancestor")
     )
     assert local_floor(question) > 0.97 * row["floor"]
 

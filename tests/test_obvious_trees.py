@@ -8,7 +8,7 @@ import rdbounds as rd
 from rdbounds.ceilings.drawn.jumps import jumps_along
 from rdbounds.ceilings.methods import ceiling
 from rdbounds.ceilings.refining import refined
-from rdbounds.risk import Budget, Question
+from rdbounds.risk import Budget, Honest
 
 IDLE = rd.Component(0)
 NORMAL = rd.Component(0, stats.norm())
@@ -53,7 +53,7 @@ def test_a_function_that_is_a_tree_is_found(build, leaves):
 
 @pytest.mark.slow
 def test_an_honest_tree_on_a_corner_pays_only_for_three_means():
-    best = ceiling(Question(corner(), 100_000, 1.0, "ancestor"), 0.0)
+    best = ceiling(Honest(corner(), 100_000, 1.0, "ancestor"), 0.0)
     assert best.risk.total == pytest.approx(3e-5, rel=0.01)
 
 

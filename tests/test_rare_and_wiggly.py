@@ -10,7 +10,7 @@ from scipy import integrate, stats
 import rdbounds as rd
 from rdbounds.floors.methods import DRAWN_VALUES, JOINT_COVERING, proved
 from rdbounds.models.correlation import patterned
-from rdbounds.risk.question import Budget, Question
+from rdbounds.risk import Budget, Honest
 
 
 def floor_by(method, question, scale):
@@ -42,7 +42,7 @@ def test_a_level_that_is_only_just_permissible_is_not_barred(rarer):
         empty_leaf="cell_mean",
     )
     assert stump.permissible and stump.total == pytest.approx(1.48e-10, rel=0.01)
-    found = floor_by(JOINT_COVERING, Question(model, 101_000_000, 0.01, "cell_mean"), 1e-10)
+    found = floor_by(JOINT_COVERING, Honest(model, 101_000_000, 0.01, "cell_mean"), 1e-10)
     assert (0.3 if rarer else 0.95) * stump.total <= found <= stump.total
 
 

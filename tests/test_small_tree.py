@@ -13,7 +13,7 @@ from rdbounds.distilling.training import Training
 from rdbounds.fitting.honest_trees import excess_on_rows
 from rdbounds.learners.cart import Cart
 from rdbounds.models.linear import LinearModel
-from rdbounds.risk.question import Question
+from rdbounds.risk import Honest
 from rdbounds.trees.search import Search
 
 
@@ -71,7 +71,7 @@ def test_the_ceiling_on_rows_is_what_an_honest_tree_scores():
     X, test = rng.random((2, 20_000, 2))
     tree = Cart(X, X.sum(axis=1), 0, min_leaf=200)
     ceiling = excess_on_rows(
-        tree, Question(LinearModel([1, 1]), n, 0.1, "ancestor"), test, test.sum(axis=1)
+        tree, Honest(LinearModel([1, 1]), n, 0.1, "ancestor"), test, test.sum(axis=1)
     ).mean()
     risks = np.zeros(6)
     for fresh in rng.random((300, n, 2)):

@@ -38,7 +38,7 @@ from rdbounds.floors.prices.shape_costs import (
 )
 from rdbounds.floors.prices.toll import Tolled
 from rdbounds.floors.values.square_law import square_law
-from rdbounds.risk.question import RULES, Budget, Kind, Question
+from rdbounds.risk import RULES, Budget, DepthLimit, Honest
 
 SMALL = json.loads((Path(__file__).parent / "data" / "small_boolean.json").read_text())
 CURVES = {
@@ -91,7 +91,7 @@ def assert_brackets(model, n, sigma2, rule, truth):
     assert bracket.lower <= truth * (1 + 1e-9)
     assert bracket.upper >= truth * (1 - 1e-9) - 1e-28
     assert bracket.risk.permissible
-    for method, value in every_floor(Question(model, n, sigma2, rule)).items():
+    for method, value in every_floor(Honest(model, n, sigma2, rule)).items():
         assert value <= truth * (1 + 1e-9), method.name
     return bracket
 
@@ -133,7 +133,7 @@ def test_under_ancestor_small_models_are_solved_for_any_min_leaf(seed):
         bracket = rd.bracket(model, n=n, sigma2=sigma2, min_leaf=min_leaf)
         assert bracket.lower <= truth
         assert [bracket.lower, bracket.upper] == pytest.approx([truth] * 2, rel=1e-8, abs=1e-200)
-        floors = every_floor(Question(model, n, sigma2, "ancestor", min_leaf))
+        floors = every_floor(Honest(model, n, sigma2, "ancestor", min_leaf))
         assert max(floors.values()) <= truth
 
 
@@ -154,7 +154,7 @@ def test_monotone_floors_hold_at_every_smaller_size(seed):
     n = int(rng.integers(2, 14))
     rule = RULES[seed % 3]
     least = min(optimum(as_bits(beta, pi), k, sigma2, rule) for k in range(1, n + 1))
-    floors = every_floor(Question(rd.BooleanModel(beta, pi), n, sigma2, rule).capped())
+    floors = every_floor(Honest(rd.BooleanModel(beta, pi), n, sigma2, rule).capped())
     assert max(floors.values()) <= least * (1 + 1e-9)
 
 
@@ -166,7 +166,7 @@ def test_knapsack_floor_is_below_the_best_tree_on_more_bits(seed, monkeypatch):
     model = rd.BooleanModel(rng.normal(size=10) / np.arange(1, 11), 0.15)
     n = int(10 ** rng.uniform(2, 4))
     ceiling = rd.bracket(model, n=n, empty_leaf="cell_mean").upper
-    floor = every_floor(Question(model, n, 1.0, "cell_mean"))[methods.KNAPSACK]
+    floor = every_floor(Honest(model, n, 1.0, "cell_mean"))[methods.KNAPSACK]
     assert 0.6 * ceiling < floor <= ceiling
 
 
@@ -338,7 +338,7 @@ def test_rounding_in_a_cells_mean_or_variance_is_not_a_cost():
         rd.bracket(rd.BooleanModel(beta, pi), n=20_000, sigma2=0, empty_leaf="zero").lower <= truth
     )
     tied = as_model([([0.001, 0.299, 0.7], [0.1, 0.1, 0.7], True)])
-    assert max(every_floor(Question(tied, 100, 0.0, "cell_mean")).values()) == 0
+    assert max(every_floor(Honest(tied, 100, 0.0, "cell_mean")).values()) == 0
 
 
 def test_a_floor_above_the_tree_is_raised_not_clipped(monkeypatch):
@@ -356,16 +356,16 @@ def finite_settings(rng):
 def honest_questions(rng):
     for i, (features, intercept, n, sigma2) in enumerate(finite_settings(rng)):
         rule = RULES[i % 3]
-        question = Question(as_model(features, intercept), n, sigma2, rule)
+        question = Honest(as_model(features, intercept), n, sigma2, rule)
         yield question, optimum(features, n, sigma2, rule, intercept)
     points = (np.arange(600) + 0.5) / 600
     square = rd.AdditiveModel([rd.Component(np.square)])
-    yield Question(square, 40, 0.05, "zero"), best_intervals(points**2, 40, 0.05, "zero") * 1.001
+    yield Honest(square, 40, 0.05, "zero"), best_intervals(points**2, 40, 0.05, "zero") * 1.001
 
 
 def any_leaf_questions(rng):
     for features, intercept, n, sigma2 in finite_settings(rng):
-        question = Question(as_model(features, intercept), n, sigma2, "ancestor", 0)
+        question = Honest(as_model(features, intercept), n, sigma2, "ancestor", 0)
         yield question, best_tree(features, n, sigma2, 0)
 
 
@@ -380,9 +380,9 @@ def correlated_questions(rng):
     model, *levels = LEVELS["three bits"]()
     yield Budget(model, 3), joint_truth.best_partition(*levels, joint_truth.bias, 3)
     cost = joint_truth.leaf_cost(30, 2.0, "cell_mean")
-    yield Question(model, 30, 2.0, "cell_mean"), joint_truth.best_partition(*levels, cost)
+    yield Honest(model, 30, 2.0, "cell_mean"), joint_truth.best_partition(*levels, cost)
     lines = rd.LinearModel([1, 0.5], stats.norm(), correlation=[[1, 0.5], [0.5, 1]])
-    question = Question(lines, 100, 1.0, "cell_mean")
+    question = Honest(lines, 100, 1.0, "cell_mean")
     yield question, ceiling(question, methods.quick_floor(question).value).risk.total
 
 
@@ -415,18 +415,6 @@ def test_a_certificate_proves_much_and_no_corrupted_one_too_much(list_name):
         assert method in responded, method.name
 
 
-#: The questions and the rules that each proof covers on independent features. It declines others.
-ANCESTOR = ({Kind.HONEST, Kind.ANY_LEAF}, ["ancestor"])
-HYPOTHESES = {
-    **dict.fromkeys(["fair_bits", "exhaustive", "last_node", "rarity"], ANCESTOR),
-    **dict.fromkeys(["toll", "covering", "knapsack"], ({Kind.HONEST}, RULES)),
-    **dict.fromkeys(
-        ["interval", "leaf_count", "local_price", "values"], ({Kind.HONEST, Kind.BUDGET}, RULES)
-    ),
-    "priced_leaves": ({Kind.BUDGET}, RULES),
-}
-
-
 def every_question():
     """Each kind of question on some small models, with independent and with correlated features."""
     builds = [partial(rd.BooleanModel, [1, -1], pi) for pi in (0.5, 0.3)]
@@ -434,10 +422,11 @@ def every_question():
     for build, matrix in product(builds, [None, [[1, 0.99], [0.99, 1]]]):
         model = build(correlation=matrix)
         for rule in RULES:
-            yield Question(model, 5, 0.01, rule)
-        yield Question(model, 5, 0.01, "ancestor", 0)
+            yield Honest(model, 5, 0.01, rule)
+        yield Honest(model, 5, 0.01, "ancestor", 0)
         yield Budget(model, 2)
         yield Budget(model, 2).priced(0.1)
+        yield DepthLimit(model, 1)
 
 
 @pytest.mark.parametrize(
@@ -447,13 +436,12 @@ def every_question():
 )
 def test_a_method_declines_what_its_proof_does_not_cover_and_then_proves_nothing(method):
     """It is handed a certificate that proves something elsewhere."""
-    asked, rules = HYPOTHESES[method.name]
     questions = list(every_question())
     taken = [question for question in questions if not method.proof.declines(question)]
     for question in taken:
         # These two charge correlated features nothing.
         assert question.model.correlation is None or method.name in ("interval", "leaf_count")
-        assert question.asks in asked and question.rule in rules
+        assert method.proof.COVERS.includes(question)
     homes = taken
     if method is methods.TOLL:
         # Tolls prove something only on a feature that is neither a bit nor a uniform line.
@@ -469,7 +457,7 @@ def test_a_method_declines_what_its_proof_does_not_cover_and_then_proves_nothing
 def test_the_floors_that_take_correlated_features_hold_for_them(method):
     model = rd.BooleanModel([1, -1, 0.5], correlation=[[1, 0.99, 0], [0.99, 1, 0], [0, 0, 1]])
     if method is methods.INTERVAL:
-        question = Question(model, 5, 0.01, "cell_mean")
+        question = Honest(model, 5, 0.01, "cell_mean")
         one_leaf = model.variance + (model.variance + question.sigma2) / 5
     else:
         question = Budget(model, 1)

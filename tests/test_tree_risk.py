@@ -12,8 +12,7 @@ from sklearn.tree import DecisionTreeRegressor
 import rdbounds as rd
 from rdbounds.ceilings.planned.staged import Estimate, staged_tree
 from rdbounds.ceilings.stages import stages
-from rdbounds.risk import occupancy
-from rdbounds.risk.question import Question
+from rdbounds.risk import Honest, occupancy
 from rdbounds.trees.reshape import unshared
 
 RULES = ("ancestor", "zero", "cell_mean")
@@ -216,7 +215,7 @@ def test_shared_and_relative_splits_change_nothing(rule):
 
 def test_a_tree_of_halvings_has_the_risk_of_its_explicit_copy():
     model = rd.LinearModel([1.0, 0.5], stats.expon())
-    setting = Question(model, 10**5, 1.0, "zero")
+    setting = Honest(model, 10**5, 1.0, "zero")
     tree, _ = staged_tree(setting, stages(setting), Estimate(0.01, 0.005, 0.0, 1.0), "halving")
     shared, explicit = (
         rd.tree_risk(model, t, n=10**5, empty_leaf="zero") for t in (tree, unshared(tree))

@@ -9,14 +9,14 @@ from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.stages import stages
 from rdbounds.cells.classes import bit_cut, by_levels
 from rdbounds.cells.fair_bits import all_fair, best_order
-from rdbounds.risk import Question
+from rdbounds.risk import Honest
 
 #: A tree may have at most 2^62 leaves.
 _MOST_DEPTH = 61
 _DEPTHS_TRIED = 6
 
 
-def on_fair_bits(question: Question, floor: float) -> Iterator[Candidate]:
+def on_fair_bits(question: Honest, floor: float) -> Iterator[Candidate]:
     """The best tree of all, if every feature is a fair bit."""
     if not all_fair(question):
         return
@@ -25,7 +25,7 @@ def on_fair_bits(question: Question, floor: float) -> Iterator[Candidate]:
     yield Candidate(by_levels(question.model, order, cuts), "best_tree", final=True)
 
 
-def halvings(question: Question, floor: float) -> Iterator[Candidate]:
+def halvings(question: Honest, floor: float) -> Iterator[Candidate]:
     """Trees that always halve whichever uniform line varies most, at the greatest few depths.
 
     A planned tree finishes one feature before it starts the next, so an empty leaf's ancestor is

@@ -11,16 +11,17 @@ from rdbounds.ceilings.exact import recursion, slabs
 from rdbounds.ceilings.greedy import population
 from rdbounds.ceilings.planned import plans
 from rdbounds.models import Structure
-from rdbounds.risk import UNRELATED, Budget, Question, TreeRisk, risk_of
+from rdbounds.risk import UNRELATED, Budget, Coverage, Honest, Question, Risk, risk_of
 from rdbounds.trees import Tree
 
 
 class Entry(NamedTuple):
-    """A search, and when it is worth running."""
+    """A search, the questions that it covers, and when it is worth running."""
 
     #: Given a question and a floor, it proposes trees or raises `Declined`. The floor sets its
     #: scale and tells it when to stop.
     search: Callable[[Any, float], Iterator[Candidate]]
+    covers: Coverage
     #: It runs only while the best tree so far has at most this many leaves.
     leaves: float = math.inf
     #: It runs only while that tree's risk is more than this many times the floor.
@@ -28,23 +29,31 @@ class Entry(NamedTuple):
     slow: bool = False
 
 
-HONEST = (
-    Entry(levelled.on_fair_bits),
-    Entry(recursion.on_levels),
-    Entry(plans.search),
-    Entry(levelled.halvings),
-    Entry(population.search, leaves=30_000),
-    Entry(recursion.on_grid, leaves=1000, slow=True),
+_HONEST = Coverage((Honest,), any_leaf=True)
+_BUDGET = Coverage((Budget,))
+_JOINT = Coverage((Honest, Budget), (Structure.COPULA, Structure.INTERACTING), any_leaf=True)
+
+#: Every search. Those that cover a question run in this order.
+SEARCHES = (
+    Entry(levelled.on_fair_bits, _HONEST),
+    Entry(recursion.on_levels, _HONEST),
+    Entry(plans.search, _HONEST),
+    Entry(levelled.halvings, _HONEST),
+    Entry(population.for_sample, _HONEST, leaves=30_000),
+    Entry(recursion.on_grid, _HONEST, leaves=1000, slow=True),
+    Entry(slabs.search, _BUDGET),
+    Entry(population.for_budget, _BUDGET),
+    Entry(leaf_charge.search, _BUDGET, worth=1.02),
+    Entry(recursion.on_joint_levels, _JOINT),
+    Entry(on_draws.search, _JOINT),
 )
-BUDGET = (Entry(slabs.search), Entry(population.search), Entry(leaf_charge.search, worth=1.02))
-ON_DRAWS = (Entry(recursion.on_joint_levels), Entry(on_draws.search))
 
 
 class Ceiling(NamedTuple):
     """The best tree found, and the name of the search that found it."""
 
     tree: Tree
-    risk: TreeRisk
+    risk: Risk
     method: str
     #: Why searches declined or were held back.
     reasons: tuple[str, ...] = ()
@@ -57,7 +66,9 @@ def ceiling(question: Question, floor: float, *, slow: bool = True) -> Ceiling:
     """
     best: Ceiling | None = None
     reasons: list[str | None] = []
-    for entry in _entries_for(question):
+    for entry in SEARCHES:
+        if not entry.covers.includes(question):
+            continue
         if best is not None and not _worth_running(entry, best, floor, slow):
             continue
         is_final = False
@@ -78,12 +89,6 @@ def ceiling(question: Question, floor: float, *, slow: bool = True) -> Ceiling:
         raise SolverError("no method gave a permissible tree; this is a bug in rdbounds")
     worth_saying = tuple(reason for reason in reasons if reason and reason != UNRELATED)
     return best._replace(reasons=worth_saying)
-
-
-def _entries_for(question: Question) -> tuple[Entry, ...]:
-    if question.model.structure is not Structure.INDEPENDENT:
-        return ON_DRAWS
-    return BUDGET if isinstance(question, Budget) else HONEST
 
 
 def _worth_running(entry: Entry, best: Ceiling, floor: float, slow: bool) -> bool:

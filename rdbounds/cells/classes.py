@@ -1,11 +1,12 @@
 """Sorting a model's features into kinds, and building trees that carry the features' names."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.features import Feature
+from rdbounds.features import Coding, Feature
 from rdbounds.models import FullModel
 from rdbounds.trees import LEAF, Tree
 
@@ -58,14 +59,20 @@ def shape_of(model: FullModel, j: int) -> Feature:
 
 
 def tree_on(
-    model: FullModel, feature: Array, threshold: Array, left: Array, right: Array, **more: Any
+    model: FullModel,
+    feature: Array,
+    threshold: Array,
+    left: Array,
+    right: Array,
+    *,
+    own_codings: Mapping[int, Coding | None] | None = None,
+    **more: Any,
 ) -> Tree:
     """A tree with these splits, which carries the names and level codings of the model's features.
 
-    The keyword `own` may map features to codings that replace the model's. Other keywords go to
-    `Tree`.
+    `own_codings` may map features to codings that replace the model's. Other keywords go to `Tree`.
     """
-    own_codings = more.pop("own", {})
+    own_codings = own_codings or {}
     used = np.unique(feature).astype(int).tolist()
     codings = {}
     for j in used:

@@ -14,7 +14,7 @@ import numpy as np
 
 from rdbounds._core import Array
 from rdbounds.cells.classes import splittable
-from rdbounds.risk import Question
+from rdbounds.risk import Honest
 
 #: With leaves of any size, trees are followed for this many levels beyond the level whose nodes
 #: expect one sample.
@@ -39,7 +39,7 @@ class _Weights(NamedTuple):
     surcharge: Array
 
 
-def all_fair(question: Question) -> bool:
+def all_fair(question: Honest) -> bool:
     """Whether the rule is `ancestor`, and every feature that a tree may cut is a fair bit."""
     if question.rule != "ancestor" or question.model.families():
         return False
@@ -48,7 +48,7 @@ def all_fair(question: Question) -> bool:
 
 
 @lru_cache(maxsize=2)
-def best_order(question: Question) -> BestOrder:
+def best_order(question: Honest) -> BestOrder:
     """The best tree for a question on fair bits, found by trying each number of levels."""
     bits = question.model.bits()
     fair = bits.index[bits.pi == 0.5]
@@ -77,7 +77,7 @@ def best_order(question: Question) -> BestOrder:
     return BestOrder(least, shallowest.order)
 
 
-def _weights(question: Question, levels: int, may_go_deeper: bool) -> _Weights:
+def _weights(question: Honest, levels: int, may_go_deeper: bool) -> _Weights:
     """The weights for up to this many levels. The last also covers deeper trees, if allowed."""
     mass = 0.5 ** np.arange(levels + 1)
     halves = np.full((2, levels), 0.5)

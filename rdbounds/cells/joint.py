@@ -17,7 +17,7 @@ from rdbounds.cells.lattice import TOO_MANY, Lattice
 from rdbounds.cells.recursion import Solution, best_on
 from rdbounds.laws import Moments
 from rdbounds.models import InteractionModel
-from rdbounds.risk import UNRELATED, Budget, Question, listed
+from rdbounds.risk import UNRELATED, Question, listed
 from rdbounds.trees import LEAF
 
 #: The limit on the lattice's moves times the square of the number of leaves.
@@ -59,15 +59,17 @@ def joint_lattice(question: Question) -> JointLattice | str:
     if not model.few_cells(model.active):
         return UNRELATED
 
-    if isinstance(question, Budget):
-        space = _lattice_on(model, tuple(model.active))
-        budget_binds = question.leaves < space.values.size
-        if budget_binds and space.moves * question.leaves**2 > _MAX_WORK:
-            return TOO_MANY
-        return space
-    if model.few_cells(range(model.d)):
+    if question.averages_samples and model.few_cells(range(model.d)):
         return _lattice_on(model, tuple(range(model.d)))
-    return _lattice_on(model, tuple(model.active))
+    space = _lattice_on(model, tuple(model.active))
+    if _limit_binds(question, space) and space.moves * question.leaf_limit**2 > _MAX_WORK:
+        return TOO_MANY
+    return space
+
+
+def _limit_binds(question: Question, space: JointLattice) -> bool:
+    """Whether a tree may have fewer leaves than the lattice has points."""
+    return question.leaf_limit < space.values.size
 
 
 @lru_cache(maxsize=2)
@@ -84,10 +86,10 @@ def _lattice_on(model: InteractionModel, features: tuple[int, ...]) -> JointLatt
 @lru_cache(maxsize=2)
 def best_joint(question: Question, space: JointLattice) -> Solution:
     """The best tree on this lattice. A budget with a leaf for every point limits nothing."""
-    if not isinstance(question, Budget) or question.leaves >= space.values.size:
+    if not _limit_binds(question, space):
         return best_on(question, space)
     tables = [axis.children() for axis in space.axes]
-    errors = _least_errors(space, tables, question.leaves)
+    errors = _least_errors(space, tables, question.most_leaves)
     return _tree_within(space, tables, errors)
 
 

@@ -47,7 +47,7 @@ class Lattice:
 
     axes: list[Axis]
     #: The variance of the features that no cell cuts.
-    fixed: float
+    uncut_variance: float
 
     @property
     def size(self) -> int:
@@ -69,7 +69,7 @@ class Lattice:
         Some of the cells may be too rare to be permissible.
         """
         means = _over_cells(np.add, mean, [axis.shift for axis in self.axes])
-        variances = _over_cells(np.add, self.fixed, [axis.variance for axis in self.axes])
+        variances = _over_cells(np.add, self.uncut_variance, [axis.variance for axis in self.axes])
         return Moments(self.masses(), means, variances)
 
     def by_rank(self, cells: Array) -> list[Array]:
@@ -142,7 +142,7 @@ def _axes(question: Question, idle: bool, sort: bool, bins: int) -> Iterator[Axi
             shape = family.shape
             in_order = shape.ordered or sort
             most_levels = MAX_LEVELS if in_order else MAX_UNORDERED
-            if bins and shape.span and question.rule != "zero":
+            if bins and shape.span and not question.empty_predicts_zero:
                 yield WidthAxis(j, feature, bins, question.least_mass)
             elif bins:
                 yield RunAxis(j, feature, bins, question.least_mass)

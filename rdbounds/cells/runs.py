@@ -114,7 +114,7 @@ def path(start: Array) -> list[int]:
     return edges[::-1]
 
 
-def holding(start: Array) -> tuple[Array, Array]:
+def runs_holding_bins(start: Array) -> tuple[Array, Array]:
     """The first and last edges of the run that holds each bin, on each of several shortest paths.
 
     `start` is `Paths.start`, with a column for each path. The results have a row for each bin.

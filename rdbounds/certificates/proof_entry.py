@@ -12,6 +12,7 @@ from rdbounds.certificates.model_entry import Entry, file_cuts, shape_of
 from rdbounds.floors import methods
 from rdbounds.floors.prices.local import Certificate
 from rdbounds.published import kkt, problem, slopes
+from rdbounds.risk import Budget, Honest
 
 #: The methods that the checker knows.
 CHECKABLE = ("local_price", "covering", "exhaustive", "priced_leaves", "fair_bits")
@@ -35,10 +36,14 @@ class Candidate(NamedTuple):
 NO_PROOF = Candidate("none", None)
 
 
-def candidates(question: Any, names: tuple[str, ...] = CHECKABLE) -> Iterator[Candidate]:
+def candidates(
+    question: Honest | Budget, names: tuple[str, ...] = CHECKABLE
+) -> Iterator[Candidate]:
     """A local price that has no scores, and then a search by each named method that applies."""
     # The checker's local price leaves out what empty leaves cost, so it is sought without that.
-    without_empty = replace(question, rule="cell_mean") if question.rule == "zero" else question
+    without_empty = question
+    if isinstance(question, Honest) and question.empty_predicts_zero:
+        without_empty = replace(question, rule="cell_mean")
     scale = methods.quick_floor(question).value or 1.0
     if methods.LOCAL_PRICE.proof.declines(question):
         yield NO_PROOF
@@ -55,16 +60,18 @@ def candidates(question: Any, names: tuple[str, ...] = CHECKABLE) -> Iterator[Ca
         yield Candidate(method.name, certificate)
 
 
-def _constant_price(question: Any, scale: float) -> Candidate:
+def _constant_price(question: Honest | Budget, scale: float) -> Candidate:
     """The interval bound, or the leaf count, as a local price that has no scores."""
     # The checker needs a price above 0.
     price = max(methods.quick_floor(question).certificate.price, 1e-30 * scale, 1e-250)
-    rate = price / question.leaves if hasattr(question, "leaves") else 0.0
+    rate = price / question.leaf_limit
     certificate = Certificate(price, step=0, weight=0, weight_step=0, rate=rate, bend=0, classes=())
     return Candidate("local_price", certificate)
 
 
-def proof_entry(question: Any, candidate: Candidate, model: Entry, fineness: float) -> Entry:
+def proof_entry(
+    question: Honest | Budget, candidate: Candidate, model: Entry, fineness: float
+) -> Entry:
     """The file's `proof`, for the file's `model`.
 
     `fineness` scales the number of bins of the features that have no scores.
@@ -81,14 +88,14 @@ def proof_entry(question: Any, candidate: Candidate, model: Entry, fineness: flo
         proof["axes"] = _axis_entries(question, idle=certificate.idle)
     elif method == "priced_leaves":
         # The search prices the whole budget, and the file prices one leaf.
-        proof["charge"] = max(certificate, 0) / question.leaves
+        proof["charge"] = max(certificate, 0) / question.leaf_limit
         proof["axes"] = _axis_entries(question, idle=True)
     elif method == "exhaustive":
         proof["axes"] = _axis_entries(question, idle=True)
     return proof
 
 
-def _axis_entries(question: Any, *, idle: bool) -> list[Entry]:
+def _axis_entries(question: Honest | Budget, *, idle: bool) -> list[Entry]:
     """The axes of the question's cells, with or without the features that have no effect."""
     cells: Any = lattice(question, idle=idle)
     return [{"members": axis.members} for axis in cells.axes]
@@ -133,9 +140,9 @@ def _bin_count(shape: Any, variance: float, price: float) -> int:
     return int(np.clip(_BINS_PER_PIECE * pieces, _FEWEST_BINS, _MOST_BINS))
 
 
-def published_entries(question: Any) -> list[Entry]:
+def published_entries(question: Honest | Budget) -> list[Entry]:
     """The file's `published`: each general bound that applies, with its multiplier."""
-    if hasattr(question, "leaves") or not question.sigma2:
+    if isinstance(question, Budget) or not question.sigma2:
         return []
     model = question.model
     entries = []
@@ -150,7 +157,7 @@ def published_entries(question: Any) -> list[Entry]:
     return entries
 
 
-def _bound_entry(posed: Any, question: Any) -> Entry:
+def _bound_entry(posed: Any, question: Honest) -> Entry:
     best = kkt.solve(posed, posed.log_price(question.n, question.sigma2))
     value = down(posed.scale * best.value, margin=_PUBLISHED_MARGIN)
     return {"theorem": posed.theorem, "value": value, "log_multiplier": best.log_slope}

@@ -18,6 +18,7 @@ from rdbounds.certificates.proof_entry import (
 from rdbounds.certificates.verify import checked
 from rdbounds.checker.fields import LARGEST
 from rdbounds.floors.methods import Floor
+from rdbounds.risk import Budget, Honest
 
 if TYPE_CHECKING:
     from rdbounds.checker.result import Verdict
@@ -40,7 +41,13 @@ class _Trial(NamedTuple):
     verdict: "Verdict"
 
 
-def save(question: Any, reported: Floor, tree: Any, path: files.PathLike, progress: bool) -> float:
+def save(
+    question: Honest | Budget | None,
+    reported: Floor,
+    tree: Any,
+    path: files.PathLike,
+    progress: bool,
+) -> float:
     """Write the certificate of a bracket, and return the floor that it proves."""
     if question is None:
         raise refusal("a result that was copied or pickled has no model; save from the original")
@@ -53,7 +60,7 @@ def save(question: Any, reported: Floor, tree: Any, path: files.PathLike, progre
     return lower
 
 
-def _draft(question: Any, reported: Floor, tree: Any) -> Entry:
+def _draft(question: Honest | Budget, reported: Floor, tree: Any) -> Entry:
     """The file without its proof, and with claims that any proof and any tree would meet."""
     file: Entry = {
         "format": "rdbounds-certificate",
@@ -61,7 +68,7 @@ def _draft(question: Any, reported: Floor, tree: Any) -> Entry:
         "lower": 0,
         "upper": LARGEST,
     }
-    if hasattr(question, "leaves"):
+    if isinstance(question, Budget):
         file["leaves"] = question.leaves
     else:
         file["n"] = question.n
@@ -75,7 +82,7 @@ def _draft(question: Any, reported: Floor, tree: Any) -> Entry:
     return file
 
 
-def _rounds(question: Any, reported: Floor) -> Iterator[_Round]:
+def _rounds(question: Honest | Budget, reported: Floor) -> Iterator[_Round]:
     """The proofs to try. Each later round is less work for the checker, and proves less."""
     if reported.method in CHECKABLE:
         yield _Round([Candidate(reported.method, reported.certificate)])
@@ -85,7 +92,7 @@ def _rounds(question: Any, reported: Floor) -> Iterator[_Round]:
     yield _Round([NO_PROOF])
 
 
-def _best_trial(question: Any, reported: Floor, draft: Entry, progress: bool) -> _Trial:
+def _best_trial(question: Honest | Budget, reported: Floor, draft: Entry, progress: bool) -> _Trial:
     """The file that proves the highest floor, in the first round in which any file holds."""
     for proofs, fineness in _rounds(question, reported):
         trials = []

@@ -16,7 +16,7 @@ from rdbounds.floors.methods import quick_floor
 from rdbounds.learners.cart import Cart
 from rdbounds.learners.smoother import Smooth
 from rdbounds.models import AdditiveModel, FullModel
-from rdbounds.risk import Question
+from rdbounds.risk import Honest
 
 PLUG_IN = "This model is a plug-in estimate from data, so its floors are estimates, not proofs."
 MISFIT = (
@@ -40,7 +40,7 @@ class Description:
     #: Whether the model's features are so like the table's that its floors speak of the table.
     applies: bool
     #: What a leaf of an honest tree costs, on the scale of `rows.y`.
-    question: Question
+    question: Honest
 
 
 def correlated_features(model: FullModel) -> int:
@@ -59,7 +59,7 @@ def describe(models: Validation, final: Training) -> Description:
     independent = all(check.passed for check in joint_checks)
     fitted = additive_fit(rows, smooth, noise, dependent=not independent)
     model = fitted.model
-    question = Question(model, _effective_size(models), noise, "ancestor")
+    question = Honest(model, _effective_size(models), noise, "ancestor")
 
     size = min(len(rows.y), _MOST_ROWS)
     rng = np.random.default_rng([rows.seed, 4])
@@ -110,7 +110,7 @@ def _joint_checks_of_copula(
     )
 
 
-def _checks_against_the_floor(models: Validation, question: Question) -> tuple[Check, Check]:
+def _checks_against_the_floor(models: Validation, question: Honest) -> tuple[Check, Check]:
     """Whether interactions are small beside the model's floor, and honest CART stays above it."""
     variance = models.rows.scale**2
     floor = 0.0
@@ -123,7 +123,7 @@ def _checks_against_the_floor(models: Validation, question: Question) -> tuple[C
     )
 
 
-def _check_trees(rows: Rows, smooth: Smooth, question: Question, drawn: Array, size: int) -> Check:
+def _check_trees(rows: Rows, smooth: Smooth, question: Honest, drawn: Array, size: int) -> Check:
     """Whether a tree does as well on `size` rows drawn from the model as on the table's."""
     batches = np.split(drawn, len(drawn) // size)
     on_model = np.concatenate([_tree_risks(rows, smooth, question, X, None) for X in batches])
@@ -132,7 +132,7 @@ def _check_trees(rows: Rows, smooth: Smooth, question: Question, drawn: Array, s
 
 
 def _tree_risks(
-    rows: Rows, smooth: Smooth, question: Question, X: Array, weights: Array | None
+    rows: Rows, smooth: Smooth, question: Honest, X: Array, weights: Array | None
 ) -> Array:
     """Row by row, the held-out excess risk of an honest tree for the additive fit's values on X."""
     values = smooth.predict(X)

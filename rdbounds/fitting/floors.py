@@ -17,7 +17,7 @@ from rdbounds.fitting.description import Description
 from rdbounds.fitting.validation import Validation
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.floors.values.grouping import value_floor
-from rdbounds.risk import KAPPA, Budget, Question, inverse_count
+from rdbounds.risk import KAPPA, Budget, Honest, Question, inverse_count
 
 #: The honest floor holds for leaves whose rows outweigh the lightest rows, which together have
 #: this share of all the weight.
@@ -101,7 +101,7 @@ def floors_for_honest_trees(best: BestModel, n: int, ceiling: float | None = Non
         light = np.quantile(best.weights, _LIGHT, weights=best.weights, method="inverted_cdf")
         n = math.ceil(n / min(light, 1))
     rule = "cell_mean" if best.interactions else "ancestor"
-    question = Question(best.description.model, n, best.noise * best.variance, rule)
+    question = Honest(best.description.model, n, best.noise * best.variance, rule)
     grouping = {"price": best.noise / n, "cap": KAPPA * best.noise}
     # An honest tree's risk on the interactions alone is their variance times at most 1 + h.
     peak_of_h = inverse_count(np.linspace(1, 2, 101) / n, n).max() + 1e-4

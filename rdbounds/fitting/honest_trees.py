@@ -10,7 +10,7 @@ from rdbounds.distilling import Training
 from rdbounds.distilling.synthetic import more_rows
 from rdbounds.fitting.validation import Validation
 from rdbounds.learners.cart import Cart
-from rdbounds.risk import Question
+from rdbounds.risk import Honest
 
 #: The multiples of n at which the best honest tree is bracketed.
 GROWTH = (1, 2, 10)
@@ -30,7 +30,7 @@ class HonestTrees:
     halved: Array
 
 
-def score_honest_trees(models: Validation, question: Question) -> HonestTrees:
+def score_honest_trees(models: Validation, question: Honest) -> HonestTrees:
     """In each fold, find splits on the best model's values, and price leaves as `question` does."""
     rows = models.rows
     halved = []
@@ -66,7 +66,7 @@ def _noise_free_tree(training: Training, model: str) -> Cart:
     return Cart(training.coder(X), values, training.rows.seed, min_leaf=3, weights=weights)
 
 
-def excess_on_rows(tree: Cart, question: Question, X: Array, values: Array) -> Array:
+def excess_on_rows(tree: Cart, question: Honest, X: Array, values: Array) -> Array:
     """Row by row, the excess risk of the best pruning of a tree grown on f's noise-free values.
 
     The bias is taken on the new rows X, where f has these `values`. The cost of averaging n noisy

@@ -16,7 +16,7 @@ from rdbounds.published.bounds import METHODS, Bound, bounds_on
 from rdbounds.published.corollaries import Corollary, inapplicable
 from rdbounds.published.problem import linear_problem, slope_problem
 from rdbounds.published.slopes import choose_slopes, cube_slopes, why_no_slopes
-from rdbounds.risk import RULES, Question
+from rdbounds.risk import RULES, Honest
 
 Published = Bound | Corollary
 
@@ -149,8 +149,8 @@ def analyze(
         except InputError as error:
             warnings += [f"There is no bracket: {error}."] * bracket
 
-    def question(count: int, rule: str) -> Question:
-        return Question.checked(model, count, noise, rule, min_leaf)
+    def question(count: int, rule: str) -> Honest:
+        return Honest.checked(model, count, noise, rule, min_leaf)
 
     size = None
     if targeted:
@@ -174,7 +174,7 @@ def analyze(
             if lower:
                 # The published bounds speak of leaves that expect one sample.
                 judge = (min_leaf == 1 and brackets.get("zero")) or bracket_of(
-                    Question(known, count, noise, "zero")
+                    Honest(known, count, noise, "zero")
                 )
                 statuses = {key: _status(value, judge) for key, value in lower.items()}
             warnings += brackets[rules[0]].warnings

@@ -11,7 +11,7 @@ from rdbounds.cells.classes import splittable
 from rdbounds.certificates.write import save
 from rdbounds.floors.methods import Floor, floor, quick_floor
 from rdbounds.models import FullModel, full_model
-from rdbounds.risk import Budget, Kind, Question, TreeRisk
+from rdbounds.risk import Budget, Honest, Question, Risk, TreeRisk, honest_risk
 from rdbounds.trees import Tree
 
 #: Past this ratio of the ends, the notes name any limit that held a method back.
@@ -34,7 +34,7 @@ class Ends(Graded):
     #: Reasons to doubt that it answers the user's question.
     warnings: tuple[str, ...]
     _certificate: Any = field(default=None, compare=False, kw_only=True)
-    _question: Question | None = field(default=None, compare=False, kw_only=True)
+    _question: Honest | Budget | None = field(default=None, compare=False, kw_only=True)
 
     def __getstate__(self) -> dict[str, Any]:
         """A model may hold a lambda, which must not keep the result from being pickled."""
@@ -162,16 +162,16 @@ def bracket(
     >>> round(found.lower, 5), round(found.upper, 5), found.tree.n_leaves
     (0.00806, 0.00806, 8)
     """
-    return bracket_of(Question.checked(model, n, sigma2, empty_leaf, min_leaf))
+    return bracket_of(Honest.checked(model, n, sigma2, empty_leaf, min_leaf))
 
 
-def ends(question: Question) -> tuple[dict[str, Any], TreeRisk]:
+def ends(question: Honest | Budget) -> tuple[dict[str, Any], Risk]:
     """The fields of `Ends` but its warnings, and the risk of the best tree found."""
     # With interactions even the first floor is costly, and no ceiling needs it. It is still run for
     # leaves of any size, since it is what refuses them.
-    if question.model.terms and question.asks is not Kind.ANY_LEAF:
-        rough_floor = 0.0
-    else:
+    any_leaf = question.averages_samples and not question.min_leaf
+    rough_floor = 0.0
+    if any_leaf or not question.model.terms:
         rough_floor = quick_floor(question).value
     top = ceiling(question, rough_floor)
     low = floor(question, top.risk.total)
@@ -217,20 +217,20 @@ def _notes_on_width(question: Question, low: Floor, top: Ceiling) -> tuple[str, 
 
 def crossed(top: Ceiling, how: str) -> SolverError:
     """The error for ends in the wrong order."""
-    if top.risk.confidence:
+    if top.risk.on_draws:
         cause = "the draws have missed something rare in this model, so neither can be trusted"
     else:
         cause = "this is a bug in rdbounds"
     return SolverError(f"{how}; {cause}")
 
 
-def bracket_of(question: Question) -> Bracket:
+def bracket_of(question: Honest) -> Bracket:
     """The bracket for a question that is already checked."""
     fields, risk = ends(question)
     return Bracket(
         **fields,
         warnings=(*question.model.warnings, *rare_levels(question)),
-        risk=risk,
+        risk=honest_risk(question, risk),
         n=question.n,
         sigma2=question.sigma2,
         empty_leaf=question.rule,
@@ -238,7 +238,7 @@ def bracket_of(question: Question) -> Bracket:
     )
 
 
-def rare_levels(question: Question) -> tuple[str, ...]:
+def rare_levels(question: Honest) -> tuple[str, ...]:
     """A warning if a feature that matters has a level too rare for a permissible leaf."""
     model = question.model
     bits, _, pi = model.bits()

@@ -3,33 +3,41 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from rdbounds._core import MAX_SAMPLES, Graded, InputError, checks, grade
 from rdbounds.ceilings.methods import Ceiling, ceiling
-from rdbounds.floors.methods import floor, quick_floor
+from rdbounds.floors.methods import Floor, floor, quick_floor
 from rdbounds.models import FullModel
 from rdbounds.oracle.bracket import crossed, rare_levels
-from rdbounds.risk import Budget, Question, UpTo, risk_of
+from rdbounds.oracle.crossing import last_above_one
+from rdbounds.risk import Budget, Honest, risk_of
 from rdbounds.trees import Tree
 
+#: The most times that the search for the necessary size starts again on a narrower range.
 _RESTARTS = 12
+#: The first step of that search multiplies the size by at most this.
+_LONGEST_STRIDE = 30.0
+#: The slow floors are tried only if the two sizes differ by more than this factor.
+_WIDE = 1.15
 
 
 @dataclass(frozen=True, repr=False)
 class SampleSize(Graded):
-    """No permissible honest tree reaches `risk` with fewer than `necessary` samples; `tree` does with `sufficient`.
+    """How many samples an honest tree needs to reach the excess risk `risk`.
 
-    Either is None if it lies beyond 1e18, and `reason` then says so.
+    No permissible honest tree reaches it with fewer than `necessary` samples, and `tree` does with
+    `sufficient`. Either is None if it lies beyond 1e18, and `reason` then says so.
     """
 
     risk: float
     necessary: int | None
-    #: No tree with fewer leaves reaches it, however it was trained.
+    #: No tree with fewer leaves reaches the risk, however it was trained.
     necessary_leaves: int | None
     sufficient: int | None
     tree: Tree | None
-    #: The exact risk of `tree` at `sufficient` samples.
+    #: The risk of `tree` at `sufficient` samples.
     achieved: float | None
     #: About how many samples least squares needs; None unless the model is linear.
     least_squares: int | None
@@ -40,28 +48,25 @@ class SampleSize(Graded):
     warnings: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        fitted = {"n": self.least_squares, "approximate": True}
-        own = (
-            "risk",
-            "necessary",
-            "necessary_leaves",
-            "sufficient",
-            "achieved",
-            "sigma2",
-            "empty_leaf",
-            "min_leaf",
-        )
-        return {
-            **{key: getattr(self, key) for key in own},
+        data: dict[str, Any] = {
+            "risk": self.risk,
+            "necessary": self.necessary,
+            "necessary_leaves": self.necessary_leaves,
+            "sufficient": self.sufficient,
+            "achieved": self.achieved,
+            "sigma2": self.sigma2,
+            "empty_leaf": self.empty_leaf,
+            "min_leaf": self.min_leaf,
             "test_mse": self.risk + self.sigma2,
-            **({"reason": self.reason} if self.reason else {}),
-            "leaves": self.tree.n_leaves if self.tree else None,
-            "least_squares": fitted
-            if self.least_squares
-            else {"n": None, "reason": "the model is not linear"},
-            **grade(self.rigour),
-            "warnings": list(self.warnings),
         }
+        if self.reason:
+            data["reason"] = self.reason
+        data["leaves"] = self.tree.n_leaves if self.tree else None
+        if self.least_squares:
+            data["least_squares"] = {"n": self.least_squares, "approximate": True}
+        else:
+            data["least_squares"] = {"n": None, "reason": "the model is not linear"}
+        return data | grade(self.rigour) | {"warnings": list(self.warnings)}
 
 
 def sample_size(
@@ -73,7 +78,7 @@ def sample_size(
     empty_leaf: str = "ancestor",
     min_leaf: float = 1,
 ) -> SampleSize:
-    """The samples that an honest tree needs to reach an excess risk, and the leaves that any tree needs.
+    """The samples that an honest tree needs to reach a risk, and the leaves that any tree needs.
 
     The samples counted are those for the leaf means; finding the partition takes more.
 
@@ -82,34 +87,78 @@ def sample_size(
     model : BooleanModel, LinearModel, AdditiveModel or InteractionModel
         The features' law and f.
     risk, share : float
-        The target, as an excess risk (test MSE less the noise variance) or as a share of Var f. Give one of them.
+        The target, as an excess risk (test MSE less the noise variance) or as a share of Var f.
+        Give one of them.
     sigma2, empty_leaf, min_leaf
         As in `bracket`.
 
     Returns
     -------
     SampleSize
-        No permissible honest tree reaches the target with fewer than `necessary` samples, and `tree` does with
-        `sufficient`. No tree at all does with fewer than `necessary_leaves` leaves. Each is found to 1%, or to
-        5% if `rigour` is statistical.
+        No permissible honest tree reaches the target with fewer than `necessary` samples, and
+        `tree` does with `sufficient`. No tree at all does with fewer than `necessary_leaves`
+        leaves. Each is found to within 1%, or 5% if `rigour` is statistical.
 
     Examples
     --------
     >>> import rdbounds as rd
-    >>> found = rd.sample_size(rd.BooleanModel([1, 1]), risk=0.05)
-    >>> found.necessary, found.sufficient, found.necessary_leaves
+    >>> size = rd.sample_size(rd.BooleanModel([1, 1]), risk=0.05)
+    >>> size.necessary, size.sufficient, size.necessary_leaves
     (84, 84, 4)
     """
-    return sample_size_of(
-        Question.checked(model, MAX_SAMPLES, sigma2, empty_leaf, min_leaf), risk, share
-    )
+    question = Honest.checked(model, MAX_SAMPLES, sigma2, empty_leaf, min_leaf)
+    return sample_size_of(question, risk, share)
+
+
+class _Success(NamedTuple):
+    """A sample size, and a tree that meets the target with that many samples."""
+
+    n: int
+    ceiling: Ceiling
 
 
 def sample_size_of(
-    question: Question, risk: float | None, share: float | None, prefix: str = ""
+    question: Honest, risk: float | None, share: float | None, prefix: str = ""
 ) -> SampleSize:
-    """`prefix` begins the caller's names for the risk and the share."""
+    """`sample_size` for a checked question, whose own n plays no part.
+
+    In errors, the names of the risk and the share begin with `prefix`.
+    """
     model = question.model
+    target = _checked_target(model, risk, share, prefix)
+
+    # With fewer samples than `min_leaf`, not even the tree of one leaf is permissible.
+    too_few = max(math.ceil(question.min_leaf) - 1, 0)
+    ruled_out = _ruled_out(question, target, quick_floor, too_few, _LONGEST_STRIDE)
+    success = _least_success(question, target, ruled_out) if ruled_out < MAX_SAMPLES else None
+    sufficient = success.n if success else None
+    ruled_out = _ruled_out_by_best_floors(question, target, ruled_out, sufficient)
+    if success and success.n <= ruled_out:
+        raise crossed(success.ceiling, "a real tree met the target below the necessary sample size")
+
+    necessary = ruled_out + 1 if ruled_out < MAX_SAMPLES else None
+    just_too_small = max((necessary or MAX_SAMPLES) - 1, too_few + 1)
+    return SampleSize(
+        risk=target,
+        necessary=necessary,
+        necessary_leaves=_necessary_leaves(model, target),
+        sufficient=sufficient,
+        tree=success.ceiling.tree if success else None,
+        achieved=success.ceiling.risk.total if success else None,
+        least_squares=_least_squares(question, target),
+        reason=_reason(necessary, sufficient),
+        sigma2=question.sigma2,
+        empty_leaf=question.rule,
+        min_leaf=question.min_leaf,
+        rigour=model.rigour,
+        warnings=(*model.warnings, *rare_levels(replace(question, n=just_too_small))),
+    )
+
+
+def _checked_target(
+    model: FullModel, risk: float | None, share: float | None, prefix: str
+) -> float:
+    """The excess risk to reach, which is given either itself or as a share of Var f."""
     if (risk is None) == (share is None):
         got = f"got risk={risk!r} and share={share!r}"
         raise InputError(f"{prefix}risk", f"or share must be given, but not both; {got}")
@@ -120,186 +169,137 @@ def sample_size_of(
                 f"{prefix}share",
                 "is a share of Var f, which is 0 for this model; give a risk instead",
             )
-    target = checks.number(f"{prefix}risk", risk, 0, above=True)
+    return checks.number(f"{prefix}risk", risk, 0, above=True)
 
-    too_few = max(math.ceil(question.min_leaf) - 1, 0)
-    ruled_out = _ruled_out(question, lambda sizes: quick_floor(sizes).value / target, too_few, 30.0)
-    found = _sufficient(question, target, ruled_out) if ruled_out < MAX_SAMPLES else None
-    met = found.risk.n if found else None
-    gap = (met or MAX_SAMPLES) / (ruled_out + 1)
-    if gap > _tolerance(model) ** 2:
-        slow, stride = gap > 1.15, min(gap**0.5, 30)
-        ruled_out = _ruled_out(
-            question, lambda sizes: floor(sizes, slow=slow).value / target, ruled_out, stride, met
-        )
-    necessary = ruled_out + 1 if ruled_out < MAX_SAMPLES else None
-    if found and found.risk.n <= ruled_out:
-        raise crossed(found, "a real tree met the target below the necessary sample size")
-    reason = None
+
+def _reason(necessary: int | None, sufficient: int | None) -> str | None:
+    """What to say if a size is missing, or is trivial."""
+    reach = "with up to 1e18 samples"
     if necessary is None:
-        reason = "the target is out of reach: no permissible honest tree meets it with up to 1e18 samples"
-    elif found is None:
-        reason = "no tree that meets the target with up to 1e18 samples was found"
-    elif found.risk.n == 1:
-        reason = "the target is met with a single sample"
-    return SampleSize(
-        risk=target,
-        necessary=necessary,
-        necessary_leaves=_necessary_leaves(model, target),
-        sufficient=found.risk.n if found else None,
-        tree=found.tree if found else None,
-        achieved=found.risk.total if found else None,
-        least_squares=_least_squares(question, target),
-        reason=reason,
-        sigma2=question.sigma2,
-        empty_leaf=question.rule,
-        min_leaf=question.min_leaf,
-        rigour=model.rigour,
-        warnings=(
-            *model.warnings,
-            *rare_levels(replace(question, n=max((necessary or MAX_SAMPLES) - 1, too_few + 1))),
-        ),
-    )
+        return f"the target is out of reach: no permissible honest tree meets it {reach}"
+    if sufficient is None:
+        return f"no tree that meets the target {reach} was found"
+    if sufficient == 1:
+        return "the target is met with a single sample"
+    return None
 
 
 def _tolerance(model: FullModel) -> float:
-    """On draws each step takes a second or more."""
+    """The factor to within which a size is found. On draws each step is slow, so it is larger."""
     return 1.05 if model.rigour == "statistical" else 1.01
 
 
 def _ruled_out(
-    question: Question,
-    excess: Callable[[Question], float],
-    low: int,
+    question: Honest,
+    target: float,
+    floor_of: Callable[[Honest], Floor],
+    known: int,
     stride: float,
-    met: int | None = None,
+    sufficient: int | None = None,
 ) -> int:
-    """The size up to which floors rule out every size, given that they do up to `low`, and that a tree does at `met`.
+    """The size up to which floors rule out every size, given that they do up to `known`.
 
-    The risk need not fall with n, so each floor covers all the sizes from those already ruled out. Under `ancestor` a
-    floor for a narrower range is higher, so the search starts again until it is a narrow one that fails.
+    The best risk need not fall with n, so each floor covers the whole range from the sizes that
+    are already ruled out. Under `ancestor` a narrower range has a higher floor, so the search
+    starts again until the range that fails is a narrow one. `stride` is its first step.
     """
-    tolerance, narrow = _tolerance(question.model), False
+    tolerance = _tolerance(question.model)
+    failed_narrowly = False
 
-    def extended(n: int) -> float:
-        nonlocal low, narrow
-        at = replace(question, n=n)
-        value = excess(
-            at
-            if n == low + 1
-            else UpTo(at.model, n, at.sigma2, at.rule, at.min_leaf, smallest=low + 1)
-        )
-        if value > 1:
-            low = n
+    def floor_over_target(n: int) -> float:
+        nonlocal known, failed_narrowly
+        sizes = replace(question, n=n)
+        if n != known + 1:
+            sizes = sizes.from_size(known + 1)
+        ratio = floor_of(sizes).value / target
+        if ratio > 1:
+            known = n
         else:
-            narrow = n <= (low + 1) * tolerance**2
-        return value
+            failed_narrowly = n <= (known + 1) * tolerance**2
+        return ratio
 
     for _ in range(_RESTARTS):
-        _crossing(extended, low, stride, tolerance, met)
-        if (
-            narrow
-            or low == MAX_SAMPLES
-            or question.rule != "ancestor"
-            or (met or math.inf) <= (low + 1) * tolerance
-        ):
+        last_above_one(floor_over_target, known, stride, tolerance, sufficient)
+        is_closed = sufficient is not None and sufficient <= (known + 1) * tolerance
+        if failed_narrowly or is_closed or known == MAX_SAMPLES or question.rule != "ancestor":
             break
         stride = tolerance
-    return low
+    return known
+
+
+def _ruled_out_by_best_floors(
+    question: Honest, target: float, known: int, sufficient: int | None
+) -> int:
+    """Go on from `known` with costlier floors, if the sufficient size is still far above it."""
+    gap = (sufficient or MAX_SAMPLES) / (known + 1)
+    if gap <= _tolerance(question.model) ** 2:
+        return known
+    floor_of = partial(floor, slow=gap > _WIDE)
+    stride = min(gap**0.5, _LONGEST_STRIDE)
+    return _ruled_out(question, target, floor_of, known, stride, sufficient)
 
 
 def _necessary_leaves(model: FullModel, target: float) -> int | None:
-    """A floor for some number of leaves is one for every smaller number too."""
-    tolerance = _tolerance(model)
-    too_few = _crossing(
-        lambda leaves: quick_floor(Budget(model, leaves)).value / target, 0, 2.0, tolerance
-    )
+    """The fewest leaves that floors do not rule out. A floor holds for all fewer leaves too."""
+
+    def too_few_by(floor_of: Callable[[Budget], Floor], known: int, stride: float) -> int:
+        def floor_over_target(leaves: int) -> float:
+            return floor_of(Budget(model, leaves)).value / target
+
+        return last_above_one(floor_over_target, known, stride, _tolerance(model))
+
+    too_few = too_few_by(quick_floor, known=0, stride=2.0)
     if 0 < too_few < MAX_SAMPLES:
-        too_few = _crossing(
-            lambda leaves: floor(Budget(model, leaves)).value / target, too_few, 1.0, tolerance
-        )
+        too_few = too_few_by(floor, known=too_few, stride=1.0)
     return too_few + 1 if too_few < MAX_SAMPLES else None
 
 
-def _sufficient(question: Question, target: float, ruled_out: int) -> Ceiling | None:
-    best: list[Ceiling] = []
-    hopeless = False
+def _least_success(question: Honest, target: float, ruled_out: int) -> _Success | None:
+    """About the smallest size above `ruled_out` at which a tree is found to meet the target."""
+    success: _Success | None = None
+    is_hopeless = False
 
-    def excess(n: int) -> float:
-        nonlocal hopeless
-        if hopeless:
+    def ceiling_over_target(n: int) -> float:
+        nonlocal success, is_hopeless
+        if is_hopeless:
             return math.inf
-        at = replace(question, n=n)
-        found = ceiling(at, quick_floor(at).value, slow=False)
-        if best:
-            # The search is a heuristic, so the tree that met the target at a larger n gets its chance too.
-            again = risk_of(at, best[-1].tree)
-            if again.permissible and again.total < found.risk.total:
-                found = best[-1]._replace(risk=again)
-        if found.risk.total <= target:
-            best.append(found)
+        best = _best_tree(replace(question, n=n), success)
+        if best.risk.total <= target:
+            success = _Success(n, best)
         # On draws, a tree that was grown to its size limit keeps its bias at every larger n.
-        hopeless = (
-            bool(found.risk.confidence and found.reasons and not best) and found.risk.bias > target
-        )
-        return found.risk.total / target
+        at_size_limit = best.risk.on_draws and bool(best.reasons)
+        is_hopeless = success is None and at_size_limit and best.risk.bias > target
+        return best.risk.total / target
 
-    _crossing(excess, ruled_out, 1.1, _tolerance(question.model))
-    return best[-1] if best else None
+    last_above_one(ceiling_over_target, ruled_out, 1.1, _tolerance(question.model))
+    return success
 
 
-def _crossing(
-    excess: Callable[[int], float],
-    low: int,
-    stride: float,
-    tolerance: float,
-    high: int | None = None,
-) -> int:
-    """A size at which `excess` is above 1, within `tolerance` of one at which it is not.
+def _best_tree(question: Honest, earlier: _Success | None) -> Ceiling:
+    """The better of the quick searches' tree and the one that met the target at a larger size."""
+    searched = ceiling(question, quick_floor(question).value, slow=False)
+    if earlier is None:
+        return searched
+    risk = risk_of(question, earlier.ceiling.tree)
+    if risk.permissible and risk.total < searched.risk.total:
+        return earlier.ceiling._replace(risk=risk)
+    return searched
 
-    `low` is known to be above, or is 0, and `high` is known not to be. The first step multiplies n by `stride`. The
-    others follow the secant on log axes, with bisection as a safeguard.
+
+def _least_squares(question: Honest, target: float) -> int | None:
+    """About the samples that least squares needs, if the model is linear.
+
+    With an intercept and d normal features, its excess risk is σ²·[1 + d(n + 1)/(n − d − 2)]/n.
+    Setting that equal to the target gives a quadratic in n.
     """
-    points = []
-    n, widths = min(MAX_SAMPLES, max(low + 1, int(low * stride))), [math.inf, math.inf]
-    while True:
-        value = excess(n)
-        points.append((math.log(n), math.log(min(max(value, 1e-300), 1e300))))
-        low, high = (n, high) if value > 1 else (low, n)
-        if low == MAX_SAMPLES or (high is not None and high <= max(low + 1, low * tolerance)):
-            return low
-        (x0, y0), (x1, y1) = points[-2:] if len(points) > 1 else points * 2
-        guess = x1 - y1 * (x1 - x0) / (y1 - y0) if (y1 - y0) * (x1 - x0) < 0 else None
-        left, nudge = math.log(max(low, 1)), 0.9 * math.log(tolerance)
-        if high is None:
-            stride = max(stride, 1.1) ** (1 if len(points) == 1 else 2)
-            reach = math.log(stride)
-            step = (
-                reach
-                if guess is None
-                else min(max(1.2 * (guess - left), reach / 8, nudge), max(4 * reach, 2))
-            )
-            stride = min(stride, 1e9)
-            n = min(MAX_SAMPLES, max(low + 1, int(math.exp(min(left + step, 42)))))
-        else:
-            right = math.log(high)
-            if guess is None or not left < guess < right or right - left > widths[-2] / 2:
-                guess = (left + right) / 2
-            widths.append(right - left)
-            n = min(
-                max(round(math.exp(min(max(guess, left + nudge), right - nudge))), low + 1),
-                high - 1,
-            )
-
-
-def _least_squares(question: Question, target: float) -> int | None:
-    """With an intercept and d Gaussian features the excess risk is σ²[1 + d(n+1)/(n−d−2)]/n; solve that for n."""
     model = question.model
     if model.lines() is None:
         return None
     d = model.d
     if question.sigma2 == 0:
         return d + 1
+    # The limit keeps the square below finite.
     ratio = min(question.sigma2 / target, 1e140)
-    half = (d + 2 + ratio * (d + 1)) / 2
-    return max(d + 3, math.ceil(half + math.sqrt(half * half - 2 * ratio)))
+    midpoint = (d + 2 + ratio * (d + 1)) / 2
+    larger_root = midpoint + math.sqrt(midpoint * midpoint - 2 * ratio)
+    return max(d + 3, math.ceil(larger_root))

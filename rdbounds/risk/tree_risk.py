@@ -2,16 +2,45 @@
 
 from dataclasses import asdict, dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from rdbounds._core import RECURSION, Graded, down, grade
 from rdbounds.models import FullModel, Structure
 from rdbounds.risk.listing import exact_cells
 from rdbounds.risk.measuring import Measurement, measured_exactly, measured_on_draws
-from rdbounds.risk.occupancy import KAPPA, SLACK, empty_chance
-from rdbounds.risk.question import Question
+from rdbounds.risk.occupancy import KAPPA, SLACK
+from rdbounds.risk.question import Honest, Question
 from rdbounds.risk.walk import walk
 from rdbounds.trees import Tree, as_tree
+
+
+class Risk(NamedTuple):
+    """A tree's risk under any question. Each part includes its allowance for the error of draws."""
+
+    bias: float
+    variance: float
+    empty: float
+    #: The sum of those allowances.
+    allowance: float
+    #: Whether the tree is one of those that compete.
+    permissible: bool
+    leaves: int
+    #: The mass of the smallest leaf and of the largest, and a sure lower limit on the first.
+    smallest_mass: float
+    largest_mass: float
+    least_mass: float
+    #: The chance that a new point falls in a leaf with no samples.
+    empty_chance: float
+    rigour: str
+
+    @property
+    def total(self) -> float:
+        return self.bias + self.variance + self.empty
+
+    @property
+    def on_draws(self) -> bool:
+        """Whether the risk was measured on random draws."""
+        return self.rigour == "statistical"
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,45 +113,61 @@ def tree_risk(
     >>> round(risk.bias, 4), round(risk.total, 4)
     (0.0208, 0.0415)
     """
-    question = Question.checked(model, n, sigma2, empty_leaf)
+    question = Honest.checked(model, n, sigma2, empty_leaf)
     tree = as_tree(tree)
     if tree.names:
         tree = tree.for_features([model.name(j) for j in range(model.d)])
-    return risk_of(question, tree)
+    return honest_risk(question, risk_of(question, tree))
 
 
 @lru_cache(maxsize=8)
-def risk_of(question: Question, tree: Tree) -> TreeRisk:
-    """A tree's risk under any question, with any allowance for draws already added."""
+def risk_of(question: Question, tree: Tree) -> Risk:
+    """A tree's risk under any question."""
     measurement, rigour = _measure(question, tree)
     bias, variance, empty = (measurement.parts + measurement.allowance).tolist()
     leaves = measurement.cells.leaves
-    n = question.n
-
-    theorem_lower = None
-    theorem_upper = None
-    if measurement.least_mass * n >= 1 - SLACK:
-        noise = tree.n_leaves * question.sigma2 / n
-        least_bias = max(bias - 2 * measurement.allowance.sum(), 0)
-        theorem_lower = float(down(least_bias + KAPPA * noise, margin=RECURSION))
-        theorem_upper = 7 * bias + 6 * noise + empty
-
-    return TreeRisk(
-        total=bias + variance + empty,
+    return Risk(
         bias=bias,
         variance=variance,
         empty=empty,
-        permissible=bool(question.permits(tree.n_leaves, measurement.least_mass)),
+        allowance=float(measurement.allowance.sum()),
+        permissible=bool(question.permits(tree, measurement.least_mass)),
+        leaves=tree.n_leaves,
+        smallest_mass=float(leaves.mass.min()),
+        largest_mass=float(leaves.mass.max()),
+        least_mass=float(measurement.least_mass),
+        empty_chance=float(leaves.weight @ question.empty_chance(leaves.mass)),
+        rigour=rigour,
+    )
+
+
+def honest_risk(question: Honest, risk: Risk) -> TreeRisk:
+    """An honest tree's risk as users see it, in samples and with the bounds of Theorem 3.1."""
+    n = question.n
+    theorem_lower = None
+    theorem_upper = None
+    if risk.least_mass * n >= 1 - SLACK:
+        noise = risk.leaves * question.sigma2 / n
+        least_bias = max(risk.bias - 2 * risk.allowance, 0)
+        theorem_lower = float(down(least_bias + KAPPA * noise, margin=RECURSION))
+        theorem_upper = 7 * risk.bias + 6 * noise + risk.empty
+
+    return TreeRisk(
+        total=risk.total,
+        bias=risk.bias,
+        variance=risk.variance,
+        empty=risk.empty,
+        permissible=risk.permissible,
         theorem_3_1_lower=theorem_lower,
         theorem_3_1_upper=theorem_upper,
-        leaves=tree.n_leaves,
-        min_samples_per_leaf=float(leaves.mass.min() * n),
-        max_samples_per_leaf=float(leaves.mass.max() * n),
-        empty_chance=float(leaves.weight @ empty_chance(leaves.mass, n)),
+        leaves=risk.leaves,
+        min_samples_per_leaf=risk.smallest_mass * n,
+        max_samples_per_leaf=risk.largest_mass * n,
+        empty_chance=risk.empty_chance,
         n=n,
         sigma2=question.sigma2,
         empty_leaf=question.rule,
-        rigour=rigour,
+        rigour=risk.rigour,
     )
 
 

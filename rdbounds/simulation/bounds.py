@@ -10,7 +10,7 @@ from rdbounds._core import InputError
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.models import FullModel, Structure
 from rdbounds.oracle.bracket import Bracket, bracket
-from rdbounds.risk import Budget, Question
+from rdbounds.risk import Budget, Honest
 
 
 class HonestBounds(NamedTuple):
@@ -26,7 +26,7 @@ def honest_bounds(model: FullModel, n: int, sigma2: float) -> HonestBounds:
     """Bound the risk of honest trees whose leaf means come from n samples."""
     best_tree = bracket(model, n=n, sigma2=sigma2)
     try:
-        any_leaves = Question(model, n, sigma2, "ancestor", 0.0)
+        any_leaves = Honest(model, n, sigma2, "ancestor", 0.0)
         any_leaf_floor = floor(any_leaves, best_tree.upper).value
     except InputError:
         return HonestBounds(best_tree, None)

@@ -51,7 +51,7 @@ def tree_from_codes(
     feature = np.array([columns[k].feature for k in column])
     threshold = np.array([columns[k].cuts[c] for k, c in zip(column, cut, strict=True)])
     codings = {one.feature: one.coding for one in columns}
-    return tree_on(model, feature, threshold, children[0], children[1], own=codings)
+    return tree_on(model, feature, threshold, children[0], children[1], own_codings=codings)
 
 
 def _worth(model: FullModel) -> Array:

@@ -8,7 +8,7 @@ from scipy.special import entr
 
 from rdbounds._core import Array
 from rdbounds.ceilings.drawn.columns import LEAST_DRAWS, Column, tree_from_codes
-from rdbounds.risk import Budget, Question
+from rdbounds.risk import Question
 from rdbounds.risk.sampling import Draws
 from rdbounds.trees import Tree, level_by_level
 
@@ -55,8 +55,8 @@ def grow(question: Question, sample: Draws, columns: list[Column], criterion: Cr
     unit = float(question.model.influence.sum()) or 1.0
     weight = sample.weight / sample.weight.sum()
     f = sample.f / math.sqrt(unit)
-    price = PRICE_SHARE * question.sigma2 / question.n / unit
-    most_leaves = question.leaves if isinstance(question, Budget) else question.n
+    price = PRICE_SHARE * question.noise / question.most_leaves / unit
+    most_leaves = question.most_leaves
 
     rows = np.arange(len(f))
     node = np.zeros(len(f), dtype=np.int32)
@@ -67,7 +67,7 @@ def grow(question: Question, sample: Draws, columns: list[Column], criterion: Cr
         best = _best_splits(question, columns, criterion, frontier)
         error = np.bincount(node, frontier.weight * frontier.residual**2)
         is_split = (best.column >= 0) & (error > max(price, 1e-24))
-        is_split &= len(layers) < min(most_leaves, _MOST_DEPTH)
+        is_split &= len(layers) < min(most_leaves, question.depth_limit, _MOST_DEPTH)
         layers.append((is_split, best.column[is_split], best.cut[is_split]))
 
         # Once there are enough splits, a cell must be able to beat the weakest that would be kept.

@@ -36,7 +36,7 @@ def looked_ahead(question: Question, sample: Draws, columns: list[Column], leave
         bins,
         sample.f[:n_rows] / math.sqrt(unit),
         np.zeros(len(columns), dtype=bool),
-        PRICE_SHARE * (question.sigma2 / question.n / unit),
+        PRICE_SHARE * (question.noise / question.most_leaves / unit),
         weights=sample.weight[:n_rows],
         min_leaf=max(LEAST_DRAWS, int(MASS_MARGIN * question.least_mass * n_rows)),
     )

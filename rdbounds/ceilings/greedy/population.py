@@ -15,7 +15,7 @@ from rdbounds.ceilings.greedy.polishing import polished
 from rdbounds.ceilings.greedy.reordering import MOST_LEAVES, reordered
 from rdbounds.ceilings.pruning import best_subtree, within_budget
 from rdbounds.cells.classes import tree_on
-from rdbounds.risk import Budget, Question
+from rdbounds.risk import Budget, Honest
 from rdbounds.trees import Tree, level_by_level
 
 _MAX_SPLITS = 150_000
@@ -43,19 +43,20 @@ class _Growth(NamedTuple):
     cramped: bool
 
 
-def search(question: Question, floor: float) -> Iterator[Candidate]:
-    """Greedy trees for a budget of leaves or for a sample size."""
-    if isinstance(question, Budget) and question.leaves > _MAX_SPLITS:
+def for_budget(question: Budget, floor: float) -> Iterator[Candidate]:
+    """Greedy trees within a budget of leaves."""
+    if question.leaves > _MAX_SPLITS:
         raise Declined("the tree is too large to grow leaf by leaf")
-    if not question.model.variance:
-        return
-    edges = Edges.of(question)
-    if isinstance(question, Budget):
-        trees = _for_budget(question, edges)
-    else:
-        trees = _for_sample(question, edges, floor)
-    for tree in trees:
-        yield Candidate(tree, "greedy")
+    if question.model.variance:
+        for tree in _for_budget(question, Edges.of(question)):
+            yield Candidate(tree, "greedy")
+
+
+def for_sample(question: Honest, floor: float) -> Iterator[Candidate]:
+    """Greedy trees whose leaves are to average a sample."""
+    if question.model.variance:
+        for tree in _for_sample(question, Edges.of(question), floor):
+            yield Candidate(tree, "greedy")
 
 
 def _for_budget(question: Budget, edges: Edges) -> Iterator[Tree]:
@@ -72,7 +73,7 @@ def _for_budget(question: Budget, edges: Edges) -> Iterator[Tree]:
         yield polished(edges, reordered(edges, question.leaves, least_gain))
 
 
-def _for_sample(question: Question, edges: Edges, floor: float) -> Iterator[Tree]:
+def _for_sample(question: Honest, edges: Edges, floor: float) -> Iterator[Tree]:
     """Grow while a cut repays a good part of a leaf's noise, and prune.
 
     Under `ancestor`, a tiny leaf can spoil a good cut, so larger least leaves are tried as well.

@@ -9,7 +9,7 @@ from rdbounds.ceilings.planned.staged import MAX_SPLITS, Cutting, Estimate, stag
 from rdbounds.ceilings.pruning import best_subtree, can_prune
 from rdbounds.ceilings.stages import Stage, stages
 from rdbounds.cells.classes import one_leaf
-from rdbounds.risk import Priced, Question, TreeRisk, risk_of
+from rdbounds.risk import Question, Risk, risk_of
 from rdbounds.trees import Tree, unshared
 
 #: The search stops once a tree is this close to the floor.
@@ -34,7 +34,7 @@ class _Planner:
     floor: float
     order: list[Stage]
     tree: Tree
-    risk: TreeRisk
+    risk: Risk
     #: Whether some plan had to keep its leaves large to stay within MAX_SPLITS.
     limited: bool = False
 
@@ -48,7 +48,7 @@ class _Planner:
         guess = self._try_even_pieces(scale, len(continuous))
         is_large = self.limited or self.tree.n_leaves > MAX_SPLITS
         if is_curved and (is_large or self.risk.total > 2 * self.floor):
-            hopeful = _measured(self.risk, guess)._replace(risk=scale, bias=scale / 2)
+            hopeful = self._measured(self.risk, guess)._replace(risk=scale, bias=scale / 2)
             self._settle(hopeful, "halving", rounds=2)
         if is_large:
             return self.limited or is_curved
@@ -56,7 +56,7 @@ class _Planner:
         if continuous:
             for _ in range(2):
                 if self._can_gain():
-                    self._attempt(_measured(self.risk, guess), "bins")
+                    self._attempt(self._measured(self.risk, guess), "bins")
         self._try_pruning(guess, "bins" if continuous else "even")
 
         strongest = max(model.variances[stage.feature] for stage in self.order)
@@ -67,7 +67,7 @@ class _Planner:
         """Plan with equal pieces, from a risk of about `scale`. Gives the settled guess."""
         question = self.question
         mean_square = question.model.mean**2 + question.model.variance
-        miss = mean_square if question.rule == "zero" else 0.0
+        miss = mean_square if question.empty_predicts_zero else 0.0
         first_guess = Estimate(risk=scale, bias=scale / 2, h=0.0, miss=miss)
         guess = self._settle(first_guess, "even")
 
@@ -77,11 +77,11 @@ class _Planner:
             self.order.sort(key=lambda stage: stage.shape.levels is not None)
             guess = self._settle(first_guess, "even")
 
-        has_tiny_leaves = self.risk.min_samples_per_leaf < 3
-        if has_tiny_leaves and not self.limited and not isinstance(question, Priced):
+        has_tiny_leaves = self.risk.smallest_mass * question.most_leaves < 3
+        if question.averages_samples and has_tiny_leaves and not self.limited:
             # h falls again below 1.5 samples, so large leaves are a separate optimum. A high cost
             # for empty leaves steers the plan to it.
-            wary = Estimate(scale, scale, h=0.1, miss=30 * (mean_square + question.sigma2))
+            wary = Estimate(scale, scale, h=0.1, miss=30 * (mean_square + question.noise))
             self._settle(wary, "even")
         return guess
 
@@ -92,7 +92,7 @@ class _Planner:
         """
         for discount in (1, 1 / 3, 1 / 10, 1 / 100):
             if self._can_gain() and self.risk.empty > 1e-3 * self.risk.total and not self.limited:
-                guess = _measured(self.risk, guess)
+                guess = self._measured(self.risk, guess)
                 self._attempt(guess._replace(miss=guess.miss * discount), style, prune=True)
 
     def _can_gain(self) -> bool:
@@ -103,13 +103,13 @@ class _Planner:
         seen: list[float] = []
         while len(seen) < (1 if self.limited else rounds) and self._can_gain():
             risk = self._attempt(guess, style)
-            guess = _measured(risk, guess)
+            guess = self._measured(risk, guess)
             if any(abs(risk.total - total) <= 1e-4 * total for total in seen):
                 break
             seen.append(risk.total)
         return guess
 
-    def _attempt(self, guess: Estimate, style: Cutting, *, prune: bool = False) -> TreeRisk:
+    def _attempt(self, guess: Estimate, style: Cutting, *, prune: bool = False) -> Risk:
         """Plan one tree, keep it if it is the best so far, and give its risk."""
         tree, was_limited = staged_tree(self.question, self.order, guess, style)
         self.limited |= was_limited
@@ -121,13 +121,12 @@ class _Planner:
             self.risk = risk
         return risk
 
-
-def _measured(risk: TreeRisk, before: Estimate) -> Estimate:
-    """The planner's guesses as a real tree bears them out, or as `before` where it says nothing."""
-    noise = risk.bias + risk.sigma2
-    return Estimate(
-        risk=risk.total or before.risk,
-        bias=risk.bias,
-        h=risk.variance / noise if noise else 0.0,
-        miss=risk.empty / risk.empty_chance if risk.empty_chance > 1e-100 else before.miss,
-    )
+    def _measured(self, risk: Risk, before: Estimate) -> Estimate:
+        """The guesses as a real tree bears them out, or as `before` where it says nothing."""
+        noise = risk.bias + self.question.noise
+        return Estimate(
+            risk=risk.total or before.risk,
+            bias=risk.bias,
+            h=risk.variance / noise if noise else 0.0,
+            miss=risk.empty / risk.empty_chance if risk.empty_chance > 1e-100 else before.miss,
+        )

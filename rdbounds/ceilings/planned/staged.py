@@ -13,11 +13,11 @@ from rdbounds.ceilings.planned.halving import HalvingCutter
 from rdbounds.ceilings.stages import Stage
 from rdbounds.cells.classes import tree_on
 from rdbounds.cells.runs import runs
-from rdbounds.risk import Question, empty_chance
+from rdbounds.risk import Question
 from rdbounds.trees import LEAF, Tree
 
 MAX_SPLITS = 250_000
-#: Where leaves may have any size, a plan looks this far past the rarity log n.
+#: Where leaves may have any size, a plan looks this far past the logarithm of the most leaves.
 _BEYOND = 5
 #: The distinct rarities times features that one tree may visit while it grows.
 _MAX_VISITS = 6_000_000
@@ -63,9 +63,9 @@ def staged_tree(
     unit = max(guess.risk, 1e-60 * question.model.variance)
     cutters = _cutters(order, guess, unit, style)
     if question.min_leaf:
-        most_rarity = math.log(question.n / question.min_leaf)
+        most_rarity = math.log(question.most_leaves / question.min_leaf)
     else:
-        most_rarity = math.log(question.n) + _BEYOND
+        most_rarity = math.log(question.most_leaves) + _BEYOND
 
     # A tree has fewer splits than one over its least leaf's mass, so the last limit always fits.
     for limit in (most_rarity, math.log(16 * MAX_SPLITS), math.log(MAX_SPLITS)):
@@ -114,7 +114,7 @@ def _leaf_costs(question: Question, guess: Estimate, unit: float, most_rarity: f
     grid = most_rarity - STEP * np.arange(math.ceil(most_rarity / STEP) + 1, -1, -1)
     mass = np.exp(-grid.clip(0))
     _, sampling_cost, _ = question.leaf_terms(mass, np.zeros(1), np.array(guess.bias))
-    cost = sampling_cost + guess.miss * empty_chance(mass, question.n)
+    cost = sampling_cost + guess.miss * question.empty_chance(mass)
     return Future(grid, np.minimum(cost, 1e100 * unit) / unit)
 
 
@@ -178,8 +178,8 @@ def _assemble(
             n_exits = len(cells) * len(pieces.rarities)
             own_exits = exits[:n_exits].reshape(len(cells), -1)
             exits = exits[n_exits:]
-            splits = first_split + np.arange(len(cells) * len(pieces.threshold))
-            splits = splits.reshape(len(cells), -1)
+            numbers = first_split + np.arange(len(cells) * len(pieces.threshold))
+            splits = numbers.reshape(len(cells), -1)
             feature[splits] = stage.feature
             threshold[splits] = pieces.threshold
             # A child −1 − i indexes from the end, so the exits are appended in reverse.

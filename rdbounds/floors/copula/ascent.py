@@ -15,9 +15,9 @@ from rdbounds.floors.copula.block_search import Attempt, BlockSearch, block_sear
 from rdbounds.floors.copula.blocks import sound_blocks
 from rdbounds.floors.prices import interval
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, fine_threshold
-from rdbounds.floors.prices.rarities import rarities_of
+from rdbounds.floors.prices.rarities import shares_to_try
 from rdbounds.models import FullModel
-from rdbounds.risk import Budget, Question
+from rdbounds.risk import Budget, Honest
 
 #: Past this many correlated features in all, the search is coarser and shorter.
 MANY_FEATURES = 100
@@ -53,20 +53,20 @@ def searches_of(model: FullModel) -> list[BlockSearch]:
     return [block_search(block, bins) for block in sound_blocks(model)]
 
 
-def outer_at(question: Question, price: float, fine_above: float) -> interval.Certificate:
+def outer_at(question: Honest | Budget, price: float, fine_above: float) -> interval.Certificate:
     """The interval bound's certificate at this price, with the best share for empty leaves."""
-    shares = (0.0,) if isinstance(question, Budget) else rarities_of(question).shares
+    shares = shares_to_try(question)
     choices = (interval.Certificate(price, share, fine_above) for share in shares)
     return max(choices, key=partial(interval.check, question))
 
 
-def outer_value(question: Question, price: float, fine_above: float) -> float:
+def outer_value(question: Honest | Budget, price: float, fine_above: float) -> float:
     """The part of the floor that the interval bound gives. It is concave in the price."""
     return interval.check(question, outer_at(question, price, fine_above))
 
 
 @lru_cache(maxsize=2)
-def ascend(question: Question) -> Ascent:
+def ascend(question: Honest | Budget) -> Ascent:
     """Maximise the estimate of the floor by L-BFGS, from a rough price and gains of 0."""
     size = sum(search.d for search in searches_of(question.model))
     first_price, first_value = _first_price(question, size)
@@ -92,12 +92,12 @@ def ascend(question: Question) -> Ascent:
     return Ascent(sorted(trials, key=lambda trial: trial.value), fine_above)
 
 
-def _first_price(question: Question, size: int) -> tuple[float, float]:
+def _first_price(question: Honest | Budget, size: int) -> tuple[float, float]:
     """A price within a factor of 2 of the best one for gains of 0, and about the floor there.
 
     The price moves by factors of 4 until the floor's slope changes sign.
     """
-    unit = question.model.variances.max() + question.sigma2 / question.n or 1.0
+    unit = question.model.variances.max() + question.noise / question.most_leaves or 1.0
     price = unit / 4
     was_rising = None
     for _ in range(30):
@@ -111,7 +111,7 @@ def _first_price(question: Question, size: int) -> tuple[float, float]:
     return price * (0.5 if was_rising else 2), trial.value
 
 
-def _trial(question: Question, fine_above: float, price: float, gains: Array) -> Trial:
+def _trial(question: Honest | Budget, fine_above: float, price: float, gains: Array) -> Trial:
     """Estimate the floor. `gains` has the blocks' gains end to end."""
     attempts = []
     gain_slopes = []

@@ -13,7 +13,9 @@ from rdbounds._core import QUADRATURE, Array, down
 from rdbounds.floors.copula import floor as copula
 from rdbounds.floors.copula.blocks import frame, sound_blocks
 from rdbounds.floors.prices import interval
-from rdbounds.risk import UNRELATED, Question
+from rdbounds.risk import UNRELATED, Budget, Honest
+
+COVERS = copula.COVERS
 
 
 class Certificate(NamedTuple):
@@ -23,7 +25,7 @@ class Certificate(NamedTuple):
     spreads: tuple[Array, ...]
 
 
-def declines(question: Question) -> str | None:
+def declines(question: Honest | Budget) -> str | None:
     reason = copula.declines(question)
     if reason:
         return reason
@@ -33,14 +35,14 @@ def declines(question: Question) -> str | None:
     return UNRELATED
 
 
-def check(question: Question, certificate: Certificate) -> float:
+def check(question: Honest | Budget, certificate: Certificate) -> float:
     """The floor that the certificate proves."""
     if declines(question):
         return 0.0
     return floor_of(question, certificate.outer, entropy_powers(question, certificate.spreads))
 
 
-def entropy_powers(question: Question, spreads: tuple[Array, ...]) -> Array:
+def entropy_powers(question: Honest | Budget, spreads: tuple[Array, ...]) -> Array:
     """exp(2h)/(2πe) for each line that has an effect, where h is its entropy given T."""
     powers = []
     for block, spread in zip(sound_blocks(question.model), spreads, strict=True):
@@ -57,7 +59,7 @@ def entropy_powers(question: Question, spreads: tuple[Array, ...]) -> Array:
     return down(np.array([power for power in powers if power > 0]), margin=1e3 * QUADRATURE)
 
 
-def floor_of(question: Question, outer: interval.Certificate, powers: Array) -> float:
+def floor_of(question: Honest | Budget, outer: interval.Certificate, powers: Array) -> float:
     """The interval bound, plus the least of v + (λ/2)·log₊(w/v) for each entropy power w."""
     price = max(outer.price, 0)
     errors = np.minimum(powers, price / 2)

@@ -15,7 +15,9 @@ from rdbounds.floors.copula.feature_cost import Terms, least_cost, terms_of
 from rdbounds.floors.copula.slices import slices, unaffordable
 from rdbounds.floors.prices import interval
 from rdbounds.models import Structure
-from rdbounds.risk import Kind, Question
+from rdbounds.risk import Budget, Coverage, Honest
+
+COVERS = Coverage((Honest, Budget), (Structure.COPULA,))
 
 #: The limits on a feature's bins and slices. With fewer bins, the feature is given no cost.
 LEAST_BINS = 4
@@ -53,13 +55,12 @@ class Certificate(NamedTuple):
     note: str | None = None
 
 
-def declines(question: Question) -> str | None:
-    if question.asks is Kind.ANY_LEAF and question.model.structure is Structure.COPULA:
-        return "the features are correlated"
-    return question.outside(Kind.HONEST, Kind.BUDGET, structures=(Structure.COPULA,))
+def declines(question: Honest | Budget) -> str | None:
+    """Why the floor does not apply, if it does not."""
+    return COVERS.declines(question)
 
 
-def check(question: Question, certificate: Certificate) -> float:
+def check(question: Honest | Budget, certificate: Certificate) -> float:
     """The floor that the certificate proves."""
     if declines(question):
         return 0.0

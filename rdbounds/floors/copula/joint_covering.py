@@ -17,7 +17,9 @@ from rdbounds.floors.copula import floor as copula
 from rdbounds.floors.copula.joint_masses import mass_limits
 from rdbounds.floors.finite.covering import Costs, along_axes, covered
 from rdbounds.models import FullModel
-from rdbounds.risk import UNRELATED, Budget, Question
+from rdbounds.risk import UNRELATED, Budget, Honest
+
+COVERS = copula.COVERS
 
 _MAX_CELLS = 7000
 _TINY = 1e-300
@@ -43,7 +45,7 @@ class Joint(NamedTuple):
     high: Array
 
 
-def declines(question: Question) -> str | None:
+def declines(question: Honest | Budget) -> str | None:
     model = question.model
     if copula.declines(question) or any(not family.shape.levels for family in model.families()):
         return UNRELATED
@@ -52,15 +54,12 @@ def declines(question: Question) -> str | None:
     return None
 
 
-def check(question: Question, certificate: Certificate) -> float:
-    """The floor that the certificate proves. A budget pays for each leaf, and is then repaid."""
+def check(question: Honest | Budget, certificate: Certificate) -> float:
+    """The floor that the certificate proves. Each leaf pays a price, which is then repaid."""
     if declines(question):
         return 0.0
-    price = 0.0
-    repaid = 0.0
-    if isinstance(question, Budget):
-        price = max(certificate.price, 0)
-        repaid = price * question.leaves
+    price = max(certificate.price, 0)
+    repaid = price * question.most_leaves
     return down(covered(costs(question, price), certificate.g, certificate.scale)) - repaid
 
 
@@ -83,7 +82,7 @@ def joint_law(model: FullModel) -> Joint:
     return Joint(laws, independent_mass, f.ravel(), low.ravel(), high.ravel())
 
 
-def costs(question: Question, price: float) -> Costs:
+def costs(question: Honest | Budget, price: float) -> Costs:
     """Each cell's least cost with `price` added, for each unit of its independent mass.
 
     A cell is barred only if it is too rare even at the upper limit on its mass.
@@ -91,7 +90,7 @@ def costs(question: Question, price: float) -> Costs:
     joint = joint_law(question.model)
     total = _least_cell_costs(question, joint) + price
     cost = total / np.maximum(joint.independent_mass, _TINY * total)
-    if not isinstance(question, Budget):
+    if question.min_leaf:
         cost[_over_cells(joint, joint.high).clip(max=1) < question.least_mass] = np.inf
     return Costs(joint.laws, joint.independent_mass, cost)
 
@@ -101,7 +100,7 @@ def _over_cells(joint: Joint, values: Array) -> Array:
     return along_axes([(law > 0).astype(float) for law in joint.laws], values)
 
 
-def _least_cell_costs(question: Question, joint: Joint) -> Array:
+def _least_cell_costs(question: Honest | Budget, joint: Joint) -> Array:
     """At most each cell's part of the risk, for any masses within the limits."""
     low_mass = _over_cells(joint, joint.low)
     sums = _over_cells(joint, joint.low * joint.f)

@@ -23,7 +23,7 @@ from rdbounds.floors.copula.blocks import is_nearly_singular
 from rdbounds.floors.copula.slices import NEARLY_SINGULAR
 from rdbounds.floors.finite.cover_program import best_cover
 from rdbounds.floors.prices.cut_costs import NEVER_FINE, fine_threshold
-from rdbounds.risk import Budget, Question
+from rdbounds.risk import Budget, Honest
 
 
 class _Effort(NamedTuple):
@@ -51,7 +51,7 @@ class _Outcome(NamedTuple):
     notes: list[str]
 
 
-def quick(question: Question, scale: float) -> floor.Certificate:
+def quick(question: Honest | Budget, scale: float) -> floor.Certificate:
     """A certificate for `copula` that sends only small blocks to the program."""
     outcome = _with_programs(question, _QUICK)
     # What holds the program back is for the full search to say. This one speaks of the model.
@@ -61,14 +61,14 @@ def quick(question: Question, scale: float) -> floor.Certificate:
     return _certificate(question, outcome._replace(notes=notes), _QUICK)
 
 
-def full(question: Question, scale: float) -> floor.Certificate:
+def full(question: Honest | Budget, scale: float) -> floor.Certificate:
     """A certificate for `copula` that sends larger blocks to the program, and has finer bins."""
     if has_many_features(question.model):
         raise SolverError(_LIMITS)
     return _certificate(question, _with_programs(question, _FULL), _FULL)
 
 
-def for_entropy(question: Question, scale: float) -> entropy.Certificate:
+def for_entropy(question: Honest | Budget, scale: float) -> entropy.Certificate:
     """A certificate for `copula_entropy`, with the quick search's D and the best price."""
     spreads = tuple(search.frame.spread for search in searches_of(question.model))
     powers = entropy.entropy_powers(question, spreads)
@@ -84,19 +84,19 @@ def for_entropy(question: Question, scale: float) -> entropy.Certificate:
     return entropy.Certificate(outer_at(question, price, fine_threshold(question, price)), spreads)
 
 
-def for_covering(question: Question, scale: float) -> joint_covering.Certificate:
-    """A certificate for `joint_covering`, from the linear program."""
-    if not isinstance(question, Budget):
+def for_covering(question: Honest | Budget, scale: float) -> joint_covering.Certificate:
+    """A certificate for `joint_covering`. If leaves are limited, the program also prices them."""
+    if question.leaf_limit == math.inf:
         cover = best_cover(joint_covering.costs(question, 0.0), scale)
         return joint_covering.Certificate(cover.g, cover.scale, 0.0)
     points = len(joint_covering.joint_law(question.model).f)
-    leaves = min(question.leaves, points)
+    leaves = min(question.most_leaves, points)
     first_price = scale / leaves
     cover = best_cover(joint_covering.costs(question, first_price), scale, leaves)
     return joint_covering.Certificate(cover.g, cover.scale, first_price + cover.surcharge)
 
 
-def _with_programs(question: Question, effort: _Effort) -> _Outcome:
+def _with_programs(question: Honest | Budget, effort: _Effort) -> _Outcome:
     """Improve on the ascent's best trial, block by block, while the effort lasts.
 
     Only the strongest block's program may move the price, and the others then follow it.
@@ -128,14 +128,16 @@ def _with_programs(question: Question, effort: _Effort) -> _Outcome:
 
 
 def _rest_of_floor(
-    question: Question, fine_above: float, first_price: float, others: list[Attempt]
+    question: Honest | Budget, fine_above: float, first_price: float, others: list[Attempt]
 ) -> Callable[[float], float]:
     """The interval bound at any price, plus the other blocks' change along their tangent."""
     slope = sum(attempt.rarity for attempt in others)
     return lambda price: outer_value(question, price, fine_above) + (price - first_price) * slope
 
 
-def _certificate(question: Question, outcome: _Outcome, effort: _Effort) -> floor.Certificate:
+def _certificate(
+    question: Honest | Budget, outcome: _Outcome, effort: _Effort
+) -> floor.Certificate:
     """The outcome as a certificate, with the check's work shared equally among the features."""
     searches = searches_of(question.model)
     features = max(sum(search.d for search in searches), 1)

@@ -11,7 +11,9 @@ import numpy as np
 
 from rdbounds._core import FEW_STEPS, PRODUCT, Array, down, up
 from rdbounds.cells.lattice import TOO_MANY, lattice
-from rdbounds.risk import Kind, Question
+from rdbounds.risk import Coverage, Honest
+
+COVERS = Coverage((Honest,))
 
 #: The most entries that are not 0 in the linear program's matrix.
 MAX_ENTRIES = 600_000
@@ -37,14 +39,14 @@ class Costs(NamedTuple):
     cost: Array
 
 
-def declines(question: Question) -> str | None:
-    space = question.outside(Kind.HONEST) or lattice(question, idle=False)
+def declines(question: Honest) -> str | None:
+    space = COVERS.declines(question) or lattice(question, idle=False)
     if isinstance(space, str):
         return space
     return None if costs(question, False) else TOO_MANY
 
 
-def check(question: Question, certificate: Certificate) -> float:
+def check(question: Honest, certificate: Certificate) -> float:
     """The floor that the certificate proves."""
     if declines(question):
         return 0.0
@@ -52,7 +54,7 @@ def check(question: Question, certificate: Certificate) -> float:
 
 
 @lru_cache(maxsize=2)
-def costs(question: Question, idle: bool) -> Costs | None:
+def costs(question: Honest, idle: bool) -> Costs | None:
     """The cells' costs, with or without the `idle` features, or None if the cells are too many."""
     space = lattice(question, idle=idle)
     if isinstance(space, str):

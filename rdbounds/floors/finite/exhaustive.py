@@ -5,18 +5,18 @@ The section "Exhaustive search" of docs/proofs/floors.md describes it.
 
 from rdbounds._core import RECURSION, down
 from rdbounds.cells.recursion import best_on, complete
-from rdbounds.risk import UNRELATED, Kind, Question
+from rdbounds.risk import Coverage, Honest
+
+#: Under the other rules, a partition that no tree makes competes too.
+COVERS = Coverage((Honest,), rules=("ancestor",), any_leaf=True)
 
 
-def declines(question: Question) -> str | None:
-    # Under the other rules, a partition that no tree makes competes too.
-    if question.rule != "ancestor" or question.outside(Kind.HONEST, Kind.ANY_LEAF):
-        return UNRELATED
-    space = complete(question)
+def declines(question: Honest) -> str | None:
+    space = COVERS.declines(question) or complete(question)
     return space if isinstance(space, str) else None
 
 
-def check(question: Question, certificate: tuple[()]) -> float:
+def check(question: Honest, certificate: tuple[()]) -> float:
     """The least risk over all trees, found by recursion on the cells and rounded down."""
     if declines(question):
         return 0.0

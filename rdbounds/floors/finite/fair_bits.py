@@ -2,16 +2,16 @@
 
 from rdbounds._core import RECURSION, down
 from rdbounds.cells.fair_bits import all_fair, best_order
-from rdbounds.risk import UNRELATED, Kind, Question
+from rdbounds.risk import UNRELATED, Coverage, Honest
+
+COVERS = Coverage((Honest,), rules=("ancestor",), any_leaf=True)
 
 
-def declines(question: Question) -> str | None:
-    if not all_fair(question):
-        return UNRELATED
-    return question.outside(Kind.HONEST, Kind.ANY_LEAF)
+def declines(question: Honest) -> str | None:
+    return None if COVERS.includes(question) and all_fair(question) else UNRELATED
 
 
-def check(question: Question, certificate: tuple[()]) -> float:
+def check(question: Honest, certificate: tuple[()]) -> float:
     """The risk of the best tree, rounded down."""
     if declines(question):
         return 0.0

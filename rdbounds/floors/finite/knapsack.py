@@ -17,7 +17,9 @@ import numpy as np
 
 from rdbounds._core import FEW_STEPS, PRODUCT, Array, down, up
 from rdbounds.floors.prices.cut_costs import cuttable
-from rdbounds.risk import UNRELATED, Kind, Question
+from rdbounds.risk import UNRELATED, Coverage, Honest
+
+COVERS = Coverage((Honest,))
 
 #: The most bits that g depends on.
 _MAX_BITS = 72
@@ -72,9 +74,9 @@ class Chords(NamedTuple):
     intercept: Array
 
 
-def declines(question: Question) -> str | None:
+def declines(question: Honest) -> str | None:
     """Why the bound does not apply: it needs skewed bits with one probability, and nothing else."""
-    reason = question.outside(Kind.HONEST)
+    reason = COVERS.declines(question)
     if reason:
         return reason
     parts = cuttable(question)
@@ -88,7 +90,7 @@ def declines(question: Question) -> str | None:
     return None
 
 
-def check(question: Question, certificate: Certificate) -> float:
+def check(question: Honest, certificate: Certificate) -> float:
     """The least cost(C) − E[g | C] over the permissible cells, by an exact pass over the bits."""
     toll, tilt, surcharge, scale = certificate
     if declines(question) or not in_range(question, scale):
@@ -106,12 +108,12 @@ def check(question: Question, certificate: Certificate) -> float:
     return down(noise - excess, size_of_g + np.abs(excess) + noise).min() * scale
 
 
-def in_range(question: Question, scale: float) -> bool:
+def in_range(question: Honest, scale: float) -> bool:
     """Whether Var f and σ² are small enough beside `scale` for IMPOSSIBLE to outweigh them."""
     return question.model.variance < 1e12 * scale and question.sigma2 < 1e24 * scale
 
 
-def counted(question: Question, scale: float) -> Counts:
+def counted(question: Honest, scale: float) -> Counts:
     """The question's tables, in units of `scale`."""
     parts = cuttable(question)
     pi = _rare_chance(question)
@@ -122,7 +124,7 @@ def counted(question: Question, scale: float) -> Counts:
     allowed = (up(mass, margin=PRODUCT) >= question.least_mass) & (fixed <= len(variance))
 
     # The bits that g ignores keep the least variance if the strongest of them are fixed.
-    kept = np.append(np.cumsum(variance[_MAX_BITS:][::-1])[::-1], 0) + parts.fixed / scale
+    kept = np.append(np.cumsum(variance[_MAX_BITS:][::-1])[::-1], 0) + parts.uncut_variance / scale
     rest = np.where(fixed < len(kept), kept[fixed.clip(max=len(kept) - 1)], -IMPOSSIBLE)
     # A cut on an idle feature could shrink a cell to where its cost is falling.
     priced = question.capped() if len(variance) < question.model.d else question
@@ -163,12 +165,12 @@ def ways_in(best: Array, gain: Array) -> Array:
     return options
 
 
-def _rare_chance(question: Question) -> float:
+def _rare_chance(question: Honest) -> float:
     pi = cuttable(question).bit_pi[0]
     return float(min(pi, 1 - pi))
 
 
-def _table_shape(question: Question) -> tuple[int, int]:
+def _table_shape(question: Honest) -> tuple[int, int]:
     """One more than the most bits that a permissible cell can fix at each value, the rare first."""
     bits = len(cuttable(question).bit_pi)
     pi = _rare_chance(question)

@@ -14,7 +14,7 @@ import scipy
 from rdbounds._core import Array
 from rdbounds.floors.finite import knapsack
 from rdbounds.floors.finite.knapsack import COMMON, FREE, IMPOSSIBLE, MAX_STATES, RARE, WEIGHT
-from rdbounds.risk import Question
+from rdbounds.risk import Honest
 
 #: The temperatures of the soft maximum, and the number of steps at each.
 _SCHEDULE = ((0.03, 30), (0.01, 50), (0.003, 60))
@@ -36,7 +36,7 @@ class _Problem(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def best_certificate(question: Question, scale: float) -> knapsack.Certificate:
+def best_certificate(question: Honest, scale: float) -> knapsack.Certificate:
     """Minimise the soft maximum by L-BFGS, at falling temperatures."""
     cells = _likely_to_bind(knapsack.counted(question, scale))
     surcharge = min((1 - _BIAS) / (question.sigma2 / scale + _BIAS), 1 - _BIAS)

@@ -8,11 +8,13 @@ budget of leaves" of docs/proofs/floors.md has the proof.
 from rdbounds._core import RECURSION, down
 from rdbounds.cells.lattice import TOO_MANY
 from rdbounds.cells.recursion import MAX_REPEATED, best_on, complete
-from rdbounds.risk import Budget, Kind
+from rdbounds.risk import Budget, Coverage
+
+COVERS = Coverage((Budget,))
 
 
 def declines(question: Budget) -> str | None:
-    space = question.outside(Kind.BUDGET) or complete(question)
+    space = COVERS.declines(question) or complete(question)
     if isinstance(space, str):
         return space
     return TOO_MANY if space.size > MAX_REPEATED else None

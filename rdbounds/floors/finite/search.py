@@ -14,13 +14,13 @@ from rdbounds.cells.lattice import TOO_MANY, lattice
 from rdbounds.floors.finite import covering, knapsack, knapsack_search, leaf_charge
 from rdbounds.floors.finite.cover_program import best_cover
 from rdbounds.floors.finite.cover_updates import updated_cover
-from rdbounds.risk import Budget, Question
+from rdbounds.risk import Budget, Honest
 
 #: The most cells that the linear program takes.
 _MAX_CELLS = 7000
 
 
-def by_program(question: Question, scale: float) -> covering.Certificate:
+def by_program(question: Honest, scale: float) -> covering.Certificate:
     """The best covering function, with the features that have no effect if there is room."""
     for idle in (True, False):
         costs = _costs_for_program(question, idle)
@@ -30,7 +30,7 @@ def by_program(question: Question, scale: float) -> covering.Certificate:
     raise SolverError(TOO_MANY)
 
 
-def by_updates(question: Question, scale: float) -> covering.Certificate:
+def by_updates(question: Honest, scale: float) -> covering.Certificate:
     """A good covering function, for more cells than the linear program can take."""
     costs = covering.costs(question, False)
     if costs is None:
@@ -49,7 +49,7 @@ def leaf_price(question: Budget, scale: float) -> float:
     return scale * math.exp(best.x)
 
 
-def for_knapsack(question: Question, scale: float) -> knapsack.Certificate:
+def for_knapsack(question: Honest, scale: float) -> knapsack.Certificate:
     """A certificate for the knapsack bound."""
     if not knapsack.in_range(question, scale):
         raise SolverError("the risk is too small beside Var f or the noise to search for a floor")
@@ -58,7 +58,7 @@ def for_knapsack(question: Question, scale: float) -> knapsack.Certificate:
     return knapsack_search.best_certificate(replace(question, rule="cell_mean"), rounded_scale)
 
 
-def _costs_for_program(question: Question, idle: bool) -> covering.Costs | None:
+def _costs_for_program(question: Honest, idle: bool) -> covering.Costs | None:
     """The cells' costs, or None if the linear program on them would be too large."""
     space = lattice(question, idle=idle)
     if isinstance(space, str) or space.size > _MAX_CELLS:

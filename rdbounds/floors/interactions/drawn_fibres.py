@@ -25,7 +25,9 @@ from rdbounds.floors.interactions.fibres import Side
 from rdbounds.floors.prices import local
 from rdbounds.floors.values.drawn_values import BATCHES, surely_below
 from rdbounds.models import FullModel, Structure
-from rdbounds.risk import Kind, Question
+from rdbounds.risk import Budget, Coverage, Honest
+
+COVERS = Coverage((Honest, Budget), (Structure.INTERACTING,))
 
 _POINTS_PER_BATCH = 128
 #: The draws are not trusted to speak for a set of fibres that expects this many of them: for the
@@ -45,11 +47,11 @@ class Certificate(NamedTuple):
     sides: tuple[Side, ...]
 
 
-def declines(question: Question) -> str | None:
-    return question.outside(Kind.HONEST, Kind.BUDGET, structures=(Structure.INTERACTING,))
+def declines(question: Honest | Budget) -> str | None:
+    return COVERS.declines(question)
 
 
-def check(question: Question, certificate: Certificate) -> float:
+def check(question: Honest | Budget, certificate: Certificate) -> float:
     """The floor that the certificate proves, or 0 if it breaks a condition of the proof."""
     prices, sides = certificate
     if declines(question) or not _prices_are_valid(question, prices):
@@ -69,7 +71,7 @@ def check(question: Question, certificate: Certificate) -> float:
     return max(exact_part + fibre_cost, 0)
 
 
-def scoring_of(question: Question, sides: Sequence[Side], price: float) -> local.Scoring:
+def scoring_of(question: Honest | Budget, sides: Sequence[Side], price: float) -> local.Scoring:
     """The law of the sum of the sides' scores, from which the exact part of the floor follows."""
     classes = []
     binned = []
@@ -82,7 +84,9 @@ def scoring_of(question: Question, sides: Sequence[Side], price: float) -> local
     return local.Scoring(question, classes, binned, price)
 
 
-def allowance_for_offsets(question: Question, sides: Sequence[Side], drawn: fibres.Fibres) -> float:
+def allowance_for_offsets(
+    question: Honest | Budget, sides: Sequence[Side], drawn: fibres.Fibres
+) -> float:
     """About how much the check gives up for the sides' deficits, judged from these fibres."""
     points = BATCHES * _POINTS_PER_BATCH
     allowance = 0.0
@@ -95,12 +99,12 @@ def allowance_for_offsets(question: Question, sides: Sequence[Side], drawn: fibr
     return allowance
 
 
-def _prices_are_valid(question: Question, prices: local.Certificate) -> bool:
+def _prices_are_valid(question: Honest | Budget, prices: local.Certificate) -> bool:
     """Whether no number is negative, and the weight η is constant and one that the proof allows."""
     if min(prices.price, prices.step, prices.weight, prices.rate, prices.bend) < 0:
         return False
     # η stands for what noisy leaf means add to a cell's variance. A budget's leaves add nothing.
-    if prices.weight and question.asks is not Kind.HONEST:
+    if prices.weight and not question.averages_samples:
         return False
     return not prices.weight_step
 
@@ -121,7 +125,7 @@ def _sides_are_valid(model: FullModel, sides: Sequence[Side]) -> bool:
 
 
 def _cost_of_all_fibres(
-    question: Question, prices: local.Certificate, sides: Sequence[Side]
+    question: Honest | Budget, prices: local.Certificate, sides: Sequence[Side]
 ) -> float:
     """The sum over the sides of their fibres' mean cost, where every fibre can be listed."""
     listed = fibres.listed(question.model, sides, prices.step)
@@ -133,7 +137,7 @@ def _cost_of_all_fibres(
 
 
 def _cost_of_drawn_fibres(
-    question: Question, prices: local.Certificate, sides: Sequence[Side], scale: float
+    question: Honest | Budget, prices: local.Certificate, sides: Sequence[Side], scale: float
 ) -> float:
     """A lower confidence bound on the sum over the sides of their fibres' mean cost.
 
@@ -164,7 +168,7 @@ def _cost_of_drawn_fibres(
 
 
 def _raised_costs(
-    question: Question,
+    question: Honest | Budget,
     prices: local.Certificate,
     sides: Sequence[Side],
     from_bins: list[float],
@@ -187,7 +191,11 @@ def _raised_costs(
 
 
 def _unused_deficit(
-    question: Question, prices: local.Certificate, sides: Sequence[Side], points: int, seed: int
+    question: Honest | Budget,
+    prices: local.Certificate,
+    sides: Sequence[Side],
+    points: int,
+    seed: int,
 ) -> float:
     """A lower confidence bound on the sides' total mean of m − d, from batches of `points`."""
     # The sides outside every term have no deficit, and no other side's fibres depend on them.

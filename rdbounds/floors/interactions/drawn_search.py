@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.cells.runs import holding
+from rdbounds.cells.runs import runs_holding_bins
 from rdbounds.floors.interactions import fibres
 from rdbounds.floors.interactions.drawn_fibres import Certificate, allowance_for_offsets, scoring_of
 from rdbounds.floors.interactions.drawn_start import POINTS, STEP, BinCounts, Plan, Start, start
@@ -20,8 +20,8 @@ from rdbounds.floors.interactions.fibre_costs import Paths, bundle_of, cheapest_
 from rdbounds.floors.interactions.fibres import Fibres, Side
 from rdbounds.floors.prices import local
 from rdbounds.floors.prices.fibres import Ramp, over_runs
-from rdbounds.floors.prices.search import tuned
-from rdbounds.risk import Budget, Question
+from rdbounds.floors.prices.search import simplex_search
+from rdbounds.risk import Budget, Honest
 
 #: The rounds of the ascent. There are half as many if there are more than `_FEW_SIDES` sides.
 _ROUNDS = 24
@@ -59,7 +59,7 @@ class _Payment(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def search(question: Question) -> Certificate:
+def search(question: Honest | Budget) -> Certificate:
     """A certificate for the floor `drawn_fibres`."""
     plan, prices, sides = _chosen_start(question)
     rounds = _ROUNDS if len(sides) <= _FEW_SIDES else _ROUNDS // 2
@@ -88,7 +88,7 @@ def _without_offsets(state: _State) -> _State:
     return state._replace(sides=sides)
 
 
-def _offsets_pay(question: Question, sides: list[Side]) -> bool:
+def _offsets_pay(question: Honest | Budget, sides: list[Side]) -> bool:
     """Whether the offsets could gain more than the check gives up for their deficits.
 
     They do not for very fine trees, as the gain falls with the leaves' variance and the deficits
@@ -102,7 +102,7 @@ def _offsets_pay(question: Question, sides: list[Side]) -> bool:
     return allowance_for_offsets(question, sides, drawn) <= most_gain
 
 
-def _chosen_start(question: Question) -> Start:
+def _chosen_start(question: Honest | Budget) -> Start:
     """The start with scores for every feature in a term, and for a few strong features besides."""
     model = question.model
     joined = model.joined
@@ -150,7 +150,7 @@ def _advanced(plan: Plan, state: _State, pace: float, seed: int) -> _State:
 
 
 def _cut(
-    question: Question, state: _State, drawn: Fibres, pace: float
+    question: Honest | Budget, state: _State, drawn: Fibres, pace: float
 ) -> tuple[list[Side], _Payment]:
     """Cut every fibre as cheaply as possible.
 
@@ -161,7 +161,7 @@ def _cut(
     for k, side in enumerate(state.sides):
         bundle = bundle_of(question, side, drawn, k)
         paths = cheapest_paths(question, bundle, state.prices, divisible=False)
-        runs = holding(paths.start)
+        runs = runs_holding_bins(paths.start)
         sides.append(_with_better_offset(side, drawn, k, paths, runs, pace))
         payments.append(_payment(state.prices, drawn, k, paths, runs))
     return sides, _Payment(*np.sum(payments, axis=0))
@@ -257,7 +257,7 @@ def _with_better_scores(
     return rescored, taken
 
 
-def _tuned(question: Question, state: _State, tries: int) -> _State:
+def _tuned(question: Honest | Budget, state: _State, tries: int) -> _State:
     """The state with whole scores, and with the best multiples of λ₀, η and the clips."""
     prices = state.prices
     sides = [side._replace(scores=side.scores.round()) for side in state.sides]
@@ -282,4 +282,4 @@ def _tuned(question: Question, state: _State, tries: int) -> _State:
         total_clip = sum(side.clip for side in trial.sides)
         return -scoring.with_fibres(trial.prices, fibre_cost, total_clip, stride=5)
 
-    return scaled(tuned(loss, np.zeros(3), [0.15, -0.4, -0.4], tries))
+    return scaled(simplex_search(loss, np.zeros(3), [0.15, -0.4, -0.4], tries))

@@ -15,7 +15,7 @@ from rdbounds.floors.interactions.drawn_fibres import scoring_of
 from rdbounds.floors.interactions.fibres import Side
 from rdbounds.floors.prices import cut_costs, local
 from rdbounds.floors.prices.local_search import ramp_for
-from rdbounds.risk import Budget, Question
+from rdbounds.risk import Budget, Honest
 
 #: One unit of score multiplies the price by exp(STEP).
 STEP = 1 / 16
@@ -50,7 +50,7 @@ class Target(NamedTuple):
 class Plan(NamedTuple):
     """What stays fixed during the search."""
 
-    question: Question
+    question: Honest | Budget
     #: For each side, how many bins each fine bin deserves, in any unit. Levels have None.
     densities: list[Array | None]
     #: For each side, about how many pieces its fibres are cut into.
@@ -67,8 +67,7 @@ class Plan(NamedTuple):
         if isinstance(self.question, Budget):
             rarity = np.maximum(log_price - np.log(rate), 0)
             return Target(rarity - unscored, np.zeros(len(log_price)))
-        steps = self.scoring.steps
-        rarities, h, cost = steps[:, :: -1 - steps.shape[1] // _RARITIES]
+        rarities, h, cost = self.scoring.leaf_costs.about(_RARITIES)
         net_cost = cost + np.multiply.outer(variance, h) - np.exp(log_price)[:, None] * rarities
         best = net_cost.argmin(axis=1)
         return Target(rarities[best] - unscored, h[best])
@@ -101,11 +100,11 @@ class _Survey(NamedTuple):
     variance: float
 
 
-def start(question: Question, features: list[int]) -> Start:
+def start(question: Honest | Budget, features: list[int]) -> Start:
     """The start of a search in which these features have scores."""
     blank_sides = [_blank_side(question, j) for j in features]
     surveys = _surveys(question, blank_sides)
-    size = max(question.model.variance + question.sigma2, 1e-250)
+    size = max(question.model.variance + question.noise, 1e-250)
     log_prices = math.log(size) + _LOG_PRICES
     prices = np.exp(log_prices)
     scoring = scoring_of(question, blank_sides, 0.03 * size)
@@ -138,7 +137,7 @@ def _first_price(plan: Plan, surveys: list[_Survey]) -> tuple[float, Array]:
     return prices[first], pieces[:, first]
 
 
-def _blank_side(question: Question, j: int) -> Side:
+def _blank_side(question: Honest | Budget, j: int) -> Side:
     """Feature j on its levels or on the fine bins, with no scores and no offset."""
     levels = fibres.levels_of(question.model, j)
     if levels:
@@ -150,7 +149,7 @@ def _blank_side(question: Question, j: int) -> Side:
     return Side(j, mass, np.zeros(len(mass)), np.zeros(len(mass)), 0.0)
 
 
-def _surveys(question: Question, sides: list[Side]) -> list[_Survey]:
+def _surveys(question: Honest | Budget, sides: list[Side]) -> list[_Survey]:
     """Look at f in the middle of each bin, on a sample of each side's fibres."""
     uniforms = np.vstack([fibres.spread_evenly(len(sides), POINTS, _SEED), np.full(POINTS, 0.5)])
     drawn = fibres.drawn(question.model, sides, 0, uniforms)

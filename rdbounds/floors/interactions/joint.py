@@ -8,14 +8,18 @@ from dataclasses import replace
 
 from rdbounds._core import FEW_STEPS, RECURSION, down
 from rdbounds.cells.joint import best_joint, joint_lattice
-from rdbounds.risk import Kind, Question
+from rdbounds.models import Structure
+from rdbounds.risk import Budget, Coverage, Honest, Question
+
+COVERS = Coverage((Honest, Budget), (Structure.INTERACTING,), any_leaf=True)
 
 
 def declines(question: Question) -> str | None:
-    space = joint_lattice(question)
+    """Why the best tree cannot be found, if it cannot."""
+    space = COVERS.declines(question) or joint_lattice(question)
     if isinstance(space, str):
         return space
-    if question.asks is Kind.ANY_LEAF and len(space.axes) < question.model.d:
+    if question.averages_samples and not question.min_leaf and len(space.axes) < question.model.d:
         return "the trees that cut features with no effect cannot all be tried"
     return None
 
@@ -25,7 +29,7 @@ def check(question: Question, certificate: tuple[()]) -> float:
     space = joint_lattice(question)
     if isinstance(space, str) or declines(question):
         return 0.0
-    if question.asks is Kind.HONEST and len(space.axes) < question.model.d:
+    if isinstance(question, Honest) and len(space.axes) < question.model.d:
         # The features with no effect are left out. With them fixed, a tree becomes one on the
         # other features whose leaves are no smaller, so we need costs that never favour a small
         # leaf.

@@ -17,7 +17,7 @@ from rdbounds.features import Feature
 from rdbounds.floors.prices import shape_costs
 from rdbounds.floors.prices.shape_costs import BINS, MAX_BINS, Prices, uniform_line_costs
 from rdbounds.published.sources import entropy
-from rdbounds.risk import Budget, Question
+from rdbounds.risk import Question
 
 #: The value of `fine_above` with which no feature is priced for intervals smaller than its bins.
 NEVER_FINE = 1e300
@@ -46,7 +46,7 @@ class Cuttable(NamedTuple):
     #: Each other shape, with the squared factor of every feature that has it.
     families: list[tuple[Feature, Array]]
     #: The variance of the bits that are too rare to be cut.
-    fixed: float
+    uncut_variance: float
     #: A curve with more variance than this is also priced for intervals smaller than its bins.
     fine_above: float = NEVER_FINE
     #: If this price is positive, shapes get the bins that they need near it, up to `most_bins`.
@@ -54,7 +54,7 @@ class Cuttable(NamedTuple):
     most_bins: int = BINS
 
     @property
-    def even(self) -> bool:
+    def cuts_evenly(self) -> bool:
         """Whether all are uniform lines or fair bits, which are best cut into equal pieces."""
         return all(shape.span for shape, _ in self.families) and bool((self.bit_pi == 0.5).all())
 
@@ -114,7 +114,7 @@ def cuttable_without(question: Question, groups: list[Array]) -> Cuttable:
     if groups:
         bits = bits.take(included[bits.index])
     can_cut = splittable(bits.pi, question.least_mass)
-    fixed = float(model.variances[bits.index[~can_cut]].sum())
+    uncut_variance = float(model.variances[bits.index[~can_cut]].sum())
     active = can_cut & (bits.beta**2 > 0)
 
     families = []
@@ -123,7 +123,7 @@ def cuttable_without(question: Question, groups: list[Array]) -> Cuttable:
         weights = weights[weights * shape.variance > 0]
         if len(weights):
             families.append((shape, weights))
-    return Cuttable(bits.beta[active] ** 2, bits.pi[active], families, fixed)
+    return Cuttable(bits.beta[active] ** 2, bits.pi[active], families, uncut_variance)
 
 
 def fine_threshold(question: Question, price: float) -> float:
@@ -164,8 +164,8 @@ def ladder(weights: Array, most: int) -> tuple[Array, Array]:
 
 
 @lru_cache(maxsize=3)
-def curves_of(question: Question, fine_above: float, focus: float) -> Prices:
-    """J and G on a grid of prices that starts at 0. Neither includes `Cuttable.fixed`."""
+def costs_on_grid(question: Question, fine_above: float, focus: float) -> Prices:
+    """J and G on a grid of prices that starts at 0. Neither includes `Cuttable.uncut_variance`."""
     features = cuttable(question)._replace(fine_above=fine_above).focused_on(focus)
     return prices(features, _price_grid(question, features), question.least_mass)
 
@@ -177,9 +177,9 @@ def _price_grid(question: Question, features: Cuttable) -> Array:
     if not len(scales):
         return np.array([0.0, 1e-300])
 
-    most_leaves = question.leaves if isinstance(question, Budget) else question.n
+    most_leaves = question.most_leaves
     top = 1e4 * scales.max()
-    bottom = max(0.1 * question.sigma2 / question.n, 1e-3 * scales.min() / most_leaves**2, 1e-300)
+    bottom = max(0.1 * question.noise / most_leaves, 1e-3 * scales.min() / most_leaves**2, 1e-300)
     bottom = min(bottom, 1e-8 * top)
     count = min(_MAX_PRICES, int((math.log(top) - math.log(bottom)) / _LOG_STEP))
     grid = np.exp(np.linspace(math.log(max(bottom, 5e-324)), math.log(top), count))
@@ -225,7 +225,7 @@ def _with_points(grid: Array, points: Array) -> Array:
 
 
 def prices(features: Cuttable, price: Array, least_mass: float) -> Prices:
-    """J and G at these prices. Neither includes `Cuttable.fixed`."""
+    """J and G at these prices. Neither includes `Cuttable.uncut_variance`."""
     pi = features.bit_pi
     bit_variance = features.bit_weight * pi * (1 - pi)
     partition = _sum_of_minima(bit_variance, entropy(pi), price)

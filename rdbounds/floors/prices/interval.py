@@ -15,10 +15,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core import Array, down
-from rdbounds.floors.prices.cut_costs import conjugate, curves_of, cuttable
+from rdbounds.floors.prices.cut_costs import conjugate, costs_on_grid, cuttable
 from rdbounds.floors.prices.rarities import rarities_of
 from rdbounds.models import Structure
-from rdbounds.risk import Budget, Kind, Question
+from rdbounds.risk import Budget, Coverage, Honest
+
+#: The bound charges correlated features nothing, so that the copula floor can add their part.
+COVERS = Coverage((Honest, Budget), (Structure.INDEPENDENT, Structure.COPULA))
 
 
 class Certificate(NamedTuple):
@@ -30,13 +33,9 @@ class Certificate(NamedTuple):
     focus: float = 0.0
 
 
-def declines(question: Question) -> str | None:
-    """Why the bound does not apply, if it does not.
-
-    It charges correlated features nothing, so that the copula floor can add their part.
-    """
-    structures = (Structure.INDEPENDENT, Structure.COPULA)
-    return question.outside(Kind.HONEST, Kind.BUDGET, structures=structures)
+def declines(question: Honest | Budget) -> str | None:
+    """Why the bound does not apply, if it does not."""
+    return COVERS.declines(question)
 
 
 def mean_rarity(question: Budget) -> float:
@@ -53,13 +52,13 @@ def mean_rarity(question: Budget) -> float:
     return math.log(2) * (full_levels + question.leaves / 2**full_levels - 1)
 
 
-def check(question: Question, certificate: Certificate) -> float:
+def check(question: Honest | Budget, certificate: Certificate) -> float:
     """The floor that the certificate proves."""
     if declines(question):
         return 0.0
     price = max(certificate.price, 0)
-    curves = curves_of(question, certificate.fine_above, certificate.focus)
-    cuts = cuttable(question).fixed + np.interp(price, curves.price, curves.partition)
+    curves = costs_on_grid(question, certificate.fine_above, certificate.focus)
+    cuts = cuttable(question).uncut_variance + np.interp(price, curves.price, curves.partition)
     if isinstance(question, Budget):
         return down(cuts - price * mean_rarity(question), cuts)
 
@@ -71,8 +70,8 @@ def check(question: Question, certificate: Certificate) -> float:
 
 
 @lru_cache(maxsize=2)
-def _least_variance(question: Question, fine_above: float, focus: float) -> Array:
+def _least_variance(question: Honest, fine_above: float, focus: float) -> Array:
     """V_min, the least variance that a cell can have, on each step of rarity."""
-    curves = curves_of(question, fine_above, focus)
+    curves = costs_on_grid(question, fine_above, focus)
     left_after_cuts = conjugate(curves.price, curves.single, rarities_of(question).rarity)
-    return cuttable(question).fixed + np.maximum(left_after_cuts, 0)
+    return cuttable(question).uncut_variance + np.maximum(left_after_cuts, 0)

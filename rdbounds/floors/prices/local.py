@@ -25,7 +25,9 @@ from rdbounds.floors.prices.cut_costs import Cuttable, conjugate, cuttable_witho
 from rdbounds.floors.prices.fibres import Ramp, cheapest, rarity_charge, variance_charge
 from rdbounds.floors.prices.rarities import rarities_of
 from rdbounds.models import FullModel
-from rdbounds.risk import Budget, Kind, Question
+from rdbounds.risk import Budget, Coverage, Honest, Question
+
+COVERS = Coverage((Honest, Budget))
 
 #: A certificate's bins are made by merging about this many.
 FINEST = 4096
@@ -64,12 +66,12 @@ class Certificate(NamedTuple):
     classes: tuple[Scored, ...]
 
 
-def declines(question: Question) -> str | None:
+def declines(question: Honest | Budget) -> str | None:
     """Why the floor does not apply, if it does not."""
-    return question.outside(Kind.HONEST, Kind.BUDGET)
+    return COVERS.declines(question)
 
 
-def check(question: Question, certificate: Certificate) -> float:
+def check(question: Honest | Budget, certificate: Certificate) -> float:
     """The floor that the certificate proves, or 0 if it does not fit the model."""
     if declines(question) or not _is_well_formed(question, certificate):
         return 0.0
@@ -81,7 +83,7 @@ def check(question: Question, certificate: Certificate) -> float:
         return float(np.fmax(scoring.floor(certificate), 0))
 
 
-def _is_well_formed(question: Question, certificate: Certificate) -> bool:
+def _is_well_formed(question: Honest | Budget, certificate: Certificate) -> bool:
     """Whether the certificate meets the conditions of the proof, and the limits on its size."""
     *numbers, classes = certificate
     if min(numbers) < 0:
@@ -112,9 +114,23 @@ def _binned(model: FullModel, scored: Scored) -> tuple[Runs, Array]:
 
 def own_h(question: Question, table: Runs) -> Array:
     """h̃ on each run, which is at most the h of any cell with that side. A budget has 0."""
-    if question.asks is not Kind.HONEST:
-        return np.zeros(table.mass.shape)
     return question.capped().h(np.maximum(table.mass, question.least_mass))
+
+
+class LeafCosts(NamedTuple):
+    """For each step of rarity: its largest t, its least h, and h·(σ² + V_min)."""
+
+    rarity: Array
+    h: Array
+    cost: Array
+
+    def thinned(self, stride: int) -> "LeafCosts":
+        """One step in every `stride`, taken backwards so that the largest rarity is always kept."""
+        return LeafCosts(*(field[::-stride] for field in self))
+
+    def about(self, count: int) -> "LeafCosts":
+        """The steps thinned to at most `count`."""
+        return self.thinned(1 + len(self.rarity) // count)
 
 
 class _SumLaws(NamedTuple):
@@ -131,7 +147,7 @@ class _SumLaws(NamedTuple):
 class Scoring:
     """The floor for fixed bins and scores, as a function of a certificate's other numbers."""
 
-    question: Question
+    question: Honest | Budget
     classes: Sequence[Scored]
     #: For each class, the runs of its bins and the score of each bin.
     binned: list[tuple[Runs, Array]]
@@ -147,13 +163,13 @@ class Scoring:
         return rest.focused_on(self.price) if self.more_bins else rest
 
     @cached_property
-    def steps(self) -> Array:
-        """Three rows with an entry for each step of rarity: t, h and h·(σ² + V_min)."""
+    def leaf_costs(self) -> LeafCosts:
+        """What an honest leaf costs on each step of rarity."""
         steps = rarities_of(self.question)
         grid = np.append(0, self.price * np.geomspace(1e-6, 1e3, 1000))
         single = prices(self.rest, grid, self.question.least_mass).single
-        least_variance = (self.rest.fixed + conjugate(grid, single, steps.rarity)).clip(0)
-        return np.stack([steps.rarity, steps.h, steps.noise + steps.h * least_variance])
+        least_variance = (self.rest.uncut_variance + conjugate(grid, single, steps.rarity)).clip(0)
+        return LeafCosts(steps.rarity, steps.h, steps.noise + steps.h * least_variance)
 
     @cached_property
     def _counts(self) -> list[int]:
@@ -201,7 +217,7 @@ class Scoring:
         computed = np.union1d(likely[::stride], likely[-1:])
         other_scores = self._laws.sums[computed] - scores.min()
 
-        weight = certificate.weight if self.question.asks is Kind.HONEST else 0.0
+        weight = certificate.weight if self.question.averages_samples else 0.0
         for_variance = variance_charge(
             table,
             self._own_h[k],
@@ -226,7 +242,7 @@ class Scoring:
         chance = self._laws.chance
         price = certificate.price * np.exp(certificate.step * self._laws.sums)
         unscored = prices(self.rest, price, question.least_mass).partition @ chance
-        cuts = fibres + self.rest.fixed + unscored
+        cuts = fibres + self.rest.uncut_variance + unscored
         if isinstance(question, Budget):
             psi = _psi_for_budget(price, certificate.rate, question.leaves)
         else:
@@ -243,8 +259,7 @@ class Scoring:
         """For each sum of scores, the least over t of h·(σ² + V_min) − (η − h)₊·B − Q(t, λ)."""
         ramp = Ramp(certificate.rate, certificate.bend)
         weight = certificate.weight * np.exp(certificate.weight_step * self._laws.sums)
-        # The steps are taken backwards, so that the largest rarity comes first and is never missed.
-        rarity, h, leaf_cost = self.steps[:, :: -stride * stride]
+        rarity, h, leaf_cost = self.leaf_costs.thinned(stride * stride)
 
         # This crude bound serves for the unlikely sums.
         psi = -weight * clip - ramp.cost(rarity[0], price)

@@ -16,12 +16,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.cells.runs import Runs, holding
+from rdbounds.cells.runs import Runs, runs_holding_bins
 from rdbounds.features import Bins
 from rdbounds.floors.prices.cut_costs import prices
 from rdbounds.floors.prices.fibres import Ramp, cheapest, over_runs, rarity_charge, variance_charge
 from rdbounds.floors.prices.local import Certificate, Scored, Scoring
-from rdbounds.risk import Budget, Question
+from rdbounds.risk import Budget, Honest
 
 #: The ascent follows this many sums of scores, around their mean. An array over the sums holds the
 #: sum s at the position s modulo this number, as a circular convolution needs.
@@ -98,7 +98,7 @@ class _Payments(NamedTuple):
 class Ascent:
     """The current certificate on coarse bins, which `advance` improves."""
 
-    question: Question
+    question: Honest | Budget
     classes: list[ScoredClass]
     #: The number of members in each class.
     counts: Array
@@ -118,7 +118,7 @@ class Ascent:
 
     @staticmethod
     def starting_at(
-        question: Question, price: float, ramp: Ramp, classes: list[ScoredClass]
+        question: Honest | Budget, price: float, ramp: Ramp, classes: list[ScoredClass]
     ) -> "Ascent":
         """An ascent from a constant price."""
         counts = np.array([len(one.members) for one in classes])
@@ -244,7 +244,9 @@ class Ascent:
         own_weight = own_factor**self.weight_power
         for_variance = variance_charge(table, one.h, one.clip, own_weight, other_weight)
         for_rarity = rarity_charge(table, self.ramp, own_factor, other_price)
-        run = holding(cheapest(table, self.question.least_mass, for_variance, for_rarity).start)
+        run = runs_holding_bins(
+            cheapest(table, self.question.least_mass, for_variance, for_rarity).start
+        )
 
         mean_price = over_runs(table, own_factor)[run] / table.mass[run] * other_price
         turn = self.ramp.turn(mean_price, table.rarity[run])
@@ -255,8 +257,7 @@ class Ascent:
         """The rarity at which a leaf costs least at each price, and that leaf's h."""
         if isinstance(self.question, Budget):
             return np.maximum(log_price - math.log(self.ramp.rate), 0), np.zeros(len(log_price))
-        stride = 1 + self.initial.steps.shape[1] // 300
-        rarity, h, leaf_cost = self.initial.steps[:, ::-stride]
+        rarity, h, leaf_cost = self.initial.leaf_costs.about(300)
         grid = math.log(self.price) + np.sinh(np.linspace(-3, 3, 121))
         net_cost = leaf_cost + h * self.leaf_variance - np.exp(grid)[:, None] * rarity
         best = net_cost.argmin(axis=1)
@@ -325,7 +326,9 @@ class Ascent:
         self.weight = math.exp(np.average(residual, weights=weights))
 
 
-def _scoring(question: Question, classes: list[ScoredClass], step: float, price: float) -> Scoring:
+def _scoring(
+    question: Honest | Budget, classes: list[ScoredClass], step: float, price: float
+) -> Scoring:
     scored = [one.scored(step, one.coarse_starts) for one in classes]
     binned = [(one.table, own.scores) for one, own in zip(classes, scored, strict=True)]
     return Scoring(question, scored, binned, price)

@@ -18,8 +18,8 @@ from rdbounds.floors.prices.cut_costs import cuttable
 from rdbounds.floors.prices.fibres import Ramp
 from rdbounds.floors.prices.local import FINEST, Certificate, own_h
 from rdbounds.floors.prices.local_ascent import Ascent, ScoredClass
-from rdbounds.floors.prices.search import best_interval, tuned
-from rdbounds.risk import Budget, Question
+from rdbounds.floors.prices.search import best_interval, simplex_search
+from rdbounds.risk import Budget, Honest
 
 #: Limits on the classes with scores, on those of them with many levels, and on their members.
 _MAX_CLASSES = 64
@@ -39,10 +39,10 @@ _STEEPEST_H = 0.146
 _GOLDEN = 0.618
 
 
-def search(question: Question, scale: float) -> Certificate:
+def search(question: Honest | Budget, scale: float) -> Certificate:
     """A certificate for a question whose risk is roughly `scale`."""
     # On uniform lines and fair bits the best price is a constant.
-    constant = cuttable(question).even
+    constant = cuttable(question).cuts_evenly
     lowest_price = scale * (1e-9 if constant else 1e-3)
     price = best_interval(question).price
     price = max(price, lowest_price, 1e-60 * question.model.variance, 1e-250)
@@ -59,7 +59,7 @@ def search(question: Question, scale: float) -> Certificate:
     return _multiplied(ascent.certificate(fine=True), _best_factors(question, ascent, scale))
 
 
-def ramp_for(question: Question, price: float) -> Ramp:
+def ramp_for(question: Honest | Budget, price: float) -> Ramp:
     """A first choice of the ramp, which is what one more unit of rarity costs a leaf at least.
 
     For a budget, the ramp reaches the price at the rarity log K. For an honest tree, it follows the
@@ -71,7 +71,7 @@ def ramp_for(question: Question, price: float) -> Ramp:
     return Ramp(rate, bend=max(math.log(_STEEPEST_H * question.n), 0))
 
 
-def _choose_classes(question: Question, price: float) -> list[Array]:
+def _choose_classes(question: Honest | Budget, price: float) -> list[Array]:
     """The members of each class that gets scores, strongest first.
 
     A class holds features of one kind and one variance that may be worth cutting near this price.
@@ -103,7 +103,7 @@ def _choose_classes(question: Question, price: float) -> list[Array]:
     return classes
 
 
-def _binned_classes(question: Question, groups: list[Array]) -> list[ScoredClass]:
+def _binned_classes(question: Honest | Budget, groups: list[Array]) -> list[ScoredClass]:
     """Each class with its coarse and fine bins, and with all its scores at 0."""
     features = [question.model.feature(int(members[0])) for members in groups]
     needs = np.array([0.0 if one.levels == 2 else one.variance**0.25 for one in features])
@@ -145,7 +145,7 @@ def _bin_starts(bins: Bins, count: float, least_mass: float) -> Array:
     return np.union1d(starts, [1, len(bins) - 1])
 
 
-def _best_factors(question: Question, ascent: Ascent, scale: float) -> Array:
+def _best_factors(question: Honest | Budget, ascent: Ascent, scale: float) -> Array:
     """The logarithms of the factors for `_multiplied` that do best on the coarse bins.
 
     For a budget, the price and the rate are tuned. For an honest tree, all but the rate are.
@@ -159,7 +159,7 @@ def _best_factors(question: Question, ascent: Ascent, scale: float) -> Array:
         return -scoring.floor(_multiplied(coarse, point @ moves), stride=5) / scale
 
     tries = min(10 * len(moves), 10 + 200 // (1 + len(coarse.classes)))
-    return tuned(loss, np.zeros(len(moves)), 1, tries, 3e-4) @ moves
+    return simplex_search(loss, np.zeros(len(moves)), 1, tries, 3e-4) @ moves
 
 
 def _multiplied(certificate: Certificate, logs: Array) -> Certificate:

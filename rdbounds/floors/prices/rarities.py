@@ -36,11 +36,6 @@ class Rarities:
     least_empty: Array
     most_empty: Array
 
-    @property
-    def shares(self) -> tuple[float, ...]:
-        """The shares θ of the empty-leaf term that are worth trying."""
-        return (0.0, 1.0, 0.5) if self.least_empty.any() else (0.0,)
-
     def surcharge(self, share: float) -> Array:
         """h − θP₀, which is what each unit of a cell's variance costs beyond 1."""
         return np.maximum(self.h - share * self.most_empty, 0)
@@ -90,6 +85,13 @@ def rarities_of(question: Question) -> Rarities:
     at_smallest = question.weights(smallest_mass)
     h, noise, least_empty = np.minimum(question.weights(largest_mass), at_smallest)
     return Rarities(model, rarity, h, noise, least_empty, at_smallest.square)
+
+
+def shares_to_try(question: Question) -> tuple[float, ...]:
+    """The shares θ of the empty-leaf term that are worth trying."""
+    if question.empty_predicts_zero and rarities_of(question).least_empty.any():
+        return (0.0, 1.0, 0.5)
+    return (0.0,)
 
 
 def _rarity_of_rarest_point(model: FullModel, pi: Array) -> float:

@@ -9,10 +9,16 @@ from numpy.typing import ArrayLike
 
 from rdbounds._core import Array
 from rdbounds.floors.prices import interval
-from rdbounds.floors.prices.cut_costs import NEVER_FINE, curves_of, cuttable, fine_threshold, ladder
-from rdbounds.floors.prices.rarities import rarities_of
+from rdbounds.floors.prices.cut_costs import (
+    NEVER_FINE,
+    costs_on_grid,
+    cuttable,
+    fine_threshold,
+    ladder,
+)
+from rdbounds.floors.prices.rarities import shares_to_try
 from rdbounds.floors.prices.shape_costs import BINS, estimated_partition
-from rdbounds.risk import KAPPA, Budget, Question
+from rdbounds.risk import Budget, Honest
 
 #: The number of prices in each scan.
 _SCAN = 7
@@ -24,7 +30,7 @@ _RUNGS = 12
 
 
 @lru_cache(maxsize=2)
-def best_interval(question: Question) -> interval.Certificate:
+def best_interval(question: Honest | Budget) -> interval.Certificate:
     """The best certificate on the usual bins.
 
     If its price shows that some curves are cut more finely than their bins, the search is repeated
@@ -37,7 +43,12 @@ def best_interval(question: Question) -> interval.Certificate:
     return _best(question, fine_above, 0.0)
 
 
-def on_more_bins(question: Question, best_floor: float) -> interval.Certificate:
+def on_usual_bins(question: Honest | Budget, scale: float) -> interval.Certificate:
+    """`best_interval` as a method's search. It has no use for the scale."""
+    return best_interval(question)
+
+
+def on_more_bins(question: Honest | Budget, best_floor: float) -> interval.Certificate:
     """The best certificate when each feature has as many bins as its best cuts need.
 
     That is slower, so the usual certificate is returned if this one could not pass `best_floor`.
@@ -50,7 +61,7 @@ def on_more_bins(question: Question, best_floor: float) -> interval.Certificate:
     return _best(question, usual.fine_above, usual.price)
 
 
-def _estimate_on_more_bins(question: Question, usual: interval.Certificate) -> float:
+def _estimate_on_more_bins(question: Honest | Budget, usual: interval.Certificate) -> float:
     """A generous estimate of the floor on more bins, from what the usual ones lose of J."""
     features = cuttable(question)._replace(fine_above=usual.fine_above)
     focused = features.focused_on(usual.price)
@@ -66,29 +77,28 @@ def _estimate_on_more_bins(question: Question, usual: interval.Certificate) -> f
         shortfall = estimate - np.interp(relative, table.price, table.partition)
         lost += shortfall.reshape(len(prices), -1) @ (variances * counts)
 
-    if not isinstance(question, Budget):
-        # An honest leaf pays 1 + h for its variance, and a good leaf has an h of about λ/σ².
-        lost *= 1 + prices / np.maximum(question.sigma2, prices / KAPPA)
+    # A leaf pays 1 + h for each unit of its variance.
+    lost *= 1 + question.typical_h(prices)
     floors = [interval.check(question, usual._replace(price=price)) for price in prices]
     return float(np.max(floors + lost))
 
 
-def _best(question: Question, fine_above: float, focus: float) -> interval.Certificate:
+def _best(question: Honest | Budget, fine_above: float, focus: float) -> interval.Certificate:
     """The best price on the question's grid, with the best share of the empty-leaf term."""
-    curves = curves_of(question, fine_above, focus)
+    curves = costs_on_grid(question, fine_above, focus)
     if isinstance(question, Budget):
         floors = curves.partition - curves.price * interval.mean_rarity(question)
         return interval.Certificate(float(curves.price[floors.argmax()]), 0.0, fine_above, focus)
 
     peaks = []
-    for share in rarities_of(question).shares:
+    for share in shares_to_try(question):
         unpriced = interval.Certificate(0.0, share, fine_above, focus)
         peaks.append(_at_best_price(question, unpriced, curves.price))
     return max(peaks, key=partial(interval.check, question))
 
 
 def _at_best_price(
-    question: Question, certificate: interval.Certificate, prices: Array
+    question: Honest, certificate: interval.Certificate, prices: Array
 ) -> interval.Certificate:
     """The certificate with the best of these prices, found by scans that narrow around it.
 
@@ -107,7 +117,7 @@ def _at_best_price(
         prices = prices[first : last + 1]
 
 
-def tuned(
+def simplex_search(
     loss: Callable[[Array], float],
     first: Array,
     steps: ArrayLike,

@@ -24,15 +24,17 @@ from rdbounds.cells.runs import Runs, runs, shortest
 from rdbounds.features import Feature
 from rdbounds.floors.prices.cut_costs import (
     conjugate,
-    curves_of,
+    costs_on_grid,
     cuttable,
     cuttable_without,
     ladder,
     prices,
 )
-from rdbounds.floors.prices.rarities import Rarities, rarities_of
+from rdbounds.floors.prices.rarities import Rarities, rarities_of, shares_to_try
 from rdbounds.floors.prices.shape_costs import Prices, usable_runs
-from rdbounds.risk import Kind, Question
+from rdbounds.risk import Coverage, Honest
+
+COVERS = Coverage((Honest,))
 
 MAX_BINS = 720
 
@@ -154,7 +156,7 @@ class Layout(NamedTuple):
     untolled: Prices
 
 
-def layout(question: Question, classes: tuple[Tolls, ...], fine_above: float) -> Layout:
+def layout(question: Honest, classes: tuple[Tolls, ...], fine_above: float) -> Layout:
     """Divide the model's features into the rungs of these classes, and the rest."""
     model = question.model
     least_mass = question.least_mass
@@ -165,16 +167,16 @@ def layout(question: Question, classes: tuple[Tolls, ...], fine_above: float) ->
         rungs.append([Tolled(shape, *size, tolls.bins, least_mass) for size in sizes])
 
     rest = cuttable_without(question, [tolls.members for tolls in classes])
-    grid = curves_of(question, fine_above, 0.0).price
+    grid = costs_on_grid(question, fine_above, 0.0).price
     return Layout(rungs, prices(rest._replace(fine_above=fine_above), grid, least_mass))
 
 
-def declines(question: Question) -> str | None:
+def declines(question: Honest) -> str | None:
     """Why the bound does not apply, if it does not."""
-    return question.outside(Kind.HONEST)
+    return COVERS.declines(question)
 
 
-def check(question: Question, certificate: Certificate) -> float:
+def check(question: Honest, certificate: Certificate) -> float:
     """The floor that the certificate proves, or 0 if it does not fit the model."""
     classes = certificate.classes
     if declines(question):
@@ -192,20 +194,20 @@ def check(question: Question, certificate: Certificate) -> float:
     return floor_on(question, certificate, features)
 
 
-def floor_on(question: Question, certificate: Certificate, features: Layout) -> float:
+def floor_on(question: Honest, certificate: Certificate, features: Layout) -> float:
     """The floor from a certificate that is known to fit this layout."""
     factors = np.union1d(np.clip(certificate.factors, 1, 2), [1, 2])
     base = max(certificate.base, 0)
     price = np.union1d(np.maximum(certificate.price, base), [base])
 
-    total = _untolled(features.untolled, cuttable(question).fixed, base, factors, price)
+    total = _untolled(features.untolled, cuttable(question).uncut_variance, base, factors, price)
     for tolls, rungs in zip(certificate.classes, features.rungs, strict=True):
         pairs = zip(rungs, tolls.potentials, strict=True)
         total += sum(rung.copies * rung.floor(toll, factors, price) for rung, toll in pairs)
 
     steps = rarities_of(question)
     by_factor = np.array([conjugate(price, row, steps.rarity) for row in total])
-    shares = {float(np.clip(certificate.share, 0, 1)), steps.shares[-1]}
+    shares = {float(np.clip(certificate.share, 0, 1)), shares_to_try(question)[-1]}
     return down(max(_averaged(steps, factors, by_factor, share) for share in shares))
 
 

@@ -16,9 +16,9 @@ from rdbounds._core import Array, SolverError
 from rdbounds.cells.classes import kinds, shape_of
 from rdbounds.features import Feature
 from rdbounds.floors.prices import interval
-from rdbounds.floors.prices.cut_costs import curves_of, cuttable, ladder
+from rdbounds.floors.prices.cut_costs import costs_on_grid, cuttable, ladder
 from rdbounds.floors.prices.rarities import rarities_of
-from rdbounds.floors.prices.search import best_interval, tuned
+from rdbounds.floors.prices.search import best_interval, simplex_search
 from rdbounds.floors.prices.shape_costs import Prices
 from rdbounds.floors.prices.toll import (
     MAX_BINS,
@@ -29,7 +29,7 @@ from rdbounds.floors.prices.toll import (
     floor_on,
     layout,
 )
-from rdbounds.risk import UNRELATED, Question
+from rdbounds.risk import UNRELATED, Honest
 
 #: About this many rungs get tolls, over all the classes.
 _MAX_RUNGS = 24
@@ -58,10 +58,10 @@ class _Choice(NamedTuple):
     too_coarse: bool
 
 
-def search(question: Question, scale: float) -> Certificate:
+def search(question: Honest, scale: float) -> Certificate:
     """Tolls for a question whose risk is roughly `scale`."""
     start = best_interval(question)
-    if cuttable(question).even:
+    if cuttable(question).cuts_evenly:
         raise SolverError(UNRELATED)
     choice = _choose_classes(question, start)
     if not choice.classes:
@@ -81,11 +81,11 @@ def search(question: Question, scale: float) -> Certificate:
         grid.append((0.7,))
         steps.append(-0.6)
     first = min(map(np.array, product(*grid)), key=loss)
-    best = tuned(loss, first, steps, _EVALUATIONS, 1e-4)
+    best = simplex_search(loss, first, steps, _EVALUATIONS, 1e-4)
     if question.rule != "zero":
         # Without the empty-leaf term a point costs far less, so a second simplex is affordable.
         best[2] = max(best[2], 0)
-        best = tuned(loss, best, _SECOND_STEPS[: len(best)], _SECOND_EVALUATIONS, 1e-4)
+        best = simplex_search(loss, best, _SECOND_STEPS[: len(best)], _SECOND_EVALUATIONS, 1e-4)
     return family.certificate(best)
 
 
@@ -100,13 +100,13 @@ def _mean_rarity(costs: Prices, price: Array | float) -> Array:
     return (np.interp(high, costs.price, costs.partition) - at_low) / (high - low)
 
 
-def _typical_surcharge(question: Question, start: interval.Certificate) -> float:
+def _typical_surcharge(question: Honest, start: interval.Certificate) -> float:
     """h − θP₀ for a leaf with the mean rarity of the best leaves at the starting price.
 
     That rarity is the slope in λ of J less the interval bound. The slope of J alone would not tell
     it, as the starting price is usually at a corner of J.
     """
-    curves = curves_of(question, start.fine_above, 0.0)
+    curves = costs_on_grid(question, start.fine_above, 0.0)
     low = start.price / _SLOPE_RANGE
     high = start.price * _SLOPE_RANGE
     floor_at_low = interval.check(question, start._replace(price=low))
@@ -116,7 +116,7 @@ def _typical_surcharge(question: Question, start: interval.Certificate) -> float
     return max(float(np.interp(rarity, steps.rarity, steps.surcharge(start.share))), 1e-6)
 
 
-def _strongest_kinds(question: Question) -> list[Array]:
+def _strongest_kinds(question: Honest) -> list[Array]:
     """The members of the strongest kinds of feature. Kinds and members come strongest first."""
     kind = kinds(question.model, question.least_mass)
     order = np.argsort(-question.model.variances, kind="stable")
@@ -138,7 +138,7 @@ def _worth_tolls(shape: Feature, costs: Prices, variances: Array, price: float) 
     return may_be_cut & (_mean_rarity(costs, relative_price) < math.log(most_pieces))
 
 
-def _choose_classes(question: Question, start: interval.Certificate) -> _Choice:
+def _choose_classes(question: Honest, start: interval.Certificate) -> _Choice:
     """The features that are worth cutting near the starting price, with their rungs and bins."""
     model = question.model
     price = start.price

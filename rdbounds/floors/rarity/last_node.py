@@ -9,8 +9,10 @@ import math
 import numpy as np
 
 from rdbounds._core import down
-from rdbounds.floors.prices.cut_costs import NEVER_FINE, conjugate, curves_of
-from rdbounds.risk import KAPPA, UNRELATED, Kind, Question, inverse_count
+from rdbounds.floors.prices.cut_costs import NEVER_FINE, conjugate, costs_on_grid
+from rdbounds.risk import KAPPA, UNRELATED, Coverage, Honest, inverse_count
+
+COVERS = Coverage((Honest,), rules=("ancestor",), any_leaf=True)
 
 _EDGES = 20_000
 #: A last node that expects from half a sample to two has at least this h.
@@ -19,9 +21,9 @@ _LEAST_H_OF_SMALL_NODE = 2 / 9
 _CELLS_PER_SAMPLE = 20
 
 
-def declines(question: Question) -> str | None:
+def declines(question: Honest) -> str | None:
     """Why the floor does not apply, if it does not."""
-    if question.rule != "ancestor" or question.outside(Kind.HONEST, Kind.ANY_LEAF):
+    if not COVERS.includes(question):
         return UNRELATED
     model = question.model
     bits = model.bits()
@@ -32,7 +34,7 @@ def declines(question: Question) -> str | None:
     return None
 
 
-def check(question: Question, certificate: tuple[()]) -> float:
+def check(question: Honest, certificate: tuple[()]) -> float:
     """The floor, which needs no certificate."""
     if declines(question):
         return 0.0
@@ -49,6 +51,6 @@ def check(question: Question, certificate: tuple[()]) -> float:
     least_h = np.append(least_h, _LEAST_H_OF_SMALL_NODE)
     most_rarity = np.append(edges[1:], math.log(_CELLS_PER_SAMPLE * n))
 
-    curves = curves_of(question, NEVER_FINE, 0.0)
+    curves = costs_on_grid(question, NEVER_FINE, 0.0)
     least_variance = np.maximum(conjugate(curves.price, curves.single, most_rarity), 0)
     return down(float((least_variance + question.sigma2 * least_h).min()))

@@ -16,8 +16,10 @@ from rdbounds.floors.rarity import last_node, terms
 from rdbounds.floors.rarity.boxes import total_shortfall
 from rdbounds.floors.rarity.shapes import strongest
 from rdbounds.floors.rarity.terms import Potential
-from rdbounds.floors.rarity.window import HALVING, Window, smallest_size, window_of
-from rdbounds.risk import UNRELATED, Question
+from rdbounds.floors.rarity.window import HALVING, Window, window_of
+from rdbounds.risk import UNRELATED, Honest
+
+COVERS = last_node.COVERS
 
 #: A certificate's numbers are clipped to this size, so that nothing overflows.
 _LARGEST = 1e6
@@ -46,10 +48,10 @@ class Certificate(NamedTuple):
     fine_above: float
 
 
-def declines(question: Question) -> str | None:
+def declines(question: Honest) -> str | None:
     """Why the program does not apply, if it does not."""
     reason = last_node.declines(question)
-    if reason == UNRELATED or smallest_size(question) == 1 or question.model.variance <= 1e-240:
+    if reason == UNRELATED or question.smallest_size == 1 or question.model.variance <= 1e-240:
         return UNRELATED
     if not question.min_leaf:
         # Leaves of any size are covered on the same features as by the last node's floor.
@@ -57,7 +59,7 @@ def declines(question: Question) -> str | None:
     return UNRELATED if strongest(question.model) is None else None
 
 
-def check(question: Question, certificate: Certificate) -> float:
+def check(question: Honest, certificate: Certificate) -> float:
     """The floor c + Σ μ·J(λ) − ε − Σ ε_k, or 0 if the certificate does not fit the question."""
     if declines(question):
         return 0.0

@@ -22,7 +22,7 @@ from rdbounds.floors.rarity.program import Certificate
 from rdbounds.floors.rarity.shapes import BIT, LINE
 from rdbounds.floors.rarity.terms import NodeSplits, Potential
 from rdbounds.floors.rarity.window import HALVING, STEEP, Window, window_of
-from rdbounds.risk import UNRELATED, Question
+from rdbounds.risk import UNRELATED, Honest
 
 #: The other floors are as good once a good leaf expects this many samples. The first figure is for
 #: models on which the program is tight, and the second for those on which it is loose.
@@ -90,9 +90,9 @@ class _Candidates(NamedTuple):
         return (gains + self.cost) / _row_scale(self.variance)
 
 
-def search(question: Question, scale: float) -> Certificate:
+def search(question: Honest, scale: float) -> Certificate:
     """A certificate for the question. It raises SolverError where other floors are as good."""
-    if not question.min_leaf or cuttable(question).even:
+    if not question.min_leaf or cuttable(question).cuts_evenly:
         fine_above = NEVER_FINE
     else:
         fine_above = best_interval(question).fine_above

@@ -11,10 +11,10 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from rdbounds._core import Array, down, up
-from rdbounds.floors.prices.cut_costs import NEVER_FINE, Cuttable, curves_of, cuttable, prices
+from rdbounds.floors.prices.cut_costs import NEVER_FINE, Cuttable, costs_on_grid, cuttable, prices
 from rdbounds.floors.prices.shape_costs import Prices
 from rdbounds.floors.rarity import shapes
-from rdbounds.risk import Question, UpTo
+from rdbounds.risk import Honest
 
 #: The rarity that a cell gains when its mass is halved. A range of this length is an octave.
 HALVING = math.log(2)
@@ -34,11 +34,6 @@ _SLIVER = HALVING
 _CLOSING = 8 * HALVING
 
 
-def smallest_size(question: Question) -> int:
-    """The smallest sample size for which the floor must hold."""
-    return question.smallest if isinstance(question, UpTo) else question.n
-
-
 @dataclass(frozen=True, eq=False)
 class Window:
     """A question as the rarity program sees it.
@@ -48,13 +43,13 @@ class Window:
     cost multiplied by `discount`.
     """
 
-    question: Question
+    question: Honest
     #: A curve with more variance than this is also priced for intervals smaller than its bins.
     fine_above: float = NEVER_FINE
 
     @cached_property
     def n(self) -> int:
-        return smallest_size(self.question)
+        return self.question.smallest_size
 
     @cached_property
     def shift(self) -> float:
@@ -166,7 +161,7 @@ class Window:
 
     @cached_property
     def _curves(self) -> Prices:
-        return curves_of(self.question, self.fine_above, 0.0)
+        return costs_on_grid(self.question, self.fine_above, 0.0)
 
     @cached_property
     def _slopes(self) -> Array:
@@ -177,7 +172,9 @@ class Window:
     def _unscaled_tangent(self, rarity: Array) -> tuple[Array, Array]:
         best = len(self._slopes) - np.searchsorted(self._slopes, rarity + self.shift, "right")
         price = self._curves.price[best]
-        return price, down(self._curves.single[best] + self._features.fixed) - price * self.shift
+        return price, down(
+            self._curves.single[best] + self._features.uncut_variance
+        ) - price * self.shift
 
     def tangent(self, rarity: Array) -> tuple[Array, Array]:
         """A price λ and an intercept for each of these rarities.
@@ -195,7 +192,7 @@ class Window:
     def partition(self, price: Array) -> Array:
         """J, a lower bound on the mean of V + λt over any partition."""
         least = prices(self._features, price * self.unit, self.question.least_mass).partition
-        return down(least + self._features.fixed) / self.unit - price * self.shift
+        return down(least + self._features.uncut_variance) / self.unit - price * self.shift
 
 
 window_of = lru_cache(maxsize=1)(Window)

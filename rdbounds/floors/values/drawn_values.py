@@ -14,7 +14,18 @@ import numpy as np
 from rdbounds._core import QUADRATURE, Array, down
 from rdbounds.floors.values.grouping import value_floor
 from rdbounds.models import FullModel, Structure
-from rdbounds.risk import KAPPA, MOST_WEIGHT, Budget, Kind, Question, measuring_draws
+from rdbounds.risk import (
+    KAPPA,
+    MOST_WEIGHT,
+    UNRELATED,
+    Budget,
+    Coverage,
+    Honest,
+    Question,
+    measuring_draws,
+)
+
+COVERS = Coverage((Honest, Budget), (Structure.COPULA, Structure.INTERACTING))
 
 BATCHES = 8
 #: With 7 degrees of freedom, Student's t exceeds this as rarely as a normal exceeds 3.
@@ -30,8 +41,8 @@ _HOEFFDING = 3.1
 
 
 def declines(question: Question) -> str | None:
-    structures = (Structure.COPULA, Structure.INTERACTING) if question.model.numerical else ()
-    return question.outside(Kind.HONEST, Kind.BUDGET, structures=structures)
+    """Why the floor does not apply, if it does not. An exact result may not rest on draws."""
+    return COVERS.declines(question) if question.model.numerical else UNRELATED
 
 
 def check(question: Question, certificate: tuple[()]) -> float:
@@ -42,14 +53,14 @@ def check(question: Question, certificate: tuple[()]) -> float:
     if declines(question):
         return 0.0
     sample = measuring_draws(question.model)
-    noise = down(question.sigma2, margin=QUADRATURE)
-    leaves = question.leaves if isinstance(question, Budget) else int(1 / question.least_mass)
+    noise = down(question.noise, margin=QUADRATURE)
+    leaves = min(question.most_leaves, int(1 / question.least_mass))
     # Clipping brings values closer, so it lowers every grouping's error. It keeps the margin for
     # rounding small.
     reach = _REACH * math.sqrt(question.model.variance)
     values = np.split(sample.f.clip(-reach, reach), BATCHES)
     weights = np.split(sample.weight, BATCHES)
-    price = noise / question.n
+    price = noise / question.most_leaves
     floors = []
     for batch in zip(values, weights, strict=True):
         floors.append(value_floor(*batch, price=price, cap=KAPPA * noise, leaves=leaves))
