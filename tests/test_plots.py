@@ -190,3 +190,15 @@ def test_plots_need_no_backend(tmp_path):
         [*command, tmp_path / "p.png"], env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0 and (tmp_path / "p.png").exists(), done.stderr
+
+
+def test_letters_that_no_font_has_are_spelled_out_with_one_warning(ax):
+    """Unicode has assigned no letter to either of these codes."""
+    model = rd.AdditiveModel(DOUBTED.components, warnings=["About \u0378."])
+    ax.set_title("Title \u0379")
+    with pytest.warns(UserWarning, match="No installed font") as caught:
+        rd.plot_profiles({"name": model}, n=[10, 100], bracket=False, ax=ax)
+        ax.figure.draw_without_rendering()
+    assert len(caught) == 1
+    assert ax.get_title() == r"Title \u0379"
+    assert r"About \u0378." in ax.texts[0].get_text()

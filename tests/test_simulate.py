@@ -1,3 +1,5 @@
+"""`simulate` measures the risks that theory predicts, and sets the right floors beside them."""
+
 import csv
 import io
 import json
@@ -17,7 +19,7 @@ from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 import rdbounds as rd
 from rdbounds.cli.main import cli
-from rdbounds.report.error_plots import picture
+from rdbounds.report.figure import new_figure
 from rdbounds.report.simulation import simulation_csv
 from rdbounds.simulation import figures
 from rdbounds.simulation import registry as learners
@@ -31,6 +33,10 @@ def run(*arguments):
     return CliRunner().invoke(cli, ["simulate", *arguments])
 
 
+def picture(result):
+    return result.plot(new_figure().add_subplot()).figure
+
+
 @pytest.mark.slow
 def test_measured_risks_match_their_closed_forms():
     model, n, d = rd.LinearModel([1.0, 2.0], stats.norm()), 30, 2
@@ -42,11 +48,12 @@ def test_measured_risks_match_their_closed_forms():
 
 
 def test_learners_are_trained_and_tested_on_correlated_features():
-    """On normal features with correlation 0.8, x1 − x2 has variance 0.4 where independent ones give 2."""
+    """With correlation 0.8, x1 − x2 has variance 0.4. Independent features would give 2."""
     model = rd.LinearModel([1, -1], stats.norm(), correlation=[[1, 0.8], [0.8, 1]])
     result = rd.simulate(model, n=50, sigma2=0.1, learners=DummyRegressor(), runs=40, bracket=False)
     assert result.measurements["DummyRegressor"][0].risk == pytest.approx(0.4 + 0.5 / 50, rel=0.04)
-    options = "--beta 1,-1 --marginal norm --correlation equal:0.8 --n 50 --runs 2 --learners cart --no-bracket --json"
+    options = "--beta 1,-1 --marginal norm --correlation equal:0.8 "
+    options += "--n 50 --runs 2 --learners cart --no-bracket --json"
     same = rd.simulate(model, n=50, runs=2, learners="cart", bracket=False)
     assert json.loads(run(*options.split()).stdout)["results"] == same.to_dict()["results"]
 
@@ -163,7 +170,7 @@ def test_a_dask_cluster_gives_the_same_result():
 
 @pytest.fixture
 def interruptible():
-    """A shell starts background jobs with SIGINT ignored, and Python then installs no handler for it."""
+    """Handle SIGINT even in a shell's background job, which starts with that signal ignored."""
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, inherited)
@@ -218,6 +225,19 @@ def test_a_figure_has_honest_cart_above_the_floor_above_the_papers_bound(tmp_pat
                 > value[s, n, "theorem_b_5"]
             )
     assert (tmp_path / "f.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("name", ["friedman1", "friedman2", "friedman3"])
+def test_the_command_knows_a_benchmark_model_unless_a_file_has_its_name(
+    name, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    options = f"--model {name} --n 30 --runs 2 --learners cart --no-bracket --json".split()
+    same = rd.simulate(rd.benchmark_model(name), n=30, runs=2, learners="cart", bracket=False)
+    assert json.loads(run(*options).stdout)["results"] == same.to_dict()["results"]
+
+    (tmp_path / name).write_text("version = 1\n[[feature]]\nslope = 1.0\n")
+    assert json.loads(run(*options).stdout)["model"]["d"] == 1
 
 
 def test_a_learners_name_stays_text(tmp_path):
