@@ -1,4 +1,7 @@
-"""The sampler's mean number of leaves against the exact posterior, which one feature allows, and its cost."""
+"""The sampler's mean number of leaves against the exact posterior's, and the sampler's cost.
+
+With one feature, the posterior can be summed exactly over all the ways to cut the points.
+"""
 
 import warnings
 from functools import partial
@@ -11,29 +14,42 @@ from sklearn.exceptions import ConvergenceWarning
 
 import rdbounds as rd
 
-SIGMA2, MOST = 0.01, 32
+SIGMA2 = 0.01
+MOST_LEAVES = 32
 
 
-def exact_leaves(y):
-    """The posterior mean of K for responses in the order of their feature, by summing over all cuts."""
-    n, ratio = len(y), SIGMA2 / y.var()
+def log_evidence_by_leaves(y):
+    """The log marginal likelihood, summed over all partitions into 1, 2, … intervals."""
+    n = len(y)
+    ratio = SIGMA2 / y.var()
     sums = np.append(0, np.cumsum(y - y.mean()))
-    ways = np.full((MOST + 1, n + 1), -np.inf)
-    ways[0, 0] = 0
+    # Entry [k, end] is for the partitions of the first `end` points into k intervals.
+    log_sums = np.full((MOST_LEAVES + 1, n + 1), -np.inf)
+    log_sums[0, 0] = 0
     for end in range(1, n + 1):
-        count, total = end - np.arange(end), sums[end] - sums[:end]
-        evidence = (total**2 / (SIGMA2 * (count + ratio)) - np.log1p(count / ratio)) / 2
-        ways[1:, end] = logsumexp(ways[:-1, :end] + evidence, axis=1)
-    leaves = np.arange(1, MOST + 1)
-    prior = [
-        rd.SpikeTreePrior().log_weight(n=n, d=1, leaves=k, active=min(k - 1, 1))
-        + rd.log_tree_count(n=n, leaves=k, kind="trees")
-        - rd.log_tree_count(n=n, leaves=k, kind="partitions")
-        for k in leaves
-    ]
-    return softmax(ways[1:, n] + prior) @ leaves
+        count = end - np.arange(end)
+        total = sums[end] - sums[:end]
+        last_interval = (total**2 / (SIGMA2 * (count + ratio)) - np.log1p(count / ratio)) / 2
+        log_sums[1:, end] = logsumexp(log_sums[:-1, :end] + last_interval, axis=1)
+    return log_sums[1:, n]
 
 
+def log_partition_prior(n, leaves):
+    """The log prior weight of one partition, which is that of all the trees that give it."""
+    one_tree = rd.SpikeTreePrior().log_weight(n=n, d=1, leaves=leaves, active=min(leaves - 1, 1))
+    trees = rd.log_tree_count(n=n, leaves=leaves, kind="trees")
+    partitions = rd.log_tree_count(n=n, leaves=leaves, kind="partitions")
+    return one_tree + trees - partitions
+
+
+def exact_mean_leaves(y):
+    """The posterior mean number of leaves, for responses in the order of their feature."""
+    leaves = np.arange(1, MOST_LEAVES + 1)
+    log_prior = [log_partition_prior(len(y), k) for k in leaves]
+    return softmax(log_evidence_by_leaves(y) + log_prior) @ leaves
+
+
+# The table shows R-hat in place of this warning.
 warnings.simplefilter("ignore", ConvergenceWarning)
 rng = np.random.default_rng(0)
 print("    n  exact leaves  sampled  R-hat  seconds  / one forest fit")
@@ -41,10 +57,9 @@ for n in (125, 500, 2000, 8000):
     X = np.sort(rng.random((n, 1)), axis=0)
     y = X[:, 0] + np.sqrt(SIGMA2) * rng.standard_normal(n)
     model = rd.SpikeTreeRegressor(sigma2=SIGMA2, random_state=0)
-    ours, forest = (
-        seconds(partial(each.fit, X, y)) for each in (model, RandomForestRegressor(random_state=0))
-    )
+    sampler_time = seconds(partial(model.fit, X, y))
+    forest_time = seconds(partial(RandomForestRegressor(random_state=0).fit, X, y))
     print(
-        f"{n:5}  {exact_leaves(y):12.1f}  {model.n_leaves_.mean():7.1f}  {model.r_hat_:5.2f}  {ours:7.1f}"
-        f"  {ours / forest:16.0f}"
+        f"{n:5}  {exact_mean_leaves(y):12.1f}  {model.n_leaves_.mean():7.1f}  {model.r_hat_:5.2f}"
+        f"  {sampler_time:7.1f}  {sampler_time / forest_time:16.0f}"
     )

@@ -1,4 +1,4 @@
-"""At a fixed norm, so a fixed Var f, a tree does better the faster the coefficients decay."""
+"""The faster the coefficients decay, the better a tree does. Every model has the same Var f."""
 
 import rdbounds as rd
 
@@ -12,6 +12,6 @@ print(f"{'Share of Var f at n = 10,000':30}{'Lemma 4.1':>10}{'floor':>8}{'tree':
 for name, beta in profiles.items():
     model = rd.LinearModel(beta)
     published = rd.rate_distortion_bound(model, n=10_000, sigma2=0.1, method="kkt").value
-    found = rd.bracket(model, n=10_000, sigma2=0.1)
-    shares = [value / model.variance for value in (published, found.lower, found.upper)]
+    bracket = rd.bracket(model, n=10_000, sigma2=0.1)
+    shares = [risk / model.variance for risk in (published, bracket.lower, bracket.upper)]
     print(f"{name:30}{shares[0]:10.1%}{shares[1]:8.1%}{shares[2]:8.1%}")

@@ -1,7 +1,7 @@
 """What does one tree lose on real data, and which small tree is best?
 
-The diabetes data come with scikit-learn, from Efron, Hastie, Johnstone and Tibshirani, "Least Angle Regression".
-Needs the lab extra.
+The diabetes data come with scikit-learn. They are from Efron, Hastie, Johnstone and Tibshirani,
+"Least Angle Regression". This needs the lab extra.
 """
 
 from sklearn.datasets import load_diabetes

@@ -1,4 +1,4 @@
-"""Draw the README's picture into risk_curve.png. Needs the 'plot' extra."""
+"""Draw the README's picture into risk_curve.png. This needs the plot extra."""
 
 import numpy as np
 

@@ -37,7 +37,8 @@ def test_cells_match_all_pairs_at_every_depth(name):
     X = clouds()[name]
     result = rd.design(X)
     for depth in (0, 1, 2, 5, len(result.cells) - 1):
-        tree, cells = rd.design(X, max_depth=depth).tree, result.cells[depth]
+        tree = rd.design(X, max_depth=depth).tree
+        cells = result.cells[depth]
         leaf = tree.apply(X)
         assert cells.counts.tolist() == np.bincount(leaf).tolist()
         widths = [pdist(X[leaf == k]).max(initial=0) for k in range(tree.n_leaves)]

@@ -28,9 +28,12 @@ def line(ax, label):
 
 
 def test_risk_plot(ax):
-    found = rd.analyze(MODEL, n=[1000, 10, 100])
-    assert rd.plot_risk(found, ax=ax) is ax and (ax.get_xscale(), ax.get_yscale()) == ("log", "log")
-    ordered = sorted(found.results, key=lambda at: at.n)
+    analysis = rd.analyze(MODEL, n=[1000, 10, 100])
+    assert rd.plot_risk(analysis, ax=ax) is ax and (ax.get_xscale(), ax.get_yscale()) == (
+        "log",
+        "log",
+    )
+    ordered = sorted(analysis.results, key=lambda at: at.n)
     assert list(line(ax, "Theorem B.5").get_ydata()) == [
         at.bounds["theorem_b_5"].value for at in ordered
     ]
@@ -44,9 +47,9 @@ def test_risk_plot(ax):
 
 
 def test_risk_plot_shows_the_leaf_budget_and_the_least_leaf(ax):
-    found = rd.analyze(MODEL, n=[30, 100], leaves=2, min_leaf=5)
-    rd.plot_risk(found, ax=ax)
-    assert line(ax, "floor for 2 leaves").get_ydata()[0] == found.leaf_budget.lower
+    analysis = rd.analyze(MODEL, n=[30, 100], leaves=2, min_leaf=5)
+    rd.plot_risk(analysis, ax=ax)
+    assert line(ax, "floor for 2 leaves").get_ydata()[0] == analysis.leaf_budget.lower
     assert line(ax, "best honest tree").get_label().endswith("leaves of 5 or more")
 
 
@@ -81,15 +84,15 @@ def test_plot_files(tmp_path, options, suffix, start):
     result = CliRunner().invoke(
         cli, ["boolean", *options.split(), "--plot", str(tmp_path / f"risk.{suffix}")]
     )
-    assert result.exit_code == 0 and [
-        path.read_bytes()[: len(start)] for path in tmp_path.iterdir()
-    ] == [start]
+    assert result.exit_code == 0
+    (path,) = tmp_path.iterdir()
+    assert path.read_bytes().startswith(start)
 
 
 def test_results_read_well_and_escape_names():
     model = rd.AdditiveModel([rd.Component(3.0, name="<b>\x1b[2J")])
-    found = rd.analyze(model, n=100)
-    for result in (found, found.results[0].brackets["zero"]):
+    analysis = rd.analyze(model, n=100)
+    for result in (analysis, analysis.results[0].brackets["zero"]):
         assert (
             "<table>" in result._repr_html_()
             and "<b>" not in result._repr_html_()
@@ -112,15 +115,12 @@ DOUBTED = rd.AdditiveModel(
 
 
 def assert_legible(ax):
-    """No tick label touches the next, and the legend and warnings lie apart, under the axes and in the figure."""
+    """No tick labels touch, and the legend and warnings lie apart between the axes and the edge."""
     ax.figure.draw_without_rendering()
     for axis in (ax.xaxis, ax.yaxis):
         low, high = sorted(axis.get_view_interval())
-        ticks = [
-            tick
-            for tick in (*axis.get_major_ticks(), *axis.get_minor_ticks())
-            if low <= tick.get_loc() <= high
-        ]
+        every_tick = [*axis.get_major_ticks(), *axis.get_minor_ticks()]
+        ticks = [tick for tick in every_tick if low <= tick.get_loc() <= high]
         labels = [tick.label1 for tick in ticks if tick.label1.get_text()]
         assert len({label.get_text() for label in labels}) == len(labels) >= 2
         assert not any(
@@ -142,9 +142,9 @@ def assert_legible(ax):
     ids=str,
 )
 def test_ticks_and_legend_stay_clear_on_any_range(n):
-    found = rd.analyze(MODEL, n=n, bracket=False, method="kkt")
+    analysis = rd.analyze(MODEL, n=n, bracket=False, method="kkt")
     for figure in (new_figure(), Figure(figsize=(4, 4))):
-        assert_legible(rd.plot_risk(found, ax=figure.add_subplot()))
+        assert_legible(rd.plot_risk(analysis, ax=figure.add_subplot()))
 
 
 def test_many_long_names_leave_the_curves_their_room():
@@ -173,18 +173,8 @@ def test_a_models_warnings_show_in_its_plots(plot, ax):
 
 @pytest.mark.slow
 def test_plots_need_no_backend(tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "rdbounds",
-        "boolean",
-        "--beta",
-        "1",
-        "--n",
-        "5,9",
-        "--no-bracket",
-        "--plot",
-    ]
+    options = "boolean --beta 1 --n 5,9 --no-bracket --plot"
+    command = [sys.executable, "-m", "rdbounds", *options.split()]
     environment = {**os.environ, "MPLBACKEND": "not_installed"}
     done = subprocess.run(
         [*command, tmp_path / "p.png"], env=environment, capture_output=True, text=True

@@ -39,7 +39,9 @@ def picture(result):
 
 @pytest.mark.slow
 def test_measured_risks_match_their_closed_forms():
-    model, n, d = rd.LinearModel([1.0, 2.0], stats.norm()), 30, 2
+    model = rd.LinearModel([1.0, 2.0], stats.norm())
+    n = 30
+    d = model.d
     chosen = {"mean": DummyRegressor(), "ols": LinearRegression()}
     result = rd.simulate(model, n=n, sigma2=0.5, learners=chosen, runs=150, bracket=False)
     exact = {"mean": 5 + 5.5 / n, "ols": 0.5 * (1 / n + (1 + 1 / n) * d / (n - d - 2))}
@@ -71,7 +73,8 @@ def test_honest_cart_has_the_exact_risk_of_the_tree_it_finds():
     result = rd.simulate(
         rd.BooleanModel([1, 1]), n=80, sigma2=0.1, learners=["honest_cart"], runs=150
     )
-    (point,), (bracket,) = result.measurements["honest_cart"], result.brackets
+    (point,) = result.measurements["honest_cart"]
+    (bracket,) = result.brackets
     assert bracket.tree.n_leaves == 4
     assert abs(point.risk - bracket.upper) < 3.5 * point.standard_error < 0.3 * bracket.upper
 
@@ -86,7 +89,7 @@ def test_the_default_learners_rank_as_the_paper_says():
 
 @pytest.mark.slow
 def test_a_trees_floor_follows_the_leaves_that_it_really_has():
-    """On one uniform line the best K leaves have the risk 1/(12K²)."""
+    """For f(x) = x on a uniform feature, the best K leaves have the risk 1/(12K²)."""
     chosen = {"four": DecisionTreeRegressor(max_depth=2), "ols": LinearRegression()}
     chosen |= {name: name for name in ("honest_cart", "cart", "tuned_cart", "shrunk_cart")}
     result = rd.simulate(rd.LinearModel([1]), n=200, sigma2=0.1, learners=chosen, runs=6)
@@ -177,7 +180,8 @@ def interruptible():
 
 
 def test_an_interrupt_keeps_the_finished_runs(monkeypatch, interruptible):
-    cart, calls = learners.LEARNERS["cart"], []
+    cart = learners.LEARNERS["cart"]
+    calls = []
 
     def interrupted(draw):
         calls.append(draw)
@@ -202,16 +206,8 @@ def test_the_figures_use_the_papers_models(number, variance):
 
 @pytest.mark.slow
 def test_a_figure_has_honest_cart_above_the_floor_above_the_papers_bound(tmp_path):
-    done = run(
-        "--figure",
-        "3",
-        "--quick",
-        "--learners",
-        "honest_cart",
-        "--csv",
-        "--plot",
-        str(tmp_path / "f.png"),
-    )
+    options = "--figure 3 --quick --learners honest_cart --csv --plot"
+    done = run(*options.split(), str(tmp_path / "f.png"))
     assert done.exit_code == 0, done.output
     value = {
         (row["s"], row["n"], row["quantity"]): float(row["value"])

@@ -1,4 +1,8 @@
-"""Learners are measured fairly: in any units, seeded, and each answering only for its own warnings and failures."""
+"""Learners are measured fairly.
+
+Units do not matter, every learner is seeded, and each answers only for its own warnings and
+failures.
+"""
 
 import threading
 import warnings
@@ -46,8 +50,8 @@ UNITS = [
 @pytest.mark.slow
 @pytest.mark.parametrize("units", UNITS, ids=str)
 def test_built_in_learners_do_not_depend_on_units(units):
-    found, said = in_units(**units)
-    assert found == pytest.approx(in_units()[0], rel=1e-4) and not said
+    measured, warned = in_units(**units)
+    assert measured == pytest.approx(in_units()[0], rel=1e-4) and not warned
 
 
 @pytest.mark.parametrize("name", ["bart", "spike_tree"])
@@ -64,9 +68,10 @@ def test_the_bayesian_learners_do_not_depend_on_units(name, monkeypatch):
 )
 def test_a_users_tree_is_rescued_from_bad_units_and_other_regressors_are_warned(units):
     chosen = {"tree": make_pipeline(DecisionTreeRegressor(max_depth=2)), "ridge": Ridge()}
-    (found, said), (usual, quiet) = in_units(**units, learners=chosen), in_units(learners=chosen)
-    assert found["tree"] == pytest.approx(usual["tree"], rel=1e-4) and not quiet
-    assert "standard units" in said[0] and "as they are" in said[1]
+    measured, warned = in_units(**units, learners=chosen)
+    usual, usual_warnings = in_units(learners=chosen)
+    assert measured["tree"] == pytest.approx(usual["tree"], rel=1e-4) and not usual_warnings
+    assert "standard units" in warned[0] and "as they are" in warned[1]
 
 
 def test_a_users_regressor_sees_the_models_own_units():
@@ -133,7 +138,8 @@ def test_a_learner_that_fails_costs_only_its_own_results():
 
 def test_threads_do_not_swap_warnings():
     """One thread's quiet learner is at work just while the other's loud one warns."""
-    meeting, ahead = threading.Barrier(2, timeout=30), threading.Semaphore(1)
+    meeting = threading.Barrier(2, timeout=30)
+    ahead = threading.Semaphore(1)
 
     class Loud(LinearRegression):
         def fit(self, X, y):

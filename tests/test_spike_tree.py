@@ -82,16 +82,23 @@ def test_log_density():
 
 
 def exact_posterior(X, y, model):
-    """Each tree's probability, and the posterior means of f and of the noise variance, from Gaussian densities."""
-    (n, d), trees = X.shape, all_trees(X, model.min_count)
+    """Each tree's probability, and the posterior means of f and of the log noise variance.
+
+    They are computed from the Gaussian density of y under each tree.
+    """
+    n, d = X.shape
+    trees = all_trees(X, model.min_count)
     sizes = Counter(len(leaves_of(tree)) for tree in trees)
-    noises, noise_weights = np.array([model.sigma2]), 1.0
+    noises = np.array([model.sigma2])
+    noise_weights = 1.0
     if model.sigma2 is None:
         noises = y.var() * np.geomspace(1e-4, 1e3, 200)
         noise_weights = stats.invgamma(1, scale=y.var() / 100).pdf(noises) * noises
-    weights, fits = [], []
+    weights = []
+    fits = []
     for tree in trees:
-        k, q = len(leaves_of(tree)), len(features_of(tree))
+        k = len(leaves_of(tree))
+        q = len(features_of(tree))
         prior = (
             (model.c * d**model.a) ** -q
             / special.comb(d, q)
@@ -124,17 +131,16 @@ Y = np.array([5.1, 6.4, 4.4, 7.5, 6.0, 8.1, 5.4])
 
 @pytest.mark.slow
 def test_steps_keep_the_exact_posterior(monkeypatch, starts=6000):
-    """Chains started at independent exact draws end at independent exact draws, so a chi-squared test applies."""
+    """Chains that start at exact draws must end at exact draws, which a chi-squared test checks."""
     # With one new feature a move, even three features exercise the correction for trying only some.
     monkeypatch.setattr(spike_chain, "NEW_FEATURES", 1)
     monkeypatch.setattr(spike_chain, "FIRST_MOVES", 0)
-    rng, y, settings = (
-        np.random.default_rng(0),
-        Y[:5],
-        {"leaf_rate": 12, "a": 0.3, "c": 0.5, "height_variance": 2},
-    )
+    rng = np.random.default_rng(0)
+    y = Y[:5]
+    settings = {"leaf_rate": 12, "a": 0.3, "c": 0.5, "height_variance": 2}
     exact, _, _ = exact_posterior(TIED, y, rd.SpikeTreeRegressor(sigma2=1, **settings))
-    trees, chances = list(exact), np.array(list(exact.values()))
+    trees = list(exact)
+    chances = np.array(list(exact.values()))
     # Uneven gaps between ranks, as in a small cell of a large data set.
     ranks = np.array([0, 1, 5, 6, 10])[TIED.T.astype(int)]
     chain = spike_chain.Chain(ranks, y - y.mean(), rd.SpikeTreePrior(**settings), rng)
@@ -142,8 +148,11 @@ def test_steps_keep_the_exact_posterior(monkeypatch, starts=6000):
     def node(tree):
         if isinstance(tree, frozenset):
             return chain._leaf(np.array(list(tree)))
-        j, left, right = tree[0], node(tree[1]), node(tree[2])
-        low, high = chain.ranks[j, left.rows].max(), chain.ranks[j, right.rows].min()
+        j = tree[0]
+        left = node(tree[1])
+        right = node(tree[2])
+        low = chain.ranks[j, left.rows].max()
+        high = chain.ranks[j, right.rows].min()
         return join(
             np.append(left.rows, right.rows), j, rng.integers(low, high), high - low, left, right
         )
@@ -155,13 +164,15 @@ def test_steps_keep_the_exact_posterior(monkeypatch, starts=6000):
             else frozenset(root.rows.tolist())
         )
 
-    seen, moved = Counter(), 0
+    seen = Counter()
+    moved = 0
     for start in rng.choice(len(trees), starts, p=chances):
         chain.root = node(trees[start])
         for _ in range(8):
             chain.step()
-        for _ in range(8 * (chain.root.leaves > 1)):
-            chain._rearrange(chain._shifted)
+        if chain.root.leaves > 1:
+            for _ in range(8):
+                chain._rearrange(chain._shifted)
         seen[plain(chain.root)] += 1
         moved += plain(chain.root) != trees[start]
     assert moved > starts / 2
