@@ -175,6 +175,7 @@ def test_a_missing_library_is_named_with_its_extra(folder, monkeypatch, name, li
 
 
 def test_the_limit_holds_after_unpacking(tmp_path, monkeypatch):
+    """Each file is far below a lowered limit, and its cells are far above it."""
     long_texts = ["a" * 1000] * 1000
     text = "x\n" + "\n".join(long_texts)
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(text.encode()))
@@ -226,6 +227,13 @@ def test_sheets_as_people_save_them(folder, tmp_path, rows, note):
     tree = folder / "tree.json"
     predicted = run("predict", tree, path, *(f"--{key}={options[key]}" for key in options))
     assert predicted.stdout == run("predict", tree, folder / "t.csv").stdout
+
+
+def test_a_totals_row_is_not_scored(folder, tmp_path):
+    tree = folder / "tree.json"
+    totals = [None, None, "Total", None, 440]
+    path = write_book(tmp_path / "t.xlsx", Data=[HEADER, *ROWS, totals])
+    assert rd.score(tree, path, target="y").rmse == rd.score(tree, FRAME, target="y").rmse
 
 
 def test_only_a_number_that_is_stored_as_text_has_a_doubtful_mark(tmp_path):
@@ -316,6 +324,11 @@ def test_a_row_that_may_be_data_is_never_skipped(folder, tmp_path, extra):
 def test_a_first_row_of_gaps_gets_its_prediction(folder, tmp_path, extra):
     predicted = run("predict", folder / "tree.json", with_rows(tmp_path, extra))
     assert len(predicted.stdout.split()) == 1 + 81
+
+
+def test_units_in_a_frame_are_named_as_the_cause(tmp_path):
+    with pytest.raises(ValueError, match="'kg' in row 0.*under the header"):
+        read_table(pd.read_csv(with_rows(tmp_path, "kg,,,,EUR")))
 
 
 def test_descriptions_above_columns_of_levels_are_skipped_in_fitting(tmp_path):

@@ -37,6 +37,8 @@ class Fitted(NamedTuple):
     levels: Collection[str]
     #: Whether it had numbers with a percent sign.
     has_percentages: bool
+    #: Whether the new rows are to be scored. Then a totals row is judged as it is in fitting.
+    is_scored: bool
 
 
 class _LastRow(NamedTuple):
@@ -77,6 +79,7 @@ class Grid:
         self.header = header.names
         self.names = self._names()
         self._levels = fitted.levels if fitted else None
+        self._has_target = fitted is None or fitted.is_scored
 
     def fill(self, head: Rows, rest: Iterator[list[str]]) -> None:
         """Store the data, from the first rows, in which the header was found, and the rest."""
@@ -201,7 +204,7 @@ class Grid:
             if not above or row.cells[label_column] in above:
                 break
             number = self._number(row.place)
-            if not self._is_footer(row, above, fitting=self._levels is None):
+            if not self._is_footer(row, above):
                 self.style.note(f"Took row {number}, which starts {row.label[:40]!r}, for data.")
                 break
             self.style.note(f"Skipped row {number}, a footer that starts {row.label[:40]!r}.")
@@ -220,21 +223,19 @@ class Grid:
         is_remark = len(row.cells) < self._width and ": " in label
         return self._is_alone(row) or is_remark or row.key in SUMMARIES
 
-    def _is_footer(self, row: _LastRow, above: list[str], *, fitting: bool) -> bool:
+    def _is_footer(self, row: _LastRow, above: list[str]) -> bool:
         """Whether a row that looks like a footer is one, given the cells `above` its label.
 
         A label among numbers or dates starts a footer. Among texts, the signs of one are gaps and
-        cells that add up. Those count only when fitting, as every row that could be data must get
-        its prediction.
+        cells that add up. Those count only in fitting and scoring, as in predicting every row that
+        could be data must get its answer.
         """
         nearest = above[-_CELLS_ABOVE:]
         if 2 * sum(is_number(cell) or is_date(cell) for cell in nearest) > len(nearest):
             return True
-        if fitting:
+        if self._has_target:
             has_gaps = len(row.filled) < sum(map(bool, self.header))
             return self._is_alone(row) or has_gaps or self._adds_up(row)
-        if self._is_alone(row) and ": " in row.label and not any(": " in cell for cell in above):
-            return True
         is_wordy = " " in row.label or row.key in (*SUMMARIES, "end")
         return self._is_alone(row) and len(row.cells) < self._width and is_wordy
 

@@ -18,7 +18,7 @@ def read_parquet(path: PathLike, source: str) -> Any:
     limits.file_size(path)
     with open(path, "rb") as stream:
         try:
-            file = parquet.ParquetFile(stream)
+            file = parquet.ParquetFile(stream, page_checksum_verification=True)
             limits.check_columns(source, len(file.schema_arrow))
             _check_unpacked_size(file, source)
             frame = file.read().to_pandas(date_as_object=False)

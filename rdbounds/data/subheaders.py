@@ -96,6 +96,7 @@ def _texts(row: list[str], gaps: set[str]) -> dict[int, str]:
 
 
 def _signs(row: dict[int, str], columns: dict[int, _Column], levels: Collection[str]) -> _Signs:
+    """Weigh each of a row's texts against what its column holds."""
     words = set()
     lone_levels = 0
     has_data = False

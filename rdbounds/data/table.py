@@ -107,7 +107,8 @@ def _frame_cells(data: Any, style: Style) -> Any:
     names = [str(name) for name in frame.columns]
     for name, count in Counter(names).items():
         if count > 1:
-            raise InputError("data", f"must have distinct column names; got {name!r} {count} times")
+            complaint = f"must have distinct column names; got {name!r} {count} times"
+            raise InputError(style.source, complaint)
     return frame.set_axis(names, axis=1)
 
 

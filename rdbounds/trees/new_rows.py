@@ -36,7 +36,8 @@ def file_cells(
     those that `also` names. If the target is among them, it comes with its fitted reading.
     """
     require("pandas", "lab")
-    file = read_file(path, style, _fitted([*tree.readings.values(), target or Reading()]))
+    readings = [*tree.readings.values(), target or Reading()]
+    file = read_file(path, style, _fitted(readings, is_scored=bool(also)))
     if not isinstance(file, Grid):
         return file.rename(columns=str)
     column_of = match_columns(tree, file.names, file.source) if tree.readings else None
@@ -50,7 +51,7 @@ def file_cells(
     return file.written_rows(wanted, [file.names[k] for k in text_columns])
 
 
-def _fitted(readings: Collection[Reading]) -> Fitted:
+def _fitted(readings: Collection[Reading], *, is_scored: bool) -> Fitted:
     """What the readings of a tree's columns say about the table that it was fitted on."""
     marks = (reading.decimal for reading in readings if reading.decimal)
     levelled = [reading for reading in readings if reading.kind == "levels"]
@@ -58,6 +59,7 @@ def _fitted(readings: Collection[Reading]) -> Fitted:
         decimal=next(marks, None),
         levels={fold(label) for reading in levelled for label in reading.labels},
         has_percentages=any("%" in reading.unit for reading in readings),
+        is_scored=is_scored,
     )
 
 
