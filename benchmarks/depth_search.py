@@ -4,9 +4,9 @@
     python benchmarks/depth_search.py FOLDER --depth 4 --no-pystreed
     python benchmarks/depth_search.py --memory
 
-Each file's last column is the target. Costs are CPU time over all threads, and a *forest* is one fit
-of scikit-learn's default random forest on the same table. pystreed, which is installed separately,
-gets 32 thresholds a column and a 0/1 column for each level.
+Each file's last column is the target. Costs are CPU time over all threads, and a *forest* is one
+fit of scikit-learn's default random forest on the same table. pystreed, which is installed
+separately, gets 32 thresholds a column and a 0/1 column for each level.
 """
 
 import argparse
@@ -96,13 +96,13 @@ def compare(path, depth, with_pystreed):
     return ratio
 
 
-def measure_memory(size, effort):
+def measure_memory(size):
     """Print the bracket, the time and this process's peak memory on Friedman's first function."""
     rng = np.random.default_rng(0)
     X = rng.random((size, 10))
     y = 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2
     y += 10 * X[:, 3] + 5 * X[:, 4] + rng.normal(size=size)
-    result, seconds = timed(lambda: search_depth(X, y, 3, effort=effort))
+    result, seconds = timed(lambda: search_depth(X, y, 3))
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     ratio = np.sqrt(result.floor / result.error)
     print(
@@ -125,7 +125,7 @@ def main():
     if arguments.memory:
         with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
             for size in (10**4, 10**5, 10**6):
-                pool.submit(measure_memory, size, 1.0).result()
+                pool.submit(measure_memory, size).result()
         return
     with_pystreed = not arguments.no_pystreed
     heading = "table            floor      tree  ratio settled  seconds forests"

@@ -3,6 +3,7 @@
 import itertools
 import subprocess
 import sys
+import threading
 from fractions import Fraction
 from functools import cache
 
@@ -150,7 +151,7 @@ def test_many_levels_are_named_and_grouped_freely_in_the_tree():
 
 def test_the_floor_is_withdrawn_when_freely_grouped_levels_beat_it():
     X = np.array(list(itertools.product(range(14), repeat=2)), dtype=float)
-    y = (X[:, 0] + X[:, 1]) % 2
+    y = (X[:, 0] + X[:, 1]) % 2 + 0.001 * X.sum(axis=1)
     coding = Coding(tuple(range(14)), tuple(range(14)))
     start = rd.Tree(
         [0, 1, 1],
@@ -163,8 +164,16 @@ def test_the_floor_is_withdrawn_when_freely_grouped_levels_beat_it():
     )
     result = search_depth(X, y, 2, unordered=[True, True], start=start)
     assert result.ordered_columns == (0, 1)
-    assert result.error == 0
-    assert not result.floor
+    assert result.error < 1e-4
+    assert result.floor is None
+
+
+def test_the_tolerance_is_met_when_the_greedy_tree_is_far_from_the_best():
+    rng = np.random.default_rng(0)
+    X = rng.random((3000, 2))
+    y = ((X[:, 0] > 0.5) ^ (X[:, 1] > 0.5)) + 0.01 * rng.normal(size=3000)
+    result = search_depth(X, y, 2)
+    assert result.floor <= result.error <= 1.02 * result.floor < 2e-4
 
 
 @pytest.mark.parametrize("depth", [3, 4])
@@ -210,6 +219,24 @@ def test_the_tree_is_no_worse_than_the_start(seed):
         X, y, 3, weights=weights, unordered=unordered, effort=1e-9, start=best.tree
     )
     assert again.error <= best.error * (1 + 1e-9)
+
+
+def test_an_interrupt_stops_the_threads(monkeypatch):
+    stop_flags = []
+
+    def interrupted(search, shown):
+        stop_flags.append(search.question.stop)
+        next(search.steps())
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("rdbounds.trees.optimal.stages.THREADED_SIZE", 0)
+    monkeypatch.setattr("rdbounds.trees.optimal.stages._watched", interrupted)
+    threads = threading.active_count()
+    rng = np.random.default_rng(0)
+    with pytest.raises(KeyboardInterrupt):
+        search_depth(rng.random((200, 4)), rng.random(200), 3)
+    assert stop_flags[0].all()
+    assert threading.active_count() == threads
 
 
 @pytest.mark.parametrize("depth", [3, 4])

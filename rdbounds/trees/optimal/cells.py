@@ -25,7 +25,7 @@ MOST_BINS = 64
 END_BIN_SHRINK = 4
 SMALLEST_BIN = 3
 #: Rows are fetched from memory this far ahead of their use.
-ROWS_AHEAD = 12
+ROWS_AHEAD = 16
 
 NO_CUT = -1
 
@@ -48,8 +48,10 @@ class Bins(NamedTuple):
 def whole_cell(rows: Rows) -> Array:
     """The cell of all rows."""
     cell = np.empty_like(rows.codes)
+    # Sorting each code with its row's number in the low bits is much quicker than a stable argsort.
+    numbers = np.arange(cell.shape[1], dtype=np.uint64)
     for column, codes in enumerate(rows.codes):
-        cell[column] = np.argsort(codes, kind="stable")
+        cell[column] = np.sort(codes.astype(np.uint64) << 32 | numbers).astype(np.uint32)
     return cell
 
 
@@ -69,6 +71,12 @@ def subcell(cell: Array, members: Array, table_size: int) -> Array:
             kept[filled] = row
             filled += inside[row]
     return kept[:-1].reshape(columns, len(members))
+
+
+@inlined
+def row_ahead(members: Array, position: int) -> int:
+    """The row to fetch from memory now, so that it has come by the time that it is read."""
+    return members[np.uint64(min(position + ROWS_AHEAD, len(members) - 1))]
 
 
 @kernel
@@ -147,6 +155,7 @@ def _bin_column(rows: Rows, cell: Array, column: int, usual_size: float, bins: B
         bins.stop[number] = stop
         bins.mixed[number] = codes[order[stop - 1]] != code
         for position in range(start, stop):
+            prefetch(bins.of_row, len(cell) * row_ahead(order, position) + column)
             bins.of_row[order[np.uint64(position)], column] = number
         number += 1
         start = stop
@@ -158,7 +167,7 @@ def add_rows(histogram: Array, rows: Rows, bins: Bins, members: Array, sign: flo
     """Add some rows' moments to their bins in every column, or take them away."""
     columns = bins.of_row.shape[1]
     for position, row in enumerate(members):
-        coming = members[np.uint64(min(position + ROWS_AHEAD, len(members) - 1))]
+        coming = row_ahead(members, position)
         prefetch(rows.moments, 4 * coming)
         prefetch(bins.of_row, columns * coming)
         prefetch(bins.of_row, columns * (coming + 1) - 1)

@@ -161,11 +161,6 @@ def _target(goal: Goal, best: Root) -> float:
 
 
 @kernel
-def _slack(goal: Goal, best: Root) -> float:
-    return STUMP_SLACK * (goal.slack + goal.tolerance * best.error)
-
-
-@kernel
 def _search_cuts(
     space: Workspace, room: Room, column: int, best: Root, goal: Goal
 ) -> tuple[float, Root]:
@@ -189,7 +184,8 @@ def _search_cuts(
             floor = min(floor, low.left_floor + high.right_floor)
             continue
 
-        cut = _score_middle(space, room.histograms, column, low, high, target, _slack(goal, best))
+        slack = STUMP_SLACK * goal.slack
+        cut = _score_middle(space, room.histograms, column, low, high, target, slack)
         if cut.error < best.error:
             best = Root(cut.error, column, np.int64(codes[order[cut.position - 1]]))
         if cut.error < np.inf:
@@ -285,7 +281,7 @@ def _search_groupings(
         right_group = stack[height, 1]
         if left_group == everything:
             continue
-        slack = _slack(goal, best)
+        slack = STUMP_SLACK * goal.slack
         left = _group_bracket(space, room, column, left_group, slack)
         right = _group_bracket(space, room, column, right_group, slack)
         bound = left.floor + right.floor

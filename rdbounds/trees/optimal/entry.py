@@ -19,6 +19,11 @@ FOREST_WORK = 4500
 #: The usual limit is this many forests, by depth, and never more than MOST_WORK.
 FORESTS = (0, 25, 25, 25, 45)
 MOST_WORK = 2.5e11
+#: On more values than the processor's caches hold, a unit takes longer by this power of the excess,
+#: up to a limit. MOST_WORK is lowered to match.
+CACHED_VALUES = 300_000
+SLOWDOWN_POWER = 0.4
+MOST_SLOWDOWN = 5
 
 
 @dataclass(frozen=True)
@@ -135,7 +140,9 @@ def _usual_work(table: Table, size: int, depth: int) -> float:
     _, one_per_feature = np.unique(table.features, return_index=True)
     distinct_values = table.rows.codes.max(axis=1)[one_per_feature] + 1.0
     forest = FOREST_OVERHEAD + FOREST_WORK * size * float(np.log2(distinct_values).sum())
-    return min(FORESTS[depth] * forest, MOST_WORK)
+    excess = max(table.rows.codes.size / CACHED_VALUES, 1)
+    slowdown = min(excess**SLOWDOWN_POWER, MOST_SLOWDOWN)
+    return min(FORESTS[depth] * forest, MOST_WORK / slowdown)
 
 
 def _leaf_values(tree: Tree, X: Array, y: Array, weights: Array) -> tuple[Array, float]:

@@ -1,6 +1,7 @@
 """Good trees without a proof: greedy growth, and steps that each improve one part of a tree."""
 
 import math
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,9 +33,13 @@ class LocalSearch:
     allowance: float
     work: float = 0.0
 
+    def spent(self) -> bool:
+        """Whether the allowance is used up, or the search has been told to stop."""
+        return self.work >= self.allowance or bool(self.stop[0])
+
     def grown(self, sketch: Sketch | None, cell: Array, depth: int) -> Sketch | None:
         """The tree with greedy splits in place of its leaves, down to a depth."""
-        if depth == 0 or cell.shape[1] < 2:
+        if depth == 0 or cell.shape[1] < 2 or self.stop[0]:
             return sketch
         if sketch is None:
             sketch = self._best_split(cell, None)
@@ -50,7 +55,7 @@ class LocalSearch:
 
         The first split is moved to suit its subtrees, and the subtrees to suit it, in turn.
         """
-        if cell.shape[1] < 2 or self.work >= self.allowance:
+        if cell.shape[1] < 2 or self.spent():
             return sketch
         if depth == 1:
             return self.better(sketch, self._best_split(cell, None), cell)
@@ -67,12 +72,29 @@ class LocalSearch:
                 left = self.improved(sketch.left, left_cell, depth - 1, reach)
                 right = self.improved(sketch.right, right_cell, depth - 1, reach)
                 sketch = sketch._replace(left=left, right=right)
-            if self.work >= self.allowance:
+            if self.spent():
                 break
             moved = self._best_split(cell, sketch)
             if self.error(moved, cell) >= self.error(sketch, cell) * (1 - WORTHWHILE):
                 break
             sketch = moved
+        return sketch
+
+    def rotated(self, sketch: Sketch | None, cell: Array, depth: int) -> Sketch | None:
+        """A tree that is no worse, after trying each of its lower splits as the first."""
+        tried = set()
+        waiting = deque([sketch])
+        while waiting and not self.spent():
+            split = waiting.popleft()
+            if split is None:
+                continue
+            waiting.extend([split.left, split.right])
+            if split.column in tried:
+                continue
+            tried.add(split.column)
+            if split is not sketch:
+                rival = self.grown(Sketch(split.column, split.rule), cell, depth)
+                sketch = self.better(sketch, self.improved(rival, cell, depth, reach=2), cell)
         return sketch
 
     def searched(self, sketch: Sketch | None, cell: Array, depth: int) -> Sketch | None:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.trees.optimal.compiling import entry_point, kernel
+from rdbounds.trees.optimal.cells import row_ahead
+from rdbounds.trees.optimal.compiling import entry_point, kernel, prefetch
 from rdbounds.trees.optimal.sketch import Sketch, leaves
 from rdbounds.trees.optimal.table import COUNT, ORDERED, Rows, Table
 
@@ -95,10 +96,10 @@ def _best_cut(rows: Rows, cell: Array, routed: Routed) -> tuple[int, int]:
     best_cut = 0
     for column in range(columns):
         order = cell[column]
-        _running_gains(rows, order, 1, routed, routed.left_leaves, sums, left_gains)
-        _running_gains(rows, order, -1, routed, routed.right_leaves, sums, right_gains)
+        _running_gains(rows, order, routed, routed.left_leaves, sums, left_gains)
+        _running_gains(rows, order[::-1], routed, routed.right_leaves, sums, right_gains)
         for cut in range(1, size):
-            gain = left_gains[cut - 1] + right_gains[cut]
+            gain = left_gains[cut - 1] + right_gains[size - cut - 1]
             if (
                 gain > best_gain
                 and rows.codes[column, order[cut - 1]] != rows.codes[column, order[cut]]
@@ -111,10 +112,13 @@ def _best_cut(rows: Rows, cell: Array, routed: Routed) -> tuple[int, int]:
 
 @kernel
 def _running_gains(
-    rows: Rows, order: Array, step: int, routed: Routed, labels: Array, sums: Array, gains: Array
+    rows: Rows, order: Array, routed: Routed, labels: Array, sums: Array, gains: Array
 ) -> None:
-    """A subtree's gain as it takes in rows from one end. It is −∞ while a leaf is too small."""
-    weights, totals, counts, leaf_gains = sums[0], sums[1], sums[2], sums[3]
+    """A subtree's gain as it takes in rows in order. It is −∞ while a leaf is too small."""
+    weights = sums[0]
+    totals = sums[1]
+    counts = sums[2]
+    leaf_gains = sums[3]
     for leaf in range(MAX_LEAVES):
         weights[leaf] = 0.0
         totals[leaf] = 0.0
@@ -123,13 +127,15 @@ def _running_gains(
     gain = 0.0
     reached = 0
     filled = 0
-    position = 0 if step > 0 else len(order) - 1
-    for _ in range(len(order)):
-        row = order[position]
+    for position, row in enumerate(order):
+        coming = row_ahead(order, position)
+        prefetch(routed.weights, coming)
+        prefetch(routed.targets, coming)
         leaf = labels[row]
         weights[leaf] += routed.weights[row]
         totals[leaf] += routed.weights[row] * routed.targets[row]
-        counts[leaf] += rows.moments[row, COUNT]
+        if counts[leaf] < rows.min_leaf:
+            counts[leaf] += rows.moments[row, COUNT]
         if weights[leaf] > 0:
             leaf_gain = totals[leaf] ** 2 / weights[leaf]
             gain = (gain - leaf_gains[leaf]) + leaf_gain
@@ -138,4 +144,3 @@ def _running_gains(
         if counts[leaf] >= rows.min_leaf:
             filled |= 1 << leaf
         gains[position] = gain if filled == reached else -np.inf
-        position += step

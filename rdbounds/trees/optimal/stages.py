@@ -1,9 +1,10 @@
 """One search from start to end: a good first tree, the proof, and a last polish of the tree."""
 
 import math
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from rdbounds.trees.optimal.local_search import LocalSearch
 from rdbounds.trees.optimal.sketch import Sketch, pruned
 from rdbounds.trees.optimal.table import SQUARES, SUM, WEIGHT, Table
 from rdbounds.trees.optimal.undecided import Answer, Question, Search, solve
+
+Result = TypeVar("Result")
 
 THREADS = 2
 #: The parts that are asked for at a time. Results depend on this, and not on the threads.
@@ -45,25 +48,34 @@ def run(
         return Outcome(totals[SQUARES] - totals[SUM] ** 2 / totals[WEIGHT], None, True, 0)
     cell = whole_cell(table.rows)
     local = LocalSearch(table, np.zeros(1, dtype=np.bool_), FIRST_TREE_SHARE * limit)
-    sketch = _first_tree(local, cell, depth, pruned(start, table, cell[0]))
+    with _workers(cell, local.stop) as executor:
+        sketch = _call(executor, _first_tree, local, cell, depth, pruned(start, table, cell[0]))
 
-    share = AIM * tolerance / (1 + tolerance)
-    slack = max(share * table.rounding.constant, 0.0) + table.rounding.resolution
-    allowance = limit * (1 - POLISH_SHARE) - local.work
-    goal = Goal(math.inf, slack, share, allowance)
-    if depth == 1:
-        goal = goal._replace(allowance=math.inf)
-    known = Answer(np.zeros(len(cell)), local.error(sketch, cell), sketch)
-    answer = _prove(Question(table.rows, cell, depth, goal, local.stop), known, shown)
+        goal = _goal(table, tolerance, limit * (1 - POLISH_SHARE) - local.work)
+        question = Question(table.rows, cell, depth, goal, local.stop)
+        known = Answer(np.zeros(len(cell)), local.error(sketch, cell), sketch)
+        if depth <= 2:
+            answer = _call(executor, solve, question, known)
+        else:
+            answer = _watched(Search(question, known, LANES, executor), shown)
 
-    if answer.sketch != sketch:
-        local.allowance = limit - answer.work
-        found = local.improved(local.grown(answer.sketch, cell, depth), cell, depth, reach=2)
-        sketch = local.better(sketch, found, cell)
+        if answer.sketch != sketch:
+            local.allowance = limit - answer.work
+            polished = _call(executor, _polished, local, answer.sketch, cell, depth)
+            sketch = local.better(sketch, polished, cell)
+
     floor = float(answer.floors.min())
     error = min(answer.error, local.error(sketch, cell))
-    settled = answer.work < allowance or floor >= error * (1 - share) - 2 * slack
+    close = floor >= error * (1 - goal.tolerance) - goal.slack - table.rounding.resolution
+    settled = close or answer.work < goal.allowance
     return Outcome(floor, pruned(sketch, table, cell[0]), settled, local.work + answer.work)
+
+
+def _goal(table: Table, tolerance: float, allowance: float) -> Goal:
+    """The goal for the whole table. Its tolerance also applies to the error within merged rows."""
+    share = AIM * tolerance / (1 + tolerance)
+    slack = max(share * table.rounding.constant, 0.0) + table.rounding.resolution
+    return Goal(math.inf, slack, share, allowance)
 
 
 def _first_tree(local: LocalSearch, cell: Array, depth: int, start: Sketch | None) -> Sketch | None:
@@ -74,30 +86,46 @@ def _first_tree(local: LocalSearch, cell: Array, depth: int, start: Sketch | Non
     if depth <= 2:
         return best
     best = local.improved(best, cell, depth, reach=2)
-    if depth == 4 and local.work < local.allowance:
+    if depth == 4 and not local.spent():
         deepened = local.grown(local.searched(None, cell, 3), cell, depth)
         best = local.better(best, local.improved(deepened, cell, depth, reach=2), cell)
+        best = local.rotated(best, cell, depth)
         best = local.improved(best, cell, depth, reach=3)
     return best
 
 
-def _prove(question: Question, known: Answer, shown: bool) -> Answer:
-    """Run the search on threads, while this one stays free to draw the bar and to take Ctrl-C."""
-    threaded = question.cell.size * len(question.cell) >= THREADED_SIZE
+def _polished(local: LocalSearch, sketch: Sketch | None, cell: Array, depth: int) -> Sketch | None:
+    """The search's tree with its last splits filled in, and improved if work remains."""
+    return local.improved(local.grown(sketch, cell, depth), cell, depth, reach=2)
+
+
+@contextmanager
+def _workers(cell: Array, stop: Array) -> Iterator[Executor | None]:
+    """Threads for a large table, or None. Leaving the block, as on Ctrl-C, stops their searches."""
+    if cell.size * len(cell) < THREADED_SIZE:
+        yield None
+        return
     with ThreadPoolExecutor(THREADS) as executor:
         try:
-            if question.depth <= 2:
-                return executor.submit(solve, question, known).result()
-            search = Search(question, known, LANES, executor if threaded else None)
-            percents = _percents(search.steps(), question.goal.allowance)
-            for _ in tracked(
-                percents, f"Searching trees of depth {question.depth}", 100, shown=shown
-            ):
-                pass
-            return search.answer()
-        except BaseException:
-            question.stop[0] = True
-            raise
+            yield executor
+        finally:
+            stop[0] = True
+
+
+def _call(executor: Executor | None, function: Callable[..., Result], *arguments: Any) -> Result:
+    """Call a function on a worker if there is one, so that this thread stays free for Ctrl-C."""
+    if executor is None:
+        return function(*arguments)
+    return executor.submit(function, *arguments).result()
+
+
+def _watched(search: Search, shown: bool) -> Answer:
+    """Run a search to its end under a progress bar."""
+    percents = _percents(search.steps(), search.question.goal.allowance)
+    label = f"Searching trees of depth {search.question.depth}"
+    for _ in tracked(percents, label, 100, shown=shown):
+        pass
+    return search.answer()
 
 
 def _percents(work_done: Iterable[float], allowance: float) -> Iterator[int]:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.trees.optimal.cells import Bins
-from rdbounds.trees.optimal.compiling import inlined, kernel
+from rdbounds.trees.optimal.cells import Bins, row_ahead
+from rdbounds.trees.optimal.compiling import inlined, kernel, prefetch
 from rdbounds.trees.optimal.table import COUNT, EPSILON, ORDERED, SQUARES, SUM, WEIGHT, Rows
 
 #: Weights are whole numbers, so adding this changes only a weight of 0, whose gain becomes 0.
@@ -206,7 +206,11 @@ def _read_bin(
     codes = rows.codes[column]
     side_codes = rows.codes[side.column]
     previous = codes[members[0]]
-    for row in members:
+    for position, row in enumerate(members):
+        coming = row_ahead(members, position)
+        prefetch(rows.moments, 4 * coming)
+        prefetch(codes, coming)
+        prefetch(side_codes, coming)
         if codes[row] != previous:
             best = max(best, _split_gain(left, total, rows.min_leaf))
         previous = codes[row]

@@ -21,10 +21,10 @@ from rdbounds.trees.optimal.depth_two import NO_COLUMN, Goal, Root, solve_shallo
 from rdbounds.trees.optimal.sketch import Sketch, split_of
 from rdbounds.trees.optimal.table import FEW_LEVELS, Rows
 
-#: A part's slack is this share of the width that the search is expected to end with.
-PART_SLACK = 0.15
-#: A part is searched again if its own bracket is wider than this share of that distance.
-TOO_LOOSE = 0.3
+#: A split's parts share this much of the width that the search is expected to end with as slack.
+PARTS_SLACK = 0.2
+#: A split's parts are searched again if their brackets make up this much of its own.
+TOO_LOOSE = 0.7
 #: A first rough bound takes about this many parts for each column, and a bracket's width falls
 #: about as this power of the work.
 FIRST_PARTS = 4
@@ -233,13 +233,15 @@ class Search:
             self._push(split)
             return
         distance = self._aim() - bound
-        loosest = max(split.left, split.right, *split.levels, key=Part.looseness)
+        parts = (split.left, split.right, *split.levels)
+        looseness = [part.looseness() for part in parts]
+        loosest = parts[looseness.index(max(looseness))]
         if loosest.waiting is not None:
             loosest.waiting.append(split)
-        elif loosest.looseness() > TOO_LOOSE * distance:
+        elif sum(looseness) > TOO_LOOSE * distance:
             loosest.waiting = [split]
             cutoff = self._target() - (split.bound() - loosest.floor)
-            self._ask(loosest, cutoff, self._part_slack(distance))
+            self._ask(loosest, cutoff, self._parts_slack(distance) / len(parts))
         elif split.levels:
             self._decide_level(split)
         elif not split.decided:
@@ -248,8 +250,8 @@ class Search:
             # Only rounding holds this split under the target. It stays, to count in the floor.
             heapq.heappush(self.queue, (math.inf, next(self.tickets), split))
 
-    def _part_slack(self, distance: float) -> float:
-        """The slack for a part, when the least bound is `distance` under the best tree.
+    def _parts_slack(self, distance: float) -> float:
+        """The slack for a split's parts, when the least bound is `distance` under the best tree.
 
         Searching a part again costs more than searching it closely once. So parts are rough only
         if the allowance is likely to end the search while its bracket is still wide.
@@ -257,7 +259,7 @@ class Search:
         _, cell, depth, goal, _ = self.question
         first_round = (FIRST_PARTS * len(cell)) ** (depth - 2) * (cell.size * len(cell) + CALL_WORK)
         spent = min((self.work + first_round) / goal.allowance, 1.0)
-        return PART_SLACK * max(self._aim() - self._target(), distance * spent**NARROWING)
+        return PARTS_SLACK * max(self._aim() - self._target(), distance * spent**NARROWING)
 
     def _cut_in_two(self, split: Undecided) -> None:
         """Replace a range of cuts by its middle cut and the ranges on both sides of that."""
