@@ -49,7 +49,9 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
         function = numba.core.cgutils.get_or_insert_function(
             builder.module, kind, "llvm.prefetch.p0"
         )
-        reading, nearest_cache, data_cache = number(0), number(3), number(1)
+        reading = number(0)
+        nearest_cache = number(3)
+        data_cache = number(1)
         builder.call(function, [address, reading, nearest_cache, data_cache])
 
     return numba.void(array, numba.intp), generate

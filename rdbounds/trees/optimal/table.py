@@ -84,25 +84,8 @@ def make_table(
     targets, exponent = _centred(y, weights)
     codes, kinds, features = _ranked_columns(X, unordered, targets, weights)
     originals, group = _equal_rows(codes)
-
-    whole_weights = np.floor(weights)
-    whole_sums = np.rint(whole_weights * targets)
-    whole_targets = whole_sums / np.maximum(whole_weights, 1)
-    squares = float(np.sum(whole_sums * whole_targets))
-    distance = math.sqrt(np.sum(whole_weights * (whole_targets - targets) ** 2))
-
-    moments = np.empty((len(originals), 4))
-    moments[:, WEIGHT] = np.bincount(group, whole_weights)
-    moments[:, SUM] = np.bincount(group, whole_sums)
-    moments[:, SQUARES] = _rounded_up(moments[:, SUM] ** 2 / np.maximum(moments[:, WEIGHT], 1))
+    moments, rounding = _rounded_moments(targets, weights, group, exponent)
     moments[:, COUNT] = np.bincount(group[:counted], minlength=len(originals))
-    rounding = Rounding(
-        constant=squares - float(moments[:, SQUARES].sum()),
-        distance=distance * (1 + ARITHMETIC) + 4 * EPSILON * math.sqrt(squares),
-        resolution=ARITHMETIC * squares,
-        total_weight=float(weights.sum()),
-        exponent=exponent,
-    )
 
     merged_weights = np.bincount(group, weights)
     deviations = np.bincount(group, weights * (targets - targets[originals][group]))
@@ -111,6 +94,29 @@ def make_table(
         codes = np.ascontiguousarray(codes[:, originals])
     rows = Rows(codes, kinds, moments, min_leaf)
     return Table(rows, features, originals, merged_weights, merged_targets, rounding)
+
+
+def _rounded_moments(
+    targets: Array, weights: Array, group: Array, exponent: int
+) -> tuple[Array, Rounding]:
+    """Each group's moments, rounded so that all their sums are exact; and what that changed."""
+    whole_weights = np.floor(weights)
+    whole_sums = np.rint(whole_weights * targets)
+    whole_targets = whole_sums / np.maximum(whole_weights, 1)
+    squares = float(np.sum(whole_sums * whole_targets))
+    distance = math.sqrt(np.sum(whole_weights * (whole_targets - targets) ** 2))
+
+    moments = np.zeros((group.max() + 1, 4))
+    moments[:, WEIGHT] = np.bincount(group, whole_weights)
+    moments[:, SUM] = np.bincount(group, whole_sums)
+    moments[:, SQUARES] = _rounded_up(moments[:, SUM] ** 2 / np.maximum(moments[:, WEIGHT], 1))
+    return moments, Rounding(
+        constant=squares - float(moments[:, SQUARES].sum()),
+        distance=distance * (1 + ARITHMETIC) + 4 * EPSILON * math.sqrt(squares),
+        resolution=ARITHMETIC * squares,
+        total_weight=float(weights.sum()),
+        exponent=exponent,
+    )
 
 
 def _exponent(value: float) -> int:

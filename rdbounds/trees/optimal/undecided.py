@@ -338,18 +338,20 @@ class Search:
         if other is None or other.answer is None or answer.error + other.answer.error >= self.error:
             return
         self.error = answer.error + other.answer.error
-        if isinstance(part.extent, int):
-            split = split_of(self.question.rows, part.column, part.extent)
+        if isinstance(part.extent, range) and part.extent.start > 0:
+            split = self._split_sending_left(other)
+            self.sketch = split._replace(left=other.answer.sketch, right=answer.sketch)
+        else:
+            split = self._split_sending_left(part)
             self.sketch = split._replace(left=answer.sketch, right=other.answer.sketch)
-            return
-        left, right = answer.sketch, other.answer.sketch
-        cut = part.extent.stop
-        if part.extent.start > 0:
-            left, right = right, left
-            cut = part.extent.start
-        last_row = self.question.cell[part.column, cut - 1]
-        code = int(self.question.rows.codes[part.column, last_row])
-        self.sketch = Sketch(part.column, code, left, right)
+
+    def _split_sending_left(self, part: Part) -> Sketch:
+        """The split whose left side is a set of levels, or a range from the first position."""
+        rows = self.question.rows
+        if isinstance(part.extent, int):
+            return split_of(rows, part.column, part.extent)
+        last_row = self.question.cell[part.column, part.extent.stop - 1]
+        return split_of(rows, part.column, int(rows.codes[part.column, last_row]))
 
     def _other_rows(self, part: Part) -> range | int:
         """The extent of the cell's rows outside a part."""
