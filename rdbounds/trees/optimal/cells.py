@@ -3,7 +3,7 @@
 A *cell* is an array with one line of row numbers for each column, sorted by that column's codes.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,6 +74,12 @@ def subcell(cell: Array, members: Array, table_size: int) -> Array:
 
 
 @inlined
+def code_of(codes: Array, row: int) -> Any:
+    """A row's code as a signed number, on which numba's arithmetic stays whole."""
+    return np.int64(codes[row])
+
+
+@inlined
 def row_ahead(members: Array, position: int) -> int:
     """The row to fetch from memory now, so that it has come by the time that it is read."""
     return members[np.uint64(min(position + ROWS_AHEAD, len(members) - 1))]
@@ -97,7 +103,7 @@ def middle_cut(codes: Array, order: Array, low: int, high: int) -> int:
     if high - low < 2:
         return NO_CUT
     middle = (low + high) // 2
-    code = np.int64(codes[order[middle]])
+    code = code_of(codes, order[middle])
     before = first_above(codes, order, low, middle, code - 1)
     after = first_above(codes, order, middle, high, code)
     if before > low and (after == high or middle - before <= after - middle):
@@ -117,7 +123,7 @@ def make_bins(rows: Rows, cell: Array) -> Bins:
         if rows.kinds[column] == ORDERED:
             room += min(size, 4 * (MOST_BINS + END_BIN_SHRINK))
         else:
-            room += min(size, np.int64(rows.codes[column, cell[column, size - 1]]) + 1)
+            room += min(size, code_of(rows.codes[column], cell[column, size - 1]) + 1)
     bins = Bins(
         np.empty(columns + 1, dtype=np.int64),
         np.empty(room, dtype=np.int64),
@@ -140,13 +146,13 @@ def _bin_column(rows: Rows, cell: Array, column: int, usual_size: float, bins: B
     number = bins.first[column]
     start = 0
     while start < size:
-        code = np.int64(codes[order[start]])
+        code = code_of(codes, order[start])
         stop = start
         if rows.kinds[column] == ORDERED:
             tapered = max(min(start, (size - start) / 2), usual_size / END_BIN_SHRINK, SMALLEST_BIN)
             stop = min(start + int(min(tapered, usual_size)), size)
         if stop < size:
-            next_code = np.int64(codes[order[stop]])
+            next_code = code_of(codes, order[stop])
             if next_code == code:
                 stop = first_above(codes, order, stop, size, code)
             else:

@@ -12,6 +12,7 @@ from rdbounds.trees.optimal.cells import (
     add_histogram,
     add_rows,
     clear,
+    code_of,
     combine,
     make_bins,
     middle_cut,
@@ -187,7 +188,7 @@ def _search_cuts(
         slack = STUMP_SLACK * goal.slack
         cut = _score_middle(space, room.histograms, column, low, high, target, slack)
         if cut.error < best.error:
-            best = Root(cut.error, column, np.int64(codes[order[cut.position - 1]]))
+            best = Root(cut.error, column, code_of(codes, order[cut.position - 1]))
         if cut.error < np.inf:
             floor = min(floor, cut.left_floor + cut.right_floor)
 
@@ -222,7 +223,7 @@ def _score_middle(
         _move_rows(space, histograms, high.place, place, order[position : high.position], -1.0)
     combine(histograms[SPARE], histograms[WHOLE], histograms[place], -1.0)
 
-    code = np.int64(codes[order[position - 1]])
+    code = code_of(codes, order[position - 1])
     left_side = Side(column, 0, code, EVERY_LEVEL)
     right_side = Side(column, code + 1, LAST_CODE, EVERY_LEVEL)
     left = best_stump(space, histograms[place], left_side, target - high.right_floor, slack)
@@ -355,5 +356,5 @@ def _codes_of_group(space: Workspace, room: Room, column: int, group: int) -> in
     for level in range(MAX_FREE_LEVELS):
         if (group >> level) & 1:
             row = space.cell[column, space.bins.start[room.level_bins[level]]]
-            codes |= 1 << np.int64(space.rows.codes[column, row])
+            codes |= 1 << code_of(space.rows.codes[column], row)
     return codes

@@ -146,7 +146,7 @@ def _ranked_columns(
     X: Array, unordered: Array, targets: Array, weights: Array
 ) -> tuple[Array, Array, Array]:
     """The codes, the kind and the feature of each column that the search can split."""
-    has_gaps = np.isnan(X).any(axis=0)
+    has_gaps: Array = np.isnan(X).sum(axis=0) > 0
     codes = np.empty((X.shape[1] + has_gaps.sum(), len(X)), dtype=np.uint32)
     kinds: list[int] = []
     features: list[int] = []

@@ -339,11 +339,11 @@ class Search:
             return
         self.error = answer.error + other.answer.error
         if isinstance(part.extent, range) and part.extent.start > 0:
-            split = self._split_sending_left(other)
-            self.sketch = split._replace(left=other.answer.sketch, right=answer.sketch)
+            root = self._split_sending_left(other)
+            self.sketch = root._replace(left=other.answer.sketch, right=answer.sketch)
         else:
-            split = self._split_sending_left(part)
-            self.sketch = split._replace(left=answer.sketch, right=other.answer.sketch)
+            root = self._split_sending_left(part)
+            self.sketch = root._replace(left=answer.sketch, right=other.answer.sketch)
 
     def _split_sending_left(self, part: Part) -> Sketch:
         """The split whose left side is a set of levels, or a range from the first position."""
