@@ -1,24 +1,33 @@
 """Every result that applies to a model, gathered in one place."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from rdbounds._core import RIGOURS, STAMP, ArrayLike, InputError, Result, checks, grade, tracked
-from rdbounds.models import FullModel, Model, Structure, full_model
-from rdbounds.oracle.bracket import Bracket, LeafBudget, bracket_of, leaf_budget
+from rdbounds._core import (
+    MAX_SAMPLES,
+    RIGOURS,
+    STAMP,
+    ArrayLike,
+    Graded,
+    InputError,
+    Result,
+    checks,
+    grade,
+    tracked,
+)
+from rdbounds.models import FullModel, Model, full_model
+from rdbounds.oracle.bracket import Bracket, Ends, LeafBudget, bracket_of, leaf_budget
 from rdbounds.oracle.sample_size import SampleSize, sample_size_of
-from rdbounds.published import corollaries
-from rdbounds.published.bounds import METHODS, Bound, bounds_on
-from rdbounds.published.corollaries import Corollary, inapplicable
-from rdbounds.published.problem import linear_problem, slope_problem
-from rdbounds.published.slopes import choose_slopes, cube_slopes, why_no_slopes
+from rdbounds.oracle.theorems import Published, published_bounds
+from rdbounds.published.bounds import METHODS, Bound
 from rdbounds.risk import RULES, Honest
 
-Published = Bound | Corollary
+#: The multiples of one sample size over which `widened` draws a curve: two decades each way.
+_CURVE_FACTORS = np.logspace(-2, 2, 9)
 
 
 @dataclass(frozen=True)
@@ -26,15 +35,17 @@ class AtSize:
     """The results for one sample size."""
 
     n: int
+    #: The published bounds, by theorem.
     bounds: dict[str, Published]
+    #: The brackets, by the rule for empty leaves.
     brackets: dict[str, Bracket]
-    #: For each published lower bound: confirmed, refuted or undecided by the bracket under `zero`.
+    #: Whether the bracket has "confirmed" or "refuted" each lower bound, or left it "undecided".
     statuses: dict[str, str]
 
 
 @dataclass(frozen=True, repr=False)
 class Analysis(Result):
-    """All that the command line prints. `print` it for the table."""
+    """All that the command line prints. `print` it for the tables."""
 
     model: Model
     sigma2: float
@@ -43,41 +54,55 @@ class Analysis(Result):
     results: tuple[AtSize, ...]
     sample_size: SampleSize | None
     warnings: tuple[str, ...]
-    leaf_budget: LeafBudget | None = None
+    #: A bracket for each number of leaves that was asked for.
+    leaf_budgets: tuple[LeafBudget, ...] = ()
+
+    @property
+    def leaf_budget(self) -> LeafBudget | None:
+        """The bracket for a number of leaves, if exactly one was asked for."""
+        return self.leaf_budgets[0] if len(self.leaf_budgets) == 1 else None
 
     @property
     def rigour(self) -> str:
-        """The weakest of its parts'."""
-        parts = [
-            part for at in self.results for part in (*at.bounds.values(), *at.brackets.values())
-        ]
-        found = (
-            getattr(part, "rigour", "exact")
-            for part in (*parts, self.sample_size, self.leaf_budget)
-        )
-        return max(found, key=RIGOURS.index)
+        """The weakest rigour among its parts."""
+        parts: list[object] = [self.sample_size, *self.leaf_budgets]
+        for at_size in self.results:
+            parts.extend(at_size.bounds.values())
+            parts.extend(at_size.brackets.values())
+        rigours = [part.rigour for part in parts if isinstance(part, Graded)]
+        return max(rigours, key=RIGOURS.index, default="exact")
 
     def to_dict(self) -> dict[str, Any]:
         model = {**self.model.describe(), "variance": self.variance}
         if self.variance is None:
             model["reason"] = "the model does not fix a finite variance of f"
-        results = [{"n": at.n, "sigma2": self.sigma2, **_entries(at)} for at in self.results]
-        asked = {
-            key: part.to_dict()
-            for key in ("sample_size", "leaf_budget")
-            if (part := getattr(self, key))
-        }
-        doubts = {**grade(self.rigour), "warnings": list(self.warnings)}
-        return {**STAMP, "model": model, "results": results, **asked, **doubts}
+        results = [_size_entry(at_size, self.sigma2) for at_size in self.results]
+
+        document = {**STAMP, "model": model, "results": results}
+        if self.sample_size:
+            document["sample_size"] = self.sample_size.to_dict()
+        document |= _budget_entries("leaf_budget", self.leaf_budgets)
+        document |= grade(self.rigour)
+        document["warnings"] = list(self.warnings)
+        return document
 
 
-def _entries(at: AtSize) -> dict[str, Any]:
-    statuses = {key: {"status": status} for key, status in at.statuses.items()}
-    bounds = {key: bound.to_dict() | statuses.get(key, {}) for key, bound in at.bounds.items()}
-    return {
-        "bounds": bounds,
-        "brackets": {rule: found.to_dict() for rule, found in at.brackets.items()},
-    }
+def _size_entry(at_size: AtSize, sigma2: float) -> dict[str, Any]:
+    """The results for one sample size as plain data."""
+    bounds = {theorem: bound.to_dict() for theorem, bound in at_size.bounds.items()}
+    for theorem, status in at_size.statuses.items():
+        bounds[theorem]["status"] = status
+    brackets = {rule: bracket.to_dict() for rule, bracket in at_size.brackets.items()}
+    return {"n": at_size.n, "sigma2": sigma2, "bounds": bounds, "brackets": brackets}
+
+
+def _budget_entries(key: str, budgets: Sequence[Ends]) -> dict[str, Any]:
+    """One budget under `key`, or a list of several under its plural."""
+    if not budgets:
+        return {}
+    if len(budgets) == 1:
+        return {key: budgets[0].to_dict()}
+    return {f"{key}s": [budget.to_dict() for budget in budgets]}
 
 
 def analyze(
@@ -91,184 +116,208 @@ def analyze(
     target_risk: float | None = None,
     target_share: float | None = None,
     min_leaf: float = 1,
-    leaves: int | None = None,
+    leaves: ArrayLike | None = None,
     progress: bool = False,
 ) -> Analysis:
-    """Everything that the command line prints: published bounds, brackets, a sample size and a leaf budget.
+    """Compute everything that the command line prints for a model.
+
+    Each of `n`, the target and `leaves` asks a question of its own. Give at least one of them.
 
     Parameters
     ----------
     model : BooleanModel, LinearModel, AdditiveModel, InteractionModel or SlopeModel
-        What is assumed.
+        What is assumed about the features and f.
     n : int or list of int, optional
-        The sample sizes. It may be left out with a target or with `leaves`.
+        The sample sizes, for the published bounds and for `bracket`.
     sigma2 : float, optional
         The noise variance. By default the model's own, else 1.
     method : {"auto", "kkt", "cvxpy"}
         How the published bounds are solved; see `rate_distortion_bound`.
     bracket : bool
-        False gives the published bounds alone.
+        False gives only the published bounds at each n.
     empty_leaf : {"ancestor", "zero", "cell_mean"}, optional
-        The one rule to use. By default there are brackets for `ancestor` and `zero`, and the size is for `ancestor`.
+        What a leaf without samples predicts. By default there are brackets for `ancestor` and
+        `zero`, and the sample size is for `ancestor`.
     target_risk, target_share : float, optional
         An excess risk, or a share of Var f, for `sample_size`.
     min_leaf : float
         The samples that each leaf must expect; see `bracket`.
-    leaves : int, optional
-        A number of leaves, for `leaf_budget`.
+    leaves : int or list of int, optional
+        The numbers of leaves, for `leaf_budget`.
     progress : bool
         Show a bar on a terminal.
 
     Returns
     -------
     Analysis
-        It has `results`, one for each n, `sample_size`, `leaf_budget` and `warnings`. Print it for the tables.
+        It has `results`, with an entry for each n, `sample_size`, `leaf_budgets` and `warnings`.
+        If there is just one leaf budget, it is also `leaf_budget`. Print it for the tables.
 
     Examples
     --------
     >>> import rdbounds as rd
-    >>> at = rd.analyze(rd.BooleanModel([1, 0.5]), n=100, method="kkt").results[0]
-    >>> list(at.brackets), at.statuses["theorem_b_5"]
+    >>> result = rd.analyze(rd.BooleanModel([1, 0.5]), n=100, method="kkt").results[0]
+    >>> list(result.brackets), result.statuses["theorem_b_5"]
     (['ancestor', 'zero'], 'confirmed')
     """
     if not isinstance(model, Model):
         raise InputError("model", f"must be one of rdbounds' models; got {type(model).__name__}")
-    noise, method = checks.noise(sigma2, model.sigma2), checks.choice("method", method, METHODS)
-    both = ("ancestor", "zero") if checks.number("min_leaf", min_leaf, 0) else ("ancestor",)
-    rules = both if empty_leaf is None else (checks.choice("empty_leaf", empty_leaf, RULES),)
-    targeted = target_risk is not None or target_share is not None
-    if n is None and not targeted and leaves is None:
-        raise InputError("n", "must be given, unless a target risk or a number of leaves is")
+    noise = checks.noise(sigma2, model.sigma2)
+    method = checks.choice("method", method, METHODS)
+    honest = _HonestTrees(model, noise, _rules(empty_leaf, min_leaf), min_leaf)
+    has_target = target_risk is not None or target_share is not None
     sizes = [] if n is None else checks.sample_sizes(n)
+    leaf_counts = _limits("leaves", leaves, least=1)
+    if not (sizes or has_target or leaf_counts):
+        raise InputError("n", "must be given, unless a target risk or a number of leaves is")
+
     warnings = list(model.warnings)
+    try:
+        variance = model.variance if isinstance(model, FullModel) else None
+    except InputError as error:
+        variance = None
+        if bracket:
+            warnings.append(f"There is no bracket: {error}.")
 
-    known, variance = None, None
-    if isinstance(model, FullModel):
-        try:
-            known, variance = model, model.variance
-        except InputError as error:
-            warnings += [f"There is no bracket: {error}."] * bracket
+    size = honest.sample_size(target_risk, target_share) if has_target else None
+    leaf_budgets = _leaf_budgets(model, leaf_counts, progress)
+    bounds = published_bounds(model, sizes, noise, method, finite_variance=variance is not None)
+    if bracket and variance is not None:
+        results = _with_brackets(honest, sizes, bounds, progress)
+    else:
+        results = [AtSize(count, own, {}, {}) for count, own in zip(sizes, bounds, strict=True)]
 
-    def question(count: int, rule: str) -> Honest:
-        return Honest.checked(model, count, noise, rule, min_leaf)
-
-    size = None
-    if targeted:
-        size = sample_size_of(
-            question(checks.MAX_SAMPLES, rules[0]), target_risk, target_share, prefix="target_"
-        )
-    budget = None if leaves is None else leaf_budget(full_model(model), leaves=leaves)
-    published = list(_published(model, known is not None, sizes, noise, method)) if sizes else []
-
-    results = []
-    for i, count in enumerate(tracked(sizes, "Brackets", shown=progress)):
-        bounds = {theorem: _at(theorem, found, i) for theorem, found in published}
-        brackets, statuses = {}, {}
-        if bracket and known is not None:
-            brackets = {rule: bracket_of(question(count, rule)) for rule in rules}
-            lower = {
-                key: b.value
-                for key, b in bounds.items()
-                if b.value is not None and b.side == "lower"
-            }
-            if lower:
-                # The published bounds speak of leaves that expect one sample.
-                judge = (min_leaf == 1 and brackets.get("zero")) or bracket_of(
-                    Honest(known, count, noise, "zero")
-                )
-                statuses = {key: _status(value, judge) for key, value in lower.items()}
-            warnings += brackets[rules[0]].warnings
-        warnings += _doubts(bounds, statuses, count)
-        results.append(AtSize(count, bounds, brackets, statuses))
-    warnings += size.warnings if size else ()
+    for at_size in results:
+        warnings.extend(_warnings_at(at_size))
+    if size:
+        warnings.extend(size.warnings)
     return Analysis(
-        model, noise, variance, tuple(results), size, tuple(dict.fromkeys(warnings)), budget
+        model=model,
+        sigma2=noise,
+        variance=variance,
+        results=tuple(results),
+        sample_size=size,
+        warnings=tuple(dict.fromkeys(warnings)),
+        leaf_budgets=leaf_budgets,
     )
+
+
+def _rules(empty_leaf: str | None, min_leaf: float) -> tuple[str, ...]:
+    """The rules for empty leaves that get a bracket. The first also serves for the sample size."""
+    any_leaf_size = checks.number("min_leaf", min_leaf, 0) == 0
+    if empty_leaf is not None:
+        return (checks.choice("empty_leaf", empty_leaf, RULES),)
+    if any_leaf_size:
+        return ("ancestor",)
+    return ("ancestor", "zero")
+
+
+def _limits(name: str, given: ArrayLike | None, least: int) -> list[int]:
+    """One whole number or several, as a list. None gives an empty list."""
+    if given is None:
+        return []
+    values = np.atleast_1d(np.asarray(given, dtype=object))
+    if values.ndim != 1 or values.size == 0:
+        raise InputError(name, f"must be a whole number or a list of them; got {given!r:.60}")
+    return [checks.whole(name, value, least) for value in values]
+
+
+def _leaf_budgets(model: Model, counts: list[int], progress: bool) -> tuple[LeafBudget, ...]:
+    """The bracket for each number of leaves."""
+    steps = tracked(counts, "Numbers of leaves", shown=progress and len(counts) > 1)
+    return tuple(leaf_budget(full_model(model), leaves=count) for count in steps)
+
+
+@dataclass(frozen=True)
+class _HonestTrees:
+    """What all the questions about honest trees in one analysis have in common."""
+
+    model: Model
+    sigma2: float
+    rules: tuple[str, ...]
+    min_leaf: float
+
+    def question(self, n: int, rule: str) -> Honest:
+        """The question for one sample size and one rule for empty leaves."""
+        return Honest.checked(self.model, n, self.sigma2, rule, self.min_leaf)
+
+    def sample_size(self, risk: float | None, share: float | None) -> SampleSize:
+        """The samples that reach the target, under the first rule."""
+        question = self.question(MAX_SAMPLES, self.rules[0])
+        return sample_size_of(question, risk, share, prefix="target_")
+
+    def papers_bracket(self, n: int, brackets: dict[str, Bracket]) -> Bracket:
+        """The bracket for the trees that the paper bounds, from `brackets` if it is among them.
+
+        Their leaves expect at least one sample, and predict zero if they get none.
+        """
+        if self.min_leaf == 1 and "zero" in brackets:
+            return brackets["zero"]
+        return bracket_of(replace(self, min_leaf=1).question(n, "zero"))
+
+
+def _with_brackets(
+    honest: _HonestTrees, sizes: list[int], bounds: list[dict[str, Published]], progress: bool
+) -> list[AtSize]:
+    """For each size: its published bounds, its brackets, and how the two compare."""
+    results = []
+    steps = tracked(sizes, "Brackets", shown=progress and bool(sizes))
+    for n, published in zip(steps, bounds, strict=True):
+        brackets = {rule: bracket_of(honest.question(n, rule)) for rule in honest.rules}
+        lower_bounds = {
+            theorem: bound.value
+            for theorem, bound in published.items()
+            if bound.value is not None and bound.side == "lower"
+        }
+        statuses = {}
+        if lower_bounds:
+            judge = honest.papers_bracket(n, brackets)
+            statuses = {theorem: _status(value, judge) for theorem, value in lower_bounds.items()}
+        results.append(AtSize(n, published, brackets, statuses))
+    return results
+
+
+def _status(lower_bound: float, judge: Bracket) -> str:
+    """What a bracket for the same trees says of a published lower bound."""
+    if lower_bound <= judge.lower:
+        return "confirmed"
+    if lower_bound > judge.upper:
+        return "refuted"
+    return "undecided"
+
+
+def _warnings_at(at_size: AtSize) -> Iterator[str]:
+    """The first bracket's warnings, and one for each published bound that is in doubt."""
+    if at_size.brackets:
+        yield from next(iter(at_size.brackets.values())).warnings
+    for theorem, bound in at_size.bounds.items():
+        if isinstance(bound, Bound) and bound.check and not bound.check.agreed:
+            detail = bound.check.reason or f"the methods differ by {bound.check.relative_gap:.1e}"
+            yield (
+                f"For {theorem}, cvxpy did not confirm the closed form, whose certified value is "
+                f"shown: {detail}."
+            )
+        if at_size.statuses.get(theorem) == "refuted":
+            yield (
+                f"At n = {at_size.n:,}, {theorem} is above the risk of a real tree; do not cite it."
+            )
 
 
 def widened(analysis: Analysis, **settings: Any) -> Analysis:
-    """The analysis over enough sizes to draw a curve: its own if it has several, else four decades around it."""
+    """The analysis over enough sample sizes to draw a curve.
+
+    One that has several sizes is returned as it is. Otherwise `analyze` runs with these settings
+    on four decades around its one size, or around the size that its target needs.
+    """
     if len(analysis.results) > 1:
         return analysis
-    size = analysis.sample_size
-    centre = (
-        analysis.results[0].n
-        if analysis.results
-        else (size and size.necessary) or checks.MAX_SAMPLES
-    )
+    if analysis.results:
+        centre = analysis.results[0].n
+    elif analysis.sample_size and analysis.sample_size.necessary:
+        centre = analysis.sample_size.necessary
+    else:
+        centre = MAX_SAMPLES
     least = max(math.ceil(settings.get("min_leaf", 1)), 1)
-    sizes = {
-        min(max(round(centre * factor), least), checks.MAX_SAMPLES)
-        for factor in np.logspace(-2, 2, 9)
-    }
-    wide = analyze(analysis.model, n=sorted(sizes), **settings)
-    return replace(wide, sample_size=size, leaf_budget=analysis.leaf_budget)
-
-
-def _published(
-    model: Model, finite: bool, sizes: list[int], sigma2: float, method: str
-) -> Iterator[tuple[str, Any]]:
-    """Each theorem that concerns the model, with its results by size or why there is none. `finite` is of Var f."""
-    if isinstance(model, FullModel):
-        joint = (
-            model.structure is not Structure.INDEPENDENT
-            and "it needs an additive model on independent features"
-        )
-        lines = model.lines()
-        if lines is not None:
-            linear = joint or bounds_on([linear_problem(model)] * len(sizes), sizes, sigma2, method)
-            if not len(lines.index):
-                yield "theorem_b_5", linear
-                yield "theorem_5_3", joint or corollaries.theorem_5_3(model.bits(), sizes, sigma2)
-                return
-            yield "lemma_4_1", linear
-            yield "theorem_4_2", joint or corollaries.theorem_4_2(lines, sizes, sigma2)
-        elif joint or finite:
-            yield "lemma_4_1", joint or "it needs f to be linear in bits or continuous features"
-        if (
-            reason := why_no_slopes(model)
-            if joint or finite
-            else "it needs features of finite variance"
-        ):
-            yield "theorem_c_1", reason
-            return
-
-    cube = cube_slopes(model)
-    if cube is not None:
-        yield "theorem_c_1", bounds_on([slope_problem(cube)] * len(sizes), sizes, sigma2, method)
-        yield "theorem_5_1", corollaries.theorem_5_1(cube, sizes, sigma2)
-    else:
-        chosen = [choose_slopes(full_model(model), n, sigma2) for n in sizes]
-        yield (
-            "theorem_c_1",
-            bounds_on(list(map(slope_problem, chosen)), sizes, sigma2, method, numerical=True),
-        )
-        each = (
-            corollaries.theorem_5_1(slopes, [n], sigma2)
-            for slopes, n in zip(chosen, sizes, strict=True)
-        )
-        yield "theorem_5_1", [_at("theorem_5_1", found, 0) for found in each]
-    if cube is not None and finite:
-        yield "proposition_5_2", corollaries.proposition_5_2(cube.beta, sizes, sigma2)
-    else:
-        yield "proposition_5_2", "it needs upper bounds on the slopes and the density"
-
-
-def _at(theorem: str, found: list[Any] | str, i: int) -> Published:
-    return inapplicable(theorem, found) if isinstance(found, str) else found[i]
-
-
-def _status(value: float, judge: Bracket) -> str:
-    return (
-        "confirmed" if value <= judge.lower else "refuted" if value > judge.upper else "undecided"
-    )
-
-
-def _doubts(bounds: dict[str, Any], statuses: dict[str, str], n: int) -> Iterator[str]:
-    for key, bound in bounds.items():
-        check = getattr(bound, "check", None)
-        if check and not check.agreed:
-            detail = check.reason or f"the methods differ by {check.relative_gap:.1e}"
-            yield f"For {key}, cvxpy did not confirm the closed form, whose certified value is shown: {detail}."
-        if statuses.get(key) == "refuted":
-            yield f"At n = {n:,}, {key} is above the risk of a real tree; do not cite it."
+    sizes = {min(max(round(centre * factor), least), MAX_SAMPLES) for factor in _CURVE_FACTORS}
+    curve = analyze(analysis.model, n=sorted(sizes), **settings)
+    return replace(analysis, results=curve.results, warnings=curve.warnings)
