@@ -19,7 +19,7 @@ from rdbounds.distilling.training import Training
 #: By fitting noise, each leaf of a tree on the target gains at least about this many times σ²/n.
 _OPTIMISM = 6
 #: The tree on the target must be ahead by this many standard errors.
-_MARGIN = 0.5
+_MARGIN = 1.0
 
 
 @dataclass(frozen=True, eq=False)
