@@ -21,6 +21,7 @@ from rdbounds.models import (
 from rdbounds.models.interacting import Interaction, InteractionModel
 from rdbounds.oracle.analysis import analyze
 from rdbounds.oracle.bracket import bracket, leaf_budget
+from rdbounds.oracle.depth_budget import depth_budget
 from rdbounds.oracle.sample_size import sample_size
 from rdbounds.plotting import (
     plot_allocation,
@@ -39,7 +40,8 @@ from rdbounds.smooth.cell_geometry import cell_geometry
 from rdbounds.smooth.convergence import convergence
 from rdbounds.smooth.design import design
 from rdbounds.smooth.forest import forest_geometry
-from rdbounds.smooth.prior import SpikeTreePrior, log_tree_count
+from rdbounds.smooth.prior import SpikeTreePrior
+from rdbounds.smooth.tree_count import log_tree_count
 from rdbounds.trees.tree import Tree
 from rdbounds.version import __version__
 
@@ -61,6 +63,7 @@ __all__ = [
     "bracket",
     "cell_geometry",
     "convergence",
+    "depth_budget",
     "design",
     "fit",
     "forest_geometry",

@@ -15,7 +15,7 @@ from scipy import stats
 
 import rdbounds as rd
 from rdbounds.floors import methods
-from rdbounds.risk import Budget, Honest, Question
+from rdbounds.risk import Budget, DepthLimit, Honest, Question
 
 FACTOR = 1.25
 FAIR_BITS = exhaustive.as_bits([1.0, 0.7, -0.5], 0.5)
@@ -86,6 +86,26 @@ def gated_line():
     return Case(Budget(model, 3), 1 / 96)
 
 
+def two_of_three_skewed_bits():
+    """Each path cuts the two strongest bits, and the third keeps its variance."""
+    return Case(DepthLimit(exhaustive.as_model(SKEWED_BITS), 2), 0.5**2 * 0.3 * 0.7)
+
+
+def quartered_line():
+    return Case(DepthLimit(rd.LinearModel([1]), 2), 1 / (12 * 4**2))
+
+
+def gate_on_three_bits():
+    """Two splits leave a quarter of the space, on which the product of three bits is a fair bit."""
+    bit = rd.Component(0, {0: 0.5, 1: 0.5})
+    model = rd.InteractionModel([bit] * 3, [rd.Interaction(1, features=(0, 1, 2))])
+    return Case(DepthLimit(model, 2), 1 / 16)
+
+
+def sum_as_a_term_at_depth_two():
+    return Case(DepthLimit(with_one_term(np.add, rd.Component(0)), 2), 1 / 24)
+
+
 #: For each list in `floors.methods`, and each name in it, the cases that the method must meet.
 CASES = {
     "HONEST": {
@@ -121,6 +141,12 @@ CASES = {
         "joint_exhaustive": [parity_in_three_leaves],
         "drawn_fibres": [sum_as_a_term],
         "drawn_values": [gated_line],
+    },
+    "DEPTH": {
+        "untouched": [two_of_three_skewed_bits],
+        "leaves": [quartered_line],
+        "listed_search": [gate_on_three_bits],
+        "drawn_search": [sum_as_a_term_at_depth_two],
     },
 }
 

@@ -9,7 +9,7 @@ from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.stages import stages
 from rdbounds.cells.classes import bit_cut, by_levels
 from rdbounds.cells.fair_bits import all_fair, best_order
-from rdbounds.risk import Honest
+from rdbounds.risk import MOST_FULL_DEPTH, DepthLimit, Honest
 
 #: A tree may have at most 2^62 leaves.
 _MOST_DEPTH = 61
@@ -50,3 +50,38 @@ def halvings(question: Honest, floor: float) -> Iterator[Candidate]:
         spans = {stage.feature: stage.shape.span for stage in halved[:depth]}
         feature = np.array([stage.feature for stage in halved[:depth]])
         yield Candidate(by_levels(model, feature, np.full(depth, 0.5), spans=spans), "halvings")
+
+
+def within_depth(question: DepthLimit, floor: float) -> Iterator[Candidate]:
+    """At each depth, cut the bit or halve the uniform line that removes the most variance.
+
+    If every feature with an effect is a bit, no tree of that depth is better.
+    """
+    model = question.model
+    order = stages(question)
+    usable = [stage for stage in order if stage.shape.span or stage.shape.levels == 2]
+    # Halving a uniform line removes three quarters of its variance, and cutting a bit removes all.
+    gain = np.array([model.variances[stage.feature] for stage in usable])
+    gain[[bool(stage.shape.span) for stage in usable]] *= 3 / 4
+
+    feature = []
+    threshold = []
+    spans = {}
+    while len(feature) < min(question.depth, MOST_FULL_DEPTH) and gain.any():
+        best = int(gain.argmax())
+        stage = usable[best]
+        feature.append(stage.feature)
+        if stage.shape.span:
+            threshold.append(0.5)
+            spans[stage.feature] = stage.shape.span
+            gain[best] /= 4
+        else:
+            threshold.append(bit_cut(model, stage.feature))
+            gain[best] = 0
+
+    tree = by_levels(model, np.array(feature), np.array(threshold), spans=spans)
+    only_bits = len(usable) == len(order) and not spans
+    note = None
+    if gain.any() and question.depth > MOST_FULL_DEPTH:
+        note = f"a tree may have at most 2^{MOST_FULL_DEPTH} leaves"
+    yield Candidate(tree, "levelled", final=only_bits and bool(feature), note=note)

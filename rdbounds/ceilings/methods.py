@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from rdbounds._core import SolverError, down
-from rdbounds.ceilings import leaf_charge, levelled, on_draws
+from rdbounds._core import MAX_SAMPLES, SolverError, down
+from rdbounds.ceilings import leaf_charge, levelled, limited_depth, on_draws
 from rdbounds.ceilings.candidate import Candidate, Declined
 from rdbounds.ceilings.exact import recursion, slabs
 from rdbounds.ceilings.greedy import population
 from rdbounds.ceilings.planned import plans
 from rdbounds.models import Structure
-from rdbounds.risk import UNRELATED, Budget, Coverage, Honest, Question, Risk, risk_of
+from rdbounds.risk import UNRELATED, Budget, Coverage, DepthLimit, Honest, Question, Risk, risk_of
 from rdbounds.trees import Tree
 
 
@@ -29,9 +29,20 @@ class Entry(NamedTuple):
     slow: bool = False
 
 
+def _cut_from_budget(question: DepthLimit, floor: float) -> Iterator[Candidate]:
+    """The best tree found with as many leaves as the depth allows, cut to that depth."""
+    best = ceiling(Budget(question.model, min(question.most_leaves, MAX_SAMPLES)), floor)
+    tree = limited_depth.cut_to_depth(best.tree, question.depth)
+    if tree is not None:
+        yield Candidate(tree, "cut_short")
+
+
 _HONEST = Coverage((Honest,), any_leaf=True)
 _BUDGET = Coverage((Budget,))
 _JOINT = Coverage((Honest, Budget), (Structure.COPULA, Structure.INTERACTING), any_leaf=True)
+_ADDITIVE_DEPTH = Coverage((DepthLimit,))
+_JOINT_DEPTH = Coverage((DepthLimit,), (Structure.COPULA, Structure.INTERACTING))
+_DEPTH = Coverage((DepthLimit,), tuple(Structure))
 
 #: Every search. Those that cover a question run in this order.
 SEARCHES = (
@@ -46,6 +57,12 @@ SEARCHES = (
     Entry(leaf_charge.search, _BUDGET, worth=1.02),
     Entry(recursion.on_joint_levels, _JOINT),
     Entry(on_draws.search, _JOINT),
+    Entry(levelled.within_depth, _ADDITIVE_DEPTH),
+    Entry(population.for_depth, _ADDITIVE_DEPTH, worth=1 + 1e-9),
+    Entry(limited_depth.grown, _JOINT_DEPTH),
+    Entry(limited_depth.on_levels, _DEPTH, worth=1 + 1e-9),
+    Entry(limited_depth.on_draws, _DEPTH, worth=1.02),
+    Entry(_cut_from_budget, _DEPTH, worth=1.02),
 )
 
 

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rdbounds._core import InputError, SolverError, flushed
+from rdbounds._core import MAX_SAMPLES, InputError, SolverError, flushed
 from rdbounds.floors.copula import entropy as copula_entropy
 from rdbounds.floors.copula import floor as copula
 from rdbounds.floors.copula import joint_covering
 from rdbounds.floors.copula import search as copula_search
+from rdbounds.floors.depth import on_draws, on_levels, untouched
 from rdbounds.floors.finite import covering, exhaustive, fair_bits, knapsack, leaf_charge
 from rdbounds.floors.finite import search as finite_search
 from rdbounds.floors.interactions import drawn_fibres, drawn_search, joint
@@ -30,7 +31,7 @@ from rdbounds.floors.rarity import program as rarity_program
 from rdbounds.floors.rarity import search as rarity_search
 from rdbounds.floors.values import drawn_values
 from rdbounds.models import Structure
-from rdbounds.risk import UNRELATED, Budget, Coverage, Honest, Question
+from rdbounds.risk import UNRELATED, Budget, Coverage, DepthLimit, Honest, Question
 
 # The methods for additive models on independent features.
 FAIR_BITS = Method("fair_bits", fair_bits, no_search, final=True)
@@ -70,6 +71,29 @@ DRAWN_FIBRES = Method(
     "drawn_fibres", drawn_fibres, lambda question, _: drawn_search.search(question)
 )
 
+
+class _ByLeaves:
+    """A tree of depth D has at most 2^D leaves, so the best floor for that budget holds for it."""
+
+    COVERS = Coverage((DepthLimit,), tuple(Structure))
+
+    def declines(self, question: DepthLimit) -> str | None:
+        if not self.COVERS.includes(question) or untouched.is_exact(question.model):
+            return UNRELATED
+        return UNRELATED if question.most_leaves > MAX_SAMPLES else None
+
+    def check(self, question: DepthLimit, certificate: tuple[()]) -> float:
+        if self.declines(question):
+            return 0.0
+        return floor(Budget(question.model, question.most_leaves)).value
+
+
+# The methods for a limit on depth. The slow ones are those that need the 'lab' extra.
+UNTOUCHED = Method("untouched", untouched, no_search)
+LEAVES = Method("leaves", _ByLeaves(), no_search, worth=1.0)
+LISTED_SEARCH = Method("listed_search", on_levels, on_levels.remarks, slow=True)
+DRAWN_SEARCH = Method("drawn_search", on_draws, on_draws.remarks, worth=1.02, slow=True)
+
 #: Methods in the order in which they run. The cheap ones come first, and give the others a scale.
 Methods = tuple[Method[Any, Any], ...]
 HONEST: Methods = (
@@ -89,6 +113,7 @@ ANY_LEAF: Methods = (FAIR_BITS, LAST_NODE, EXHAUSTIVE, RARITY)
 BUDGET: Methods = (LEAF_COUNT, PRICED_LEAVES, BUDGET_VALUES, LOCAL_PRICE, CLOSE_LEAF_COUNT)
 CORRELATED: Methods = (COPULA, DRAWN_VALUES, COPULA_ENTROPY, JOINT_COVERING, FULL_COPULA)
 INTERACTING: Methods = (JOINT_EXHAUSTIVE, DRAWN_FIBRES, DRAWN_VALUES._replace(worth=1.02))
+DEPTH: Methods = (UNTOUCHED, LEAVES, LISTED_SEARCH, DRAWN_SEARCH)
 
 #: A question gets the first of these lists whose coverage includes it.
 _LISTS = {
@@ -97,6 +122,7 @@ _LISTS = {
     Coverage((Budget,)): BUDGET,
     Coverage((Honest, Budget), (Structure.COPULA,), any_leaf=True): CORRELATED,
     Coverage((Honest, Budget), (Structure.INTERACTING,), any_leaf=True): INTERACTING,
+    Coverage((DepthLimit,), tuple(Structure)): DEPTH,
 }
 
 
@@ -135,7 +161,7 @@ def quick_floor(question: Question) -> Floor:
     return floor(question, 0.0)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=3)
 def floor(question: Question, ceiling: float = math.inf, *, slow: bool = True) -> Floor:
     """Run the question's methods in turn, and return the highest floor that they prove.
 

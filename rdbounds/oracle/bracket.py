@@ -18,6 +18,8 @@ from rdbounds.trees import Tree
 _WIDE = 1.05
 #: Past this one, they also say where the floor for interactions is weak.
 _VERY_WIDE = 1.5
+#: A ceiling below this share of Var f is only rounding above a floor of 0.
+ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, repr=False)
@@ -176,17 +178,14 @@ def ends(question: Honest | Budget) -> tuple[dict[str, Any], Risk]:
     top = ceiling(question, rough_floor)
     low = floor(question, top.risk.total)
 
-    tolerance = 1e-6 if question.model.numerical else 1e-10
-    if low.value > top.risk.total * (1 + tolerance):
-        how = f"the {low.method} floor {low.value!r} is above a real tree's risk"
-        raise crossed(top, f"{how}, {top.risk.total!r}")
+    check_order(question, low, top)
     fields = {
         "lower": low.value,
         "upper": top.risk.total,
         "tree": top.tree,
         "lower_method": low.method,
         "upper_method": top.method,
-        "notes": _notes_on_width(question, low, top),
+        "notes": note_on_width(low, top, _reasons_for_width(question, low, top)),
         "rigour": question.model.rigour,
         "_certificate": low.certificate,
         "_question": question,
@@ -194,13 +193,12 @@ def ends(question: Honest | Budget) -> tuple[dict[str, Any], Risk]:
     return fields, top.risk
 
 
-def _notes_on_width(question: Question, low: Floor, top: Ceiling) -> tuple[str, ...]:
-    """A note on why the ends are far apart, if they are and a reason is known."""
+def _reasons_for_width(question: Question, low: Floor, top: Ceiling) -> list[str]:
+    """What held the methods back, and where the floor for interactions is weak."""
     risk = top.risk
-    reasons = list(dict.fromkeys((*low.reasons, *top.reasons)))
+    reasons = [*low.reasons, *top.reasons]
     on_draws = question.model.terms and question.model.rigour != "exact"
-    # A ceiling that is only rounding above a floor of 0 needs no explanation.
-    if on_draws and risk.total > max(_VERY_WIDE * low.value, 1e-12 * question.model.variance):
+    if on_draws and risk.total > max(_VERY_WIDE * low.value, ROUNDING * question.model.variance):
         reasons.append(
             "with interactions the floor follows one feature at a time, so it is weak where f has "
             "steps or is mostly interaction, or where one feature needs over about 50 pieces"
@@ -210,9 +208,22 @@ def _notes_on_width(question: Question, low: Floor, top: Ceiling) -> tuple[str, 
             reasons.append(
                 f"it charges nothing for empty leaves, which are {share:.0%} of the ceiling"
             )
-    if not reasons or risk.total <= _WIDE * low.value:
+    return reasons
+
+
+def note_on_width(low: Floor, top: Ceiling, reasons: list[str]) -> tuple[str, ...]:
+    """A note that gives these reasons, if there are any and the ends are far apart."""
+    if not reasons or top.risk.total <= _WIDE * low.value:
         return ()
-    return (f"Why it is not narrower: {'; '.join(reasons)}.",)
+    return (f"Why it is not narrower: {'; '.join(dict.fromkeys(reasons))}.",)
+
+
+def check_order(question: Question, low: Floor, top: Ceiling) -> None:
+    """Raise a SolverError if the floor is above the ceiling by more than rounding."""
+    tolerance = 1e-6 if question.model.numerical else 1e-10
+    if low.value > top.risk.total * (1 + tolerance):
+        how = f"the {low.method} floor {low.value!r} is above a real tree's risk"
+        raise crossed(top, f"{how}, {top.risk.total!r}")
 
 
 def crossed(top: Ceiling, how: str) -> SolverError:
@@ -277,8 +288,8 @@ def leaf_budget(model: FullModel, *, leaves: int) -> LeafBudget:
     """Bracket the least excess risk of any tree with at most this many leaves.
 
     The floor holds whatever the leaves predict, so it binds ordinary CART, shrunk trees and
-    distilled trees, at any sample size. A tree of depth D has at most 2^D leaves, and one grown on
-    n rows at most n / min_samples_leaf.
+    distilled trees, at any sample size. A tree grown on n rows has at most n / min_samples_leaf
+    leaves. For a limit on depth, use `depth_budget`, whose floor can be much higher.
 
     Parameters
     ----------

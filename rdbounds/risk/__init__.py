@@ -8,7 +8,16 @@ from rdbounds.risk.leads import MOST_WEIGHT
 from rdbounds.risk.listing import listed
 from rdbounds.risk.measuring import risk_parts
 from rdbounds.risk.occupancy import KAPPA, empty_chance, inverse_count
-from rdbounds.risk.question import RULES, Budget, DepthLimit, Honest, Priced, Question, UpTo
+from rdbounds.risk.question import (
+    MOST_FULL_DEPTH,
+    RULES,
+    Budget,
+    DepthLimit,
+    Honest,
+    Priced,
+    Question,
+    UpTo,
+)
 from rdbounds.risk.sampling import measuring_draws
 from rdbounds.risk.tally import Tally, ranked
 from rdbounds.risk.tree_risk import Risk, TreeRisk, honest_risk, risk_of

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds.features import Discrete
+from rdbounds.features import Discrete, latent
 from rdbounds.laws import Moments, pool, pool_ranges
 from rdbounds.models import FullModel
 from rdbounds.risk.sampling import Draws
@@ -26,7 +26,7 @@ def listed(model: FullModel, features: Sequence[int]) -> Draws:
     levels = []
     chances = []
     for j in features:
-        feature = model.feature(j)
+        feature, _ = latent.unscaled(model.feature(j))
         assert isinstance(feature, Discrete)
         order = np.argsort(ranked(model, j, feature.coding(), feature.x))
         levels.append(feature.x[order])

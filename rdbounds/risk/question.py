@@ -6,7 +6,7 @@ definition of those costs, which docs/proofs/exact-risk.md derives.
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -333,6 +333,8 @@ class DepthLimit(Question):
     depth: int
     #: A multiple of the usual limit on the work of searching all trees of that depth.
     effort: float = 1.0
+    #: Whether that search shows a bar on a terminal.
+    progress: bool = field(default=False, compare=False)
 
     @property
     def depth_limit(self) -> int:

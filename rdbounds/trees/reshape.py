@@ -3,7 +3,7 @@
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.trees.skeleton import LEAF
+from rdbounds.trees.skeleton import LEAF, numbers
 from rdbounds.trees.tree import Tree
 
 
@@ -59,4 +59,6 @@ def _cut_boxes(boxes: Array, axes: Array, thresholds: Array) -> tuple[Array, Arr
 def pruned(tree: Tree, keep: Array) -> Tree:
     """The tree in which each split that is not kept becomes a leaf."""
     kept, left, right = tree.cut_to(keep)
-    return tree.with_splits(tree.feature[kept], tree.threshold[kept], left, right)
+    number = numbers(kept)
+    subsets = {int(number[i]): ranks for i, ranks in tree.subsets.items() if kept[i]}
+    return tree.with_splits(tree.feature[kept], tree.threshold[kept], left, right, subsets=subsets)

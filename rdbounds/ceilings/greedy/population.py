@@ -15,7 +15,7 @@ from rdbounds.ceilings.greedy.polishing import polished
 from rdbounds.ceilings.greedy.reordering import MOST_LEAVES, reordered
 from rdbounds.ceilings.pruning import best_subtree, within_budget
 from rdbounds.cells.classes import tree_on
-from rdbounds.risk import Budget, Honest
+from rdbounds.risk import Budget, DepthLimit, Honest
 from rdbounds.trees import Tree, level_by_level
 
 _MAX_SPLITS = 150_000
@@ -59,6 +59,14 @@ def for_sample(question: Honest, floor: float) -> Iterator[Candidate]:
             yield Candidate(tree, "greedy")
 
 
+def for_depth(question: DepthLimit, floor: float) -> Iterator[Candidate]:
+    """The greedy tree that splits every cell until it reaches the depth."""
+    if question.model.variance:
+        edges = Edges.of(question)
+        growth = _grow(edges, least_gain=0.0, least_mass=0.0, depth=min(question.depth, _MAX_DEPTH))
+        yield Candidate(polished(edges, growth.tree), "greedy")
+
+
 def _for_budget(question: Budget, edges: Edges) -> Iterator[Tree]:
     """Grow to twice the budget and prune. A small tree is also sought with its cuts reordered."""
     least_gain = question.model.variance / question.leaves
@@ -90,7 +98,7 @@ def _for_sample(question: Honest, edges: Edges, floor: float) -> Iterator[Tree]:
             break
 
 
-def _grow(edges: Edges, least_gain: float, least_mass: float) -> _Growth:
+def _grow(edges: Edges, least_gain: float, least_mass: float, depth: int = _MAX_DEPTH) -> _Growth:
     """The tree whose cuts each remove `least_gain` of the bias, with leaves of `least_mass`."""
     low = edges.ends[None, :-1]
     high = edges.ends[None, 1:]
@@ -101,7 +109,7 @@ def _grow(edges: Edges, least_gain: float, least_mass: float) -> _Growth:
     passed_over = False
     cramped = False
 
-    while cells.low.size and room > 0 and len(layers) <= _MAX_DEPTH:
+    while cells.low.size and room > 0 and len(layers) <= depth:
         cuts = _allowed_cuts(edges, cells, least_mass)
         gains = edges.gain(cells.low, cuts, cells.high) * cells.mass[:, None]
         gain = gains.max(axis=1)
