@@ -269,10 +269,8 @@ def test_a_narrow_indicator_is_found_wherever_it_is(width):
 
 def test_a_narrow_indicator_is_found_on_a_curve():
     model = one(lambda x: x + 100 * ((x > 1) & (x < 1.0002)), stats.norm())
-    mass, cross = (
-        stats.norm.cdf(1.0002) - stats.norm.cdf(1),
-        stats.norm.pdf(1) - stats.norm.pdf(1.0002),
-    )
+    mass = stats.norm.cdf(1.0002) - stats.norm.cdf(1)
+    cross = stats.norm.pdf(1) - stats.norm.pdf(1.0002)
     assert model.variance == pytest.approx(1 + 200 * cross + 1e4 * mass * (1 - mass), rel=1e-8)
 
 
@@ -300,7 +298,8 @@ def test_the_floor_stays_below_trees_that_cut_at_the_jumps(phi):
     # A leaf that expects m samples has a risk of at most V + (V + σ²)·(1 + 3/m)/m.
     risks = []
     for pieces in (10, 200, 400):
-        bias, m = phi(x).reshape(pieces, -1).var(axis=1).mean() * 1.001, 20_000 / pieces
+        bias = phi(x).reshape(pieces, -1).var(axis=1).mean() * 1.001
+        m = 20_000 / pieces
         risks.append(bias + (bias + 0.01) * (1 + 3 / m) / m)
     assert found.lower <= min(risks) and found.upper <= 1.05 * min(risks)
 

@@ -43,11 +43,11 @@ def test_version_2_has_the_variance_worked_out_by_hand():
     )
 
 
-@pytest.mark.parametrize(("rho", "version"), [(0, 1), (1 / 3, 2)])
-def test_the_lowest_version_is_written(rho, version, tmp_path):
+@pytest.mark.parametrize("rho", [0, 1 / 3])
+def test_the_current_version_is_written(rho, tmp_path):
     model = rd.AdditiveModel([rd.Component(1)] * 2, correlation=[[1, rho], [rho, 1]])
     rd.save_model(model, tmp_path / "m.toml")
-    assert f"version = {version}\n" in (tmp_path / "m.toml").read_text()
+    assert "version = 3\n" in (tmp_path / "m.toml").read_text()
     assert np.array_equal(rd.load_model(tmp_path / "m.toml").correlation, model.correlation)
 
 
@@ -199,7 +199,7 @@ def test_models_of_coefficients_are_saved(kind, law, correlation, tmp_path):
     model = kind([2, 2, -1 / 3], law, intercept=0.1, correlation=correlation)
     rd.save_model(model, tmp_path / "m.toml")
     again = rd.load_model(tmp_path / "m.toml")
-    assert f"version = {2 if correlation else 1}\n" in (tmp_path / "m.toml").read_text()
+    assert "version = 3\n" in (tmp_path / "m.toml").read_text()
     assert [again.mean, *again.variances] == pytest.approx(
         [model.mean, *model.variances], rel=1e-9, abs=0
     )

@@ -37,7 +37,8 @@ def test_moments(phi, marginal, mean, variance):
 
 
 def test_interval_moments_of_a_normal_feature():
-    low, high = np.array([-np.inf, -1.0, 4.0, 0.3]), np.array([0.0, 2.0, np.inf, 0.31])
+    low = np.array([-np.inf, -1.0, 4.0, 0.3])
+    high = np.array([0.0, 2.0, np.inf, 0.31])
     mass, mean, variance = one(1.0, stats.norm()).feature(0).moments(low, high)
     assert mass == pytest.approx(stats.norm.sf(low) - stats.norm.sf(high), rel=1e-10)
     assert mean == pytest.approx(stats.truncnorm.mean(low, high), rel=1e-8)

@@ -1,4 +1,4 @@
-"""What the engines may ask of one feature and its component."""
+"""What floors and ceilings may ask of one feature, and the two simplest kinds of feature."""
 
 import math
 from abc import ABC, abstractmethod
@@ -23,32 +23,31 @@ class Coding(NamedTuple):
 
 @dataclass(frozen=True)
 class Bins:
-    """A feature's support in consecutive bins, each of positive mass.
+    """A feature's support in consecutive bins, each of positive mass."""
 
-    `cuts` separate the bins. If `divisible`, a tree may also cut inside a bin, where φ stays in [low, high].
-    `slope` is the value nearest to 0 that dφ/dP takes in the bin, with P the probability below x; 0 if unknown.
-    """
-
+    #: The values of x that separate the bins.
     cuts: Array
     moments: Moments
+    #: The least and the greatest φ in each bin.
     low: Array
     high: Array
+    #: The value of dφ/dP nearest to 0 in each bin, or 0 if unknown. P is the probability below x.
     slope: Array
+    #: Whether a tree may also cut inside a bin.
     divisible: bool
 
     def __len__(self) -> int:
         return len(self.moments.mass)
 
     def merged(self, starts: Array) -> "Bins":
-        """Wider bins, which begin at these ones. The first is 0."""
-        moments = pool_ranges(self.moments, starts, np.append(starts[1:], len(self)))
-        ends = np.minimum.reduceat(self.low, starts), np.maximum.reduceat(self.high, starts)
+        """Wider bins, which begin at the bins with these indices. The first index is 0."""
         return Bins(
-            self.cuts[starts[1:] - 1],
-            moments,
-            *ends,
-            0.0 * starts,
-            self.divisible or len(starts) < len(self),
+            cuts=self.cuts[starts[1:] - 1],
+            moments=pool_ranges(self.moments, starts, np.append(starts[1:], len(self))),
+            low=np.minimum.reduceat(self.low, starts),
+            high=np.maximum.reduceat(self.high, starts),
+            slope=np.zeros(len(starts)),
+            divisible=self.divisible or len(starts) < len(self),
         )
 
 
@@ -86,7 +85,7 @@ class Feature(ABC):
         """φ(x)."""
 
     def line(self) -> tuple[float, float] | None:
-        """The slope of φ and the entropy of x in nats, if x is continuous and φ is known to be straight."""
+        """The slope of φ and the entropy of x in nats, if φ is straight and x is continuous."""
         return None
 
     def coding(self) -> Coding | None:
@@ -98,26 +97,40 @@ class Feature(ABC):
         return None
 
     def in_cutting_order(self, coding: Coding | None = None) -> "Feature":
+        """The feature as a tree's thresholds see it, under this coding or else under its own."""
         coding = coding or self.coding()
-        return (self.recoded(coding) if coding else None) or self
+        if coding is None:
+            return self
+        return self.recoded(coding) or self
 
 
 def cell_count(features: Iterable[Feature]) -> float:
-    """How many cells trees can make: the product of each feature's runs of levels, or sets of unordered ones."""
-    sizes = ((feature.levels or math.inf, feature.ordered) for feature in features)
-    return math.prod(
-        size * (size + 1) / 2 if ordered else 2.0 ** min(size, 100) - 1 for size, ordered in sizes
-    )
+    """How many different cells trees can make on these features. It may be infinite."""
+    return math.prod(map(_side_count, features))
+
+
+def _side_count(feature: Feature) -> float:
+    """The number of runs of ordered levels, or of nonempty sets of unordered ones."""
+    size = feature.levels or math.inf
+    if feature.ordered:
+        return size * (size + 1) / 2
+    return 2.0 ** min(size, 100) - 1
 
 
 class Scaled(Feature):
     """Another feature's component times a constant."""
 
     def __init__(self, shape: Feature, factor: float) -> None:
-        self.shape, self.factor = shape, factor
-        self.mean, self.variance = factor * shape.mean, factor * factor * shape.variance
-        self.numerical, self.ordered, self.span = shape.numerical, shape.ordered, shape.span
-        self.levels, self.rarest, self.bounded = shape.levels, shape.rarest, shape.bounded
+        self.shape = shape
+        self.factor = factor
+        self.mean = factor * shape.mean
+        self.variance = factor * factor * shape.variance
+        self.numerical = shape.numerical
+        self.ordered = shape.ordered
+        self.span = shape.span
+        self.levels = shape.levels
+        self.rarest = shape.rarest
+        self.bounded = shape.bounded
 
     def _scaled(self, moments: Moments) -> Moments:
         return Moments(moments.mass, self.factor * moments.mean, self.factor**2 * moments.variance)
@@ -127,15 +140,13 @@ class Scaled(Feature):
 
     def bins(self, count: int) -> Bins:
         bins = self.shape.bins(count)
-        ends = (
-            np.sort(self.factor * np.stack([bins.low, bins.high]), 0)
-            if self.factor
-            else np.zeros((2, len(bins)))
-        )
+        if self.factor:
+            low, high = np.sort(self.factor * np.stack([bins.low, bins.high]), axis=0)
+        else:
+            # The shape's range may be infinite, and 0 times that would be NaN.
+            low, high = np.zeros((2, len(bins)))
         moments = self._scaled(bins.moments)
-        return replace(
-            bins, moments=moments, low=ends[0], high=ends[1], slope=self.factor * bins.slope
-        )
+        return replace(bins, moments=moments, low=low, high=high, slope=self.factor * bins.slope)
 
     def quantile(self, share: Array) -> Array:
         return self.shape.quantile(share)
@@ -150,13 +161,18 @@ class Line(Feature):
     def __init__(
         self, low: float = 0.0, high: float = 1.0, slope: float = 1.0, offset: float = 0.0
     ) -> None:
-        self.low, self.high, self.slope, self.offset = low, high, slope, offset
-        self.span, self.bounded = (low, high), True
+        self.low = low
+        self.high = high
+        self.slope = slope
+        self.offset = offset
+        self.span = (low, high)
+        self.bounded = True
         self.mean = offset + slope * (low + high) / 2
         self.variance = (slope * (high - low)) ** 2 / 12
 
     def moments(self, low: Array, high: Array) -> Moments:
-        low, high = np.clip(low, self.low, self.high), np.clip(high, self.low, self.high)
+        low = np.clip(low, self.low, self.high)
+        high = np.clip(high, self.low, self.high)
         width = np.maximum(high - low, 0)
         return Moments(
             width / (self.high - self.low),
@@ -166,16 +182,10 @@ class Line(Feature):
 
     def bins(self, count: int) -> Bins:
         edges = np.linspace(self.low, self.high, count + 1)
-        ends = np.sort(self.evaluate(np.stack([edges[:-1], edges[1:]])), axis=0)
+        low, high = np.sort(self.evaluate(np.stack([edges[:-1], edges[1:]])), axis=0)
         slope = np.full(count, self.slope * (self.high - self.low))
-        return Bins(
-            edges[1:-1],
-            self.moments(edges[:-1], edges[1:]),
-            ends[0],
-            ends[1],
-            slope,
-            divisible=True,
-        )
+        moments = self.moments(edges[:-1], edges[1:])
+        return Bins(edges[1:-1], moments, low, high, slope, divisible=True)
 
     def quantile(self, share: Array) -> Array:
         return self.low + (self.high - self.low) * share

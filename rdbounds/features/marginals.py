@@ -1,4 +1,4 @@
-"""The laws that a feature may have: a scipy.stats distribution, a histogram, or a table of levels."""
+"""A feature's possible laws: a scipy.stats distribution, a histogram, or a table of levels."""
 
 import numbers
 from collections.abc import Iterable, Mapping
@@ -13,6 +13,7 @@ from rdbounds.laws import continuous_law, describe, is_discrete, scipy_laws
 from rdbounds.laws.entropy import entropy as checked_entropy
 
 MAX_LEVELS = 1_000_000
+_SCIPY_NAMES = {"normal": "norm", "gaussian": "norm", "exponential": "expon"}
 
 
 class Levels:
@@ -21,12 +22,13 @@ class Levels:
     Parameters
     ----------
     values : iterable of float or of str, or dict
-        Up to 1,000,000 distinct levels, all numbers or all text. A dict also gives their probabilities.
+        Up to 1,000,000 distinct levels, all numbers or all text. A dict also gives their
+        probabilities.
     probabilities : array_like, optional
         One for each level, summing to 1. The default is equal ones.
     ordered : bool, optional
-        A tree cuts ordered levels into runs, and unordered ones into any groups. By default numbers are ordered, by
-        value, and text is not. Ordered text keeps the order given.
+        A tree cuts ordered levels into runs, and unordered ones into any groups. By default numbers
+        are ordered, by value, and text is not. Ordered text keeps the order given.
 
     Examples
     --------
@@ -47,24 +49,9 @@ class Levels:
     ) -> None:
         if isinstance(values, Mapping) and probabilities is None:
             probabilities = list(values.values())
-        if isinstance(values, str) or not isinstance(values, Iterable):
-            raise InputError("values", f"must be a list of levels; got {values!r}")
-        given = list(values)
-        if not 1 <= len(given) <= MAX_LEVELS:
-            raise InputError("values", f"must hold 1 to {MAX_LEVELS:,} levels; got {len(given):,}")
-        self.is_text = all(isinstance(value, str) for value in given)
-        if not self.is_text and not all(
-            isinstance(value, numbers.Real | np.bool_) for value in given
-        ):
-            raise InputError("values", f"must be all numbers or all text; got {given[:6]!r}")
-        values = map(str, given) if self.is_text else checks.vector("values", given).tolist()
-        self.values: tuple[Label, ...] = tuple(values)
-        if len(set(self.values)) < len(given):
-            distinct, counts = np.unique(self.values, return_counts=True)
-            raise InputError(
-                "values", f"must be distinct; got {distinct[counts > 1][0].item()!r} more than once"
-            )
-        self.probabilities = _probabilities(probabilities, len(given))
+        self.values = _distinct_levels(values)
+        self.is_text = isinstance(self.values[0], str)
+        self.probabilities = _probabilities(probabilities, len(self.values))
         if ordered not in (None, True, False):
             raise InputError("ordered", f"must be true or false; got {ordered!r}")
         self.ordered = not self.is_text if ordered is None else bool(ordered)
@@ -78,10 +65,31 @@ class Levels:
         return f"Levels({len(self.values)} {'ordered' if self.ordered else 'unordered'} levels)"
 
 
+def _distinct_levels(values: Any) -> tuple[Label, ...]:
+    """The levels as plain texts or plain floats, or an error that says what is wrong with them."""
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise InputError("values", f"must be a list of levels; got {values!r}")
+    given = list(values)
+    if not 1 <= len(given) <= MAX_LEVELS:
+        raise InputError("values", f"must hold 1 to {MAX_LEVELS:,} levels; got {len(given):,}")
+    if all(isinstance(value, str) for value in given):
+        levels = tuple(map(str, given))
+    elif all(isinstance(value, numbers.Real | np.bool_) for value in given):
+        levels = tuple(checks.vector("values", given).tolist())
+    else:
+        raise InputError("values", f"must be all numbers or all text; got {given[:6]!r}")
+    if len(set(levels)) < len(levels):
+        distinct, counts = np.unique(levels, return_counts=True)
+        repeated = distinct[counts > 1][0].item()
+        raise InputError("values", f"must be distinct; got {repeated!r} more than once")
+    return levels
+
+
 def _probabilities(given: ArrayLike | None, count: int) -> Array:
-    mass = (
-        np.full(count, 1 / count) if given is None else checks.vector("probabilities", given, 0, 1)
-    )
+    """One probability for each level, rescaled to sum to 1. They are equal if none are given."""
+    if given is None:
+        given = np.full(count, 1 / count)
+    mass = checks.vector("probabilities", given, 0, 1)
     if len(mass) != count:
         raise InputError(
             "probabilities", f"must have one entry per level ({count}); got {len(mass)}"
@@ -92,7 +100,7 @@ def _probabilities(given: ArrayLike | None, count: int) -> Array:
 
 
 def distribution(marginal: Any, name: str = "marginal") -> Any:
-    """Check that this is a univariate scipy.stats distribution, of either kind, with valid parameters."""
+    """Check that this is a scipy.stats distribution of one variable, with valid parameters."""
     try:
         with scipy_laws.quietly():
             low, high = marginal.support()
@@ -122,9 +130,7 @@ def named(
     name: str, parameters: Iterable[float] = (), keywords: Mapping[str, Any] | None = None
 ) -> Any:
     """The scipy.stats distribution of this name, frozen at these parameters."""
-    name = {"normal": "norm", "gaussian": "norm", "exponential": "expon"}.get(
-        name.lower(), name.lower()
-    )
+    name = _SCIPY_NAMES.get(name.lower(), name.lower())
     law = vars(scipy.stats).get(name)
     if not isinstance(law, scipy.stats.rv_continuous | scipy.stats.rv_discrete):
         raise InputError(
@@ -139,7 +145,7 @@ def named(
 
 
 def histogram(edges: Array, probabilities: Array | None = None, name: str = "edges") -> Any:
-    """The continuous law that is uniform inside each bin. The bins are equally likely unless told otherwise."""
+    """The continuous law that is uniform inside each bin. By default they are equally likely."""
     if len(edges) < 2 or (np.diff(edges) <= 0).any():
         raise InputError(name, "must be two or more increasing numbers")
     if probabilities is not None and len(probabilities) != len(edges) - 1:
@@ -152,22 +158,38 @@ def histogram(edges: Array, probabilities: Array | None = None, name: str = "edg
 
 
 def bin_edges(law: Any) -> Array:
-    """The ends of an rv_histogram and the points where its density steps, which scipy does not publish."""
-    edges, points = np.array(law.support(), dtype=float), 0
-    # Steps that cancel can hide between two points of a grid, so the grid must be much finer than the bins.
+    """The ends of an rv_histogram and the points where its density steps.
+
+    scipy does not publish them, so they are searched for.
+    """
+    edges = np.array(law.support(), dtype=float)
+    points = 0
+    # Steps that cancel can hide between two points, so the grid must be much finer than the bins.
     while points < 8 * len(edges):
         points = max(4096, 16 * len(edges))
         # Floats are so dense around 0 that a search for a step there would be long.
-        grid = np.concatenate([edges, law.ppf(np.linspace(0, 1, points)), [-5e-324, 0]])
+        around_zero = [-5e-324, 0]
+        grid = np.concatenate([edges, law.ppf(np.linspace(0, 1, points)), around_zero])
         grid = np.unique(grid.clip(edges[0], edges[-1]))
-        low, high, found = grid[:-1], grid[1:], [edges]
-        while len(low):
-            inner = np.maximum(low + 0.45 * (high - low), np.nextafter(low, np.inf))
-            start, between, end = law.cdf([low, inner, high])
-            bent = np.abs(between - start - (end - start) * ((inner - low) / (high - low))) > 1e-14
-            stepped = law.pdf(low) != law.pdf(high)
-            found.append(high[stepped & (inner == high)])
-            split = (stepped | bent) & (inner < high)
-            low, high = np.append(low[split], inner[split]), np.append(inner[split], high[split])
-        edges = np.unique(np.concatenate(found))
+        edges = np.union1d(edges, _density_steps(law, grid))
     return edges
+
+
+def _density_steps(law: Any, grid: Array) -> Array:
+    """The first float after each step of a histogram's density, by narrowing the grid's gaps.
+
+    A gap holds a step if the density differs at its ends, or the distribution function bends in it.
+    """
+    low = grid[:-1]
+    high = grid[1:]
+    steps = [np.zeros(0)]
+    while len(low):
+        inner = np.maximum(low + 0.45 * (high - low), np.nextafter(low, np.inf))
+        start, between, end = law.cdf([low, inner, high])
+        bent = np.abs(between - start - (end - start) * ((inner - low) / (high - low))) > 1e-14
+        stepped = law.pdf(low) != law.pdf(high)
+        steps.append(high[stepped & (inner == high)])
+        split = (stepped | bent) & (inner < high)
+        low = np.append(low[split], inner[split])
+        high = np.append(inner[split], high[split])
+    return np.concatenate(steps)

@@ -1,6 +1,7 @@
 """The numerics of one continuous law: scipy's distributions, their tails, and quadrature.
 
-The names that other folders use most are gathered here.
+docs/reference/laws.md describes what is checked. The names that other folders use most are
+gathered here.
 """
 
 from rdbounds.laws.law import Law, continuous_law, refusal

@@ -7,64 +7,79 @@ import numpy as np
 
 from rdbounds._core import Array
 from rdbounds.laws import scipy_laws
-from rdbounds.laws.law import Law, Standard, refusal
+from rdbounds.laws.law import Law, refusal
 from rdbounds.laws.moments import pool_all
-from rdbounds.laws.quadrature import Quadrature
+from rdbounds.laws.quadrature import plan_quadrature
+from rdbounds.laws.refinement import refine
+from rdbounds.laws.standard import Function, Standard
 
 #: The most doubt, in nats, with which an integral may stand in for a formula.
 _MOST_DOUBT = 1e-3
+#: A formula further than this from the integral is not confirmed, however large the doubt.
+_MOST_DISAGREEMENT = 0.05
 
 
 def entropy(law: Law) -> float:
-    """In nats: scipy's formula if an integral confirms it, else that integral less its error."""
+    """The entropy in nats: scipy's formula if an integral confirms it, else the integral."""
+    marginal = law.marginal
     try:
-        if scipy_laws.is_histogram(law.marginal) or scipy_laws.family(law.marginal) in (
-            "norm",
-            "uniform",
-        ):
-            return float(law.marginal.entropy())
+        if scipy_laws.is_histogram(marginal) or scipy_laws.family(marginal) in ("norm", "uniform"):
+            return float(marginal.entropy())
         return _standard_entropy(law.standard) + math.log(law.scale)
     except scipy_laws.FAILURES as error:
-        raise refusal(law.marginal, str(error)) from None
+        raise refusal(marginal, str(error)) from None
 
 
 @lru_cache(maxsize=64)
 def _standard_entropy(standard: Standard) -> float:
+    """Choose between the formula and the integral, as docs/reference/laws.md describes."""
     with scipy_laws.quietly():
-        table = standard.table
-        integral, doubt = (table.entropy, table.entropy_error) if table else _integral(standard)
-        doubt += 1e-10 * (1 + abs(integral))
-        try:
-            formula = float(standard.entropy()) if standard.entropy else math.nan
-        except scipy_laws.FAILURES:
-            formula = math.nan
-    if math.isfinite(formula) and abs(formula - integral) <= min(doubt, 0.05):
+        integral, doubt = _integral(standard)
+        formula = _formula(standard)
+    doubt += 1e-10 * (1 + abs(integral))
+    if math.isfinite(formula) and abs(formula - integral) <= min(doubt, _MOST_DISAGREEMENT):
         return formula
     if doubt <= _MOST_DOUBT:
         return integral - doubt
-    # Floats cannot resolve a sharp pole, so the integral is too high; a formula below it is the safer of the two.
+    # Floats cannot resolve a sharp pole, so the integral is too high. A formula below it is the
+    # safer of the two.
     if -math.inf < formula <= integral:
         return formula
     raise ArithmeticError("the integral for its entropy does not settle")
 
 
-def _integral(standard: Standard) -> tuple[float, float]:
-    """The mean of −log density over the quantiles, which no peak can hide from, and its error."""
-    law = Law(standard)
+def _formula(standard: Standard) -> float:
+    """scipy's value, or NaN if it has no formula or the formula fails."""
+    try:
+        return float(standard.entropy()) if standard.entropy else math.nan
+    except scipy_laws.FAILURES:
+        return math.nan
 
-    def probe(x: Array) -> Array:
+
+def _integral(standard: Standard) -> tuple[float, float]:
+    """The mean of −log density, and its error. It is taken over quantiles, so no peak is missed."""
+    if standard.table:
+        return standard.table.entropy, standard.table.entropy_error
+
+    def surprise(x: Array) -> Array:
         values = -standard.logpdf(x)
         return np.where(np.isfinite(values), values, np.nan)
 
+    _require_matching_density(standard.quantile[0], surprise)
+    # The density is 0 or infinite only at single points, where any value will do.
+    quadrature = plan_quadrature(Law(standard), lambda x: np.nan_to_num(surprise(x)), surprise)
+    refined = refine(quadrature, quadrature.edges, 1e-11, 5000, least_variance=1.0)
+    panels, _ = quadrature.integrate(refined.edges[:-1], refined.edges[1:])
+    mean, _ = pool_all(panels)
+    return mean, 4 * refined.mean_error
+
+
+def _require_matching_density(quantile: Function, surprise: Function) -> None:
+    """Check that the slope of the quantiles is 1/density, at half or more of 25 points."""
+    step = 1e-5
     shares = np.linspace(0.02, 0.98, 25)
-    x = standard.quantile[0](shares + np.array([[-1e-5], [0], [1e-5]]))
-    resolved = x[2] - x[0] > 1e7 * np.spacing(np.abs(x[1]))
-    mismatch = np.abs(np.log((x[2] - x[0]) / 2e-5) - probe(x[1]))[resolved]
+    before, x, after = quantile(shares + np.array([[-step], [0], [step]]))
+    resolved = after - before > 1e7 * np.spacing(np.abs(x))
+    mismatch = np.abs(np.log((after - before) / (2 * step)) - surprise(x))[resolved]
     if resolved.any() and np.mean(mismatch < 1e-4) < 0.5:
         raise ArithmeticError("its density does not match its quantiles")
-    # The density is 0 or infinite only at single points, where any value will do.
-    quadrature = Quadrature(law, lambda x: np.nan_to_num(probe(x)), probe)
-    error = quadrature.refine(1e-11, 5000, least_variance=1.0)[2]
-    return pool_all(quadrature.integrate(quadrature.edges[:-1], quadrature.edges[1:])[0])[
-        0
-    ], 4 * error

@@ -22,7 +22,8 @@ def pool(a: Moments, b: Moments) -> Moments:
     """The moments of the unions of disjoint sets."""
     mass = a.mass + b.mass
     divisor = np.where(mass > 0, mass, 1.0)
-    p, q = a.mass / divisor, b.mass / divisor
+    p = a.mass / divisor
+    q = b.mass / divisor
     gap = b.mean - a.mean
     mean = np.where(p >= q, a.mean + q * gap, b.mean - p * gap)
     return Moments(mass, mean, p * a.variance + q * b.variance + p * q * gap * gap)
@@ -30,13 +31,13 @@ def pool(a: Moments, b: Moments) -> Moments:
 
 def pool_ranges(parts: Moments, start: Array, stop: Array) -> Moments:
     """The moments of parts[start:stop] for each pair of indices, pooled up a binary tree."""
-    start, stop = np.array(start), np.array(stop)
+    start = np.array(start)
+    stop = np.array(stop)
     total = Moments(np.zeros(start.shape), np.zeros(start.shape), np.zeros(start.shape))
 
     def add(where: Array, index: Array) -> None:
-        for field, values in zip(
-            total, pool(total.take(where), parts.take(index[where])), strict=True
-        ):
+        pooled = pool(total.take(where), parts.take(index[where]))
+        for field, values in zip(total, pooled, strict=True):
             field[where] = values
 
     while (start < stop).any():
@@ -48,7 +49,8 @@ def pool_ranges(parts: Moments, start: Array, stop: Array) -> Moments:
         add(odd, stop)
         pairs = len(parts.mass) // 2 * 2
         parts = pool(parts.take(slice(0, pairs, 2)), parts.take(slice(1, pairs, 2)))
-        start, stop = start // 2, stop // 2
+        start //= 2
+        stop //= 2
     return total
 
 

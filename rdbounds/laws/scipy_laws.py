@@ -1,4 +1,7 @@
-"""One view of scipy's two kinds of distribution: classic ones, such as norm(), and newer ones, such as Normal()."""
+"""One view of scipy's two kinds of distribution.
+
+The *classic* ones are such as `norm()`, and the *newer* ones are such as `Normal()`.
+"""
 
 import warnings
 from collections.abc import Iterator
@@ -16,7 +19,7 @@ FAILURES = (ArithmeticError, ValueError, RuntimeError)
 
 @contextmanager
 def quietly() -> Iterator[list[warnings.WarningMessage]]:
-    """Silence scipy while it is asked for numbers that will be checked. Yields the warnings that it gives."""
+    """Silence scipy while it computes numbers that will be checked, and yield its warnings."""
     with caught_warnings(record=True) as heard, np.errstate(all="ignore"):
         warnings.simplefilter("always")
         yield heard
@@ -27,12 +30,12 @@ def is_newer(marginal: Any) -> bool:
 
 
 def _descends_from(marginal: Any, name: str) -> bool:
-    """By name, as older versions of scipy lack the newer classes, and later ones do not export their bases."""
+    """Check for a base class by its name, as scipy does not export those of the newer kind."""
     return any(kind.__name__ == name for kind in type(marginal).__mro__)
 
 
 def classic(marginal: Any) -> Any:
-    """The classic twin of one of scipy's own newer classes. Any other distribution is returned as it is."""
+    """The classic twin of one of scipy's own newer classes, or else the distribution itself."""
     if not is_newer(marginal) or not type(marginal).__module__.startswith("scipy."):
         return marginal
     match type(marginal).__name__:
@@ -53,11 +56,9 @@ def generic(marginal: Any) -> Any:
 
 
 def is_discrete(marginal: Any) -> bool:
-    return (
-        _descends_from(marginal, "DiscreteDistribution")
-        if is_newer(marginal)
-        else hasattr(generic(marginal), "pmf")
-    )
+    if is_newer(marginal):
+        return _descends_from(marginal, "DiscreteDistribution")
+    return hasattr(generic(marginal), "pmf")
 
 
 def is_uniform(marginal: Any) -> bool:
@@ -79,27 +80,24 @@ def is_named(marginal: Any) -> bool:
 
 
 def has_formula(marginal: Any, method: str) -> bool:
-    """Whether a classic distribution defines this method, as subclasses do, or leaves it to scipy's slow fallback."""
+    """Whether a classic distribution defines this method, and so avoids scipy's slow fallback."""
     base = scipy.stats.rv_discrete if is_discrete(marginal) else scipy.stats.rv_continuous
     return getattr(type(generic(marginal)), f"_{method}", None) is not getattr(base, f"_{method}")
 
 
 def parameters(marginal: Any) -> dict[str, Any]:
     """The parameters given to a classic distribution, by name."""
-    order = [*(generic(marginal).shapes or "").replace(",", " ").split(), "loc", "scale"]
-    return dict(zip(order, getattr(marginal, "args", ()), strict=False)) | getattr(
-        marginal, "kwds", {}
-    )
+    shapes = (generic(marginal).shapes or "").replace(",", " ").split()
+    positional = zip([*shapes, "loc", "scale"], getattr(marginal, "args", ()), strict=False)
+    return dict(positional) | getattr(marginal, "kwds", {})
 
 
 def describe(marginal: Any) -> str:
+    """The distribution in a few words for a message, such as `beta(2, 5, scale=10)`."""
     if is_newer(marginal):
-        return (
-            " ".join(str(marginal).split())
-            .replace("( [ ", "([")
-            .replace(", ]", "]")
-            .replace(", )", ")")
-        )
+        # scipy prints a mixture over several rows.
+        text = " ".join(str(marginal).split())
+        return text.replace("( [ ", "([").replace(", ]", "]").replace(", )", ")")
     arguments = [str(value) for value in getattr(marginal, "args", ())]
     arguments += [f"{key}={value}" for key, value in getattr(marginal, "kwds", {}).items()]
     return f"{family(marginal)}({', '.join(arguments)})"

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core import ArrayLike, InputError, checks
+from rdbounds._core import Array, ArrayLike, InputError, checks
 from rdbounds.features import Component, Feature, build_feature
-from rdbounds.models.base import Bits, Family, FullModel, echo
+from rdbounds.models.base import MAX_SHAPES, Bits, Family, FullModel, echo
 from rdbounds.models.correlation import checked_correlation
-from rdbounds.models.linear import MAX_SHAPES
 
 MAX_COMPONENTS = 1_000_000
 
@@ -23,7 +22,8 @@ class AdditiveModel(FullModel):
     Parameters
     ----------
     components : iterable of Component
-        The terms of f. List one several times for several features with its law and its function.
+        The terms of f. List one several times for several features that share its law and its
+        function.
     intercept : float, default 0
         The constant term of f.
     sigma2 : float, optional
@@ -31,10 +31,10 @@ class AdditiveModel(FullModel):
     warnings : iterable of str, optional
         Doubts about the model, shown with every result.
     correlation : array_like or DataFrame, optional
-        The d × d correlation matrix of a Gaussian copula that joins the features, for d up to 1,000. It is the
-        correlation of their normal scores. Without it they are independent.
-        A DataFrame with the components' names is matched to them by name. Text levels follow their score in the
-        order of their table.
+        The d × d correlation matrix of a Gaussian copula that joins the features, for d up to
+        1,000. It is the correlation of their normal scores. Without it they are independent.
+        A DataFrame with the components' names is matched to them by name. Text levels follow
+        their score in the order of their table.
 
     Examples
     --------
@@ -68,33 +68,27 @@ class AdditiveModel(FullModel):
         self.sigma2 = None if sigma2 is None else checks.noise(sigma2)
         self.warnings = (warnings,) if isinstance(warnings, str) else tuple(map(str, warnings))
 
-        members: dict[tuple[int, int], list[int]] = {}
-        for j, component in enumerate(self.components):
-            if not isinstance(component, Component):
-                raise InputError(
-                    "components", f"must all be Component; entry {j + 1} is {component!r}"
-                )
-            members.setdefault((id(component.phi), id(component.marginal)), []).append(j)
-        if len(members) > MAX_SHAPES:
-            raise InputError(
-                "components",
-                f"must include at most {MAX_SHAPES:,} distinct ones; got {len(members):,}",
-            )
+        groups = _groups_of_copies(self.components)
         self.names = _names(self.components)
         self.correlation = checked_correlation(correlation, self.d, self.names)
-        self._groups: list[Family] = []
+        self._groups = [self._family(index) for index in groups]
         self._group_of = np.empty(self.d, dtype=int)
-        for index in members.values():
-            first = self.components[index[0]]
-            shape = build_feature(first.phi, first.marginal, f"component {self.names[index[0]]!r}")
-            self._group_of[index] = len(self._groups)
-            self._groups.append(Family(shape, np.array(index), np.ones(len(index))))
+        for group, index in enumerate(groups):
+            self._group_of[index] = group
+
+    def _family(self, index: Array) -> Family:
+        """Integrate a component once, for all the features that are copies of it."""
+        component = self.components[index[0]]
+        name = f"component {self.name(index[0])!r}"
+        shape = build_feature(component.phi, component.marginal, name)
+        return Family(shape, index, np.ones(len(index)))
 
     def feature(self, j: int) -> Feature:
         return self._groups[self._group_of[j]].shape
 
     def bits(self) -> Bits:
-        beta, pi = np.array([_bit(group.shape) for group in self._groups]).T[:, self._group_of]
+        by_group = np.array([_bit(group.shape) for group in self._groups])
+        beta, pi = by_group[self._group_of].T
         index = np.flatnonzero(~np.isnan(pi))
         return Bits(index, beta[index], pi[index])
 
@@ -103,21 +97,31 @@ class AdditiveModel(FullModel):
 
     @cached_property
     def mean(self) -> float:
-        return math.fsum(
-            [self.intercept] + [len(group.index) * group.shape.mean for group in self._groups]
-        )
+        means = [len(group.index) * group.shape.mean for group in self._groups]
+        return math.fsum([self.intercept, *means])
 
     def describe(self) -> dict[str, Any]:
         return self._summary(**echo("features", self.names))
 
 
+def _groups_of_copies(components: tuple[Component, ...]) -> list[Array]:
+    """The indices of the features, in groups that share one function object and one law object."""
+    groups: dict[tuple[int, int], list[int]] = {}
+    for j, component in enumerate(components):
+        if not isinstance(component, Component):
+            raise InputError("components", f"must all be Component; entry {j + 1} is {component!r}")
+        groups.setdefault((id(component.phi), id(component.marginal)), []).append(j)
+    if len(groups) > MAX_SHAPES:
+        rule = f"must include at most {MAX_SHAPES:,} distinct ones"
+        raise InputError("components", f"{rule}; got {len(groups):,}")
+    return [np.array(index) for index in groups.values()]
+
+
 def _bit(shape: Any) -> tuple[float, float]:
     """β and π of a feature with at most two levels, and NaN for any other."""
-    return (
-        (shape.effect[-1] - shape.effect[0], shape.parts.mass[1:].sum())
-        if shape.levels in (1, 2)
-        else (np.nan,) * 2
-    )
+    if shape.levels not in (1, 2):
+        return np.nan, np.nan
+    return shape.effect[-1] - shape.effect[0], shape.parts.mass[1:].sum()
 
 
 def _names(components: tuple[Component, ...]) -> tuple[str, ...]:

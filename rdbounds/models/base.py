@@ -1,4 +1,4 @@
-"""What the engines may ask of a model."""
+"""What floors and ceilings may ask of a model."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -14,9 +14,13 @@ from rdbounds.features import Feature, Term, latent
 
 #: The most values that a model's summary lists in full.
 ECHOED = 100
+#: The most distinct pairs of a function and a law in one model. Each is integrated on its own.
+MAX_SHAPES = 2000
 
 
 class Structure(Enum):
+    """How a model's features combine. Each value is the phrase that messages use."""
+
     INDEPENDENT = "an additive model on independent features"
     COPULA = "an additive model on correlated features"
     INTERACTING = "a model with interactions"
@@ -42,7 +46,7 @@ class Lines(NamedTuple):
 
 
 class Family(NamedTuple):
-    """Features whose components are multiples of one shape."""
+    """Features with one law: the component of `index[i]` is `factor[i]` times that of `shape`."""
 
     shape: Feature
     index: Array  # type: ignore[assignment]
@@ -66,7 +70,7 @@ class Model(ABC):
 
     @property
     def structure(self) -> Structure:
-        """How the features combine. A method names the structures that its proof covers, and declines the rest."""
+        """How the features combine. Each method declines a structure that its proof omits."""
         return Structure.INDEPENDENT if self.correlation is None else Structure.COPULA
 
     @abstractmethod
@@ -74,15 +78,17 @@ class Model(ABC):
         """A short summary, as plain data."""
 
     def __repr__(self) -> str:
-        hidden = ("kind", "correlation")
-        facts = ", ".join(
-            f"{key}={value!r}" for key, value in self.describe().items() if key not in hidden
-        )
+        summary = self.describe()
+        shown = [key for key in summary if key not in ("kind", "correlation")]
+        facts = ", ".join(f"{key}={summary[key]!r}" for key in shown)
         return f"{type(self).__name__}({facts})"
 
 
 class FullModel(Model):
-    """f(x) = intercept + Σ φ_j(x_j), with features of known laws: independent, or joined by a Gaussian copula."""
+    """f(x) = intercept + Σ φ_j(x_j) + any further `terms`, for features of known laws.
+
+    The features are independent, or joined by a Gaussian copula.
+    """
 
     intercept: float = 0.0
     names: tuple[str, ...] | None = None
@@ -105,13 +111,14 @@ class FullModel(Model):
         """The families as straight lines, or None unless f is linear."""
         if self.structure not in (Structure.INDEPENDENT, Structure.COPULA):
             return None
-        parts = []
+        parts = [Lines(np.zeros(0, dtype=int), np.zeros(0), np.zeros(0))]
         for shape, index, factor in self.families():
             line = shape.line()
             if line is None:
                 return None
-            parts.append(Lines(index, factor * line[0], np.full(len(index), line[1])))
-        return Lines(*(np.concatenate(field) for field in zip(NO_BITS, *parts, strict=True)))
+            slope, entropy = line
+            parts.append(Lines(index, factor * slope, np.full(len(index), entropy)))
+        return Lines(*map(np.concatenate, zip(*parts, strict=True)))
 
     @cached_property
     def variances(self) -> Array:
@@ -149,16 +156,19 @@ class FullModel(Model):
 
     @cached_property
     def blocks(self) -> list[Array]:
-        """The groups of two or more features that are correlated within, and independent of all others."""
+        """The groups of two or more correlated features that are independent of all others."""
         if self.correlation is None:
             return []
-        label = scipy.sparse.csgraph.connected_components(self.correlation != 0, directed=False)[1]
-        return [np.flatnonzero(label == k) for k in np.flatnonzero(np.bincount(label) > 1)]
+        linked = self.correlation != 0
+        _, block_of = scipy.sparse.csgraph.connected_components(linked, directed=False)
+        sizes = np.bincount(block_of)
+        return [np.flatnonzero(block_of == block) for block in np.flatnonzero(sizes > 1)]
 
     @cached_property
     def independent(self) -> "FullModel":
         """The model with the same components and marginals, and no correlation."""
         twin = copy.copy(self)
+        # The copy must also forget the cached values that depend on the correlation.
         for name in ("correlation", "variance", "blocks"):
             vars(twin).pop(name, None)
         return twin
@@ -169,8 +179,10 @@ class FullModel(Model):
         if self.correlation is None:
             return facts
         pairs = self.correlation[np.triu_indices(self.d, 1)]
-        matrix = {"correlation": self.correlation.tolist()} if self.d <= ECHOED else {}
-        return {**facts, **matrix, "correlation_range": [float(pairs.min()), float(pairs.max())]}
+        if self.d <= ECHOED:
+            facts["correlation"] = self.correlation.tolist()
+        facts["correlation_range"] = [float(pairs.min()), float(pairs.max())]
+        return facts
 
     @property
     @abstractmethod
@@ -179,7 +191,7 @@ class FullModel(Model):
 
     @property
     def rigour(self) -> str:
-        """What results for this model rest on. Only independent, additive components need no draws."""
+        """What this model's results rest on: exact formulas, quadrature, or random draws."""
         if self.structure is not Structure.INDEPENDENT:
             return "statistical"
         integrated = any(shape.numerical and factor.any() for shape, _, factor in self.families())
@@ -187,9 +199,11 @@ class FullModel(Model):
 
     @property
     def numerical(self) -> bool:
+        """Whether results rest on quadrature or draws."""
         return self.rigour != "exact"
 
     def name(self, j: int) -> str:
+        """What results call feature j, counted from 0."""
         return self.names[j] if self.names else f"x{j + 1}"
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Array:
@@ -197,9 +211,8 @@ class FullModel(Model):
         n = checks.whole("n", n, 1, 10**9 // self.d)
         rng = np.random.default_rng(seed)
         if self.correlation is not None:
-            return self.rows_at(
-                np.linalg.cholesky(self.correlation) @ rng.standard_normal((self.d, n))
-            )
+            scores = np.linalg.cholesky(self.correlation) @ rng.standard_normal((self.d, n))
+            return self.rows_at(scores)
         shares = rng.random((self.d, n))
         return np.column_stack([self.feature(j).quantile(shares[j]) for j in range(self.d)])
 
@@ -217,11 +230,13 @@ class FullModel(Model):
         total = np.full(len(rows), self.intercept)
         for j in range(self.d):
             total += self.feature(j).evaluate(rows[:, j])
-        return sum((term.evaluate(rows.T) for term in self.terms), total)
+        for term in self.terms:
+            total += term.evaluate(rows.T)
+        return total
 
 
 def echo(name: str, values: Any) -> dict[str, Any]:
-    """The values in full if they are few, else the first of them under another key."""
+    """A summary's entry: all the values if they are few, else ten under the key `name`_head."""
     shown = np.array(values[: ECHOED + 1], dtype=object).tolist()
     return {name: shown} if len(shown) <= ECHOED else {f"{name}_head": shown[:10]}
 

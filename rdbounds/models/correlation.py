@@ -1,4 +1,4 @@
-"""The correlation matrix of a Gaussian copula: its checks, its blocks and its patterns."""
+"""The correlation matrix of a Gaussian copula: its checks, and its named patterns."""
 
 from collections.abc import Sequence, Sized
 from typing import Any
@@ -20,56 +20,77 @@ def checked_correlation(given: Any, d: int, names: Sequence[str] | None = None) 
     if given is None:
         return None
     _check_size(d)
-    shape = f"must be a {d} × {d} matrix, with a row and a column for each feature"
-    if isinstance(given, str) or not isinstance(given, Sized) or getattr(given, "ndim", 2) == 0:
-        raise InputError(_NAME, f"{shape}; got {given!r}")
-    if len(given) != d:
-        raise InputError(_NAME, f"{shape}; got {len(given):,} row{'s' * (len(given) != 1)}")
-    framed = hasattr(given, "columns")
-    rows: Any = np.asarray(given) if framed or isinstance(given, np.ndarray) else given
-    if hasattr(given, "isna"):
-        rows = np.where(given.isna() | (given == ""), np.nan, rows)
-    matrix = np.array([_row(i, row, d, shape) for i, row in enumerate(rows)])
-    if framed:
-        whole = completed(
-            matrix, labels(given), labels(given, "columns"), lambda i, j: f"is {matrix[i, j]}"
-        )
-        order = order_by_name(names or (), _NAME, "column", whole.columns, whole.index)
-        if (
-            order is None
-            and isinstance(given, Labelled)
-            and in_another_order(names or (), given.heading)
-        ):
-            raise InputError(
-                _NAME,
-                "lists the features in another order, but not as a header with one cell a column",
-            )
-        matrix = np.asarray(whole)[np.ix_(order or range(d), order or range(d))]
-
-    def entry(i: int, j: int) -> str:
-        return f"row {i + 1}, column {j + 1} is {matrix[i, j]:.10g}"
-
-    for i, j in np.argwhere(~np.isfinite(matrix))[:1]:
-        raise InputError(_NAME, f"must be finite; {entry(i, j)}")
-    for i in np.flatnonzero(np.abs(np.diag(matrix) - 1) > _ROUNDING)[:1]:
-        raise InputError(_NAME, f"must have 1 all along its diagonal; {entry(i, i)}")
-    for i, j in np.argwhere(np.abs(matrix) > 1 + _ROUNDING)[:1]:
-        raise InputError(_NAME, f"must lie between -1 and 1 to be positive definite; {entry(i, j)}")
-    for i, j in np.argwhere(np.abs(matrix - matrix.T) > _ROUNDING)[:1]:
-        raise InputError(_NAME, f"must be symmetric; {entry(i, j)}, but {entry(j, i)}")
+    matrix = _as_matrix(given, d)
+    if hasattr(given, "columns"):
+        matrix = _matched_by_name(matrix, given, names or ())
+    _check_entries(matrix)
     matrix = (matrix + matrix.T) / 2
     np.fill_diagonal(matrix, 1.0)
     if np.count_nonzero(matrix) == d:
         return None
-    eigenvalues = np.linalg.eigvalsh(matrix)
-    if eigenvalues[0] <= 1e-14 * eigenvalues[-1]:
-        rounding = ", which is 0 up to rounding" * bool(0 < abs(eigenvalues[0]) < 1e-10)
-        raise InputError(
-            _NAME,
-            f"must be positive definite; its smallest eigenvalue is {eigenvalues[0]:.4g}{rounding}",
-        )
+    _check_positive_definite(matrix)
     matrix.flags.writeable = False
     return matrix
+
+
+def _as_matrix(given: Any, d: int) -> Array:
+    """A d × d array of floats, with NaN for a DataFrame's empty cells."""
+    rule = f"must be a {d} × {d} matrix, with a row and a column for each feature"
+    if isinstance(given, str) or not isinstance(given, Sized) or getattr(given, "ndim", 2) == 0:
+        raise InputError(_NAME, f"{rule}; got {given!r}")
+    if len(given) != d:
+        noun = "row" if len(given) == 1 else "rows"
+        raise InputError(_NAME, f"{rule}; got {len(given):,} {noun}")
+    rows: Any = given
+    if hasattr(given, "columns") or isinstance(given, np.ndarray):
+        rows = np.asarray(given)
+    if hasattr(given, "isna"):
+        rows = np.where(given.isna() | (given == ""), np.nan, rows)
+    return np.array([_row(i, row, d, rule) for i, row in enumerate(rows)])
+
+
+def _matched_by_name(matrix: Array, frame: Any, names: Sequence[str]) -> Array:
+    """A labelled matrix with any missing triangle filled in, and in the order of the `names`."""
+    whole = completed(
+        matrix, labels(frame), labels(frame, "columns"), lambda i, j: f"is {matrix[i, j]}"
+    )
+    order = order_by_name(names, _NAME, "column", whole.columns, whole.index)
+    if order is not None:
+        return np.asarray(whole)[np.ix_(order, order)]
+    if isinstance(frame, Labelled) and in_another_order(names, frame.heading):
+        raise InputError(
+            _NAME, "lists the features in another order, but not as a header with one cell a column"
+        )
+    return np.asarray(whole)
+
+
+def _check_entries(matrix: Array) -> None:
+    """Check that the entries could be correlations, and name the first that could not."""
+
+    def entry(i: int, j: int) -> str:
+        return f"row {i + 1}, column {j + 1} is {matrix[i, j]:.10g}"
+
+    def require(rule: str, broken: Array) -> None:
+        if broken.any():
+            raise InputError(_NAME, f"{rule}; {entry(*np.argwhere(broken)[0])}")
+
+    require("must be finite", ~np.isfinite(matrix))
+    require("must have 1 all along its diagonal", np.diag(np.abs(np.diag(matrix) - 1) > _ROUNDING))
+    require("must lie between -1 and 1 to be positive definite", np.abs(matrix) > 1 + _ROUNDING)
+    asymmetric = np.argwhere(np.abs(matrix - matrix.T) > _ROUNDING)
+    if len(asymmetric):
+        i, j = asymmetric[0]
+        raise InputError(_NAME, f"must be symmetric; {entry(i, j)}, but {entry(j, i)}")
+
+
+def _check_positive_definite(matrix: Array) -> None:
+    eigenvalues = np.linalg.eigvalsh(matrix)
+    smallest = eigenvalues[0]
+    if smallest <= 1e-14 * eigenvalues[-1]:
+        complaint = f"must be positive definite; its smallest eigenvalue is {smallest:.4g}"
+        if 0 < abs(smallest) < 1e-10:
+            complaint += ", which is 0 up to rounding"
+        raise InputError(_NAME, complaint)
 
 
 def _check_size(d: int) -> None:
@@ -77,11 +98,12 @@ def _check_size(d: int) -> None:
         raise InputError(_NAME, f"may join at most {MAX_SIZE:,} features; the model has {d:,}")
 
 
-def _row(i: int, row: Any, d: int, shape: str) -> Array:
+def _row(i: int, row: Any, d: int, rule: str) -> Array:
+    """Row i as d floats. `rule` says, for an error, what shape the matrix must have."""
     if isinstance(row, str) or not isinstance(row, Sized):
-        raise InputError(_NAME, f"{shape}; row {i + 1} is {row}")
+        raise InputError(_NAME, f"{rule}; row {i + 1} is {row}")
     if len(row) != d:
-        raise InputError(_NAME, f"{shape}; row {i + 1} has length {len(row):,}")
+        raise InputError(_NAME, f"{rule}; row {i + 1} has length {len(row):,}")
     try:
         if np.iscomplexobj(np.asarray(row)):
             raise TypeError("they are complex")

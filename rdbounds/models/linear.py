@@ -11,17 +11,27 @@ from numpy.polynomial import Polynomial
 from rdbounds._core import Array, ArrayLike, InputError, checks
 from rdbounds.data.names import labels, order_by_name
 from rdbounds.features import Discrete, Feature, Scaled, build_feature, marginals
-from rdbounds.models.base import ECHOED, NO_BITS, Bits, Family, FullModel, Lines, Model, echo
+from rdbounds.models.base import (
+    ECHOED,
+    MAX_SHAPES,
+    NO_BITS,
+    Bits,
+    Family,
+    FullModel,
+    Lines,
+    Model,
+    echo,
+)
 from rdbounds.models.correlation import checked_correlation
-
-MAX_SHAPES = 2000
 
 
 def _names(beta: Any) -> tuple[str, ...] | None:
     """A Series names its features, if its index holds distinct texts."""
-    index = getattr(beta, "index", None)
-    texts = hasattr(index, "unique") and all(isinstance(name, str) and name for name in beta.index)
-    return tuple(beta.index) if texts and beta.index.is_unique else None
+    index: Any = getattr(beta, "index", None)
+    if not hasattr(index, "unique"):
+        return None
+    all_texts = all(isinstance(name, str) and name for name in index)
+    return tuple(index) if all_texts and index.is_unique else None
 
 
 class _Coefficients(FullModel):
@@ -29,13 +39,13 @@ class _Coefficients(FullModel):
 
     def __init__(self, beta: ArrayLike, intercept: float, correlation: ArrayLike | None) -> None:
         self.beta = checks.vector("beta", beta)
-        self.d, self.names = len(self.beta), _names(beta)
+        self.d = len(self.beta)
+        self.names = _names(beta)
         self.intercept = checks.number(
             "intercept", intercept, -checks.MAX_MAGNITUDE, checks.MAX_MAGNITUDE
         )
-        self.correlation = (
-            None if correlation is None else checked_correlation(correlation, self.d, labels(beta))
-        )
+        if correlation is not None:
+            self.correlation = checked_correlation(correlation, self.d, labels(beta))
 
 
 @lru_cache(maxsize=1024)
@@ -56,9 +66,9 @@ class BooleanModel(_Coefficients):
     intercept : float, default 0
         The value of f where every feature is 0.
     correlation : array_like or DataFrame, optional
-        The d × d correlation matrix of a Gaussian copula that joins the features, for d up to 1,000. It is the
-        correlation of their normal scores. Without it they are independent. A DataFrame is matched to
-        a Series of coefficients by name, and may hold only a triangle.
+        The d × d correlation matrix of a Gaussian copula that joins the features, for d up to
+        1,000. It is the correlation of their normal scores. Without it they are independent.
+        A DataFrame is matched to a Series of coefficients by name, and may hold only a triangle.
 
     Examples
     --------
@@ -85,10 +95,11 @@ class BooleanModel(_Coefficients):
             raise InputError(
                 "pi", f"must be one number, or one per coefficient ({self.d}); got {len(given)}"
             )
-        order = (
-            order_by_name(labels(beta), "pi", "entry", labels(pi)) if hasattr(pi, "iloc") else None
-        )
-        self.pi = np.broadcast_to(given if order is None else given[order], (self.d,))
+        if hasattr(pi, "iloc"):
+            order = order_by_name(labels(beta), "pi", "entry", labels(pi))
+            if order is not None:
+                given = given[order]
+        self.pi = np.broadcast_to(given, (self.d,))
 
     def feature(self, j: int) -> Feature:
         return _bit(float(self.beta[j]), float(self.pi[j]))
@@ -120,9 +131,9 @@ class LinearModel(_Coefficients):
     intercept : float, default 0
         The value of f where every feature is 0.
     correlation : array_like or DataFrame, optional
-        The d × d correlation matrix of a Gaussian copula that joins the features, for d up to 1,000. It is the
-        correlation of their normal scores. Without it they are independent. A DataFrame is matched to
-        a Series of coefficients by name, and may hold only a triangle.
+        The d × d correlation matrix of a Gaussian copula that joins the features, for d up to
+        1,000. It is the correlation of their normal scores. Without it they are independent.
+        A DataFrame is matched to a Series of coefficients by name, and may hold only a triangle.
 
     Examples
     --------
@@ -146,7 +157,9 @@ class LinearModel(_Coefficients):
     ) -> None:
         super().__init__(beta, intercept, correlation)
         self.marginal = marginal
-        self._laws, self._law_of = [marginal], np.broadcast_to(0, (self.d,))
+        # The distinct laws, and which of them each feature has.
+        self._laws = [marginal]
+        self._law_of = np.broadcast_to(0, (self.d,))
         if isinstance(marginal, Sequence | np.ndarray) and not isinstance(marginal, str):
             if len(marginal) != self.d:
                 raise InputError(
@@ -155,25 +168,29 @@ class LinearModel(_Coefficients):
                 )
             self._laws, self._law_of = _distinct(marginal)
         self._entropies = np.array([marginals.entropy(law) for law in self._laws])
-        reach = np.log(np.abs(self.beta).max() or 1.0) + self._entropies.max()
-        if reach > math.log(checks.MAX_MAGNITUDE):
+        log_largest_term = np.log(np.abs(self.beta).max() or 1.0) + self._entropies.max()
+        if log_largest_term > math.log(checks.MAX_MAGNITUDE):
             raise InputError(
                 "beta", f"times the scale of its feature must stay below {checks.MAX_MAGNITUDE:g}"
             )
 
     @cached_property
     def _shapes(self) -> list[Feature]:
-        """Built on first use: Lemma 4.1 needs only the entropies, and holds even where the variance is infinite."""
+        """The component φ(x) = x under each distinct law.
+
+        These are built on first use, since Lemma 4.1 needs only the entropies, and holds even
+        where the variance is infinite.
+        """
         if len(self._laws) > MAX_SHAPES:
             raise InputError(
                 "marginal",
                 f"must hold at most {MAX_SHAPES:,} distinct laws; got {len(self._laws):,}",
             )
-        names = (f"marginal {marginals.describe(law)}" if law else "marginal" for law in self._laws)
-        return [
-            build_feature(Polynomial([0.0, 1.0]), law, name)
-            for law, name in zip(self._laws, names, strict=True)
-        ]
+        shapes = []
+        for law in self._laws:
+            name = f"marginal {marginals.describe(law)}" if law else "marginal"
+            shapes.append(build_feature(Polynomial([0.0, 1.0]), law, name))
+        return shapes
 
     def law(self, j: int) -> Any:
         """The law of feature j, counted from 0. None is uniform on [0, 1]."""
@@ -186,11 +203,11 @@ class LinearModel(_Coefficients):
         return NO_BITS
 
     def families(self) -> list[Family]:
-        members = [np.flatnonzero(self._law_of == k) for k in range(len(self._shapes))]
-        return [
-            Family(shape, index, self.beta[index])
-            for shape, index in zip(self._shapes, members, strict=True)
-        ]
+        families = []
+        for k, shape in enumerate(self._shapes):
+            index = np.flatnonzero(self._law_of == k)
+            families.append(Family(shape, index, self.beta[index]))
+        return families
 
     def lines(self) -> Lines:
         return Lines(np.arange(self.d), self.beta, self._entropies[self._law_of])
@@ -201,25 +218,28 @@ class LinearModel(_Coefficients):
         return math.fsum(np.append(self.beta * means[self._law_of], self.intercept))
 
     def describe(self) -> dict[str, Any]:
-        laws = [
-            "uniform(0, 1)" if law is None else marginals.describe(law)
-            for law in self._laws[:ECHOED]
-        ]
+        laws = [_describe(law) for law in self._laws[:ECHOED]]
         marginal = {"marginal": laws[0]} if len(laws) == 1 else {"marginals": laws}
         return self._summary(**echo("beta", self.beta), **marginal)
+
+
+def _describe(law: Any) -> str:
+    return "uniform(0, 1)" if law is None else marginals.describe(law)
 
 
 def _distinct(laws: Any) -> tuple[list[Any], Array]:
     """The distinct laws, and which of them each feature has."""
     seen: dict[int, int] = {}
     law_of = np.array([seen.setdefault(id(law), len(seen)) for law in laws])
-    return [laws[j] for j in np.unique(law_of, return_index=True)[1]], law_of
+    _, first_uses = np.unique(law_of, return_index=True)
+    return [laws[j] for j in first_uses], law_of
 
 
 class SlopeModel(Model):
     """Only what Theorem C.1 assumes, so the features may be dependent.
 
-    The features lie in [0, 1]^d. On some box of this `volume` their density is at least `q_min`, and |φ_j′| ≥ |β_j|.
+    The features lie in [0, 1]^d. On some box of this `volume` their density is at least
+    `q_min`, and |φ_j′| ≥ |β_j|.
 
     Parameters
     ----------
