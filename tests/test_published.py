@@ -89,7 +89,8 @@ def test_many_bits_against_a_plain_root_search(pi, n):
 @given(betas, st.floats(0.01, 0.5), st.integers(1, 10**9))
 def test_kkt_conditions_for_bits(beta, pi, n):
     found = bound("theorem_b_5", beta, pi=pi, n=n)
-    delta, slope = found.allocation / beta**2, 2**found.rate_bits / n
+    delta = found.allocation / beta**2
+    slope = 2**found.rate_bits / n
     assert ((delta >= 0) & (delta <= pi * (1 + 1e-15))).all()
     assert found.allocation.sum() == pytest.approx(found.distortion, rel=1e-9, abs=1e-300)
     assert (entropy(pi) - entropy(delta)).sum() / np.log(2) == pytest.approx(
@@ -105,7 +106,8 @@ def test_kkt_conditions_for_bits(beta, pi, n):
 @quick
 @given(betas, st.integers(1, 10**12))
 def test_kkt_conditions_for_lines(beta, n):
-    found, caps = bound("lemma_4_1", beta, n=n), beta**2 / (2 * np.pi * np.e)
+    found = bound("lemma_4_1", beta, n=n)
+    caps = beta**2 / (2 * np.pi * np.e)
     assert found.allocation == close(np.minimum(caps, 2**found.rate_bits / n / 2), 1e-9)
     assert found.value == close((found.distortion + 2**found.rate_bits / n) / 2, 1e-9)
 
@@ -150,7 +152,9 @@ def printed(model, **setting):
 
 
 def test_corollaries_match_their_formulas():
-    s, h, noise = 4, stats.norm().entropy(), 0.3 / 5000
+    s = 4
+    h = stats.norm().entropy()
+    noise = 0.3 / 5000
     found = printed(rd.LinearModel([2.0] * s + [0.0, 1e-9], stats.norm()), n=5000, sigma2=0.3)[
         "theorem_4_2"
     ]
@@ -190,7 +194,9 @@ def test_a_missing_bound_gives_its_reason(model, sigma2, key, reason):
 
 
 def test_paper_error_in_proposition_5_2():
-    s, sigma2, n = 10, 1e-6, 10**15
+    s = 10
+    sigma2 = 1e-6
+    n = 10**15
     found = printed(rd.LinearModel(np.ones(s)), n=n, sigma2=sigma2)
     as_printed = (168 * s + 6) * sigma2 ** (s / (s + 2)) * n ** (-2 / (s + 2))
     assert as_printed < found["theorem_5_1"]["value"] < found["proposition_5_2"]["value"]
@@ -211,7 +217,8 @@ def test_rate_of_convergence(kind, s):
 
 
 def test_an_array_of_sizes_equals_one_call_for_each():
-    sizes, beta = [1, 10**18, 500], rd.profiles.power(700, 1)
+    sizes = [1, 10**18, 500]
+    beta = rd.profiles.power(700, 1)
     for kind in KINDS:
         swept = bound(kind, beta, n=sizes, method="auto")
         assert swept.value.tolist() == [bound(kind, beta, n=n).value for n in sizes]
@@ -242,7 +249,8 @@ def test_bits_and_lines_mix():
     found = rd.rate_distortion_bound(model, n=20)
 
     def objective(x):
-        delta, share = 0.3 * expit(x[0]), 0.25 * expit(x[1])
+        delta = 0.3 * expit(x[0])
+        share = 0.25 * expit(x[1])
         return (
             4 * delta + share + np.exp(entropy(0.3) - entropy(delta)) * np.sqrt(0.25 / share) / 20
         ) / 2
@@ -292,7 +300,8 @@ def test_a_rate_that_could_give_a_false_bound_is_refused(rate, word):
 
 
 def test_the_certificate_errs_low_at_any_slope():
-    problem, price = linear_problem(rd.BooleanModel([3, 1, 0.01], [0.5, 0.2, 0.5])), np.log(1e-2)
+    problem = linear_problem(rd.BooleanModel([3, 1, 0.01], [0.5, 0.2, 0.5]))
+    price = np.log(1e-2)
     best = kkt.solve(problem, price)
     assert all(
         kkt.certificate(problem, price, best.log_slope + step) < best.value
@@ -325,5 +334,6 @@ def test_theorem_c_1_is_chosen_for_curved_components():
         found.rigour != "exact"
         and found.value < rd.bracket(square, n=10**4, empty_leaf="cell_mean").lower
     )
-    wide, unit = rd.LinearModel([1.0], stats.uniform(2, 10)), rd.SlopeModel([10.0])
+    wide = rd.LinearModel([1.0], stats.uniform(2, 10))
+    unit = rd.SlopeModel([10.0])
     assert rd.slope_bound(wide, n=50).value == close(rd.slope_bound(unit, n=50).value, 1e-12)

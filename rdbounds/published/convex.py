@@ -1,7 +1,8 @@
 """The published bounds as cvxpy programs over per-coordinate distortions.
 
-Posed directly, these programs often come back wrong with the status `optimal`. So they are scaled by an estimate of
-the optimum, and the objective is evaluated here from the clipped solution. Nothing here uses the closed form.
+Posed directly, these programs often come back wrong with the status `optimal`. So they are scaled
+by an estimate of the optimum, and the objective is evaluated here, from the solution clipped to its
+limits. Nothing here uses the closed form. docs/proofs/published-bounds.md defines the symbols.
 """
 
 import math
@@ -16,10 +17,11 @@ from rdbounds.published.problem import Problem
 from rdbounds.published.sources import entropy
 
 MAX_COORDINATES = 20_000
-#: A bit whose weight is this many times the optimum is resolved to within e⁻⁵⁰, so its weight is capped there.
+#: Weights are limited to this many times the optimum. Such a bit is resolved to within e⁻⁵⁰.
 _HEAVY = 50.0
 #: A coordinate whose cap is this small a part of the optimum stays at its cap.
 _NEGLIGIBLE = 1e-14
+#: The settings of Clarabel that are tried, in order.
 _SETTINGS: tuple[dict[str, Any], ...] = (
     {
         "max_step_fraction": 0.8,
@@ -44,102 +46,160 @@ class Feasible(NamedTuple):
     log_slope: float
 
 
-class _Coordinates:
-    """The distinct coordinates and their counts."""
+class _Bits(NamedTuple):
+    """The distinct bits, how many features each stands for, and which of them each feature is."""
 
-    def __init__(self, problem: Problem) -> None:
-        if not problem.distinct_at_most(MAX_COORDINATES):
-            raise InputError(
-                "method", f"cvxpy takes at most {MAX_COORDINATES:,} distinct coordinates; use kkt"
-            )
-        self.problem = problem
-        bits, self.bit_of, self.bit_count = problem.distinct_bits
-        self.weight, self.pi = bits.real, bits.imag
-        self.log_cap, self.line_of, self.line_count = problem.distinct_lines
-
-    def log_estimate(self, log_price: float) -> float:
-        """The best of some feasible points: resolve the strongest bits fully, and the strongest lines to one level."""
-        strength = np.log(self.weight)
-        top = np.concatenate([strength, self.log_cap])
-        levels = np.concatenate([np.unique(top), top.min() - np.geomspace(0.01, 3000, 150)])
-        levels = levels[np.linspace(0, len(levels) - 1, min(len(levels), 600)).astype(int)][:, None]
-        resolved = strength > levels
-        distortion = ~resolved @ (self.bit_count * self.weight * self.pi)
-        distortion += np.exp(np.minimum(self.log_cap, levels)) @ self.line_count
-        rate = resolved @ (self.bit_count * entropy(self.pi))
-        rate = rate + np.maximum(self.log_cap - levels, 0) @ self.line_count / 2
-        with np.errstate(divide="ignore"):
-            return float(np.logaddexp(np.log(distortion), log_price + rate).min())
+    weight: Array
+    pi: Array
+    copies: Array
+    of_feature: Array
 
 
-def _solutions(
-    c: _Coordinates, log_unit: float, heavy: float, log_price: float | None
-) -> Iterator[Feasible]:
-    """A point for each solver setting that gives one. The program has distortions in units of e^log_unit.
+class _Lines(NamedTuple):
+    """The same for the distinct lines."""
 
-    With a price A it minimises D + A·e^R, and without one the rate at a distortion of one unit.
-    """
-    import cvxpy as cp
+    log_cap: Array
+    copies: Array
+    of_feature: Array
 
-    weight = np.exp(np.minimum(np.log(c.weight) - log_unit, math.log(heavy)))
-    bits = np.flatnonzero(c.bit_count * weight * c.pi > _NEGLIGIBLE)
-    lines = np.flatnonzero(np.log(c.line_count) + c.log_cap - log_unit > math.log(_NEGLIGIBLE))
-    distortion: Any = cp.Constant(0)
-    rate: Any = cp.Constant(0)
-    box = []
-    if len(bits):
-        count, pi = c.bit_count[bits], c.pi[bits]
-        flips = cp.Variable(len(pi))
-        distortion += (count * weight[bits]) @ flips
-        rate += count @ (entropy(pi) - cp.entr(flips) - cp.entr(1 - flips))
-        box.append(flips <= pi)
-    if len(lines):
-        count, log_cap = c.line_count[lines], c.log_cap[lines] - log_unit
-        log_share = cp.Variable(len(count))
-        distortion += cp.sum(cp.exp(log_share + np.log(count)))
-        rate += count @ (log_cap - log_share) / 2
-        box.append(log_share <= log_cap)
-    if log_price is None:
-        objective, constraint = rate, distortion <= 1
-    else:
-        exponent = cp.Variable()
-        objective, constraint = (
-            distortion + cp.exp(exponent),
-            exponent >= log_price - log_unit + rate,
-        )
 
-    for settings in _SETTINGS:
-        program = cp.Problem(cp.Minimize(objective), [constraint, *box])
-        if not solve(program, cp.CLARABEL, **settings) or constraint.dual_value is None:
-            continue
-        delta, log_distortion = c.pi.copy(), c.log_cap.copy()
-        if len(bits):
-            delta[bits] = np.clip(np.asarray(flips.value), 0, c.pi[bits])
-            delta[weight >= heavy * (1 - 1e-12)] = 0
-        if len(lines):
-            log_distortion[lines] = np.minimum(
-                np.asarray(log_share.value) + log_unit, c.log_cap[lines]
-            )
-        nats = (
-            c.bit_count @ (entropy(c.pi) - entropy(delta))
-            + c.line_count @ (c.log_cap - log_distortion) / 2
-        )
-        allocation = c.problem.spread(
-            (c.weight * delta)[c.bit_of], np.exp(log_distortion)[c.line_of]
-        )
-        if np.isfinite(nats) and float(constraint.dual_value) > 0:
-            log_slope = log_unit + math.log(float(constraint.dual_value)) * (
-                -1 if log_price is None else 1
-            )
-            yield Feasible(float(allocation.sum()), max(float(nats), 0.0), allocation, log_slope)
+class _Part(NamedTuple):
+    """What the bits, or the lines, add to a program."""
+
+    #: The coordinates that are variables. The others are negligible, and stay at their caps.
+    free: Array
+    variable: Any = None
+    distortion: Any = 0
+    rate: Any = 0
+    limits: tuple[Any, ...] = ()
 
 
 def minimise_tradeoff(problem: Problem, log_price: float) -> Iterator[Feasible]:
     """Candidates for the minimiser of D + A·e^R, one per solver setting. The caller judges them."""
-    coordinates = _Coordinates(problem)
-    return _solutions(coordinates, coordinates.log_estimate(log_price), _HEAVY, log_price)
+    log_unit = _log_estimate(*_distinct(problem), log_price)
+    return _solutions(problem, log_unit, _HEAVY, log_price)
 
 
 def minimise_rate(problem: Problem, distortion: float) -> Iterator[Feasible]:
     """Candidates for the least rate at which the total distortion is at most this."""
-    return _solutions(_Coordinates(problem), math.log(distortion), 1e10, None)
+    return _solutions(problem, math.log(distortion), 1e10, None)
+
+
+def _distinct(problem: Problem) -> tuple[_Bits, _Lines]:
+    """Equal coordinates get equal distortions at the optimum, so they share one variable."""
+    if not problem.distinct_at_most(MAX_COORDINATES):
+        raise InputError(
+            "method", f"cvxpy takes at most {MAX_COORDINATES:,} distinct coordinates; use kkt"
+        )
+    pairs, bit_of, bit_copies = problem.distinct_bits
+    log_cap, line_of, line_copies = problem.distinct_lines
+    return _Bits(pairs.real, pairs.imag, bit_copies, bit_of), _Lines(log_cap, line_copies, line_of)
+
+
+def _log_estimate(bits: _Bits, lines: _Lines, log_price: float) -> float:
+    """The log of the least objective among up to 600 simple feasible points.
+
+    Each has a level. The bits of more weight are resolved fully, and the lines down to the level.
+    """
+    log_weight = np.log(bits.weight)
+    log_sizes = np.concatenate([log_weight, lines.log_cap])
+    below_all = log_sizes.min() - np.geomspace(0.01, 3000, 150)
+    levels = np.concatenate([np.unique(log_sizes), below_all])
+    levels = levels[np.linspace(0, len(levels) - 1, min(len(levels), 600)).astype(int)][:, None]
+    resolved = log_weight > levels
+    distortion = ~resolved @ (bits.copies * bits.weight * bits.pi)
+    distortion += np.exp(np.minimum(lines.log_cap, levels)) @ lines.copies
+    rate = resolved @ (bits.copies * entropy(bits.pi))
+    rate = rate + np.maximum(lines.log_cap - levels, 0) @ lines.copies / 2
+    with np.errstate(divide="ignore"):
+        return float(np.logaddexp(np.log(distortion), log_price + rate).min())
+
+
+def _bit_part(bits: _Bits, scaled_weight: Array) -> _Part:
+    """The variables are the chances δ_j that the bits are flipped."""
+    import cvxpy as cp
+
+    free = np.flatnonzero(bits.copies * scaled_weight * bits.pi > _NEGLIGIBLE)
+    if not len(free):
+        return _Part(free)
+    copies = bits.copies[free]
+    pi = bits.pi[free]
+    delta = cp.Variable(len(free))
+    distortion = (copies * scaled_weight[free]) @ delta
+    rate = copies @ (entropy(pi) - cp.entr(delta) - cp.entr(1 - delta))
+    return _Part(free, delta, distortion, rate, (delta <= pi,))
+
+
+def _line_part(lines: _Lines, log_unit: float) -> _Part:
+    """The variables are the logs of the lines' scaled distortions."""
+    import cvxpy as cp
+
+    free = np.flatnonzero(np.log(lines.copies) + lines.log_cap - log_unit > math.log(_NEGLIGIBLE))
+    if not len(free):
+        return _Part(free)
+    copies = lines.copies[free]
+    log_cap = lines.log_cap[free] - log_unit
+    log_share = cp.Variable(len(free))
+    distortion = cp.sum(cp.exp(log_share + np.log(copies)))
+    rate = copies @ (log_cap - log_share) / 2
+    return _Part(free, log_share, distortion, rate, (log_share <= log_cap,))
+
+
+def _multipliers(bits: _Part, lines: _Part, log_price: float | None) -> Iterator[float]:
+    """Solve under each setting, and yield the log α that the main constraint's multiplier implies.
+
+    The price and α are in the program's units. Each solution is left in the parts' variables.
+    """
+    import cvxpy as cp
+
+    distortion = cp.Constant(0) + bits.distortion + lines.distortion
+    rate = cp.Constant(0) + bits.rate + lines.rate
+    if log_price is None:
+        objective = rate
+        constraint = distortion <= 1
+    else:
+        exponent = cp.Variable()
+        objective = distortion + cp.exp(exponent)
+        constraint = exponent >= log_price + rate
+    for settings in _SETTINGS:
+        program = cp.Problem(cp.Minimize(objective), [constraint, *bits.limits, *lines.limits])
+        if not solve(program, cp.CLARABEL, **settings) or constraint.dual_value is None:
+            continue
+        multiplier = float(constraint.dual_value)
+        if multiplier > 0:
+            yield -math.log(multiplier) if log_price is None else math.log(multiplier)
+
+
+def _solutions(
+    problem: Problem, log_unit: float, heavy: float, log_price: float | None
+) -> Iterator[Feasible]:
+    """A point for each solver setting that gives one.
+
+    The program has distortions in units of e^log_unit, and weights of at most `heavy` units. With a
+    price A it minimises D + A·e^R. Without one it minimises the rate at a distortion of one unit.
+    """
+    bits, lines = _distinct(problem)
+    scaled_weight = np.exp(np.minimum(np.log(bits.weight) - log_unit, math.log(heavy)))
+    bit_part = _bit_part(bits, scaled_weight)
+    line_part = _line_part(lines, log_unit)
+    scaled_price = None if log_price is None else log_price - log_unit
+    for scaled_slope in _multipliers(bit_part, line_part, scaled_price):
+        delta = bits.pi.copy()
+        if len(bit_part.free):
+            delta[bit_part.free] = np.maximum(bit_part.variable.value, 0)
+            delta[scaled_weight >= heavy * (1 - 1e-12)] = 0
+        log_distortion = lines.log_cap.copy()
+        if len(line_part.free):
+            log_distortion[line_part.free] = line_part.variable.value + log_unit
+        # The solver may overstep the caps by its tolerance.
+        delta = np.minimum(delta, bits.pi)
+        log_distortion = np.minimum(log_distortion, lines.log_cap)
+
+        rate = bits.copies @ (entropy(bits.pi) - entropy(delta))
+        rate += lines.copies @ (lines.log_cap - log_distortion) / 2
+        allocation = problem.spread(
+            (bits.weight * delta)[bits.of_feature], np.exp(log_distortion)[lines.of_feature]
+        )
+        if np.isfinite(rate):
+            distortion = float(allocation.sum())
+            yield Feasible(distortion, max(float(rate), 0.0), allocation, log_unit + scaled_slope)

@@ -1,6 +1,7 @@
 """The paper's explicit corollaries, each for the best number s of leading coefficients.
 
-Each gives a result for every sample size, or the reason that it does not apply.
+Each function gives a result for every sample size, or the reason that it does not apply. The
+formulas are under "The corollaries" in docs/proofs/published-bounds.md.
 """
 
 import math
@@ -33,18 +34,22 @@ class Corollary(Result):
     asymptotic: bool = False
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            key: value for key, value in asdict(self).items() if value is not None or key == "value"
-        }
+        data = asdict(self)
+        for key in ("s", "reason"):
+            if data[key] is None:
+                del data[key]
+        return data
 
 
 def inapplicable(theorem: str, reason: str) -> Corollary:
-    upper = theorem == "proposition_5_2"
-    return Corollary(theorem, "upper" if upper else "lower", None, reason=reason, asymptotic=upper)
+    """The result for a theorem whose assumptions do not hold."""
+    if theorem == "proposition_5_2":
+        return Corollary(theorem, "upper", None, reason=reason, asymptotic=True)
+    return Corollary(theorem, "lower", None, reason=reason)
 
 
 def _leading(beta: Array) -> tuple[Array, Array]:
-    """Each count s, and log β₀² for the s largest |β|."""
+    """Each count s, and log β₀², where β₀ is the least of the s largest |β|."""
     size = np.sort(np.abs(beta[beta != 0]))[::-1]
     return np.arange(1, len(size) + 1), 2 * np.log(size)
 
@@ -55,16 +60,19 @@ def _power_law(
     """The best over s of  factor · s · signal^(s/(s+2)) · noise^(2/(s+2))."""
     logs = log_factor + np.log(s) + (s * log_signal + 2 * log_noise) / (s + 2)
     best = int(np.argmax(logs))
-    steps = 64 + abs(log_signal[best]) + abs(log_noise) + abs(log_factor)
-    value = float(down(math.exp(logs[best]), margin=steps * STEP))
+    rounding_steps = 64 + abs(log_signal[best]) + abs(log_noise) + abs(log_factor)
+    value = float(down(math.exp(logs[best]), margin=rounding_steps * STEP))
     return Corollary(theorem, "lower", value if value > 1e-300 else 0.0, int(s[best]))
 
 
 def theorem_4_2(lines: Lines, sizes: list[int], sigma2: float) -> list[Corollary] | str:
+    """The lower bound for a linear f of continuous features that have one entropy."""
     s, log_square = _leading(lines.beta)
     entropies = lines.entropy[lines.beta != 0]
-    if not len(s) or np.ptp(entropies) > 0:
-        return "it needs one marginal for all features" if len(s) else _NO_SIGNAL
+    if not len(s):
+        return _NO_SIGNAL
+    if np.ptp(entropies) > 0:
+        return "it needs one marginal for all features"
     if sigma2 == 0:
         return [Corollary("theorem_4_2", "lower", 0.0, len(s))] * len(sizes)
     signal = log_square + 2 * entropies[0] - math.log(math.pi * math.e)
@@ -75,6 +83,7 @@ def theorem_4_2(lines: Lines, sizes: list[int], sigma2: float) -> list[Corollary
 
 
 def theorem_5_1(model: SlopeModel, sizes: list[int], sigma2: float) -> list[Corollary] | str:
+    """The lower bound for an additive f with least slopes in a box."""
     s, log_square = _leading(model.beta)
     if not len(s):
         return "every slope bound is 0"
@@ -86,7 +95,11 @@ def theorem_5_1(model: SlopeModel, sizes: list[int], sigma2: float) -> list[Coro
 
 
 def theorem_5_3(bits: Bits, sizes: list[int], sigma2: float) -> list[Corollary] | str:
-    s, log_square = (values[1:] for values in _leading(bits.beta))
+    """The lower bound for a linear f of bits that have one probability."""
+    s, log_square = _leading(bits.beta)
+    # The formula divides by s − 1.
+    s = s[1:]
+    log_square = log_square[1:]
     pi = np.minimum(bits.pi, 1 - bits.pi)[bits.beta != 0]
     if not len(s):
         return "it needs at least two nonzero coefficients"
@@ -94,30 +107,35 @@ def theorem_5_3(bits: Bits, sizes: list[int], sigma2: float) -> list[Corollary] 
         return "it needs one probability for all bits"
     if sigma2 == 0:
         return _NO_NOISE
-    base = math.log(2) + log_square + s * (1 - float(entropy(pi.min()))) - math.log(sigma2)
-    scale, results = s * np.exp(log_square) / 2, []
-    for n in sizes:
-        values = scale * -np.expm1(np.minimum((base + math.log(n)) / (s - 1) + SUM, 0))
-        best = int(np.argmax(values))
-        if values[best] > 0:
-            results.append(
-                Corollary("theorem_5_3", "lower", float(down(values[best])), int(s[best]))
-            )
-        else:
-            why = "vacuous: its formula is positive only when the noise swamps all n samples"
-            results.append(Corollary("theorem_5_3", "lower", None, reason=why, vacuous=True))
-    return results
+    log_base = math.log(2) + log_square + s * (1 - float(entropy(pi.min()))) - math.log(sigma2)
+    scale = s * np.exp(log_square) / 2
+    return [_best_for_bits(s, scale, log_base + math.log(n)) for n in sizes]
+
+
+def _best_for_bits(s: Array, scale: Array, log_base: Array) -> Corollary:
+    """The best over s of scale · (1 − base^(1/(s−1))), rounded down."""
+    values = scale * -np.expm1(np.minimum(log_base / (s - 1) + SUM, 0))
+    best = int(np.argmax(values))
+    if values[best] > 0:
+        return Corollary("theorem_5_3", "lower", float(down(values[best])), int(s[best]))
+    reason = "vacuous: its formula is positive only when the noise swamps all n samples"
+    return Corollary("theorem_5_3", "lower", None, reason=reason, vacuous=True)
 
 
 def proposition_5_2(slopes: Array, sizes: list[int], sigma2: float) -> list[Corollary] | str:
-    """For a linear f on the uniform cube, with the paper's exponent of σ corrected."""
+    """The upper bound for a linear f on the uniform cube, with the exponent of σ corrected."""
     s = int(np.count_nonzero(slopes))
-    if not s or sigma2 == 0:
-        return _NO_NOISE if s else _NO_SIGNAL
+    if not s:
+        return _NO_SIGNAL
+    if sigma2 == 0:
+        return _NO_NOISE
     constant = up(168 * s * float(np.abs(slopes).max()) ** 2 + 6)
-    logs = (math.log(constant) + (math.log(sigma2) - math.log(n)) * 2 / (s + 2) for n in sizes)
-    huge = inapplicable("proposition_5_2", "it is too large for a float")
-    return [
-        Corollary(huge.theorem, "upper", math.exp(log), s, asymptotic=True) if log < 709 else huge
-        for log in logs
-    ]
+    results = []
+    for n in sizes:
+        log_value = math.log(constant) + (math.log(sigma2) - math.log(n)) * 2 / (s + 2)
+        if log_value < 709:
+            result = Corollary("proposition_5_2", "upper", math.exp(log_value), s, asymptotic=True)
+        else:
+            result = inapplicable("proposition_5_2", "it is too large for a float")
+        results.append(result)
+    return results

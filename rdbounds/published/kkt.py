@@ -1,4 +1,8 @@
-"""The closed form: one root in the slope α, and a certificate that can only err low."""
+"""The closed form for the published bounds ("Methods" in docs/proofs/published-bounds.md).
+
+The optimum of D + A·e^R(D) is at the slope α that solves log α = log A + R(α). The value reported
+is the dual at that slope, which is at most the infimum even if the root is inexact.
+"""
 
 import math
 from collections.abc import Callable
@@ -8,12 +12,18 @@ import numpy as np
 
 from rdbounds._core import STEP, down
 from rdbounds.published.problem import Problem
-from rdbounds.published.sources import BitSource, LineSource, Point
+from rdbounds.published.sources import MAX_EXPONENT, BitSource, LineSource, Point
 
-_HEAD = 128
+#: With many bits, a first estimate of the root uses only this many of the strongest.
+_STRONGEST = 128
+
+#: The total distortion and rate as a function of log α.
+_Curve = Callable[[float], Point]
 
 
 class Optimum(NamedTuple):
+    """The solution at one slope."""
+
     #: A certified lower bound on inf_D {D + A·e^R(D)}.
     value: float
     distortion: float
@@ -21,98 +31,93 @@ class Optimum(NamedTuple):
     log_slope: float
 
 
-def _curve(bits: BitSource, lines: LineSource, lowest: float) -> Callable[[float], Point]:
-    """The map from log α ≥ `lowest` to the total distortion and rate."""
-    if not len(bits.weight):
-        return lines.at
-    head = bits.above(lowest)
-    if not len(lines.log_cap):
-        return head
-    return lambda log_slope: Point(
-        *(a + b for a, b in zip(head(log_slope), lines.at(log_slope), strict=True))
-    )
-
-
-def _brent(
-    function: Callable[[float], float], low: float, high: float, tolerance: float = 1e-14
-) -> float:
-    """The root of an increasing function, or the end nearest to it."""
-    from scipy.optimize import brentq
-
-    if function(low) >= 0:
-        return low
-    return (
-        high
-        if function(high) <= 0
-        else float(brentq(function, low, high, xtol=tolerance, maxiter=500))
-    )
-
-
-def _root(
-    curve: Callable[[float], Point], log_price: float, low: float, tolerance: float = 1e-14
-) -> float:
-    high = log_price + curve(low).rate
-    return _brent(
-        lambda slope: slope - log_price - curve(slope).rate,
-        low,
-        min(max(high, low), 700),
-        tolerance,
-    )
-
-
 def solve(problem: Problem, log_price: float) -> Optimum:
-    bits, lines = problem.bits, problem.lines
+    """The optimum for the price A, before the problem's scale is applied."""
+    bits = problem.bits
+    lines = problem.lines
     if not len(bits.weight):
         log_slope = lines.root(log_price)
         return _certified(lines.at(log_slope), log_price, log_slope)
-    low = log_price
-    if len(bits.weight) > 4 * _HEAD:
-        # The strongest bits alone give a slope below the root, above which most of the others need no visit.
-        low = max(
-            low, _root(_curve(bits.strongest(_HEAD), lines, low), log_price, low, 0.05) - 0.11
-        )
-    curve = _curve(bits, lines, low)
-    log_slope = _root(curve, log_price, low)
+    lowest = log_price
+    if len(bits.weight) > 4 * _STRONGEST:
+        # Fewer bits have a lower root. Above it, most of the others are weak and are summed once.
+        fewer = _curve(bits.strongest(_STRONGEST), lines, lowest)
+        estimate = _optimal_slope(fewer, log_price, lowest, tolerance=0.05)
+        lowest = max(lowest, estimate - 0.11)  # The margin covers that tolerance.
+    curve = _curve(bits, lines, lowest)
+    log_slope = _optimal_slope(curve, log_price, lowest)
     return _certified(curve(log_slope), log_price, log_slope)
 
 
 def certificate(problem: Problem, log_price: float, log_slope: float) -> float:
-    """The dual value at any slope: at most the infimum, and equal to it at the root."""
-    return _certified(
-        _curve(problem.bits, problem.lines, log_slope)(log_slope), log_price, log_slope
-    ).value
-
-
-def _certified(point: Point, log_price: float, log_slope: float) -> Optimum:
-    slope = math.exp(log_slope)
-    value = point.distortion + slope * (1 + (log_price - log_slope + point.rate))
-    size = slope * point.work + value * (abs(log_price) + abs(log_slope) + 64)
-    return Optimum(
-        float(down(value, size, STEP)) if value > 1e-300 else 0.0,
-        point.distortion,
-        point.rate,
-        log_slope,
-    )
+    """The dual value at any slope. It is at most the infimum, and equal to it at the root."""
+    return _certified(_point(problem, log_slope), log_price, log_slope).value
 
 
 def rate_at(problem: Problem, distortion: float) -> float:
-    """R(D) for 0 < D < the cap."""
-    bits, lines = problem.bits, problem.lines
-    largest = max(
-        math.log(bits.weight.max(initial=1e-320)), float(lines.log_cap.max(initial=-np.inf))
-    )
-    # At the low end every bit is resolved to underflow, and every line is below its equal share of D.
-    low = min(
-        math.log(distortion) - math.log(problem.d), math.log(bits.weight.min(initial=1e300)) - 8
-    )
-    top = min(largest + 40, 700)
-    log_slope = _brent(
-        lambda s: min(_curve(bits, lines, s)(s).distortion / distortion, 10) - 1, low, top
-    )
-    return _curve(bits, lines, log_slope)(log_slope).rate
+    """R(D) in nats, for a distortion strictly between 0 and the problem's cap."""
+    weight = problem.bits.weight
+    # At the low end every bit is resolved to underflow, and every line is below its share of D.
+    log_equal_share = math.log(distortion) - math.log(problem.d)
+    low = min(log_equal_share, math.log(weight.min(initial=1e300)) - 8)
+    # At the high end every coordinate is at its cap.
+    log_heaviest_bit = math.log(weight.max(initial=1e-320))
+    log_heaviest_line = float(problem.lines.log_cap.max(initial=-np.inf))
+    high = min(max(log_heaviest_bit, log_heaviest_line) + 40, MAX_EXPONENT)
+
+    def excess(log_slope: float) -> float:
+        return min(_point(problem, log_slope).distortion / distortion, 10) - 1
+
+    return _point(problem, _root(excess, low, high)).rate
 
 
 def dual_rate(problem: Problem, distortion: float, log_slope: float) -> float:
-    """The tangent to R at this slope, evaluated at this distortion: at most R(D)."""
-    point = _curve(problem.bits, problem.lines, log_slope)(log_slope)
+    """The tangent to R at this slope, evaluated at this distortion. It is at most R(D)."""
+    point = _point(problem, log_slope)
     return point.rate + (point.distortion - distortion) / math.exp(log_slope)
+
+
+def _curve(bits: BitSource, lines: LineSource, lowest: float) -> _Curve:
+    """The map from any log α ≥ `lowest` to the total distortion and rate."""
+    if not len(bits.weight):
+        return lines.at
+    of_bits = bits.above(lowest)
+    if not len(lines.log_cap):
+        return of_bits.at
+    return lambda log_slope: of_bits.at(log_slope).plus(lines.at(log_slope))
+
+
+def _point(problem: Problem, log_slope: float) -> Point:
+    return _curve(problem.bits, problem.lines, log_slope)(log_slope)
+
+
+def _optimal_slope(curve: _Curve, log_price: float, low: float, tolerance: float = 1e-14) -> float:
+    """The root of log α = log A + R(α) above `low`. R falls with α, which bounds it from above."""
+    high = min(max(log_price + curve(low).rate, low), MAX_EXPONENT)
+
+    def excess(log_slope: float) -> float:
+        return log_slope - log_price - curve(log_slope).rate
+
+    return _root(excess, low, high, tolerance)
+
+
+def _root(
+    function: Callable[[float], float], low: float, high: float, tolerance: float = 1e-14
+) -> float:
+    """The root of an increasing function, or the end of the interval that is nearest to it."""
+    from scipy.optimize import brentq
+
+    if function(low) >= 0:
+        return low
+    if function(high) <= 0:
+        return high
+    return float(brentq(function, low, high, xtol=tolerance, maxiter=500))
+
+
+def _certified(point: Point, log_price: float, log_slope: float) -> Optimum:
+    """The dual value D + α(1 + log A − log α + R), less a bound on its rounding error."""
+    slope = math.exp(log_slope)
+    dual = point.distortion + slope * (1 + (log_price - log_slope + point.rate))
+    rounding_scale = slope * point.work + dual * (abs(log_price) + abs(log_slope) + 64)
+    value = float(down(dual, rounding_scale, STEP)) if dual > 1e-300 else 0.0
+    return Optimum(value, point.distortion, point.rate, log_slope)

@@ -1,4 +1,4 @@
-"""A published bound as a problem: scale · inf_D { D + A·e^R(D) }, with A = noise_factor · σ²/n."""
+"""The three general bounds in one form, as docs/proofs/published-bounds.md tabulates them."""
 
 import math
 from dataclasses import dataclass
@@ -7,12 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from rdbounds._core import Array, InputError
-from rdbounds.models import FullModel, Model, SlopeModel, Structure
+from rdbounds.models import Bits, FullModel, Model, SlopeModel, Structure
 from rdbounds.published.sources import BitSource, LineSource, entropy
 
 
 @dataclass(frozen=True)
 class Problem:
+    """The bound scale · inf_D {D + A·e^R(D)}, at the price A = noise_factor · σ²/n."""
+
     theorem: str
     scale: float
     noise_factor: float
@@ -41,10 +43,12 @@ class Problem:
     def spread(self, bits: Array, lines: Array) -> Array:
         """The sources' distortions, one per feature."""
         result = np.zeros(self.d)
-        result[self.bit_index], result[self.line_index] = bits, lines
+        result[self.bit_index] = bits
+        result[self.line_index] = lines
         return result
 
     def allocation(self, log_slope: float) -> Array:
+        """Each feature's distortion at this slope."""
         return self.spread(self.bits.allocation(log_slope), self.lines.allocation(log_slope))
 
     @cached_property
@@ -56,21 +60,34 @@ class Problem:
 
     @cached_property
     def distinct_lines(self) -> tuple[Array, Array, Array]:
+        """The distinct log caps, which of them each line has, and their counts."""
         return np.unique(self.lines.log_cap, return_inverse=True, return_counts=True)
 
     def distinct_at_most(self, limit: int) -> bool:
-        if (
-            max(
-                len(np.unique(values[: 4 * limit]))
-                for values in (self.bits.weight, self.lines.log_cap)
-            )
-            > limit
-        ):
-            return False
+        """Whether there are at most this many distinct coordinates."""
+        # A look at the first few usually spares the sorting of a very long list.
+        for values in (self.bits.weight, self.lines.log_cap):
+            if len(np.unique(values[: 4 * limit])) > limit:
+                return False
         return len(self.distinct_bits[0]) + len(self.distinct_lines[0]) <= limit
 
 
+def _bits(bits: Bits) -> tuple[BitSource, Array]:
+    """The source of the bits that vary and have an effect, and which features those are."""
+    index, beta, pi = bits
+    # Equal probabilities are kept as one number. A stride of 0 shows that without a comparison.
+    if len(pi) and (pi.strides[0] == 0 or (pi == pi[0]).all()):
+        pi = pi[:1]
+    weight = beta * beta
+    pi = np.minimum(pi, 1 - pi)
+    if not len(pi) or (weight.min() > 0 and pi.min() > 0):
+        return BitSource(weight, pi), index
+    keep = (weight > 0) & (pi > 0)
+    return BitSource(weight[keep], np.broadcast_to(pi, keep.shape)[keep]), index[keep]
+
+
 def _lines(index: Array, beta: Array, log_factor: Array | float) -> tuple[LineSource, Array]:
+    """The source with the caps β²·e^log_factor that are not 0, and which features have them."""
     with np.errstate(divide="ignore"):
         log_cap = 2 * np.log(np.abs(beta)) + log_factor
     keep = log_cap > -np.inf
@@ -88,22 +105,32 @@ def linear_problem(model: Model) -> Problem:
         raise InputError(
             "model", f"must be linear in independent bits or continuous features; {got}"
         )
-    index, beta, pi = model.bits()
-    if len(pi) and (not pi.strides[0] or (pi == pi[0]).all()):
-        pi = pi[:1]
-    weight, pi = beta * beta, np.minimum(pi, 1 - pi)
-    if len(pi) and not (weight.min() > 0 and pi.min() > 0):
-        keep = (weight > 0) & (pi > 0)
-        index, weight, pi = index[keep], weight[keep], np.broadcast_to(pi, keep.shape)[keep]
-    source, line_index = _lines(
-        lines.index, lines.beta, 2 * lines.entropy - math.log(2 * math.pi * math.e)
+    bit_source, bit_index = _bits(model.bits())
+    log_entropy_power = 2 * lines.entropy - math.log(2 * math.pi * math.e)
+    line_source, line_index = _lines(lines.index, lines.beta, log_entropy_power)
+    return Problem(
+        theorem="lemma_4_1" if len(lines.index) else "theorem_b_5",
+        scale=0.5,
+        noise_factor=1.0,
+        d=model.d,
+        bits=bit_source,
+        lines=line_source,
+        bit_index=bit_index,
+        line_index=line_index,
     )
-    theorem = "lemma_4_1" if len(lines.index) else "theorem_b_5"
-    return Problem(theorem, 0.5, 1.0, model.d, BitSource(weight, pi), source, index, line_index)
 
 
 def slope_problem(model: SlopeModel) -> Problem:
+    """Theorem C.1, whose coordinates are all lines."""
     log_factor = math.log(model.q_min) + math.log(model.volume / 12) if model.q_min else -math.inf
-    source, index = _lines(np.arange(model.d), model.beta, log_factor)
-    no_bits = BitSource(np.zeros(0), np.zeros(0))
-    return Problem("theorem_c_1", 1.0, model.volume / 4, model.d, no_bits, source, index[:0], index)
+    line_source, line_index = _lines(np.arange(model.d), model.beta, log_factor)
+    return Problem(
+        theorem="theorem_c_1",
+        scale=1.0,
+        noise_factor=model.volume / 4,
+        d=model.d,
+        bits=BitSource(np.zeros(0), np.zeros(0)),
+        lines=line_source,
+        bit_index=np.zeros(0, dtype=int),
+        line_index=line_index,
+    )

@@ -1,12 +1,12 @@
-"""The coordinates of a rate-distortion problem, and their KKT closed forms.
+"""The coordinates of a rate-distortion problem, which are bits or lines, and their closed forms.
 
-At a slope α each coordinate minimises D_j + α·R_j on its own. Slopes are passed as log α, since α spans more than
-the range of a float. Rates are in nats.
+At a slope α, each coordinate minimises D_j + α·R_j on its own ("Methods" in
+docs/proofs/published-bounds.md). Its *cap* is its distortion at rate 0. Slopes are passed as
+log α, since α spans more than the range of a float. Rates are in nats.
 """
 
 import math
 from bisect import bisect
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -16,105 +16,154 @@ from scipy.special import entr, xlog1py
 
 from rdbounds._core import Array
 
-#: A fair bit with β²/α below this is summed by series; the first term left out is under 1e-10 of its rate.
+#: The exponential of anything up to this is safely a float.
+MAX_EXPONENT = 700
+#: A fair bit with β²/α below this is summed by a series, which is then accurate to 1e-10.
 _SERIES = 0.01
-_BLOCK = 2**15  # Small enough to stay in cache.
+#: Sums over very many bits go by blocks that are small enough to stay in the processor's cache.
+_BLOCK = 2**15
 
 
 class Point(NamedTuple):
-    """The total distortion and rate at a slope. The rate's rounding error is about `work` units in the last place."""
+    """The total distortion and rate at a slope."""
 
     distortion: float
     rate: float
+    #: The rate's rounding error, roughly, in units of the last place of 1.
     work: float
+
+    def plus(self, other: "Point") -> "Point":
+        """The totals for the coordinates of both."""
+        distortion = self.distortion + other.distortion
+        return Point(distortion, self.rate + other.rate, self.work + other.work)
 
 
 def entropy(pi: Array) -> Array:
+    """The entropy H(π) of a bit, in nats."""
     return entr(pi) - xlog1py(1 - pi, -pi)
 
 
-def _over(weight: Array, log_slope: float) -> Array:
-    """weight / α, capped where a bit is as good as resolved."""
-    half = math.exp(min(-log_slope / 2, 700))
+def _strength(weight: Array, log_slope: float) -> Array:
+    """β²/α, limited to a value at which a bit's distortion has underflowed to 0."""
+    root = math.exp(min(-log_slope / 2, MAX_EXPONENT))
     with np.errstate(over="ignore"):
-        return np.minimum(weight * half * half, 1e4)
+        return np.minimum(weight * root * root, 1e4)
 
 
-def _resolved(x: Array) -> tuple[Array, Array]:
-    """δ = 1/(1 + e^x) and its entropy."""
-    odds = np.exp(-x)
+def _flip_chance(strength: Array) -> tuple[Array, Array]:
+    """The optimal δ = 1/(1 + e^strength), before it is limited to π, and its entropy."""
+    odds = np.exp(-strength)
     delta = odds / (1 + odds)
-    return delta, np.log1p(odds) + x * delta
+    return delta, np.log1p(odds) + strength * delta
+
+
+def _weak_below(pi: Array) -> Array:
+    """The strength below which a bit is *weak*.
+
+    A weak bit stays at its cap if it is skewed, and is summed by the series if it is fair.
+    """
+    near_half = np.log1p((1 - 2 * pi) / np.maximum(pi, 0.25))
+    log_odds = np.where(pi > 0.25, near_half, np.log1p(-pi) - np.log(pi))
+    return np.where(pi == 0.5, _SERIES, log_odds)
+
+
+@dataclass(frozen=True)
+class BitCurve:
+    """The distortion and rate of some bits, at any log α of at least `lowest`.
+
+    The bits that are weak at `lowest` stay weak above it, so three sums stand for them all.
+    """
+
+    lowest: float
+    #: The strong bits' β², π and H(π).
+    weight: Array
+    pi: Array
+    full_rate: Array
+    #: The total cap of the weak bits.
+    weak_cap: float
+    #: Σx² and Σx⁴ over the weak fair bits, where x is the strength at `lowest`.
+    squares: float
+    fourths: float
+
+    def at(self, log_slope: float) -> Point:
+        delta, entropy_left = _flip_chance(_strength(self.weight, log_slope))
+        active = delta < self.pi
+        rate = float(((self.full_rate - entropy_left) * active).sum())
+        distortion = self.weak_cap + float((self.weight * np.minimum(delta, self.pi)).sum())
+        # A weak fair bit has the rate x²/8 − x⁴/64, and is α(x²/4 − x⁴/48) below its cap.
+        shrink = math.exp(2 * (self.lowest - log_slope))
+        squares = self.squares * shrink
+        fourths = self.fourths * shrink * shrink
+        rate += squares / 8 - fourths / 64
+        distortion -= math.exp(log_slope) * (squares / 4 - fourths / 48)
+        return Point(distortion, rate, float(np.count_nonzero(active)) + rate)
 
 
 @dataclass(frozen=True)
 class BitSource:
-    """Bits of weight β² > 0. `pi` is in (0, ½], as one shared entry or one per bit."""
+    """Bits of weight β² > 0. `pi` is in (0, ½], with one shared entry or one for each bit."""
 
     weight: Array
     pi: Array
 
     @cached_property
     def _sorted(self) -> tuple[Array, ...]:
-        """The weights, probabilities and `_weak_below`, by the slope above which each bit is weak."""
-        below = _weak_below(self.pi)
+        """The weights, probabilities and `_weak_below`, from the weakest bit to the strongest."""
+        threshold = _weak_below(self.pi)
         if len(self.pi) == 1:
-            return np.broadcast_arrays(np.sort(self.weight), self.pi, below)
-        order = np.argsort(self.weight / below)
-        return self.weight[order], self.pi[order], below[order]
+            return np.broadcast_arrays(np.sort(self.weight), self.pi, threshold)
+        order = np.argsort(self.weight / threshold)
+        return self.weight[order], self.pi[order], threshold[order]
 
     def strongest(self, count: int) -> "BitSource":
         """A source with fewer bits, and so with a lower rate at every slope."""
-        return BitSource(*(values[-count:] for values in self._sorted[:2]))
+        weight, pi, _ = self._sorted
+        return BitSource(weight[-count:], pi[-count:])
 
-    def above(self, lowest: float) -> Callable[[float], Point]:
-        """The map from log α ≥ `lowest` to the distortion and rate. The bits that are then weak are summed once."""
-        weight, pi, below = self._sorted
-        weak = bisect(
-            range(len(weight)), lowest, key=lambda i: math.log(weight[i]) - math.log(below[i])
+    def above(self, lowest: float) -> BitCurve:
+        """The distortion and rate for log α ≥ `lowest`."""
+        weight, pi, threshold = self._sorted
+
+        def weak_above(i: int) -> float:
+            return math.log(weight[i]) - math.log(threshold[i])
+
+        weak = bisect(range(len(weight)), lowest, key=weak_above)
+        if len(self.pi) == 1:
+            cap = weight[:weak].sum() * self.pi[0]
+        else:
+            cap = (weight[:weak] * pi[:weak]).sum()
+        fair = weight[:weak]
+        if (self.pi != 0.5).any():
+            fair = fair[pi[:weak] == 0.5]
+        squares, fourths = _power_sums(fair, lowest)
+        strong_pi = pi[weak:]
+        return BitCurve(
+            lowest, weight[weak:], strong_pi, entropy(strong_pi), float(cap), squares, fourths
         )
-        cap = float(
-            weight[:weak].sum() * self.pi[0]
-            if len(self.pi) == 1
-            else (weight[:weak] * pi[:weak]).sum()
-        )
-        fair = weight[:weak] if (self.pi == 0.5).all() else weight[:weak][pi[:weak] == 0.5]
-        # Σx² and Σx⁴ over the weak fair bits, with x = β²/α at the lowest slope.
-        squares = fourths = 0.0
-        for start in range(0, len(fair), _BLOCK):
-            square = _over(fair[start : start + _BLOCK], lowest) ** 2
-            squares, fourths = (
-                squares + float(square.sum()),
-                fourths + float(np.einsum("i,i", square, square)),
-            )
-        weight, pi, full = weight[weak:], pi[weak:], entropy(pi[weak:])
-
-        def at(log_slope: float) -> Point:
-            delta, left = _resolved(_over(weight, log_slope))
-            active, shrink = delta < pi, math.exp(2 * (lowest - log_slope))
-            second, fourth = squares * shrink, fourths * shrink * shrink
-            rate = float(((full - left) * active).sum()) + (second / 8 - fourth / 64)
-            distortion = cap + float((weight * np.minimum(delta, pi)).sum())
-            distortion -= math.exp(log_slope) * (second / 4 - fourth / 48)
-            return Point(distortion, rate, float(np.count_nonzero(active)) + rate)
-
-        return at
 
     def allocation(self, log_slope: float) -> Array:
-        return self.weight * np.minimum(self.pi, _resolved(_over(self.weight, log_slope))[0])
+        """Each bit's distortion at this slope."""
+        delta, _ = _flip_chance(_strength(self.weight, log_slope))
+        return self.weight * np.minimum(self.pi, delta)
 
 
-def _weak_below(pi: Array) -> Array:
-    """The β²/α below which a skewed bit stays at its cap, and a fair one is summed by series."""
-    log_odds = np.where(
-        pi > 0.25, np.log1p((1 - 2 * pi) / np.maximum(pi, 0.25)), np.log1p(-pi) - np.log(pi)
-    )
-    return np.where(pi == 0.5, _SERIES, log_odds)
+def _power_sums(weight: Array, log_slope: float) -> tuple[float, float]:
+    """The sums of the squares and of the fourth powers of the strengths."""
+    squares = 0.0
+    fourths = 0.0
+    for start in range(0, len(weight), _BLOCK):
+        square = _strength(weight[start : start + _BLOCK], log_slope) ** 2
+        squares += float(square.sum())
+        fourths += float(np.einsum("i,i", square, square))
+    return squares, fourths
 
 
 @dataclass(frozen=True)
 class LineSource:
-    """Continuous coordinates with R_j = ½ log(w_j / D_j) for D_j ≤ w_j, given by log w_j."""
+    """Continuous coordinates with R_j = ½ log(w_j / D_j) for D_j ≤ w_j, given by log w_j.
+
+    At a slope α, each has the distortion α/2, which is called the level, or its cap if lower.
+    """
 
     log_cap: Array
 
@@ -127,16 +176,18 @@ class LineSource:
         return np.exp(self._sorted)
 
     def at(self, log_slope: float) -> Point:
-        level = log_slope - math.log(2)
-        idle = int(np.searchsorted(self._sorted, level))
+        log_level = log_slope - math.log(2)
+        idle = int(np.searchsorted(self._sorted, log_level))
         active = len(self._sorted) - idle
-        rate = float((self._sorted[idle:] - level).sum()) / 2
-        distortion = float(self._caps[:idle].sum()) + (active * math.exp(level) if active else 0)
-        return Point(distortion, rate, active * (abs(level) + 1) + rate)
+        rate = float((self._sorted[idle:] - log_level).sum()) / 2
+        distortion = float(self._caps[:idle].sum())
+        if active:
+            distortion += active * math.exp(log_level)
+        return Point(distortion, rate, active * (abs(log_level) + 1) + rate)
 
     @cached_property
     def _prices_at_caps(self) -> Array:
-        """−log A for which each cap, from the largest down, is the optimal level."""
+        """The −log A for which each cap, from the largest down, is the optimal level."""
         falling = self._sorted[::-1]
         rates = np.append(0, np.cumsum(-np.diff(falling) * np.arange(1, len(falling)))) / 2
         return rates - falling - math.log(2)
@@ -150,4 +201,5 @@ class LineSource:
         return float(self._sorted[-active] + math.log(2) - excess / (1 + active / 2))
 
     def allocation(self, log_slope: float) -> Array:
+        """Each line's distortion at this slope."""
         return np.exp(np.minimum(self.log_cap, log_slope - math.log(2)))

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from rdbounds._core import InputError, Result, checks, down
+from rdbounds.published.sources import MAX_EXPONENT
 
 _SMALLEST = 1e-300
 
@@ -23,12 +24,11 @@ class Tradeoff(Result):
     sigma2: float
 
     def to_dict(self) -> dict[str, Any]:
-        infinite = (
-            {"rate_bits": None, "reason": "the rate is infinite"}
-            if math.isinf(self.rate_bits)
-            else {}
-        )
-        return {"side": "lower", **asdict(self), **infinite}
+        data = {"side": "lower", **asdict(self)}
+        if math.isinf(self.rate_bits):
+            data["rate_bits"] = None
+            data["reason"] = "the rate is infinite"
+        return data
 
 
 def minimize_tradeoff(
@@ -39,7 +39,8 @@ def minimize_tradeoff(
     Parameters
     ----------
     rate : callable
-        R(D) in bits. It must be convex and non-increasing, and is refused if the values seen are not.
+        R(D) in bits. It must be convex and non-increasing, and is refused if the values that are
+        seen are not.
     n : int
         The sample size.
     max_distortion : float
@@ -60,60 +61,76 @@ def minimize_tradeoff(
     >>> round(best.value, 4), round(best.distortion, 4)
     (0.2, 0.1)
     """
-    n, sigma2 = checks.whole("n", n), checks.noise(sigma2)
+    n = checks.whole("n", n)
+    sigma2 = checks.noise(sigma2)
     top = checks.number("max_distortion", max_distortion, _SMALLEST, 1e300)
     if not callable(rate):
         raise InputError("rate", f"must be a function of the distortion; got {rate!r}")
-    seen: dict[float, float] = {}
-
-    def bits(distortion: float) -> float:
-        if distortion not in seen:
-            seen[distortion] = _call(rate, distortion)
-        return seen[distortion]
-
     if sigma2 == 0:
-        return Tradeoff(0.0, 0.0, bits(_SMALLEST), n, sigma2)
-    log_price = math.log(sigma2) - math.log(n)
+        return Tradeoff(0.0, 0.0, _call(rate, _SMALLEST), n, sigma2)
 
-    def log_objective(distortion: float, at_rate: float | None = None) -> float:
-        return float(
-            np.logaddexp(
-                math.log(distortion), log_price + bits(at_rate or distortion) * math.log(2)
-            )
-        )
-
-    # Going down from the top, a convex objective that has clearly risen will not fall again.
-    points, best = [top], 0
-    while points[-1] > _SMALLEST and points[-1] > 1e-14 * math.exp(
-        min(log_objective(points[best]), 700)
-    ):
-        points.append(
-            max(points[-1] - top / 16 if points[-1] > top / 10 else points[-1] / 4, _SMALLEST)
-        )
-        best = min(range(len(points)), key=lambda i: log_objective(points[i]))
-        if len(points) > 17 and log_objective(points[-1]) > log_objective(points[best]) + 1e-9:
-            break
-    if log_objective(points[best]) > 700:
-        raise InputError(
-            "rate", f"must be small enough for the bound to be finite; R({top:g}) is {bits(top)}"
-        )
-    low, high, centre = (
-        points[min(best + 1, len(points) - 1)],
-        points[max(best - 1, 0)],
-        points[best],
-    )
+    objective = _Objective(rate, math.log(sigma2) - math.log(n))
+    points = _descend(objective, top)
+    if min(map(objective.log_at, points)) > MAX_EXPONENT:
+        rule = "must be small enough for the bound to be finite"
+        raise InputError("rate", f"{rule}; R({top:g}) is {objective.bits(top)}")
+    centre, high, low = _least_and_neighbours(objective, points)
     while high - low > 1e-12 * high:
         grid = sorted({*np.linspace(low, high, 6).tolist(), centre})
-        i = min(range(len(grid)), key=lambda i: log_objective(grid[i]))
-        low, high, centre = grid[max(i - 1, 0)], grid[min(i + 1, len(grid) - 1)], grid[i]
-    _require_convex(seen)
+        centre, low, high = _least_and_neighbours(objective, grid)
+    _require_convex(objective.seen)
     # No point of [low, high] beats the distortion at its left end with the rate at its right end.
-    return Tradeoff(
-        float(down(math.exp(log_objective(low, high)))), centre, bits(centre), n, sigma2
-    )
+    value = math.exp(objective.log_sum(low, objective.bits(high)))
+    return Tradeoff(float(down(value)), centre, objective.bits(centre), n, sigma2)
+
+
+@dataclass(frozen=True)
+class _Objective:
+    """D + A·2^R(D), in logarithms. It keeps every value of R that it has `seen`."""
+
+    rate: Callable[[float], float]
+    log_price: float
+    seen: dict[float, float] = field(default_factory=dict)
+
+    def bits(self, distortion: float) -> float:
+        if distortion not in self.seen:
+            self.seen[distortion] = _call(self.rate, distortion)
+        return self.seen[distortion]
+
+    def log_sum(self, distortion: float, bits: float) -> float:
+        return float(np.logaddexp(math.log(distortion), self.log_price + bits * math.log(2)))
+
+    def log_at(self, distortion: float) -> float:
+        return self.log_sum(distortion, self.bits(distortion))
+
+
+def _descend(objective: _Objective, top: float) -> list[float]:
+    """Falling distortions that pass the minimum, first in equal steps and then in equal ratios."""
+    points = [top]
+    distortion = top
+    least = objective.log_at(top)
+    while distortion > max(_SMALLEST, 1e-14 * math.exp(min(least, MAX_EXPONENT))):
+        if distortion > top / 10:
+            distortion -= top / 16
+        else:
+            distortion /= 4
+        distortion = max(distortion, _SMALLEST)
+        points.append(distortion)
+        least = min(least, objective.log_at(distortion))
+        # A convex objective that has clearly risen will not fall again.
+        if len(points) > 17 and objective.log_at(distortion) > least + 1e-9:
+            break
+    return points
+
+
+def _least_and_neighbours(objective: _Objective, points: list[float]) -> tuple[float, float, float]:
+    """The point of least objective, the point before it in the list, and the point after it."""
+    i = int(np.argmin([objective.log_at(point) for point in points]))
+    return points[i], points[max(i - 1, 0)], points[min(i + 1, len(points) - 1)]
 
 
 def _call(rate: Callable[[float], float], distortion: float) -> float:
+    """R(D) as a float, which may be +∞, or an error if the function gives anything else."""
     with np.errstate(all="ignore"):
         value = rate(distortion)
     try:
@@ -126,7 +143,9 @@ def _call(rate: Callable[[float], float], distortion: float) -> float:
 
 
 def _require_convex(seen: dict[float, float]) -> None:
-    x, y = np.array(sorted((d, r) for d, r in seen.items() if r < math.inf)).T
+    """Refuse a rate whose finite values rise, or lie above the chord of their neighbours."""
+    finite = [(distortion, bits) for distortion, bits in seen.items() if bits < math.inf]
+    x, y = np.array(sorted(finite)).T
     slack = 1e-7 * (1 + np.abs(y))
     rising = np.diff(y) > slack[1:]
     if rising.any():
