@@ -2,14 +2,16 @@
 
     python benchmarks/laws.py [--newer] [--no-bracket] [NAME ...]
 
-Each law has the parameters that scipy's own tests use. The component is x, or arctan x where x has no variance. Its
-variance is compared with scipy's formula, and the entropy with scipy's value. --newer takes the laws through
-scipy.stats.make_distribution. Times are CPU time, as multiples of the time for the normal law.
+Each law has the parameters that scipy's own tests use. The component is x, or arctan x where x has
+no variance. Its variance is compared with scipy's formula, and the entropy with scipy's value.
+--newer takes the laws through scipy.stats.make_distribution. Times are CPU time, as multiples of
+the time for the normal law.
 """
 
 import argparse
 import time
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -36,55 +38,69 @@ HARD = [
 ]
 
 
+class Outcome(NamedTuple):
+    """What rdbounds makes of one law."""
+
+    variance: float
+    #: True if the component is x, and false if it had to be arctan x.
+    straight: bool
+    entropy: float | None
+    #: The bracket's ceiling over its floor, if a bracket was asked for.
+    width: float | None
+
+
 def newer(name, shapes):
+    """The named law as one of scipy's newer classes."""
     law = getattr(stats, name)
-    return stats.make_distribution(law)(
-        **dict(zip((law.shapes or "").replace(",", " ").split(), shapes, strict=True))
-    )
+    names = (law.shapes or "").replace(",", " ").split()
+    return stats.make_distribution(law)(**dict(zip(names, shapes, strict=True)))
 
 
-def run(law, bracket):
-    """The model of x or of arctan x, whether it is of x, the entropy, and the bracket's width."""
+def run(law, with_bracket):
+    """Build the model of x on this law, or of arctan x if x has no variance."""
+    straight = True
     try:
-        model, straight = rd.AdditiveModel([rd.Component(1, law)]), True
+        model = rd.AdditiveModel([rd.Component(1, law)])
     except ValueError as error:
         if "finite variance" not in str(error):
             raise
-        model, straight = rd.AdditiveModel([rd.Component(np.arctan, law)]), False
+        straight = False
+        model = rd.AdditiveModel([rd.Component(np.arctan, law)])
     entropy = None if scipy_laws.is_discrete(law) else marginals.entropy(law)
-    found = rd.bracket(model, n=1000, sigma2=model.variance) if bracket else None
-    return model, straight, entropy, found and found.upper / found.lower
+    width = None
+    if with_bracket:
+        bracket = rd.bracket(model, n=1000, sigma2=model.variance)
+        width = bracket.upper / bracket.lower
+    return Outcome(model.variance, straight, entropy, width)
 
 
-def differences(law, model, straight, entropy):
-    """Where scipy's own figures disagree. Those that it would have to integrate slowly are left out."""
-    with scipy_laws.quietly():
-        variance = (
-            law.var()
-            if scipy_laws.has_formula(law, "stats") or scipy_laws.has_formula(law, "munp")
-            else None
-        )
-        try:
-            theirs = (
-                law.entropy()
-                if entropy is not None and scipy_laws.has_formula(law, "ppf")
-                else None
-            )
-        except scipy_laws.FAILURES:
-            theirs = np.nan
-    if (
-        variance is not None
-        and straight
-        and not abs(model.variance - variance) <= 1e-6 * model.variance
-    ):
-        yield f"variance {model.variance:.9g}, scipy {variance:.9g}"
-    if variance is not None and not straight and 0 < variance < np.inf:
-        yield f"variance refused, scipy {variance:.9g}"
-    if theirs is not None and not abs(entropy - theirs) < 1e-6:
-        yield f"entropy {entropy:.9g}, scipy {theirs:.9g}"
+def scipy_entropy(law):
+    try:
+        with scipy_laws.quietly():
+            return law.entropy()
+    except scipy_laws.FAILURES:
+        return np.nan
+
+
+def remarks(law, outcome):
+    """Where scipy's own figures disagree. Those that it would integrate slowly are left out."""
+    if not outcome.straight:
+        yield "no variance"
+    if scipy_laws.has_formula(law, "stats") or scipy_laws.has_formula(law, "munp"):
+        with scipy_laws.quietly():
+            variance = law.var()
+        if outcome.straight and not abs(outcome.variance - variance) <= 1e-6 * outcome.variance:
+            yield f"variance {outcome.variance:.9g}, scipy {variance:.9g}"
+        if not outcome.straight and 0 < variance < np.inf:
+            yield f"variance refused, scipy {variance:.9g}"
+    if outcome.entropy is not None and scipy_laws.has_formula(law, "ppf"):
+        entropy = scipy_entropy(law)
+        if not abs(outcome.entropy - entropy) < 1e-6:
+            yield f"entropy {outcome.entropy:.9g}, scipy {entropy:.9g}"
 
 
 def main():
+    """Print a row for each law, and then the median and the longest time."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--newer", action="store_true")
@@ -96,7 +112,8 @@ def main():
     run(stats.norm(), options.bracket)
     unit = time.process_time() - start
 
-    times, refused = {}, 0
+    times = {}
+    refused = 0
     for name, shapes in [*distcont, *distdiscrete, *HARD]:
         if not isinstance(name, str) or name not in (options.names or [name]):
             continue
@@ -108,21 +125,20 @@ def main():
             continue
         start = time.process_time()
         try:
-            *found, width = run(given, options.bracket)
+            outcome = run(given, options.bracket)
         except InputError as error:
-            found, width, refused, notes = None, None, refused + 1, [f"refused: {error}"]
+            outcome = None
+            refused += 1
+            note = f"refused: {error}"
         times[label] = time.process_time() - start
-        if found:
-            notes = [*["no variance"] * (not found[1]), *differences(law, *found)]
-        print(
-            f"{label:44} {times[label] / unit:6.1f} {f'{width:.3f}' if width else '':>8}  {'; '.join(notes)}",
-            flush=True,
-        )
+        if outcome:
+            note = "; ".join(remarks(law, outcome))
+        width = f"{outcome.width:.3f}" if outcome and outcome.width else ""
+        print(f"{label:44} {times[label] / unit:6.1f} {width:>8}  {note}", flush=True)
     slowest = max(times, key=times.get)
+    median = np.median(list(times.values()))
     print(f"{len(times)} laws, {refused} refused. The normal law takes {unit:.2f} s.")
-    print(
-        f"Median {np.median(list(times.values())) / unit:.1f} times that; {slowest} {times[slowest] / unit:.1f} times."
-    )
+    print(f"Median {median / unit:.1f} times that; {slowest} {times[slowest] / unit:.1f} times.")
 
 
 if __name__ == "__main__":
