@@ -1,4 +1,7 @@
-"""Features' laws against closed forms: entropy, slow quantiles, scipy's newer classes, far tails, spikes and jumps."""
+"""Features' laws against closed forms.
+
+The cases are entropy, slow quantiles, scipy's newer classes, far tails, spikes and jumps.
+"""
 
 import numpy as np
 import pytest

@@ -54,6 +54,7 @@ def page_html(blocks: Iterable[Block]) -> str:
 
 
 def _html(block: Block) -> str:
+    """One block as a table, as paragraphs, or as preformatted text."""
     if isinstance(block, Grid):
         caption = _tagged("caption", [block.title]) if block.title else ""
         head = f"<thead><tr>{_tagged('th', block.header)}</tr></thead>"

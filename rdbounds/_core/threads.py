@@ -33,6 +33,7 @@ class _Keeper(threading.Thread):
 
 @contextmanager
 def _kept_to_one_thread(libraries: Any) -> Iterator[None]:
+    """Limit these libraries within the block. Any thread may leave it."""
     keeper = _Keeper(libraries)
     keeper.start()
     try:

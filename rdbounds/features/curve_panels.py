@@ -82,6 +82,7 @@ def integrate_curve(
 
 
 def _require_tails(law: Law) -> None:
+    """Refuse a law with an unbounded tail that is not accurate far enough out."""
     for reach, end in zip(law.reach, law.support, strict=True):
         if reach < _LEAST_REACH and np.isinf(end):
             cause = "its tails are lost before their probability falls to one in a million"

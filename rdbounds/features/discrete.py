@@ -62,6 +62,7 @@ class Discrete(Feature):
         return pool_ranges(self.parts, start, stop)
 
     def bins(self, count: int) -> Bins:
+        """A bin for each level, or for each run of levels if there are more than `count`."""
         low = self.effect.copy()
         high = self.effect.copy()
         low[self._open_ends] = -np.inf
@@ -111,6 +112,7 @@ class Discrete(Feature):
         return self.all_effect[index]
 
     def coding(self) -> Coding | None:
+        """Labelled levels are ranked as given if they are ordered, and else by their effects."""
         if self.labels is None:
             return None
         if self.ordered:

@@ -154,10 +154,7 @@ def integrated(terms: Sequence[Term], features: Mapping[int, Feature], additive:
 
     disagreement = np.abs(fine.variances - coarse.variances)
     for k, term in enumerate(terms):
-        fine_range = fine.highest[k] - fine.lowest[k]
-        coarse_range = coarse.highest[k] - coarse.lowest[k]
-        is_bounded = math.isclose(fine_range, coarse_range, rel_tol=0.09)
-        if disagreement[k] > _UNSETTLED * fine.variances[k] and not is_bounded:
+        if disagreement[k] > _UNSETTLED * fine.variances[k] and not _is_bounded(k, fine, coarse):
             raise _not_convergent(term)
 
     exact = np.array([feature.variance for feature in features.values()])
@@ -174,6 +171,13 @@ def integrated(terms: Sequence[Term], features: Mapping[int, Feature], additive:
         cause = "has a spike, or nearly cancels other terms, so that Var f does not converge"
         raise InputError(terms[disagreement[: len(terms)].argmax()].name, cause)
     return fine
+
+
+def _is_bounded(k: int, fine: Grid, coarse: Grid) -> bool:
+    """Whether part k has about the same range on both grids, though the fine one goes further."""
+    fine_range = fine.highest[k] - fine.lowest[k]
+    coarse_range = coarse.highest[k] - coarse.lowest[k]
+    return math.isclose(fine_range, coarse_range, rel_tol=0.09)
 
 
 def _not_convergent(part: Term) -> InputError:
@@ -248,6 +252,7 @@ def _covariances(parts: list[Term], tables: list[Array], rules: dict[int, Rule])
     """The sum of the covariances of all pairs of parts, from their centred values on the grid."""
 
     def mean_given(shared: list[int], k: int) -> Array:
+        """The mean of part k at each combination of the shared features' nodes."""
         features = parts[k].features
         table = np.moveaxis(tables[k], [features.index(j) for j in shared], range(len(shared)))
         for j in reversed(features):

@@ -101,17 +101,13 @@ def tabulate(
     panels, quality = settled_panels(logpdf, axis, bulks, budget, rarity)
     error = float(quality.error.sum())
 
-    u, logs, weights = _strips(panels, quality.mass)
+    strips = _strips(panels, quality.mass)
     outside, decay = _beyond_the_panels(panels)
-    mass = weights.sum(axis=0)
+    mass = strips.weights.sum(axis=0)
     total = float(mass.sum() + outside.sum())
-    rise = logs[2] - logs[0]
-    edges = np.append(u[0], u[2, -1])
-
-    # The entropy is the mean of −log density, where the density is that of x.
-    surprise = axis.log_stretch(u) - logs + math.log(total)
-    surprise_at_ends = np.array([surprise[0, 0], surprise[-1, -1]])
-    entropy = float(((weights * surprise).sum() + outside @ surprise_at_ends) / total)
+    rise = strips.logs[2] - strips.logs[0]
+    edges = np.append(strips.u[0], strips.u[2, -1])
+    entropy = _entropy(axis, strips, outside, total)
     mass_in_doubt = error + abs(total - 1) + outside @ (1 + 1 / decay)
 
     return DensityTable(
@@ -126,6 +122,13 @@ def tabulate(
         entropy=entropy,
         entropy_error=mass_in_doubt * (40 + abs(entropy)),
     )
+
+
+def _entropy(axis: Axis, strips: _Strips, outside: Array, total: float) -> float:
+    """The mean of −log density of x, over the strips and the mass `outside` their two ends."""
+    surprise = axis.log_stretch(strips.u) - strips.logs + math.log(total)
+    surprise_at_ends = np.array([surprise[0, 0], surprise[-1, -1]])
+    return float(((strips.weights * surprise).sum() + outside @ surprise_at_ends) / total)
 
 
 def _strip_counts(panels: Panels, mass: Array) -> Array:

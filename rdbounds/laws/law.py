@@ -105,6 +105,7 @@ def _reach(rungs: Array, end: float) -> float:
 
 @lru_cache(maxsize=64)
 def _named(name: str, **shapes: float) -> Standard:
+    """The checked standard form of a law that scipy.stats has by name."""
     from scipy import stats
 
     if name == "vonmises":

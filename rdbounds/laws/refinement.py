@@ -77,6 +77,7 @@ def refine(
 
 
 def _try_halving(quadrature: Quadrature, low: Array, middle: Array, high: Array) -> _Trial:
+    """Integrate each panel whole, and as its two halves on either side of `middle`."""
     count = len(low)
     parts, values = quadrature.integrate(
         np.concatenate([low, low, middle]), np.concatenate([high, middle, high])

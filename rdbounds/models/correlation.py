@@ -84,6 +84,7 @@ def _check_entries(matrix: Array) -> None:
 
 
 def _check_positive_definite(matrix: Array) -> None:
+    """Refuse a matrix whose smallest eigenvalue is negative, or is 0 up to rounding."""
     eigenvalues = np.linalg.eigvalsh(matrix)
     smallest = eigenvalues[0]
     if smallest <= 1e-14 * eigenvalues[-1]:

@@ -99,6 +99,7 @@ def _dimension(d: int) -> int:
 
 
 def _rescaled(beta: Array, norm: float | None) -> Array:
+    """The coefficients, scaled to this Euclidean norm if one is given."""
     if norm is None:
         return beta
     norm = checks.number("norm", norm, 0, checks.MAX_MAGNITUDE)

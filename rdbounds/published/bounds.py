@@ -45,6 +45,7 @@ class Bound(Graded):
         return self._allocate()
 
     def to_dict(self) -> dict[str, Any]:
+        """The bound as plain data. JSON has no infinity, so an infinite rate is None."""
         data = {key: np.asarray(getattr(self, key)).tolist() for key in _BY_SIZE}
         if np.isinf(self.rate_bits).any():
             data["rate_bits"] = None

@@ -5,6 +5,7 @@ same on either scale. See "The three general bounds" in docs/proofs/published-bo
 """
 
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
@@ -19,6 +20,10 @@ from rdbounds.published.problem import slope_problem
 _STEPS = 4096
 _PARTS = 64
 _LENGTHS = np.arange(1, _PARTS + 1) / _PARTS
+#: The boxes that are tried: each `length_weight` of `_candidate`, with each `least_rise` as a share
+#: of the largest rise.
+_LENGTH_WEIGHTS = np.geomspace(1, 64, 13)
+_RISE_SHARES = np.array([0, 0.01, 0.1, 0.3, 0.6, 0.9, 2])
 
 
 def why_no_slopes(model: Model) -> str | None:
@@ -57,11 +62,8 @@ def choose_slopes(model: FullModel, n: int, sigma2: float) -> SlopeModel:
     families = model.families()
     slopes = [_least_slopes(family.shape) for family in families]
     largest_rise = max(map(_largest_rise, families, slopes))
-    candidates = (
-        _candidate(model.d, families, slopes, length_weight, least_rise)
-        for length_weight in np.geomspace(1, 64, 13)
-        for least_rise in largest_rise * np.array([0, 0.01, 0.1, 0.3, 0.6, 0.9, 2])
-    )
+    settings = product(_LENGTH_WEIGHTS, largest_rise * _RISE_SHARES)
+    candidates = (_candidate(model.d, families, slopes, *setting) for setting in settings)
 
     def bound(candidate: SlopeModel) -> float:
         problem = slope_problem(candidate)

@@ -1,8 +1,10 @@
 """The coordinates of a rate-distortion problem, which are bits or lines, and their closed forms.
 
 At a slope α, each coordinate minimises D_j + α·R_j on its own ("Methods" in
-docs/proofs/published-bounds.md). Its *cap* is its distortion at rate 0. Slopes are passed as
-log α, since α spans more than the range of a float. Rates are in nats.
+docs/proofs/published-bounds.md, where α is called the multiplier). A *bit* is a feature with two
+levels, and a *line* is a continuous feature with a straight component. A coordinate's *cap* is its
+distortion at rate 0, and a bit's *strength* is β²/α. Slopes are passed as log α, since α spans
+more than the range of a float. Rates are in nats.
 """
 
 import math
@@ -86,6 +88,7 @@ class BitCurve:
     fourths: float
 
     def at(self, log_slope: float) -> Point:
+        """The totals at this slope: the strong bits one by one, and the weak from their sums."""
         delta, entropy_left = _flip_chance(_strength(self.weight, log_slope))
         active = delta < self.pi
         rate = float(((self.full_rate - entropy_left) * active).sum())
@@ -176,6 +179,7 @@ class LineSource:
         return np.exp(self._sorted)
 
     def at(self, log_slope: float) -> Point:
+        """The totals at this slope. A line whose cap is below the level adds no rate."""
         log_level = log_slope - math.log(2)
         idle = int(np.searchsorted(self._sorted, log_level))
         active = len(self._sorted) - idle

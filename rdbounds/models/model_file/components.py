@@ -115,6 +115,7 @@ def _histogram(law: Any) -> Any:
 
 
 def _levels(entry: Entry) -> Levels:
+    """The law given by the entry's `levels`, `probabilities` and `ordered`."""
     if "marginal" in entry:
         raise InputError("levels", "and marginal both give the feature's law; keep one")
     mass = numbers("probabilities", entry["probabilities"]) if "probabilities" in entry else None

@@ -53,6 +53,7 @@ def _entry(component: Component, name: str) -> Entry:
 
 
 def _phi_entry(phi: Any, name: str) -> Entry:
+    """The `table`, `slope` or `polynomial` key for a component. Other functions are refused."""
     if isinstance(phi, PiecewiseLinear):
         return {"table": {"x": phi.x, "y": phi.y}}
     if not isinstance(phi, Polynomial):

@@ -52,6 +52,7 @@ def load_model(path: PathLike) -> AdditiveModel:
 
 
 def _model(document: Entry) -> AdditiveModel:
+    """The model that a parsed file describes."""
     _check_outline(document)
     settings = _settings(document)
     entries = enumerate(document.get("interaction", []), 1)
