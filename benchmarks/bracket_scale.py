@@ -1,4 +1,4 @@
-"""The bracket at n = 1e12 and at d = 1e5: its width, its cost in random-forest fits, and its memory."""
+"""The bracket at n = 1e12 and at d = 1e5: its width, cost in random-forest fits, and memory."""
 
 import resource
 import time
@@ -25,13 +25,12 @@ CASES = {
 
 
 def measure(name, n):
+    """The bracket's width, its CPU seconds, and this process's peak memory in megabytes."""
     start = time.process_time()
-    ratio = rd.bracket(CASES[name](), n=n, empty_leaf="zero").ratio
-    return (
-        ratio,
-        time.process_time() - start,
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
-    )
+    width = rd.bracket(CASES[name](), n=n, empty_leaf="zero").ratio
+    cost = time.process_time() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return width, cost, peak
 
 
 if __name__ == "__main__":

@@ -46,10 +46,11 @@ def report(name, columns, path, record, forest):
 def brackets(row, sizes):
     """The row's brackets at these sample sizes, in a list for each of two rules."""
     model = stated(row)
-    return [
-        [rd.bracket(model, n=n, sigma2=row["sigma2"], empty_leaf=rule) for n in sizes]
-        for rule in ("zero", "ancestor")
-    ]
+    columns = []
+    for rule in ("zero", "ancestor"):
+        column = [rd.bracket(model, n=n, sigma2=row["sigma2"], empty_leaf=rule) for n in sizes]
+        columns.append(column)
+    return columns
 
 
 if __name__ == "__main__":
@@ -67,17 +68,11 @@ if __name__ == "__main__":
         path = Path(folder, "proof.json")
         for row in (row for row in BUDGET_MODELS if row["model"] != "sine"):
             budgets = [rd.leaf_budget(stated(row), leaves=leaves) for leaves in (8, 32, 256)]
-            report(
-                label(row), [*brackets(row, (100, 1000, 100_000)), budgets], path, record, forest
-            )
+            columns = [*brackets(row, (100, 1000, 100_000)), budgets]
+            report(label(row), columns, path, record, forest)
         for row in HARD:
-            report(
-                f"{label(row)} n={row['n']:,}",
-                [*brackets(row, [row["n"]]), []],
-                path,
-                record,
-                forest,
-            )
+            columns = [*brackets(row, [row["n"]]), []]
+            report(f"{label(row)} n={row['n']:,}", columns, path, record, forest)
     del record["seconds"]
     print(f"\nThe largest file has {max(record.pop('bytes')):,} bytes.")
     print(f"The ceilings agree to {max(record.pop('ceiling')):.1e}.")

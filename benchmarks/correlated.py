@@ -29,16 +29,20 @@ OTHERS = [
 
 
 def measure(law, beta, pattern, rho, n, sigma2, forest):
-    start, matrix = time.perf_counter(), patterned(pattern, rho, len(beta))
+    """Print one model's row: the width of its bracket, and the cost in random-forest fits."""
+    start = time.perf_counter()
+    matrix = patterned(pattern, rho, len(beta))
     if law == "bits":
         model = rd.BooleanModel(beta, correlation=matrix)
     else:
         model = rd.LinearModel(beta, LAWS[law], correlation=matrix)
-    found = rd.bracket(model, n=n, sigma2=sigma2, empty_leaf="cell_mean")
+    bracket = rd.bracket(model, n=n, sigma2=sigma2, empty_leaf="cell_mean")
     cost = (time.perf_counter() - start) / forest
-    shown = ", ".join(f"{value:.2g}" for value in beta[:3]) + ", …" * (len(beta) > 3)
+    shown = ", ".join(f"{value:.2g}" for value in beta[:3])
+    if len(beta) > 3:
+        shown += ", …"
     setting = f"{len(beta)} {law} | {shown} | {pattern}:{rho} | {n:,} | {sigma2}"
-    print(f"| {setting} | {found.ratio:.3f} | {cost:.1f} |", flush=True)
+    print(f"| {setting} | {bracket.ratio:.3f} | {cost:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What `rdbounds predict` costs on a million rows, in processor time, against `pandas.read_csv` of the same file."""
+"""The CPU time of `rdbounds predict` on a million rows, against `pandas.read_csv` of the file."""
 
 import tempfile
 import time
@@ -17,12 +17,12 @@ def numbers(rng, rows):
 
 
 def houses(rng, rows):
-    region, day, garage = (
-        rng.integers(4, size=rows),
-        rng.integers(700, size=rows),
-        rng.random(rows) < 0.5,
-    )
-    area, cost = rng.uniform(30, 200, rows).round(1), rng.uniform(500, 5000, rows).round(2)
+    """A table with text, missing values, dates, and a yes/no column."""
+    region = rng.integers(4, size=rows)
+    day = rng.integers(700, size=rows)
+    garage = rng.random(rows) < 0.5
+    area = rng.uniform(30, 200, rows).round(1)
+    cost = rng.uniform(500, 5000, rows).round(2)
     columns = {
         "region": np.array(["North", "South", "East", "West"])[region],
         "area": np.where(rng.random(rows) < 0.02, np.nan, area),
@@ -44,7 +44,8 @@ def seconds(work, *arguments):
 if __name__ == "__main__":
     rng = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
-        tree, rows = Path(folder, "tree.json"), Path(folder, "rows.csv")
+        tree = Path(folder, "tree.json")
+        rows = Path(folder, "rows.csv")
         for table in (numbers, houses):
             rd.fit(table(rng, 1000), "y", leaves=32).tree.save(tree)
             table(rng, 1_000_000).drop(columns="y").to_csv(rows, index=False)
