@@ -20,7 +20,7 @@ RIGOURS = ("exact", "quadrature", "statistical")
 CONFIDENCE = 0.99
 
 
-def _unregistered(result: Any, *more: Any) -> Any:
+def _unregistered(result: Any, *more: Any, **options: Any) -> Any:
     raise TypeError(f"{type(result).__name__} cannot be shown in this way")
 
 

@@ -24,7 +24,8 @@ _BODY = logit(np.arange(1, 256) / 256)
 
 def panel_edges(lower: float = LEAST_HALVINGS, upper: float = LEAST_HALVINGS) -> Array:
     """Panels of equal mass, and then ever smaller ones, this many halvings into the two tails."""
-    edges = [[-np.inf, np.inf], _lower_tail_edges(lower), _BODY, -_lower_tail_edges(upper)]
+    ends = np.array([-np.inf, np.inf])
+    edges = [ends, _lower_tail_edges(lower), _BODY, -_lower_tail_edges(upper)]
     return np.unique(np.concatenate(edges))
 
 
