@@ -355,7 +355,7 @@ def test_a_saved_model_loads_as_the_same_function(tmp_path):
         )
     assert rd.load_model(SAMPLE).evaluate([[0.5, 1, 1, 0]]) == [5.5]
     rd.save_model(rd.InteractionModel([IDLE]), tmp_path / "model.toml")
-    assert "version = 1" in (tmp_path / "model.toml").read_text()
+    assert "version = 3" in (tmp_path / "model.toml").read_text()
 
 
 @pytest.mark.parametrize(
