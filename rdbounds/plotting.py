@@ -12,9 +12,14 @@ from rdbounds.fitting.result import Fit
 from rdbounds.models import Model, SlopeModel
 from rdbounds.oracle.analysis import Analysis, analyze
 from rdbounds.published.bounds import Bound, rate_distortion_bound, slope_bound
-from rdbounds.report import simulation_plot  # noqa: F401 (it registers `Simulation.plot`)
-from rdbounds.report.bound_plots import draw_allocation, draw_profiles, draw_rate, draw_risk
-from rdbounds.report.error_plots import draw_fit
+from rdbounds.report.bound_plots import (
+    draw_allocation,
+    draw_budgets,
+    draw_profiles,
+    draw_rate,
+    draw_risk,
+)
+from rdbounds.report.fit_plot import draw_fit
 from rdbounds.report.tree_plot import draw_tree
 from rdbounds.scoring.result import TreeScore
 from rdbounds.trees import Tree, as_tree
@@ -23,10 +28,13 @@ from rdbounds.trees import Tree, as_tree
 def plot_risk(analysis: Analysis, *, ax: Any = None) -> Any:
     """Plot the brackets, the published lower bounds and Var f against n, on log axes.
 
+    An analysis that has leaves or depths but no n is plotted against those instead. So is one that
+    has several of them and a single n.
+
     Parameters
     ----------
     analysis : Analysis
-        The result of `analyze`, best at several sizes.
+        The result of `analyze`, best with several sample sizes, numbers of leaves or depths.
     ax : matplotlib Axes, optional
         Where to draw. By default on a new figure from pyplot.
 
@@ -42,7 +50,14 @@ def plot_risk(analysis: Analysis, *, ax: Any = None) -> Any:
     >>> rd.plot_risk(analysis, ax=Figure().add_subplot()).get_xscale()
     'log'
     """
-    return draw_risk(_checked_analysis(analysis), ax)
+    if not isinstance(analysis, Analysis):
+        kind = type(analysis).__name__
+        raise InputError("analysis", f"must be what `analyze` returns; got {kind}")
+    if analysis.results and not analysis.sweeps_tree_size:
+        return draw_risk(analysis, ax)
+    if analysis.leaf_budgets or analysis.depth_budgets:
+        return draw_budgets(analysis, ax)
+    raise InputError("analysis", "must have at least one n, number of leaves or depth")
 
 
 def plot_rate(model: Model, *, n: int, sigma2: float | None = None, ax: Any = None) -> Any:
@@ -143,12 +158,12 @@ def plot_profiles(
         raise InputError(
             "models", f"must be a non-empty dict from a name to a model; got {models!r}"
         )
+    sizes = checks.sample_sizes(n)
     analyses = {}
     for name, model in models.items():
-        analysis = analyze(
-            model, n=n, sigma2=sigma2, method="kkt", bracket=bracket, empty_leaf="ancestor"
+        analyses[name] = analyze(
+            model, n=sizes, sigma2=sigma2, method="kkt", bracket=bracket, empty_leaf="ancestor"
         )
-        analyses[name] = _checked_analysis(analysis)
     return draw_profiles(analyses, ax)
 
 
@@ -218,12 +233,3 @@ def plot_tree(tree: Tree | TreeScore, *, max_depth: int | None = None, ax: Any =
 def _published_bound(model: Model, n: int, sigma2: float | None) -> Bound:
     solve = slope_bound if isinstance(model, SlopeModel) else rate_distortion_bound
     return solve(model, n=checks.whole("n", n), sigma2=sigma2, method="kkt")
-
-
-def _checked_analysis(analysis: Any) -> Analysis:
-    if not isinstance(analysis, Analysis) or not analysis.results:
-        raise InputError(
-            "analysis",
-            f"must be a result of analyze with at least one n; got {type(analysis).__name__}",
-        )
-    return analysis

@@ -15,9 +15,9 @@ from rdbounds.fitting.result import Fit
 from rdbounds.learners.cart import MIN_LEAF
 from rdbounds.models import save_model
 from rdbounds.report import figure
-from rdbounds.report.error_plots import draw_fit
 from rdbounds.report.fit import fit_text, remarks
 from rdbounds.report.fit_details import model_checks
+from rdbounds.report.fit_plot import draw_fit
 
 
 @click.command(

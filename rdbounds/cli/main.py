@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from rdbounds._core import InputError, MissingExtra, SolverError, printable
-from rdbounds.cli import bounds, fit, score, simulate, smooth, trees
+from rdbounds.cli import bounds, fit, score, simulate, smooth, trees, verify
 from rdbounds.version import __version__
 
 FAILED = 1
@@ -64,7 +64,7 @@ _COMMANDS = (
     bounds.linear,
     bounds.additive,
     simulate.simulate_command,
-    bounds.verify_command,
+    verify.verify_command,
     fit.fit_command,
     trees.predict_command,
     score.score_command,
@@ -78,11 +78,13 @@ _HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 @click.group(cls=Commands, commands=_COMMANDS, context_settings=_HELP)
 @click.version_option(__version__, prog_name="rdbounds")
 def cli() -> None:
-    """How well can the best regression tree do on an additive model with n samples?
+    """How well can the best possible regression tree do, on a model or on a table?
 
     \b
-    Example:
+    Examples:
       rdbounds boolean --beta 1,0.5,0.25 --n 1000
+      rdbounds additive --model friedman1 --depth 3
+      rdbounds fit data.csv --target y --depth 3
     """
 
 

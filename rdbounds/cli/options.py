@@ -1,5 +1,6 @@
 """The options that commands share, the checks on outputs, and lists of numbers as people type."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 import click
 import numpy as np
 
-from rdbounds._core import InputError, check_folder, checks, paragraph
+from rdbounds._core import InputError, check_folder, checks, paragraph, printable
 from rdbounds.data.spelling import CHOICES
 from rdbounds.report.figure import check_path
 
@@ -94,6 +95,11 @@ def warn(texts: Iterable[str], label: str = "Warning: ") -> None:
         click.echo(paragraph(text, label), err=True)
 
 
+def warn_in_one_line(text: str) -> None:
+    """Print a warning on standard error, without wrapping it."""
+    click.echo(f"Warning: {printable(text)}", err=True)
+
+
 def check_outputs(given: dict[str, Any], **inputs: Any) -> None:
     """Refuse, before any work, an output that could not be written or would replace a file in use.
 
@@ -127,7 +133,7 @@ def _is_same_file(target: Path, other: str | Path) -> bool:
     return str(target) == os.path.realpath(other)
 
 
-def refuse(given: dict[str, Any], keys: tuple[str, ...], why: str) -> None:
+def refuse(given: dict[str, Any], keys: Iterable[str], why: str) -> None:
     """Stop if any of these options was given. The message is the option, followed by `why`."""
     for key in keys:
         if given[key] is not None:
@@ -160,24 +166,28 @@ def _has_comma_within_a_number(body: str) -> bool:
 
 
 def real(name: str, word: str) -> float:
-    """One entry of a list of numbers."""
+    """One number, which may have a typeset minus sign."""
     try:
-        return float(word)
+        return float(word.replace("−", "-"))
     except ValueError:
-        raise InputError(name, f"must hold numbers; got {word!r}") from None
+        raise InputError(name, f"has {word!r} where a number should be") from None
 
 
 def _numbers(name: str, text: str) -> list[float]:
     return [real(name, word) for word in words(name, text)]
 
 
-def _whole(name: str, word: str) -> int:
+def _whole(name: str, word: str, least: int = 1) -> int:
     """A whole number such as 1000 or 1e6. It is read exactly, as a float rounds above 2^53."""
-    checks.number(name, real(name, word), 1, checks.MAX_SAMPLES)
+    try:
+        rough = float(word)
+    except ValueError:
+        raise InputError(name, f"must be a whole number; got {word!r}") from None
+    checks.number(name, rough, least, checks.MAX_SAMPLES)
     value = Decimal(word)
     if value != value.to_integral_value():
         raise InputError(name, f"must be a whole number; got {word}")
-    return checks.whole(name, int(value))
+    return checks.whole(name, int(value), least)
 
 
 def _count(name: str, text: str) -> int:
@@ -185,37 +195,37 @@ def _count(name: str, text: str) -> int:
     first, *others = words(name, text)
     if others:
         raise InputError(name, f"takes one whole number, not a list; got {text!r}")
-    try:
-        float(first)
-    except ValueError:
-        raise InputError(name, f"must be a whole number; got {text!r}") from None
     return _whole(name, first)
 
 
-def _whole_numbers(name: str, text: str, what: str) -> list[int]:
-    """A list of whole numbers, in which START:STOP[:COUNT] stands for a log-spaced range."""
+def _whole_numbers(name: str, text: str, step: int) -> list[int]:
+    """A list of whole numbers, in which START:STOP[:COUNT] stands for a log-spaced range.
+
+    In a range without a COUNT, each number is about `step` times the one before.
+    """
     values: list[int] = []
     for word in words(name, text):
         if ":" in word:
-            values += _range(name, word)
+            values += _range(name, word, step)
         else:
             values.append(_whole(name, word))
         if len(values) > MAX_SIZES:
-            raise InputError(name, f"must give at most {MAX_SIZES:,} {what}")
+            raise InputError(name, f"must give at most {MAX_SIZES:,} values")
     if re.fullmatch(r"\d{1,2},\d{3}", text):
-        reading = f"read {name} {text} as the two sizes {values[0]} and {values[1]}"
-        advice = f"for the single size, write {text.replace(',', '')}"
-        click.echo(f"Warning: {reading}; {advice}.", err=True)
+        reading = f"{name} {text} is read as the two values {values[0]} and {values[1]}"
+        advice = f"for a single one, write {text.replace(',', '')}"
+        warn_in_one_line(f"{reading}; {advice}.")
     return values
 
 
-def _range(name: str, word: str) -> list[int]:
-    """The numbers of START:STOP[:COUNT]. Without a COUNT there is one for each power of ten."""
+def _range(name: str, word: str, step: int) -> list[int]:
+    """The numbers of START:STOP[:COUNT]. Without a COUNT there is one for each power of `step`."""
     parts = word.split(":")
     if len(parts) > 3:
         raise InputError(name, f"must give a range as START:STOP or START:STOP:COUNT; got {word!r}")
     start, stop, *given_count = (_whole(name, part) for part in parts)
-    count = given_count[0] if given_count else max(2, round(np.log10(stop / start)) + 1)
+    powers = round(math.log(stop / start, step))
+    count = given_count[0] if given_count else max(2, powers + 1)
     if stop <= start or not 2 <= count <= MAX_SIZES:
         rule = f"must have START < STOP and a COUNT of 2 to {MAX_SIZES:,} in a range"
         raise InputError(name, f"{rule}; got {word!r}")
@@ -223,6 +233,20 @@ def _range(name: str, word: str) -> list[int]:
     # The last digits of a large power of ten are only rounding errors.
     inner = [round(float(f"{size:.13g}")) for size in spaced]
     return sorted({start, stop, *(size for size in inner if start < size < stop)})
+
+
+def _depths(name: str, text: str) -> list[int]:
+    """A list of depths, in which START:STOP stands for every depth from one to the other."""
+    depths: list[int] = []
+    for word in words(name, text):
+        ends = [_whole(name, part, least=0) for part in word.split(":")]
+        if len(ends) > 2 or ends[0] > ends[-1]:
+            raise InputError(name, f"must give a range as START:STOP, such as 1:4; got {word!r}")
+        listed = range(ends[0], ends[-1] + 1)
+        if len(depths) + len(listed) > MAX_SIZES:
+            raise InputError(name, f"must give at most {MAX_SIZES:,} values")
+        depths += listed
+    return depths
 
 
 class _Typed(click.ParamType):
@@ -240,17 +264,19 @@ class _Typed(click.ParamType):
 
 #: One whole number.
 COUNT = _Typed("count", _count)
-#: Lists of real numbers, of whole numbers such as 4,8,16, and of sample sizes.
+#: Lists of real numbers, of numbers of leaves, of sample sizes and of depths.
 NUMBERS = _Typed("numbers", _numbers)
-COUNTS = _Typed("counts", partial(_whole_numbers, what="numbers"))
-SIZES = _Typed("sizes", partial(_whole_numbers, what="sample sizes"))
+COUNTS = _Typed("counts", partial(_whole_numbers, step=2))
+SIZES = _Typed("sizes", partial(_whole_numbers, step=10))
+DEPTHS = _Typed("depths", _depths)
+_LIST_TYPES = (NUMBERS, COUNTS, SIZES, DEPTHS)
 
 
 class ListCommand(click.Command):
     """A command whose list options take several words, even negative: --beta 1 -0.5 0.25."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        lists = [option for option in self.params if option.type in (NUMBERS, COUNTS, SIZES)]
+        lists = [option for option in self.params if option.type in _LIST_TYPES]
         flags = {flag for option in lists for flag in option.opts}
         return super().parse_args(ctx, _with_lists_joined(args, flags))
 

@@ -9,9 +9,18 @@ import click
 from rdbounds._core import json_text, printable
 from rdbounds.cli import model_options
 from rdbounds.cli.model_options import BETA_KEYS
-from rdbounds.cli.options import COUNT, FILE, NUMBERS, SIZES, ListCommand, check_outputs, refuse
+from rdbounds.cli.options import (
+    COUNT,
+    FILE,
+    NUMBERS,
+    SIZES,
+    ListCommand,
+    check_outputs,
+    refuse,
+    warn_in_one_line,
+)
 from rdbounds.cli.pictures import write_plot
-from rdbounds.models import BENCHMARK_MODELS, FullModel, benchmark_model, load_model
+from rdbounds.models import FullModel
 from rdbounds.report.figure import ignore_backend, save
 from rdbounds.report.simulation import figure_text, simulation_csv, simulation_text
 from rdbounds.report.simulation_plot import draw_paper_figure
@@ -33,7 +42,7 @@ _MODEL_KEYS = (*BETA_KEYS, "pi", "marginal", "correlation", "product")
 @click.command(
     "simulate", cls=ListCommand, short_help="Measure real learners on a model, beside the bracket."
 )
-@click.option("--model", type=FILE, help="A TOML model file, or friedman1, friedman2 or friedman3.")
+@model_options.model_option
 @model_options.beta_options
 @click.option("--pi", type=NUMBERS, help="Make the features 0/1, with this P(feature = 1).")
 @model_options.marginal_option
@@ -127,10 +136,7 @@ def _model(given: dict[str, Any]) -> FullModel:
     """The model that --model names, or that the options for coefficients and features describe."""
     if given["model"] is not None:
         refuse(given, _MODEL_KEYS, "cannot go with --model")
-        path = given["model"]
-        if str(path) in BENCHMARK_MODELS and not path.exists():
-            return benchmark_model(str(path))
-        return load_model(path)
+        return model_options.named_model(given["model"])
     if all(given[key] is None for key in BETA_KEYS):
         raise click.UsageError(
             "give --figure, --model, or coefficients with --beta, --beta-file or --profile"
@@ -146,7 +152,7 @@ def _print_warnings(simulations: Sequence[Simulation]) -> None:
     """Print each distinct warning once, on standard error."""
     warnings = [warning for simulation in simulations for warning in simulation.warnings]
     for warning in dict.fromkeys(warnings):
-        click.echo(f"Warning: {printable(warning)}", err=True)
+        warn_in_one_line(warning)
 
 
 def _output(result: Simulation | PaperFigure, as_json: bool, as_csv: bool) -> str:

@@ -21,6 +21,7 @@ from rdbounds._core import (
 )
 from rdbounds.models import FullModel, Model, full_model
 from rdbounds.oracle.bracket import Bracket, Ends, LeafBudget, bracket_of, leaf_budget
+from rdbounds.oracle.depth_budget import DepthBudget, depth_budget
 from rdbounds.oracle.sample_size import SampleSize, sample_size_of
 from rdbounds.oracle.theorems import Published, published_bounds
 from rdbounds.published.bounds import METHODS, Bound
@@ -56,6 +57,8 @@ class Analysis(Result):
     warnings: tuple[str, ...]
     #: A bracket for each number of leaves that was asked for.
     leaf_budgets: tuple[LeafBudget, ...] = ()
+    #: A bracket for each depth that was asked for.
+    depth_budgets: tuple[DepthBudget, ...] = ()
 
     @property
     def leaf_budget(self) -> LeafBudget | None:
@@ -63,9 +66,20 @@ class Analysis(Result):
         return self.leaf_budgets[0] if len(self.leaf_budgets) == 1 else None
 
     @property
+    def depth_budget(self) -> DepthBudget | None:
+        """The bracket for a depth, if exactly one was asked for."""
+        return self.depth_budgets[0] if len(self.depth_budgets) == 1 else None
+
+    @property
+    def sweeps_tree_size(self) -> bool:
+        """Whether it has several numbers of leaves or several depths, but not several n."""
+        several_limits = len(self.leaf_budgets) > 1 or len(self.depth_budgets) > 1
+        return several_limits and len(self.results) <= 1
+
+    @property
     def rigour(self) -> str:
         """The weakest rigour among its parts."""
-        parts: list[object] = [self.sample_size, *self.leaf_budgets]
+        parts: list[object] = [self.sample_size, *self.leaf_budgets, *self.depth_budgets]
         for at_size in self.results:
             parts.extend(at_size.bounds.values())
             parts.extend(at_size.brackets.values())
@@ -82,6 +96,7 @@ class Analysis(Result):
         if self.sample_size:
             document["sample_size"] = self.sample_size.to_dict()
         document |= _budget_entries("leaf_budget", self.leaf_budgets)
+        document |= _budget_entries("depth_budget", self.depth_budgets)
         document |= grade(self.rigour)
         document["warnings"] = list(self.warnings)
         return document
@@ -117,11 +132,14 @@ def analyze(
     target_share: float | None = None,
     min_leaf: float = 1,
     leaves: ArrayLike | None = None,
+    depth: ArrayLike | None = None,
+    effort: float = 1.0,
     progress: bool = False,
 ) -> Analysis:
     """Compute everything that the command line prints for a model.
 
-    Each of `n`, the target and `leaves` asks a question of its own. Give at least one of them.
+    Each of `n`, the target, `leaves` and `depth` asks a question of its own, and does not limit
+    the trees of the others. Give at least one of them.
 
     Parameters
     ----------
@@ -144,14 +162,19 @@ def analyze(
         The samples that each leaf must expect; see `bracket`.
     leaves : int or list of int, optional
         The numbers of leaves, for `leaf_budget`.
+    depth : int or list of int, optional
+        The depths, for `depth_budget`.
+    effort : float
+        A multiple of the usual limit on work in the search for each depth.
     progress : bool
         Show a bar on a terminal.
 
     Returns
     -------
     Analysis
-        It has `results`, with an entry for each n, `sample_size`, `leaf_budgets` and `warnings`.
-        If there is just one leaf budget, it is also `leaf_budget`. Print it for the tables.
+        It has `results`, with an entry for each n, `sample_size`, `leaf_budgets`, `depth_budgets`
+        and `warnings`. A budget that is the only one of its kind is also `leaf_budget` or
+        `depth_budget`. Print the analysis for the tables.
 
     Examples
     --------
@@ -159,6 +182,9 @@ def analyze(
     >>> result = rd.analyze(rd.BooleanModel([1, 0.5]), n=100, method="kkt").results[0]
     >>> list(result.brackets), result.statuses["theorem_b_5"]
     (['ancestor', 'zero'], 'confirmed')
+    >>> analysis = rd.analyze(rd.BooleanModel([1, 1, 1]), depth=[1, 2])
+    >>> [round(budget.lower, 4) for budget in analysis.depth_budgets]
+    [0.5, 0.25]
     """
     if not isinstance(model, Model):
         raise InputError("model", f"must be one of rdbounds' models; got {type(model).__name__}")
@@ -168,8 +194,9 @@ def analyze(
     has_target = target_risk is not None or target_share is not None
     sizes = [] if n is None else checks.sample_sizes(n)
     leaf_counts = _limits("leaves", leaves, least=1)
-    if not (sizes or has_target or leaf_counts):
-        raise InputError("n", "must be given, unless a target risk or a number of leaves is")
+    depths = _limits("depth", depth, least=0)
+    if not (sizes or has_target or leaf_counts or depths):
+        raise InputError("n", "must be given, unless a target risk, leaves or a depth is")
 
     warnings = list(model.warnings)
     try:
@@ -179,6 +206,7 @@ def analyze(
         if bracket:
             warnings.append(f"There is no bracket: {error}.")
 
+    depth_budgets = _depth_budgets(model, depths, effort, progress)
     size = honest.sample_size(target_risk, target_share) if has_target else None
     leaf_budgets = _leaf_budgets(model, leaf_counts, progress)
     bounds = published_bounds(model, sizes, noise, method, finite_variance=variance is not None)
@@ -199,6 +227,7 @@ def analyze(
         sample_size=size,
         warnings=tuple(dict.fromkeys(warnings)),
         leaf_budgets=leaf_budgets,
+        depth_budgets=depth_budgets,
     )
 
 
@@ -213,19 +242,29 @@ def _rules(empty_leaf: str | None, min_leaf: float) -> tuple[str, ...]:
 
 
 def _limits(name: str, given: ArrayLike | None, least: int) -> list[int]:
-    """One whole number or several, as a list. None gives an empty list."""
+    """One whole number or several, as a list without repeats. None gives an empty list."""
     if given is None:
         return []
     values = np.atleast_1d(np.asarray(given, dtype=object))
     if values.ndim != 1 or values.size == 0:
         raise InputError(name, f"must be a whole number or a list of them; got {given!r:.60}")
-    return [checks.whole(name, value, least) for value in values]
+    return list(dict.fromkeys(checks.whole(name, value, least) for value in values))
 
 
 def _leaf_budgets(model: Model, counts: list[int], progress: bool) -> tuple[LeafBudget, ...]:
     """The bracket for each number of leaves."""
-    steps = tracked(counts, "Numbers of leaves", shown=progress and len(counts) > 1)
+    steps = tracked(counts, "Numbers of leaves", shown=progress and bool(counts))
     return tuple(leaf_budget(full_model(model), leaves=count) for count in steps)
+
+
+def _depth_budgets(
+    model: Model, depths: list[int], effort: float, progress: bool
+) -> tuple[DepthBudget, ...]:
+    """The bracket for each depth. Each search shows its own progress."""
+    return tuple(
+        depth_budget(full_model(model), depth=depth, effort=effort, progress=progress)
+        for depth in depths
+    )
 
 
 @dataclass(frozen=True)
@@ -264,17 +303,22 @@ def _with_brackets(
     steps = tracked(sizes, "Brackets", shown=progress and bool(sizes))
     for n, published in zip(steps, bounds, strict=True):
         brackets = {rule: bracket_of(honest.question(n, rule)) for rule in honest.rules}
-        lower_bounds = {
-            theorem: bound.value
-            for theorem, bound in published.items()
-            if bound.value is not None and bound.side == "lower"
-        }
+        lower_bounds = _lower_bounds(published)
         statuses = {}
         if lower_bounds:
             judge = honest.papers_bracket(n, brackets)
             statuses = {theorem: _status(value, judge) for theorem, value in lower_bounds.items()}
         results.append(AtSize(n, published, brackets, statuses))
     return results
+
+
+def _lower_bounds(published: dict[str, Published]) -> dict[str, float]:
+    """The value of each lower bound that applies."""
+    values = {}
+    for theorem, bound in published.items():
+        if bound.side == "lower" and bound.value is not None:
+            values[theorem] = bound.value
+    return values
 
 
 def _status(lower_bound: float, judge: Bracket) -> str:
@@ -306,10 +350,11 @@ def _warnings_at(at_size: AtSize) -> Iterator[str]:
 def widened(analysis: Analysis, **settings: Any) -> Analysis:
     """The analysis over enough sample sizes to draw a curve.
 
-    One that has several sizes is returned as it is. Otherwise `analyze` runs with these settings
-    on four decades around its one size, or around the size that its target needs.
+    One that has several sizes, numbers of leaves or depths is returned as it is. Otherwise
+    `analyze` runs with these settings on four decades around its one size, or around the size that
+    its target needs.
     """
-    if len(analysis.results) > 1:
+    if len(analysis.results) > 1 or analysis.sweeps_tree_size:
         return analysis
     if analysis.results:
         centre = analysis.results[0].n

@@ -1,4 +1,14 @@
-"""Tables, JSON, CSV and plots. Computes nothing. Importing it registers how each result shows itself."""
+"""Tables, JSON, CSV and plots. Nothing is computed here.
 
-from rdbounds.report import analysis_text, display, error_plots, fit, score, simulation  # noqa: F401
+Importing this package registers how each kind of result prints and draws itself.
+"""
+
+from rdbounds.report import (  # noqa: F401
+    analysis_text,
+    display,
+    fit,
+    score,
+    simulation,
+    simulation_plot,
+)
 from rdbounds.smooth import report  # noqa: F401

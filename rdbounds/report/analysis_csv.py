@@ -1,73 +1,95 @@
-"""An analysis as CSV, with one row for each n and quantity."""
+"""An analysis as CSV, with one row for each question and quantity."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rdbounds._core import csv_text, grade
 
+Row = dict[str, Any]
 
-def quantities_csv(
-    own: Sequence[str], rows: Iterable[dict[str, Any]], first: Sequence[str] = ()
-) -> str:
-    """The columns that every command's CSV has, around its own."""
-    return csv_text(
-        (*first, "n", "sigma2", "quantity", "side", "value", *own, "rigour", "confidence"), rows
-    )
+
+def quantities_csv(own: Sequence[str], rows: Iterable[Row], first: Sequence[str] = ()) -> str:
+    """The rows as CSV, with a command's `own` columns among those that every command has."""
+    columns = (*first, "n", "sigma2", "quantity", "side", "value", *own, "rigour", "confidence")
+    return csv_text(columns, rows)
 
 
 def analysis_csv(document: dict[str, Any]) -> str:
-    return quantities_csv(
-        ("status", "method", "distortion", "rate_bits", "leaves", "reason"), _rows(document)
-    )
+    """The CSV for what `Analysis.to_dict` gives. It has a column of depths if any were asked."""
+    columns = ["status", "method", "distortion", "rate_bits", "leaves", "reason"]
+    if _budgets(document, "depth_budget"):
+        columns.insert(columns.index("reason"), "depth")
+    return quantities_csv(columns, _rows(document))
 
 
-def _rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for at in document["results"]:
-        for key, bound in at["bounds"].items():
-            yield {
-                **at,
-                **bound,
-                "quantity": key,
-                **({"status": "asymptotic"} if bound.get("asymptotic") else {}),
-            }
-        for rule, found in at["brackets"].items():
-            yield from ({**at, **row} for row in end_rows(f"bracket_{rule}", found))
-    if budget := document.get("leaf_budget"):
-        yield from ({**row, "leaves": budget["leaves"]} for row in end_rows("leaf_budget", budget))
-    if size := document.get("sample_size"):
-        shared = {key: size.get(key) for key in ("sigma2", "reason", "rigour", "confidence")}
-        yield {**shared, "quantity": "target_risk", "value": size["risk"]}
-        for key, side, leaves in (
-            ("necessary", "lower", "necessary_leaves"),
-            ("sufficient", "upper", "leaves"),
-        ):
-            yield {
-                **shared,
-                "quantity": f"{key}_n",
-                "side": side,
-                "value": size[key],
-                "leaves": size[leaves],
-            }
-        fitted = {
-            "value": size["least_squares"]["n"],
-            "reason": size["least_squares"].get("reason"),
-        }
-        yield {
-            **fitted,
-            "sigma2": size["sigma2"],
-            "quantity": "least_squares_n",
-            "status": "approximate",
-        }
-
-
-def end_rows(name: str, found: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def end_rows(name: str, bracket: dict[str, Any]) -> Iterator[Row]:
+    """A row for a bracket's floor, and one for its ceiling, which also has its tree's leaves."""
     for side in ("lower", "upper"):
-        row = {
+        yield {
             "quantity": f"{name}_{side}",
             "side": side,
-            "value": found[side],
-            "method": found[f"{side}_method"],
+            "value": bracket[side],
+            "method": bracket[f"{side}_method"],
+            "status": None if bracket["rigour"] == "exact" else "numerical",
+            "leaves": bracket.get("tree_leaves", bracket.get("leaves"))
+            if side == "upper"
+            else None,
+            **grade(bracket["rigour"]),
         }
-        status = None if found["rigour"] == "exact" else "numerical"
-        row |= {"status": status, **grade(found["rigour"])}
-        yield row | {"leaves": found["leaves"] if side == "upper" else None}
+
+
+def _rows(document: dict[str, Any]) -> Iterator[Row]:
+    for at_size in document["results"]:
+        for row in _rows_at_size(at_size):
+            yield at_size | row
+    for budget in _budgets(document, "leaf_budget"):
+        for row in end_rows("leaf_budget", budget):
+            yield row | {"leaves": budget["leaves"]}
+    for budget in _budgets(document, "depth_budget"):
+        for row in end_rows("depth_budget", budget):
+            yield row | {"depth": budget["depth"]}
+    if "sample_size" in document:
+        yield from _sample_size_rows(document["sample_size"])
+
+
+def _budgets(document: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    """The one budget under `key`, or the several under its plural."""
+    if key in document:
+        return [document[key]]
+    return list(document.get(f"{key}s", ()))
+
+
+def _rows_at_size(at_size: dict[str, Any]) -> Iterator[Row]:
+    """The published bounds and the brackets for one sample size."""
+    for theorem, bound in at_size["bounds"].items():
+        row = bound | {"quantity": theorem}
+        if bound.get("asymptotic"):
+            row["status"] = "asymptotic"
+        yield row
+    for rule, bracket in at_size["brackets"].items():
+        yield from end_rows(f"bracket_{rule}", bracket)
+
+
+def _sample_size_rows(size: dict[str, Any]) -> Iterator[Row]:
+    """The target, the samples that are necessary and sufficient, and those of least squares."""
+    shared = {key: size.get(key) for key in ("sigma2", "reason", "rigour", "confidence")}
+    yield shared | {"quantity": "target_risk", "value": size["risk"]}
+    yield shared | {
+        "quantity": "necessary_n",
+        "side": "lower",
+        "value": size["necessary"],
+        "leaves": size["necessary_leaves"],
+    }
+    yield shared | {
+        "quantity": "sufficient_n",
+        "side": "upper",
+        "value": size["sufficient"],
+        "leaves": size["leaves"],
+    }
+    yield {
+        "sigma2": size["sigma2"],
+        "quantity": "least_squares_n",
+        "value": size["least_squares"]["n"],
+        "status": "approximate",
+        "reason": size["least_squares"].get("reason"),
+    }

@@ -1,291 +1,257 @@
 """An analysis as a page that reads without the paper at hand."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
-from rdbounds._core import Block, Grid, Remarks, as_page, as_text, listing, number, page_text
-from rdbounds.models import Structure
+from rdbounds._core import (
+    MAX_SAMPLES,
+    Block,
+    Grid,
+    Remarks,
+    as_page,
+    as_text,
+    listing,
+    number,
+    page_text,
+)
 from rdbounds.oracle.analysis import Analysis, AtSize
 from rdbounds.oracle.bracket import Bracket, Ends
 from rdbounds.oracle.sample_size import SampleSize
-from rdbounds.report.display import leaves_text, rigour
+from rdbounds.report.display import OVER_VARIANCE, leaves_text, rigour, share_text
+from rdbounds.report.model_text import model_lines
+from rdbounds.report.published_text import VACUOUS, published_blocks
 
-_NAMES = (
-    "Theorem B.5",
-    "Theorem 5.3",
-    "Lemma 4.1",
-    "Theorem 4.2",
-    "Theorem C.1",
-    "Theorem 5.1",
-    "Proposition 5.2",
-)
-THEOREMS = {name.lower().replace(" ", "_").replace(".", "_"): name for name in _NAMES}
-_SIGNS = {"lower": ">=", "upper": "<="}
 _RULES = {
     "ancestor": "ancestor's mean (real trees)",
     "zero": "zero (the paper)",
     "cell_mean": "its true mean (ideal)",
 }
+_EMPTY_LEAF_PREDICTS = {
+    "ancestor": "the mean of its nearest ancestor that has some",
+    "zero": "zero",
+    "cell_mean": "its true mean",
+}
+#: The headings of the columns that `_ends` fills.
 _ENDS = ["at least", "at most", "of Var f", "leaves"]
-_OVER = "over 100%"
-_VACUOUS = "An upper bound above Var f is vacuous: predicting the mean of f does better."
+_HONEST_TITLE = (
+    "Risk of the best honest tree: no such tree beats the floor, and a real one attains the ceiling"
+)
 _RISK = "Risk is the expected squared error against f; add the noise variance for test MSE."
+_SHOWN_FEATURES = 12
 
 
 @as_text.register
 def analysis_text(analysis: Analysis) -> str:
+    """The page as plain text."""
     return page_text(_page(analysis))
 
 
 @as_page.register
 def _page(analysis: Analysis) -> Iterator[Block]:
-    yield _heading(analysis)
+    """The model, a section for each question that was asked, and what the answers cover."""
+    yield [*model_lines(analysis.model), _setting(analysis)]
     results = analysis.results
     if results and results[0].brackets:
-        first = next(iter(results[0].brackets.values()))
-        yield (shown := _bracket_table(analysis))
-        vacuous = [_VACUOUS] * any(_OVER in cell for row in shown.rows for cell in row)
-        yield Remarks([*_bracket_notes(results), *vacuous, rigour(first)])
-        if len(results) == 1:
-            yield [_tree_summary(first)]
+        yield from _honest_blocks(results, analysis.variance)
     if results:
-        published = (
-            _published_table(analysis)
-            if len(results) == 1
-            else _published_sweep(results, analysis.variance)
-        )
-        applies = any(bound.value is not None for at in results for bound in at.bounds.values())
-        yield published if applies else "No published bound applies."
-        yield Remarks(_published_notes(results, analysis.variance))
-    if size := analysis.sample_size:
-        mse = number(size.risk + size.sigma2, digits=7)
-        yield [
-            f"Samples needed for an excess risk of {_with_share(size.risk, analysis.variance)}, a test MSE of {mse}"
-        ]
-        yield Remarks([*_sample_size(size), rigour(size)])
-    if budget := analysis.leaf_budget:
-        title = f"Risk of the best tree with at most {leaves_text(budget.leaves)}, however it is trained"
-        yield Grid(_ENDS, [_ends(budget, analysis.variance)], ">>>>", title)
-        yield Remarks([*budget.notes, rigour(budget)])
-    yield [_scope(analysis)]
+        yield from published_blocks(results, analysis.variance)
+    if analysis.sample_size:
+        yield from _sample_size_blocks(analysis.sample_size, analysis.variance)
+    if analysis.leaf_budgets:
+        yield from _leaf_blocks(analysis)
+    if analysis.depth_budgets:
+        yield from _depth_blocks(analysis)
+    yield [" ".join(_scope(analysis))]
 
 
-def _scope(analysis: Analysis) -> str:
-    honest: list[Any] = [
-        *(found for at in analysis.results for found in at.brackets.values()),
-        analysis.sample_size,
-    ]
-    least, sentences = next((found.min_leaf for found in honest if found), 1), [_RISK]
-    if analysis.results or analysis.sample_size:
-        whose = f"whose leaves each expect at least {'one sample' if least == 1 else f'{least:g} samples'}"
-        whose = whose if least else "with leaves of any size"
-        sentences.append(
-            f"The figures for n samples bound honest trees (leaf means from n fresh samples) {whose}."
-        )
-    if analysis.leaf_budget:
-        sentences.append(
-            "The figures for a number of leaves bound any tree, ordinary CART included, at any n."
-        )
-        return " ".join(
-            [*sentences, "None speaks of forests, boosting, linear leaves or oblique splits."]
-        )
-    others = "forests, boosting, shrinkage, oblique splits or trees that are not honest"
-    return " ".join([*sentences, f"They say nothing of {others}."])
-
-
-def _ends(found: Ends, variance: float | None) -> list[str]:
-    low, high = _share(found.lower, variance), _share(found.upper, variance)
-    share = low if low == high else f"{low[:-1]}{' to ' if high == _OVER else '-'}{high}"
-    return [
-        number(found.lower, "lower"),
-        number(found.upper, "upper"),
-        share,
-        f"{found.tree.n_leaves:,}",
-    ]
-
-
-def _values(facts: dict[str, Any], key: str) -> str:
-    values = facts.get(key, facts.get(f"{key}_head"))
-    values = values if isinstance(values, list) else [values]
-    shown = ", ".join(value if isinstance(value, str) else f"{value:.10g}" for value in values[:10])
-    return shown + (", ..." if len(values) > 10 or f"{key}_head" in facts else "")
-
-
-def _heading(analysis: Analysis) -> list[str]:
-    facts = analysis.model.describe()
-    count = f"{facts['d']:,} feature{'s' * (facts['d'] != 1)}"
-    joined = "correlated" if analysis.model.structure is Structure.COPULA else "independent"
-    if facts["kind"] == "boolean":
-        lines = [f"Linear model on {joined} 0/1 features: {count}, P(1) = {_values(facts, 'pi')}"]
-    elif facts["kind"] == "linear":
-        laws = _values(facts, "marginal" if "marginal" in facts else "marginals")
-        lines = [f"Linear model on {joined} continuous features: {count}, {laws}"]
-    elif facts["kind"] == "slopes":
-        box = f"q_min = {facts['q_min']:g}, volume = {facts['volume']:g}"
-        lines = [f"Additive model with slopes at least beta: {count}, {box}"]
-    else:
-        lines = [
-            f"{facts['kind'].capitalize()} model on {joined} features: {count} ({_values(facts, 'features')})"
-        ]
-    if "interactions" in facts:
-        lines.append(
-            f"interactions = {listing([':'.join(names) for names in facts['interactions']])}"
-        )
-    elif facts["kind"] != "additive":
-        lines.append(f"beta = {_values(facts, 'beta')}")
-    if analysis.model.structure is Structure.COPULA:
-        between = " to ".join(
-            dict.fromkeys(f"{value:.10g}" for value in facts["correlation_range"])
-        )
-        lines.append(f"correlation = {between}, in a Gaussian copula")
-    setting = [f"n = {analysis.results[0].n:,}"] if len(analysis.results) == 1 else []
-    setting.append(f"noise variance = {analysis.sigma2:g}")
+def _setting(analysis: Analysis) -> str:
+    """The sample size if there is only one, the noise variance, and Var f."""
+    facts = []
+    if len(analysis.results) == 1:
+        facts.append(f"n = {analysis.results[0].n:,}")
+    facts.append(f"noise variance = {analysis.sigma2:g}")
     if analysis.variance is not None:
-        setting.append(
-            f"Var f = {number(analysis.variance)} (the risk of predicting the mean of f)"
-        )
-    return [*lines, ", ".join(setting)]
+        facts.append(f"Var f = {number(analysis.variance)} (the risk of predicting the mean of f)")
+    return ", ".join(facts)
 
 
-def _share(value: float, variance: float | None) -> str:
-    if not variance:
-        return "-"
-    return f"{number(100 * value / variance, None, 3)}%" if value <= 1.005 * variance else _OVER
+def _ends(bracket: Ends, variance: float | None) -> list[str]:
+    """A bracket's floor and ceiling, their shares of Var f, and the leaves of its tree."""
+    low = share_text(bracket.lower, variance)
+    high = share_text(bracket.upper, variance)
+    if low == high:
+        shares = low
+    else:
+        joint = " to " if high == OVER_VARIANCE else "-"
+        shares = f"{low.removesuffix('%')}{joint}{high}"
+    floor = number(bracket.lower, "lower")
+    ceiling = number(bracket.upper, "upper")
+    return [floor, ceiling, shares, f"{bracket.tree.n_leaves:,}"]
 
 
-def _with_share(value: float, variance: float | None) -> str:
-    return number(value) + (f" ({_share(value, variance)} of Var f)" if variance else "")
-
-
-def _bracket_table(analysis: Analysis) -> Grid:
-    header = ["n", "empty leaves predict", *_ENDS]
-    pairs = ((rule, at) for rule in analysis.results[0].brackets for at in analysis.results)
-    rows = [
-        [f"{at.n:,}", _RULES[rule], *_ends(at.brackets[rule], analysis.variance)]
-        for rule, at in pairs
-    ]
-    skip = int(len(analysis.results) == 1)
-    title = "Risk of the best honest tree: no such tree beats the floor, and a real one attains the ceiling"
-    return Grid(header[skip:], [row[skip:] for row in rows], "><>>>>"[skip:], title)
-
-
-def _bracket_notes(results: tuple[AtSize, ...]) -> Iterator[str]:
-    sizes: dict[tuple[str, str], list[str]] = {}
-    for at in results:
-        for rule, found in at.brackets.items():
-            for note in found.notes:
-                sizes.setdefault((rule, note), []).append(f"{at.n:,}")
-    for (rule, note), where in sizes.items():
-        yield f"{rule}, n = {'; '.join(where)}: {note}" if len(results) > 1 else f"{rule}: {note}"
-
-
-def _tree_summary(found: Bracket) -> str:
-    risk, tree = found.risk, found.tree
-    if tree.n_leaves == 1:
-        return f"The attaining tree ({found.empty_leaf}) is a single leaf: no split that was tried pays for its noise."
-    low, high = (
-        number(risk.min_samples_per_leaf, digits=3),
-        number(risk.max_samples_per_leaf, digits=3),
-    )
-    names = listing(tree.features, 12, tree.name)
-    size = f"{low if low == high else f'{low} to {high}'} sample{'s' * (high != '1')} each"
-    return f"The attaining tree ({found.empty_leaf}) has {tree.n_leaves:,} leaves of {size}, and splits on {names}."
-
-
-_PUBLISHED = "Published bounds (Tan, Agarwal and Yu), for trees whose empty leaves predict zero"
-
-
-def _value(bound: Any) -> str:
-    if bound.value is None:
-        return "vacuous" if bound.vacuous else "n/a"
-    return number(bound.value, bound.side)
-
-
-def _vacuous(bound: Any, variance: float | None) -> bool:
-    return bound.side == "upper" and variance is not None and (bound.value or 0) > variance
-
-
-def _how(bound: Any) -> str:
-    if not hasattr(bound, "check"):
-        return "" if bound.value is None else f"formula, s = {bound.s:,}"
-    if bound.check is None:
-        return "cvxpy, certified" if bound.method == "cvxpy" else "closed form alone"
-    if bound.check.agreed:
-        return f"closed form; cvxpy agrees to {max(bound.check.relative_gap, 1e-15):.0e}"
-    return "closed form; cvxpy did NOT agree"
-
-
-def _published_table(analysis: Analysis) -> Grid:
-    at = analysis.results[0]
+def _honest_blocks(results: Sequence[AtSize], variance: float | None) -> Iterator[Block]:
+    """The brackets for honest trees, with a row for each rule for empty leaves and each n."""
     rows = []
-    for key, bound in at.bounds.items():
-        sign = "" if bound.value is None else f"{_SIGNS[bound.side]} "
-        share = "" if bound.value is None else _share(bound.value, analysis.variance)
-        if _vacuous(bound, analysis.variance):
-            share = "vacuous"
-        status = at.statuses.get(key, "asymptotic" if sign == "<= " else "")
-        rows.append([THEOREMS[key], sign + _value(bound), share, status, _how(bound)])
-    keep = [k for k in range(5) if any(row[k] not in ("", "-") for row in rows)]
-    table = [["result", "risk", "of Var f", "status", "computed by"], list("<>><<"), *rows]
-    header, align, *rows = ([row[k] for k in keep] for row in table)
-    return Grid(header, rows, "".join(align), _PUBLISHED)
+    for rule in results[0].brackets:
+        for at_size in results:
+            ends = _ends(at_size.brackets[rule], variance)
+            rows.append([f"{at_size.n:,}", _RULES[rule], *ends])
+    header = ["n", "empty leaves predict", *_ENDS]
+    # A single n stands in the heading, and needs no column.
+    shown = slice(1 if len(results) == 1 else 0, None)
+    yield Grid(header[shown], [row[shown] for row in rows], "><>>>>"[shown], _HONEST_TITLE)
+
+    first = next(iter(results[0].brackets.values()))
+    remarks = list(_honest_notes(results))
+    if any(OVER_VARIANCE in cell for row in rows for cell in row):
+        remarks.append(VACUOUS)
+    yield Remarks([*remarks, rigour(first)])
+    if len(results) == 1:
+        yield [_tree_summary(first)]
 
 
-def _published_sweep(results: tuple[AtSize, ...], variance: float | None) -> Grid:
-    def cell(bound: Any, status: str) -> str:
-        status = "vacuous" if _vacuous(bound, variance) else status
-        return _value(bound) + f" ({status})" * (status != "confirmed")
-
-    header = [f"{THEOREMS[key]} {_SIGNS[bound.side]}" for key, bound in results[0].bounds.items()]
-    rows = [
-        [
-            f"{at.n:,}",
-            *(cell(bound, at.statuses.get(key, "confirmed")) for key, bound in at.bounds.items()),
-        ]
-        for at in results
-    ]
-    return Grid(["n", *header], rows, ">" * (len(header) + 1), _PUBLISHED)
+def _honest_notes(results: Sequence[AtSize]) -> Iterator[str]:
+    """Each distinct note once, after the rule and the sample sizes that it concerns."""
+    sizes = defaultdict(list)
+    for at_size in results:
+        for rule, bracket in at_size.brackets.items():
+            for note in bracket.notes:
+                sizes[rule, note].append(f"{at_size.n:,}")
+    for (rule, note), concerned in sizes.items():
+        place = f"{rule}, n = {'; '.join(concerned)}" if len(results) > 1 else rule
+        yield f"{place}: {note}"
 
 
-def _published_notes(results: tuple[AtSize, ...], variance: float | None) -> list[str]:
-    notes = []
-    if any(at.statuses for at in results):
-        unmarked = "Unmarked lower bounds are confirmed" if len(results) > 1 else "Confirmed"
-        notes.append(
-            f"{unmarked}: at most the floor for zero. Refuted: above a real tree's risk. Undecided: between."
-        )
-    for at in results:
-        for key, bound in at.bounds.items():
-            if bound.value is None:
-                reason = getattr(bound, "reason", "")
-                verb = "is" if getattr(bound, "vacuous", False) else "does not apply:"
-                notes.append(f"{THEOREMS[key]} {verb} {reason}.")
-            elif key == "proposition_5_2":
-                notes.append(
-                    "Proposition 5.2 (corrected) is an asymptotic upper bound: it need not hold at a given n."
-                )
-            elif getattr(bound, "rigour", "exact") != "exact":
-                notes.append(
-                    "The intervals and slopes for Theorems C.1 and 5.1 were chosen numerically."
-                )
-            if _vacuous(bound, variance):
-                notes.append(_VACUOUS)
-            if len(results) > 1 and hasattr(bound, "check"):
-                notes.append(f"{THEOREMS[key]} is computed by {_how(bound)}.")
-    return list(dict.fromkeys(notes))
+def _tree_summary(bracket: Bracket) -> str:
+    """The size of the tree that attains the ceiling, and the features that it uses."""
+    tree = bracket.tree
+    subject = f"The attaining tree ({bracket.empty_leaf})"
+    if tree.n_leaves == 1:
+        return f"{subject} is a single leaf: no split that was tried pays for its noise."
+    fewest = number(bracket.risk.min_samples_per_leaf, digits=3)
+    most = number(bracket.risk.max_samples_per_leaf, digits=3)
+    samples = fewest if fewest == most else f"{fewest} to {most}"
+    unit = "sample" if most == "1" else "samples"
+    names = listing(tree.features, _SHOWN_FEATURES, tree.name)
+    size = f"{tree.n_leaves:,} leaves of {samples} {unit} each"
+    return f"{subject} has {size}, and splits on {names}."
 
 
-def _sample_size(size: SampleSize) -> Iterator[str]:
+def _sample_size_blocks(size: SampleSize, variance: float | None) -> Iterator[Block]:
+    """The target, and the samples and leaves that it takes."""
+    target = number(size.risk)
+    if variance:
+        target += f" ({share_text(size.risk, variance)} of Var f)"
+    test_mse = number(size.risk + size.sigma2, digits=7)
+    yield [f"Samples needed for an excess risk of {target}, a test MSE of {test_mse}"]
+    yield Remarks([*_sample_size_remarks(size), rigour(size)])
+
+
+def _sample_size_remarks(size: SampleSize) -> Iterator[str]:
+    """A sentence for each figure that is known and says something."""
     if size.reason:
         yield f"{size.reason[0].upper()}{size.reason[1:]}."
     if size.necessary and size.necessary > 1:
-        yield f"No honest tree of the kind described below gets there with fewer than {size.necessary:,} samples."
+        yield (
+            "No honest tree of the kind described below gets there with fewer than "
+            f"{size.necessary:,} samples."
+        )
     if size.tree and size.sufficient:
         leaves = leaves_text(size.tree.n_leaves)
-        yield f"A tree of {leaves} gets there with {size.sufficient:,} (risk {number(size.achieved, 'upper')})."
+        risk = number(size.achieved, "upper")
+        yield f"A tree of {leaves} gets there with {size.sufficient:,} (risk {risk})."
     if size.necessary_leaves and size.necessary_leaves > 1:
-        yield f"No tree at all, however it is trained, gets there with fewer than {size.necessary_leaves:,} leaves."
+        yield (
+            "No tree at all, however it is trained, gets there with fewer than "
+            f"{size.necessary_leaves:,} leaves."
+        )
     if size.least_squares:
-        count = f"{size.least_squares:,}" if size.least_squares < 10**18 else "over 1e18"
+        count = f"{size.least_squares:,}" if size.least_squares < MAX_SAMPLES else "over 1e18"
         yield f"Least squares needs about {count} (approximate: exact for Gaussian features)."
-    yield f"Empty leaves predict {_RULES[size.empty_leaf]}. The samples that finding the splits takes are not counted."
+    yield (
+        f"A leaf without samples predicts {_EMPTY_LEAF_PREDICTS[size.empty_leaf]}. "
+        "The samples used to find the splits are not counted."
+    )
+
+
+def _leaf_blocks(analysis: Analysis) -> Iterator[Block]:
+    """The brackets for trees with a limited number of leaves."""
+    budgets = {budget.leaves: budget for budget in analysis.leaf_budgets}
+    size = leaves_text(*budgets) if len(budgets) == 1 else "K leaves"
+    title = f"Risk of the best tree with at most {size}, however it is trained"
+    return _budget_blocks(title, "K", budgets, analysis.variance)
+
+
+def _depth_blocks(analysis: Analysis) -> Iterator[Block]:
+    """The brackets for trees of a limited depth."""
+    budgets = {budget.depth: budget for budget in analysis.depth_budgets}
+    depth = next(iter(budgets)) if len(budgets) == 1 else "D"
+    title = f"Risk of the best tree of depth at most {depth}, however it is trained"
+    return _budget_blocks(title, "D", budgets, analysis.variance)
+
+
+def _budget_blocks(
+    title: str, symbol: str, budgets: Mapping[int, Ends], variance: float | None
+) -> Iterator[Block]:
+    """A row for each limit on a tree's size, which `symbol` stands for, and the remarks on them."""
+    if len(budgets) == 1:
+        (budget,) = budgets.values()
+        yield Grid(_ENDS, [_ends(budget, variance)], ">>>>", title)
+    else:
+        rows = [[f"{limit:,}", *_ends(budget, variance)] for limit, budget in budgets.items()]
+        yield Grid([symbol, *_ENDS], rows, ">>>>>", title)
+
+    notes = {limit: budget.notes for limit, budget in budgets.items()}
+    rigours = {limit: [rigour(budget)] for limit, budget in budgets.items()}
+    yield Remarks([*_said_once(symbol, notes), *_said_once(symbol, rigours)])
+
+
+def _said_once(symbol: str, remarks: Mapping[int, Sequence[str]]) -> Iterator[str]:
+    """Each distinct remark, after the limits that it concerns unless it concerns them all."""
+    limits = defaultdict(list)
+    for limit, own_remarks in remarks.items():
+        for remark in own_remarks:
+            limits[remark].append(str(limit))
+    for remark, concerned in limits.items():
+        if len(concerned) == len(remarks):
+            yield remark
+        else:
+            yield f"At {symbol} = {', '.join(concerned)}. {remark}"
+
+
+def _scope(analysis: Analysis) -> Iterator[str]:
+    """The sentences that say what risk is, and which trees the figures cover."""
+    yield _RISK
+    if analysis.results or analysis.sample_size:
+        yield (
+            "The figures for n samples bound honest trees (leaf means from n fresh samples) "
+            f"{_leaf_sizes(analysis)}."
+        )
+    limits = []
+    if analysis.leaf_budgets:
+        limits.append("a number of leaves")
+    if analysis.depth_budgets:
+        limits.append("a depth")
+    if limits:
+        yield (
+            f"The figures for {' or '.join(limits)} bound any tree of that size, ordinary CART "
+            "included, at any n. None speaks of forests, boosting, linear leaves or oblique splits."
+        )
+    else:
+        yield (
+            "They say nothing of forests, boosting, shrinkage, oblique splits or trees that are "
+            "not honest."
+        )
+
+
+def _leaf_sizes(analysis: Analysis) -> str:
+    """The rule on the size of leaves that the honest trees obey, in words."""
+    least: float = 1
+    if analysis.sample_size:
+        least = analysis.sample_size.min_leaf
+    elif analysis.results[0].brackets:
+        least = next(iter(analysis.results[0].brackets.values())).min_leaf
+    if least == 0:
+        return "with leaves of any size"
+    samples = "one sample" if least == 1 else f"{least:g} samples"
+    return f"whose leaves each expect at least {samples}"

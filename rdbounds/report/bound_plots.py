@@ -8,9 +8,9 @@ import numpy as np
 
 from rdbounds.models import Model
 from rdbounds.oracle.analysis import Analysis, AtSize
-from rdbounds.oracle.bracket import Bracket
+from rdbounds.oracle.bracket import Ends
 from rdbounds.published.bounds import Bound, problem_of, rate
-from rdbounds.report.analysis_text import THEOREMS
+from rdbounds.report.display import leaves_text
 from rdbounds.report.figure import (
     COLOURS,
     axes,
@@ -20,6 +20,7 @@ from rdbounds.report.figure import (
     one_place,
     with_gaps,
 )
+from rdbounds.report.published_text import THEOREMS
 
 _STYLES = ("-", "--", "-.", ":")
 _BRACKET_LABELS = {
@@ -33,6 +34,10 @@ _FIRST_BOUND_COLOUR = 2
 _MOST_BARS = 60
 # Distortions that differ by more than this factor are drawn on a log axis.
 _WIDEST_LINEAR_RATIO = 100
+# A tree of this depth can have more leaves than any limit on leaves allows.
+_DEEPEST_DRAWN = 62
+_FLOOR_WIDTH = 0.6
+_CEILING_WIDTH = 1.6
 
 
 def draw_risk(analysis: Analysis, ax: Any) -> Any:
@@ -45,8 +50,42 @@ def draw_risk(analysis: Analysis, ax: Any) -> Any:
         brackets = [result.brackets[rule] for result in results]
         _draw_band(ax, sizes, brackets, index, _bracket_label(rule, brackets[0].min_leaf))
     _draw_published_bounds(ax, results)
-    _draw_levels(ax, analysis)
+    _draw_budget_floors(ax, analysis)
+    _draw_variance_and_target(ax, analysis)
     _use_log_axes(ax, sizes)
+    return finish(ax, analysis.warnings)
+
+
+def draw_budgets(analysis: Analysis, ax: Any) -> Any:
+    """Draw the brackets as bands against the number of leaves, or else against the depth.
+
+    If there are both kinds, the bracket for depth D stands at 2^D leaves, the most that it allows.
+    """
+    by_leaves = sorted(analysis.leaf_budgets, key=lambda budget: budget.leaves)
+    by_depth = sorted(analysis.depth_budgets, key=lambda budget: budget.depth)
+    leaves = [budget.leaves for budget in by_leaves]
+    depths = [budget.depth for budget in by_depth]
+
+    ax = axes(ax, "most leaves" if leaves else "greatest depth", "excess risk")
+    correlation_title(ax, analysis.model)
+    if leaves:
+        _draw_budget_band(ax, leaves, by_leaves, 0, "best tree of that many leaves")
+        ax.set_xscale("log", base=2)
+    if leaves and depths:
+        most_leaves = [2 ** min(depth, _DEEPEST_DRAWN) for depth in depths]
+        label = "best tree of depth $D$, drawn at $2^D$ leaves"
+        _draw_budget_band(ax, most_leaves, by_depth, 1, label)
+    elif depths:
+        _draw_budget_band(ax, depths, by_depth, 0, "best tree of that depth")
+        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    ax.plot(
+        [], [], color="0.3", linewidth=_FLOOR_WIDTH, label="thin edge: no such tree does better"
+    )
+    _draw_variance_and_target(ax, analysis)
+
+    # A log axis would hide a risk of 0, which a large enough tree may well attain.
+    if all(budget.lower > 0 for budget in (*by_leaves, *by_depth)):
+        ax.set_yscale("log")
     return finish(ax, analysis.warnings)
 
 
@@ -140,16 +179,31 @@ def _curve_look(index: int, sizes: Sequence[int]) -> dict[str, Any]:
 
 
 def _draw_band(
-    ax: Any, sizes: Sequence[int], brackets: Sequence[Bracket], index: int, label: str | None
+    ax: Any, sizes: Sequence[int], brackets: Sequence[Ends], index: int, label: str | None
 ) -> Any:
     """Shade the brackets, between a thin floor and a thick ceiling. Returns the ceiling's curve."""
     floors = [bracket.lower for bracket in brackets]
     ceilings = with_gaps(bracket.upper for bracket in brackets)
     look = _curve_look(index, sizes)
     ax.fill_between(sizes, floors, ceilings, color=look["color"], alpha=0.25, linewidth=0)
-    (curve,) = ax.plot(sizes, ceilings, linewidth=1.6, label=label, **look)
-    ax.plot(sizes, with_gaps(floors), linewidth=0.6, color=look["color"], marker=look["marker"])
+    (curve,) = ax.plot(sizes, ceilings, linewidth=_CEILING_WIDTH, label=label, **look)
+    ax.plot(
+        sizes, with_gaps(floors), linewidth=_FLOOR_WIDTH, color=look["color"], marker=look["marker"]
+    )
     return curve
+
+
+def _draw_budget_band(
+    ax: Any, places: Sequence[int], budgets: Sequence[Ends], index: int, label: str
+) -> None:
+    """Shade the brackets for some limits on a tree's size, with a marker at each end."""
+    floors = [budget.lower for budget in budgets]
+    ceilings = [budget.upper for budget in budgets]
+    colour = COLOURS[index]
+    ceiling_look = {"linestyle": _STYLES[index], "marker": "os"[index], "markersize": 4}
+    ax.fill_between(places, floors, ceilings, color=colour, alpha=0.25, linewidth=0)
+    ax.plot(places, ceilings, color=colour, linewidth=_CEILING_WIDTH, label=label, **ceiling_look)
+    ax.plot(places, floors, color=colour, linewidth=_FLOOR_WIDTH, marker="_")
 
 
 def _draw_published_bounds(ax: Any, results: Sequence[AtSize]) -> None:
@@ -173,14 +227,20 @@ def _draw_published_bounds(ax: Any, results: Sequence[AtSize]) -> None:
         )
 
 
-def _draw_levels(ax: Any, analysis: Analysis) -> None:
-    """Draw the risks that do not depend on n: Var f, the floor for the leaves, and the target."""
+def _draw_budget_floors(ax: Any, analysis: Analysis) -> None:
+    """Draw the floor for each number of leaves and each depth, which holds at every n."""
+    floors = {leaves_text(budget.leaves): budget.lower for budget in analysis.leaf_budgets}
+    floors |= {f"depth {budget.depth}": budget.lower for budget in analysis.depth_budgets}
+    for index, (limit, floor) in enumerate(floors.items()):
+        if floor > 0:
+            # A dash and then more dots for each further floor, so that the legend tells them apart.
+            dashes = [6, 2] + [1, 2] * (index + 1)
+            ax.axhline(floor, color="0.3", dashes=dashes, linewidth=1, label=f"floor for {limit}")
+
+
+def _draw_variance_and_target(ax: Any, analysis: Analysis) -> None:
     if analysis.variance:
         ax.axhline(analysis.variance, color="0.3", linestyle=":", linewidth=1, label="Var $f$")
-    budget = analysis.leaf_budget
-    if budget and budget.lower:
-        label = f"floor for {budget.leaves:,} leaves"
-        ax.axhline(budget.lower, color="0.3", linestyle="-.", linewidth=1, label=label)
     if analysis.sample_size:
         target = analysis.sample_size.risk
         ax.axhline(target, color="0.3", linestyle="--", linewidth=0.8, label="target")

@@ -6,6 +6,9 @@ from typing import Any
 from rdbounds._core import CONFIDENCE, Graded, Grid, Result, as_page, as_text, number
 from rdbounds.models import Model
 
+OVER_VARIANCE = "over 100%"
+# A share of Var f up to this one rounds to 100%.
+_WHOLE_SHARE = 1.005
 _SHOWN_ITEMS = 6
 _DIGITS = 6
 _LONGEST_REPR_LINE = 110
@@ -38,6 +41,15 @@ def correlations(model: Model) -> str:
 def leaves_text(count: int) -> str:
     """A number of leaves in words, such as "1 leaf" or "1,024 leaves"."""
     return f"{count:,} {'leaf' if count == 1 else 'leaves'}"
+
+
+def share_text(risk: float, variance: float | None) -> str:
+    """A risk as a percentage of Var f, or a dash if that is 0 or unknown."""
+    if not variance:
+        return "-"
+    if risk > _WHOLE_SHARE * variance:
+        return OVER_VARIANCE
+    return f"{number(100 * risk / variance, digits=3)}%"
 
 
 @as_text.register

@@ -16,8 +16,8 @@ from rdbounds._core import (
 )
 from rdbounds.models import Structure
 from rdbounds.report.analysis_csv import end_rows, quantities_csv
-from rdbounds.report.analysis_text import THEOREMS
 from rdbounds.report.display import correlations, rigour
+from rdbounds.report.published_text import THEOREMS
 from rdbounds.simulation.figures import SPARSITIES, TITLES, Panel, PaperFigure
 from rdbounds.simulation.registry import LEARNERS
 from rdbounds.simulation.results import ANY_HONEST, BRACKET, LEAVES, RISK, Measurement, Simulation

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rdbounds._core import as_plot
-from rdbounds.report.analysis_text import THEOREMS
 from rdbounds.report.figure import (
     COLOURS,
     axes,
@@ -18,6 +17,7 @@ from rdbounds.report.figure import (
     one_place,
     with_gaps,
 )
+from rdbounds.report.published_text import THEOREMS
 from rdbounds.report.simulation import label, leaf_groups, panel_title
 from rdbounds.simulation.figures import PaperFigure
 from rdbounds.simulation.results import Simulation

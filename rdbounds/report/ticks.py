@@ -44,12 +44,17 @@ class _SpacedLogLocator(ticker.LogLocator):
 def space(axis: Any) -> None:
     """Give an axis ticks that stay apart. Long numbers are written with powers of ten."""
     if axis.get_scale() == "log":
-        axis.set_major_locator(_SpacedLogLocator())
+        base = axis.get_transform().base
+        # An axis of powers of two keeps matplotlib's own ticks.
+        if base == 10:
+            axis.set_major_locator(_SpacedLogLocator())
         axis.set_minor_formatter(ticker.NullFormatter())
         if all(_SMALLEST_PLAIN < end < _LARGEST_PLAIN for end in axis.get_view_interval()):
             axis.set_major_formatter("{x:,g}")
         else:
             every_tick = (math.inf, math.inf)
-            axis.set_major_formatter(ticker.LogFormatterSciNotation(minor_thresholds=every_tick))
+            axis.set_major_formatter(
+                ticker.LogFormatterSciNotation(base, minor_thresholds=every_tick)
+            )
     elif isinstance(axis.get_major_formatter(), ticker.ScalarFormatter):
         axis.axes.ticklabel_format(axis=axis.axis_name, scilimits=(-2, 5), useMathText=True)

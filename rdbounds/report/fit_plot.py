@@ -36,16 +36,14 @@ def draw_fit(result: Fit, ax: Any = None, *, model_file: bool = False) -> Any:
         fillstyle="none",
         label="the tree that you get",
     )
-    ax.set_xscale("log")
+    ax.set_xscale("log", base=2)
     title = f"Predicting {literal(result.target)} from {result.n:,} rows, with 95% intervals"
     ax.set_title(title, loc="left", fontsize="medium")
 
     warnings = list(result.warnings)
     if model_file:
         warnings += [warning for warning in result.model.warnings if warning != PLUG_IN]
-    finish(ax, warnings)
-    _tick_powers_of_two(ax)
-    return ax
+    return finish(ax, warnings)
 
 
 def _draw_curve(ax: Any, result: Fit, name: str, label: str, colour: str, marker: str) -> None:
@@ -61,10 +59,3 @@ def _draw_level(ax: Any, result: Fit, name: str, colour: str, style: str) -> Non
     """Draw the RMSE of a model that has no number of leaves right across the plot."""
     rmse = result.scores[name].rmse
     ax.axhline(rmse, color=colour, linestyle=style, linewidth=1, label=LABELS[name])
-
-
-def _tick_powers_of_two(ax: Any) -> None:
-    from matplotlib import ticker
-
-    ax.xaxis.set_major_locator(ticker.LogLocator(base=2))
-    ax.xaxis.set_minor_locator(ticker.NullLocator())
