@@ -128,7 +128,7 @@ def check_questions(given: dict[str, Any]) -> None:
     """Refuse options that contradict each other, before any work is done."""
     if _count_questions(given) == 0:
         raise click.UsageError(
-            "say what to compute: give a sample size with --n, or --target-risk, --leaves or --depth"
+            "give --n, the sample size, or one of --target-risk, --leaves and --depth"
         )
     if given["depth"] is None:
         refuse(given, ["effort"], "needs --depth")

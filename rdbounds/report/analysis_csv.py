@@ -24,6 +24,7 @@ def analysis_csv(document: dict[str, Any]) -> str:
 
 def end_rows(name: str, bracket: dict[str, Any]) -> Iterator[Row]:
     """A row for a bracket's floor, and one for its ceiling, which also has its tree's leaves."""
+    leaves = bracket["tree_leaves"] if "tree_leaves" in bracket else bracket["leaves"]
     for side in ("lower", "upper"):
         yield {
             "quantity": f"{name}_{side}",
@@ -31,9 +32,7 @@ def end_rows(name: str, bracket: dict[str, Any]) -> Iterator[Row]:
             "value": bracket[side],
             "method": bracket[f"{side}_method"],
             "status": None if bracket["rigour"] == "exact" else "numerical",
-            "leaves": bracket.get("tree_leaves", bracket.get("leaves"))
-            if side == "upper"
-            else None,
+            "leaves": leaves if side == "upper" else None,
             **grade(bracket["rigour"]),
         }
 

@@ -69,18 +69,16 @@ def draw_budgets(analysis: Analysis, ax: Any) -> Any:
     ax = axes(ax, "most leaves" if leaves else "greatest depth", "excess risk")
     correlation_title(ax, analysis.model)
     if leaves:
-        _draw_budget_band(ax, leaves, by_leaves, 0, "best tree of that many leaves")
+        _draw_budget_band(ax, leaves, by_leaves, 0, "best tree found")
         ax.set_xscale("log", base=2)
     if leaves and depths:
         most_leaves = [2 ** min(depth, _DEEPEST_DRAWN) for depth in depths]
-        label = "best tree of depth $D$, drawn at $2^D$ leaves"
+        label = "best tree found of depth $D$, at $2^D$ leaves"
         _draw_budget_band(ax, most_leaves, by_depth, 1, label)
     elif depths:
-        _draw_budget_band(ax, depths, by_depth, 0, "best tree of that depth")
+        _draw_budget_band(ax, depths, by_depth, 0, "best tree found")
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)
-    ax.plot(
-        [], [], color="0.3", linewidth=_FLOOR_WIDTH, label="thin edge: no such tree does better"
-    )
+    ax.plot([], [], color="0.3", linewidth=_FLOOR_WIDTH, label="floor: no such tree does better")
     _draw_variance_and_target(ax, analysis)
 
     # A log axis would hide a risk of 0, which a large enough tree may well attain.

@@ -114,7 +114,8 @@ def _method(bound: Published) -> str:
     if bound.check is None:
         return "cvxpy, certified" if bound.method == "cvxpy" else "closed form alone"
     if bound.check.agreed:
-        return f"closed form; cvxpy agrees to {max(bound.check.relative_gap, _LEAST_GAP):.0e}"
+        gap = max(bound.check.relative_gap or 0.0, _LEAST_GAP)
+        return f"closed form; cvxpy agrees to {gap:.0e}"
     return "closed form; cvxpy did NOT agree"
 
 
