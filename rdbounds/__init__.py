@@ -90,7 +90,7 @@ __all__ = [
 ]
 
 
-#: These are public too. They need scikit-learn, so they are imported late and left out of `__all__`.
+#: These are public too. They need scikit-learn, so they are imported late and are not in `__all__`.
 _ESTIMATORS = {
     "DistilledTreeClassifier": "distilling.estimators",
     "DistilledTreeRegressor": "distilling.estimators",

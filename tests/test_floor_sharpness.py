@@ -91,10 +91,6 @@ def two_of_three_skewed_bits():
     return Case(DepthLimit(exhaustive.as_model(SKEWED_BITS), 2), 0.5**2 * 0.3 * 0.7)
 
 
-def quartered_line():
-    return Case(DepthLimit(rd.LinearModel([1]), 2), 1 / (12 * 4**2))
-
-
 def gate_on_three_bits():
     """Two splits leave a quarter of the space, on which the product of three bits is a fair bit."""
     bit = rd.Component(0, {0: 0.5, 1: 0.5})
@@ -144,7 +140,6 @@ CASES = {
     },
     "DEPTH": {
         "untouched": [two_of_three_skewed_bits],
-        "leaves": [quartered_line],
         "listed_search": [gate_on_three_bits],
         "drawn_search": [sum_as_a_term_at_depth_two],
     },

@@ -64,7 +64,7 @@ def within_depth(question: DepthLimit, floor: float) -> Iterator[Candidate]:
     gain = np.array([model.variances[stage.feature] for stage in usable])
     gain[[bool(stage.shape.span) for stage in usable]] *= 3 / 4
 
-    feature = []
+    feature: list[int] = []
     threshold = []
     spans = {}
     while len(feature) < min(question.depth, MOST_FULL_DEPTH) and gain.any():

@@ -1,4 +1,4 @@
-"""Trees of a limited depth: grown greedily, found by searching all trees, or cut from larger ones."""
+"""Trees of a limited depth: grown greedily, found by searching all trees, or cut from others."""
 
 from collections.abc import Iterator
 

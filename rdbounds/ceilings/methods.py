@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from rdbounds._core import MAX_SAMPLES, SolverError, down
+from rdbounds._core import SolverError, down
 from rdbounds.ceilings import leaf_charge, levelled, limited_depth, on_draws
 from rdbounds.ceilings.candidate import Candidate, Declined
 from rdbounds.ceilings.exact import recursion, slabs
@@ -27,14 +27,6 @@ class Entry(NamedTuple):
     #: It runs only while that tree's risk is more than this many times the floor.
     worth: float = 1.002
     slow: bool = False
-
-
-def _cut_from_budget(question: DepthLimit, floor: float) -> Iterator[Candidate]:
-    """The best tree found with as many leaves as the depth allows, cut to that depth."""
-    best = ceiling(Budget(question.model, min(question.most_leaves, MAX_SAMPLES)), floor)
-    tree = limited_depth.cut_to_depth(best.tree, question.depth)
-    if tree is not None:
-        yield Candidate(tree, "cut_short")
 
 
 _HONEST = Coverage((Honest,), any_leaf=True)
@@ -62,7 +54,6 @@ SEARCHES = (
     Entry(limited_depth.grown, _JOINT_DEPTH),
     Entry(limited_depth.on_levels, _DEPTH, worth=1 + 1e-9),
     Entry(limited_depth.on_draws, _DEPTH, worth=1.02),
-    Entry(_cut_from_budget, _DEPTH, worth=1.02),
 )
 
 
@@ -76,12 +67,15 @@ class Ceiling(NamedTuple):
     reasons: tuple[str, ...] = ()
 
 
-def ceiling(question: Question, floor: float, *, slow: bool = True) -> Ceiling:
+def ceiling(
+    question: Question, floor: float, *, slow: bool = True, known: Ceiling | None = None
+) -> Ceiling:
     """Run the question's searches in turn, and score every tree that they propose.
 
     A search is skipped if it could gain little against `floor`, or is slow and `slow` is False.
+    A permissible tree that is already `known` competes with theirs.
     """
-    best: Ceiling | None = None
+    best = known
     reasons: list[str | None] = []
     for entry in SEARCHES:
         if not entry.covers.includes(question):

@@ -43,8 +43,9 @@ class Rows(NamedTuple):
 def separate_features(model: FullModel) -> Array:
     """The features that have an effect, but are in no interaction and are correlated with none."""
     is_separate = model.variances > 0
-    for group in (model.joined, *model.blocks):
-        is_separate[group] = False
+    is_separate[model.joined] = False
+    for block in model.blocks:
+        is_separate[block] = False
     return np.flatnonzero(is_separate)
 
 
@@ -102,7 +103,7 @@ def drawn_rows(model: FullModel, count: int, rng: np.random.Generator) -> Rows:
 
 
 def _as_trees_see(model: FullModel, columns: dict[int, Array] | Array) -> Array:
-    """The searched features' values as a table that the thresholds of the model's trees apply to."""
+    """The searched features' values as a table, coded as the model's trees code them."""
     searched = division_of(model).searched
     coded = [ranked(model, j, model.feature(j).coding(), columns[j]) for j in searched]
     return np.column_stack(coded)

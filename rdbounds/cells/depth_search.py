@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core import tracked
+from rdbounds._core import MissingExtra, require, tracked
 from rdbounds.cells.classes import tree_on
 from rdbounds.cells.depth_rows import Rows, division_of, drawn_rows, listed_rows
-from rdbounds.models import FullModel
+from rdbounds.models import FullModel, Structure
 from rdbounds.risk import UNRELATED, DepthLimit
 from rdbounds.trees import Tree
 from rdbounds.trees.optimal import MAX_SEARCH_DEPTH, search_depth
@@ -36,14 +36,13 @@ class _Plan(NamedTuple):
     effort: float
 
 
-#: The plan for each depth from 0.
-_PLANS = (
-    _Plan(rows=2**15, tolerance=0.001, effort=1.0),
-    _Plan(rows=2**15, tolerance=0.001, effort=1.0),
-    _Plan(rows=2**15, tolerance=0.003, effort=0.05),
-    _Plan(rows=2**13, tolerance=0.01, effort=0.15),
-    _Plan(rows=2**12, tolerance=0.03, effort=0.4),
-)
+#: The plan for each depth.
+_PLANS = {
+    1: _Plan(rows=2**15, tolerance=0.001, effort=1.0),
+    2: _Plan(rows=2**15, tolerance=0.003, effort=0.05),
+    3: _Plan(rows=2**13, tolerance=0.01, effort=0.15),
+    4: _Plan(rows=2**12, tolerance=0.03, effort=0.4),
+}
 
 
 class Searched(NamedTuple):
@@ -63,14 +62,27 @@ class Searched(NamedTuple):
 
 
 def why_not_searched(question: DepthLimit) -> str | None:
-    """Why the trees of this depth cannot be searched, if they cannot."""
+    """Why the trees of this depth cannot be searched, if they cannot.
+
+    Without the 'lab' extra, a model with interactions or correlation raises an error that names it.
+    """
     count = len(division_of(question.model).searched)
-    if not count:
+    if not count or not question.depth:
         return UNRELATED
     if question.depth > MAX_SEARCH_DEPTH:
         return f"all trees can be searched only up to depth {MAX_SEARCH_DEPTH}"
     if count > _MOST_FEATURES:
-        return f"all trees can be searched only if at most {_MOST_FEATURES} features are correlated"
+        return (
+            f"all trees can be searched only if at most {_MOST_FEATURES} features interact or are "
+            "correlated"
+        )
+    try:
+        require("numba", "lab")
+    except MissingExtra as error:
+        # The other methods give a fair bracket only for an additive model on independent features.
+        if question.model.structure is not Structure.INDEPENDENT:
+            raise
+        return f"all trees of this depth were not searched, as {error}"
     return None
 
 

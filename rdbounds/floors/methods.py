@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rdbounds._core import MAX_SAMPLES, InputError, SolverError, flushed
+from rdbounds._core import InputError, SolverError, flushed
 from rdbounds.floors.copula import entropy as copula_entropy
 from rdbounds.floors.copula import floor as copula
 from rdbounds.floors.copula import joint_covering
@@ -71,26 +71,8 @@ DRAWN_FIBRES = Method(
     "drawn_fibres", drawn_fibres, lambda question, _: drawn_search.search(question)
 )
 
-
-class _ByLeaves:
-    """A tree of depth D has at most 2^D leaves, so the best floor for that budget holds for it."""
-
-    COVERS = Coverage((DepthLimit,), tuple(Structure))
-
-    def declines(self, question: DepthLimit) -> str | None:
-        if not self.COVERS.includes(question) or untouched.is_exact(question.model):
-            return UNRELATED
-        return UNRELATED if question.most_leaves > MAX_SAMPLES else None
-
-    def check(self, question: DepthLimit, certificate: tuple[()]) -> float:
-        if self.declines(question):
-            return 0.0
-        return floor(Budget(question.model, question.most_leaves)).value
-
-
-# The methods for a limit on depth. The slow ones are those that need the 'lab' extra.
+# The methods for a limit on depth. The two searches need the 'lab' extra.
 UNTOUCHED = Method("untouched", untouched, no_search)
-LEAVES = Method("leaves", _ByLeaves(), no_search, worth=1.0)
 LISTED_SEARCH = Method("listed_search", on_levels, on_levels.remarks, slow=True)
 DRAWN_SEARCH = Method("drawn_search", on_draws, on_draws.remarks, worth=1.02, slow=True)
 
@@ -113,7 +95,7 @@ ANY_LEAF: Methods = (FAIR_BITS, LAST_NODE, EXHAUSTIVE, RARITY)
 BUDGET: Methods = (LEAF_COUNT, PRICED_LEAVES, BUDGET_VALUES, LOCAL_PRICE, CLOSE_LEAF_COUNT)
 CORRELATED: Methods = (COPULA, DRAWN_VALUES, COPULA_ENTROPY, JOINT_COVERING, FULL_COPULA)
 INTERACTING: Methods = (JOINT_EXHAUSTIVE, DRAWN_FIBRES, DRAWN_VALUES._replace(worth=1.02))
-DEPTH: Methods = (UNTOUCHED, LEAVES, LISTED_SEARCH, DRAWN_SEARCH)
+DEPTH: Methods = (UNTOUCHED, LISTED_SEARCH, DRAWN_SEARCH)
 
 #: A question gets the first of these lists whose coverage includes it.
 _LISTS = {
@@ -162,13 +144,15 @@ def quick_floor(question: Question) -> Floor:
 
 
 @lru_cache(maxsize=3)
-def floor(question: Question, ceiling: float = math.inf, *, slow: bool = True) -> Floor:
+def floor(
+    question: Question, ceiling: float = math.inf, *, slow: bool = True, known: Floor | None = None
+) -> Floor:
     """Run the question's methods in turn, and return the highest floor that they prove.
 
     Once there is a floor, a method is skipped if it could gain little against `ceiling`, or if it
-    is slow and `slow` is False.
+    is slow and `slow` is False. A floor that is already `known` competes with theirs.
     """
-    best: Floor | None = None
+    best = known
     skipped: set[Method[Any, Any]] = set()
     reasons: list[str | None] = []
     for method in methods_for(question):

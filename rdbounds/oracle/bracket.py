@@ -167,8 +167,8 @@ def bracket(
     return bracket_of(Honest.checked(model, n, sigma2, empty_leaf, min_leaf))
 
 
-def ends(question: Honest | Budget) -> tuple[dict[str, Any], Risk]:
-    """The fields of `Ends` but its warnings, and the risk of the best tree found."""
+def floor_and_ceiling(question: Honest | Budget) -> tuple[Floor, Ceiling]:
+    """The highest floor that any method proves, and the best tree that any search finds."""
     # With interactions even the first floor is costly, and no ceiling needs it. It is still run for
     # leaves of any size, since it is what refuses them.
     any_leaf = question.averages_samples and not question.min_leaf
@@ -177,8 +177,13 @@ def ends(question: Honest | Budget) -> tuple[dict[str, Any], Risk]:
         rough_floor = quick_floor(question).value
     top = ceiling(question, rough_floor)
     low = floor(question, top.risk.total)
-
     check_order(question, low, top)
+    return low, top
+
+
+def ends(question: Honest | Budget) -> tuple[dict[str, Any], Risk]:
+    """The fields of `Ends` but its warnings, and the risk of the best tree found."""
+    low, top = floor_and_ceiling(question)
     fields = {
         "lower": low.value,
         "upper": top.risk.total,

@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
-from rdbounds._core import PathLike, checks
-from rdbounds.ceilings.methods import ceiling
+from rdbounds._core import MAX_SAMPLES, PathLike, checks
+from rdbounds.ceilings.limited_depth import cut_to_depth
+from rdbounds.ceilings.methods import Ceiling, ceiling
+from rdbounds.cells.depth_search import why_not_searched
 from rdbounds.certificates.model_entry import refusal
-from rdbounds.floors.methods import DRAWN_SEARCH, floor
+from rdbounds.floors.depth import untouched
+from rdbounds.floors.methods import DRAWN_SEARCH, Floor, floor
 from rdbounds.models import FullModel, full_model
-from rdbounds.oracle.bracket import ROUNDING, Ends, check_order, note_on_width
-from rdbounds.risk import DepthLimit
+from rdbounds.oracle.bracket import ROUNDING, Ends, check_order, floor_and_ceiling, note_on_width
+from rdbounds.risk import Budget, DepthLimit, risk_of
 
 _MOST_EFFORT = 1e6
 
@@ -44,7 +47,10 @@ def depth_budget(
     for an additive model on independent bits.
 
     Up to depth 4, all trees are searched unless a simpler floor already closes the bracket. That
-    search needs the 'lab' extra.
+    search needs the 'lab' extra. Without it, an additive model on independent features gets the
+    simpler floors alone, and any other model gets an error that names the extra.
+
+    Certificates do not cover a limit on depth, so the result's `save_certificate` raises an error.
 
     Parameters
     ----------
@@ -77,14 +83,15 @@ def depth_budget(
         checks.number("effort", effort, 0, _MOST_EFFORT, above=True),
         progress,
     )
-    negligible = ROUNDING * model.variance
-    without_search = floor(question, slow=False)
-    top = ceiling(question, max(without_search.value, negligible))
-    low = floor(question, top.risk.total, slow=top.risk.total > negligible)
-    check_order(question, low, top)
+    # This raises at once if the model needs a search that is not installed.
+    why_not_searched(question)
+    low, top = _floor_and_ceiling(question)
 
-    on_draws = low.method == DRAWN_SEARCH.name
-    reasons = [*low.reasons, *top.reasons] if top.risk.total > negligible else []
+    is_negligible = top.risk.total <= ROUNDING * model.variance
+    reasons = [] if is_negligible else [*low.reasons, *top.reasons]
+    if question.most_leaves > MAX_SAMPLES and not is_negligible:
+        reasons.append(f"the floor for a number of leaves stops at {MAX_SAMPLES:.0e} of them")
+    on_draws = low.method == DRAWN_SEARCH.name or top.risk.on_draws
     return DepthBudget(
         lower=low.value,
         upper=top.risk.total,
@@ -96,3 +103,35 @@ def depth_budget(
         rigour="statistical" if on_draws else model.rigour,
         depth=question.depth,
     )
+
+
+def _floor_and_ceiling(question: DepthLimit) -> tuple[Floor, Ceiling]:
+    """Start from the bracket for 2^depth leaves, and narrow it with the methods for a depth."""
+    leaves_floor = None
+    leaves_ceiling = None
+    if not untouched.is_exact(question.model):
+        leaves_floor, leaves_ceiling = _from_leaf_budget(question)
+
+    # No search is worth running for a risk that is only rounding.
+    negligible = ROUNDING * question.model.variance
+    without_search = floor(question, slow=False, known=leaves_floor)
+    top = ceiling(question, max(without_search.value, negligible), known=leaves_ceiling)
+    low = floor(question, top.risk.total, slow=top.risk.total > negligible, known=leaves_floor)
+    check_order(question, low, top)
+    return low, top
+
+
+def _from_leaf_budget(question: DepthLimit) -> tuple[Floor | None, Ceiling | None]:
+    """The floor of `leaf_budget` for 2^depth leaves, and its tree cut to that depth.
+
+    Either is None if it would be too large to work out.
+    """
+    leaves = min(question.most_leaves, MAX_SAMPLES)
+    low, top = floor_and_ceiling(Budget(question.model, leaves))
+    leaves_floor = None
+    if leaves == question.most_leaves:
+        leaves_floor = Floor(low.value, "leaves", certificate=None)
+    tree = cut_to_depth(top.tree, question.depth)
+    if tree is None:
+        return leaves_floor, None
+    return leaves_floor, Ceiling(tree, risk_of(question, tree), "cut_short")

@@ -21,6 +21,10 @@ COVERS = Coverage((DepthLimit,), tuple(Structure))
 #: The chance of error that Student's margin allows. A result's floor is the highest of several that
 #: rest on draws, so each takes only a part of the 1% that the result may be wrong.
 _CHANCE = 0.002
+_LIMIT_ON_DRAWS = (
+    "all trees were searched on batches of a few thousand draws, which give a low floor where "
+    "heavy tails, rare levels or small regions hold much of the error"
+)
 
 
 def declines(question: DepthLimit) -> str | None:
@@ -31,9 +35,10 @@ def declines(question: DepthLimit) -> str | None:
 
 
 def remarks(question: DepthLimit, scale: float) -> Certificate:
-    """The certificate, which says whether the limit on work stopped the search of any batch."""
-    settled = all(batch.settled for batch in depth_search.on_draws(question))
-    return Certificate(None if settled else depth_search.LIMIT_ON_WORK)
+    """The certificate, which says whether the limit on work or the draws hold the floor down."""
+    if all(batch.settled for batch in depth_search.on_draws(question)):
+        return Certificate(_LIMIT_ON_DRAWS)
+    return Certificate(depth_search.LIMIT_ON_WORK)
 
 
 def check(question: DepthLimit, certificate: Certificate) -> float:
