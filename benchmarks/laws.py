@@ -99,6 +99,20 @@ def remarks(law, outcome):
             yield f"entropy {outcome.entropy:.9g}, scipy {entropy:.9g}"
 
 
+def timed(law, given, with_bracket):
+    """The outcome on `given`, or None if it is refused, with a note and the CPU seconds.
+
+    `law` is the same law in scipy's classic form, whose figures the note compares.
+    """
+    start = time.process_time()
+    try:
+        outcome = run(given, with_bracket)
+    except InputError as error:
+        return None, f"refused: {error}", time.process_time() - start
+    seconds = time.process_time() - start
+    return outcome, "; ".join(remarks(law, outcome)), seconds
+
+
 def main():
     """Print a row for each law, and then the median and the longest time."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -123,16 +137,9 @@ def main():
             given = newer(name, shapes) if options.newer else law
         except NotImplementedError:
             continue
-        start = time.process_time()
-        try:
-            outcome = run(given, options.bracket)
-        except InputError as error:
-            outcome = None
+        outcome, note, times[label] = timed(law, given, options.bracket)
+        if outcome is None:
             refused += 1
-            note = f"refused: {error}"
-        times[label] = time.process_time() - start
-        if outcome:
-            note = "; ".join(remarks(law, outcome))
         width = f"{outcome.width:.3f}" if outcome and outcome.width else ""
         print(f"{label:44} {times[label] / unit:6.1f} {width:>8}  {note}", flush=True)
     slowest = max(times, key=times.get)
