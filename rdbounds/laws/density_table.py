@@ -120,7 +120,7 @@ def tabulate(
             _smallest_accurate_tail(panels, quality, -1, axis.has_high, rarity),
         ),
         entropy=entropy,
-        entropy_error=mass_in_doubt * (40 + abs(entropy)),
+        entropy_error=float(mass_in_doubt * (40 + abs(entropy))),
     )
 
 
