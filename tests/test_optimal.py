@@ -254,6 +254,13 @@ def test_results_do_not_depend_on_the_threads(monkeypatch, depth):
     assert len(results) == 1
 
 
+def test_the_limit_is_the_effort_times_the_usual_work():
+    rng = np.random.default_rng(0)
+    result = search_depth(rng.random((300, 6)), rng.random(300), 4, effort=4, usual_work=1e7)
+    assert not result.settled
+    assert result.work == pytest.approx(4e7, rel=0.1)
+
+
 def test_thresholds_lie_midway_and_gaps_can_go_alone():
     X = np.array([[1.0], [2.0], [6.0], [7.0], [np.nan]])
     tree = search_depth(X, [0, 0, 1, 1, 9], 2).tree
@@ -277,6 +284,7 @@ def test_a_constant_target_needs_no_split(X):
         ({"weights": [0, 0]}, "weights"),
         ({"unordered": [True]}, "level codes"),
         ({"effort": 0}, "effort"),
+        ({"usual_work": 0}, "usual_work"),
         ({"tolerance": -1}, "tolerance"),
         ({"start": rd.Tree([0], [1], [-1], [-1], n_features=2)}, "start"),
     ],

@@ -65,6 +65,7 @@ def search_depth(
     unordered: ArrayLike | None = None,
     tolerance: float = 0.02,
     effort: float = 1.0,
+    usual_work: float | None = None,
     min_leaf: int = 1,
     counted: int | None = None,
     start: Tree | None = None,
@@ -85,6 +86,9 @@ def search_depth(
         The search ends when the tree's error exceeds the floor by at most this share.
     effort : float, default 1
         A multiple of the usual limit on work. Results repeat exactly, as time plays no part.
+    usual_work : float, optional
+        The limit at an effort of 1, in the units of `DepthSearch.work`. By default it grows with
+        the table.
     min_leaf, counted : int, optional
         If `min_leaf` is above 1, each leaf holds at least that many of the first `counted` rows.
     start : Tree, optional
@@ -107,7 +111,8 @@ def search_depth(
     y = _checked_vector("y", y, len(X))
     weights = _checked_weights(weights, len(X))
     unordered = _checked_levels(unordered, X)
-    _check_settings(tolerance, effort, start, depth, X.shape[1])
+    _check_settings(tolerance, effort, usual_work)
+    _check_start(start, depth, X.shape[1])
     min_leaf = checks.whole("min_leaf", min_leaf)
     counted = len(X) if counted is None else checks.whole("counted", counted, 0, len(X))
     if min_leaf > max(counted, 1):
@@ -117,8 +122,9 @@ def search_depth(
     table = make_table(X, y, weights, unordered, min_leaf if constrained else 0, counted)
     members = np.arange(len(table.weights), dtype=np.uint32)
     first = None if start is None else conversion.sketch_of(start, table, X, members)
-    limit = effort * _usual_work(table, len(X), depth)
-    outcome = stages.run(table, depth, float(tolerance), float(limit), first, shown)
+    if usual_work is None:
+        usual_work = _usual_work(table, len(X), depth)
+    outcome = stages.run(table, depth, float(tolerance), float(effort * usual_work), first, shown)
 
     writer = conversion.TreeWriter(table, X, unordered)
     writer.add(outcome.sketch, members)
@@ -202,13 +208,16 @@ def _checked_levels(unordered: ArrayLike | None, X: Array) -> Array:
     return mask
 
 
-def _check_settings(
-    tolerance: float, effort: float, start: Tree | None, depth: int, columns: int
-) -> None:
+def _check_settings(tolerance: float, effort: float, usual_work: float | None) -> None:
     if not 0 <= tolerance < math.inf:
         raise InputError("tolerance", f"must be a finite number of at least 0; got {tolerance}")
     if not 0 < effort < math.inf:
         raise InputError("effort", f"must be a finite number above 0; got {effort}")
+    if usual_work is not None and not 0 < usual_work < math.inf:
+        raise InputError("usual_work", f"must be a finite number above 0; got {usual_work}")
+
+
+def _check_start(start: Tree | None, depth: int, columns: int) -> None:
     if start is not None and (start.depth > depth or start.n_features != columns or start.spans):
         raise InputError(
             "start", f"must have plain splits on {columns} columns, and a depth of at most {depth}"
