@@ -45,6 +45,7 @@ HARD = [
     {"model": "lognormal", "profile": "equal", "d": 3, "sigma2": 14, "n": 10**9},
     {"model": "linear", "profile": "equal", "d": 2, "sigma2": 0, "n": 3_000_000},
     {"model": "normal", "profile": "equal", "d": 1, "sigma2": 1, "n": 1000},
+    {"model": "square", "profile": "equal", "d": 10, "sigma2": 0.01, "n": 300},
 ]
 BUDGET_MODELS = [*MODELS, {"model": "normal", "profile": "equal", "d": 1, "sigma2": 1}]
 LAWS = {"normal": stats.norm(), "squared normal": stats.norm(), "lognormal": stats.lognorm(1)}

@@ -1,4 +1,4 @@
-"""The examples, the README and the core pages run as written, and the package works outside its checkout."""
+"""The examples and the main pages run as written, and the package works outside its checkout."""
 
 import os
 import re
@@ -17,35 +17,45 @@ from rdbounds.cli.main import cli
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
+DOCS = sorted((ROOT / "docs").rglob("*.md"))
 
-
+LINK = re.compile(r"\]\(([\w./-]+\.\w+)?(?:#([\w-]+))?\)")
 NUMBER = r"-?\d(?:[\d,]*\d)?(?:\.\d+)?(?:e[-+]?\d+)?"
 BLOCK = re.compile(r"```(sh|python|text)\n(.*?)```", re.DOTALL)
 
 
-def shows(output, shown):
-    """Whether the output has these pieces in order, with the same words, and numbers within 2% or a last digit."""
-    output, start = " ".join(re.sub("--+", "--", output).split()), 0
-    for piece in filter(
-        None, (" ".join(piece.split()) for piece in re.sub("--+", "--", shown).split("…\n"))
-    ):
-        pattern = re.compile(f"({NUMBER})".join(map(re.escape, re.split(NUMBER, piece))))
-        close = (
-            x
-            for x in pattern.finditer(output, start)
-            if all(map(near, x.groups(), re.findall(NUMBER, piece)))
-        )
-        if not (found := next(close, None)):
-            return False
-        start = found.end()
-    return True
+def squeezed(text):
+    """The text with single spaces, and with every rule of dashes cut to two."""
+    return " ".join(re.sub("--+", "--", text).split())
 
 
 def near(found, shown):
-    digit = 10.0 ** Decimal(shown.replace(",", "")).as_tuple().exponent * ("." in shown)
-    return float(found.replace(",", "")) == pytest.approx(
-        float(shown.replace(",", "")), rel=0.02, abs=1.01 * digit
-    )
+    """Whether a printed number is within 2%, or one last decimal, of the number that is shown."""
+    expected = Decimal(shown.replace(",", ""))
+    last_digit = 10.0 ** expected.as_tuple().exponent if "." in shown else 0
+    close = pytest.approx(float(expected), rel=0.02, abs=1.01 * last_digit)
+    return float(found.replace(",", "")) == close
+
+
+def end_of(piece, output, start):
+    """Where the first match of the piece ends, with its words and nearly its numbers, or None."""
+    words = map(re.escape, re.split(NUMBER, piece))
+    numbers = re.findall(NUMBER, piece)
+    for match in re.compile(f"({NUMBER})".join(words)).finditer(output, start):
+        if all(map(near, match.groups(), numbers)):
+            return match.end()
+    return None
+
+
+def shows(output, shown):
+    """Whether the output has, in order, the pieces that are shown between lines of "…"."""
+    output = squeezed(output)
+    position = 0
+    for piece in shown.split("…\n"):
+        position = end_of(squeezed(piece), output, position)
+        if position is None:
+            return False
+    return True
 
 
 def test_output_is_compared_by_its_words_and_numbers():
@@ -110,12 +120,31 @@ def test_a_page_prints_what_it_shows(page, tmp_path, monkeypatch, capsys):
             assert all(run.exit_code == 0 for run in runs), output
 
 
-def test_links_lead_somewhere():
-    pages = sorted((ROOT / "docs").rglob("*.md"))
-    assert all(page.relative_to(ROOT).as_posix() in README for page in pages)
-    for page in (ROOT / "README.md", *pages):
-        for target in re.findall(r"\]\(([\w./-]+\.\w+)[#)]", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), (page.name, target)
+def anchors(page):
+    """The anchor of each heading, as GitHub spells it."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_readme_lists_every_page():
+    names = [page.relative_to(ROOT).as_posix() for page in DOCS]
+    assert [name for name in names if name not in README] == []
+
+
+def test_links_lead_to_a_file_and_a_heading():
+    broken = []
+    for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS):
+        for path, anchor in LINK.findall(page.read_text(encoding="utf-8")):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def test_every_benchmark_is_described():
+    page = (ROOT / "docs/reference/benchmarks.md").read_text(encoding="utf-8")
+    scripts = [path.name for path in (ROOT / "benchmarks").glob("*.py")]
+    assert [name for name in scripts if f"benchmarks/{name}" not in page] == ["common.py"]
 
 
 @pytest.mark.slow
@@ -126,13 +155,14 @@ def test_a_built_wheel_runs_outside_the_checkout(tmp_path):
         shutil.copy(ROOT / name, source)
     python("-c", "from setuptools import build_meta; build_meta.build_wheel('..')", cwd=source)
     shutil.unpack_archive(next(tmp_path.glob("*.whl")), site, "zip")
-    program = "import rdbounds.cli.main as m; print(m.__file__); m.main('boolean --beta 1 --n 10'.split())"
-    output = python("-c", program, cwd=tmp_path, PYTHONPATH=str(site))
-    assert (
-        str(site) in output
-        and "Theorem B.5" in output
-        and (site / "rdbounds" / "py.typed").exists()
+    program = (
+        "import rdbounds.cli.main as m; print(m.__file__);"
+        " m.main('boolean --beta 1 --n 10'.split())"
     )
+    output = python("-c", program, cwd=tmp_path, PYTHONPATH=str(site))
+    assert str(site) in output
+    assert "Theorem B.5" in output
+    assert (site / "rdbounds" / "py.typed").exists()
 
 
 @pytest.mark.parametrize(
