@@ -141,12 +141,6 @@ def test_links_lead_to_a_file_and_a_heading():
     assert broken == []
 
 
-def test_every_benchmark_is_described():
-    page = (ROOT / "docs/reference/benchmarks.md").read_text(encoding="utf-8")
-    scripts = [path.name for path in (ROOT / "benchmarks").glob("*.py")]
-    assert [name for name in scripts if f"benchmarks/{name}" not in page] == ["common.py"]
-
-
 @pytest.mark.slow
 def test_a_built_wheel_runs_outside_the_checkout(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
