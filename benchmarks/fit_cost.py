@@ -1,4 +1,4 @@
-"""What `fit` and the estimator cost at 10,000 rows by 20 columns, in processor time, against a random forest.
+"""The processor time of `fit` and the estimator on 10,000 rows by 20 columns, over a forest's.
 
 python benchmarks/fit_cost.py
 """
@@ -49,7 +49,8 @@ def against_a_forest():
         fit, result = seconds(rd.fit, table(10_000, 20, correlation), "y")
         json = fit + seconds(result.to_dict)[0]
         print(
-            f"correlation {correlation}: fit takes {fit / forest:.2f} of that, and {json / forest:.2f} with its JSON"
+            f"correlation {correlation}: fit takes {fit / forest:.2f} of that, "
+            f"and {json / forest:.2f} with its JSON"
         )
 
 

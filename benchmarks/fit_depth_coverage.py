@@ -2,7 +2,7 @@
 
     python benchmarks/fit_depth_coverage.py [RUNS]
 
-The true tree is the best of its depth, so its error is the noise. To make hundreds of runs
+No tree is better than the true one, so the best error is the noise. To make hundreds of runs
 affordable, the returned tree's held-out errors come from two folds of the search itself.
 """
 
@@ -16,7 +16,6 @@ from rdbounds.fitting.depth_floor import depth_floor
 from rdbounds.trees.optimal import search_depth
 
 ROWS = 400
-DEPTH = 2
 
 
 def signal(X):
@@ -38,7 +37,7 @@ def skewed_noise(rng):
 
 
 def few_values(rng):
-    """With few thresholds the search gains little from the noise, so the bound is at its tightest."""
+    """With few thresholds the search gains little from noise, so the bound is at its tightest."""
     X = rng.integers(2, size=(ROWS, 3)).astype(float)
     return *table(X, signal(X) + rng.exponential(size=ROWS)), 1.0
 
@@ -67,31 +66,28 @@ def parity(rng):
     return *table(X, 2.0 * (X[:, 0] != X[:, 1]) + rng.normal(size=ROWS)), 1.0
 
 
-#: Each kind of table, with the effort of its search.
-KINDS = [
-    *((kind, 1.0) for kind in (normal_noise, skewed_noise, few_values, skewed_weights)),
-    *((kind, 1.0) for kind in (subjects, rare_outcome, parity)),
-    (normal_noise, 1e-5),
-]
+KINDS = (normal_noise, skewed_noise, few_values, skewed_weights, subjects, rare_outcome, parity)
+#: Each kind of table, with the depth and the effort of its search. The last meets its limit.
+SETTINGS = [*((kind, 2, 1.0) for kind in KINDS), (normal_noise, 3, 0.003)]
 
 
-def held_out_errors(rows):
+def held_out_errors(rows, depth):
     folds = rows.inner(np.arange(len(rows.y)), 2)
     predictions = []
     for train, test in folds:
         weights = rows.weights(train)
-        tree = search_depth(rows.X[train], rows.y[train], DEPTH, weights=weights, min_leaf=5).tree
+        tree = search_depth(rows.X[train], rows.y[train], depth, weights=weights, min_leaf=5).tree
         predictions.append(tree.predict(rows.X[test]))
     return HeldOut(rows, folds).squared(predictions), tree
 
 
-def run(kind, effort, seed):
+def run(kind, depth, effort, seed):
     """The floor for new rows over the truth, and whether the search met its limit on work."""
     frame, roles, truth = kind(np.random.default_rng(seed))
     rows = Rows.of(read_dataset(frame, "y", roles), seed)
-    errors, tree = held_out_errors(rows)
+    errors, tree = held_out_errors(rows, depth)
     returned = tree.with_changes(values=rows.centre + rows.scale * tree.values)
-    floor = depth_floor(rows, DEPTH, effort, returned, errors)
+    floor = depth_floor(rows, depth, effort, returned, errors)
     return floor.rmse_low / np.sqrt(truth), not floor.settled
 
 
@@ -99,8 +95,11 @@ if __name__ == "__main__":
     runs = int(sys.argv[1]) if sys.argv[1:] else 300
     print("| Table | The floor holds | Its median share of the true RMSE | Searches cut short |")
     print("|---|---|---|---|")
-    for kind, effort in KINDS:
-        shares, cut_short = np.array([run(kind, effort, seed) for seed in range(runs)]).T
-        name = kind.__name__.replace("_", " ") + ("" if effort == 1 else f", effort {effort:g}")
+    for kind, depth, effort in SETTINGS:
+        results = [run(kind, depth, effort, seed) for seed in range(runs)]
+        shares, cut_short = np.array(results).T
+        name = kind.__name__.replace("_", " ")
+        if effort != 1:
+            name += f", depth {depth}, effort {effort:g}"
         cells = f"{np.mean(shares <= 1):.1%} | {np.median(shares):.2f} | {cut_short.mean():.0%}"
         print(f"| {name} | {cells} |", flush=True)

@@ -1,6 +1,7 @@
 """The command `fit`."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,13 @@ import click
 
 from rdbounds._core import InputError, json_text, printable
 from rdbounds.cli.options import DATA_HELP, FILE, OUTPUTS, check_outputs, table_options, warn
+from rdbounds.cli.pictures import write_plot
 from rdbounds.distilling import LEAVES
 from rdbounds.fitting.description import MISFIT
 from rdbounds.fitting.fit import fit
 from rdbounds.fitting.result import Fit
 from rdbounds.learners.cart import MIN_LEAF
 from rdbounds.models import save_model
-from rdbounds.report import figure
 from rdbounds.report.fit import fit_text, remarks
 from rdbounds.report.fit_details import model_checks
 from rdbounds.report.fit_plot import draw_fit
@@ -167,11 +168,11 @@ def _print_json(result: Fit, levels: int | None, *, model_file: bool) -> None:
 def _write(result: Fit, paths: Mapping[str, Path]) -> None:
     """Write the model file, the tree and the plot, if they were asked for."""
     for name, path in paths.items():
+        if name == "plot":
+            write_plot(path, partial(draw_fit, result, model_file="output" in paths))
+            continue
         if name == "output":
             save_model(result.model, path)
-        elif name == "tree_out":
-            result.tree.save(path)
         else:
-            ax = figure.new_figure().add_subplot()
-            figure.save(draw_fit(result, ax, model_file="output" in paths).figure, path)
+            result.tree.save(path)
         click.echo(printable(f"Wrote {path}"), err=True)

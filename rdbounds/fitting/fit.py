@@ -74,7 +74,8 @@ def fit(
         The seed of the folds and of the models.
     **reading
         `drop` and `categorical` name columns to leave out and to read as labels. There are also
-        `missing` and `date_order` and, for a file, `sep`, `decimal`, `header_row` and `encoding`.
+        `missing` and `date_order` and, for a file, `sep`, `decimal`, `header_row`, `encoding` and
+        `sheet`.
 
     Returns
     -------

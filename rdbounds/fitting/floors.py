@@ -56,7 +56,7 @@ class Trees(NamedTuple):
 
 def _by_values(best: BestModel, trees: Trees) -> float:
     """Leaves can do no better than the best grouping of the best model's predictions."""
-    return value_floor(best.values, best.weights, **trees.grouping)  # type: ignore[arg-type]
+    return value_floor(best.values, best.weights, **trees.grouping)
 
 
 def _by_additive_model(best: BestModel, trees: Trees) -> float | None:

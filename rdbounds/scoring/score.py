@@ -42,7 +42,8 @@ def score(
     group : str, optional
         A column of subjects. The rows of one subject then count as one observation.
     **spelling
-        `missing` and `date_order` and, for a file, `sep`, `decimal`, `header_row` and `encoding`.
+        `missing` and `date_order` and, for a file, `sep`, `decimal`, `header_row`, `encoding` and
+        `sheet`.
 
     Returns
     -------
