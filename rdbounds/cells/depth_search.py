@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core import MissingExtra, require, tracked
+from rdbounds._core import Array, MissingExtra, require, tracked
 from rdbounds.cells.classes import tree_on
 from rdbounds.cells.depth_rows import Rows, division_of, drawn_rows, listed_rows
 from rdbounds.models import FullModel, Structure
 from rdbounds.risk import UNRELATED, DepthLimit
 from rdbounds.trees import Tree
-from rdbounds.trees.optimal import MAX_SEARCH_DEPTH, search_depth
+from rdbounds.trees.optimal import MAX_SEARCH_DEPTH, DepthSearch, search_depth
 
 BATCHES = 8
 _MOST_FEATURES = 64
@@ -28,21 +28,27 @@ LIMIT_ON_WORK = (
 class _Plan(NamedTuple):
     """How one batch of draws is searched."""
 
-    rows: int
+    fewest_rows: int
     #: The search ends when its tree's error exceeds its floor by at most this share.
     tolerance: float
-    #: The search's own limit on work grows with the features. It is multiplied by this number over
-    #: their count, so that a batch has about the same limit in every model.
-    effort: float
+    #: The limit on its work at an effort of 1, in units of about a nanosecond.
+    work: float
 
 
 #: The plan for each depth.
 _PLANS = {
-    1: _Plan(rows=2**15, tolerance=0.001, effort=1.0),
-    2: _Plan(rows=2**15, tolerance=0.003, effort=0.05),
-    3: _Plan(rows=2**13, tolerance=0.01, effort=0.15),
-    4: _Plan(rows=2**12, tolerance=0.03, effort=0.4),
+    1: _Plan(fewest_rows=2**15, tolerance=0.003, work=1e9),
+    2: _Plan(fewest_rows=2**14, tolerance=0.005, work=1e9),
+    3: _Plan(fewest_rows=2**12, tolerance=0.01, work=2e9),
+    4: _Plan(fewest_rows=2**11, tolerance=0.03, work=8e9),
 }
+_MOST_ROWS = 2**17
+#: The limit on the work of the one search on listed levels, at an effort of 1.
+_LISTED_WORK = 2e10
+#: The purposes of draws, which seed them. Those that choose a batch's size never enter a floor.
+_FLOOR = 1
+_TRIAL = 2
+_CHECK = 3
 
 
 class Searched(NamedTuple):
@@ -90,46 +96,77 @@ def why_not_searched(question: DepthLimit) -> str | None:
 def on_levels(question: DepthLimit) -> Searched:
     """Search the listed combinations of levels, for the very best tree."""
     rows = listed_rows(question.model)
-    return _searched(question, rows, tolerance=0.0, effort=question.effort, shown=question.progress)
+    result = _search(question, rows, tolerance=0.0, work=_LISTED_WORK, shown=question.progress)
+    return _summary(question.model, rows, result)
 
 
 @lru_cache(maxsize=1)
 def on_draws(question: DepthLimit, seed: int = 0) -> list[Searched]:
     """Search each of `BATCHES` independent batches of draws."""
     plan = _PLANS[question.depth]
-    effort = question.effort * plan.effort / len(division_of(question.model).searched)
+    size = _batch_size(question)
     label = f"Searching trees of depth {question.depth}"
     results = []
     for batch in tracked(range(BATCHES), label, shown=question.progress):
-        rows = drawn_rows(question.model, plan.rows, np.random.default_rng([seed, batch]))
-        results.append(_searched(question, rows, plan.tolerance, effort, shown=False))
+        rows = drawn_rows(question.model, size, np.random.default_rng([_FLOOR, seed, batch]))
+        result = _search(question, rows, plan.tolerance, plan.work)
+        results.append(_summary(question.model, rows, result))
     return results
 
 
-def _searched(
-    question: DepthLimit, rows: Rows, tolerance: float, effort: float, shown: bool
-) -> Searched:
+@lru_cache(maxsize=1)
+def _batch_size(question: DepthLimit) -> int:
+    """The rows for a batch, found by trial searches.
+
+    The best tree for a few rows fits their accidents, which lowers the floor. So the size is
+    doubled while that tree does worse on other rows, and the larger search still settles.
+    """
+    plan = _PLANS[question.depth]
+    other_rows = drawn_rows(question.model, _MOST_ROWS, np.random.default_rng([_CHECK]))
+    size = plan.fewest_rows
+    while size <= _MOST_ROWS:
+        rows = drawn_rows(question.model, size, np.random.default_rng([_TRIAL, size]))
+        trial = _search(question, rows, plan.tolerance, plan.work)
+        if not trial.settled:
+            return max(size // 2, plan.fewest_rows)
+        if _squared_errors(trial.tree, other_rows).mean() <= trial.error * (1 + 2 * plan.tolerance):
+            return size
+        size *= 2
+    return _MOST_ROWS
+
+
+def _search(
+    question: DepthLimit, rows: Rows, tolerance: float, work: float, shown: bool = False
+) -> DepthSearch:
+    """Search the rows, with the question's effort times this limit on work."""
     model = question.model
-    unordered = [not model.feature(j).ordered for j in division_of(model).searched]
-    result = search_depth(
+    return search_depth(
         rows.X,
         rows.f,
         question.depth,
         weights=rows.weights,
-        unordered=unordered,
+        unordered=[not model.feature(j).ordered for j in division_of(model).searched],
         tolerance=tolerance,
-        effort=effort,
+        effort=question.effort,
+        usual_work=work,
         shown=shown,
     )
-    tree = result.tree
-    predictions = tree.leaf_values("the tree")[tree.route(rows.X[:, list(tree.features)])]
+
+
+def _summary(model: FullModel, rows: Rows, result: DepthSearch) -> Searched:
     return Searched(
         floor=result.floor or 0.0,
-        tree=_on_model(model, tree),
-        largest_share=float(np.max((rows.f - predictions) ** 2)) / len(rows.f),
+        tree=_on_model(model, result.tree),
+        largest_share=float(_squared_errors(result.tree, rows).max()) / len(rows.f),
         reach=float(np.abs(rows.f).max()),
         settled=result.settled,
     )
+
+
+def _squared_errors(tree: Tree, rows: Rows) -> Array:
+    """Each row's squared error under a tree that the search returned."""
+    leaves = tree.route(rows.X[:, list(tree.features)])
+    return (rows.f - tree.leaf_values("the tree")[leaves]) ** 2
 
 
 def _on_model(model: FullModel, tree: Tree) -> Tree:

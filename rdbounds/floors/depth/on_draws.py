@@ -22,8 +22,9 @@ COVERS = Coverage((DepthLimit,), tuple(Structure))
 #: rest on draws, so each takes only a part of the 1% that the result may be wrong.
 _CHANCE = 0.002
 _LIMIT_ON_DRAWS = (
-    "all trees were searched on batches of a few thousand draws, which give a low floor where "
-    "heavy tails, rare levels or small regions hold much of the error"
+    "all trees were searched on batches of draws, which give a low floor where heavy tails, rare "
+    "levels or oblique steps hold much of the error; a larger `effort` (`--effort`) may allow "
+    "larger batches"
 )
 
 
