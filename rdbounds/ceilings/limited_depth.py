@@ -20,7 +20,10 @@ from rdbounds.risk.sampling import first_growing_draws
 from rdbounds.trees import Tree, pruned, unshared
 
 #: Splits are scored by their gain alone, and also partly by their own feature's effect.
-_CRITERIA = (Criterion(own=0.0, uneven=0.0), Criterion(own=0.5, uneven=0.0))
+_CRITERIA = (
+    Criterion(own_effect=0.0, entropy_power=0.0),
+    Criterion(own_effect=0.5, entropy_power=0.0),
+)
 _SWEEPS = 3
 
 

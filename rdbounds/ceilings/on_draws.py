@@ -27,9 +27,9 @@ _DRAWS_PER_LEAF = 200
 _SMALL = 64
 _SMALL_WITH_INTERACTIONS = 512
 _CRITERIA = (
-    Criterion(own=0.5, uneven=-0.2),
-    Criterion(own=0.0, uneven=0.5),
-    Criterion(own=0.9, uneven=0.0),
+    Criterion(own_effect=0.5, entropy_power=-0.2),
+    Criterion(own_effect=0.0, entropy_power=0.5),
+    Criterion(own_effect=0.9, entropy_power=0.0),
 )
 
 
@@ -44,7 +44,7 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
     if n_draws > len(sample.f):
         larger = draws(model, n_draws, GROWING)
         greedy = _best_greedy(question, larger, columns_of(model, larger), _CRITERIA[:1])
-    greedy = _surely_permissible(question, greedy)
+    greedy = _without_doubtful_splits(question, greedy)
 
     note = None
     used_budget = isinstance(question, Budget) and greedy.n_leaves == question.leaves
@@ -69,7 +69,7 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
         tree = best_subtree(question, tree, Tally.of(model, tree, sample).cells())
     # Both searches can already cut at the jumps of f, so one sweep is enough.
     tree = refined(question, tree, sweeps=1)
-    yield Candidate(_surely_permissible(question, tree), "grown", note=note)
+    yield Candidate(_without_doubtful_splits(question, tree), "grown", note=note)
 
 
 def _best_greedy(
@@ -95,7 +95,7 @@ def _best_greedy(
     )
 
 
-def _surely_permissible(question: Question, tree: Tree) -> Tree:
+def _without_doubtful_splits(question: Question, tree: Tree) -> Tree:
     """The tree without the splits whose children the measuring draws cannot show permissible."""
     while question.min_leaf and tree.n_leaves > 1:
         tally = Tally.of(question.model, tree, measuring_draws(question.model, tree.n_leaves))

@@ -58,36 +58,46 @@ def refined(question: Question, tree: Tree, sweeps: int = 2) -> Tree:
 def _swept(question: Question, tally: Tally) -> Tree:
     """Move every cut once, from the root down. Splits at one depth have disjoint cells."""
     tree = tally.tree
-    sample = tally.sample
-    n_splits = len(tree.left)
-    leaf = tally.node - n_splits
-    leaf_value = tally.means()[n_splits:]
-    mass = sample.weight / sample.weight.sum()
+    leaf = tally.node - len(tree.left)
     windows = _windows(tally.model, tree)
-
     for layer in tally.tree.layers:
         nearby = _nearby(tally, tree, layer, leaf, windows)
-        f = sample.f[nearby.rows]
-        left_error = (f - leaf_value[nearby.left_leaf]) ** 2
-        right_error = (f - leaf_value[nearby.right_leaf]) ** 2
-        gain_if_left = mass[nearby.rows] * (right_error - left_error)
-        leaf_mass = np.bincount(leaf, mass, tree.n_leaves)
-
-        threshold = tree.threshold.copy()
-        splits, starts = np.unique(nearby.split, return_index=True)
-        for split, own in zip(splits, np.split(np.arange(len(f)), starts[1:]), strict=False):
-            draws = nearby.take(own)
-            jumps = jumps_along(tally.model, int(tree.feature[split]))
-            jumps = jumps[(windows[0, split] <= jumps) & (jumps <= windows[1, split])]
-            cut = _best_cut(draws.value, gain_if_left[own], threshold[split], jumps)
-            new_leaf = np.where(draws.value <= cut, draws.left_leaf, draws.right_leaf)
-            if not _cramps(question, leaf_mass, leaf[draws.rows], new_leaf, mass[draws.rows]):
-                threshold[split] = cut
-                leaf[draws.rows] = new_leaf
+        threshold = _moved_thresholds(question, tally, nearby, leaf, windows, tree.threshold)
         tree = tree.with_splits(
             tree.feature, threshold, tree.left, tree.right, subsets=tree.subsets
         )
     return tree
+
+
+def _moved_thresholds(
+    question: Question, tally: Tally, nearby: _Nearby, leaf: Array, windows: Array, current: Array
+) -> Array:
+    """The thresholds after moving those that have `nearby` draws. It updates each draw's `leaf`."""
+    mass = tally.sample.weight / tally.sample.weight.sum()
+    leaf_mass = np.bincount(leaf, mass, tally.tree.n_leaves)
+    gain_if_left = mass[nearby.rows] * _error_saved_on_left(tally, nearby)
+
+    threshold = current.copy()
+    splits, starts = np.unique(nearby.split, return_index=True)
+    for split, own in zip(splits, np.split(np.arange(len(nearby.rows)), starts[1:]), strict=False):
+        draws = nearby.take(own)
+        jumps = jumps_along(tally.model, int(tally.tree.feature[split]))
+        jumps = jumps[(windows[0, split] <= jumps) & (jumps <= windows[1, split])]
+        cut = _best_cut(draws.value, gain_if_left[own], threshold[split], jumps)
+        new_leaf = np.where(draws.value <= cut, draws.left_leaf, draws.right_leaf)
+        if not _cramps(question, leaf_mass, leaf[draws.rows], new_leaf, mass[draws.rows]):
+            threshold[split] = cut
+            leaf[draws.rows] = new_leaf
+    return threshold
+
+
+def _error_saved_on_left(tally: Tally, nearby: _Nearby) -> Array:
+    """How much less squared error each draw has if it goes left than if it goes right."""
+    leaf_value = tally.means()[len(tally.tree.left) :]
+    f = tally.sample.f[nearby.rows]
+    left_error = (f - leaf_value[nearby.left_leaf]) ** 2
+    right_error = (f - leaf_value[nearby.right_leaf]) ** 2
+    return right_error - left_error
 
 
 def _windows(model: FullModel, tree: Tree) -> Array:

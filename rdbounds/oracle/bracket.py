@@ -160,8 +160,8 @@ def bracket(
     Examples
     --------
     >>> import rdbounds as rd
-    >>> found = rd.bracket(rd.BooleanModel([1, 0.5, 0.25]), n=1000)
-    >>> round(found.lower, 5), round(found.upper, 5), found.tree.n_leaves
+    >>> best = rd.bracket(rd.BooleanModel([1, 0.5, 0.25]), n=1000)
+    >>> round(best.lower, 5), round(best.upper, 5), best.tree.n_leaves
     (0.00806, 0.00806, 8)
     """
     return bracket_of(Honest.checked(model, n, sigma2, empty_leaf, min_leaf))
@@ -312,8 +312,8 @@ def leaf_budget(model: FullModel, *, leaves: int) -> LeafBudget:
     Examples
     --------
     >>> import rdbounds as rd
-    >>> found = rd.leaf_budget(rd.LinearModel([1, 1]), leaves=16)
-    >>> round(found.lower, 4), round(found.upper, 4), found.tree.n_leaves
+    >>> best = rd.leaf_budget(rd.LinearModel([1, 1]), leaves=16)
+    >>> round(best.lower, 4), round(best.upper, 4), best.tree.n_leaves
     (0.0104, 0.0104, 16)
     """
     question = Budget(full_model(model), checks.whole("leaves", leaves))

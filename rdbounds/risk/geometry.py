@@ -66,19 +66,7 @@ def geometry(model: FullModel, tree: Tree) -> Geometry:
     intervals = _intervals(tree, column, np.isin(used, list(tree.spans)), is_open)
     moments = _moments_of(intervals, tree, column, features)
 
-    open_variance = np.zeros(n_splits)
-    child_variance = np.zeros((2, n_splits))
-    settled = np.zeros((2, n_splits))
-    n_batches = n_splits * len(used) // _BATCH_CELLS + 1
-    for batch in np.array_split(np.arange(n_splits), n_batches):
-        by_feature = moments.variance[intervals.at_split[batch]] * is_open[batch]
-        open_variance[batch] = by_feature.sum(axis=1)
-        cut_entries = (np.arange(len(batch)), column[batch])
-        for side, child in enumerate((tree.left, tree.right)):
-            by_feature[cut_entries] = moments.variance[side * n_splits + batch]
-            child_variance[side, batch] = by_feature.sum(axis=1)
-            settled[side, batch] = (by_feature * ~is_open[child[batch]]).sum(axis=1)
-
+    open_variance, child_variance, settled = _variances(tree, column, is_open, intervals, moments)
     child_mass = moments.mass[: 2 * n_splits].reshape(2, n_splits)
     child_mean = moments.mean[: 2 * n_splits].reshape(2, n_splits)
     total = child_mass.sum(axis=0)
@@ -90,6 +78,26 @@ def geometry(model: FullModel, tree: Tree) -> Geometry:
         settled=settled,
         untouched=float(np.delete(model.variances, used).sum()),
     )
+
+
+def _variances(
+    tree: Tree, column: Array, is_open: Array, intervals: _Intervals, moments: Moments
+) -> tuple[Array, Array, Array]:
+    """The `open_variance`, `child_variance` and `settled` of a Geometry, in batches of splits."""
+    n_splits = len(column)
+    open_variance = np.zeros(n_splits)
+    child_variance = np.zeros((2, n_splits))
+    settled = np.zeros((2, n_splits))
+    n_batches = intervals.at_split.size // _BATCH_CELLS + 1
+    for batch in np.array_split(np.arange(n_splits), n_batches):
+        by_feature = moments.variance[intervals.at_split[batch]] * is_open[batch]
+        open_variance[batch] = by_feature.sum(axis=1)
+        cut_entries = (np.arange(len(batch)), column[batch])
+        for side, child in enumerate((tree.left, tree.right)):
+            by_feature[cut_entries] = moments.variance[side * n_splits + batch]
+            child_variance[side, batch] = by_feature.sum(axis=1)
+            settled[side, batch] = (by_feature * ~is_open[child[batch]]).sum(axis=1)
+    return open_variance, child_variance, settled
 
 
 def exact_thresholds(tree: Tree) -> Array:

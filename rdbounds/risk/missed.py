@@ -67,22 +67,31 @@ def _slivers(tally: Tally) -> float:
         splits = np.flatnonzero((tree.feature == j) & has_draws)
         if not len(splits):
             continue
-        inside, probes, slab_mass = _probes(tally.model.feature(j), threshold[splits])
-        rows = fibres[splits[inside]]
-        # The axes are the side, the distance, the split and the fibre.
-        points = {k: tally.sample.columns[k][rows] for k in partners(tally.model, j)}
-        points[j] = probes[..., None]
-        change = np.diff(part_along(tally.model, j, points), axis=1)
-        weight = tally.sample.weight[rows]
-        weighted_square = weight * change**2
-
-        # The mean over a few fibres is rough, so it is doubled.
-        whole_slab = 2 * slab_mass * weighted_square.sum(axis=-1) / weight.sum(axis=-1)
-        unseen_part = _UNSEEN_DRAWS * weighted_square.max(axis=-1) / len(tally.sample.f)
+        whole_slab, unseen_part = _slab_charges(tally, j, threshold[splits], fibres[splits])
         thin = whole_slab < unseen_part
         thin_slabs += whole_slab[thin].sum()
         thick_slabs = max(thick_slabs, unseen_part[~thin].max(initial=0))
     return float(thin_slabs + thick_slabs)
+
+
+def _slab_charges(tally: Tally, j: int, cuts: Array, fibres: Array) -> tuple[Array, Array]:
+    """Two charges for each slab beside these cuts: for all of it, and for what draws can miss.
+
+    `fibres` has a row of draws from the cell of each cut on feature j.
+    """
+    inside, probes, slab_mass = _probes(tally.model.feature(j), cuts)
+    rows = fibres[inside]
+    # The axes are the side, the distance, the split and the fibre.
+    points = {k: tally.sample.columns[k][rows] for k in partners(tally.model, j)}
+    points[j] = probes[..., None]
+    change = np.diff(part_along(tally.model, j, points), axis=1)
+    weight = tally.sample.weight[rows]
+    weighted_square = weight * change**2
+
+    # The mean over a few fibres is rough, so it is doubled.
+    whole_slab = 2 * slab_mass * weighted_square.sum(axis=-1) / weight.sum(axis=-1)
+    unseen_part = _UNSEEN_DRAWS * weighted_square.max(axis=-1) / len(tally.sample.f)
+    return whole_slab, unseen_part
 
 
 def _fibres_by_split(tally: Tally) -> tuple[Array, Array]:

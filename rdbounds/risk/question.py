@@ -210,6 +210,7 @@ class Honest(Question):
         return Weights(h, self.sigma2 * h, empty)
 
     def split_cost(self, mass: Array, shares: Array, gap: Array, variances: Array) -> Array:
+        """Under `ancestor`, what empty children add by predicting the mean of a larger cell."""
         cost = np.zeros(len(mass))
         if self.rule != "ancestor":
             return cost

@@ -24,9 +24,9 @@ class Criterion(NamedTuple):
 
     #: The weight given to what a split explains of its own feature's effect, and not of f. That
     #: sees past components which cancel.
-    own: float
+    own_effect: float
     #: The score is divided by this power of the split's entropy, so above 0 uneven splits gain.
-    uneven: float
+    entropy_power: float
 
 
 class _Frontier(NamedTuple):
@@ -175,11 +175,11 @@ def _scores(
     left = np.where(allowed, mass / total, 0.5).clip(1e-300, 1 - 1e-16)
     scale = allowed / (total * left * (1 - left))
     gain = bins.running_sums(moment) ** 2 * scale
-    score = (1 - criterion.own) * gain
-    if criterion.own:
+    score = (1 - criterion.own_effect) * gain
+    if criterion.own_effect:
         own = bins.running_sums(frontier.weight * column.own_effect[frontier.rows])
-        score += criterion.own * (own - left * own[:, -1:]) ** 2 * scale
-    score /= (entr(left) + entr(1 - left)) ** criterion.uneven
+        score += criterion.own_effect * (own - left * own[:, -1:]) ** 2 * scale
+    score /= (entr(left) + entr(1 - left)) ** criterion.entropy_power
     return score, gain
 
 

@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -22,6 +23,17 @@ _SMOOTH_AFTER = 12
 _MOST_JUMPS = 128
 
 
+class _Suspects(NamedTuple):
+    """Narrow intervals of a feature in which f still changes sharply, each on one fibre."""
+
+    #: The other features' values on each interval's fibre.
+    others: dict[int, Array]
+    low: Array
+    high: Array
+    #: The least change across each interval that counts as a jump.
+    least_jump: Array
+
+
 def spread_values(model: FullModel, j: int, shares: Array) -> Array:
     """Values of feature j at these quantiles of a law with longer tails than its own."""
     return np.unique(latent.value_at(model.feature(j), math.sqrt(3) * ndtri(shares)))
@@ -37,6 +49,22 @@ def jumps_along(model: FullModel, j: int) -> Array:
     if model.feature(j).levels:
         return np.zeros(0)
     fibres = _fibres(first_growing_draws(model), partners(model, j))
+    suspects = _suspects(model, j, fibres)
+    if not len(suspects.low):
+        return np.zeros(0)
+
+    low, high = _narrowed(model, j, suspects.others, suspects.low, suspects.high, _HALVINGS)
+    size = np.atleast_2d(_change(model, j, fibres, low, high))
+    shared = (size > suspects.least_jump / 100).sum(axis=0) >= min(2, len(size))
+    # Floats are so dense near 0 that halving never reaches a jump there.
+    low = np.where((low <= 0) & (high >= 0), 0.0, low)
+    jumps, first = np.unique(low[shared], return_index=True)
+    largest_first = np.argsort(-size[:, shared][:, first].sum(axis=0), kind="stable")
+    return np.sort(jumps[largest_first[:_MOST_JUMPS]])
+
+
+def _suspects(model: FullModel, j: int, fibres: dict[int, Array]) -> _Suspects:
+    """Scan f along feature j, and keep the intervals whose change survives a few halvings."""
     # The odd offset keeps the scan off round numbers, where a user's formula may be undefined.
     scan = spread_values(model, j, (np.arange(_INTERVALS + 1) + 0.618) / (_INTERVALS + 1.5))
     on_scan = np.atleast_2d(part_along(model, j, fibres | {j: scan}))
@@ -50,18 +78,8 @@ def jumps_along(model: FullModel, j: int) -> Array:
     remaining = _change(model, j, steepest, low, high)
     least_jump = np.maximum(0.01 * change[fibre, interval], 1e-9 * np.abs(on_scan).mean())
     sharp = remaining > least_jump
-    if not sharp.any():
-        return np.zeros(0)
-
-    steepest = {k: values[sharp] for k, values in steepest.items()}
-    low, high = _narrowed(model, j, steepest, low[sharp], high[sharp], _HALVINGS)
-    size = np.atleast_2d(_change(model, j, fibres, low, high))
-    shared = (size > least_jump[sharp] / 100).sum(axis=0) >= min(2, len(size))
-    # Floats are so dense near 0 that halving never reaches a jump there.
-    low = np.where((low <= 0) & (high >= 0), 0.0, low)
-    jumps, first = np.unique(low[shared], return_index=True)
-    largest_first = np.argsort(-size[:, shared][:, first].sum(axis=0), kind="stable")
-    return np.sort(jumps[largest_first[:_MOST_JUMPS]])
+    others = {k: values[sharp] for k, values in steepest.items()}
+    return _Suspects(others, low[sharp], high[sharp], least_jump[sharp])
 
 
 def _fibres(sample: Draws, others: set[int]) -> dict[int, Array]:

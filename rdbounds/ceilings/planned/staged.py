@@ -187,9 +187,16 @@ def _assemble(
             children[:, splits] = nodes[:, pieces.children].swapaxes(0, 1)
             entry[cells] = nodes[:, 0]
 
-    used = set(np.unique(feature).tolist())
+    spans = _relative_spans(order, cutters, used=set(np.unique(feature).tolist()))
+    return tree_on(question.model, feature, threshold, *children, spans=spans)
+
+
+def _relative_spans(
+    order: list[Stage], cutters: list[Cutter], used: set[int]
+) -> dict[int, tuple[float, float] | None]:
+    """The range of each used feature whose thresholds are shares of the interval that they cut."""
     spans = {}
     for stage, cutter in zip(order, cutters, strict=True):
         if cutter.relative and stage.feature in used:
             spans[stage.feature] = stage.shape.span
-    return tree_on(question.model, feature, threshold, *children, spans=spans)
+    return spans

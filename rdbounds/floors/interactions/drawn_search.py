@@ -68,7 +68,7 @@ def search(question: Honest | Budget) -> Certificate:
     if question.model.numerical and not _offsets_pay(question, state.sides):
         state = _ascended(plan, _without_offsets(first), rounds, with_offsets=False)
     if state.prices.weight:
-        state = _tuned(question, state, rounds)
+        state = _with_best_multiples(question, state, rounds)
     return Certificate(state.prices, tuple(plan.rebinned(state.sides, _CERTIFICATE_BINS)))
 
 
@@ -257,7 +257,7 @@ def _with_better_scores(
     return rescored, taken
 
 
-def _tuned(question: Honest | Budget, state: _State, tries: int) -> _State:
+def _with_best_multiples(question: Honest | Budget, state: _State, tries: int) -> _State:
     """The state with whole scores, and with the best multiples of λ₀, η and the clips."""
     prices = state.prices
     sides = [side._replace(scores=side.scores.round()) for side in state.sides]

@@ -169,11 +169,19 @@ def _choose_classes(question: Honest, start: interval.Certificate) -> _Choice:
             mean_rarities.append(rarity)
             wanted_bins.append(np.minimum(_BINS_PER_PIECE * np.exp(rarity), shape.levels or 1e9))
 
-    for position, bins in enumerate(_affordable_bins(wanted_bins)):
-        classes[position] = classes[position]._replace(bins=bins)
-        if wanted_bins[position].max() > 4 * bins:
-            too_coarse = True
-    return _Choice(tuple(classes), mean_rarities, too_coarse)
+    classes, too_few_bins = _with_bins(classes, wanted_bins)
+    return _Choice(tuple(classes), mean_rarities, too_coarse or too_few_bins)
+
+
+def _with_bins(classes: list[Tolls], wanted: list[Array]) -> tuple[list[Tolls], bool]:
+    """The classes with the bins that they can afford, and whether any gets far too few."""
+    binned = []
+    too_few = False
+    for tolls, own_wanted, bins in zip(classes, wanted, _affordable_bins(wanted), strict=True):
+        binned.append(tolls._replace(bins=bins))
+        if own_wanted.max() > 4 * bins:
+            too_few = True
+    return binned, too_few
 
 
 def _affordable_bins(wanted: list[Array]) -> list[int]:
