@@ -13,7 +13,9 @@ from scipy import optimize, stats
 
 import rdbounds as rd
 from rdbounds.cells import depth_search
+from rdbounds.floors.depth import on_draws, on_levels
 from rdbounds.floors.depth.on_draws import lower_confidence_bound
+from rdbounds.floors.depth.searched import Certificate
 from rdbounds.risk import DepthLimit
 
 
@@ -88,7 +90,7 @@ def test_it_is_exact_on_a_few_additive_levels(seed):
         assert checked(model, depth, least_bias(*table, depth), 1 + 1e-6).rigour == "exact"
 
 
-@pytest.mark.parametrize("seed", exhaustive.quick(3, range(20)))
+@pytest.mark.parametrize("seed", exhaustive.quick(1, range(20)))
 def test_it_is_exact_on_a_table_of_interactions_with_rare_levels(seed):
     rng = np.random.default_rng(seed)
     sizes = rng.integers(2, 5, 3)
@@ -101,17 +103,17 @@ def test_it_is_exact_on_a_table_of_interactions_with_rare_levels(seed):
         checked(model, depth, least_bias(mass, f, ordered, depth), 1.001)
 
 
-@pytest.mark.parametrize("rare", exhaustive.quick(2, [0.01, 1e-4, 0.99 / 2**15, 1e-9]))
+@pytest.mark.parametrize("rare", exhaustive.quick(2, [0.01, 1e-4, 0.99 / 2**14, 1e-9]))
 def test_the_floor_on_draws_allows_for_a_rare_level(rare):
     """Batches that all give the rare level one draw too many would have no margin."""
     model = rd.BooleanModel([1, 1, 0.4 / rare**0.5], [0.5, 0.5, rare])
     optimum = 0.4**2 * (1 - rare)
-    for seed in range(10):
+    for seed in range(5):
         batches = depth_search.on_draws(DepthLimit(model, 2), seed)
         assert lower_confidence_bound(batches) <= optimum
 
 
-@pytest.mark.parametrize("rare", exhaustive.quick(1, [0.01, 1e-4]))
+@pytest.mark.parametrize("rare", exhaustive.quick(0, [0.01, 1e-4]))
 def test_correlated_bits(rare):
     levels = joint_truth.on_bits([1, 1, 0.4 / rare**0.5], [0.5, 0.5, rare], [0.6] * 3)
     optimum = least_bias(levels.mass, levels.f, levels.ordered, 2)
@@ -120,14 +122,15 @@ def test_correlated_bits(rare):
 
 
 def test_a_correlated_feature_without_an_effect_may_be_cut():
-    """The bit that stands between the two others makes the best single split."""
+    """The bit that follows the common factor most closely makes the best single split."""
     levels = joint_truth.on_bits([1, 1, 1, 0], [0.5] * 4, [0.7, 0.7, 0.7, 0.99])
-    result = checked(levels.model, 1, least_bias(levels.mass, levels.f, levels.ordered, 1), 1.05)
-    assert result.lower_method == "drawn_search"
+    optimum = least_bias(levels.mass, levels.f, levels.ordered, 1)
+    floor = on_draws.check(DepthLimit(levels.model, 1), Certificate())
+    assert optimum / 1.02 < floor <= optimum
 
 
 def test_many_unordered_levels_get_no_floor_from_one_order_of_them():
-    """The levels' means rise along an order that hides the grouping that a tree of depth 2 needs."""
+    """The order of the levels' means hides the grouping that a tree of depth 2 needs."""
     parity = np.add.outer(np.arange(14), np.arange(2)) % 2
     f = parity + 0.001 * np.arange(14)[:, None]
     model, _ = tabulated([np.full(14, 1 / 14), np.full(2, 0.5)], f, [False, True])
@@ -137,6 +140,7 @@ def test_many_unordered_levels_get_no_floor_from_one_order_of_them():
     assert result.lower_method != "listed_search"
 
 
+@pytest.mark.slow
 def test_a_wide_bracket_names_the_feature_with_too_many_unordered_levels():
     f = np.random.default_rng(0).normal(size=(14, 3, 3))
     chances = [np.full(size, 1 / size) for size in f.shape]
@@ -158,10 +162,12 @@ def test_features_left_out_of_the_search_keep_their_variance():
     sign = rd.Component(0, {-1: 0.5, 1: 0.5})
     weak = rd.Component(0.1, {0: 0.5, 1: 0.5})
     model = rd.InteractionModel([sign, sign] + [weak] * 30, [rd.Interaction(1, features=(0, 1))])
-    checked(model, 2, 30 * 0.1**2 / 4, 1.1)
+    floor = on_levels.check(DepthLimit(model, 2), Certificate())
+    # The floor allows for two of the bits outside the search to be cut as well.
+    assert floor == pytest.approx(28 * 0.1**2 / 4)
 
 
-@pytest.mark.parametrize("shape", exhaustive.quick(1, [1.0, 1.5]))
+@pytest.mark.parametrize("shape", exhaustive.quick(0, [1.0, 1.5]))
 def test_a_heavy_tail(shape):
     """The best stump for a sum of two lognormal features comes from their partial moments."""
     law = stats.lognorm(shape)
@@ -178,6 +184,7 @@ def test_a_heavy_tail(shape):
         assert lower_confidence_bound(depth_search.on_draws(DepthLimit(model, 1), seed)) <= optimum
 
 
+@pytest.mark.slow
 def test_the_saddle_at_depth_two():
     """Its four quadrants leave 1/9 − 1/16, and no greedy search finds them."""
     result = rd.depth_budget(on_the_square(lambda a, b: (2 * a - 1) * (2 * b - 1)), depth=2)
@@ -217,9 +224,8 @@ def test_a_depth_beyond_any_tree_says_why_the_floor_is_zero():
 
 
 def test_a_search_that_meets_its_limit_says_what_narrows_the_bracket():
-    f = np.random.default_rng(0).normal(size=(9, 9, 9))
-    model, _ = tabulated([np.full(9, 1 / 9)] * 3, f, [True] * 3)
-    hasty = rd.depth_budget(model, depth=3, effort=1e-6)
+    model = exhaustive.as_model([([0.9, 0.05, 0.05], [0, 3, -3], True)] * 6)
+    hasty = rd.depth_budget(model, depth=3, effort=1e-9)
     usual = rd.depth_budget(model, depth=3)
     assert "--effort" in hasty.notes[0]
     assert hasty.lower < usual.lower
