@@ -102,7 +102,8 @@ def test_ranges_double_the_leaves_and_list_every_depth():
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        (f"{BITS} --depth -1", "--depth must"),
+        (f"{BITS} --depth -1", "--depth must be at least 0; got -1\n"),
+        (f"{BITS} --depth nan", "--depth must be a whole number from 0"),
         (f"{BITS} --depth 2.5", "--depth must be a whole number"),
         (f"{BITS} --depth deep", "--depth must be a whole number; got 'deep'"),
         (f"{BITS} --depth 3:1", "--depth must give a range"),
@@ -158,13 +159,14 @@ def test_ctrl_c_in_a_list_of_depths_leaves_no_output(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_list_of_leaves_shows_progress_on_a_terminal(monkeypatch):
+@pytest.mark.parametrize("limit", ["leaves", "depth"])
+def test_a_list_shows_progress_on_a_terminal(limit, monkeypatch):
     class Terminal(io.StringIO):
         def isatty(self):
             return True
 
     monkeypatch.setattr(sys, "stderr", Terminal())
-    rd.analyze(MODEL, leaves=[2, 4], progress=True)
+    rd.analyze(MODEL, **{limit: [2, 4]}, progress=True)
     assert "1/2" in sys.stderr.getvalue()
 
 

@@ -65,9 +65,11 @@ def linear(marginal: str | None, **given: Any) -> None:
 @model_options.model_option
 @beta_options
 @click.option(
-    "--q-min", type=float, help="With slopes: the least density on the box.  [default: 1]"
+    "--q-min",
+    type=float,
+    help="Without --model: the features' least density on the box.  [default: 1]",
 )
-@click.option("--volume", type=float, help="With slopes: the volume of the box.  [default: 1]")
+@click.option("--volume", type=float, help="Without --model: the volume of the box.  [default: 1]")
 @question_options
 def additive(**given: Any) -> None:
     """Bracket the best tree's risk for the model that --model gives, which may have interactions.

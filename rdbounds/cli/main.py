@@ -80,6 +80,8 @@ _HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 def cli() -> None:
     """How well can the best possible regression tree do, on a model or on a table?
 
+    The answer is a bracket: a floor that no tree gets under, and the error of a real tree.
+
     \b
     Examples:
       rdbounds boolean --beta 1,0.5,0.25 --n 1000

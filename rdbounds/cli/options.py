@@ -46,21 +46,23 @@ spelling_options = options(
     click.option(
         "--sep",
         metavar="CHAR",
-        help="Field separator: one character, 'tab' or 'space'. [default: found]",
+        help="Field separator: one character, 'tab' or 'space'.  [default: detected]",
     ),
     click.option(
-        "--decimal", type=click.Choice(CHOICES["decimal"]), help="Decimal mark. [default: found]"
+        "--decimal",
+        type=click.Choice(CHOICES["decimal"]),
+        help="Decimal mark.  [default: detected]",
     ),
     click.option(
         "--header-row",
         type=int,
         metavar="ROW",
-        help="Row of the column names, from 1. [default: found]",
+        help="The row that holds the column names, counted from 1.  [default: detected]",
     ),
     click.option(
         "--date-order",
         type=click.Choice(CHOICES["date_order"]),
-        help="Day or month first. [default: found]",
+        help="Whether the day or the month comes first in a date.  [default: detected]",
     ),
     click.option(
         "--missing", multiple=True, metavar="TEXT", help="A text that means 'no value'. Repeatable."
@@ -68,10 +70,10 @@ spelling_options = options(
     click.option(
         "--encoding",
         metavar="NAME",
-        help="Encoding of a CSV file, such as cp1252 or utf-16. [default: utf-8]",
+        help="Encoding of a CSV file, such as cp1252 or utf-16.  [default: utf-8]",
     ),
     click.option(
-        "--sheet", metavar="NAME", help="Sheet of an xlsx file. [default: the one with a table]"
+        "--sheet", metavar="NAME", help="Sheet of an xlsx file.  [default: the one with a table]"
     ),
 )
 #: Collect them with `**reading` and call `read_table(path, **reading)`.
@@ -183,7 +185,9 @@ def _whole(name: str, word: str, least: int = 1) -> int:
         rough = float(word)
     except ValueError:
         raise InputError(name, f"must be a whole number; got {word!r}") from None
-    checks.number(name, rough, least, checks.MAX_SAMPLES)
+    if not abs(rough) <= checks.MAX_SAMPLES:
+        rule = f"must be a whole number from {least} to {checks.MAX_SAMPLES:.0e}"
+        raise InputError(name, f"{rule}; got {word}")
     value = Decimal(word)
     if value != value.to_integral_value():
         raise InputError(name, f"must be a whole number; got {word}")

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from rdbounds._core import InputError, checks, json_text, number, printable
+from rdbounds._core import InputError, json_text, number, printable
 from rdbounds.certificates.write import model_entry
 from rdbounds.cli.model_options import sigma2_option
 from rdbounds.cli.options import (
@@ -52,7 +52,8 @@ question_options = options(
         "--n",
         type=SIZES,
         help="Bracket the best honest tree at these sample sizes: 1000, a list such as 100,1e6, or "
-        "a log-spaced range such as 100:1e6:9.",
+        "a log-spaced range such as 100:1e6:9. An honest tree takes its leaf means from n samples "
+        "that did not choose its splits.",
     ),
     sigma2_option,
     click.option(
@@ -231,7 +232,8 @@ def _target(text: str) -> dict[str, float]:
     if not text.endswith("%"):
         return {"target_risk": real("--target-risk", text)}
     percent = real("--target-risk", text.removesuffix("%"))
-    checks.number("--target-risk", percent, 0, 100, above=True)
+    if not 0 < percent <= 100:
+        raise InputError("--target-risk", f"must be above 0% and at most 100%; got {text!r}")
     return {"target_share": percent / 100}
 
 

@@ -21,10 +21,16 @@ from rdbounds.scoring.score import score
 @click.argument("tree", metavar="TREE.json")
 @click.argument("data", metavar="DATA")
 @click.option("--target", metavar="COLUMN", help="The target's column.  [default: the tree's]")
-@click.option("--weight", metavar="COLUMN", help="Weight the errors and the leaves' means.")
-@click.option("--group", metavar="COLUMN", help="Count each subject's rows as one observation.")
+@click.option(
+    "--weight", metavar="COLUMN", help="Weight the errors and the leaves' means by this column."
+)
+@click.option(
+    "--group", metavar="COLUMN", help="Count the rows that share a value here as one subject."
+)
 @spelling_options
-@click.option("--plot", type=FILE, help="Draw old and new evidence in a PNG, SVG or PDF file.")
+@click.option(
+    "--plot", type=FILE, help="Draw each leaf's old and new mean in a PNG, SVG or PDF file."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print a row for each leaf, as CSV.")
 def score_command(

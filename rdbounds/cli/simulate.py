@@ -44,15 +44,23 @@ _MODEL_KEYS = (*BETA_KEYS, "pi", "marginal", "correlation", "product")
 )
 @model_options.model_option
 @model_options.beta_options
-@click.option("--pi", type=NUMBERS, help="Make the features 0/1, with this P(feature = 1).")
+@click.option(
+    "--pi",
+    type=NUMBERS,
+    help="Use 0/1 features with this P(feature = 1), in place of continuous ones.",
+)
 @model_options.marginal_option
 @model_options.joint_options
 @click.option(
-    "--figure", type=click.IntRange(1, 3), help="Or redraw a figure of Tan, Agarwal and Yu."
+    "--figure",
+    type=click.IntRange(1, 3),
+    help="In place of a model, redraw this figure of Tan, Agarwal and Yu.",
 )
-@click.option("--quick", is_flag=True, help="With --figure: three sizes and three runs.")
+@click.option("--quick", is_flag=True, help="With --figure: use only three sizes and three runs.")
 @click.option(
-    "--n", type=SIZES, help="Sample sizes: 1000, 100,1000, or a log-spaced range 100:1e4:5."
+    "--n",
+    type=SIZES,
+    help="Sample sizes: 1000, a list such as 100,1e4, or a log-spaced range such as 100:1e4:5.",
 )
 @model_options.sigma2_option
 @click.option("--learners", metavar="NAMES", help=_LEARNERS_HELP)

@@ -17,7 +17,7 @@ DESIGN_SETTINGS = ("lipschitz", "smoothness", "sigma2", "min_count", "balance", 
 
 
 @click.command(
-    "convergence", short_help="Orders of error for trees and forests on smooth functions."
+    "convergence", short_help="Compare how fast trees and forests converge on smooth functions."
 )
 @click.option("--n", type=float, required=True, metavar="N", help="Sample size; 1e6 is accepted.")
 @click.option("--d", type=float, required=True, metavar="D", help="Number of features.")
@@ -33,7 +33,7 @@ DESIGN_SETTINGS = ("lipschitz", "smoothness", "sigma2", "min_count", "balance", 
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def convergence_command(n: int, d: int, active: int, smoothness: float, as_json: bool) -> None:
-    """Orders of error for a tree, a sum of trees and the best estimator.
+    """Print the orders of error for a tree, a sum of trees and the best estimator.
 
     They are orders of squared error on a smooth function, without constants, and not bounds.
 
@@ -52,7 +52,7 @@ def convergence_command(n: int, d: int, active: int, smoothness: float, as_json:
     "--features",
     multiple=True,
     metavar="A,B,...",
-    help="Columns to split on, in turn. [default: numeric]",
+    help="The columns to split on, in turn.  [default: all numeric ones]",
 )
 @click.option("--target", metavar="COLUMN", help="The response, which is then not a feature.")
 @click.option(
@@ -62,22 +62,25 @@ def convergence_command(n: int, d: int, active: int, smoothness: float, as_json:
     help="Bound the risk for |f(x) - f(x')| <= L*|x - x'|^A.",
 )
 @click.option(
-    "--smoothness", type=float, metavar="A", help="That exponent, at most 1. [default: 1]"
+    "--smoothness",
+    type=float,
+    metavar="A",
+    help="The exponent A of --lipschitz, at most 1.  [default: 1]",
 )
-@click.option("--sigma2", type=float, metavar="VARIANCE", help="Noise variance. [default: 1]")
+@click.option("--sigma2", type=float, metavar="VARIANCE", help="The noise variance.  [default: 1]")
 @click.option(
     "--min-count",
     default=1,
     show_default=True,
-    help="Fewest points in a valid cell; splits respect it.",
+    help="The fewest points that a split may leave in a cell.",
 )
 @click.option(
     "--balance",
     default=2.0,
     show_default=True,
-    help="A balanced share is within this factor of 1/K.",
+    help="Call K cells balanced if each one's share of the points is within this factor of 1/K.",
 )
-@click.option("--max-depth", default=40, show_default=True, help="Stop splitting here.")
+@click.option("--max-depth", default=40, show_default=True, help="Stop splitting at this depth.")
 @click.option("--cells", type=int, metavar="DEPTH", help="Also list every cell at this depth.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @table_options
@@ -89,7 +92,7 @@ def design_command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """The k-d tree of a data set, and the risk that it guarantees.
+    """Build a table's k-d tree, and bound the risk of its cells' means.
 
     Features are used as given, without scaling. The response is not used at all.
 

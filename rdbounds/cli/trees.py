@@ -27,7 +27,8 @@ from rdbounds.trees.sql import DIALECTS
 def predict_command(tree: str, data: str, **options: Any) -> None:
     """Print the tree's prediction for each row of DATA, as CSV and in the rows' order.
 
-    Columns are found by name. Gaps and new levels are allowed, and are reported on standard error.
+    Columns are found by name. Missing values and new levels are allowed, and are reported on
+    standard error.
 
     \b
     Example:
@@ -41,9 +42,7 @@ def predict_command(tree: str, data: str, **options: Any) -> None:
     click.echo("\n".join(["prediction", *spelled]))
 
 
-@click.command(
-    "show", short_help="Print or draw a saved tree: its rules and evidence, its SQL or its leaves."
-)
+@click.command("show", short_help="Print a saved tree as rules, SQL or CSV, or draw it.")
 @click.argument("path", metavar="TREE.json")
 @click.option(
     "--rules",
@@ -72,7 +71,7 @@ def show_command(
       rdbounds show tree.json --sql --dialect postgres > tree.sql
     """
     if sql and csv:
-        raise click.UsageError("--sql and --csv cannot be used together")
+        raise click.UsageError("--sql and --csv cannot go together")
     if dialect and not sql:
         raise click.UsageError("--dialect needs --sql")
     check_outputs({"plot": plot}, tree=path)

@@ -260,10 +260,11 @@ def _leaf_budgets(model: Model, counts: list[int], progress: bool) -> tuple[Leaf
 def _depth_budgets(
     model: Model, depths: list[int], effort: float, progress: bool
 ) -> tuple[DepthBudget, ...]:
-    """The bracket for each depth. Each search shows its own progress."""
+    """The bracket for each depth. While a search runs, its own bar takes the place of this one."""
+    steps = tracked(depths, "Depths", shown=progress and bool(depths))
     return tuple(
         depth_budget(full_model(model), depth=depth, effort=effort, progress=progress)
-        for depth in depths
+        for depth in steps
     )
 
 

@@ -39,7 +39,7 @@ def ignore_backend() -> None:
 def check_path(path: PathLike) -> None:
     """Refuse, before any work is done, a plot that could not be saved."""
     if Path(path).suffix.lower() not in FORMATS:
-        raise InputError("plot", f"must end in {', '.join(FORMATS)}; got {os.fspath(path)!r}")
+        raise InputError("plot", f"must end in .png, .svg or .pdf; got {os.fspath(path)!r}")
     check_folder("plot", path)
     ignore_backend()
     require("matplotlib", "plot")

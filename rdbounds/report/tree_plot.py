@@ -106,9 +106,7 @@ def draw_tree(
     tree.leaf_values("the tree")
     ax = axes(ax, "", "")
     entries = outline(tree, max_depth)
-    name = printable(predicted(tree)[0]) or "prediction"
-    if len(name) > _NAME_LETTERS:
-        name = name[:_NAME_LETTERS] + "…"
+    name = _prediction_name(tree)
     labels = [_label(tree, entry.leaves, score) for entry in entries if entry.last]
     rules = [printable(entry.rule) for entry in entries]
     pen = _Pen(ax, choose_lettering([name, *rules, *labels]))
@@ -122,10 +120,7 @@ def draw_tree(
     right = 1.03 * max(map(pen.width, labels)) + 2 * _GAP
     pen = pen._replace(scale=_place_axes(ax, left, right, n_lines * _LINE))
     _draw_outline(pen, rows, rule_ends, left)
-    for row, label in zip([row for row in rows if row.entry.last], labels, strict=True):
-        _draw_leaves(pen, tree, row, score)
-        colour = _MOVED_COLOUR if _moved(row.entry.leaves, score) else "black"
-        pen.write(label, (1, row.y), (_GAP, 0), color=colour)
+    _draw_leaf_rows(pen, tree, rows, labels, score)
 
     _label_axis(pen, name)
     _draw_legend(pen, right - _GAP)
@@ -134,6 +129,25 @@ def draw_tree(
         shift = (right - _GAP, -_CAPTION_DROP)
         pen.write(caption, (1, n_lines), shift, ha="right", va="top", color=_OLD_COLOUR)
     return ax
+
+
+def _prediction_name(tree: Tree) -> str:
+    """What the tree predicts, cut short if it is too long for the axis."""
+    name = printable(predicted(tree)[0]) or "prediction"
+    if len(name) > _NAME_LETTERS:
+        return name[:_NAME_LETTERS] + "…"
+    return name
+
+
+def _draw_leaf_rows(
+    pen: _Pen, tree: Tree, rows: Sequence[_Row], labels: Sequence[str], score: TreeScore | None
+) -> None:
+    """Draw the leaves in each row that ends a branch, and write its label to their right."""
+    leaf_rows = [row for row in rows if row.entry.last]
+    for row, label in zip(leaf_rows, labels, strict=True):
+        _draw_leaves(pen, tree, row, score)
+        colour = _MOVED_COLOUR if _moved(row.entry.leaves, score) else "black"
+        pen.write(label, (1, row.y), (_GAP, 0), color=colour)
 
 
 def _label_axis(pen: _Pen, name: str) -> None:
