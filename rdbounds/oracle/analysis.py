@@ -87,6 +87,7 @@ class Analysis(Result):
         return max(rigours, key=RIGOURS.index, default="exact")
 
     def to_dict(self) -> dict[str, Any]:
+        """The analysis as plain data, which is what the commands print with --json."""
         model = {**self.model.describe(), "variance": self.variance}
         if self.variance is None:
             model["reason"] = "the model does not fix a finite variance of f"
