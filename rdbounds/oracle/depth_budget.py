@@ -89,8 +89,8 @@ def depth_budget(
 
     is_negligible = top.risk.total <= ROUNDING * model.variance
     reasons = [] if is_negligible else [*low.reasons, *top.reasons]
-    if question.most_leaves > MAX_SAMPLES and not is_negligible:
-        reasons.append(f"the floor for a number of leaves stops at {MAX_SAMPLES:.0e} of them")
+    if question.most_leaves > MAX_SAMPLES and not untouched.is_exact(model):
+        reasons.append(f"the floor for a number of leaves takes at most {MAX_SAMPLES:,}")
     on_draws = low.method == DRAWN_SEARCH.name or top.risk.on_draws
     return DepthBudget(
         lower=low.value,
