@@ -154,7 +154,7 @@ def floor(
     """
     best = known
     skipped: set[Method[Any, Any]] = set()
-    reasons: list[str | None] = []
+    reasons: list[str | None] = list(known.reasons) if known else []
     for method in methods_for(question):
         if method in skipped or not _worth_running(method, best, ceiling, slow):
             continue

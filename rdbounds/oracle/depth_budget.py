@@ -128,9 +128,11 @@ def _from_leaf_budget(question: DepthLimit) -> tuple[Floor | None, Ceiling | Non
     """
     leaves = min(question.most_leaves, MAX_SAMPLES)
     low, top = floor_and_ceiling(Budget(question.model, leaves))
+    # What held that bracket back matters only if no search will replace it.
+    reasons = (*low.reasons, *top.reasons) if why_not_searched(question) else ()
     leaves_floor = None
     if leaves == question.most_leaves:
-        leaves_floor = Floor(low.value, "leaves", certificate=None)
+        leaves_floor = Floor(low.value, "leaves", certificate=None, reasons=reasons)
     tree = cut_to_depth(top.tree, question.depth)
     if tree is None:
         return leaves_floor, None
