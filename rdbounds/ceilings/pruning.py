@@ -1,4 +1,8 @@
-"""Pruning a tree that shares no splits: by its risk, or down to a budget of leaves."""
+"""Pruning a tree that shares no splits: by its risk, or down to a budget of leaves.
+
+Both need the mass and the moments of f in each of the tree's nodes. They are computed exactly from
+the model, unless the argument `cells` gives estimates of them.
+"""
 
 import math
 from collections.abc import Iterator
@@ -15,12 +19,16 @@ _BISECTIONS = 20
 
 
 def can_prune(tree: Tree) -> bool:
-    """Whether the tree is small enough to write out split by split."""
+    """Whether the tree is small enough to prune, which needs a copy of each shared split."""
     return tree.n_leaves <= 250_000 and tree.n_leaves * len(tree.features) <= 10**7
 
 
 def best_subtree(question: Question, tree: Tree, cells: Walk | None = None) -> Tree:
-    """The pruning with the least risk. That is exact, unless estimated `cells` are given."""
+    """The pruning with the least risk.
+
+    A split gains what its node would cost as a leaf, less the costs of the split and of its two
+    children as leaves. It is kept if it and the best splits below it gain something together.
+    """
     if tree.n_leaves == 1:
         return tree
     parents, children, shares, gap, _ = cells or walk(question.model, tree)
@@ -33,10 +41,11 @@ def best_subtree(question: Question, tree: Tree, cells: Walk | None = None) -> T
 
 
 def within_budget(question: Budget, tree: Tree, cells: Walk | None = None) -> Iterator[Tree]:
-    """Prunings that use up the budget.
+    """Two prunings with as many leaves as the budget allows, or the tree itself if it fits.
 
-    One is grown from the root, always by the split that gains most. The other is the best pruning
-    at the least price for a leaf at which that fits, filled up in the same way.
+    The first is grown from the root, always by the split that removes the most bias. The second
+    charges a price for each leaf. It takes the best pruning at the least price at which that fits
+    the budget, and grows it in the same way.
     """
     if tree.n_leaves <= question.leaves:
         yield tree
@@ -45,10 +54,12 @@ def within_budget(question: Budget, tree: Tree, cells: Walk | None = None) -> It
     gain = (parents.mass * shares[0] * shares[1] * gap**2)[np.argsort(parents.node)]
 
     def kept_at(price: float) -> Array:
+        """Which splits the best pruning keeps, if each leaf costs this price."""
         pays = tree.profits(gain - price) > 0
         return pays & tree.reached(pays)
 
     def filled_up(keep: Array) -> Tree:
+        """The tree of the splits in `keep`, grown by the best others until it fills the budget."""
         spare = question.leaves - 1 - keep.sum()
         keep[list(islice(tree.best_first(gain, keep), spare))] = True
         return pruned(tree, keep)

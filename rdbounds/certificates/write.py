@@ -48,12 +48,17 @@ def save(
     path: files.PathLike,
     progress: bool,
 ) -> float:
-    """Write the certificate of a bracket, and return the floor that it proves."""
+    """Write the certificate of a bracket, and return the floor that it proves.
+
+    `reported` is the bracket's floor, and `tree` attains its ceiling. The file may claim a lower
+    floor than that one, as the checker does not know every method, but never a higher one.
+    """
     if question is None:
         raise refusal("a result that was copied or pickled has no model; save from the original")
     file, verdict = _best_trial(question, reported, _draft(question, reported, tree), progress)
     if not verdict.holds:
         raise refusal(" ".join(verdict.failures))
+    # The claims leave a small margin, so that a checker that rounds differently still meets them.
     lower = min(float(down(verdict.lower, margin=QUADRATURE)), reported.value)
     upper = up(verdict.upper, margin=QUADRATURE)
     files.write_text(path, _text(file | {"lower": lower, "upper": upper}))

@@ -1,6 +1,8 @@
 """Charges for the variance that draws can miss, which their standard error does not show.
 
-See "What the draws can miss" in docs/proofs/exact-risk.md.
+See "What the draws can miss" in docs/proofs/exact-risk.md. A *tally* is a model's weighted draws,
+sorted into the leaves of a tree. `cells` has the mass and the moments of f in each node, as those
+draws estimate them.
 """
 
 from functools import lru_cache
@@ -17,7 +19,7 @@ from rdbounds.risk.walk import Walk, walk
 from rdbounds.trees import LEAF
 
 #: A region that should get this many draws is missed more rarely than three standard errors are
-#: exceeded, even where the leads have taken 30% of the draws elsewhere.
+#: exceeded, even though 30% of the draws are led to tails and rare levels.
 _UNSEEN_DRAWS = 9
 #: What a Poisson count's upper confidence limit exceeds the count and three standard errors by.
 _POISSON_EXCESS = 5
@@ -35,6 +37,7 @@ def missed_variance(tally: Tally, cells: Walk) -> float:
     """The most that the draws in a tally are likely to have missed of the tree's bias."""
     missed = _thinly_met(tally) + _slivers(tally) + _rare_combinations(tally, cells)
     if isinstance(tally.model, InteractionModel):
+        # This is the variance that the interactions add further out than any draw goes.
         missed += tally.model.grid.tail
     return missed
 
@@ -77,10 +80,13 @@ def _slivers(tally: Tally) -> float:
 def _slab_charges(tally: Tally, j: int, cuts: Array, fibres: Array) -> tuple[Array, Array]:
     """Two charges for each slab beside these cuts: for all of it, and for what draws can miss.
 
-    `fibres` has a row of draws from the cell of each cut on feature j.
+    A *slab* is the region between a cut on feature j and one of the probes beside it. Its charge is
+    a mass times the squared change of f from that probe to the next nearer one. `fibres` has a row
+    for each cut, with the positions of the draws whose fibres are probed.
     """
     inside, probes, slab_mass = _probes(tally.model.feature(j), cuts)
     rows = fibres[inside]
+    # Only the parts of f that depend on feature j change along a fibre, so only they are evaluated.
     # The axes are the side, the distance, the split and the fibre.
     points = {k: tally.sample.columns[k][rows] for k in partners(tally.model, j)}
     points[j] = probes[..., None]
@@ -95,7 +101,11 @@ def _slab_charges(tally: Tally, j: int, cuts: Array, fibres: Array) -> tuple[Arr
 
 
 def _fibres_by_split(tally: Tally) -> tuple[Array, Array]:
-    """A row of draws from each split's cell, spread over its leaves; and whether it has any."""
+    """The draws through whose fibres each split is probed, and whether its cell has any draws.
+
+    Each split gets a row of positions in the sample, spread evenly over the draws in its cell. The
+    row means nothing if the cell has none.
+    """
     n_splits = len(tally.tree.left)
     leaf = tally.node[:_FIBRE_DRAWS] - n_splits
     order = np.argsort(leaf, kind="stable")
@@ -156,7 +166,11 @@ def _rare_combinations(tally: Tally, cells: Walk) -> float:
 
 @lru_cache(maxsize=1024)
 def _largest_jump(shape: Feature) -> float:
-    """The largest gap between the values of a component in neighbouring steps."""
+    """An estimate of a component's largest jump.
+
+    The feature is parted into about 64 intervals, and the component is taken to stay within three
+    standard deviations of its mean on each. A jump is a gap between two neighbours' ranges.
+    """
     table = latent.steps(shape, 64)
     reach = 3 * np.sqrt(table.variance)
     return float((np.abs(np.diff(table.mean)) - reach[1:] - reach[:-1]).max(initial=0))

@@ -1,8 +1,12 @@
 """What it costs to cut all of a model's features, when a unit of rarity has the price λ.
 
-J(λ) and G(λ) are the sums over the features of the costs that `shape_costs` defines. Each term is
-concave in λ and in the feature's variance, so linear interpolation in either gives a lower bound.
-See "The interval bound" in docs/proofs/floors.md.
+See "The interval bound" in docs/proofs/floors.md. J(λ) is the least mean of variance + λ·rarity
+over a feature's partitions into intervals, and G(λ) is the least for one interval. Here both are
+summed over the features. Each term is concave in λ and in the feature's variance, so linear
+interpolation in either gives a lower bound.
+
+Features that are multiples of one function on one law share a *shape*, and a feature's *weight* is
+the square of its multiple. A shape has a `span` only if it is a uniform line.
 """
 
 import math
@@ -80,7 +84,11 @@ class Cuttable(NamedTuple):
         return max(min(wanted, self.most_bins), BINS)
 
     def table(self, shape: Feature, weights: Array, least_mass: float) -> Prices:
-        """J and G for a shape scaled to variance 1, which features with these `weights` share."""
+        """J and G for a shape scaled to variance 1, which features with these `weights` share.
+
+        It is the best of up to three lower bounds: from the usual bins, from intervals smaller than
+        those bins, and from more bins at prices near `focus`.
+        """
         strongest = float(shape.variance * weights.max())
         if shape.span is None and strongest > self.fine_above:
             table = shape_costs.refined_prices(shape, least_mass)
@@ -127,7 +135,11 @@ def cuttable_without(question: Question, groups: list[Array]) -> Cuttable:
 
 
 def fine_threshold(question: Question, price: float) -> float:
-    """The `fine_above` that suits this price, or NEVER_FINE if no curve is cut so finely."""
+    """The variance above which a curve is also priced for intervals smaller than its bins.
+
+    That slower bound helps only a curve that this price cuts into many pieces. If there is no such
+    curve, the result is NEVER_FINE.
+    """
     variances = []
     for shape, weights in cuttable(question).families:
         if not (shape.span or shape.levels):
@@ -165,7 +177,10 @@ def ladder(weights: Array, most: int) -> tuple[Array, Array]:
 
 @lru_cache(maxsize=3)
 def costs_on_grid(question: Question, fine_above: float, focus: float) -> Prices:
-    """J and G on a grid of prices that starts at 0. Neither includes `Cuttable.uncut_variance`."""
+    """J and G on a grid of prices that starts at 0. Neither includes `Cuttable.uncut_variance`.
+
+    `fine_above` and `focus` say how closely the curves are priced, as in `Cuttable`.
+    """
     features = cuttable(question)._replace(fine_above=fine_above).focused_on(focus)
     return prices(features, _price_grid(question, features), question.least_mass)
 
@@ -191,7 +206,11 @@ def _price_grid(question: Question, features: Cuttable) -> Array:
 
 
 def _corners(features: Cuttable, least_mass: float) -> Array:
-    """The prices at which the features other than bits make the slope of J fall most sharply."""
+    """The prices of J's sharpest corners, apart from those that bits make.
+
+    At a corner, a feature's best cuts change and the slope of J falls. A floor's best price is
+    usually at one, so the grid should hold them.
+    """
     corners = [np.zeros(0)]
     falls = [np.zeros(0)]
     for shape, weights in features.families:
@@ -200,6 +219,7 @@ def _corners(features: Cuttable, least_mass: float) -> Array:
             relative_price = table.price[1:-1]
             fall = -np.diff(np.diff(table.partition) / np.diff(table.price))
         else:
+            # At this price, k and k + 1 equal pieces of a uniform line cost the same.
             pieces = np.arange(1, _MOST_PIECES)
             fall = np.log((pieces + 1) / pieces)
             relative_price = (1 / pieces**2 - 1 / (pieces + 1) ** 2) / fall
@@ -260,7 +280,9 @@ def _sum_of_minima(variance: Array, rarity: Array, price: Array) -> Array:
 def conjugate(price: Array, values: Array, rarity: Array) -> Array:
     """For each rarity t, the largest of values − λt over a grid of prices λ, rounded down.
 
-    The slopes of `values` locate the best price. Any other would give a valid, lower result.
+    With G for `values`, this is V_min(t), the least variance of a cell of that rarity, before it is
+    kept from going below 0. The slopes of `values` locate the best price. Any other price would
+    give a valid, lower result.
     """
     if len(price) == 1:
         return values[0] - price[0] * rarity
