@@ -1,7 +1,7 @@
 """The search for the best tree of a depth: its bracket and its cost, beside pystreed's.
 
     python benchmarks/depth_search.py FOLDER            depth 3 on each CSV file in the folder
-    python benchmarks/depth_search.py FOLDER --depth 4 --no-pystreed
+    python benchmarks/depth_search.py FILE --depth 4 --effort 1.5 --no-pystreed
     python benchmarks/depth_search.py --memory
 
 Each file's last column is the target. Costs are CPU time over all threads, and a *forest* is one
@@ -76,11 +76,11 @@ def run_pystreed(X, y, unordered, depth):
     return np.sqrt(np.mean((y - model.predict(binary)) ** 2)), seconds
 
 
-def compare(path, depth, with_pystreed):
+def compare(path, depth, effort, with_pystreed):
     """Print one table's line, and return the search's time over pystreed's."""
     X, y, unordered = read(path)
     _, forest = timed(lambda: RandomForestRegressor(random_state=0).fit(X, y))
-    result, seconds = timed(lambda: search_depth(X, y, depth, unordered=unordered))
+    result, seconds = timed(lambda: search_depth(X, y, depth, unordered=unordered, effort=effort))
     floor = np.nan if result.floor is None else np.sqrt(result.floor)
     rmse = np.sqrt(result.error)
     line = (
@@ -112,13 +112,14 @@ def measure_memory(size):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("path", type=Path, nargs="?", help="a CSV file, or a folder of them")
     parser.add_argument("--depth", type=int, default=3)
+    parser.add_argument("--effort", type=float, default=1.0)
     parser.add_argument("--no-pystreed", action="store_true")
     parser.add_argument("--memory", action="store_true", help="run 10,000 to 1,000,000 rows")
     arguments = parser.parse_args()
-    if arguments.folder is None and not arguments.memory:
-        parser.error("give a folder of CSV files, or --memory")
+    if arguments.path is None and not arguments.memory:
+        parser.error("give a CSV file or a folder of them, or --memory")
 
     # Compile, or load the compiled code, before anything is timed.
     search_depth(np.eye(8), np.arange(8), 3)
@@ -130,8 +131,8 @@ def main():
     with_pystreed = not arguments.no_pystreed
     heading = "table            floor      tree  ratio settled  seconds forests"
     print(heading + ("  pystreed   time" if with_pystreed else ""))
-    paths = sorted(arguments.folder.glob("*.csv"))
-    ratios = [compare(path, arguments.depth, with_pystreed) for path in paths]
+    paths = sorted(arguments.path.glob("*.csv")) if arguments.path.is_dir() else [arguments.path]
+    ratios = [compare(path, arguments.depth, arguments.effort, with_pystreed) for path in paths]
     if with_pystreed:
         print(f"Time over pystreed's, as a geometric mean: {gmean(ratios):.3f}")
 

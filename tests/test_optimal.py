@@ -1,6 +1,7 @@
 """The search for the best tree of a depth, against a search of every tree that shares no code."""
 
 import itertools
+import re
 import subprocess
 import sys
 import threading
@@ -115,6 +116,60 @@ def test_larger_tables_too(seed, depth, size):
     check_settled(seed, depth, size)
 
 
+def best_gain_on_a_grid(weights, sums, depth):
+    """The largest Σ (Σwy)²/Σw over a tree's leaves, from Σw and Σwy at each point of a grid."""
+    best = 0.0
+    for axis in range(3):
+        grids = [np.moveaxis(grid, axis, 0) for grid in (weights, sums)]
+        if depth == 2:
+            below = stump_gains(*grids)
+            above = stump_gains(*[grid[::-1] for grid in grids])
+            best = max(best, np.max(below + above[::-1]))
+            continue
+        for cut in range(1, len(grids[0])):
+            left = best_gain_on_a_grid(*[grid[:cut] for grid in grids], depth - 1)
+            right = best_gain_on_a_grid(*[grid[cut:] for grid in grids], depth - 1)
+            best = max(best, left + right)
+    return best
+
+
+def stump_gains(weights, sums):
+    """The gain of the best single split on a grid's first k layers, for each k from 0."""
+
+    def below_each_cut(grid):
+        along_first = np.tri(len(grid)) * grid.sum(axis=(1, 2))
+        along_others = [grid.sum(axis=axis).cumsum(axis=0) for axis in (1, 2)]
+        return np.hstack([margin.cumsum(axis=1) for margin in (along_first, *along_others)])
+
+    left_weights = below_each_cut(weights)
+    left_sums = below_each_cut(sums)
+    gains = left_sums**2 / (left_weights + 1e-12)
+    gains += (left_sums[:, -1:] - left_sums) ** 2 / (left_weights[:, -1:] - left_weights + 1e-12)
+    return np.append(0, gains.max(axis=1))
+
+
+@pytest.mark.parametrize("noise", ["normal", "heavy", "rare"])
+def test_the_optimum_is_met_when_bins_hold_many_thresholds(noise):
+    rng = np.random.default_rng(0)
+    shape = (120, 40, 3)
+    X = rng.integers(shape, size=(800, 3))
+    noises = {
+        "normal": rng.normal(size=800),
+        "heavy": rng.standard_t(2, size=800),
+        "rare": rng.random(800) < 0.03,
+    }
+    y = noises[noise] + 0.1 * np.sin(X[:, 0] * X[:, 1] / 500)
+    weights = rng.integers(1, 9, size=800)
+    grids = [np.histogramdd(X, shape, weights=moment)[0] for moment in (weights, weights * y)]
+    optimum = (np.sum(weights * y**2) - best_gain_on_a_grid(*grids, 3)) / weights.sum()
+
+    exact = search_depth(X, y, 3, weights=weights, tolerance=0)
+    assert exact.floor == pytest.approx(optimum, rel=1e-9)
+    assert exact.error == pytest.approx(optimum, rel=1e-9)
+    for effort in (0.002, 1):
+        assert 0 < search_depth(X, y, 3, weights=weights, effort=effort).floor <= optimum
+
+
 @pytest.mark.parametrize("effort", [1e-9, 3e-4, 1e-3, 3e-3])
 @pytest.mark.parametrize("depth", [2, 3, 4])
 def test_the_floor_holds_when_the_limit_strikes(depth, effort):
@@ -224,19 +279,32 @@ def test_the_tree_is_no_worse_than_the_start(seed):
 def test_an_interrupt_stops_the_threads(monkeypatch):
     stop_flags = []
 
-    def interrupted(search, shown):
-        stop_flags.append(search.question.stop)
-        next(search.steps())
+    def interrupted(runner, question, known, earlier_work):
+        stop_flags.append(question.stop)
+        assert threading.active_count() > threads
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("rdbounds.trees.optimal.stages.THREADED_SIZE", 0)
-    monkeypatch.setattr("rdbounds.trees.optimal.stages._watched", interrupted)
+    monkeypatch.setattr("rdbounds.trees.optimal.running.THREADED_SIZE", 0)
+    monkeypatch.setattr("rdbounds.trees.optimal.stages._proved", interrupted)
     threads = threading.active_count()
     rng = np.random.default_rng(0)
     with pytest.raises(KeyboardInterrupt):
         search_depth(rng.random((200, 4)), rng.random(200), 3)
     assert stop_flags[0].all()
     assert threading.active_count() == threads
+
+
+@pytest.mark.parametrize("shown", [False, True])
+def test_a_terminal_shows_the_share_of_the_limit_that_is_spent(monkeypatch, capsys, shown):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    rng = np.random.default_rng(0)
+    search_depth(rng.random((300, 6)), rng.random(300), 4, usual_work=4e7, shown=shown)
+    percents = [int(text) for text in re.findall(r"(\d+)/100", capsys.readouterr().err)]
+    if shown:
+        assert percents[0] == 0
+        assert percents[-1] >= 90
+    else:
+        assert not percents
 
 
 @pytest.mark.parametrize("depth", [3, 4])
@@ -246,8 +314,8 @@ def test_results_do_not_depend_on_the_threads(monkeypatch, depth):
     y = X[:, 0] * X[:, 1] + rng.normal(size=300)
     results = set()
     for threads, size in [(1, 10**18), (1, 0), (4, 0)]:
-        monkeypatch.setattr("rdbounds.trees.optimal.stages.THREADS", threads)
-        monkeypatch.setattr("rdbounds.trees.optimal.stages.THREADED_SIZE", size)
+        monkeypatch.setattr("rdbounds.trees.optimal.running.THREADS", threads)
+        monkeypatch.setattr("rdbounds.trees.optimal.running.THREADED_SIZE", size)
         result = search_depth(X, y, depth, effort=0.01, tolerance=0)
         assert not result.settled
         results.add((result.floor, result.error, result.work, result.tree.rules()))

@@ -5,6 +5,7 @@ The proof is in docs/proofs/limited-depth.md. Only `search_depth` needs numba, a
 entry         checks the input, sets the limit on work, and writes the result
 table         turns rows into ranks and exactly summable moments, and a floor back into an MSE
 stages        runs the stages of one search
+running       holds its threads and its progress bar, and stops them on Ctrl-C
 local_search  finds a good tree quickly
 resplit       finds the best split above two given subtrees
 undecided     bounds trees of depth 3 and 4 by narrowing undecided splits

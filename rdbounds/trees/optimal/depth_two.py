@@ -89,9 +89,16 @@ class Room(NamedTuple):
 
 @entry_point
 def solve_shallow(
-    rows: Rows, cell: Array, depth: int, floors: Array, known: Root, goal: Goal, stop: Array
-) -> tuple[float, int, int, int]:
-    """Search a cell at depth 1 or 2. Return the best `Root`'s fields, and the work done.
+    rows: Rows,
+    cell: Array,
+    depth: int,
+    floors: Array,
+    known: Root,
+    goal: Goal,
+    stop: Array,
+    work: Array,
+) -> tuple[float, int, int]:
+    """Search a cell at depth 1 or 2, count the work in `work[0]`, and return the best `Root`.
 
     `floors` holds a floor for the trees whose first split is on each column, and is raised in
     place. The column of `known` is tried first, and its error is the one to beat. A column of
@@ -107,7 +114,8 @@ def solve_shallow(
         np.empty(count, dtype=np.float64),
         np.empty(count, dtype=np.int64),
         np.empty(columns, dtype=np.float64),
-        np.empty(1, dtype=np.int64),
+        work,
+        stop,
     )
     # Any two nested cuts halve the undecided rows.
     places = FIRST_FREE + max(2 * int(np.log2(size)) + 4, MAX_FREE_LEVELS)
@@ -119,13 +127,13 @@ def solve_shallow(
         np.empty((MAX_FREE_LEVELS + 1, 2), dtype=np.int64),
     )
     space.work[0] = BINNING_WORK * columns * size
-    best = _search_columns(space, room, depth, floors, known, goal, stop)
-    return best.error, best.column, best.rule, space.work[0]
+    best = _search_columns(space, room, depth, floors, known, goal)
+    return best.error, best.column, best.rule
 
 
 @kernel
 def _search_columns(
-    space: Workspace, room: Room, depth: int, floors: Array, best: Root, goal: Goal, stop: Array
+    space: Workspace, room: Room, depth: int, floors: Array, best: Root, goal: Goal
 ) -> Root:
     """Try each column as the first split, unless its floor already meets the goal."""
     columns = len(space.cell)
@@ -145,7 +153,7 @@ def _search_columns(
         if depth == 1 or stump.error == np.inf or codes[order[0]] == codes[order[-1]]:
             floors[column] = max(floors[column], stump.floor)
             continue
-        if floors[column] >= _target(goal, best) or stop[0] or space.work[0] >= goal.allowance:
+        if floors[column] >= _target(goal, best) or _must_stop(space, goal):
             continue
         if space.rows.kinds[column] == FEW_LEVELS:
             floor, best = _search_groupings(space, room, column, best, goal)
@@ -159,6 +167,12 @@ def _search_columns(
 def _target(goal: Goal, best: Root) -> float:
     """The floor at which an undecided split needs no more work."""
     return min(goal.cutoff, best.error * (1 - goal.tolerance) - goal.slack)
+
+
+@inlined
+def _must_stop(space: Workspace, goal: Goal) -> bool:
+    """Whether the allowance is spent, or the search has been told to stop."""
+    return space.work[0] >= goal.allowance or space.stop[0]
 
 
 @kernel
@@ -181,7 +195,7 @@ def _search_cuts(
         if codes[order[low.position]] == codes[order[high.position - 1]]:
             continue
         target = _target(goal, best)
-        if low.left_floor + high.right_floor >= target or space.work[0] >= goal.allowance:
+        if low.left_floor + high.right_floor >= target or _must_stop(space, goal):
             floor = min(floor, low.left_floor + high.right_floor)
             continue
 
@@ -298,7 +312,7 @@ def _search_groupings(
                 best = Root(error, column, _codes_of_group(space, room, column, left_group))
             if error < np.inf:
                 floor = min(floor, bound)
-        elif bound >= _target(goal, best) or space.work[0] >= goal.allowance:
+        elif bound >= _target(goal, best) or _must_stop(space, goal):
             floor = min(floor, bound)
         else:
             stack[height, 0] = left_group | next_level

@@ -1,28 +1,22 @@
 """One search from start to end: a good first tree, the proof, and a last polish of the tree."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core import Array, tracked
+from rdbounds._core import Array
 from rdbounds.trees.optimal.cells import whole_cell
 from rdbounds.trees.optimal.depth_two import Goal
 from rdbounds.trees.optimal.local_search import LocalSearch
+from rdbounds.trees.optimal.running import Runner, running
 from rdbounds.trees.optimal.sketch import Sketch, pruned
 from rdbounds.trees.optimal.table import SQUARES, SUM, WEIGHT, Table
 from rdbounds.trees.optimal.undecided import Answer, Question, Search, solve
 
-Result = TypeVar("Result")
-
-THREADS = 2
 #: The parts that are asked for at a time. Results depend on this, and not on the threads.
 LANES = 4
-#: Threads pay only if one search of depth 2 reads about this many pairs of values.
-THREADED_SIZE = 200_000
 #: The shares of the work for the first tree, and for the last polish.
 FIRST_TREE_SHARE = 0.4
 POLISH_SHARE = 0.05
@@ -48,20 +42,19 @@ def run(
         return Outcome(totals[SQUARES] - totals[SUM] ** 2 / totals[WEIGHT], None, True, 0)
     cell = whole_cell(table.rows)
     local = LocalSearch(table, np.zeros(1, dtype=np.bool_), FIRST_TREE_SHARE * limit)
-    with _workers(cell, local.stop) as executor:
-        sketch = _call(executor, _first_tree, local, cell, depth, pruned(start, table, cell[0]))
+    with running(cell, depth, limit, local.stop, shown) as runner:
+        first_tree = partial(_first_tree, local, cell, depth, pruned(start, table, cell[0]))
+        sketch = runner.call(first_tree, lambda: local.work)
 
         goal = _goal(table, tolerance, limit * (1 - POLISH_SHARE) - local.work)
         question = Question(table.rows, cell, depth, goal, local.stop)
         known = Answer(np.zeros(len(cell)), local.error(sketch, cell), sketch)
-        if depth <= 2:
-            answer = _call(executor, solve, question, known)
-        else:
-            answer = _watched(Search(question, known, LANES, executor), shown)
+        answer = _proved(runner, question, known, local.work)
 
         if answer.sketch != sketch:
             local.allowance = limit - answer.work
-            polished = _call(executor, _polished, local, answer.sketch, cell, depth)
+            polish = partial(_polished, local, answer.sketch, cell, depth)
+            polished = runner.call(polish, lambda: answer.work + local.work)
             sketch = local.better(sketch, polished, cell)
 
     floor = float(answer.floors.min())
@@ -94,44 +87,17 @@ def _first_tree(local: LocalSearch, cell: Array, depth: int, start: Sketch | Non
     return best
 
 
-def _polished(local: LocalSearch, sketch: Sketch | None, cell: Array, depth: int) -> Sketch | None:
-    """The search's tree with its last splits filled in, and improved if work remains."""
-    return local.improved(local.grown(sketch, cell, depth), cell, depth, reach=2)
-
-
-@contextmanager
-def _workers(cell: Array, stop: Array) -> Iterator[Executor | None]:
-    """Threads for a large table, or None. Leaving the block, as on Ctrl-C, stops their searches."""
-    if cell.size * len(cell) < THREADED_SIZE:
-        yield None
-        return
-    with ThreadPoolExecutor(THREADS) as executor:
-        try:
-            yield executor
-        finally:
-            stop[0] = True
-
-
-def _call(executor: Executor | None, function: Callable[..., Result], *arguments: Any) -> Result:
-    """Call a function on a worker if there is one, so that this thread stays free for Ctrl-C."""
-    if executor is None:
-        return function(*arguments)
-    return executor.submit(function, *arguments).result()
-
-
-def _watched(search: Search, shown: bool) -> Answer:
-    """Run a search to its end under a progress bar."""
-    percents = _percents(search.steps(), search.question.goal.allowance)
-    label = f"Searching trees of depth {search.question.depth}"
-    for _ in tracked(percents, label, 100, shown=shown):
-        pass
+def _proved(runner: Runner, question: Question, known: Answer, earlier_work: float) -> Answer:
+    """The floors for the whole table, and the best tree that their proof meets."""
+    if question.depth <= 2:
+        meter = np.zeros(1, dtype=np.int64)
+        return runner.call(partial(solve, question, known, meter), lambda: earlier_work + meter[0])
+    search = Search(question, known, LANES, runner.executor)
+    for work in search.steps():
+        runner.show(earlier_work + work)
     return search.answer()
 
 
-def _percents(work_done: Iterable[float], allowance: float) -> Iterator[int]:
-    """Yield once for each hundredth of the allowance that is spent."""
-    shown = 0
-    for work in work_done:
-        while shown < min(100 * work / allowance - 1, 100):
-            shown += 1
-            yield shown
+def _polished(local: LocalSearch, sketch: Sketch | None, cell: Array, depth: int) -> Sketch | None:
+    """The search's tree with its last splits filled in, and improved if work remains."""
+    return local.improved(local.grown(sketch, cell, depth), cell, depth, reach=2)

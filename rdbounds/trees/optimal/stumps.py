@@ -32,7 +32,8 @@ LAST_CODE = 2**32
 class Workspace(NamedTuple):
     """A cell with its bins, room for intermediate results, and the work done so far in `work[0]`.
 
-    `bin_values` holds a number for each bin, and `column_bounds` one for each column.
+    `bin_values` holds a number for each bin, and `column_bounds` one for each column. Another
+    thread sets `stop[0]` to end the search.
     """
 
     rows: Rows
@@ -42,6 +43,7 @@ class Workspace(NamedTuple):
     bin_order: Array
     column_bounds: Array
     work: Array
+    stop: Array
 
 
 class Side(NamedTuple):

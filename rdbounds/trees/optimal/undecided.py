@@ -57,8 +57,11 @@ class Question(NamedTuple):
     stop: Array
 
 
-def solve(question: Question, known: Answer) -> Answer:
-    """Improve on what is known of a cell, until the goal is met or the allowance is spent."""
+def solve(question: Question, known: Answer, meter: Array | None = None) -> Answer:
+    """Improve on what is known of a cell, until the goal is met or the allowance is spent.
+
+    Up to depth 2, another thread may follow the work in `meter[0]`.
+    """
     rows, cell, depth, goal, stop = question
     if depth > 2:
         search = Search(question, known)
@@ -68,11 +71,13 @@ def solve(question: Question, known: Answer) -> Answer:
     floors = known.floors.copy()
     hint = NO_COLUMN if known.sketch is None else known.sketch.column
     to_beat = Root(known.error, hint, 0)
-    error, column, rule, work = solve_shallow(rows, cell, depth, floors, to_beat, goal, stop)
+    if meter is None:
+        meter = np.zeros(1, dtype=np.int64)
+    error, column, rule = solve_shallow(rows, cell, depth, floors, to_beat, goal, stop, meter)
     sketch = known.sketch
     if error < known.error:
         sketch = None if column == NO_COLUMN else split_of(rows, column, rule)
-    return Answer(floors, error, sketch, work + CALL_WORK)
+    return Answer(floors, error, sketch, meter.item() + CALL_WORK)
 
 
 @dataclass(slots=True, eq=False)
