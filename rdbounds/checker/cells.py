@@ -111,12 +111,14 @@ class Levels:
         return cells
 
     def _cells_of_size(self, size: int) -> Iterator[AxisCell]:
+        """Each run of this many levels, or each set of them if they are unordered."""
         levels = tuple(range(self.points))
         if self._shape.ordered:
             return (levels[start : start + size] for start in range(self.points - size + 1))
         return combinations(levels, size)
 
     def _moments(self, cell: AxisCell) -> Moments:
+        """The moments of φ on a cell's levels."""
         if len(cell) == self.points:
             return self._shape.whole
         if self._shape.ordered:
@@ -177,6 +179,7 @@ def read_lattice(question: Question, proof: Fields) -> Lattice:
 
 
 def _axis(members: list[Feature], least_mass: arb) -> Axis:
+    """The axis for these features, which must be some bits or one other finite feature."""
     levels = {member.shape.levels for member in members}
     need(len(members) > 0 and 0 not in levels, "an axis must have features, and only finite ones")
     if levels == {2}:

@@ -74,6 +74,9 @@ def _best_order(level_weights: list[arb], uncut_weight: arb, bits: list[arb]) ->
 
 
 def _even_split_cost(question: Honest, mass: arb, gap: arb, spread: arb) -> arb:
-    """The cost of halving a node, where each child has V + σ² = `spread`."""
+    """The cost of halving a node, where each child has V + σ² = `spread`.
+
+    The cost depends on V only through that sum, so the V that is passed on may be negative.
+    """
     variance = spread - question.sigma2
     return question.split_cost(mass, (ONE / 2, ONE / 2), gap, (variance, variance))

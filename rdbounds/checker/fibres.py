@@ -101,7 +101,10 @@ class _Corners(NamedTuple):
 
 
 def cheapest(bins: Bins, least_mass: arb, terms: Terms) -> Cheapest:
-    """The cheapest partition and interval of each fibre, with no interval under `least_mass`."""
+    """The cheapest partition and interval of each fibre, with no interval under `least_mass`.
+
+    `distance[e]` is the least total charge of runs that lead from the first edge to edge e.
+    """
     size = len(bins.moments)
     fibres = len(terms.fibre_price)
     need(size * fibres <= _MAX_BINS_TIMES_FIBRES, "there are too many bins for so many scores")
@@ -152,8 +155,10 @@ def _tabulate(bins: Bins, terms: Terms) -> _Tables:
     spend(1500 + len(bins.moments) ** 2 / 8)
     bin_mass = lows(one.mass for one in bins.moments)
     mass = over_runs(bin_mass)
+    # An empty run gets an infinite mean, so that the minimum over corners passes over it.
     weight = np.where(mass, over_runs(bin_mass * terms.bin_weight) / mass, math.inf)
     if bins.divisible:
+        # These have both end bins, only the last, only the first, and neither.
         corners = [weight[:-1, 1:], weight[1:, 1:], weight[:-1, :-1], weight[1:, :-1]]
         weight[:-1, 1:] = np.minimum.reduce(corners)
     return _Tables(
@@ -181,6 +186,8 @@ def _price_pairs(tables: _Tables, terms: Terms, firsts: range, last: int) -> _Pa
         turn = np.searchsorted(terms.ramp, mean_price)
     else:
         turn = np.full_like(step, STEP_COUNT)
+    # If p stays under that price on t₀'s own step, the further rarity ε is charged at λ. Otherwise
+    # it is charged at p(t₀). Q rises at least as fast as both, so either choice is valid.
     before_turn = turn > step
     turn = turn.clip(max=step)
     return _Pairs(

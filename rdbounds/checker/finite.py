@@ -103,7 +103,7 @@ def _best_tree(question: Question, lattice: Lattice, charge: arb) -> arb:
     """A lower bound on the least risk plus `charge` for each leaf, among all trees.
 
     The best subtree on a cell does not depend on the tree above it, so the smallest cells are
-    settled first.
+    settled first. A cell that may be permissible is admitted, which can only lower the result.
     """
     need(
         all(question.uncuttable(feature.shape) for feature in lattice.others),
@@ -134,7 +134,11 @@ def _best_tree(question: Question, lattice: Lattice, charge: arb) -> arb:
 def _splits_of(
     position: int, axis_ways: list[_AxisWays], best: dict[int, arb]
 ) -> list[tuple[arb, _Way]]:
-    """Each permissible split of a cell, after the cost of its best subtrees, cheapest first."""
+    """Each permissible split of a cell, as a pair of a cost and a way, cheapest first.
+
+    The cost is the mean of the children's best costs, without that of the split itself. A child
+    that is not in `best` is too rare.
+    """
     splits = []
     tried = 0
     for stride, by_cell in axis_ways:

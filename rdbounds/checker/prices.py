@@ -106,6 +106,7 @@ def tabulate(question: Question, proof: Proof) -> Tables:
     spend(40 * len(sums))
     prices = [proof.price * (arb(proof.step) * score_sum).exp() for score_sum in sums]
     weights = [weight * (arb(proof.weight_step) * score_sum).exp() for score_sum in sums]
+    # At the start t of each step, c/max(e^−t, e^−b) is p(t) = c·exp(min(t, b)).
     ramp = proof.rate / step_masses().clip(math.exp(-proof.bend)) * DOWN
 
     unscored = question.model.others(j for one in proof.classes for j in one.members)
@@ -144,6 +145,8 @@ def scored_fibres(question: Question, proof: Proof, tables: Tables) -> arb:
         likely = [s for s, chance in enumerate(chances) if chance * one.variance > threshold]
         spend(3 * ROUNDING_WORK * (len(likely) + len(one.scores)))
 
+        # Sums are counted from their lowest values. So `prices[s]` is λ where the others' sum is s
+        # and this member has its lowest score, and each bin's own score multiplies it.
         # The path is found at variance 1, so all that has the unit of a variance is divided by it.
         per_variance = below(1 / one.variance)
         terms = Terms(
@@ -175,6 +178,7 @@ def mean_of_psi(question: Question, proof: Proof, tables: Tables) -> arb:
 
 
 def _mean_over_sums(tables: Tables, values: list[arb]) -> arb:
+    """The mean of a function of S, which has these values from the lowest S up."""
     chances = tables.laws.of_all()
     return total(chance * value for chance, value in zip(chances, values, strict=True))
 

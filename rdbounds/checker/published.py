@@ -75,7 +75,10 @@ def _slope_bound(question: Honest, entry: Fields, alpha: arb) -> arb:
 
 
 def _bit_minimum(feature: Feature, alpha: arb) -> arb:
-    """The least β²δ + α(H(π) − H(δ)) for δ ≤ π, where π is the chance of the rarer level."""
+    """The least β²δ + α(H(π) − H(δ)) for δ ≤ π, where π is the chance of the rarer level.
+
+    Without that limit, the best δ has the odds exp(−β²/α). If that δ is above π, then π is best.
+    """
     need(feature.shape.levels <= 2, "a feature has more than two levels")
     pi = arb(feature.shape.rarest)
     squared_step = feature.step * feature.step

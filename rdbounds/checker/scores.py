@@ -92,6 +92,7 @@ class SumLaws:
 
 
 def _score_law(one: ScoredClass) -> arb_poly:
+    """The law of one member's score, counted from the lowest."""
     law = arb_poly([])
     for moments, score in zip(one.bins.moments, one.scores, strict=True):
         law[score] += moments.mass
@@ -117,7 +118,10 @@ def _product(one: arb_poly, other: arb_poly) -> arb_poly:
 
 
 def _block_count(law: arb_poly) -> float:
-    """About how many blocks FLINT multiplies separately, each with coefficients of like size."""
+    """About how many blocks FLINT multiplies separately, each with coefficients of like size.
+
+    It serves only to estimate the work of a product, and no proof depends on it.
+    """
     exponents = [int(chance.mid().man_exp()[1]) for chance in law.coeffs() if chance > 0]
     change = sum(abs(later - earlier) for earlier, later in pairwise(exponents))
     return 1 + change / 1000

@@ -111,6 +111,7 @@ def _read_splits(model: Model, fields: Fields) -> list[Split]:
 
 
 def _read_cut(item: Fields) -> Cut:
+    """An item of the tree's `cut`, which is a list of levels' positions or a number."""
     if isinstance(item[""], list):
         return item.wholes("", 0, _MAX_LEVEL)
     return item.number("")

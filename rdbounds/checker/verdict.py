@@ -152,6 +152,7 @@ _FLOORS = {
 
 
 def _floor(method: str, question: Question, proof: Fields) -> arb:
+    """The floor that a proof by this method gives, if the method answers the question."""
     floor = _FLOORS[method]
     need(isinstance(question, floor.answers), f"the method {method} answers another question")
     return floor.prove(question, proof)

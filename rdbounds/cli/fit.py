@@ -150,6 +150,7 @@ def _leaves(text: str | None) -> int | str | None:
 
 
 def _directions(increasing: Sequence[str], decreasing: Sequence[str]) -> dict[str, int]:
+    """The `monotonic_cst` that the options ask for, with 1 for rising and −1 for falling."""
     for name in increasing:
         if name in decreasing:
             raise click.UsageError(f"{name!r} cannot be both --increasing and --decreasing")

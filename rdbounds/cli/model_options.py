@@ -176,6 +176,7 @@ def _correlation(given: dict[str, Any], d: int) -> Any:
 def _with_products(
     model: BooleanModel | LinearModel, products: tuple[str, ...] | None
 ) -> FullModel:
+    """The model with the interactions that --product adds, if there are any."""
     if not products:
         return model
     terms = [_product(text, model.d) for text in products]

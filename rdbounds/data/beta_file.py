@@ -230,6 +230,7 @@ def _refuse_zero_as_header(body: list[_Line], values: list[float]) -> None:
 
 
 def _refuse_total(last_name: str, values: list[float]) -> None:
+    """Refuse a column whose last value is named as a total and is the sum of the others."""
     if fold(last_name) in SUMMARIES and math.isclose(values[-1], sum(values[:-1])):
         doubt = f"ends with {last_name!r}, the sum of the values above it"
         _refuse(f"{doubt}; remove or rename that line")

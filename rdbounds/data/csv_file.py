@@ -24,7 +24,11 @@ _BYTE_ORDER_MARK = "\ufeff"
 
 
 def read_csv(path: PathLike, style: Style, fitted: Fitted | None) -> Grid:
-    """Read the whole file. Its separator, decimal mark and header are found unless given."""
+    """Read the whole file. Its separator, decimal mark and header are found unless given.
+
+    `style` has what the user gave. For rows to predict, `fitted` says how the tree's own table was
+    written, which settles what this file leaves in doubt.
+    """
     encoding = _checked_encoding(style.encoding)
     try:
         with io.TextIOWrapper(_open_bytes(path, style.source), encoding) as file:
@@ -89,9 +93,9 @@ def _read_lines(file: TextIO, style: Style, fitted: Fitted | None) -> Grid:
     sep = table_separator(lines[given_row - 1 :], style.source, style.sep)
     # Where decimal commas are likely, 1.234 is as doubtful as 1,234.
     expects_commas = sep == ";" or (usual_mark == "," and sep != ",")
-    suspect = ",." if expects_commas else ","
+    suspect_marks = ",." if expects_commas else ","
     with closing(split(chain(lines, file), sep, style.source)) as reader:
         head = list(islice(reader, max(len(lines), given_row)))
-        grid = Grid(find_layout(head, style, suspect, usual_mark), style, fitted)
+        grid = Grid(find_layout(head, style, suspect_marks, usual_mark), style, fitted)
         grid.fill(head, reader)
     return grid

@@ -162,6 +162,7 @@ def _read_yes_no(cells: Texts) -> tuple[Array, Reading] | None:
 
 
 def _reread_yes_no(cells: Texts, reading: Reading) -> Array:
+    """1, 0 or NaN for each distinct text of a yes/no column. Any other word is an error."""
     meanings = YES_NO | dict.fromkeys(_GAP_MARKS, np.nan)
     is_stray = [word not in meanings for word in cells.folded]
     if any(is_stray):

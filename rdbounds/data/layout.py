@@ -31,6 +31,7 @@ class Header(NamedTuple):
 
 @contextmanager
 def _long_cells_allowed() -> Iterator[None]:
+    """Raise the csv module's limit on a cell's length, within the block."""
     before = csv.field_size_limit(MAX_CELL)
     try:
         yield

@@ -91,6 +91,7 @@ def _meanings(labels: tuple[str, ...]) -> list[float] | None:
 
 
 def _named_label(name: str, reading: Reading, positive: Any) -> int:
+    """The position, among the target's two labels, of the one that the user calls positive."""
     position = _match([str(positive)], reading)[0]
     if np.isnan(position):
         labels = " or ".join(f"{label!r:.40}" for label in sorted(reading.labels))

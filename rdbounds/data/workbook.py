@@ -164,6 +164,7 @@ def _read_rows(rows: Iterator[_Row], style: Style, fitted: Fitted | None) -> Gri
     in_percent = fitted is not None and fitted.has_percentages
 
     def spelled(row: _Row) -> list[str]:
+        """A row's cells as the texts that a CSV file would hold."""
         if not row:
             return []
         cells = [""] * max(width, max(row) + 1)

@@ -27,6 +27,7 @@ class Cuts(NamedTuple):
     gaps_low: bool
 
     def bins(self, x: Array) -> Array:
+        """The bin of each value. A gap is in the first bin if `gaps_low`, and else in the last."""
         return np.where(self.gaps_low & np.isnan(x), 0, self.edges.searchsorted(x))
 
 
@@ -41,12 +42,14 @@ def useful_edges(training: Training, sample: Sample, leaves: int) -> dict[int, A
     A feature gets more bins the more it gains, and its bins keep that tree's strongest cuts.
     """
     coder = training.coder
-    deep = Cart(coder(sample.X), sample.target, training.rows.seed, 3, weights=sample.weights)
+    coded = coder(sample.X)
+    deep = Cart(coded, sample.target, training.rows.seed, min_leaf=3, weights=sample.weights)
     feature = deep.fitted.tree_.feature
     gains = deep.gains.clip(0)
     worth = np.bincount(feature.clip(0), gains, sample.X.shape[1])
-    # A feature has no place if all its splits gain less than one of the weaker splits needed.
-    useful = (worth >= np.sort(gains)[-4 * leaves :][0]).sum()
+    # A feature is useful if its splits together gain as much as one of the 4·leaves best splits.
+    least_gain = np.sort(gains)[-4 * leaves :][0]
+    useful = (worth >= least_gain).sum()
     edges = {}
     for j in np.argsort(-worth, kind="stable")[: np.clip(useful, 2, _MOST_FEATURES)].tolist():
         if training.rows.unordered[j]:
@@ -62,8 +65,9 @@ def useful_edges(training: Training, sample: Sample, leaves: int) -> dict[int, A
 
 
 def edges_of_levels(training: Training, j: int) -> Array:
-    """Edges that give each level of a text column its own bin."""
-    return np.arange(training.coder.knots[j][-1]) + 0.5
+    """Edges that give each level of a text column its own bin. Levels are numbered from 0."""
+    last_level = training.coder.knots[j][-1]
+    return np.arange(last_level) + 0.5
 
 
 def columns_of(edges: dict[int, Array], X: Array) -> list[Cuts]:

@@ -24,6 +24,7 @@ class Coder:
         self.knots: list[Array] = []
         self.ranks: list[Array] = []
         self.rounded = X.size > _MANY_CELLS and X.shape[1] > _FEW_COLUMNS
+        # The additive model's term for a column has knots across its range, or one at each level.
         for column, term in zip(X.T, rows.basis.terms, strict=True):
             if term.ordered:
                 knots = np.unique(np.append(column[:: len(y) // _KNOTS + 1], term.knots))
@@ -36,6 +37,7 @@ class Coder:
             self.ranks.append(ranks)
 
     def __call__(self, X: Array) -> Array:
+        """The ranks of these rows' values, in single precision."""
         coded = np.empty(X.shape, dtype=np.float32)
         for j, column in enumerate(X.T):
             coded[:, j] = np.interp(column, self.knots[j], self.ranks[j])

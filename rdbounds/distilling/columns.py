@@ -151,10 +151,10 @@ def read_dataset(
     target = find_column(table.frame.columns, target, "target")
     role_names = _find_roles(table, asked, target)
     as_they_are = {find_column(table.frame.columns, name, "keep") for name in as_list(keep)}
-    treatments = {
-        name: Treatment(name in as_they_are, serials or name in role_names.values(), codes)
-        for name in table.frame.columns
-    }
+    treatments = {}
+    for name in table.frame.columns:
+        allows_serial = serials or name in role_names.values()
+        treatments[name] = Treatment(name in as_they_are, allows_serial, codes)
     outcome = clean_target(table, target, treatments[target], positive)
     kept_rows = _keep_rows(table, outcome.values, role_names)
     names = _feature_names(table, target, role_names, dropped)

@@ -70,6 +70,7 @@ class Distilled:
         ]
 
     def _predict_with(self, nodes: BinnedTree, X: Array) -> Array:
+        """The predictions of the finished tree with these nodes, on the scale of `rows.y`."""
         layout = laid_out(self.rows, self.columns, nodes, self.seen)
         tree = exported(self.rows, layout, self.search.values(nodes), self.valuing)
         leaves = tree.route(X[:, list(tree.features)])

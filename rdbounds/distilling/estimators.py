@@ -188,6 +188,7 @@ def _one_for_each_row(argument: str, values: Any, rows: int) -> Array:
 
 
 def _unused(name: str, taken: Collection[str]) -> str:
+    """The name, with as many underscores after it as it takes to differ from those taken."""
     while name in taken:
         name += "_"
     return name

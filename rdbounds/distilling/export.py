@@ -1,4 +1,8 @@
-"""From the search's nodes to a tree in the user's names and units."""
+"""From the search's nodes to a tree in the user's names and units.
+
+See "Finishing the tree" and "Directions" in docs/reference/fit-method.md. A `Layout` holds a tree's
+splits, and the table's rows that fall in each leaf.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -26,7 +30,12 @@ class Valuing(NamedTuple):
 def exported(
     rows: Rows, layout: Layout, node_values: Array, valuing: Valuing, names: Sequence[str] = ()
 ) -> Tree:
-    """The tree with this layout. Its features are numbered as in `names`, or else as in `rows`."""
+    """The tree with this layout, with a prediction and the evidence for each leaf.
+
+    `node_values` has the search's value for each of its nodes, on the standardised scale of
+    `rows.y`. The leaves' values are put back in the user's units, and are then clipped and put in
+    order as `valuing` asks. Features are numbered as in `names`, or else as in `rows`.
+    """
     evidence = np.array(evidence_of(rows, layout.members))
     values = np.clip(rows.centre + rows.scale * node_values[layout.nodes], *rows.data.limits)
     if valuing.clipped:
@@ -42,6 +51,7 @@ def exported(
 
 
 def _leaf_weights(rows: Rows, layout: Layout) -> Array:
+    """The total weight of the rows in each leaf."""
     weights = np.ones(len(rows.y)) if rows.weight is None else rows.weight
     return np.array([weights[members].sum() for members in layout.members])
 
@@ -93,4 +103,5 @@ def _as_tree(
 
 
 def _coding(labels: tuple[str, ...]) -> Coding:
+    """The coding in which a tree's splits know each level by its position among these labels."""
     return Coding(labels, tuple(range(len(labels))))

@@ -77,6 +77,7 @@ def _ahead_on_own_rows(direct: Distilled, copy: Distilled, noise: float) -> bool
 
 
 def _error_on_own_rows(tree: Distilled) -> float:
+    """The tree's weighted MSE on the rows that grew it, as a share of Var y."""
     rows = tree.rows
     errors = (tree.predict(rows.X[tree.seen]) - rows.y[tree.seen]) ** 2
     return float(np.average(errors, weights=rows.weights(tree.seen)))

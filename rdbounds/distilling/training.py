@@ -79,6 +79,7 @@ class Training:
 
     @cached_property
     def gram(self) -> Array:
+        """The additive model's Gram matrix on these rows. It may reuse that of the first half."""
         if self.halved:
             return self.halves.first.gram + self.rows.gram(self.halves.rest)
         return self.rows.gram(self.index)

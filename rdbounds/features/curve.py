@@ -71,6 +71,7 @@ class Curve(Feature):
 
     @cached_property
     def _entropy(self) -> float | None:
+        """The law's entropy in nats, or None if it cannot be computed."""
         try:
             return entropy(self.law)
         except InputError:

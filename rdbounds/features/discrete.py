@@ -14,7 +14,8 @@ class Discrete(Feature):
 
     `labels` names the levels where they are text or unordered. Text levels sit at x = 0, 1, 2, …
     `tails` has the moments of any further levels below the first and above the last. A tree sends
-    those wherever it sends the first and the last.
+    those wherever it sends the first and the last. `numerical` says that the moments come from a
+    truncated series or from quadrature, and so are not exact.
 
     The attributes `all_x`, `all_mass` and `all_effect` hold every level given. `x`, `effect` and
     `parts` hold only those of positive probability, and `parts` includes the tails.
@@ -65,6 +66,7 @@ class Discrete(Feature):
         """A bin for each level, or for each run of levels if there are more than `count`."""
         low = self.effect.copy()
         high = self.effect.copy()
+        # An end level that holds a tail has no known range, and a tree could cut inside it.
         low[self._open_ends] = -np.inf
         high[self._open_ends] = np.inf
         one_per_level = Bins(
@@ -80,19 +82,25 @@ class Discrete(Feature):
         return one_per_level.merged(self._bin_starts(count))
 
     def _bin_starts(self, count: int) -> Array:
-        """The first level of each bin: one at each jump, and the rest spread between them.
+        """The first level of each of at most `count` bins.
 
-        Those are at equal steps of a blend of mass and the best quantiser's spacing.
+        A bin starts at each jump. The other starts are spread half by mass and half by how densely
+        a best partition would cut, so bins are narrow where the levels are common or φ is steep.
         """
         jumps = self._jumps(count)
         mass = self.parts.mass
+        # For the least squared error, cuts have a density of (mass · slope²)^(1/3).
         pace = np.cbrt(mass) * np.abs(np.gradient(self.effect)) ** (2 / 3)
         share = mass + pace / (pace.sum() or 1.0)
         bin_of = np.floor((np.cumsum(share) - share / 2) * (count - len(jumps)) / share.sum())
         return np.union1d(np.flatnonzero(np.diff(bin_of, prepend=-1)), jumps)
 
     def _jumps(self, count: int) -> Array:
-        """Fewer than `count` levels at which φ changes: all, or else the abrupt ones, or none."""
+        """The positions of the levels that φ jumps to, of which there are fewer than `count`.
+
+        Every change of φ counts if there are so few. Otherwise only a change that is over four
+        times those beside it counts, and if those are still too many, none does.
+        """
         steps = np.abs(np.diff(self.effect))
         jumps = np.flatnonzero(steps) + 1
         if len(jumps) >= count:
@@ -112,7 +120,10 @@ class Discrete(Feature):
         return self.all_effect[index]
 
     def coding(self) -> Coding | None:
-        """Labelled levels are ranked as given if they are ordered, and else by their effects."""
+        """The order in which a tree's thresholds see labelled levels, as a rank for each.
+
+        Ordered levels keep their order, and unordered ones are ranked by their effects.
+        """
         if self.labels is None:
             return None
         if self.ordered:
@@ -122,6 +133,7 @@ class Discrete(Feature):
         return Coding(self.labels, tuple(np.argsort(order).tolist()))
 
     def recoded(self, coding: Coding) -> Feature | None:
+        """The ordered feature whose x is each level's rank, or None if a level has no rank."""
         rank = dict(zip(coding.labels, coding.ranks, strict=True))
         labels = self.labels or tuple(self.all_x.tolist())
         if any(label not in rank for label in labels):

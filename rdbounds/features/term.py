@@ -157,6 +157,7 @@ def integrated(terms: Sequence[Term], features: Mapping[int, Feature], additive:
         if disagreement[k] > _UNSETTLED * fine.variances[k] and not _is_bounded(k, fine, coarse):
             raise _not_convergent(term)
 
+    # The grid's error shows against the coarse grid, and in the components' known variances.
     exact = np.array([feature.variance for feature in features.values()])
     doubt = 2 * abs(fine.added - coarse.added) + np.abs(fine.variances[len(terms) :] - exact).sum()
     if not all(feature.levels for feature in features.values()):

@@ -52,6 +52,7 @@ def without_gaps(column: Column) -> tuple[Column, Array | None]:
 
 
 def _range_label(column: Column, values: Array) -> str:
+    """The name of the level that stands for this range of a column's values."""
     low = column.reading.show(values.min(), _EXACT_DIGITS)
     high = column.reading.show(values.max(), _EXACT_DIGITS)
     return low if low == high else f"{low} to {high}"

@@ -1,4 +1,10 @@
-"""The scores of the models and the trees, and how closely a tree can copy the best model."""
+"""The scores of the models and the trees, and how closely a tree can copy the best model.
+
+See "The closest copy" and "More rows" in docs/reference/fit-method.md. Until a `Scorer` puts them
+in the user's units, errors are shares of Var y, with one for each independent unit of held-out
+rows. `models.noise` is the best model's error, which stands for the noise variance.
+`honest.excess[k]` is what the best honest tree found adds to it, with k times the rows.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -55,13 +61,17 @@ class Copies:
 
 
 def scorer_of(models: Validation) -> Scorer:
+    """The scorer that measures errors on these models' held-out rows, against the best of them."""
     return Scorer(models.rows, models.held_out, models.noise)
 
 
 def score_all(
     models: Validation, small: SmallTrees, honest: HonestTrees, yours: Sequence[Array] | None
 ) -> Scores:
-    """Score the models, the trees, and any predictions of the user's own model."""
+    """Score the models, the trees, and any predictions of the user's own model.
+
+    The key "best_tree" is the best honest tree of any size, and "distilled" is the returned tree.
+    """
     scorer = scorer_of(models)
     named = {name: scorer.of_predictions(values) for name, values in models.predictions.items()}
     named["best_model"] = named[models.reference]
@@ -79,11 +89,16 @@ def score_all(
 def estimate_copies(
     models: Validation, best: BestModel, honest: HonestTrees, scores: Scores, leaves: int
 ) -> Copies:
-    """Estimate each floor, and lower it to any measured tree of its kind that did better."""
+    """Estimate how closely honest trees, and trees of each size, can copy the best model.
+
+    Each estimate is the best model's error plus a floor on the excess over it. It is lowered to the
+    score of any measured tree of its kind that did better. The returned tree has `leaves`.
+    """
     scorer = scorer_of(models)
     relative = relative_error(best, len(np.unique(models.rows.units)))
 
     def score_of(floors: Floors, trees: Sequence[Score]) -> Score:
+        """The best floor as a score, which is no worse than that of any of these trees."""
         return scorer.above_noise(floors.best, floors.best * relative, trees)
 
     honest_floors = floors_for_honest_trees(best, models.n, float(honest.excess[1].mean()))
@@ -91,7 +106,9 @@ def estimate_copies(
     by_leaves = {}
     for size in tracked(list(scores.cart), "Finding floors"):
         # The slower methods are tried only at the size that the user asked for.
-        floors[size] = floors_for_leaves(best, size, math.inf if size == leaves else None)
+        # Any ceiling calls for them, and an infinite one never stops them early.
+        ceiling = math.inf if size == leaves else None
+        floors[size] = floors_for_leaves(best, size, ceiling)
         by_leaves[size] = score_of(floors[size], _trees_within(models, scores, size, leaves))
     return Copies(
         honest=score_of(honest_floors, [scores.named[name] for name in AVERAGING]),

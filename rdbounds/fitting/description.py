@@ -71,6 +71,7 @@ def describe(models: Validation, final: Training) -> Description:
     checks = (*joint_checks, *_checks_against_the_floor(models, question), trees_alike)
     failures = [check.failure for check in checks if not check.passed]
     model.warnings = (PLUG_IN, MISFIT, *failures) if failures else (PLUG_IN,)
+    # Whether this model's floors may stand for the table's. See docs/reference/fit-method.md.
     applies = (
         correlated_features(model) <= _MOST_CORRELATED
         and trees_alike.passed

@@ -111,6 +111,7 @@ def fit(
 
 
 def _checked_limits(depth: Any, leaves: Any, min_samples_leaf: Any, effort: Any) -> Limits:
+    """The limits on the tree. Without `leaves`, a depth allows all the leaves that it can hold."""
     limits = Limits(
         min_leaf=checks.whole("min_samples_leaf", min_samples_leaf),
         depth=None if depth is None else checks.whole("depth", depth),

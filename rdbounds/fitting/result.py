@@ -150,6 +150,7 @@ class Fit(Result):
         }
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as the plain data that `fit --json` prints."""
         points = zip(self.by_leaves, self.intervals, strict=True)
         return {
             **STAMP,

@@ -36,6 +36,7 @@ def pool_ranges(parts: Moments, start: Array, stop: Array) -> Moments:
     total = Moments(np.zeros(start.shape), np.zeros(start.shape), np.zeros(start.shape))
 
     def add(where: Array, index: Array) -> None:
+        """Pool into each total that `where` selects the part at its `index`."""
         pooled = pool(total.take(where), parts.take(index[where]))
         for field, values in zip(total, pooled, strict=True):
             field[where] = values

@@ -30,6 +30,7 @@ def panel_edges(lower: float = LEAST_HALVINGS, upper: float = LEAST_HALVINGS) ->
 
 
 def _lower_tail_edges(halvings: float) -> Array:
+    """The edges of the lower tail's panels, out to a tail probability of 2^−halvings."""
     near = np.arange(6.5, LEAST_HALVINGS, 0.5)
     far = np.arange(LEAST_HALVINGS, halvings - 0.1)
     return logit(2.0 ** -np.concatenate([near, far, [halvings]]))
@@ -61,7 +62,8 @@ class Quadrature:
         mass = np.abs(stop - start)[:, 0]
         mean = values[:, 0] + (values - values[:, :1]) @ _WEIGHTS
         variance = (values - mean[:, None]) ** 2 @ _WEIGHTS
-        # An outermost panel of a growing tail has closed forms. Its doubt is left out.
+        # Where a fitted power law continues φ, the outermost panel has closed forms. The part of
+        # its variance that is in doubt is left out, so that no floor counts it.
         for tail, outermost in zip(self.tails, (low == -np.inf, high == np.inf), strict=True):
             if tail.growth and outermost.any():
                 tail_mass = mass[outermost][0]
@@ -84,6 +86,7 @@ class Quadrature:
 
 
 def _least_share_evaluated(tail: Tail) -> float:
+    """The least tail probability at which φ itself is evaluated."""
     return tail.growth.start if tail.growth else 2.0 ** -(tail.halvings + 2)
 
 

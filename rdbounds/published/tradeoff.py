@@ -93,6 +93,7 @@ class _Objective:
     seen: dict[float, float] = field(default_factory=dict)
 
     def bits(self, distortion: float) -> float:
+        """The rate at this distortion, in bits. Each value is computed once."""
         if distortion not in self.seen:
             self.seen[distortion] = _call(self.rate, distortion)
         return self.seen[distortion]

@@ -38,6 +38,7 @@ def end_rows(name: str, bracket: dict[str, Any]) -> Iterator[Row]:
 
 
 def _rows(document: dict[str, Any]) -> Iterator[Row]:
+    """A row for each figure in an analysis's plain data."""
     for at_size in document["results"]:
         for row in _rows_at_size(at_size):
             yield at_size | row

@@ -36,6 +36,7 @@ def _new_rows(result: Fit) -> str:
 
 
 def _lead_for_a_number(result: Fit) -> str:
+    """The opening paragraph for a numeric target, with the tree's RMSE on new rows."""
     tree = result.scores["distilled"]
     opening = f"Your tree predicts {result.target!r} with {leaves_text(result.tree.n_leaves)}"
     error = f"{_new_rows(result)} its error (RMSE) is about {number(tree.rmse)}"
@@ -51,6 +52,7 @@ def _lead_for_a_number(result: Fit) -> str:
 
 
 def _against_the_best(result: Fit) -> str:
+    """The sentence that compares the tree's RMSE with the best model's."""
     loss = result.loss(result.scores["distilled"].excess)
     if loss is None:
         return "The best model has next to no error."
@@ -61,6 +63,7 @@ def _against_the_best(result: Fit) -> str:
 
 
 def _lead_for_yes_or_no(result: Fit) -> str:
+    """The opening paragraph for a yes/no target, with the Brier scores and the AUC."""
     tree = result.scores["distilled"]
     lead = (
         f"Your tree predicts the chance that {result.target!r} is {result.positive!r} with "
@@ -87,6 +90,7 @@ def _gain(result: Fit, brier: float) -> str:
 
 
 def _rules(result: Fit, levels: int | None) -> Verbatim:
+    """The tree's rules, cut to its top levels if it is large or `levels` is given."""
     if levels is None and result.tree.n_leaves > _SHOWN_LEAVES:
         levels = _SHOWN_LEVELS
     rules = result.tree.rules(levels)
@@ -96,16 +100,18 @@ def _rules(result: Fit, levels: int | None) -> Verbatim:
 
 
 def _directions(result: Fit) -> str:
-    moves = [
-        f"never {'falls' if direction > 0 else 'rises'} as {name!r} rises"
-        for name, direction in result.monotonic_cst.items()
-    ]
-    return (
-        f"Whatever the other columns hold, the prediction {', and '.join(moves)}." if moves else ""
-    )
+    """The sentence that states the tree's directions, or no text if it has none."""
+    promises = []
+    for name, direction in result.monotonic_cst.items():
+        barred = "falls" if direction > 0 else "rises"
+        promises.append(f"never {barred} as {name!r} rises")
+    if not promises:
+        return ""
+    return f"Whatever the other columns hold, the prediction {', and '.join(promises)}."
 
 
 def _comparison(result: Fit) -> Grid:
+    """The table that sets the tree's score beside those of CART and the best model."""
     size = leaves_text(result.leaves)
     if result.depth is not None:
         size = f"depth {result.depth} and {size}"

@@ -37,6 +37,7 @@ def _heading(result: Fit) -> str:
 
 
 def _every_score(result: Fit) -> Grid:
+    """The table of all scores, for small trees, trees of any size and models."""
     scores = result.scores
     others = (scores.keys() & _MODELS) - {result.reference}
     models = ["best_model", *sorted(others, key=lambda name: (scores[name].mse, name)), "yours"]
@@ -67,6 +68,7 @@ def _honest(result: Fit) -> str:
 
 
 def _more_rows(result: Fit) -> str:
+    """The paragraph on what twice and ten times the rows would do, where that is known."""
     if result.roles.keys() - {"weight"}:
         return _DEPENDENT
     if result.verdict["loss_at_most"] is None:

@@ -40,6 +40,7 @@ def _rounded(value: float, places: int, side: str | None) -> float:
 
 
 def percent(share: float | None, side: str | None = None) -> str:
+    """A share as a percentage. A bound on the "lower" or "upper" `side` is rounded outwards."""
     if share is None:
         return "-"
     places = 1 if abs(share) < 1 else 0

@@ -91,6 +91,7 @@ def _installed_fonts() -> list[Any]:
             manager.addfont(path)
 
     def oddness(font: Any) -> tuple[bool, int, bool, str]:
+        """A key by which upright, regular fonts without serifs sort first."""
         weight = font_manager.weight_dict.get(font.weight, font.weight)
         is_slanted = font.style != "normal"
         return is_slanted, abs(weight - _REGULAR_WEIGHT), "Sans" not in font.name, font.name

@@ -44,6 +44,7 @@ def outline(tree: Tree, max_depth: int | None) -> list[Entry]:
 
 
 def _shown_branches(tree: Tree, max_depth: int | None) -> list[Branch]:
+    """The branches down to the greatest depth at which they are few enough to show."""
     for depth in range(min(tree.depth, max_depth or MAX_DEPTH), 0, -1):
         shown = list(islice(branches(tree, depth), _MOST_ENTRIES + 1))
         if len(shown) <= _MOST_ENTRIES:

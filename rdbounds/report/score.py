@@ -66,6 +66,7 @@ def _lead(result: TreeScore) -> str:
 
 
 def _against_the_origin(result: TreeScore) -> str:
+    """How the tree was made, and whether its new error differs from the cross-validated one."""
     text = origin_text(result.tree)
     origin = result.tree.origin
     if origin is None or origin.rmse_low is None or origin.rmse_high is None:
@@ -100,6 +101,7 @@ def _moves(result: TreeScore) -> str:
 
 
 def _leaf_cells(leaf: dict[str, Any], show: Callable[[float], str]) -> list[str]:
+    """A leaf's row of the table: its prediction, its old and new evidence, and any move."""
     old = ["-", "-"]
     if leaf["old_rows"] is not None:
         old = [f"{leaf['old_rows']:,}", show(leaf["old_mean"])]

@@ -88,6 +88,7 @@ def score(
 
 
 def _tree_with_values(given: Any) -> Tree:
+    """The tree that is given or saved at a path. It is refused if its leaves predict nothing."""
     is_path = isinstance(given, str | os.PathLike)
     tree = Tree.load(given) if is_path else as_tree(given)
     tree.leaf_values(os.fspath(given) if is_path else "tree")

@@ -173,6 +173,7 @@ def design(
 def _risk_bounds(
     cells: Sequence[Cells], lipschitz: float, alpha: float, sigma2: float | None, *, sharp: bool
 ) -> tuple[float, ...]:
+    """The bound on the risk of the partition at each depth."""
     return tuple(
         partition.risk_bound(lipschitz, smoothness=alpha, sigma2=sigma2, sharp=sharp)
         for partition in cells

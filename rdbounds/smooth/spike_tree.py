@@ -276,6 +276,7 @@ def split_r_hat(trace: Array) -> float:
 
 
 def _ranked(rows: Array) -> _RankedFeatures:
+    """Each row's rank on each feature, and the thresholds between neighbouring values."""
     # numpy sorts 16-bit integers in linear time.
     ranks = np.empty(rows.T.shape, dtype=np.uint16 if len(rows) <= 2**16 else np.int64)
     thresholds = []

@@ -1,4 +1,9 @@
-"""Reading the rows that a tree is asked about, from an array, a data frame or a file."""
+"""Reading the rows that a tree is asked about, from an array, a data frame or a file.
+
+See "Rows to predict" in docs/reference/tables.md. A tree from `fit` has a *reading* for each
+column, which says how its cells become numbers. Other trees take numbers, or levels that their
+*codings* list. A `Style` holds the options for reading a table, and collects the notes on it.
+"""
 
 from collections.abc import Collection
 from typing import Any
@@ -32,8 +37,9 @@ def file_cells(
 ) -> Any:
     """The rows of a file as a pandas frame, ready for `coordinates`.
 
-    Of a CSV file or a sheet, only the columns that the tree needs are filled in, and as text
-    those that `also` names. If the target is among them, it comes with its fitted reading.
+    Of a CSV file or a sheet, only the columns that the tree needs are filled in. `also` names the
+    further columns that scoring needs, which are kept as text. `target` is the reading of the
+    fitted target, if that is among them.
     """
     require("pandas", "lab")
     readings = [*tree.readings.values(), target or Reading()]
@@ -111,7 +117,11 @@ def _ranks(tree: Splits, j: int, column: Array) -> Array:
 
 
 def _numbers(tree: Splits, j: int, column: Array) -> Array:
-    """Feature j's numbers, in a tree that has no rule for gaps. A span is scaled to [0, 1]."""
+    """Feature j's numbers, in a tree that has no rule for gaps.
+
+    If the tree cuts the feature at fractions of a range, its *span*, that range is scaled to [0,
+    1].
+    """
     try:
         values = column.astype(np.float32 if tree.single_precision else float).astype(float)
     except (TypeError, ValueError) as error:

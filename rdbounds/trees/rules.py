@@ -77,6 +77,7 @@ def branches(tree: Splits, max_depth: float = math.inf) -> Iterator[Branch]:
     whole = {j: Range(*span) for j, span in tree.spans.items()}
     whole |= {j: Range(ranks=frozenset(coding.ranks)) for j, coding in tree.codings.items()}
     root = _Node(depth=0, split=0, first=0, cell=whole)
+    # Each item is a split and whether its right side is meant. The last item is taken first.
     waiting = [(root, True), (root, False)]
     while waiting:
         node, is_right = waiting.pop()
@@ -109,6 +110,7 @@ def _test(tree: Splits, i: int, is_right: bool, before: Range) -> Range:
         return test._replace(ranks=before.ranks - left if is_right else before.ranks & left)
     cut = float(tree.threshold[i])
     if tree.feature[i] in tree.spans:
+        # This feature's thresholds are fractions of the cell's own interval.
         cut = before.low + cut * (before.high - before.low)
     return test._replace(low=cut) if is_right else test._replace(high=cut)
 
@@ -134,7 +136,7 @@ def condition(tree: Splits, j: int, values: Range, name: str) -> str:
 
 
 def _interval(reading: Reading | None, low: float, high: float, name: str) -> str:
-    """The condition that a column is above `low` and at most `high`."""
+    """The condition that a column is above `low` and at most `high`, in the column's own terms."""
     holds_no = low < 0 <= high
     holds_yes = low < 1 <= high
     if reading and reading.kind == "yes/no" and holds_no != holds_yes:

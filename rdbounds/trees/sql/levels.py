@@ -201,6 +201,7 @@ def _listed(cell: Cell, subject: Sql, values: Mapping[Key, Value]) -> Choices:
 
 
 def _literal(cell: Cell, value: Value) -> Sql:
+    """A level's value in SQL, which is NULL for None and has no decimals if it is whole."""
     if value is None:
         return exp.null()
     if value != UNREADABLE and value == int(value):
