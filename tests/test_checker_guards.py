@@ -198,6 +198,13 @@ def test_an_end_that_is_too_much_work_is_not_proved(name, monkeypatch):
     assert work.TOO_MUCH in failure
 
 
+def test_more_effort_checks_a_file_that_was_too_much_work(monkeypatch):
+    stored = Path(__file__).parent / "data" / "certificate_v1_exhaustive.json"
+    monkeypatch.setattr(work, "UNITS", 1000)
+    assert work.TOO_MUCH in rd.verify(stored).failures[-1]
+    assert rd.verify(stored, effort=1000).holds
+
+
 def test_a_model_that_is_too_much_work_is_refused(monkeypatch):
     monkeypatch.setattr(work, "UNITS", 10_000)
     with pytest.raises(Unreadable, match=work.TOO_MUCH):

@@ -3,14 +3,14 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from rdbounds._core import InputError, PathLike, require, tracked
+from rdbounds._core import InputError, PathLike, checks, require, tracked
 from rdbounds.checker.fields import MAX_BYTES, Unreadable
 
 if TYPE_CHECKING:
     from rdbounds.checker.result import Verdict
 
 
-def verify(path: PathLike, *, progress: bool = False) -> "Verdict":
+def verify(path: PathLike, *, effort: float = 1.0, progress: bool = False) -> "Verdict":
     """Prove both ends of a saved bracket again, with none of the code that found them.
 
     The work is limited by the file's size. An end that would take more is reported as not proved.
@@ -20,6 +20,8 @@ def verify(path: PathLike, *, progress: bool = False) -> "Verdict":
     path : str or path-like
         A file from `save_certificate` or `--certificate`. One that is not a certificate raises a
         ValueError.
+    effort : float, default 1
+        The limit on time and memory, as a multiple of the usual one.
     progress : bool
         Show a bar on a terminal.
 
@@ -41,16 +43,20 @@ def verify(path: PathLike, *, progress: bool = False) -> "Verdict":
     >>> verdict.holds, round(verdict.lower, 5), round(verdict.upper, 5)
     (True, 0.00806, 0.00806)
     """
+    effort = checks.number("effort", effort, 0, above=True)
     with open(path, "rb") as file:
-        return checked(file.read(MAX_BYTES + 1), progress, str(path), "is not a valid certificate")
+        data = file.read(MAX_BYTES + 1)
+    return checked(data, progress, str(path), "is not a valid certificate", effort)
 
 
-def checked(data: bytes, progress: bool, name: str, complaint: str) -> "Verdict":
+def checked(
+    data: bytes, progress: bool, name: str, complaint: str, effort: float = 1.0
+) -> "Verdict":
     """The verdict on a file's bytes. `name` and `complaint` begin the error if it is unreadable."""
     require("flint", "verify")
     from rdbounds.checker.verdict import check
 
     try:
-        return check(data, partial(tracked, shown=progress))
+        return check(data, partial(tracked, shown=progress), effort)
     except Unreadable as error:
         raise InputError(name, f"{complaint}: {error}") from None

@@ -8,6 +8,7 @@ from flint import arb, arb_mat
 from .balls import ONE, ZERO, need
 from .cells import Axis, Lattice, read_lattice
 from .fields import SMALLEST_POSITIVE, Fields
+from .moments import Moments
 from .question import Budget, Honest, Question
 from .work import spend
 
@@ -119,16 +120,32 @@ def _best_tree(question: Question, lattice: Lattice, charge: arb) -> arb:
         mass, mean, variance = cells[position]
         if mass < question.least_mass:
             continue
-        cost = question.leaf_cost(mass, mean * mean, variance) + charge / mass
-        for subtrees, way in _splits_of(position, axis_ways, best):
-            if subtrees < cost * _HOPELESS:
-                left = cells[position + way.left_offset]
-                right = cells[position + way.right_offset]
-                variances = (left.variance, right.variance)
-                subtrees += question.split_cost(mass, way.shares, right.mean - left.mean, variances)
-            cost = cost.min(subtrees)
+        splits = _splits_of(position, axis_ways, best)
+        cost = _cheapest_split(question, cells, position, splits)
+        # A leaf costs at least its variance, so it is priced only if that leaves it a chance.
+        if cost is None or not variance > cost:
+            as_leaf = question.leaf_cost(mass, mean * mean, variance) + charge / mass
+            cost = as_leaf if cost is None else as_leaf.min(cost)
         best[position] = cost.lower()
     return best[0]
+
+
+def _cheapest_split(
+    question: Question, cells: list[Moments], position: int, splits: list[tuple[arb, _Way]]
+) -> arb | None:
+    """A lower bound on the least cost among a cell's `splits`, or None if there are none."""
+    cell = cells[position]
+    cheapest = None
+    for subtrees, way in splits:
+        cost = subtrees
+        has_a_chance = cheapest is None or subtrees < cheapest * _HOPELESS
+        if has_a_chance and question.split_matters(cell, way.shares, subtrees):
+            left = cells[position + way.left_offset]
+            right = cells[position + way.right_offset]
+            variances = (left.variance, right.variance)
+            cost += question.split_cost(cell.mass, way.shares, right.mean - left.mean, variances)
+        cheapest = cost if cheapest is None else cheapest.min(cost)
+    return cheapest
 
 
 def _splits_of(

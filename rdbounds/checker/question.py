@@ -3,6 +3,7 @@
 A tree's risk is the sum over its leaves and splits of each one's mass times its cost.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -13,6 +14,7 @@ from .balls import ZERO, exact
 from .counts import SampleCounts
 from .fields import Fields
 from .model import Model
+from .moments import Moments
 from .shapes import Shape
 from .work import spend
 
@@ -25,6 +27,8 @@ RULES = {
 #: A leaf may fall short of `min_leaf` by the share 10^−SLACK_DIGITS, so that a level of chance 0.1
 #: at n = 10 is not lost to rounding.
 SLACK_DIGITS = 12
+#: A cost that is under this share of another cannot show in their sum as a float.
+_ROUNDING = 1e-16
 _MAX_COUNT = 10**18
 #: Passes on some steps, perhaps under a progress bar with the given label.
 Track = Callable[[Iterable[Any], str], Iterable[Any]]
@@ -55,6 +59,13 @@ class Question:
         differ by `gap`.
         """
         return ZERO
+
+    def split_matters(self, cell: Moments, shares: Sequence[arb], beside: arb) -> bool:
+        """Whether the cost of a split may be more than a rounding error in the cost `beside` it.
+
+        This only saves work. A floor may leave out that cost, so it is valid for either answer.
+        """
+        return False
 
     def uncuttable(self, shape: Shape) -> bool:
         """Whether the shape has one level, or two of which one is too rare for a leaf."""
@@ -108,6 +119,17 @@ class Honest(Question):
             noise = (variances[sibling] + self.sigma2) * self.counts.h(sibling_chance)
             cost += shares[child] * empty(mass * shares[child]) * (bias + noise)
         return cost
+
+    def split_matters(self, cell: Moments, shares: Sequence[arb], beside: arb) -> bool:
+        """A split matters unless its smaller child is nearly sure to hold a sample."""
+        if self.rule != "ancestor":
+            return False
+        spend(3)
+        smaller = min(float(shares[0]), float(shares[1]))
+        chance_of_empty = math.exp(-self.counts.n * float(cell.mass) * smaller)
+        # What the empty child then costs, times its share, is at most about (V + σ²)/share.
+        most = chance_of_empty * float(cell.variance + self.sigma2)
+        return most > _ROUNDING * smaller * float(beside)
 
 
 def read_budget(file: Fields, model: Model, track: Track) -> Budget:

@@ -26,13 +26,13 @@ _EVIDENCE_KEYS = ("model", "proof", "tree", "published")
 _PRECISION_LOCK = threading.RLock()
 
 
-def check(data: bytes, track: Track = lambda steps, label: steps) -> Verdict:
-    """What the bytes of a file prove.
+def check(data: bytes, track: Track = lambda steps, label: steps, effort: float = 1.0) -> Verdict:
+    """What the bytes of a file prove, within `effort` times the usual limit on work.
 
     It raises `Unreadable`, which is a ValueError, if they are not a certificate.
     """
     file = Fields.parse(data)
-    with _PRECISION_LOCK, ctx.workprec(PRECISION), allowance(len(data)):
+    with _PRECISION_LOCK, ctx.workprec(PRECISION), allowance(len(data), effort):
         question = _read_question(file, track)
         verdict = _judge(file, question, hashlib.sha256(data).hexdigest())
         return replace(verdict, statement=statement(verdict, question))

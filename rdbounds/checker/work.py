@@ -16,15 +16,18 @@ from .balls import Unproved
 #: A file is allowed `UNITS` for each `BYTES` of its length, rounded up.
 UNITS = 36_000_000
 BYTES = 6_000_000
-TOO_MUCH = "checking it would take more work than a file of this size is allowed"
+TOO_MUCH = (
+    "checking it would take more work than a file of this size is allowed; "
+    "a higher --effort allows more"
+)
 
 _units_left = ContextVar("units_left", default=math.inf)
 
 
 @contextmanager
-def allowance(file_bytes: int) -> Iterator[None]:
-    """Limit the work within the block to what a file of this length is allowed."""
-    token = _units_left.set(UNITS * math.ceil(file_bytes / BYTES))
+def allowance(file_bytes: int, effort: float) -> Iterator[None]:
+    """Limit the work within the block to `effort` times what a file of this length is allowed."""
+    token = _units_left.set(effort * UNITS * math.ceil(file_bytes / BYTES))
     try:
         yield
     finally:

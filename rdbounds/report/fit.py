@@ -125,8 +125,8 @@ def _comparison(result: Fit) -> Grid:
     return score_table(result, rows, "Estimated by cross-validation")
 
 
-def _error(result: Fit, rmse: float, side: str) -> str:
-    """An RMSE, or for a yes/no target the Brier score, rounded to this side."""
+def _error(result: Fit, rmse: float, side: str | None = None) -> str:
+    """An RMSE, or for a yes/no target the Brier score. A bound is rounded to its safe `side`."""
     return number(rmse**2 if result.binary else rmse, side)
 
 
@@ -152,7 +152,7 @@ def _limit_of_depth(result: Fit, floor: DepthFloor) -> list[Block]:
         sureness = "With 95% confidence" if proven else "By a like estimate"
         text += (
             f"{sureness}, none gets under {_error(result, floor.rmse_low, 'lower')} on new rows, "
-            f"where your tree has about {_error(result, result.scores['distilled'].rmse, 'upper')}."
+            f"where your tree has about {_error(result, result.scores['distilled'].rmse)}."
         )
     if not proven:
         text += (

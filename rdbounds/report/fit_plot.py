@@ -37,7 +37,7 @@ def draw_fit(result: Fit, ax: Any = None, *, model_file: bool = False) -> Any:
         label="the tree that you get",
     )
     ax.set_xscale("log", base=2)
-    title = f"Predicting {literal(result.target)} from {result.n:,} rows, with 95% intervals"
+    title = f"Predicting {literal(result.target)} on held-out rows, with 95% intervals"
     ax.set_title(title, loc="left", fontsize="medium")
 
     warnings = list(result.warnings)
