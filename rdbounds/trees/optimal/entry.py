@@ -129,16 +129,25 @@ def search_depth(
     writer = conversion.TreeWriter(table, X, unordered)
     writer.add(outcome.sketch, members)
     values, error = _leaf_values(writer.tree(), X, y, weights)
-    ordered_columns: tuple[int, ...] = ()
-    if depth > 1:
-        ordered_columns = tuple(table.features[table.rows.kinds == MANY_LEVELS].tolist())
+    ordered_columns = _ordered_columns(table, depth)
     floor: float | None = table.rounding.safe_mse(outcome.floor)
     if constrained or (ordered_columns and floor is not None and floor > error):
         floor = None
-    tree = writer.tree(values)
     return DepthSearch(
-        floor, error, tree, ordered_columns, bool(outcome.settled), int(outcome.work)
+        floor=floor,
+        error=error,
+        tree=writer.tree(values),
+        ordered_columns=ordered_columns,
+        settled=bool(outcome.settled),
+        work=int(outcome.work),
     )
+
+
+def _ordered_columns(table: Table, depth: int) -> tuple[int, ...]:
+    """The features whose groupings are not all covered. A path's last split covers every one."""
+    if depth <= 1:
+        return ()
+    return tuple(table.features[table.rows.kinds == MANY_LEVELS].tolist())
 
 
 def _usual_work(table: Table, size: int, depth: int) -> float:
@@ -160,6 +169,7 @@ def _leaf_values(tree: Tree, X: Array, y: Array, weights: Array) -> tuple[Array,
     for leaf in range(tree.n_leaves):
         targets = y[leaves == leaf]
         leaf_weights = weights[leaves == leaf]
+        # Averaging the differences from one target keeps a constant leaf exact.
         anchor = targets[leaf_weights.argmax()]
         values[leaf] = anchor + np.average(
             targets - anchor, weights=leaf_weights / leaf_weights.max()

@@ -1,6 +1,7 @@
 """The best tree of depth 3 or 4 on a cell, by always narrowing the split with the least bound.
 
 This follows "Undecided splits", "Levels" and "The limit on work" in docs/proofs/limited-depth.md.
+A search's *slack* is how far its floor may stay under its best tree's error when it ends.
 """
 
 import heapq
@@ -21,7 +22,7 @@ from rdbounds.trees.optimal.depth_two import NO_COLUMN, Goal, Root, solve_shallo
 from rdbounds.trees.optimal.sketch import Sketch, split_of
 from rdbounds.trees.optimal.table import FEW_LEVELS, Rows
 
-#: A split's parts share this much of the width that the search is expected to end with as slack.
+#: The slack that a split's parts get in all, as a share of the bracket's expected final width.
 PARTS_SLACK = 0.2
 #: A split's parts are searched again if their brackets make up this much of its own.
 TOO_LOOSE = 0.7
@@ -200,6 +201,7 @@ class Search:
         return Undecided(levels[0], self._empty(column, 0), tuple(levels[1:]))
 
     def _empty(self, column: int, extent: range | int) -> Part:
+        """A part with no rows, which has no error and needs no search."""
         return Part(column, extent, answer=Answer(np.zeros(len(self.known.floors)), 0.0, None))
 
     def _part(self, column: int, extent: range | int, *pieces: Part) -> Part:
@@ -211,12 +213,14 @@ class Search:
         return part
 
     def _bound(self, split: Undecided) -> float:
+        """A split's own bound, or the floor known for its whole column if that is higher."""
         return max(split.bound(), self.known.floors.item(split.left.column))
 
     def _push(self, split: Undecided) -> None:
         heapq.heappush(self.queue, (self._bound(split), next(self.tickets), split))
 
     def _target(self) -> float:
+        """The bound at which an undecided split needs no more work."""
         goal = self.question.goal
         return min(goal.cutoff, self.error * (1 - goal.tolerance) - goal.slack)
 
@@ -225,6 +229,7 @@ class Search:
         return min(self.error, self.question.goal.cutoff + self.question.goal.slack)
 
     def _unfinished(self) -> bool:
+        """Whether some split is still under the target, and work may go on."""
         if self.question.stop[0] or self.work >= self.question.goal.allowance:
             return False
         return bool(self.queue) and self.queue[0][0] < self._target()
@@ -235,6 +240,7 @@ class Search:
         self.work += SPLIT_WORK
         bound = self._bound(split)
         if bound > queued_bound:
+            # A part's floor has risen since this split was queued, so another may now be least.
             self._push(split)
             return
         distance = self._aim() - bound
@@ -278,6 +284,7 @@ class Search:
         assert cut != NO_CUT
         left = self._part(column, range(cut), split.left)
         right = self._part(column, range(cut, len(order)), split.right)
+        # A range whose rows all have one value holds no threshold.
         if codes[order[low]] != codes[order[cut - 1]]:
             self._push(Undecided(split.left, right))
         if codes[order[cut]] != codes[order[high - 1]]:
@@ -288,11 +295,13 @@ class Search:
         """Replace a split by the two that send its commonest undecided level each way."""
         level = split.levels[0]
         rest = split.levels[1:]
+        # The last level cannot go left if that would leave the right side empty.
         if rest or split.right.extent:
             self._push(Undecided(self._joined(split.left, level), split.right, rest, not rest))
         self._push(Undecided(split.left, self._joined(split.right, level), rest, not rest))
 
     def _joined(self, group: Part, level: Part) -> Part:
+        """The part that holds a set of levels and one level more."""
         assert isinstance(group.extent, int) and isinstance(level.extent, int)
         return self._part(group.column, group.extent | level.extent, group, level)
 
