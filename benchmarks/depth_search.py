@@ -29,6 +29,11 @@ SHORT = 0.5
 REPEATS = 3
 
 
+def warm_up():
+    """Compile the search, or load its compiled code, so that this is not timed."""
+    search_depth(np.eye(8), np.arange(8), 3)
+
+
 def timed(work):
     """The result of some work, and its CPU time."""
     times = []
@@ -98,6 +103,7 @@ def compare(path, depth, effort, with_pystreed):
 
 def measure_memory(size):
     """Print the bracket, the time and this process's peak memory on Friedman's first function."""
+    warm_up()
     rng = np.random.default_rng(0)
     X = rng.random((size, 10))
     y = 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2
@@ -121,13 +127,14 @@ def main():
     if arguments.path is None and not arguments.memory:
         parser.error("give a CSV file or a folder of them, or --memory")
 
-    # Compile, or load the compiled code, before anything is timed.
-    search_depth(np.eye(8), np.arange(8), 3)
     if arguments.memory:
+        # A process starts with its parent's peak memory, so compiling has a process of its own too.
         with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+            pool.submit(warm_up).result()
             for size in (10**4, 10**5, 10**6):
                 pool.submit(measure_memory, size).result()
         return
+    warm_up()
     with_pystreed = not arguments.no_pystreed
     heading = "table            floor      tree  ratio settled  seconds forests"
     print(heading + ("  pystreed   time" if with_pystreed else ""))
