@@ -302,3 +302,14 @@ def test_an_older_file_takes_new_codes_for_numbers_and_refuses_no_levels():
     row = {"site": "south", "price": -999, "opened": "2024-03-01", "Member": "no", "size": "S"}
     rows = pd.DataFrame([row, row | {"price": None}] + [row | {"site": "moon"}] * 40)
     assert rd.Tree.load(path).predict(rows).tolist() == [7, 8] + [3] * 40
+
+
+@pytest.mark.parametrize("cells", [[1.0, 2.0], ["corner", "market"]])
+def test_an_estimator_warns_of_gaps_only_where_its_table_had_none(cells):
+    full = pd.DataFrame({"x": cells * 6})
+    gappy = pd.DataFrame({"x": [*cells * 6, None, None]})
+    model = rd.DistilledTreeRegressor(2).fit(gappy, [0, 5] * 6 + [5, 5])
+    with warnings.catch_warnings(action="error"):
+        assert model.predict(gappy)[-1] == pytest.approx(5, abs=0.5)
+    with pytest.warns(UserWarning, match="no value"):
+        model.fit(full, [0, 5] * 6).predict(gappy)

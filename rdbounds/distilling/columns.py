@@ -13,7 +13,7 @@ from rdbounds.data.cleaning import Treatment, Unusable, clean_feature, clean_tar
 from rdbounds.data.frames import as_pandas
 from rdbounds.data.names import as_list, find_column, fold
 from rdbounds.data.notes import Note, NoteKind, rows
-from rdbounds.data.reading import Reading
+from rdbounds.data.reading import GAP, Reading
 from rdbounds.data.table import TABLE_OPTIONS, Table, read_table
 from rdbounds.learners.smoother import MAX_FEATURES
 
@@ -35,6 +35,11 @@ class Column:
     labels: tuple[str, ...] | None = None
     ordered: bool = True
     reading: Reading = field(default_factory=Reading)
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether some row has no value."""
+        return GAP in (self.labels or ()) or bool(np.isnan(self.values).any())
 
     def shortened(self, threshold: float) -> float:
         """A threshold with few digits that parts the rows in the same way as this one.

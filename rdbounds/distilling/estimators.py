@@ -78,7 +78,8 @@ class _DistilledTree(BaseEstimator):
     def apply(self, X: ArrayLike) -> Array:
         """The leaf of each row, as numbered in `tree_.leaf_table()`."""
         validation.check_is_fitted(self, "tree_")
-        return self.tree_.apply(self._features(X, reset=False).frame)
+        frame = self._features(X, reset=False).frame
+        return self.tree_.leaves_with_warnings(frame, self._columns_with_gaps)
 
     def predict(self, X: ArrayLike) -> Array:
         """The value of each row's leaf."""
@@ -125,6 +126,7 @@ class _DistilledTree(BaseEstimator):
             reading = Reading("yes/no", tuple(map(str, target.classes)))
             tree = tree.with_changes(target=(data.target, reading))
         self.tree_ = tree
+        self._columns_with_gaps = {column.name for column in data.columns if column.has_gaps}
         self.notes_ = tuple(map(str, data.notes))
         self.feature_importances_ = _importances(tree, rows)
         return self

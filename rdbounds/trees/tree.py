@@ -1,13 +1,14 @@
 """The tree that users hold, with its predictions, its rules, its SQL and its file."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from rdbounds._core import Array, ArrayLike, InputError, PathLike, checks, require
 from rdbounds.data.cells import Style
+from rdbounds.data.notes import NoteKind
 from rdbounds.trees import routing, tree_file
 from rdbounds.trees.new_rows import coordinates, match_columns
 from rdbounds.trees.rules import MAX_DEPTH, leaf_rows, rules
@@ -99,7 +100,7 @@ class Tree(Splits):
         >>> rd.Tree([0], [0.5], [-1], [-1], n_features=1).apply([[0.2], [0.7]]).tolist()
         [0, 1]
         """
-        return self._leaves_with_warnings(X)
+        return self.leaves_with_warnings(X)
 
     def predict(self, X: ArrayLike) -> Array:
         """The value of each row's leaf.
@@ -121,14 +122,19 @@ class Tree(Splits):
         >>> tree.predict([[0.2], [0.7]]).tolist()
         [3.0, 8.0]
         """
-        return self.leaf_values("this tree")[self._leaves_with_warnings(X)]
+        return self.leaf_values("this tree")[self.leaves_with_warnings(X)]
 
-    def _leaves_with_warnings(self, X: ArrayLike) -> Array:
-        """The leaf of each row. Each note on reading the rows is a warning to the user's code."""
+    def leaves_with_warnings(self, X: ArrayLike, with_gaps: Collection[str] = ()) -> Array:
+        """The leaf of each row. Each note on reading the rows is a warning to the user's code.
+
+        Gaps are expected in the columns that `with_gaps` names, so those get no warning.
+        """
         style = Style("X")
         values = coordinates(self, X, style)
         for note in style.notes:
-            warnings.warn(str(note), stacklevel=3)
+            is_expected = note.kind is NoteKind.GAPS and note.column in with_gaps
+            if not is_expected:
+                warnings.warn(str(note), stacklevel=3)
         return self.route(values)
 
     def leaf_values(self, called: str) -> Array:
