@@ -313,3 +313,22 @@ def test_an_estimator_warns_of_gaps_only_where_its_table_had_none(cells):
         assert model.predict(gappy)[-1] == pytest.approx(5, abs=0.5)
     with pytest.warns(UserWarning, match="no value"):
         model.fit(full, [0, 5] * 6).predict(gappy)
+
+
+@pytest.mark.parametrize("rows", ["new.csv", {"x": [30]}])
+def test_what_is_no_table_is_refused_by_its_type(rows):
+    with pytest.raises(ValueError, match=f"an array of rows; got {type(rows).__name__}"):
+        stump(AGES, 50).predict(rows)
+
+
+def test_a_serial_number_among_dates_is_named_as_one():
+    tree = stump(pd.date_range("2023-01-01", periods=N), 19400)
+    with pytest.raises(ValueError, match=r"'45001'.*spreadsheet's number for a date"):
+        predict(tree, [45001])
+
+
+def test_a_column_of_words_is_not_blamed_on_a_row_of_units():
+    with pytest.raises(ValueError, match="holds units"):
+        predict(stump(AGES, 50), ["years", *range(20, 40)])
+    with pytest.raises(ValueError, match=r"pass --missing$"):
+        predict(stump(AGES, 50), ["young", "old"] * 10)

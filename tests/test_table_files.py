@@ -17,7 +17,7 @@ from click.testing import CliRunner
 
 import rdbounds as rd
 from rdbounds.cli.main import cli
-from rdbounds.data import limits
+from rdbounds.data import csv_file, limits
 from rdbounds.data.table import read_table
 from rdbounds.distilling.columns import read_dataset
 
@@ -335,3 +335,23 @@ def test_descriptions_above_columns_of_levels_are_skipped_in_fitting(tmp_path):
     text = "q1,q2\n" + "agree,good\ndisagree,bad\n" * 20
     table = read_table(with_rows(tmp_path, "Do you agree?,How was it?", text))
     assert table.frame["q2"].tolist() == ["good", "bad"] * 20
+
+
+def test_a_long_standard_input_is_read_from_its_temporary_file(monkeypatch):
+    monkeypatch.setattr(csv_file, "_MOST_BYTES_HELD", 100)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CSV.encode())))
+    assert_is_the_table(read_table("-"))
+
+
+def test_text_that_parquet_stores_as_bytes_is_text(tmp_path):
+    frame = FRAME.assign(town=FRAME["town"].str.encode("utf-8"), photo=b"\xff\xd8")
+    frame.to_parquet(tmp_path / "t.parquet")
+    assert_is_the_table(read_table(tmp_path / "t.parquet", drop=["photo"]))
+
+
+@pytest.mark.parametrize("units", ["$,,,,-", "%,,,,", "€,,,,€"])
+def test_a_lone_sign_under_the_header_is_a_unit(tmp_path, units):
+    (tmp_path / "t.csv").write_text(CSV.replace("\n", f"\n{units}\n", 1), encoding="utf-8")
+    table = read_table(tmp_path / "t.csv")
+    assert_is_the_table(table)
+    assert "Skipped row 2 under the header" in notes(table)

@@ -110,7 +110,9 @@ class Texts:
         row = self.first_row(marked)
         text = self.texts[self.codes[row]].strip()
         starts_column = row < _FIRST_ROWS and (self.codes[:row] < 0).all()
-        if starts_column and not text[:1].isdigit() and not spelling.looks_numeric(text):
+        recurs_below = (self.spread(marked)[_FIRST_ROWS:] == 1).any()
+        is_word = not text[:1].isdigit() and not spelling.looks_numeric(text)
+        if starts_column and is_word and not recurs_below:
             complaint += ". If that row holds units or descriptions under the header, delete it"
         raise InputError(
             self.style.source, f"has {text!r:.40} in row {self.index[row]}, {complaint}"

@@ -4,8 +4,9 @@ import gzip
 import io
 import os
 import sys
+import tempfile
 import zlib
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import chain, islice
 from typing import Any, TextIO
 
@@ -20,6 +21,8 @@ STANDARD_INPUT = "-"
 #: The layout is found from so much of the file.
 _HEAD_CHARACTERS = 200_000
 _CHUNK_BYTES = 1 << 20
+#: A longer standard input waits in a temporary file, and not in memory.
+_MOST_BYTES_HELD = 100_000_000
 _BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -68,18 +71,20 @@ def _open_bytes(path: PathLike, source: str) -> Any:
     return gzip.open(path)
 
 
-def _standard_input(source: str) -> io.BytesIO:
+def _standard_input(source: str) -> Any:
     """A copy of all that is on standard input."""
     stream = getattr(sys.stdin, "buffer", None)
     if stream is None:
         raise InputError(source, "is not open")
     with suppress(OSError):  # A pipe has no size, and is read up to the limit.
         limits.check_size(source, os.fstat(stream.fileno()).st_size)
-    copy = io.BytesIO()
-    while chunk := stream.read(_CHUNK_BYTES):
-        copy.write(chunk)
-        limits.check_size(source, copy.tell())
-    copy.seek(0)
+    with ExitStack() as on_failure:
+        copy = on_failure.enter_context(tempfile.SpooledTemporaryFile(_MOST_BYTES_HELD))
+        while chunk := stream.read(_CHUNK_BYTES):
+            copy.write(chunk)
+            limits.check_size(source, copy.tell())
+        copy.seek(0)
+        on_failure.pop_all()
     return copy
 
 

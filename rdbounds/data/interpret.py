@@ -188,8 +188,10 @@ def _read_moments(cells: Texts, known: Reading | None = None) -> tuple[Array, Re
     if is_stray.any():
         if not known and not np.isfinite(values).any():
             return None
-        complaint = f"unlike the {kind}s in column {cells.name!r}; {advice('--missing', known)}"
-        cells.refuse(is_stray, complaint)
+        remedy = advice("--missing", known)
+        if spelling.is_number(texts[cells.codes[cells.first_row(is_stray)]]):
+            remedy = f"if it is a spreadsheet's number for a {kind}, format it as one; or {remedy}"
+        cells.refuse(is_stray, f"unlike the {kind}s in column {cells.name!r}; {remedy}")
     return values, Reading(kind, date_order=order)
 
 

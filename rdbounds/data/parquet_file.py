@@ -1,5 +1,6 @@
 """A Parquet file as a pandas frame, whose columns keep their types."""
 
+from contextlib import suppress
 from typing import Any
 
 from rdbounds._core import InputError, PathLike, require
@@ -21,7 +22,7 @@ def read_parquet(path: PathLike, source: str) -> Any:
             file = parquet.ParquetFile(stream, page_checksum_verification=True)
             limits.check_columns(source, len(file.schema_arrow))
             _check_unpacked_size(file, source)
-            frame = file.read().to_pandas(date_as_object=False)
+            frame = _with_bytes_as_text(file.read()).to_pandas(date_as_object=False)
         except InputError:
             raise
         except (arrow.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
@@ -30,6 +31,17 @@ def read_parquet(path: PathLike, source: str) -> Any:
     if named:
         frame = frame.reset_index(named)
     return frame.set_axis(range(1, len(frame) + 1))
+
+
+def _with_bytes_as_text(table: Any) -> Any:
+    """The table with its columns of UTF-8 bytes as text, since some programs store text so."""
+    import pyarrow as arrow
+
+    for j, field in enumerate(table.schema):
+        if field.type in (arrow.binary(), arrow.large_binary()):
+            with suppress(arrow.ArrowInvalid):
+                table = table.set_column(j, field.name, table[j].cast(arrow.large_string()))
+    return table
 
 
 def _check_unpacked_size(file: Any, source: str) -> None:

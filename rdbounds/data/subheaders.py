@@ -118,11 +118,16 @@ def _signs(row: dict[int, str], columns: dict[int, _Column], levels: Collection[
 
 
 def _describes(signs: _Signs, *, fitting: bool) -> bool:
-    """Whether the signs are enough. One word might stand for a gap, unless it is in brackets."""
+    """Whether the signs are enough. One word might stand for a gap, unless it is surely a unit."""
     count = len(signs.words)
     if fitting:
         count += signs.lone_levels
-    return count > 1 or any(word[0] + word[-1] in ("()", "[]", "{}") for word in signs.words)
+    return count > 1 or any(map(_is_surely_a_unit, signs.words))
+
+
+def _is_surely_a_unit(word: str) -> bool:
+    """Whether the word is in brackets, or is a currency or a percent sign."""
+    return word[0] + word[-1] in ("()", "[]", "{}") or spelling.is_sign((word, ""))
 
 
 def _is_value(text: str) -> bool:

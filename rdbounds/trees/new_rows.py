@@ -79,7 +79,7 @@ def coordinates(tree: Splits, X: Any, style: Style) -> Array:
         X = as_pandas(X)
         column_of = match_columns(tree, [str(name) for name in X.columns], style.source)
     else:
-        X = np.asarray(X, dtype=object if tree.codings or tree.readings else None)
+        X = _as_array(tree, X, style.source)
         column_of = None
     if X.ndim != 2 or (column_of is None and X.shape[1] != tree.n_features):
         raise InputError(
@@ -99,6 +99,15 @@ def coordinates(tree: Splits, X: Any, style: Style) -> Array:
         else:
             values[:, k] = _numbers(tree, j, np.asarray(column))
     return values
+
+
+def _as_array(tree: Splits, X: Any, source: str) -> Array:
+    """Rows that are no frame as an array. A path, a dict or a lazy query is refused."""
+    array = np.asarray(X, dtype=object if tree.codings or tree.readings else None)
+    if array.ndim == 0:
+        complaint = f"must be a data frame in memory, or an array of rows; got {type(X).__name__}"
+        raise InputError(source, complaint)
+    return array
 
 
 def _ranks(tree: Splits, j: int, column: Array) -> Array:
