@@ -183,3 +183,13 @@ def test_the_command(table, tmp_path):
     assert "400 rows by rdbounds 0.1.0 with seed 3. Cross-validation gave it" in shown
     assert run("--json", "--csv").exit_code == 2
     assert "--weight must name a column" in run("--weight", "v").stderr
+
+
+def test_the_report_says_where_there_are_too_few_rows_to_tell():
+    rows = pd.DataFrame({"x": [0, 0, 0, 1], "y": [-1, 0, 1, 500], "shop": "a"})
+    result = rd.score(stump(), rows)
+    assert (result.moved, result.untested) == ((), (1,))
+    assert "In 1 leaf there are too few new rows to tell." in " ".join(str(result).split())
+    assert "  500  " in str(result)
+    assert "to 500" not in str(result).partition("new mean")[2]
+    assert rd.score(stump(), rows, group="shop").untested == (0, 1)

@@ -92,3 +92,15 @@ def test_a_letter_that_no_font_has_is_reported_once(monkeypatch, tmp_path, capsy
     said = capsys.readouterr().err
     assert said.startswith("Warning: No installed font has the letters")
     assert said.count("Warning") == 1
+
+
+def test_the_shorter_side_of_28_long_levels_is_written_whole_and_unbroken():
+    names = [f"Department of Regional Affairs, district office number {k}" for k in range(28)]
+    tree = rd.Tree(
+        *([0], [13.5], [-1], [-1]),
+        n_features=1,
+        codings={0: Coding(tuple(names), tuple(range(28)))},
+        values=[1, 2],
+    )
+    written = "\n".join(text.get_text() for text in draw_tree(tree, None, Figure().gca()).texts)
+    assert [name for name in names if repr(name) in written] == names[:14]

@@ -97,6 +97,9 @@ def _moves(result: TreeScore) -> str:
     empty = result.evidence.count(None)
     if empty:
         text += f" No new row reached {leaves_text(empty)}."
+    if result.untested:
+        units = "subjects" if "group" in result.roles else "rows"
+        text += f" In {leaves_text(len(result.untested))} there are too few new {units} to tell."
     return text
 
 
@@ -107,7 +110,7 @@ def _leaf_cells(leaf: dict[str, Any], show: Callable[[float], str]) -> list[str]
         old = [f"{leaf['old_rows']:,}", show(leaf["old_mean"])]
     new = ["0", "-", "-"]
     if leaf["rows"]:
-        interval = f"{show(leaf['low'])} to {show(leaf['high'])}"
+        interval = f"{show(leaf['low'])} to {show(leaf['high'])}" if leaf["rows"] > 1 else "-"
         new = [f"{leaf['rows']:,}", show(leaf["mean"]), interval]
     return [show(leaf["prediction"]), *old, *new, "moved" if leaf["moved"] else ""]
 

@@ -4,6 +4,7 @@ The leaves' figures are plotted on the axes. The rules stand to their left, and 
 to their right. Lengths are in points, except that the y axis counts lines of text from the top.
 """
 
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -19,7 +20,9 @@ from rdbounds.trees import CAVEAT, Tree, predicted
 
 #: The letters in one line of a rule, and the most lines in a rule.
 _RULE_LETTERS = 76
-_RULE_LINES = 8
+_RULE_LINES = 32
+#: The space between two quoted levels of a set.
+_BETWEEN_LEVELS = re.compile(r"""(?<=['"],) (?=['"])""")
 _NAME_LETTERS = 50
 _FONT = 8.5
 _LINE = 14
@@ -164,17 +167,28 @@ def _rows(entries: Sequence[Entry], rules: Sequence[str], score: TreeScore | Non
     rows = []
     top = 0.0
     for entry, rule in zip(entries, rules, strict=True):
-        lines = textwrap.wrap(rule, _RULE_LETTERS, break_on_hyphens=False)
-        if len(lines) > _RULE_LINES:
-            # A rule that is too long to show loses its middle.
-            skipped = f"… {len(lines) - _RULE_LINES + 1:,} more lines …"
-            lines[_RULE_LINES - 2 : -1] = [skipped]
+        lines = _wrapped(rule)
         height = 1 + _FURTHER_LINE * (len(lines) - 1)
         if score and entry.last:
             height = max(height, 1 + 2 * _APART)
         rows.append(_Row(entry, "\n".join(lines), top + height / 2, height))
         top += height
     return rows
+
+
+def _wrapped(rule: str) -> list[str]:
+    """The rule's lines. A level is broken only if it is too long for a line of its own."""
+    lines: list[str] = []
+    for piece in _BETWEEN_LEVELS.split(rule):
+        if lines and len(f"{lines[-1]} {piece}") <= _RULE_LETTERS:
+            lines[-1] += f" {piece}"
+        else:
+            lines += textwrap.wrap(piece, _RULE_LETTERS, break_on_hyphens=False)
+    if len(lines) > _RULE_LINES:
+        # A rule that is too long to show loses its middle.
+        skipped = f"… {len(lines) - _RULE_LINES + 1:,} more lines …"
+        lines[_RULE_LINES - 2 : -1] = [skipped]
+    return lines
 
 
 def _moved(leaves: range, score: TreeScore | None) -> int:
@@ -277,7 +291,7 @@ def _draw_leaves(pen: _Pen, tree: Tree, row: _Row, score: TreeScore | None) -> N
             _draw_interval(pen, old, row.y, "|", _OLD_COLOUR, "mean of its rows, 95% interval")
     new = score.evidence[leaf] if score else None
     if new:
-        figures = [new.low, new.mean, new.high]
+        figures = [new.low, new.mean, new.high] if new.rows > 1 else [new.mean] * 3
         if _moved(leaves, score):
             _draw_interval(pen, figures, row.y + _APART, "X", _MOVED_COLOUR, "new rows, moved")
         else:

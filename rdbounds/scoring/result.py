@@ -37,6 +37,8 @@ class TreeScore(Result):
     evidence: tuple[LeafEvidence | None, ...]
     #: The numbers of the leaves whose mean has moved by more than chance.
     moved: tuple[int, ...]
+    #: The numbers of the leaves that new rows reached, but too few to test for a move.
+    untested: tuple[int, ...]
     notes: tuple[str, ...]
 
     @property
@@ -84,6 +86,7 @@ class TreeScore(Result):
             "log_loss": self.log_loss,
             "origin": None if self.tree.origin is None else asdict(self.tree.origin),
             "moved": list(self.moved),
+            "untested": list(self.untested),
             "leaves": self.leaves(),
             "notes": list(self.notes),
         }

@@ -8,7 +8,7 @@ import numpy as np
 from rdbounds._core import Array, InputError, require
 from rdbounds.data.cells import Style
 from rdbounds.distilling.evidence import LeafEvidence, mean_with_interval
-from rdbounds.scoring.error import effective_units, measure_error
+from rdbounds.scoring.error import LEAST_UNITS, effective_units, measure_error
 from rdbounds.scoring.known_rows import KnownRows, read_known_rows
 from rdbounds.scoring.moves import moved_leaves
 from rdbounds.scoring.result import TreeScore
@@ -83,6 +83,7 @@ def score(
         **measure_error(rows, predictions[rows.leaf], binary=binary)._asdict(),
         evidence=tuple(evidence),
         moved=tuple(np.flatnonzero(moved).tolist()),
+        untested=tuple(leaf for leaf, count in enumerate(units) if 0 < count < LEAST_UNITS),
         notes=tuple(map(str, style.notes)),
     )
 
