@@ -95,7 +95,10 @@ def test_a_letter_that_no_font_has_is_reported_once(monkeypatch, tmp_path, capsy
 
 
 def test_the_shorter_side_of_28_long_levels_is_written_whole_and_unbroken():
-    names = [f"Department of Regional Affairs, district office number {k}" for k in range(28)]
+    names = [
+        f"Department of Regional Affairs and Rural Roads, district office no. {k}"
+        for k in range(28)
+    ]
     tree = rd.Tree(
         *([0], [13.5], [-1], [-1]),
         n_features=1,

@@ -21,8 +21,8 @@ from rdbounds.trees import CAVEAT, Tree, predicted
 #: The letters in one line of a rule, and the most lines in a rule.
 _RULE_LETTERS = 76
 _RULE_LINES = 32
-#: The space between two quoted levels of a set.
-_BETWEEN_LEVELS = re.compile(r"""(?<=['"],) (?=['"])""")
+#: The space before a quoted level of a set.
+_BEFORE_LEVEL = re.compile(r"""(?<=['"],) (?=['"])|(?<= in) (?=\{['"])""")
 _NAME_LETTERS = 50
 _FONT = 8.5
 _LINE = 14
@@ -179,7 +179,7 @@ def _rows(entries: Sequence[Entry], rules: Sequence[str], score: TreeScore | Non
 def _wrapped(rule: str) -> list[str]:
     """The rule's lines. A level is broken only if it is too long for a line of its own."""
     lines: list[str] = []
-    for piece in _BETWEEN_LEVELS.split(rule):
+    for piece in _BEFORE_LEVEL.split(rule):
         if lines and len(f"{lines[-1]} {piece}") <= _RULE_LETTERS:
             lines[-1] += f" {piece}"
         else:
