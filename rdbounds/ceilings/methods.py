@@ -103,6 +103,7 @@ def ceiling(
 
 
 def _worth_running(entry: Entry, best: Ceiling, floor: float, slow: bool) -> bool:
+    """Whether the method is allowed, and the best tree so far is loose and small enough for it."""
     if entry.slow and not slow:
         return False
     return best.risk.total > entry.worth * floor and best.tree.n_leaves <= entry.leaves

@@ -158,6 +158,7 @@ def published_entries(question: Honest | Budget) -> list[Entry]:
 
 
 def _bound_entry(posed: Any, question: Honest) -> Entry:
+    """The item of `published` for one theorem, with the multiplier that proves its value."""
     best = kkt.solve(posed, posed.log_price(question.n, question.sigma2))
     value = down(posed.scale * best.value, margin=_PUBLISHED_MARGIN)
     return {"theorem": posed.theorem, "value": value, "log_multiplier": best.log_slope}

@@ -189,6 +189,7 @@ def floor(
 def _worth_running(
     method: Method[Any, Any], best: Floor | None, ceiling: float, slow: bool
 ) -> bool:
+    """Whether the method is allowed, and the best floor so far is far enough under the ceiling."""
     if best is None:
         return True
     if method.slow and not slow:

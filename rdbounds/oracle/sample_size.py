@@ -260,6 +260,7 @@ def _least_success(question: Honest, target: float, ruled_out: int) -> _Success 
     is_hopeless = False
 
     def ceiling_over_target(n: int) -> float:
+        """The best tree's risk at n over the target. A tree that reaches the target is kept."""
         nonlocal success, is_hopeless
         if is_hopeless:
             return math.inf

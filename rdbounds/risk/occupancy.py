@@ -40,12 +40,13 @@ def inverse_count(mass: Array, n: int) -> Array:
 
 
 def _sorted_inverse_count(mass: Array, n: int) -> Array:
+    """h at increasing masses, by a finite sum for a small n, and otherwise by two series."""
     if n <= 100:
         # h = Σ_k ((1−ν)^(n−k) − (1−ν)^n) / k, which stays accurate as ν nears 1.
         k = np.arange(1, n + 1)
-        return (
-            (1 - mass[:, None]) ** (n - k) * -np.expm1(k * _log_empty(mass, 1)[:, None]) / k
-        ).sum(axis=1)
+        hit_in_k = -np.expm1(k * _log_empty(mass, 1)[:, None])
+        terms = (1 - mass[:, None]) ** (n - k) * hit_in_k / k
+        return terms.sum(axis=1)
     few = int(np.searchsorted(mass * n, 50, "right"))
     return np.concatenate([_binomial_sum(mass[:few], n), _factorial_series(mass[few:], n)])
 

@@ -127,6 +127,7 @@ def _tree(question: Budget, order: list[Stage], plan: _Planner) -> Tree:
     splits: list[_Split] = []
 
     def add_split(stage: int, left_share: float, left: int, right: int) -> int:
+        """Add a split of this stage's feature between two nodes, and give its number."""
         feature, shape, _ = order[stage]
         threshold = left_share if shape.span else bit_cut(model, feature)
         splits.append(_Split(feature, threshold, left, right))
@@ -141,6 +142,7 @@ def _tree(question: Budget, order: list[Stage], plan: _Planner) -> Tree:
 
         @cache
         def equal_slabs(count: int, leaves_each: int) -> int:
+            """The node that cuts a cell into `count` equal slabs with this many leaves each."""
             if count == 1:
                 return subtree(uncut - {stage}, leaves_each)
             left = equal_slabs(count // 2, leaves_each)

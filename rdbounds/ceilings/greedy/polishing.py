@@ -93,6 +93,7 @@ def _bounds(tree: Tree, column: Array, n_columns: int) -> Array:
 
 
 def _faces(bounds: Array, n_splits: int, layer: Array) -> _Faces:
+    """The leaves' faces that the splits in `layer` make, from each node's `bounds`."""
     leaf, end, column = np.nonzero(np.isin(bounds[n_splits:], layer))
     split = bounds[n_splits + leaf, end, column]
     opposite = bounds[n_splits + leaf, 1 - end, column]

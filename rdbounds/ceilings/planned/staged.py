@@ -150,6 +150,7 @@ def _follow(cutters: list[Cutter], futures: list[Future]) -> list[_Step] | None:
             reached.append((rarity[cells, None] + pieces.rarities).ravel())
 
         rarity = np.concatenate(reached)
+        # Rarities that differ only by rounding count as equal.
         rounded = np.round(rarity * 2e13)
         _, first, next_cell = np.unique(rounded, return_index=True, return_inverse=True)
         steps.append(_Step(batches, next_cell.astype(np.int32)))

@@ -91,9 +91,11 @@ def block_of(model: FullModel, index: Array) -> Block:
     correlation = model.correlation[np.ix_(index, index)]
     shapes, factors = zip(*map(latent.unscaled, features), strict=True)
     unit = math.sqrt(model.variances[index].sum())
+    # Each component's signed standard deviation and slope in its score, in multiples of `unit`.
     scale = np.array(factors) * np.sqrt([shape.variance for shape in shapes]) / unit
     slope = np.array(factors) * [latent.slope(shape) for shape in shapes] / unit
     variance, _ = latent.variance_of_sum(features, correlation)
+    # This is the variance of f that the linear function of the scores leaves.
     unexplained = max(variance / unit**2 - slope @ correlation @ slope, 0)
     added = _ADDED_IF_LINEAR if all(map(is_normal, shapes)) else _ADDED_IF_CURVED
     rest = math.sqrt(unexplained + added)

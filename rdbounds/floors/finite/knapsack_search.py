@@ -89,6 +89,7 @@ def _soft_maximum(point: Array, problem: _Problem, temperature: float) -> tuple[
     weight = np.exp(excess - excess.max())
     value = temperature * (excess.max() + math.log(weight.sum()))
 
+    # The rest is the gradient, from the chance that the soft maximum's cell fixes each bit.
     fixed = _backwards(weight / weight.sum(), choice_chances)
     by_toll = fixed.sum(axis=2) @ [-cells.pi, 1 - cells.pi]
     tilted_pi = cells.pi * np.exp(knapsack.log_factors(cells.pi, tilt)[1])

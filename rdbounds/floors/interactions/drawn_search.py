@@ -266,6 +266,7 @@ def _with_best_multiples(question: Honest | Budget, state: _State, tries: int) -
     scoring = scoring_of(question, sides, prices.price)
 
     def scaled(log_multiples: Array) -> _State:
+        """The state with its price, η and caps multiplied by the exponentials of these."""
         of_price, of_weight, of_clip = np.exp(log_multiples.clip(-4, 4))
         return _State(
             prices._replace(price=of_price * prices.price, weight=of_weight * prices.weight),

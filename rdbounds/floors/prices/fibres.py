@@ -93,6 +93,7 @@ def rarity_charge(
             further_per_mass = np.where(turn < rarity, ramp.slope(rarity), 0.0)
 
         def corner(first: slice, stop: int) -> Array:
+            """D for one corner of each pair. `further` is the proof's missing share ε."""
             mass = table.mass[first, stop, None]
             integral = own_integral[first, stop, None]
             charge = integral * per_own + mass * per_mass
@@ -118,6 +119,7 @@ def variance_charge(table: Runs, h: Array, clip: float, own: Array, others: Arra
     least_own = _least_mean(table, own)
 
     def pairs(last: int) -> CornerCharge:
+        """Fix each pair's h̃ from its outer mass, and its least mean of η."""
         least_h = _of_pairs(h, last)
         extra = np.maximum(_of_pairs(least_own, last) * others - least_h, 0)
 
@@ -148,6 +150,7 @@ def cheapest(table: Runs, least_mass: float, variance: Charge, rarity: Charge) -
             return for_variance(first, stop) + for_rarity(first, stop) + _of_pairs(barred, last)
 
         def stopping_at(stop: int) -> Array:
+            """By first edge, the least charge for each run, with a pair's first bin in or out."""
             column = corners(slice(0, last + 1), stop)
             if divisible:
                 without_first_bin = corners(slice(1, last + 2), stop)
@@ -157,6 +160,7 @@ def cheapest(table: Runs, least_mass: float, variance: Charge, rarity: Charge) -
         return stopping_at
 
     def columns() -> Iterator[Array]:
+        """For each edge in turn, the charges of all the runs that stop at it."""
         pairs = closing_at(0)
         for stop in range(1, size + 1):
             column = pairs(stop)

@@ -148,6 +148,7 @@ def _tabulate(
     best_variance = variance[usable][frontier]
 
     def tangents(price: Array) -> _Tangents:
+        """J and G at these prices, with their slopes, which are the best cuts' rarities."""
         partition, mean_rarity = _best_partitions(table, variance, price)
         charges = best_variance + price[:, None] * best_rarity
         value = np.stack([partition, charges.min(axis=1)])
@@ -221,6 +222,7 @@ def best_of(first: Prices, second: Prices) -> Prices:
     price = np.union1d(first.price, second.price)
 
     def combined(from_first: Array, from_second: Array) -> Array:
+        """The least concave curve that is at least both tables' values of J, or of G."""
         larger = np.maximum(
             np.interp(price, first.price, from_first), np.interp(price, second.price, from_second)
         )

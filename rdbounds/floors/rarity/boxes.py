@@ -163,6 +163,7 @@ def least_slack(window: Window, potential: Potential, boxes: Boxes) -> Array:
     errors = [terms.rounding(window, potential, enclosed(sum(pair)).high) for pair in corners]
 
     def least_with(rises: Rises, magnified: Array | float) -> Array:
+        """The least Φ/p over the polygon's corners, less `magnified` times the rounding error."""
         gains = terms.split_gains(window, potential, splits, rises)
         slack = Affine(
             gains.constant + cost_per_variance * window.noise,
@@ -176,6 +177,7 @@ def least_slack(window: Window, potential: Potential, boxes: Boxes) -> Array:
         return np.min(at_corners, axis=0)
 
     def by_division() -> Array:
+        """The bound that divides by p, or −∞ on a box whose p may be too small for that."""
         divisible = splits.share.low > _LEAST_SHARE
         # The other boxes get a harmless share, and their results are discarded.
         harmless = splits._replace(share=where(divisible, splits.share, 0.5))

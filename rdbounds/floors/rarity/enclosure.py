@@ -54,6 +54,7 @@ class Enclosure:
         )
 
     def __mul__(self, other: Any) -> "Enclosure":
+        """The product, in which all that is not linear in e₁ and e₂ goes into the error."""
         if not isinstance(other, Enclosure):
             return Enclosure(
                 self.centre * other,

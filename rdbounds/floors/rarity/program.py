@@ -80,6 +80,7 @@ def check(question: Honest, certificate: Certificate) -> float:
 
 
 def _fits(window: Window, certificate: Certificate) -> bool:
+    """Whether the certificate has this window's knots and unit, and arrays of the right sizes."""
     if window.most_rarity < HALVING or window.unit != certificate.unit:
         return False
     # The enclosures rely on how the knots are spaced, so no other knots are accepted.
@@ -110,6 +111,8 @@ def _within_limits(window: Window, certificate: Certificate) -> Certificate:
 
 
 def _potential(certificate: Certificate) -> Potential:
+    """The certificate's a and b, with the sums M and Λ of its multipliers from each knot on."""
+
     def from_each_knot_on(values: Array) -> Array:
         by_knot = np.bincount(certificate.knot, values, len(certificate.knots))
         return np.cumsum(by_knot[::-1])[::-1]

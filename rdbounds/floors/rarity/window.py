@@ -53,6 +53,7 @@ class Window:
 
     @cached_property
     def shift(self) -> float:
+        """log γ, as in "A range of sizes". It is 0 for a single size."""
         if self.n == self.question.n:
             return 0.0
         return math.log((self.question.n - 1) / (self.n - 1))
@@ -170,11 +171,11 @@ class Window:
         return np.minimum.accumulate(slopes)[::-1]
 
     def _unscaled_tangent(self, rarity: Array) -> tuple[Array, Array]:
+        """The result of `tangent`, in the model's own units of variance."""
         best = len(self._slopes) - np.searchsorted(self._slopes, rarity + self.shift, "right")
         price = self._curves.price[best]
-        return price, down(
-            self._curves.single[best] + self._features.uncut_variance
-        ) - price * self.shift
+        single = down(self._curves.single[best] + self._features.uncut_variance)
+        return price, single - price * self.shift
 
     def tangent(self, rarity: Array) -> tuple[Array, Array]:
         """A price λ and an intercept for each of these rarities.
