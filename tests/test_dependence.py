@@ -91,6 +91,55 @@ def test_sorting_independent_rows_raises_no_suspicion(by):
     assert not suspected(frame.assign(y=signal + rng.normal(0, 0.1, ROWS)).sort_values(by))
 
 
+def wandering_rows(rng, rows=ROWS):
+    """Three features and a target, each of which is a random walk."""
+    return pd.DataFrame(rng.normal(size=(rows, 4)).cumsum(axis=0), columns=[*"abc", "y"])
+
+
+def with_a_meter(rng):
+    return wandering_rows(rng).assign(odometer=rng.exponential(size=ROWS).cumsum())
+
+
+def shops_in_turn(rng):
+    shops = [wandering_rows(rng, ROWS // 4).assign(shop=name) for name in "ABCD"]
+    return pd.concat(shops).sort_index(kind="stable").reset_index(drop=True)
+
+
+def own_lags(rng):
+    price = rng.normal(0.3, 1, ROWS).cumsum()
+    return pd.DataFrame({"before": price[1:-1], "earlier": price[:-2], "y": price[2:]})
+
+
+def steady_trend(rng):
+    x = rng.normal(size=ROWS)
+    return pd.DataFrame({"x": x, "y": x + np.linspace(0, 5, ROWS) + rng.normal(0, 0.5, ROWS)})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("series", [with_a_meter, shops_in_turn, own_lags, steady_trend])
+def test_other_kinds_of_series_are_known(series):
+    (dependence,) = suspected(series(np.random.default_rng(4)))
+    assert dependence.where == "on later rows"
+
+
+@pytest.mark.slow
+def test_rows_that_are_roughly_sorted_raise_no_suspicion():
+    rng = np.random.default_rng(5)
+    frame = pd.DataFrame(rng.normal(size=(ROWS, 2)), columns=["a", "b"])
+    frame["y"] = 2 * frame["a"] + frame["b"] ** 2 + rng.normal(size=ROWS)
+    by_grade = frame.iloc[frame["y"].round().argsort(kind="stable")]
+    with_late_rows = pd.concat([frame[:-20].sort_values("y"), frame[-20:]])
+    assert not suspected(by_grade)
+    assert not suspected(with_late_rows)
+
+
+@pytest.mark.slow
+def test_a_smooth_curve_on_a_grid_is_no_series():
+    x = np.linspace(0, 10, 200)
+    y = np.sin(x) + np.random.default_rng(6).normal(0, 0.03, 200)
+    assert not suspected(pd.DataFrame({"x": x, "square": (x - 5) ** 2, "y": y}))
+
+
 @pytest.mark.slow
 def test_correlated_ratings_are_no_subjects():
     rng = np.random.default_rng(3)

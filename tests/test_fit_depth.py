@@ -90,6 +90,27 @@ def test_a_parity_is_found_and_nothing_of_its_depth_is_better():
 
 
 @pytest.mark.slow
+def test_the_estimate_for_the_best_tree_is_not_raised_by_noise_that_a_forest_repeats():
+    rng = np.random.default_rng(6)
+    frame = pd.DataFrame(rng.random((700, 3)), columns=["a", "b", "c"])
+    noise = rng.normal(size=700)
+    frame["y"] = 3 * ((frame["a"] > 0.5) ^ (frame["b"] > 0.5)) + noise
+    scores = rd.fit(frame, "y", depth=2).scores
+    assert 0.95 * noise.std() < scores["depth_copy"].rmse <= scores["distilled"].rmse
+
+
+@pytest.mark.slow
+def test_rare_levels_of_unused_columns_share_one_note():
+    rng = np.random.default_rng(7)
+    levels = np.array(["a", "b"] * 349 + ["y", "z"])
+    frame = pd.DataFrame({name: rng.permutation(levels) for name in ("roof", "wall", "door")})
+    frame["y"] = (frame["roof"] == "a") + rng.normal(0, 0.1, 700)
+    own, shared = rd.fit(frame, "y", leaves=2).notes[:2]
+    assert own.startswith("Column 'roof': merged the rare levels")
+    assert shared.endswith("that the tree does not use: 'wall', 'door'.")
+
+
+@pytest.mark.slow
 def test_rows_in_time_get_no_floor_for_new_rows_and_a_deep_tree_gets_none(tmp_path):
     rng = np.random.default_rng(4)
     frame = pd.DataFrame({"day": np.arange(700) // 2, "x": rng.random(700)})

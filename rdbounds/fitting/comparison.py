@@ -156,18 +156,28 @@ def curve(scores: Scores, copies: Copies) -> tuple[list[AtLeaves], list[dict[str
     return points, intervals
 
 
-def copy_at_depth(models: Validation, best: BestModel, depth: int, effort: float) -> Score:
-    """An estimate for the best tree of this depth, from a search on the best model's values."""
+def copy_at_depth(
+    models: Validation, best: BestModel, scores: Scores, depth: int, effort: float
+) -> Score:
+    """An estimate for the best tree of this depth, from a search on the best model's values.
+
+    Those are its held-out ones, as on its own rows a forest repeats much of the noise. The estimate
+    is lowered to the score of the returned tree, or of CART, if that did better.
+    """
+    rows = models.rows
+    index, values = models.unseen_values()
+    index = index[:_MOST_SEARCHED]
     search = search_depth(
-        best.X[:_MOST_SEARCHED],
-        best.values[:_MOST_SEARCHED],
+        rows.X[index],
+        values[:_MOST_SEARCHED],
         depth,
-        weights=None if best.weights is None else best.weights[:_MOST_SEARCHED],
-        unordered=models.rows.unordered,
+        weights=rows.weights(index),
+        unordered=rows.unordered,
         effort=_SHARE_OF_EFFORT * effort,
     )
-    relative = relative_error(best, len(np.unique(models.rows.units)))
-    return scorer_of(models).above_noise(search.error, search.error * relative)
+    relative = relative_error(best, len(np.unique(rows.units)))
+    trees = [scores.named["distilled"], *scores.cart.values()]
+    return scorer_of(models).above_noise(search.error, search.error * relative, trees)
 
 
 def learning(models: Validation, honest: HonestTrees) -> Learning:

@@ -12,7 +12,14 @@ import numpy as np
 
 from rdbounds._core import Array, InputError, listing, number
 from rdbounds.distilling import Fold, Rows, Training, judging
-from rdbounds.fitting.row_order import follow_neighbours, looks_like_time, sorted_blocks
+from rdbounds.fitting.row_order import (
+    count_wandering,
+    follow_neighbours,
+    looks_like_time,
+    possible_series,
+    sorted_blocks,
+    sorted_near_target,
+)
 from rdbounds.fitting.subjects import Subjects, possible_subjects
 from rdbounds.fitting.validation import Validation
 from rdbounds.learners.scoring import EXACT, standard_error
@@ -192,25 +199,40 @@ def _gaps_filled(values: Array, source: Array) -> Array:
     return in_table[known][(known.cumsum() - 1).clip(0)][source]
 
 
-def _find_series(validation: Validation) -> Dependence | None:
-    """The rows' own order as a time, if errors follow their neighbours and that is confirmed."""
-    rows = validation.rows
-    blocks = sorted_blocks(rows.data)
+def _looks_like_a_series(validation: Validation) -> bool:
+    """Whether rows follow their neighbours in the table, in a way that no sorting explains."""
+    data = validation.rows.data
+    wandering = count_wandering(data)
+    blocks = sorted_blocks(data, wandering)
     if blocks is None:
-        return None
-    # A flexible model can learn a drift from columns that drift too, which hides it in its errors.
-    in_table = rows.source.argsort()
-    errors = [held_out_errors(validation, name) for name in ("linear", validation.reference)]
-    if not any(follow_neighbours(values[in_table], blocks) for values in errors):
+        return False
+    in_table = validation.rows.source.argsort()
+    y = validation.rows.y[in_table]
+    errors = held_out_errors(validation, validation.reference)[in_table]
+    if not wandering and sorted_near_target(y, errors):
+        return False
+    # A model can learn the target's course from features that wander, which hides it in the errors.
+    signs = [errors, y] if wandering else [errors]
+    for order, runs in possible_series(data, blocks):
+        if any(follow_neighbours(values[order], runs) for values in signs):
+            return True
+    return False
+
+
+def _find_series(validation: Validation) -> Dependence | None:
+    """The rows' own order as a time, if it looks like one and that is confirmed."""
+    rows = validation.rows
+    if not _looks_like_a_series(validation):
         return None
     trial = _try(validation, replace(rows, time=rows.source.astype(float)), _EVERY_OTHER_FOLD)
     if not (trial and trial.clearly_worse):
         return None
     where = "on later rows"
     warning = (
-        "Neighbouring rows have similar errors, as in a series or in runs of one subject's rows. "
+        "Neighbouring rows are alike, as in a series or in runs of one subject's rows. "
         f"{trial.sentence(where)} If the tree is for the future or for new subjects, add a column "
-        "of times or of subjects, and name it with --time or --group."
+        "of times or of subjects, and name it with --time or --group. If the rows are only sorted, "
+        "by something that is not in the table, shuffle them."
     )
     return Dependence("time", None, trial.folds, trial.rows, where, warning, trial.ratio)
 

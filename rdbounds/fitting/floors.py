@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.distilling import FOLDS, Training
+from rdbounds.distilling import Training
 from rdbounds.fitting.description import Description
 from rdbounds.fitting.validation import Validation
 from rdbounds.floors.methods import floor, quick_floor
@@ -121,9 +121,7 @@ def best_model(models: Validation, final: Training, description: Description) ->
     """
     rows = models.rows
     if rows.dependent:
-        folds = FOLDS if rows.time is None else 1
-        values = np.concatenate(models.predictions[models.reference][:folds])
-        index = models.held_out.tested[: len(values)]
+        index, values = models.unseen_values()
     else:
         index = final.index[:_MOST_ROWS]
         values = final.predict(models.reference, rows.X[index])

@@ -4,6 +4,7 @@ These are cheap screens. `dependence.py` confirms a suspect by holding the later
 """
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -21,10 +22,24 @@ _OTHER_NAME = re.compile(
     r"|\bof (the )?(day|week|month)$"
 )
 #: A column is sorted if no more than this share of its steps go the wrong way.
-_MISPLACED = 0.02
+_MISPLACED = 0.05
 #: Errors follow their neighbours if their correlation is this large, and this many standard errors.
 _LEAST_CORRELATION = 0.1
 _SIGNIFICANT = 4
+#: A column wanders if it bends more over this many rows than over one. The share of rows where it
+#: does, less the share where it bends less, is 0 for independent rows and 0.6 for a random walk.
+_STRIDE = 10
+_LEAST_WANDERING = 0.25
+#: Wandering is judged on the first so many rows.
+_MOST_ROWS = 5000
+#: A sorted column is a clock if it changes in this share of the rows, and this many others wander.
+#: One alone may be computed from it.
+_TICKING = 0.9
+_WANDERING_BESIDE_A_CLOCK = 2
+#: A table is sorted by something like its target if the target's ranks have this correlation with
+#: the rows' order, and its steps from row to row are under this share of the predictions' steps.
+_IN_STEP = 0.8
+_SMALLER_STEPS = 0.5
 
 
 def looks_like_time(name: str, values: Array, kind: str | None) -> bool:
@@ -41,21 +56,56 @@ def looks_like_time(name: str, values: Array, kind: str | None) -> bool:
     return " " not in words or np.array_equal(values, values.round(), equal_nan=True)
 
 
-def sorted_blocks(data: Dataset) -> Array | None:
+def count_wandering(data: Dataset) -> int:
+    """How many of the features wander. Sorting makes only its own keys do that."""
+    return sum(_wanders(column.values[:_MOST_ROWS]) for column in data.columns if column.ordered)
+
+
+def sorted_near_target(y: Array, errors: Array) -> bool:
+    """Whether the rows look sorted by something close to the target, given a model's errors.
+
+    The target then rises or falls through the table, and neighbours are more alike in it than in
+    their predictions. In a series, what moves the prediction from row to row moves the target too.
+    """
+    known = np.isfinite(errors)
+    y = y[known]
+    predictions = y + errors[known]
+    if not 0 < np.abs(np.diff(y)).mean() < _SMALLER_STEPS * np.abs(np.diff(predictions)).mean():
+        return False
+    return bool(abs(np.corrcoef(_ranks(y), np.arange(len(y)))[0, 1]) > _IN_STEP)
+
+
+def sorted_blocks(data: Dataset, wandering: int) -> Array | None:
     """For each row of the table, its block of rows that tie in all the columns it is sorted by.
 
     It is None if the target is one of those columns. Sorting makes neighbours alike without making
-    them dependent, so only the order within a block can show a series.
+    them dependent, so only the order within a block can show a series. If several features are
+    `wandering`, a column that keeps rising is a clock and no key, as a meter's reading is.
     """
     keys = [(column.values, column.labels is not None) for column in data.columns]
-    keys = [(values, text) for values, text in keys if text or not _is_counter(values)]
+    is_clock = _keeps_moving if wandering >= _WANDERING_BESIDE_A_CLOCK else _is_counter
+    keys = [(values, text) for values, text in keys if text or not is_clock(values)]
     starts = np.arange(len(data.y)) == 0
-    while not _is_sorted(data.y, starts):
+    while is_clock(data.y) or not _is_sorted(data.y, starts):
         key = next((values for values, text in keys if _is_key(values, text, starts)), None)
         if key is None:
             return starts.cumsum() - 1
         starts[1:] |= _changes(key)
     return None
+
+
+def possible_series(data: Dataset, blocks: Array) -> Iterator[tuple[Array, Array]]:
+    """Orders of the table's rows, each with its blocks, in which neighbours may be a series.
+
+    The first is the table's own. The others take the levels of a text column one at a time, as the
+    series of several shops may take turns.
+    """
+    yield np.arange(len(blocks)), blocks
+    for column in data.columns:
+        if not column.ordered:
+            order = np.lexsort((column.values, blocks))
+            changes = _changes(column.values[order]) | _changes(blocks)
+            yield order, np.append(0, changes.cumsum())
 
 
 def follow_neighbours(errors: Array, blocks: Array) -> bool:
@@ -66,7 +116,7 @@ def follow_neighbours(errors: Array, blocks: Array) -> bool:
     """
     known = np.isfinite(errors)
     ranks = np.full(len(errors), np.nan)
-    ranks[known] = np.searchsorted(np.sort(errors[known]), errors[known])
+    ranks[known] = _ranks(errors[known])
     size = blocks[-1] + 1
     counts = np.bincount(blocks[known], minlength=size)
     ranks -= (np.bincount(blocks[known], ranks[known], size) / counts.clip(1))[blocks]
@@ -84,6 +134,35 @@ def follow_neighbours(errors: Array, blocks: Array) -> bool:
 def _is_counter(values: Array) -> bool:
     """Whether the values count the rows, and so say no more than the rows' order does."""
     return bool((np.diff(values) == 1).all())
+
+
+def _keeps_moving(values: Array) -> bool:
+    """Whether the whole column is sorted, and nearly every row differs from the row before."""
+    return _is_sorted(values, np.arange(len(values)) == 0) and _changes(values).mean() > _TICKING
+
+
+def _ranks(values: Array) -> Array:
+    """For each value, the number of values under it."""
+    return np.searchsorted(np.sort(values), values)
+
+
+def _nearly_sorted(values: Array) -> bool:
+    """Whether sorting, up or down, would move the values by less than a stride on average."""
+    places = np.arange(len(values))
+    moves = [np.abs(key.argsort(kind="stable") - places).mean() for key in (values, -values)]
+    return bool(min(moves) < _STRIDE)
+
+
+def _wanders(values: Array) -> bool:
+    """Whether neighbours are more alike than a smooth trend explains, as in a random walk."""
+    values = values[np.isfinite(values)]
+    if len(values) <= 2 * _STRIDE or _keeps_moving(values) or _nearly_sorted(values):
+        return False
+    middle = np.arange(_STRIDE, len(values) - _STRIDE)
+    near = np.abs(values[middle - 1] - 2 * values[middle] + values[middle + 1])
+    far = np.abs(values[middle - _STRIDE] - 2 * values[middle] + values[middle + _STRIDE])
+    lead = np.sign(far - near).mean()
+    return bool(lead > max(_LEAST_WANDERING, _SIGNIFICANT / np.sqrt(len(middle))))
 
 
 def _changes(values: Array) -> Array:

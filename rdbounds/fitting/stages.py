@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from rdbounds._core import listing
+from rdbounds.data.notes import NoteKind
 from rdbounds.distilling import Choice, Limits, Rows, choose_tree, final_training
 from rdbounds.distilling.own_model import compared
 from rdbounds.fitting.comparison import (
@@ -58,7 +60,7 @@ def run_stages(rows: Rows, limits: Limits, compare: Any) -> Fit:
 
     best = best_model(models, final, description)
     copies = estimate_copies(models, best, honest, scores, leaves)
-    at_depth = _limits_of_depth(models, best, tree, small, cautions, limits)
+    at_depth = _limits_of_depth(models, best, tree, small, scores, cautions, limits)
     return _assemble(
         models=models,
         limits=limits,
@@ -69,7 +71,7 @@ def run_stages(rows: Rows, limits: Limits, compare: Any) -> Fit:
         at_depth=at_depth,
         description=description,
         cautions=cautions,
-        notes=(*_notes(rows), *remarks),
+        notes=(*_notes(rows, tree), *remarks),
         learning=learning(models, honest),
     )
 
@@ -98,6 +100,7 @@ def _limits_of_depth(
     best: BestModel,
     tree: Tree,
     small: SmallTrees,
+    scores: Scores,
     cautions: Cautions,
     limits: Limits,
 ) -> dict[str, DepthFloor | Score]:
@@ -108,13 +111,21 @@ def _limits_of_depth(
     held_out = models.held_out.squared(small.returned) if independent else None
     return {
         "depth_floor": depth_floor(models.rows, limits.depth, limits.effort, tree, held_out),
-        "depth_copy": copy_at_depth(models, best, limits.depth, limits.effort),
+        "depth_copy": copy_at_depth(models, best, scores, limits.depth, limits.effort),
     }
 
 
-def _notes(rows: Rows) -> list[str]:
-    """What was done to the table on the way to these rows."""
-    notes = [str(note) for note in rows.data.notes]
+def _notes(rows: Rows, tree: Tree) -> list[str]:
+    """What was done to the table. Rare levels of columns that the tree ignores share one note."""
+    used = {rows.data.columns[j].name for j in tree.features}
+    merges = [note for note in rows.data.notes if note.kind is NoteKind.RARE_LEVELS]
+    aside = [note for note in merges if note.column not in used]
+    if len(aside) < 2:
+        aside = []
+    notes = [str(note) for note in rows.data.notes if note not in aside]
+    if aside:
+        names = listing([note.column for note in aside], name=repr)
+        notes.append(f"Rare levels were merged in columns that the tree does not use: {names}.")
     if rows.group is not None and "group" not in rows.data.roles:
         notes.append(_COPIES)
     return notes

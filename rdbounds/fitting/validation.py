@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rdbounds._core import Array
-from rdbounds.distilling import ADDITIVE, Contest, HeldOut, Rows, run_contest, teachers
+from rdbounds.distilling import ADDITIVE, FOLDS, Contest, HeldOut, Rows, run_contest, teachers
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,12 @@ class Validation(Contest):
     def interactions(self) -> float:
         """The variance of the best model's part that is not additive."""
         return float(self.additive.mean() - self.noise.mean())
+
+    def unseen_values(self) -> tuple[Array, Array]:
+        """The positions of the held-out rows, once each, and the best model's values for them."""
+        folds = FOLDS if self.rows.time is None else 1
+        values = np.concatenate(self.predictions[self.reference][:folds])
+        return self.held_out.tested[: len(values)], values
 
     def leaves(self, name: str) -> int:
         """The most leaves of this tree that the held-out rows reached in any fold."""
