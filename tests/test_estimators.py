@@ -120,3 +120,15 @@ def test_in_a_pipeline_and_a_grid_search():
     grid = {"distilledtreeregressor__max_leaf_nodes": [1, 8]}
     search = GridSearchCV(pipeline, grid, cv=2).fit(X[["rain"]], 5 * X["rain"])
     assert search.best_score_ == pytest.approx(1 - 1 / 8**2, abs=0.01)
+
+
+def test_no_limit_on_leaves_allows_all_that_the_depth_does():
+    X = np.arange(640.0)[:, None]
+    teacher = LinearRegression()
+    model = rd.DistilledTreeRegressor(None, max_depth=6, teacher=teacher).fit(X, X[:, 0])
+    assert 32 < model.tree_.n_leaves <= 64
+
+
+def test_fit_sends_those_who_pass_x_and_y_to_the_estimators():
+    with pytest.raises(ValueError, match="use DistilledTreeRegressor"):
+        rd.fit(pd.DataFrame({"x": range(40)}), pd.Series(range(40)))

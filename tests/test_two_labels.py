@@ -102,3 +102,18 @@ def test_a_fit_on_labels_is_compared_saved_and_scored(tmp_path):
     assert scored.mean == pytest.approx(1 - bad.mean())
     leaves = scored.leaf_table()
     assert leaves["mean"].tolist() == pytest.approx(leaves["old_mean"].tolist())
+
+
+@pytest.mark.slow
+def test_a_falling_base_rate_is_no_gain_on_later_rows():
+    """Late rows are rarely yes, so their Brier score is low even for a tree that knows nothing."""
+    rng = np.random.default_rng(8)
+    day = np.arange(1200)
+    yes = rng.random(1200) < np.where(day < 400, 0.4, 0.03)
+    frame = pd.DataFrame({"day": day, "x": rng.random(1200), "y": yes})
+    result = rd.fit(frame, "y", time="day", drop=["day"], leaves=1)
+    tree = result.scores["distilled"]
+    assert tree.mse < 0.7 * result.variance
+    # Its one leaf holds the earlier rate, which is even further off than that of the whole table.
+    assert tree.r2 < 0 and tree.rmse_high <= 1
+    assert "% higher than that of always predicting" in " ".join(str(result).split())

@@ -53,7 +53,7 @@ class _DistilledTree(BaseEstimator):
 
     def __init__(
         self,
-        max_leaf_nodes: int | str = LEAVES,
+        max_leaf_nodes: int | str | None = LEAVES,
         *,
         max_depth: int | None = None,
         min_samples_leaf: int = MIN_LEAF,
@@ -103,7 +103,8 @@ class _DistilledTree(BaseEstimator):
             min_leaf=checks.whole("min_samples_leaf", self.min_samples_leaf),
             depth=None if self.max_depth is None else checks.whole("max_depth", self.max_depth),
         )
-        return limits.with_leaves("max_leaf_nodes", self.max_leaf_nodes)
+        leaves = limits.leaves_within_depth if self.max_leaf_nodes is None else self.max_leaf_nodes
+        return limits.with_leaves("max_leaf_nodes", leaves)
 
     def _seed(self) -> int:
         seed = self.random_state
@@ -233,8 +234,9 @@ class DistilledTreeRegressor(RegressorMixin, _DistilledTree):
 
     Parameters
     ----------
-    max_leaf_nodes : int or "auto", default 32
-        Up to 1,024. "auto" takes the smallest size within one standard error of the best.
+    max_leaf_nodes : int, "auto" or None, default 32
+        Up to 1,024. "auto" takes the smallest size within one standard error of the best, and None
+        allows as many as `max_depth` does.
     max_depth : int, optional
         The most splits on the way to a leaf.
     min_samples_leaf : int, default 5
@@ -310,7 +312,7 @@ class DistilledTreeClassifier(ClassifierMixin, _DistilledTree):
 
     def __init__(
         self,
-        max_leaf_nodes: int | str = LEAVES,
+        max_leaf_nodes: int | str | None = LEAVES,
         *,
         max_depth: int | None = None,
         min_samples_leaf: int = MIN_LEAF,

@@ -29,6 +29,15 @@ class HeldOut:
         units = rows.units[self.tested] if rows.time is None else self.fold
         self.units = np.unique(units, return_inverse=True)[1]
 
+    @property
+    def baseline(self) -> float:
+        """The MSE on the tested rows of always predicting the table's mean.
+
+        It is 1 if the folds test every row. Later rows, or a sample of a large table, can vary much
+        more or less than that, as a rare outcome's rate can differ.
+        """
+        return float(np.average(self.truth**2, weights=self.weights)) or 1.0
+
     def among(self, known: Array | None) -> Array:
         """Whether each tested row is one of the `known` rows. If none is, all of them count."""
         usable = np.isin(self.tested, () if known is None else known)

@@ -95,6 +95,12 @@ def fit(
     (0.1, [3.0, 5.0])
     """
     require("sklearn.ensemble", "lab")
+    if np.ndim(target):
+        raise InputError(
+            "target",
+            "must be the name of a column of the table. To pass X and y apart, use "
+            "DistilledTreeRegressor or DistilledTreeClassifier",
+        )
     seed = checks.whole("seed", seed, 0, 2**32 - 1)
     limits = _checked_limits(depth, leaves, min_samples_leaf, effort)
     roles = {"group": group, "time": time, "weight": weight}

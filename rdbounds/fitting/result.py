@@ -55,6 +55,7 @@ class Doubt(NamedTuple):
     #: The rows that this error is for, such as "on later rows".
     where: str
     rmse: float
+    r2: float
 
 
 @dataclass(frozen=True, repr=False)

@@ -109,14 +109,16 @@ class Scorer:
         # Squared errors are skewed. On the log scale an interval covers better, and stays above 0.
         factor = math.exp(stdtrit(units - 1, 0.975) * relative)
         variance = self.rows.scale**2
+        # No Brier score is above 1.
+        most = 1.0 if self.rows.data.binary else math.inf
         return Score(
             rmse=math.sqrt(mse * variance),
-            r2=1 - mse,
+            r2=1 - mse / self.held_out.baseline,
             mse=mse * variance,
             excess=(mse - float(self.noise.mean())) * variance,
             standard_error=error * variance,
             rmse_low=math.sqrt(mse / factor * variance),
-            rmse_high=math.sqrt(mse * factor * variance),
+            rmse_high=math.sqrt(min(mse * factor * variance, most)),
         )
 
 

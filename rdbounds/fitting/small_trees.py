@@ -68,5 +68,8 @@ def error_despite(
     for train, test in tracked(dependence.folds, "Holding out related rows"):
         tree = distil(Training(rows, train), choice.lesson, limits)
         predictions.append(tree.predict(rows.X[test]))
-    mse = HeldOut(rows, dependence.folds).squared(predictions).mean()
-    return Doubt(dependence.role, dependence.column, dependence.where, rows.scale * math.sqrt(mse))
+    held_out = HeldOut(rows, dependence.folds)
+    mse = float(held_out.squared(predictions).mean())
+    rmse = rows.scale * math.sqrt(mse)
+    r2 = 1 - mse / held_out.baseline
+    return Doubt(dependence.role, dependence.column, dependence.where, rmse, r2)

@@ -68,24 +68,22 @@ def _lead_for_yes_or_no(result: Fit) -> str:
     lead = (
         f"Your tree predicts the chance that {result.target!r} is {result.positive!r} with "
         f"{leaves_text(result.tree.n_leaves)}, and on {_new_rows(result)} its Brier score is "
-        f"{_gain(result, tree.mse)} than that of always predicting the base rate of "
+        f"{_gain(tree.r2)} than that of always predicting the base rate of "
         f"{percent(result.mean)}"
     )
     if result.doubt:
-        doubted = result.doubt.rmse**2
         lead += (
-            f" ({number(tree.mse)} against {number(result.variance)}), but {result.doubt.where} "
-            f"it is {_gain(result, doubted)} ({number(doubted)}). The other figures here are for "
-            "rows held out at random"
+            f", but {result.doubt.where} it is {_gain(result.doubt.r2)}. The two scores are "
+            f"{number(tree.mse)} and {number(result.doubt.rmse**2)}. The other figures here are "
+            "for rows held out at random"
         )
-    best = _gain(result, result.scores["best_model"].mse)
+    best = _gain(result.scores["best_model"].r2)
     auc = "" if tree.auc is None else f" Your tree's AUC is {tree.auc:.3f}, where 0.5 is chance."
     return f"{lead}. The best model's Brier score is {best}.{auc}"
 
 
-def _gain(result: Fit, brier: float) -> str:
-    """How a Brier score compares with that of the base rate."""
-    gain = 1 - brier / result.variance
+def _gain(gain: float) -> str:
+    """In words, the share by which a Brier score is under that of the base rate."""
     return f"{percent(abs(gain))} {'higher' if gain < 0 else 'lower'}"
 
 
@@ -149,7 +147,7 @@ def _limit_of_depth(result: Fit, floor: DepthFloor) -> list[Block]:
     if floor.rmse_low is None:
         text += "As the rows depend on each other, no limit follows for new rows."
     else:
-        sureness = "With 95% confidence" if proven else "By a like estimate"
+        sureness = "With 95% confidence" if proven else "Allowing for chance"
         text += (
             f"{sureness}, none gets under {_error(result, floor.rmse_low, 'lower')} on new rows, "
             f"where your tree has about {_error(result, result.scores['distilled'].rmse)}."
@@ -165,12 +163,19 @@ def _limit_of_depth(result: Fit, floor: DepthFloor) -> list[Block]:
             f" The search reached its limit on work with the floor's RMSE {gap} under the best "
             "tree's; a higher --effort narrows that."
         )
-    copy = _error(result, result.scores["depth_copy"].rmse, "lower")
+    return [text, _estimate_at_depth(result, measure)]
+
+
+def _estimate_at_depth(result: Fit, measure: str) -> str:
+    """The estimate for the best tree of this depth, whose error is named as `measure`."""
+    best = result.scores["depth_copy"]
     estimate = (
-        f"Estimated: if the best model is right, the best tree of depth {floor.depth} has "
-        f"{measure} of about {copy} on new rows."
+        f"Estimated: if the best model is right, the best tree of depth {result.depth} has "
+        f"{measure} of about {_error(result, best.rmse)} on {_new_rows(result).rstrip(',')}."
     )
-    return [text, estimate]
+    if best.mse < result.scores["distilled"].mse:
+        return estimate
+    return f"{estimate} That is your tree's own, so another search is unlikely to do better."
 
 
 def _limit(result: Fit) -> list[Block]:
