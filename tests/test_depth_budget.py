@@ -113,6 +113,19 @@ def test_the_floor_on_draws_allows_for_a_rare_level(rare):
         assert lower_confidence_bound(batches) <= optimum
 
 
+@pytest.mark.parametrize("expected_draws", exhaustive.quick(1, [0.9, 0.6, 0.97, 2.8]))
+def test_the_floor_on_draws_allows_for_a_rare_level_that_the_tree_sets_apart(expected_draws):
+    """With its draws rounded up, the rare bit seems to be worth more than the fair one."""
+    rare = expected_draws / 2**15
+    effect = (0.25 * 1.01 * 2**15 / np.ceil(expected_draws)) ** 0.5
+    model = rd.BooleanModel([1, effect], [0.5, rare])
+    optimum = effect**2 * rare * (1 - rare)
+    assert optimum < 0.25
+    for seed in range(5):
+        batches = depth_search.on_draws(DepthLimit(model, 1), seed)
+        assert lower_confidence_bound(batches) <= optimum
+
+
 @pytest.mark.parametrize("rare", exhaustive.quick(0, [0.01, 1e-4]))
 def test_correlated_bits(rare):
     levels = joint_truth.on_bits([1, 1, 0.4 / rare**0.5], [0.5, 0.5, rare], [0.6] * 3)

@@ -43,6 +43,10 @@ _PLANS = {
     4: _Plan(fewest_rows=2**11, tolerance=0.03, work=8e9),
 }
 _MOST_ROWS = 2**17
+#: A region may get this much of a draw too many in every batch. Any more has a chance under 0.1%.
+_SPARE_DRAW = 0.6
+#: If no weight falls below this, scaling the floor loses too little to be worth a second search.
+_HARDLY_LIGHTER = 0.98
 #: The limit on the work of the one search on listed levels, at an effort of 1.
 _LISTED_WORK = 2e10
 #: The purposes of draws, which seed them. Those that choose a batch's size never enter a floor.
@@ -110,8 +114,25 @@ def on_draws(question: DepthLimit, seed: int = 0) -> list[Searched]:
     for batch in tracked(range(BATCHES), label, shown=question.progress):
         rows = drawn_rows(question.model, size, np.random.default_rng([_FLOOR, seed, batch]))
         result = _search(question, rows, plan.tolerance, plan.work)
-        results.append(_summary(question.model, rows, result))
+        summary = _summary(question.model, rows, result)
+        results.append(summary._replace(floor=_lightened_floor(question, rows, result)))
     return results
+
+
+def _lightened_floor(question: DepthLimit, rows: Rows, result: DepthSearch) -> float:
+    """A floor for the draws once each leaf of the search's tree has lost part of a draw's weight.
+
+    A small leaf may be worth its split only because it has a draw too many. The tree has no error
+    on that draw, but its rivals do.
+    """
+    leaves = result.tree.route(rows.X[:, list(result.tree.features)])
+    weights = 1 - _SPARE_DRAW / np.bincount(leaves)[leaves]
+    scaled = (result.floor or 0.0) * float(weights.min())
+    if weights.min() >= _HARDLY_LIGHTER:
+        return scaled
+    plan = _PLANS[question.depth]
+    lightened = _search(question, rows._replace(weights=weights), plan.tolerance, plan.work)
+    return max(scaled, (lightened.floor or 0.0) * float(weights.mean()))
 
 
 @lru_cache(maxsize=1)
