@@ -54,6 +54,14 @@ def subjects(rng):
     return *table(X, signal(X) + noise, group=subject), 2.0
 
 
+def few_subjects(rng):
+    """A quarter of all subjects have little noise, and five subjects often include none of them."""
+    X = rng.integers(2, size=(5 * ROWS, 3)).astype(float)
+    subject = np.arange(len(X)) // ROWS
+    noise = np.where(rng.random(5) < 0.25, 0.1, 1)[subject] * rng.normal(size=len(X))
+    return *table(X, signal(X) + noise, group=subject), 0.25 * 0.1**2 + 0.75
+
+
 def rare_outcome(rng):
     X = rng.integers(2, size=(5 * ROWS, 3)).astype(float)
     chances = 0.005 + 0.01 * np.array([0, 1.5, 1, 2])
@@ -66,7 +74,16 @@ def parity(rng):
     return *table(X, 2.0 * (X[:, 0] != X[:, 1]) + rng.normal(size=ROWS)), 1.0
 
 
-KINDS = (normal_noise, skewed_noise, few_values, skewed_weights, subjects, rare_outcome, parity)
+KINDS = (
+    normal_noise,
+    skewed_noise,
+    few_values,
+    skewed_weights,
+    subjects,
+    few_subjects,
+    rare_outcome,
+    parity,
+)
 #: Each kind of table, with the depth and the effort of its search. The last meets its limit.
 SETTINGS = [*((kind, 2, 1.0) for kind in KINDS), (normal_noise, 3, 0.003)]
 

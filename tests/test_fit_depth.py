@@ -47,13 +47,47 @@ def test_both_floors_follow_their_formulas_with_weights_and_subjects():
     assert 0.98 * mean <= floor.mse <= mean * (1 + 1e-9)
     totals = np.bincount(subject, weights * (errors - mean))
     shape = (mean * weights.sum()) ** 2 / (40 / 39 * totals @ totals)
-    expected = floor.mse * stats.gamma.ppf(0.05, shape) / shape
+    subjects = weights.sum() ** 2 / np.sum(np.bincount(subject, weights) ** 2)
+    expected = floor.mse * stats.gamma.ppf(0.05, shape) / shape * stats.beta.ppf(0.05, subjects, 1)
     assert floor.rmse_low**2 == pytest.approx(expected, rel=1e-6)
 
 
 def test_the_share_for_new_rows_falls_from_one_to_zero():
-    shares = [share_on_new_rows(error) for error in (0, 1e-9, 0.1, 1, 100)]
+    shares = [share_on_new_rows(error, np.inf) for error in (0, 1e-9, 0.1, 1, 100)]
     assert shares == pytest.approx([1, 1, 0.8414, -np.log(0.95), 0], abs=1e-4)
+
+
+@pytest.mark.parametrize("subjects", [5, 10, 30, 200])
+def test_the_share_for_new_rows_holds_when_some_subjects_have_no_error(subjects):
+    """Each subject's error is 0 or 1, so the chance of a limit that is too high is binomial."""
+    noisy = np.arange(1, subjects + 1)
+    relative_errors = np.sqrt((subjects / noisy - 1) / (subjects - 1))
+    limits = noisy / subjects * [share_on_new_rows(error, subjects) for error in relative_errors]
+    for truth in np.linspace(0.001, 0.999, 500):
+        assert stats.binom.pmf(noisy[limits > truth], subjects, truth).sum() <= 0.05
+
+
+@pytest.mark.parametrize("odd", [(-999, np.nan), (-999, -99), (-np.inf, np.inf), (9999, np.inf)])
+def test_the_floor_covers_trees_that_part_codes_gaps_and_infinities(odd):
+    rng = np.random.default_rng(6)
+    kind = rng.integers(4, size=200)
+    x = np.select([kind == 0, kind == 1], odd, rng.random(200))
+    y = 5.0 * (kind == 0) - 5 * (kind == 1) + rng.normal(0, 0.1, 200)
+    X = x.clip(-1e6, 1e6)[:, None]
+    cart = np.mean((y - DecisionTreeRegressor(max_depth=2).fit(X, y).predict(X)) ** 2)
+    assert 0.9 * cart <= floor_of(pd.DataFrame({"x": x, "y": y}), 2).mse <= cart
+
+
+@pytest.mark.slow
+def test_the_claim_names_the_weights_and_the_trees_that_it_leaves_out():
+    rng = np.random.default_rng(7)
+    frame = pd.DataFrame({"id": range(100), "same": 1, "w": 1 + rng.random(100)})
+    frame["city"] = ["Oslo", "Rome"] * 49 + ["oslo"] * 2
+    result = rd.fit(frame.assign(y=rng.normal(size=100)), "y", depth=1, weight="w")
+    floor = result.scores["depth_floor"]
+    assert (floor.unused_columns, floor.respelled_columns) == (("id", "w"), ("city",))
+    assert "Proven: on these 100 rows, weighted by 'w', no tree" in words(result)
+    assert "split on 'id', 'w', or that part the merged spellings in 'city'." in words(result)
 
 
 def test_the_floor_covers_trees_that_part_rare_levels():

@@ -35,6 +35,10 @@ class Column:
     labels: tuple[str, ...] | None = None
     ordered: bool = True
     reading: Reading = field(default_factory=Reading)
+    #: The numbers as they were given, if codes or infinite values among them have become gaps.
+    given: Array | None = None
+    #: Whether several spellings were read as one level.
+    respelled: bool = False
 
     @property
     def has_gaps(self) -> bool:
@@ -297,6 +301,11 @@ def _clean_features(
             continue
         labels = cleaned.reading.labels if is_text else None
         ordered = not is_text or series.cat.ordered
-        columns.append(Column(name, cleaned.values, labels, ordered, cleaned.reading))
+        has_new_gaps = not is_text and np.isnan(cleaned.values).sum() > series.isna().sum()
+        given = series.to_numpy() if has_new_gaps else None
+        respelled = is_text and bool(table.readings[name].aliases)
+        columns.append(
+            Column(name, cleaned.values, labels, ordered, cleaned.reading, given, respelled)
+        )
         notes += cleaned.notes
     return _Features(columns, originals, notes)

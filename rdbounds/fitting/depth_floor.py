@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from rdbounds._core import Array
-from rdbounds.distilling import Fold, HeldOut, Rows
+from rdbounds.distilling import Dataset, Fold, HeldOut, Rows
 from rdbounds.learners.scoring import standard_error
 from rdbounds.trees import Tree
 from rdbounds.trees.optimal import search_depth
@@ -38,6 +38,10 @@ class DepthFloor:
     ordered_columns: tuple[str, ...]
     #: Whether a tree that groups those levels freely got under the floor, which is then 0.
     withdrawn: bool
+    #: The floors do not cover trees that use these columns, which `fit` took for no features.
+    unused_columns: tuple[str, ...]
+    #: Nor trees that part the spellings that were read as one level in these columns.
+    respelled_columns: tuple[str, ...]
     #: Whether the search came within its tolerance before it reached its limit on work.
     settled: bool
 
@@ -50,9 +54,10 @@ def depth_floor(
     `held_out` has the `returned` tree's squared error in each independent unit. It is None if the
     rows depend on each other in a way that no units describe.
     """
-    X = _with_every_level(rows)
+    X = np.column_stack([_with_every_level(rows), *_with_codes_apart(rows)])
+    unordered = np.pad(rows.unordered, (0, X.shape[1] - len(rows.unordered)))
     search = search_depth(
-        X, rows.y, depth, weights=rows.weight, unordered=rows.unordered, effort=effort, shown=True
+        X, rows.y, depth, weights=rows.weight, unordered=unordered, effort=effort, shown=True
     )
     returned_errors = _squared_errors(rows, returned, rows.X, in_users_units=True)
     error = min(search.error, float(np.average(returned_errors, weights=rows.weight)))
@@ -63,7 +68,7 @@ def depth_floor(
     if held_out is not None and not withdrawn:
         found_errors = _squared_errors(rows, search.tree, X, in_users_units=False)
         spread = max(_relative_error(_by_unit(rows, found_errors)), _relative_error(held_out))
-        low = rows.scale * math.sqrt(floor * share_on_new_rows(spread))
+        low = rows.scale * math.sqrt(floor * share_on_new_rows(spread, _effective_units(rows)))
     return DepthFloor(
         depth=depth,
         rmse=rows.scale * math.sqrt(floor),
@@ -73,19 +78,42 @@ def depth_floor(
         rmse_found=rows.scale * math.sqrt(error),
         ordered_columns=tuple(rows.data.columns[j].name for j in search.ordered_columns),
         withdrawn=withdrawn,
+        unused_columns=_unused_columns(rows.data),
+        respelled_columns=tuple(column.name for column in rows.data.columns if column.respelled),
         settled=search.settled,
     )
 
 
-def share_on_new_rows(relative_error: float) -> float:
+def share_on_new_rows(relative_error: float, units: float) -> float:
     """The share of a mean of squared errors that its expectation exceeds with 95% confidence.
 
-    The mean is taken to follow a gamma law with this relative standard error.
+    The mean over so many `units` is taken to follow a gamma law with this relative standard error.
+    That error cannot show a part of the population which the units all missed, so the largest such
+    part is taken to have no error.
     """
+    share_met = _RISK ** (1 / units)
     if relative_error == 0:
-        return 1.0
+        return share_met
     shape = relative_error**-2
-    return min(float(gammaincinv(shape, _RISK)) / shape, 1.0)
+    return share_met * min(float(gammaincinv(shape, _RISK)) / shape, 1.0)
+
+
+def _effective_units(rows: Rows) -> float:
+    """The number of equal units whose mean is as precise as that of these rows or subjects."""
+    weights = np.bincount(rows.units, rows.weight)
+    return float(weights.sum() ** 2 / np.sum(weights**2))
+
+
+def _unused_columns(data: Dataset) -> tuple[str, ...]:
+    """The columns that vary but were dropped in cleaning, and those of the group and the weight."""
+    used = {column.name for column in data.columns}
+    dropped = [
+        name
+        for name, values in data.originals.items()
+        if name not in used and len(np.unique(values)) > 1
+    ]
+    with_roles = [name for role, name in data.roles.items() if role != "time"]
+    return (*dropped, *with_roles)
 
 
 def _with_every_level(rows: Rows) -> Array:
@@ -95,6 +123,21 @@ def _with_every_level(rows: Rows) -> Array:
         codes = rows.data.originals[rows.data.columns[j].name]
         X[:, j] = np.unique(codes, return_inverse=True)[1][rows.source]
     return X
+
+
+def _with_codes_apart(rows: Rows) -> list[Array]:
+    """A second copy of each feature whose codes or infinite values became gaps.
+
+    Another tree could part those from each other, and from the true gaps. The copy holds ranks, as
+    the search takes no infinite values.
+    """
+    copies = []
+    for column in rows.data.columns:
+        if column.given is not None:
+            given = column.given[rows.source]
+            ranks = np.unique(given, return_inverse=True)[1]
+            copies.append(np.where(np.isnan(given), np.nan, ranks))
+    return copies
 
 
 def _squared_errors(rows: Rows, tree: Tree, X: Array, *, in_users_units: bool) -> Array:

@@ -128,6 +128,26 @@ def _error(result: Fit, rmse: float, side: str | None = None) -> str:
     return number(rmse**2 if result.binary else rmse, side)
 
 
+def _own_rows(result: Fit) -> str:
+    """The rows that the floor is proven on."""
+    rows = f"these {result.rows:,} rows"
+    if "weight" in result.roles:
+        return f"{rows}, weighted by {result.roles['weight']!r}"
+    return rows
+
+
+def _trees_left_out(floor: DepthFloor) -> str:
+    """The sentence on the trees that the floors do not cover, or no text if there are none."""
+    kinds = []
+    if floor.unused_columns:
+        kinds.append(f"split on {listing(floor.unused_columns, name=repr)}")
+    if floor.respelled_columns:
+        kinds.append(f"part the merged spellings in {listing(floor.respelled_columns, name=repr)}")
+    if not kinds:
+        return ""
+    return f" This leaves out the trees that {', or that '.join(kinds)}."
+
+
 def _limit_of_depth(result: Fit, floor: DepthFloor) -> list[Block]:
     """What no tree of this depth gets under, and how far that can be relied on."""
     columns = listing(floor.ordered_columns, name=repr)
@@ -140,7 +160,7 @@ def _limit_of_depth(result: Fit, floor: DepthFloor) -> list[Block]:
     measure = "a Brier score" if result.binary else "an RMSE"
     proven = not floor.ordered_columns
     text = (
-        f"{'Proven' if proven else 'Estimated'}: on these {result.rows:,} rows, no tree of depth "
+        f"{'Proven' if proven else 'Estimated'}: on {_own_rows(result)}, no tree of depth "
         f"{floor.depth} has {measure} under {_error(result, floor.rmse, 'lower')}. The best one "
         f"found has {_error(result, floor.rmse_found, 'upper')} on them. "
     )
@@ -152,6 +172,7 @@ def _limit_of_depth(result: Fit, floor: DepthFloor) -> list[Block]:
             f"{sureness}, none gets under {_error(result, floor.rmse_low, 'lower')} on new rows, "
             f"where your tree has about {_error(result, result.scores['distilled'].rmse)}."
         )
+    text += _trees_left_out(floor)
     if not proven:
         text += (
             f" These are estimates and not proofs, as there are too many levels in {columns} to "
