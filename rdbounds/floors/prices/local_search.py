@@ -159,7 +159,11 @@ def _best_factors(question: Honest | Budget, ascent: Ascent, scale: float) -> Ar
         return -scoring.floor(_multiplied(coarse, point @ moves), stride=5) / scale
 
     tries = min(10 * len(moves), 10 + 200 // (1 + len(coarse.classes)))
-    return simplex_search(loss, np.zeros(len(moves)), 1, tries, 3e-4) @ moves
+    tuned = simplex_search(loss, np.zeros(len(moves)), 1, tries, 3e-4) @ moves
+    # The loss is a quick estimate, whose errors the simplex may have followed.
+    if scoring.floor(_multiplied(coarse, tuned)) < scoring.floor(coarse):
+        return np.zeros_like(tuned)
+    return tuned
 
 
 def _multiplied(certificate: Certificate, logs: Array) -> Certificate:
