@@ -24,7 +24,7 @@ def search(question: Budget, floor: float) -> Iterator[Candidate]:
     price = floor or question.model.variance / question.leaves**2
     if price <= 0:
         return
-    space = searchable(question, False, True)
+    space = searchable(question, idle=False, sort=True)
     is_exact = not isinstance(space, str) and space.size <= MAX_REPEATED
     priced_search = recursion.on_levels if is_exact else plans.search
 
@@ -53,6 +53,9 @@ def search(question: Budget, floor: float) -> Iterator[Candidate]:
 
 
 def _overshot(price: float, share_used: float) -> float:
-    """A price that should put the tree's size just on the other side of the budget."""
+    """The next price to try, when the tree at this one used this share of the budget.
+
+    It aims a little past the budget, so that the right price is soon known from both sides.
+    """
     correction = min(max(share_used, 1 / 8), 8) ** 1.5
     return price * correction * (1.2 if share_used > 1 else 0.8)

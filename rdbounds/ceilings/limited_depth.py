@@ -40,7 +40,10 @@ def grown(question: DepthLimit, floor: float) -> Iterator[Candidate]:
 
 
 def on_levels(question: DepthLimit, floor: float) -> Iterator[Candidate]:
-    """The tree from searching all trees on the listed combinations of a few levels."""
+    """The best tree from the search of all trees, on a table of every combination of levels.
+
+    It applies only if the features have few enough levels for that table to be written out.
+    """
     reason = depth_search.why_not_searched(question) if can_list(question.model) else UNRELATED
     if reason:
         raise Declined(reason)
@@ -62,19 +65,24 @@ def on_draws(question: DepthLimit, floor: float) -> Iterator[Candidate]:
 
 
 def _is_whole(question: DepthLimit) -> bool:
-    """Whether the search had every feature that matters."""
+    """Whether the search of all trees had every feature that matters, with none set aside."""
     return not len(division_of(question.model).set_aside)
 
 
 def _best_of(question: DepthLimit, trees: list[Tree]) -> Tree:
-    """The tree with the least bias: exactly, or else on draws that do not measure the winner."""
+    """The tree with the least bias.
+
+    If the bias has no closed form, it is estimated on the draws for growing trees, so that the
+    choice does not flatter the winner on the draws that measure it.
+    """
     model = question.model
     if model.structure is Structure.INDEPENDENT:
         return min(trees, key=lambda tree: risk_of(question, tree).total)
     sample = first_growing_draws(model)
 
     def drawn_bias(tree: Tree) -> float:
-        return float(risk_parts(question, Tally.of(model, tree, sample).cells()).sum())
+        estimated_cells = Tally.of(model, tree, sample).cells()
+        return float(risk_parts(question, estimated_cells).sum())
 
     return min(trees, key=drawn_bias)
 

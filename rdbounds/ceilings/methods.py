@@ -29,6 +29,8 @@ class Entry(NamedTuple):
     slow: bool = False
 
 
+# A coverage lists kinds of question and structures of model, by default only the additive model on
+# independent features. With `any_leaf`, it includes the questions whose `min_leaf` is 0.
 _HONEST = Coverage((Honest,), any_leaf=True)
 _BUDGET = Coverage((Budget,))
 _JOINT = Coverage((Honest, Budget), (Structure.COPULA, Structure.INTERACTING), any_leaf=True)

@@ -2,6 +2,9 @@
 
 Trees are grown on noise-free draws, pruned by their risk on those, and have their cuts refined.
 Other draws then measure them: see "A ceiling on draws" in docs/proofs/exact-risk.md.
+
+A `Tally` is a set of draws sorted into a tree's nodes. Its `cells()` are the estimates that they
+give of each node's mass and of the moments of f there.
 """
 
 from collections.abc import Iterator
@@ -90,9 +93,11 @@ def _best_greedy(
             break
     if len(trees) == 1:
         return trees[0]
-    return min(
-        trees, key=lambda tree: risk_parts(question, Tally.of(model, tree, sample).cells()).sum()
-    )
+
+    def drawn_risk(tree: Tree) -> float:
+        return risk_parts(question, Tally.of(model, tree, sample).cells()).sum()
+
+    return min(trees, key=drawn_risk)
 
 
 def _without_doubtful_splits(question: Question, tree: Tree) -> Tree:

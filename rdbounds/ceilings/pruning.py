@@ -31,11 +31,12 @@ def best_subtree(question: Question, tree: Tree, cells: Walk | None = None) -> T
     """
     if tree.n_leaves == 1:
         return tree
-    parents, children, shares, gap, _ = cells or walk(question.model, tree)
+    # For each split: its children's shares of its mass, and the difference of their means.
+    parents, children, shares, mean_difference, _ = cells or walk(question.model, tree)
     as_one_leaf = question.leaf_cost(parents.mass, parents.square, parents.variance)
     child_costs = question.leaf_cost(children.mass, children.square, children.variance)
     as_two_leaves = (shares * child_costs).sum(axis=0)
-    split_cost = question.split_cost(parents.mass, shares, gap, children.variance)
+    split_cost = question.split_cost(parents.mass, shares, mean_difference, children.variance)
     gain = parents.mass * (as_one_leaf - as_two_leaves - split_cost)
     return pruned(tree, tree.profits(gain[np.argsort(parents.node)]) > 0)
 
@@ -50,8 +51,8 @@ def within_budget(question: Budget, tree: Tree, cells: Walk | None = None) -> It
     if tree.n_leaves <= question.leaves:
         yield tree
         return
-    parents, _, shares, gap, _ = cells or walk(question.model, tree)
-    gain = (parents.mass * shares[0] * shares[1] * gap**2)[np.argsort(parents.node)]
+    parents, _, shares, mean_difference, _ = cells or walk(question.model, tree)
+    gain = (parents.mass * shares[0] * shares[1] * mean_difference**2)[np.argsort(parents.node)]
 
     def kept_at(price: float) -> Array:
         """Which splits the best pruning keeps, if each leaf costs this price."""

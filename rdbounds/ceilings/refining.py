@@ -3,6 +3,9 @@
 With the leaves' values held fixed, each draw near a cut has one error if it goes left and another
 if it goes right, so running sums give the best threshold. That is then moved onto a jump of f, if
 one lies within a few draws of it.
+
+A split's *window* is the range of thresholds that it may move to. A `Tally` is a set of draws
+sorted into a tree's nodes, which it numbers with the splits first and then the leaves.
 """
 
 from typing import NamedTuple

@@ -25,7 +25,7 @@ _Box = tuple[tuple[int, int], ...]
 class _Plan(NamedTuple):
     """The best subtree for a box. One with no children is a leaf."""
 
-    #: The sum over its leaves of weight times squared mean, which the bias falls short of Var f by.
+    #: The sum over its leaves of weight times squared mean. The more it is, the less is the bias.
     explained: float
     column: int = 0
     cut: int = 0
@@ -35,7 +35,10 @@ class _Plan(NamedTuple):
 def best_at_jumps(
     model: FullModel, sample: Draws, columns: list[Column], leaves: int
 ) -> Tree | None:
-    """The best such tree on the draws within this many leaves, or None if none is affordable."""
+    """The best tree on the draws that cuts only at jumps of f and has at most this many leaves.
+
+    It is None if f has no jumps, or if the recursion would take too long.
+    """
     columns = [column for column in columns if len(column.jumps)]
     shape = tuple(len(column.jumps) + 1 for column in columns)
     leaves = min(leaves, math.prod(shape))
@@ -63,7 +66,7 @@ def _best_plan(sample: Draws, columns: list[Column], shape: tuple[int, ...], lea
 
     @cache
     def plan(box: _Box, most_leaves: int) -> _Plan:
-        """The best of one leaf and of every cut, with every sharing of the leaves."""
+        """A box's best subtree: one leaf, or any cut with any sharing of the leaves."""
         inside = tuple(slice(*ends) for ends in box)
         best = _Plan(moment[inside].sum() ** 2 / (weight[inside].sum() or 1.0))
         for k, middle, left_box, right_box in _cuts_of(box):
@@ -88,9 +91,10 @@ def _cuts_of(box: _Box) -> Iterator[tuple[int, int, _Box, _Box]]:
 
 
 def _tree_of(model: FullModel, columns: list[Column], root: _Plan) -> Tree:
-    """Number a plan's splits from the root down."""
+    """The tree that a plan describes, with its splits numbered from the root down."""
     splits = [root] if root.children else []
     children = []
+    # The list is a queue: it grows as the loop meets further splits.
     for split in splits:
         for child in split.children:
             children.append(len(splits) if child.children else LEAF)

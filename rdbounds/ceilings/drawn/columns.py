@@ -17,6 +17,7 @@ from rdbounds.trees import Tree
 
 #: Fewer draws than this cannot show that a leaf is permissible.
 LEAST_DRAWS = 24
+#: The most thresholds that one feature gets, apart from those at jumps.
 _CUTS = 16384
 _MOST_FEATURES = 24
 #: The draws from which a value's rank is estimated.
@@ -34,6 +35,7 @@ class Column(NamedTuple):
     jumps: Array
     #: For each draw, the feature's own effect, in units of the deviation of f.
     own_effect: Array
+    #: The order of the feature's levels. If there is one, the cuts are between ranks in it.
     coding: Coding | None
 
 
@@ -47,7 +49,10 @@ def columns_of(model: FullModel, sample: Draws) -> list[Column]:
 def tree_from_codes(
     model: FullModel, columns: list[Column], column: Array, cut: Array, children: Sequence[Array]
 ) -> Tree:
-    """The tree whose split i takes the cut numbered `cut[i]` of `columns[column[i]]`."""
+    """The tree whose split i takes the cut numbered `cut[i]` of `columns[column[i]]`.
+
+    `children` holds the tree's `left` and its `right`.
+    """
     feature = np.array([columns[k].feature for k in column])
     threshold = np.array([columns[k].cuts[c] for k, c in zip(column, cut, strict=True)])
     codings = {one.feature: one.coding for one in columns}
@@ -55,7 +60,11 @@ def tree_from_codes(
 
 
 def _worth(model: FullModel) -> Array:
-    """What cutting each feature might explain, by its own effect or by those correlated with it."""
+    """What cutting each feature might explain, by its own effect or by those correlated with it.
+
+    The latter is the variance that the feature explains if every component is taken to be
+    linear in its feature's normal score.
+    """
     if model.correlation is None:
         return model.influence
     slopes = np.zeros(model.d)

@@ -51,24 +51,28 @@ class _Splits(NamedTuple):
 
 
 def grow(question: Question, sample: Draws, columns: list[Column], criterion: Criterion) -> Tree:
-    """A tree that goes past every split which could pay for its leaf."""
-    unit = float(question.model.influence.sum()) or 1.0
+    """A greedy tree that is grown too far, so that it holds every split which could pay for a leaf.
+
+    A node is split while its squared error is above the price of a leaf, however little its best
+    split gains at once. f is scaled to a variance of about 1.
+    """
+    variance_unit = float(question.model.influence.sum()) or 1.0
     weight = sample.weight / sample.weight.sum()
-    f = sample.f / math.sqrt(unit)
-    price = PRICE_SHARE * question.noise / question.most_leaves / unit
+    f = sample.f / math.sqrt(variance_unit)
+    price = PRICE_SHARE * question.noise / question.most_leaves / variance_unit
     most_leaves = question.most_leaves
 
     rows = np.arange(len(f))
     node = np.zeros(len(f), dtype=np.int32)
-    layers: list[tuple[Array, Array, Array]] = []
+    splits_by_depth: list[tuple[Array, Array, Array]] = []
     gains = np.zeros(0)
     while len(rows):
         frontier = _frontier(rows, node, weight[rows], f[rows])
         best = _best_splits(question, columns, criterion, frontier)
         error = np.bincount(node, frontier.weight * frontier.residual**2)
         is_split = (best.column >= 0) & (error > max(price, 1e-24))
-        is_split &= len(layers) < min(most_leaves, question.depth_limit, _MOST_DEPTH)
-        layers.append((is_split, best.column[is_split], best.cut[is_split]))
+        is_split &= len(splits_by_depth) < min(most_leaves, question.depth_limit, _MOST_DEPTH)
+        splits_by_depth.append((is_split, best.column[is_split], best.cut[is_split]))
 
         # Once there are enough splits, a cell must be able to beat the weakest that would be kept.
         gains = np.append(gains, best.gain[is_split])
@@ -76,11 +80,12 @@ def grow(question: Question, sample: Draws, columns: list[Column], criterion: Cr
             price = max(price, np.partition(gains, -most_leaves)[-most_leaves])
         rows, node = _descend(columns, frontier, best, is_split)
 
-    is_split, column, cut = map(np.concatenate, zip(*layers, strict=True))
+    is_split, column, cut = map(np.concatenate, zip(*splits_by_depth, strict=True))
     return tree_from_codes(question.model, columns, column, cut, list(level_by_level(is_split)))
 
 
 def _frontier(rows: Array, node: Array, weight: Array, f: Array) -> _Frontier:
+    """The frontier of these draws, each of which is given with its node, its weight and its f."""
     mean = np.bincount(node, weight * f) / np.bincount(node, weight)
     return _Frontier(rows, node, weight, f - mean[node])
 
@@ -133,7 +138,7 @@ class _Bins(NamedTuple):
     per_node: int
     #: Each node's lowest code, and the number of codes from there to its highest.
     low: Array
-    span: Array
+    n_codes: Array
     #: Each draw's bin, counted across all the nodes.
     of_draw: Array
 
@@ -149,9 +154,9 @@ def _bins(column: Column, frontier: _Frontier, counts: Array) -> _Bins:
     starts = np.cumsum(counts) - counts
     code = column.code[frontier.rows]
     low = np.minimum.reduceat(code, starts)
-    span = np.maximum.reduceat(code, starts) - low + 1
-    within_node = (code - np.repeat(low, counts)) * per_node // np.repeat(span, counts)
-    return _Bins(per_node, low, span, frontier.node * np.intp(per_node) + within_node)
+    n_codes = np.maximum.reduceat(code, starts) - low + 1
+    within_node = (code - np.repeat(low, counts)) * per_node // np.repeat(n_codes, counts)
+    return _Bins(per_node, low, n_codes, frontier.node * np.intp(per_node) + within_node)
 
 
 def _scores(
@@ -168,18 +173,19 @@ def _scores(
     """
     count = bins.running_sums(None)
     mass = bins.running_sums(frontier.weight)
-    total = mass[:, -1:]
+    node_mass = mass[:, -1:]
     allowed = _large_enough(question, count, mass)
-    allowed &= _large_enough(question, count[:, -1:] - count, total - mass)
+    allowed &= _large_enough(question, count[:, -1:] - count, node_mass - mass)
 
-    left = np.where(allowed, mass / total, 0.5).clip(1e-300, 1 - 1e-16)
-    scale = allowed / (total * left * (1 - left))
+    left_share = np.where(allowed, mass / node_mass, 0.5).clip(1e-300, 1 - 1e-16)
+    # A cut gains the square of the left side's centred moment, times this scale.
+    scale = allowed / (node_mass * left_share * (1 - left_share))
     gain = bins.running_sums(moment) ** 2 * scale
     score = (1 - criterion.own_effect) * gain
     if criterion.own_effect:
-        own = bins.running_sums(frontier.weight * column.own_effect[frontier.rows])
-        score += criterion.own_effect * (own - left * own[:, -1:]) ** 2 * scale
-    score /= (entr(left) + entr(1 - left)) ** criterion.entropy_power
+        own_moment = bins.running_sums(frontier.weight * column.own_effect[frontier.rows])
+        score += criterion.own_effect * (own_moment - left_share * own_moment[:, -1:]) ** 2 * scale
+    score /= (entr(left_share) + entr(1 - left_share)) ** criterion.entropy_power
     return score, gain
 
 
@@ -191,10 +197,10 @@ def _large_enough(question: Question, count: Array, mass: Array) -> Array:
 
 def _cut_after(column: Column, bins: _Bins, last_bin: Array) -> Array:
     """The cut that ends each node's `last_bin`, or a jump of f that lies within a bin of it."""
-    cut = bins.low + ((last_bin + 1) * bins.span - 1) // bins.per_node
+    cut = bins.low + ((last_bin + 1) * bins.n_codes - 1) // bins.per_node
     if not len(column.jumps):
         return cut
     jump = column.jumps[np.abs(column.jumps - cut[:, None]).argmin(axis=1)]
-    is_near = np.abs(jump - cut) <= bins.span // bins.per_node + 1
-    is_inside = (bins.low <= jump) & (jump < bins.low + bins.span - 1)
+    is_near = np.abs(jump - cut) <= bins.n_codes // bins.per_node + 1
+    is_inside = (bins.low <= jump) & (jump < bins.low + bins.n_codes - 1)
     return np.where(is_near & is_inside, jump, cut)

@@ -12,10 +12,11 @@ from rdbounds.features import latent
 from rdbounds.models import FullModel
 from rdbounds.risk.sampling import Draws, first_growing_draws, part_along, partners
 
+#: f is scanned on this many fibres, each in this many intervals.
 _FIBRES = 256
 _INTERVALS = 512
-#: Each interval is followed on the fibres with these ranks by its change. The steepest alone may
-#: be one that crosses an oblique step there.
+#: The fibres are ranked by how much f changes across an interval, and it is narrowed on those with
+#: these ranks. The steepest alone would not do, since it may be crossing an oblique step there.
 _RANKS_FOLLOWED = (0, 16)
 _HALVINGS = 64
 #: After this many halvings, a smooth f has lost nearly all of its change across an interval.
@@ -54,12 +55,13 @@ def jumps_along(model: FullModel, j: int) -> Array:
         return np.zeros(0)
 
     low, high = _narrowed(model, j, suspects.others, suspects.low, suspects.high, _HALVINGS)
-    size = np.atleast_2d(_change(model, j, fibres, low, high))
-    shared = (size > suspects.least_jump / 100).sum(axis=0) >= min(2, len(size))
+    # The change across each narrowed interval, with a row for each fibre.
+    change = np.atleast_2d(_change(model, j, fibres, low, high))
+    is_shared = (change > suspects.least_jump / 100).sum(axis=0) >= min(2, len(change))
     # Floats are so dense near 0 that halving never reaches a jump there.
     low = np.where((low <= 0) & (high >= 0), 0.0, low)
-    jumps, first = np.unique(low[shared], return_index=True)
-    largest_first = np.argsort(-size[:, shared][:, first].sum(axis=0), kind="stable")
+    jumps, first = np.unique(low[is_shared], return_index=True)
+    largest_first = np.argsort(-change[:, is_shared][:, first].sum(axis=0), kind="stable")
     return np.sort(jumps[largest_first[:_MOST_JUMPS]])
 
 

@@ -1,6 +1,8 @@
 """The best tree on a lattice of cells: those of finite features, or those of a grid.
 
-The recursions themselves are in `rdbounds.cells`, since the floors use them too.
+The recursions themselves are in `rdbounds.cells`, since the floors use them too. A *move* is one
+way to split one cell, so a lattice's number of moves measures the work of searching it. Where a
+lattice cannot be searched, the function that would make it gives the reason as a string.
 """
 
 from collections.abc import Iterator
@@ -29,10 +31,10 @@ def on_levels(question: Question, floor: float) -> Iterator[Candidate]:
     First comes the tree that cuts unordered levels in the order of their effects, which is simpler
     and seldom worse. If a tree that groups them freely is better, it follows.
     """
-    in_order = searchable(question, False, True)
+    in_order = searchable(question, idle=False, sort=True)
     if isinstance(in_order, str):
         raise Declined(in_order)
-    with_idle_features = searchable(question, True, True)
+    with_idle_features = searchable(question, idle=True, sort=True)
     if not isinstance(with_idle_features, str):
         in_order = with_idle_features
     simple_tree = _tree_of(question, in_order, best_on(question, in_order))
@@ -52,7 +54,10 @@ def on_levels(question: Question, floor: float) -> Iterator[Candidate]:
 
 
 def on_grid(question: Question, floor: float) -> Iterator[Candidate]:
-    """The best tree on the finest affordable grid. Unlike a plan, it sees empty leaves' cost."""
+    """The best tree that cuts only on a grid, which is the finest that can be afforded.
+
+    Unlike the search for planned trees, this one counts the exact cost of empty leaves.
+    """
     model = question.model
     if not model.families() or (model.variances > 0).sum() > _MAX_GRID_FEATURES:
         return
@@ -73,7 +78,11 @@ def on_joint_levels(question: Question, floor: float) -> Iterator[Candidate]:
 
 
 def _tree_of(question: Question, space: Lattice, solution: Solution) -> Tree:
-    """A recursion's solution, with its moves along the lattice's axes turned into thresholds."""
+    """The tree that a recursion found.
+
+    The `solution` gives each split as an axis, the cell on that axis, and the number of the `way`
+    in which that cell is cut. The axis turns those into a feature and a threshold.
+    """
     feature = np.zeros(len(solution.axis))
     threshold = np.zeros(len(solution.axis))
     spans = {}
@@ -89,13 +98,17 @@ def _tree_of(question: Question, space: Lattice, solution: Solution) -> Tree:
 
 
 def _with_subsets(question: Question, tree: Tree) -> Tree:
-    """Read each threshold on unordered levels as a bit mask of the levels that go left."""
+    """The tree with a subset of levels at each split on unordered levels.
+
+    The recursion leaves such a subset in the threshold, as a bit mask of the levels that go left.
+    """
     subsets = {}
     for j in tree.features:
         if question.model.feature(j).ordered:
             continue
         feature = question.model.feature(j).in_cutting_order()
         mass = feature.bins(feature.levels or 0).moments.mass
+        # The quantile in the middle of a level's mass is that level's rank.
         ranks = feature.quantile(np.cumsum(mass) - mass / 2).astype(int).tolist()
         for split in np.flatnonzero(tree.feature == j).tolist():
             mask = int(tree.threshold[split])

@@ -1,7 +1,8 @@
 """A tree of K leaves on uniform lines and fair bits, where a cell's bias depends only on its shape.
 
 A strong feature is cut into slabs that share the leaves as evenly as they can, and each slab takes
-another feature likewise. A slab with one leaf more than the others is a little wider.
+another feature likewise. If the leaves do not divide evenly, the *rich* slabs get one leaf more
+than the *poor* ones, and are a little wider.
 """
 
 import math
@@ -16,6 +17,7 @@ from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.stages import Stage, stages
 from rdbounds.cells.classes import bit_cut, tree_on
 from rdbounds.features import Feature
+from rdbounds.models import FullModel
 from rdbounds.risk import Budget
 from rdbounds.trees import LEAF, Tree
 
@@ -68,14 +70,16 @@ def _planner(variance: Array, is_line: Array) -> _Planner:
             poor_bias = plan(uncut - {stage}, leaves_each).bias
             rich_bias = plan(uncut - {stage}, leaves_each + 1).bias if n_rich else poor_bias
 
-            width = np.array([n_rich / slabs])
+            rich_width = np.array([n_rich / slabs])
             if n_rich and is_line[stage] and 2 * leaves_each < _MANY:
-                width = width + (1 - width) * width * np.linspace(0, 0.95, 96)
+                # Try a range of total widths for the rich slabs, from their even share upwards.
+                rich_width = rich_width + (1 - rich_width) * rich_width * np.linspace(0, 0.95, 96)
             # A slab of width w keeps w³ of a line's variance. A cut bit keeps none.
-            cubes = width**3 / max(n_rich, 1) ** 2 + (1 - width) ** 3 / (slabs - n_rich) ** 2
-            own_bias = variance[stage] * cubes if is_line[stage] else 0.0
-            bias = own_bias + width * rich_bias + (1 - width) * poor_bias
-            best = min(best, _Plan(bias.min(), stage, slabs, width[bias.argmin()]))
+            rich_cubes = rich_width**3 / max(n_rich, 1) ** 2
+            poor_cubes = (1 - rich_width) ** 3 / (slabs - n_rich) ** 2
+            own_bias = variance[stage] * (rich_cubes + poor_cubes) if is_line[stage] else 0.0
+            bias = own_bias + rich_width * rich_bias + (1 - rich_width) * poor_bias
+            best = min(best, _Plan(bias.min(), stage, slabs, rich_width[bias.argmin()]))
         return best
 
     return plan
@@ -88,6 +92,8 @@ def _choices(
 
     Ideally, the leaves would leave every line that is cut with the same deviation.
     """
+    # If the first k stages are cut, each bit doubles the leaves, and each line multiplies them by
+    # its deviation over the common one. That gives the common deviation for each k.
     log_deviation = np.log(variance[uncut]) / 2
     n_lines = np.cumsum(is_line[uncut])
     log_leaves_needed = np.cumsum(np.where(is_line[uncut], log_deviation, math.log(2)))
@@ -157,7 +163,11 @@ def _tree(question: Budget, order: list[Stage], plan: _Planner) -> Tree:
         return add_split(stage, min(rich_width, 1 - 1e-15), rich, poor)
 
     subtree(frozenset(range(len(order))), question.leaves)
-    # Children were made before their parents, and a tree lists them after.
+    return _root_first(model, order, splits)
+
+
+def _root_first(model: FullModel, order: list[Stage], splits: list[_Split]) -> Tree:
+    """The tree of these splits, which are listed with children before their parents."""
     feature, threshold, *children = np.array(splits[::-1]).reshape(-1, 4).T
     left, right = (np.where(child == LEAF, LEAF, len(splits) - 1 - child) for child in children)
     spans = {j: shape.span for j, shape, _ in order if shape.span and j in feature}

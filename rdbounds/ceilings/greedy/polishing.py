@@ -2,6 +2,9 @@
 
 The bias is Var f less the sum over the leaves of mass times squared mean. Moving a cut changes only
 the leaves that it bounds, and each of those in one feature.
+
+A *bound* is what ends a cell on one side: a split, or an end of a feature. Bounds are numbered with
+the splits first. A *face* is one side of a leaf, in one feature.
 """
 
 from typing import NamedTuple
@@ -48,7 +51,7 @@ def polished(edges: Edges, tree: Tree, least_mass: float = 0.0) -> Tree:
     if not 0 < n_splits * tree.depth <= MAX_WORK // 10:
         return tree
     column = np.argmax(tree.feature[:, None] == edges.features, axis=1)
-    # A *bound* is a split, or after those an end of a feature. This holds the edge of each.
+    # The edge at which each bound lies.
     edge_of = np.append(_edges_of_splits(edges, tree, column), edges.ends)
     bounds = _bounds(tree, column, len(edges.features))
 
@@ -119,7 +122,8 @@ def _try_moving(
 
     allowed = (mass > least_mass) | ((mass >= old_mass) & (mass > 0))
     gain = np.where(allowed, mass * mean**2 - old_mass * old_mean**2, -np.inf)
-    taken = (np.bincount(faces.split, gain) > 0)[faces.split]
+    gain_of_split = np.bincount(faces.split, gain)
+    taken = gain_of_split[faces.split] > 0
     leaf = faces.leaf[taken]
     edge_of[faces.split[taken]] = moved[taken]
     leaves.mass[leaf] = mass[taken]

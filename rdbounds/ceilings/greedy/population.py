@@ -36,6 +36,8 @@ class _Cells(NamedTuple):
 
 
 class _Growth(NamedTuple):
+    """A greedy tree, and what held its growth back."""
+
     tree: Tree
     #: Whether a lower limit on the gain would add splits.
     could_grow: bool
@@ -99,22 +101,25 @@ def _for_sample(question: Honest, edges: Edges, floor: float) -> Iterator[Tree]:
 
 
 def _grow(edges: Edges, least_gain: float, least_mass: float, depth: int = _MAX_DEPTH) -> _Growth:
-    """The tree whose cuts each remove `least_gain` of the bias, with leaves of `least_mass`."""
+    """The greedy tree, grown one depth at a time.
+
+    Each cut removes more than `least_gain` from the bias, and each leaf has at least `least_mass`.
+    """
     low = edges.ends[None, :-1]
     high = edges.ends[None, 1:]
     cells = _Cells(low, high, edges.best_cuts(low, high), np.ones(1))
     no_gain = _NO_GAIN * edges.model.variance
-    room = min(_MAX_SPLITS * 3, MAX_WORK // max(len(edges.features), 1))
+    splits_to_spare = min(_MAX_SPLITS * 3, MAX_WORK // max(len(edges.features), 1))
     layers = [(np.zeros(0, dtype=bool), np.zeros(0), np.zeros(0))]
-    passed_over = False
+    refused_a_gain = False
     cramped = False
 
-    while cells.low.size and room > 0 and len(layers) <= depth:
+    while cells.low.size and splits_to_spare > 0 and len(layers) <= depth:
         cuts = _allowed_cuts(edges, cells, least_mass)
         gains = edges.gain(cells.low, cuts, cells.high) * cells.mass[:, None]
         gain = gains.max(axis=1)
         is_split = gain > max(least_gain, no_gain)
-        passed_over |= bool((gain[~is_split] > no_gain).any())
+        refused_a_gain |= bool((gain[~is_split] > no_gain).any())
 
         parent = np.flatnonzero(is_split)
         column = gains.argmax(axis=1)[parent]
@@ -122,12 +127,12 @@ def _grow(edges: Edges, least_gain: float, least_mass: float, depth: int = _MAX_
         cramped |= bool((cells.mass < 8 * least_mass).any())
         cramped |= bool((cut != cells.best_cut[parent, column]).any())
         layers.append((is_split, edges.features[column], edges.cuts[cut]))
-        room -= len(parent)
+        splits_to_spare -= len(parent)
         cells = _children(edges, cells, parent, column, cut)
 
     is_split, feature, threshold = map(np.concatenate, zip(*layers, strict=True))
     tree = tree_on(edges.model, feature, threshold, *level_by_level(is_split))
-    return _Growth(tree, could_grow=passed_over and not cells.low.size, cramped=cramped)
+    return _Growth(tree, could_grow=refused_a_gain and not cells.low.size, cramped=cramped)
 
 
 def _allowed_cuts(edges: Edges, cells: _Cells, least_mass: float) -> Array:

@@ -41,6 +41,8 @@ class _Moves(NamedTuple):
 
 
 class _Layer(NamedTuple):
+    """The cells at one depth, and their moves."""
+
     n_cells: int
     moves: _Moves
     #: Each move's left and right child, among the cells of the next layer.
@@ -110,21 +112,27 @@ def _children(edges: Edges, cells: _Cells, moves: _Moves) -> tuple[_Cells, Array
 
 
 def _best_gains(layer: _Layer, below: Array, most_splits: int) -> Array:
-    """A layer's table of gains, from that of the layer `below`."""
+    """The most that each of a layer's cells can gain, with a column for each number of splits.
+
+    `below` is the same table for the next layer. A move uses one split, and shares the others
+    between its two children.
+    """
     left, right = below[layer.children]
     width = min(2 * below.shape[1], most_splits + 1)
     by_move = np.zeros((len(left), width))
     for left_splits in range(min(below.shape[1], width - 1)):
-        target = by_move[:, 1 + left_splits : 1 + left_splits + below.shape[1]]
-        total = (layer.moves.gain + left[:, left_splits])[:, None] + right[:, : target.shape[1]]
-        np.maximum(target, total, out=target)
+        best_so_far = by_move[:, 1 + left_splits : 1 + left_splits + below.shape[1]]
+        total = (layer.moves.gain + left[:, left_splits])[:, None] + right[
+            :, : best_so_far.shape[1]
+        ]
+        np.maximum(best_so_far, total, out=best_so_far)
     table = np.zeros((layer.n_cells, width))
     np.maximum.at(table, layer.moves.cell, by_move)
     return table
 
 
 def _traced(edges: Edges, layers: list[_Layer], tables: list[Array]) -> Tree:
-    """Follow the best moves down from the root, one depth at a time."""
+    """The tree that takes the best moves from the root down. `tables` are from `_best_gains`."""
     is_split = []
     features = []
     thresholds = []

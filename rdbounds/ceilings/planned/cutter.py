@@ -25,6 +25,7 @@ class Pieces(NamedTuple):
     rarities: Array
 
 
+#: No split at all: the feature stays in one piece.
 WHOLE = Pieces(np.zeros(0), np.zeros((2, 0), dtype=int), np.zeros(1))
 
 
@@ -42,11 +43,16 @@ class Future:
         return sliding_window_view(padded, len(self.cost))
 
     def at(self, rarity: Array) -> Array:
+        """The cost at each rarity, by interpolation. It is prohibitive past the end of the grid."""
         allowed = rarity <= self.grid[-1] + 5e-13
         return np.where(allowed, np.interp(rarity, self.grid, self.cost), _FORBIDDEN)
 
     def shifted(self, extra: Array, count: int) -> Array:
-        """A row for each `extra` rarity: the cost at the first `count` grid points plus that."""
+        """The cost of a piece that adds an `extra` rarity to a cell whose rarity is on the grid.
+
+        There is a row for each extra rarity, and a column for each of the first `count` grid
+        points.
+        """
         steps = np.minimum(np.round(extra / STEP, 9), len(self.cost))
         whole = steps.astype(int)
         fraction = (steps - whole)[:, None]
@@ -70,7 +76,10 @@ class Cutter(Protocol):
         """The least cost of this feature and the `future`, at the first `count` grid points."""
 
     def choose(self, future: Future, rarity: Array) -> tuple[Array, list[Pieces]]:
-        """For cells of these rarities: the index of each one's pieces, and the list of those."""
+        """The best pieces for cells of these rarities.
+
+        It gives the number of the option that each cell takes, and the list of options.
+        """
 
 
 def balanced(cuts: Array, masses: Array) -> Pieces:

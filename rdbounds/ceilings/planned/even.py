@@ -27,6 +27,7 @@ class EvenCutter(Cutter):
         self._most_pieces = _MAX_SHARED_PIECES if self.relative else _MAX_EXPLICIT_PIECES
 
     def plan(self, future: Future, count: int) -> Array:
+        """Find the cheapest number of pieces at each grid point, and give its cost."""
         # Costs are in units of the expected risk, so about √(weight·variance) pieces are wanted.
         likely = math.sqrt(self.weight * self.shape.variance) * np.geomspace(1 / 4, 32, 120)
         options = np.concatenate([np.arange(1, 33), 2.0 ** np.arange(60), likely.round()])
@@ -37,6 +38,11 @@ class EvenCutter(Cutter):
         return costs.min(axis=0)
 
     def choose(self, future: Future, rarity: Array) -> tuple[Array, list[Pieces]]:
+        """Each cell takes the cheapest of a few numbers of pieces.
+
+        They are 1, those planned at the two nearest grid points, some within 4% of the first of
+        those, and the most that are permissible.
+        """
         planned = self._planned_pieces[future.neighbours(rarity, len(self._planned_pieces))]
         near_planned = planned[0] * np.linspace(0.96, 1.04, 17)[:, None] + 0.5
         most_allowed = np.exp(future.grid[-1] - rarity + 4e-13)
@@ -51,8 +57,12 @@ class EvenCutter(Cutter):
         """The cost of the variance that remains within this many pieces."""
         if self.relative:
             return self.weight * self.shape.variance / n_pieces**2
-        known, scaled = _scaled_variances(self.shape)
-        return self.weight * np.interp(np.log(n_pieces), np.log(known), scaled) / n_pieces**2
+        tabulated_counts, scaled_variances = _scaled_variances(self.shape)
+        return (
+            self.weight
+            * np.interp(np.log(n_pieces), np.log(tabulated_counts), scaled_variances)
+            / n_pieces**2
+        )
 
     def _pieces(self, count: int) -> Pieces:
         """A balanced tree of splits that makes this many equal pieces."""
@@ -60,12 +70,16 @@ class EvenCutter(Cutter):
         if not self.relative:
             cuts = self.shape.quantile(np.arange(1, count) / count)
             splits = balanced(cuts, np.full(count, 1 / count))
+            # The pieces have equal masses, so all are of kind 0, which is the child −1.
             return Pieces(splits.threshold, np.maximum(splits.children, -1), rarities)
 
-        # Halving the pieces again and again meets at most two sizes at each depth.
+        # A node's *size* is the number of pieces under it, and nodes of one size share a split.
+        # Halving again and again meets at most two sizes at each depth.
         met = set()
         for depth in range(count.bit_length()):
-            met.update([count >> depth, -(-count >> depth)])
+            rounded_down = count >> depth
+            rounded_up = -(-count >> depth)
+            met.update([rounded_down, rounded_up])
         sizes = sorted(met - {0, 1}, reverse=True)
         child_of = {size: split for split, size in enumerate(sizes)} | {1: -1}
         left = [child_of[size // 2] for size in sizes]

@@ -15,7 +15,7 @@ _MAX_PIECES = 2**13
 
 
 class _Layer(NamedTuple):
-    """The intervals of one mass."""
+    """The intervals that k halvings make, for one k. Each has a mass of 2^−k."""
 
     #: Each interval's mass times its variance.
     error: Array
@@ -37,19 +37,25 @@ class HalvingCutter(Cutter):
         self.pieces = 2 ** math.ceil(math.log2(min(max(pieces, 8), _MAX_PIECES)))
 
     def plan(self, future: Future, count: int) -> Array:
+        """Decide which intervals to halve at each grid point, and give the least cost.
+
+        It goes from the finest layer up. An interval is halved if its two halves cost less than it
+        does whole.
+        """
         self._layers = _halvings(self.shape, self.pieces)
-        finish = future.shifted(math.log(2) * np.arange(len(self._layers)), count)
+        future_cost = future.shifted(math.log(2) * np.arange(len(self._layers)), count)
         #: For each layer: whether to halve each interval that may be, at each planned rarity.
         self._halves: list[Array] = []
         least = np.zeros((0, count))
         for depth, layer in reversed(list(enumerate(self._layers))):
             as_halves = least[0::2] + least[1::2]
-            least = self.weight * layer.error[:, None] + finish[depth] / 2**depth
+            least = self.weight * layer.error[:, None] + future_cost[depth] / 2**depth
             self._halves.insert(0, as_halves < least[layer.halved])
             least[layer.halved] = np.minimum(as_halves, least[layer.halved])
         return least[0]
 
     def choose(self, future: Future, rarity: Array) -> tuple[Array, list[Pieces]]:
+        """Each cell takes the pieces that were planned at its rarity, or at the next above it."""
         # The plan for the next rarer grid point is sure to be permissible.
         below, above = future.neighbours(rarity, self._halves[0].shape[1])
         safe_point = np.where(future.grid[below] > rarity - 1e-13, below, above)

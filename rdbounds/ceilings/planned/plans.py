@@ -1,4 +1,9 @@
-"""The search over planned trees, which tries several styles and improves its guess at the risk."""
+"""The search over planned trees, which tries several styles and improves its guess at the risk.
+
+A plan needs a guess at the tree that it will make, which is an `Estimate`. So each tree is measured
+exactly, and its figures are the guess for the next. The guess has *settled* when the risk stops
+changing.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -39,7 +44,11 @@ class _Planner:
     limited: bool = False
 
     def run(self) -> bool:
-        """Search, and say whether a limit on the tree's size held the search back."""
+        """Search, and say whether a limit on the tree's size held the search back.
+
+        Equal pieces come first. Halving follows if a curve leaves the tree large or far above the
+        floor. A tree that is not large is then planned on bins, and last of all with pruning.
+        """
         model = self.question.model
         continuous = [stage.shape for stage in self.order if stage.shape.levels is None]
         is_curved = any(shape.span is None for shape in continuous)
@@ -122,11 +131,14 @@ class _Planner:
         return risk
 
     def _measured(self, risk: Risk, before: Estimate) -> Estimate:
-        """The guesses as a real tree bears them out, or as `before` where it says nothing."""
-        noise = risk.bias + self.question.noise
+        """The guess that a tree with this `risk` bears out.
+
+        A figure that the tree says nothing about is kept from `before`.
+        """
+        sample_variance = risk.bias + self.question.noise
         return Estimate(
             risk=risk.total or before.risk,
             bias=risk.bias,
-            h=risk.variance / noise if noise else 0.0,
+            h=risk.variance / sample_variance if sample_variance else 0.0,
             miss=risk.empty / risk.empty_chance if risk.empty_chance > 1e-100 else before.miss,
         )

@@ -34,7 +34,7 @@ class Estimate(NamedTuple):
 
     risk: float
     bias: float
-    #: The average of h over the leaves.
+    #: The average over the leaves of h, which is about 1 over a leaf's number of samples.
     h: float
     #: The average squared error of an empty leaf.
     miss: float
@@ -45,11 +45,17 @@ class _Batch(NamedTuple):
 
     cells: Array
     pieces: Pieces
+    #: The number, in the whole tree, of the first cell's first split.
     first_split: int
+
+    def split_numbers(self) -> Array:
+        """The numbers of the batch's splits in the whole tree, with a row for each cell."""
+        n_splits = len(self.cells) * len(self.pieces.threshold)
+        return (self.first_split + np.arange(n_splits)).reshape(len(self.cells), -1)
 
 
 class _Step(NamedTuple):
-    """What happens at one stage."""
+    """What happens at one stage. Its cells are numbered from 0, one for each distinct rarity."""
 
     batches: list[_Batch]
     #: For each batch, cell and kind of piece in turn, the cell of the next stage that it becomes.
@@ -59,7 +65,10 @@ class _Step(NamedTuple):
 def staged_tree(
     question: Question, order: list[Stage], guess: Estimate, style: Cutting
 ) -> tuple[Tree, bool]:
-    """A permissible tree, and whether its leaves were kept large to stay within MAX_SPLITS."""
+    """The permissible tree that is planned from this guess, in this style.
+
+    The second result says whether its leaves were kept large to stay within MAX_SPLITS.
+    """
     unit = max(guess.risk, 1e-60 * question.model.variance)
     cutters = _cutters(order, guess, unit, style)
     if question.min_leaf:
@@ -79,7 +88,8 @@ def staged_tree(
 
 
 def _cutters(order: list[Stage], guess: Estimate, unit: float, style: Cutting) -> list[Cutter]:
-    """A cutter for each stage, whose costs are in this `unit`."""
+    """A cutter for each stage. `unit` is the risk that counts as a cost of 1."""
+    # Variance within a leaf costs 1 + h: once as bias, and h times as noise in the leaf's mean.
     # The slight tilt breaks ties between equal features in favour of the first.
     weights = [
         (1 + guess.h) * stage.factor**2 / unit * (1 - 1e-6 * k) for k, stage in enumerate(order)
@@ -113,7 +123,9 @@ def _leaf_costs(question: Question, guess: Estimate, unit: float, most_rarity: f
     """The cost of a leaf at each rarity, but for its own variance, which the cutters charge."""
     grid = most_rarity - STEP * np.arange(math.ceil(most_rarity / STEP) + 1, -1, -1)
     mass = np.exp(-grid.clip(0))
-    _, sampling_cost, _ = question.leaf_terms(mass, np.zeros(1), np.array(guess.bias))
+    _, sampling_cost, _ = question.leaf_terms(
+        mass, square=np.zeros(1), variance=np.array(guess.bias)
+    )
     cost = sampling_cost + guess.miss * question.empty_chance(mass)
     return Future(grid, np.minimum(cost, 1e100 * unit) / unit)
 
@@ -130,7 +142,12 @@ def _futures(cutters: list[Cutter], leaf_costs: Future) -> list[Future]:
 
 
 def _follow(cutters: list[Cutter], futures: list[Future]) -> list[_Step] | None:
-    """Follow the plans from the root, merging cells of equal rarity. None past MAX_SPLITS."""
+    """Follow the plans from the root, and give each stage's step.
+
+    Cells of equal rarity are merged, since they can share all that follows. The result is None if
+    the tree would have more than MAX_SPLITS splits. Past `_MAX_VISITS`, the remaining features are
+    left uncut.
+    """
     rarity = np.zeros(1)
     n_splits = 0
     visits = 0
@@ -170,17 +187,18 @@ def _assemble(
     threshold = np.zeros(n_splits)
     children = np.zeros((2, n_splits), dtype=int)
 
-    # The node at which each cell of the following stage begins.
+    # A cell's *entry* is the node at which it begins. Its *exits* are the entries of the cells that
+    # its kinds of piece become at the next stage. After the last stage, all are leaves.
     entry = np.full(steps[-1].next_cell.max() + 1, LEAF)
     for stage, step in reversed(list(zip(order, steps, strict=False))):
         exits = entry[step.next_cell]
         entry = np.zeros(sum(len(batch.cells) for batch in step.batches), dtype=int)
-        for cells, pieces, first_split in step.batches:
+        for batch in step.batches:
+            cells, pieces, _ = batch
             n_exits = len(cells) * len(pieces.rarities)
             own_exits = exits[:n_exits].reshape(len(cells), -1)
             exits = exits[n_exits:]
-            numbers = first_split + np.arange(len(cells) * len(pieces.threshold))
-            splits = numbers.reshape(len(cells), -1)
+            splits = batch.split_numbers()
             feature[splits] = stage.feature
             threshold[splits] = pieces.threshold
             # A child −1 − i indexes from the end, so the exits are appended in reverse.
