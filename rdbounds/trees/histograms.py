@@ -1,4 +1,9 @@
-"""Rows with binned features, added up by node, feature and bin, and what each cut of them gains."""
+"""Rows with binned features, added up by node, feature and bin, and what each cut of them gains.
+
+An ordered feature's bins are cut in their own order, and an unordered one's in the order of their
+means. A bin's *place* is its position in that order. *Real* rows come from a table, unlike the
+synthetic rows that may follow them.
+"""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -34,9 +39,10 @@ class CutGains(NamedTuple):
 
 
 class BinnedRows:
-    """`bins[i, j]` is row i's bin of feature j, and `unordered` lists the features with no order.
+    """Rows with binned features, from which histograms are made.
 
-    The first `real` rows come from a table, and a cut must leave `min_leaf` of them on each side.
+    `bins[i, j]` is row i's bin of feature j, and `unordered` lists the features with no order. The
+    first `real` rows come from a table, and a cut must leave `min_leaf` of them on each side.
     """
 
     def __init__(
@@ -48,6 +54,7 @@ class BinnedRows:
         self.real = real
         self.min_leaf = min_leaf
         self.n_features = bins.shape[1]
+        #: The most bins that a feature has.
         self.width = max(int(bins.max()) + 1, 2)
 
     @cached_property
@@ -85,6 +92,7 @@ class BinnedRows:
         weight = sums.weight.cumsum(axis=2, dtype=float)
         total = sums.total.cumsum(axis=2)
         real = sums.real.cumsum(axis=2)
+        # The last running sum of any feature, here the first, is the sum over the whole node.
         whole_node = np.s_[:, :1, -1:]
         allowed = (real >= self.min_leaf) & (real <= real[whole_node] - self.min_leaf)
         gains = split_gain(weight, total, weight[whole_node], total[whole_node], allowed)

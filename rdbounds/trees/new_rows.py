@@ -128,8 +128,8 @@ def _ranks(tree: Splits, j: int, column: Array) -> Array:
 def _numbers(tree: Splits, j: int, column: Array) -> Array:
     """Feature j's numbers, in a tree that has no rule for gaps.
 
-    If the tree cuts the feature at fractions of a range, its *span*, that range is scaled to [0,
-    1].
+    If the tree cuts the feature at fractions of a range, its *span*, the numbers become fractions
+    of that range too.
     """
     try:
         values = column.astype(np.float32 if tree.single_precision else float).astype(float)

@@ -12,7 +12,10 @@ from rdbounds.trees.tree import Tree
 def predict_file(
     tree_path: PathLike, data_path: PathLike, **spelling: Any
 ) -> tuple[Array, list[str]]:
-    """One prediction for each data row, and the notes on how the rows were read."""
+    """One prediction for each data row, and the notes on how the rows were read.
+
+    `spelling` holds the options for reading the table, such as its decimal mark.
+    """
     tree = Tree.load(tree_path)
     leaf_values = tree.leaf_values(os.fspath(tree_path))
     style = Style(**spelling)

@@ -14,13 +14,14 @@ def unshared(tree: Tree, *, absolute: bool = False) -> Tree:
     """
     if tree.n_leaves == 1:
         return tree
-    spanned = sorted(tree.spans) if absolute else []
+    with_spans = sorted(tree.spans) if absolute else []
     axis_of = np.full(tree.n_features, -1)
-    axis_of[spanned] = np.arange(len(spanned))
+    axis_of[with_spans] = np.arange(len(with_spans))
 
     # These are the old splits at the current depth, once for each path that leads to them.
     splits = np.zeros(1, dtype=int)
-    boxes = np.array([tree.spans[j] for j in spanned]).reshape(1, -1, 2)
+    # Each has a box, with its cell's interval in each of the features `with_spans`.
+    boxes = np.array([tree.spans[j] for j in with_spans]).reshape(1, -1, 2)
     n_numbered = 1
     layers = []
     while splits.size:

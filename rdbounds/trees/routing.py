@@ -41,6 +41,7 @@ def route(tree: Splits, values: Array) -> Array:
     column_of = np.unique(tree.feature, return_inverse=True)[1]
     has_span = np.isin(tree.feature, list(tree.spans))
     subsets = _Subsets.of(tree)
+    # Entry 2i is the left child of split i, and entry 2i + 1 is its right child.
     children = np.ravel([tree.left, tree.right], "F")
     leaves_on_left = tree.leaf_counts[tree.left]
 

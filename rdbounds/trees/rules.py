@@ -57,7 +57,7 @@ class Branch(NamedTuple):
     test: Range
     #: What the whole path asks of each feature.
     cell: dict[int, Range]
-    #: Whether the walk goes no deeper here.
+    #: Whether no branch below this one is given, because it is a leaf or is at the greatest depth.
     last: bool
 
 
@@ -81,22 +81,36 @@ def branches(tree: Splits, max_depth: float = math.inf) -> Iterator[Branch]:
     waiting = [(root, True), (root, False)]
     while waiting:
         node, is_right = waiting.pop()
-        i = node.split
-        j = int(tree.feature[i])
-        before = node.cell.get(j, Range())
-        test = _test(tree, i, is_right, before)
-        after = test._replace(low=max(before.low, test.low), high=min(before.high, test.high))
-        cell = {**node.cell, j: after}
-        child = int(tree.right[i] if is_right else tree.left[i])
-        first = node.first
-        if is_right:
-            first += int(tree.leaf_counts[tree.left[i]])
-        is_last = child == LEAF or node.depth + 1 == max_depth
-        size = int(tree.leaf_counts[child])
-        yield Branch(node.depth, i, is_right, j, first, size, test, cell, is_last)
-        if not is_last:
-            below = _Node(node.depth + 1, child, first, cell)
+        child = int(tree.right[node.split] if is_right else tree.left[node.split])
+        branch = _branch(tree, node, is_right, child, max_depth)
+        yield branch
+
+        if not branch.last:
+            below = _Node(node.depth + 1, child, branch.first, branch.cell)
             waiting += [(below, True), (below, False)]
+
+
+def _branch(tree: Splits, node: _Node, is_right: bool, child: int, max_depth: float) -> Branch:
+    """One side of a node's split, which leads to this child."""
+    j = int(tree.feature[node.split])
+    before = node.cell.get(j, Range())
+    test = _test(tree, node.split, is_right, before)
+    after = test._replace(low=max(before.low, test.low), high=min(before.high, test.high))
+
+    first = node.first
+    if is_right:
+        first += int(tree.leaf_counts[tree.left[node.split]])
+    return Branch(
+        depth=node.depth,
+        split=node.split,
+        right=is_right,
+        feature=j,
+        first=first,
+        size=int(tree.leaf_counts[child]),
+        test=test,
+        cell={**node.cell, j: after},
+        last=child == LEAF or node.depth + 1 == max_depth,
+    )
 
 
 def _test(tree: Splits, i: int, is_right: bool, before: Range) -> Range:

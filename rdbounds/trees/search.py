@@ -3,6 +3,11 @@
 It looks ahead by finishing each promising split greedily, prunes exactly to the budget, and then
 chooses every split again given the subtrees below it (Carreira-Perpiñán and Tavallali, "Alternating
 Optimization of Decision Trees"). All the nodes of a level are handled at once, in one histogram.
+
+A *level* here is all the nodes at one depth, except where an unordered feature's levels are meant.
+A split's *gain* is the fall in the sum of squared errors, and its *profit* is what it and the
+splits below it gain after each is charged the *price* of a leaf. *Real* rows come from a table,
+unlike the synthetic rows that may follow them.
 """
 
 import math
@@ -200,7 +205,7 @@ class Search:
         return np.where(tree.left < 0, 0, gains)
 
     def _price(self, tree: BinnedTree, leaves: int) -> float:
-        """What one more leaf gains in the prunings of this tree that have about this many."""
+        """The price of a leaf: what one more gains, in prunings with about this many leaves."""
         fewer = max(leaves * 3 // 4, 1)
         more = leaves * 5 // 4 + 1
         small, large = self.pruned(tree, [fewer, more])
@@ -356,9 +361,10 @@ class Search:
         return weights * (on_left - on_right)
 
     def _cheapest(self, sums: Histograms) -> _Splits:
-        """Each node's best split, where `sums.total` is what a bin costs more on the left.
+        """Each node's best split, given how much more each bin costs on the left than on the right.
 
-        The gain is over sending every row to the right, and is −∞ if no split is allowed.
+        That amount is `sums.total`. The gain is over sending every row to the right, and is −∞ if
+        no split is allowed.
         """
         costs = sums.total.cumsum(axis=2)
         on_left = sums.real.cumsum(axis=2)
@@ -370,12 +376,12 @@ class Search:
         on_left[:, self.unordered] = real_on_left.sum(axis=2, keepdims=True)
         costs[np.minimum(on_left, in_node - on_left) < self.min_leaf] = np.inf
 
-        every = np.arange(len(costs))
+        nodes = np.arange(len(costs))
         feature, last = _best_cut(-costs)
-        by_level = _sides_of_levels(sums.weight[every, feature], sums.total[every, feature])
+        by_level = _sides_of_levels(sums.weight[nodes, feature], sums.total[nodes, feature])
         by_cut = np.arange(self.width) > last[:, None]
         goes_right = np.where(np.isin(feature, self.unordered)[:, None], by_level, by_cut)
-        return _Splits(feature, goes_right, -costs[every, feature, last])
+        return _Splits(feature, goes_right, -costs[nodes, feature, last])
 
 
 def _unsplit(count: int, width: int) -> BinnedTree:
@@ -385,14 +391,18 @@ def _unsplit(count: int, width: int) -> BinnedTree:
 
 
 def _sides_of_levels(weight: Array, extra_on_left: Array) -> Array:
-    """Whether each node's levels go right. One that it has not seen goes with most of its rows."""
+    """For each node and each level of an unordered feature, whether that level goes right.
+
+    A level goes to the side on which it costs less. One that the node has not seen goes with most
+    of the node's rows.
+    """
     goes_right = extra_on_left > 0
     most_go_right = 2 * (weight * goes_right).sum(axis=1) > weight.sum(axis=1)
     return goes_right | ((weight == 0) & most_go_right[:, None])
 
 
 def _best_cut(scores: Array) -> tuple[Array, Array]:
-    """The feature and the place of each node's highest score."""
+    """For each node, the feature with the highest score, and the last place left of that cut."""
     n_nodes, _, width = scores.shape
     return np.divmod(scores.reshape(n_nodes, -1).argmax(axis=1), width)
 
@@ -410,15 +420,15 @@ def _candidates(cuts: CutGains, tries: int, halves: int) -> Iterator[_Splits]:
     A cut much like an earlier one is passed over. A node that has no cut left gets a gain of 0.
     """
     n_nodes, n_features, width = cuts.gains.shape
-    every = np.arange(n_nodes)
+    nodes = np.arange(n_nodes)
     promise = cuts.gains.copy()
     for _ in range(tries):
         feature, last = _best_cut(promise)
-        gain = np.where(promise[every, feature, last] > 0, cuts.gains[every, feature, last], 0)
+        gain = np.where(promise[nodes, feature, last] > 0, cuts.gains[nodes, feature, last], 0)
         yield _Splits(feature, cuts.goes_right(feature, last), gain)
-        reach = _ALIKE * (cuts.gains[every, feature] > 0).sum(axis=1)
+        reach = _ALIKE * (cuts.gains[nodes, feature] > 0).sum(axis=1)
         far_enough = np.abs(np.arange(width) - last[:, None]) > reach[:, None]
-        promise[every, feature] *= _SAME_FEATURE * far_enough
+        promise[nodes, feature] *= _SAME_FEATURE * far_enough
 
     # Where no cut gains by itself, as in a parity, the gains are noise. That is largest at a
     # feature's ends, so the most promising cuts would miss the middle.
@@ -426,4 +436,4 @@ def _candidates(cuts: CutGains, tries: int, halves: int) -> Iterator[_Splits]:
         useful_so_far = (cuts.gains[:, j] > 0).cumsum(axis=1)
         last = (2 * useful_so_far >= useful_so_far[:, -1:]).argmax(axis=1)
         feature = np.full(n_nodes, j)
-        yield _Splits(feature, cuts.goes_right(feature, last), cuts.gains[every, j, last])
+        yield _Splits(feature, cuts.goes_right(feature, last), cuts.gains[nodes, j, last])

@@ -31,8 +31,9 @@ def best_subtrees(tree: Skeleton, gains: Array, sizes: Sequence[int]) -> list[Ar
 
 
 def _combinations(gain: float, left: Array, right: Array) -> Array:
-    """A node's total gain, by the splits under its left child and by the splits in all.
+    """A node's total gain, with a row for each number of splits under its left child.
 
+    There is a column for each number of splits in all, with the node's own, which gains `gain`.
     `left[k]` and `right[k]` are what its children gain with k splits. What cannot occur gains −∞.
     """
     table = np.full((len(left), len(left) + len(right)), -np.inf)

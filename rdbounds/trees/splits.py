@@ -1,4 +1,7 @@
-"""A binary partition into axis-aligned cells, stored with equal subtrees shared."""
+"""A binary partition into axis-aligned cells, stored with equal subtrees shared.
+
+`Tree` explains spans, codings, ranks, subsets and readings.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

@@ -76,6 +76,7 @@ def _document(tree: Splits) -> dict[str, Any]:
 
 
 def _feature_entry(tree: Splits, j: int) -> dict[str, Any]:
+    """Feature j's entry in the file, with whichever of its details the tree has."""
     entry: dict[str, Any] = {"index": j}
     if j in tree.names:
         entry["name"] = tree.names[j]
@@ -188,6 +189,7 @@ def _read_span(given: Any) -> tuple[float, float]:
 
 
 def _read_coding(entry: dict[str, Any]) -> Coding:
+    """A feature's levels and their ranks, from its entry in the file."""
     keys("a feature with levels", entry, ("index", "levels", "ranks"), ("name", "reading"))
     labels = Levels(entry["levels"]).values
     ranks = checks.vector("ranks", entry["ranks"]).tolist()
@@ -197,6 +199,7 @@ def _read_coding(entry: dict[str, Any]) -> Coding:
 
 
 def _read_subsets(entries: Any) -> dict[int, list[int]]:
+    """For each split that has a subset of levels, the ranks that go left."""
     subsets = {}
     for entry in typed("subsets", entries, list):
         keys("a subset", entry, ("split", "left"))
@@ -206,6 +209,7 @@ def _read_subsets(entries: Any) -> dict[int, list[int]]:
 
 
 def _read_gaps(entries: Any) -> dict[int, str]:
+    """For each split that learned where to send missing values, the side that it chose."""
     gaps = {}
     for entry in typed("gaps", entries, list):
         keys("an entry of gaps", entry, ("split", "side"))

@@ -1,6 +1,9 @@
 """SQL that reads a cell of numbers, dates, times or yes/no into the value that the splits see.
 
 Each function gives NULL for a gap, and `UNREADABLE` unless it is sure to agree with `predict`.
+
+A `Cell` stands for one column in the current row. A `Reading` is the tree's record of how that
+column was read when the tree was fitted.
 """
 
 from collections.abc import Iterable
@@ -25,7 +28,7 @@ _MICROSECONDS_A_DAY = 86_400e6
 
 
 def strict_number(cell: Cell) -> Sql:
-    """For a tree that was not fitted to a table, and so has no rule for gaps."""
+    """A plain number, for a tree that was not fitted to a table and so has no rule for gaps."""
     return _or_unreadable(cell, cell.number_from(cell.text))
 
 
@@ -156,6 +159,7 @@ def _field(cell: Cell, text: Sql, *place: int) -> Sql:
 
 
 def _is_gap(cell: Cell, reading: Reading, more: Iterable[str] = ()) -> Sql:
+    """Whether the cell is a word for a missing value: a usual one, the column's own, or `more`."""
     words = [*MISSING, *NO_NUMBER, *NOTHING, *reading.missing, *more]
     return cell.is_among([*words, *map(fold, words)])
 

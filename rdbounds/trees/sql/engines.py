@@ -31,7 +31,7 @@ _RECORD = "this_row"
 
 
 class Engine(ABC):
-    """The ways of a database. The defaults are those that several of them share."""
+    """How one database spells each operation. The defaults are those that several share."""
 
     #: sqlglot's name for the dialect.
     name: str
@@ -78,6 +78,7 @@ class Engine(ABC):
     # Texts
 
     def joined(self, *texts: Any) -> Sql:
+        """The texts one after another, as one text."""
         parts = [exp.convert(text, copy=True) for text in texts]
         return reduce(lambda before, after: exp.DPipe(this=before, expression=after), parts)
 
@@ -110,6 +111,7 @@ class Engine(ABC):
         return exp.Literal.string(regex)
 
     def _finds(self, text: Sql, regex: str) -> Sql:
+        """Whether the regular expression matches somewhere in the text."""
         return exp.RegexpLike(this=text.copy(), expression=self._pattern(regex))
 
     def has_shape(self, text: Sql, *shapes: str) -> Sql:
@@ -118,6 +120,7 @@ class Engine(ABC):
         return self._finds(text, f"^({alternatives})$")
 
     def has_character_outside(self, text: Sql, ranges: Ranges) -> Sql:
+        """Whether the text has a character that lies in none of the ranges."""
         listed = "".join(rf"\x{{{first:x}}}-\x{{{last:x}}}" for first, last in ranges)
         return self._finds(text, f"[^{listed}]")
 
@@ -266,12 +269,14 @@ class DuckDb(Engine):
         """A record passes through lambdas, since a subquery may change the order of the rows."""
 
         def fields(step: Sequence[Named]) -> list[Sql]:
+            """A step's values as the named fields of a record."""
             return [
                 exp.PropertyEQ(this=exp.to_identifier(name), expression=value)
                 for name, value, _ in step
             ]
 
         def mapped(records: Sql, body: Sql) -> Sql:
+            """The list with `body` in place of its one record, to which the body may refer."""
             function = exp.Lambda(this=body, expressions=[exp.to_identifier(_RECORD)], colon=True)
             return exp.Anonymous(this="LIST_TRANSFORM", expressions=[records, function])
 

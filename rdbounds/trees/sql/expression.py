@@ -16,6 +16,7 @@ from rdbounds.trees.sql.syntax import Sql, call, case, has_value, is_null, remar
 
 #: SQLite's parser overflows on CASEs that are nested much more deeply.
 _MOST_NESTED = 8
+#: For each kind of column: the function that reads its cell, and words for the SQL's comment.
 _READERS = {
     "number": (cells.number, "a number"),
     "date": (cells.date, "an ISO date, read as days since 1970"),
@@ -45,7 +46,10 @@ def prediction(tree: Splits, values: Sequence[float], engine: Engine) -> Sql:
 
 
 def _refuse_names_alike(names: dict[int, str], used: Sequence[int], engine: Engine) -> None:
-    """A database that cannot tell two columns apart would read one of them for the other."""
+    """Refuse a used column if the database cannot tell its name from another column's.
+
+    The database would read one of them for the other.
+    """
     sharing: dict[object, list[str]] = {}
     for name in names.values():
         sharing.setdefault(engine.column_key(name), []).append(name)
@@ -95,10 +99,11 @@ class _Rules:
         return case([(exp.and_(*tests), result) for tests, result in whens], otherwise)
 
     def _choices(self, depth: int, first: int, nesting: int) -> Iterator[tuple[list[Sql], Sql]]:
-        """Lists of tests with their results, of which the first that holds wins. The last is empty.
+        """The WHENs for a node, each as a list of tests that must all hold, with its result.
 
-        Each split tests for its smaller side, and its larger side goes on in the same CASE. So the
-        nesting grows with the logarithm of the number of leaves, whatever the tree's depth.
+        The first that holds wins, and the last has no tests. Each split tests for its smaller side,
+        and its larger side goes on in the same CASE. So the nesting grows with the logarithm of the
+        number of leaves, whatever the tree's depth.
         """
         while True:
             left = self.branches[depth, first]

@@ -4,6 +4,11 @@
 written. No database can do all that. So the SQL lists the likely spellings, each with the value
 that `predict` gives it. Any other cell is a new level only if it cannot be a known one in another
 spelling, and is `UNREADABLE` otherwise.
+
+A `Cell` stands for one column in the current row, and a `Reading` is the tree's record of how that
+column was read in the fit. A *tidy* text is single-spaced with A to Z in lower case, which is what
+a database can do. *Folding* is the fuller change of case, spacing and form that `predict` makes.
+*Choices* are the WHENs of a CASE, each a condition with its result.
 """
 
 import math
@@ -68,7 +73,10 @@ def level(cell: Cell, reading: Reading) -> Sql:
 
 
 def _exact_matches(cell: Cell, reading: Reading, known: list[str]) -> Choices:
-    """For a column in which letter case tells levels apart, and only spacing may vary."""
+    """The choices for a column in which letter case tells levels apart, and only spacing may vary.
+
+    `known` has every text that the reading gives a meaning to, as a level or as a gap.
+    """
     gap_words = [*MISSING, *reading.missing]
     by_spaced = _shared_values(reading, _grouped(known, spaced))
     by_number = _shared_values(reading, _spellings_of_numbers(reading, known))
@@ -83,7 +91,10 @@ def _exact_matches(cell: Cell, reading: Reading, known: list[str]) -> Choices:
 
 
 def _loose_matches(cell: Cell, reading: Reading, known: list[str]) -> Choices:
-    """For a column whose levels are matched in any case and spacing, and numbers by value."""
+    """The choices for a column whose levels match in any case and spacing, and numbers by value.
+
+    `known` has every text that the reading gives a meaning to, as a level or as a gap.
+    """
     by_number = _shared_values(reading, _spellings_of_numbers(reading, known))
     ambiguous = {number: value for number, value in by_number.items() if value == UNREADABLE}
     by_text = _shared_values(reading, _spellings_of_texts(known))
@@ -100,7 +111,10 @@ def _loose_matches(cell: Cell, reading: Reading, known: list[str]) -> Choices:
         doubtful_shapes.append("*[0-9]*")
 
     def is_new_anyway(text: str) -> bool:
-        """Thousands of rare levels may share the value of new ones, and need not be listed."""
+        """Whether the text gets the right value without being listed, by passing for a new level.
+
+        Thousands of rare levels may share the value of new ones.
+        """
         has_digit = any(map(str.isdigit, text))
         is_plain = text.isascii() and text.isprintable() and not text.endswith(".")
         return by_text[text] == reading.unseen and is_plain and not (by_number and has_digit)

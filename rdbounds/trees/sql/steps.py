@@ -61,9 +61,11 @@ class Cell:
         self._nickname = "_".join(words)[:_LONGEST_NICKNAME] or "column"
 
     def named_text(self, role: str, value: Sql) -> Sql:
+        """Add a text to the steps, under a name made from its role and the column; refer to it."""
         return self._steps.add(f"{role}_of_{self._nickname}", value, is_text=True)
 
     def named_number(self, role: str, value: Sql, remark: str = "") -> Sql:
+        """As `named_text`, for a number. Any `remark` becomes a comment in the SQL."""
         if remark:
             remarked(value, remark)
         return self._steps.add(f"{role}_of_{self._nickname}", value, is_text=False)
