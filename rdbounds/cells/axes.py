@@ -2,6 +2,10 @@
 
 An axis lists the cells that cuts on one feature, or on one class of identical bits, can make. A
 cell of the lattice takes one cell from each axis.
+
+A *way* is the number of one of the cuts that an axis allows, so a cell and a way together make a
+split. A *point* is one of the smallest things that the axis tells apart: a level, a bin, or a
+number of ones among identical bits. Every axis drops the cells whose mass is under `least_mass`.
 """
 
 import math
@@ -83,6 +87,7 @@ class BitAxis(Axis):
         return binom.pmf(further_ones, free_bits, self.pi)
 
     def children(self) -> Array:
+        """A split fixes one more bit, at 0 in the left child and at 1 in the right."""
         number = np.full((self.zeros.max() + 2, self.ones.max() + 2), NO_CELL)
         number[self.zeros, self.ones] = np.arange(len(self.mass))
         with_zero = number[self.zeros + 1, self.ones]
@@ -112,6 +117,7 @@ class RunAxis(Axis):
         longest_first = np.argsort(start - stop, kind="stable")
         cells = pool_ranges(self.bins.moments, start[longest_first], stop[longest_first])
         permissible = cells.mass >= least_mass * cells.mass[0]
+        # A cell holds the bins from its `start` to its `stop` − 1.
         self.start = start[longest_first[permissible]]
         self.stop = stop[longest_first[permissible]]
         self.rank = self.points - (self.stop - self.start)
@@ -123,6 +129,7 @@ class RunAxis(Axis):
         return _conditional_law(holds, self.bins.moments, self.mass)
 
     def children(self) -> Array:
+        """Way w cuts at the edge after bin w, which must lie inside the cell's run."""
         number = np.full((self.points + 1, self.points + 1), NO_CELL)
         number[self.start, self.stop] = np.arange(len(self.mass))
         cut = np.arange(1, self.points)[:, None]
@@ -145,6 +152,7 @@ class SubsetAxis(Axis):
         self.ways = 2 ** (count - 1) - 1
 
         cells = _subset_moments(self.levels, count)
+        # The set of all levels has the largest number, so reversing the order makes it cell 0.
         self.sets = np.flatnonzero(cells.mass >= least_mass * cells.mass[-1])[::-1]
         self.rank = count - np.bitwise_count(self.sets).astype(int)
         self.mass, self.shift, self.variance = _relative_to_first(cells.take(self.sets))
@@ -181,6 +189,7 @@ class WidthAxis(Axis):
         self.ways = count // 2
 
         fewest_bins = max(math.ceil(least_mass * count), 1)
+        # Cell k is k bins narrower than the whole support.
         self.rank = np.arange(count - fewest_bins + 1)
         self.mass = (count - self.rank) / count
         self.shift = np.zeros(len(self.mass))

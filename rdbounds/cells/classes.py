@@ -1,4 +1,9 @@
-"""Sorting a model's features into kinds, and building trees that carry the features' names."""
+"""Sorting a model's features into kinds, and building trees that carry the features' names.
+
+A bit is a feature with at most two levels. The model sorts its other features into *families*,
+whose members have one law and whose components are multiples of one function. That law and function
+are the family's *shape*. A cell is permissible if it has at least `least_mass`.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -34,7 +39,11 @@ def kinds(model: FullModel, least_mass: float) -> Array:
 
 
 def are_classes(model: FullModel, least_mass: float, groups: list[Array]) -> bool:
-    """Whether each group holds ordered features of one positive kind, with no feature repeated."""
+    """Whether the features in each group may share one part of a certificate.
+
+    They must be ordered, and must all have the same positive number in `kinds`. No feature may
+    occur twice.
+    """
     kind = kinds(model, least_mass)
     members = np.concatenate([np.zeros(0, dtype=int), *groups])
     if len(np.unique(members)) < len(members):
@@ -70,6 +79,7 @@ def tree_on(
 ) -> Tree:
     """A tree with these splits, which carries the names and level codings of the model's features.
 
+    A *coding* gives each level of a feature the rank that the tree's thresholds are compared with.
     `own_codings` may map features to codings that replace the model's. Other keywords go to `Tree`.
     """
     own_codings = own_codings or {}

@@ -1,8 +1,8 @@
 """The best tree on any number of fair bits, under the `ancestor` rule.
 
-The two children of a split are alike, so a best tree cuts one bit at each level. Its risk is then a
-weighted sum of the bits' variances, in which a bit's weight depends only on its level. See "Fair
-bits" in docs/proofs/rarity-program.md.
+A *level* is all the nodes at one depth. The two children of a split are alike, so a best tree cuts
+one bit at each level. Its risk is then a weighted sum of the bits' variances, in which a bit's
+weight depends only on its level. See "Fair bits" in docs/proofs/rarity-program.md.
 """
 
 import math
@@ -65,20 +65,38 @@ def best_order(question: Honest) -> BestOrder:
 
     trees = []
     for count in range(levels + 1):
-        surcharge = weights.surcharge[count]
-        weight = np.append(weights.cut[:count], np.full(len(candidates) - count, 1 + surcharge))
-        # The smallest weights go to the largest variances.
-        order = candidates[np.argsort(np.argsort(weight, kind="stable"))]
-        risk = weight @ variances[order] + never_cut + surcharge * (never_cut + question.sigma2)
-        trees.append(BestOrder(float(risk), order[:count]))
+        trees.append(_best_of_depth(question, count, candidates, never_cut, weights))
 
     least = min(tree.risk for tree in trees)
     shallowest = next(tree for tree in trees if tree.risk <= least * (1 + _TIE))
     return BestOrder(least, shallowest.order)
 
 
+def _best_of_depth(
+    question: Honest, levels: int, candidates: Array, never_cut: float, weights: _Weights
+) -> BestOrder:
+    """The best tree with exactly this many levels.
+
+    `candidates` are the bits that it may cut, strongest first, and `never_cut` is the variance of
+    all the other features.
+    """
+    surcharge = weights.surcharge[levels]
+    of_uncut_bits = np.full(len(candidates) - levels, 1 + surcharge)
+    weight = np.append(weights.cut[:levels], of_uncut_bits)
+    # The smallest weights go to the largest variances.
+    rank_of_weight = np.argsort(np.argsort(weight, kind="stable"))
+    order = candidates[rank_of_weight]
+    from_candidates = weight @ question.model.variances[order]
+    risk = from_candidates + never_cut + surcharge * (never_cut + question.sigma2)
+    return BestOrder(float(risk), order[:levels])
+
+
 def _weights(question: Honest, levels: int, may_go_deeper: bool) -> _Weights:
-    """The weights for up to this many levels. The last also covers deeper trees, if allowed."""
+    """What a unit of variance adds to the risk, in trees of up to this many levels.
+
+    A split's cost is linear in its squared gap and in its children's variances, so it is found for
+    one unit of each. With `may_go_deeper`, the last entry is lowered to cover deeper trees too.
+    """
     mass = 0.5 ** np.arange(levels + 1)
     halves = np.full((2, levels), 0.5)
     noiseless = replace(question, sigma2=0.0)

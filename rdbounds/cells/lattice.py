@@ -3,6 +3,10 @@
 It is a product of axes, with one for each class of identical bits and one for each other feature.
 Its cells are numbered as the entries of an array with a dimension for each axis, so cell 0 is the
 whole space.
+
+An *axis* lists the cells on its own features, and a *way* is the number of one of its cuts. A
+feature's `shape` is its law and its function, apart from a factor. Only a uniform line has a
+`span`.
 """
 
 import math
@@ -80,6 +84,7 @@ class Lattice:
 
     def splits(self, cells: Array, k: int, table: Array) -> Splits:
         """Every split of these cells along axis k, whose `children()` are given as `table`."""
+        # Moving to the next cell on axis k adds `stride` to a cell's number in the lattice.
         stride = math.prod(len(axis.mass) for axis in self.axes[k + 1 :])
         on_axis = cells // stride % len(self.axes[k].mass)
         possible = (table[:, :, on_axis] != NO_CELL).all(axis=0)
@@ -127,12 +132,16 @@ def lattice(question: Question, *, idle: bool, sort: bool = False, bins: int = 0
 
 
 def _needs_continuous_axis(model: FullModel, idle: bool) -> bool:
+    """Whether a continuous feature has an effect, or with `idle` whether there is any at all."""
     continuous = [family for family in model.families() if family.shape.levels is None]
     return any(idle or model.variances[family.index].any() for family in continuous)
 
 
 def _axes(question: Question, idle: bool, sort: bool, bins: int) -> Iterator[Axis | None]:
-    """The axes for the bits and then for the other features. None stands for one too large."""
+    """The axes for the bits and then for the other features, under the options of `lattice`.
+
+    None stands for an axis that would have too many cells.
+    """
     yield from _bit_axes(question, idle)
     model = question.model
     for family in model.families():
@@ -164,7 +173,9 @@ def _bit_axes(question: Question, idle: bool) -> Iterator[Axis | None]:
         yield None
         return
 
-    index, beta, pi = bits.take(np.lexsort((bits.beta, bits.pi, -model.variances[bits.index])))
+    # Sorting by variance, then by π and then by β puts the members of each class side by side.
+    order = np.lexsort((bits.beta, bits.pi, -model.variances[bits.index]))
+    index, beta, pi = bits.take(order)
     opens_class = (np.diff(beta, prepend=np.nan) != 0) | (np.diff(pi, prepend=np.nan) != 0)
     starts = np.flatnonzero(opens_class)
     for start, stop in zip(starts, [*starts[1:], len(index)], strict=False):
@@ -184,5 +195,6 @@ def _bit_axis(question: Question, members: Array, beta: float, pi: float) -> Bit
     counts = np.minimum(len(members) - ones, affordable_zeros).astype(int) + 1
     if counts.sum() > MAX_CELLS:
         return None
-    zeros = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    first_cell = np.cumsum(counts) - counts
+    zeros = np.arange(counts.sum()) - np.repeat(first_cell, counts)
     return BitAxis(members, beta, pi, zeros, np.repeat(ones, counts), question.least_mass)

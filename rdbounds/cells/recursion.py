@@ -2,6 +2,10 @@
 
 A tree's risk is a sum over its leaves and splits, so the best subtree on a cell does not depend on
 the tree above it. See "Exhaustive search" in docs/proofs/floors.md.
+
+The *lattice*, which is called `space` here, numbers all the cells that trees can make, and cell 0
+is the whole space. It has an *axis* for each feature or class of identical bits. A split is known
+by its cell, its axis and its *way*, which numbers the cuts on that axis.
 """
 
 from functools import lru_cache
@@ -48,7 +52,11 @@ class _Best(NamedTuple):
 
 @lru_cache(maxsize=3)
 def searchable(question: Question, idle: bool, sort: bool) -> Lattice | str:
-    """The lattice with these options of `lattice`, or the reason why it cannot be searched."""
+    """The lattice for a question, or the reason why it cannot be searched.
+
+    With `idle`, it includes the features that have no effect. With `sort`, it cuts unordered levels
+    only in the order of their effects.
+    """
     if not sort and all(family.shape.ordered for family in question.model.families()):
         # Sorting changes nothing here, so both options share one cached lattice.
         return searchable(question, idle, True)
@@ -105,6 +113,9 @@ def _split_costs(
 ) -> Array:
     """What each split along axis k costs, together with the best subtrees on its children.
 
+    `best_cost` has each cell's least cost so far, and `table` is the axis's `children()`. All costs
+    are for a unit of the cell's mass.
+
     A split's own cost is never negative and is slow to compute. It is left out where the subtrees
     alone cost no less than the best that is known for the cell.
     """
@@ -140,7 +151,10 @@ def _keep_improvements(best: _Best, k: int, splits: Splits, costs: Array) -> Non
 
 
 def _tree_from_root(best: _Best, groups: list[Array]) -> Solution:
-    """Follow the best splits down from the whole space, and number those that are reached."""
+    """Follow the best splits down from the whole space, and number those that are reached.
+
+    `groups` holds the cells in an order that puts every parent before its children.
+    """
     reached = np.zeros(len(best.cost), dtype=bool)
     reached[0] = True
     split_by_group = []

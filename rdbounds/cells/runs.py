@@ -2,6 +2,9 @@
 
 A partition into runs is a path from the first bin edge to the last, so the cheapest one is a
 shortest path.
+
+Bin k lies between the edges k and k + 1. Bins are `divisible` if a tree may also cut inside them,
+as it may on a continuous feature.
 """
 
 from collections.abc import Iterable
@@ -70,12 +73,14 @@ def _safe_variance(bins: Bins, table: Moments) -> Array:
     tangent at the run's mean. What is left is a parabola in c, whose minimum is explicit. Runs with
     no inner bin get 0.
     """
+    # These are the runs of three bins or more.
     start, stop = np.triu_indices(len(bins) + 1, 3)
     inner = Moments(*(field[start + 1, stop - 1] for field in table))
     inner_error = inner.mass * inner.variance
     centre = table.mean[start, stop]
 
     error = inner_error.copy()
+    # The parabola's slope at the inner bins' mean is twice this.
     pull = np.zeros(len(start))
     for end in (start, stop - 1):
         distance = centre - np.clip(centre, bins.low[end], bins.high[end])

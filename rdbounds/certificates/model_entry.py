@@ -1,4 +1,8 @@
-"""A model and a tree as a certificate states them. See docs/reference/certificate.md."""
+"""A model and a tree as a certificate states them. See docs/reference/certificate.md.
+
+An *entry* is a JSON object of the file. A feature's *shape* is its law and its function, apart from
+a constant factor, so features that share a shape can share an entry.
+"""
 
 import re
 from functools import cache
@@ -79,7 +83,10 @@ def _name_entry(model: Any, j: int) -> Entry:
 
 
 def _term(feature: Any, stated: Entry) -> _Term:
-    """A bit's effect becomes its factor, so that bits of one chance share an entry."""
+    """A feature's factor, with the entry `stated` for its name and shape.
+
+    A bit's effect moves into its factor, so that bits of one chance share an entry.
+    """
     if feature.levels == 2 and stated["effects"][0] == 0:
         factor = getattr(feature, "factor", 1) * stated["effects"][1]
         return _Term(stated | {"effects": [0, 1]}, factor)
@@ -88,7 +95,7 @@ def _term(feature: Any, stated: Entry) -> _Term:
 
 def _shape_entry(shape: Any) -> Entry:
     """The keys that give a shape's law and function."""
-    if shape.span:
+    if shape.span:  # Only a uniform line has a span, which is its support.
         uniform = {"edges": shape.span, "probabilities": [1]}
         return {"marginal": uniform, "polynomial": [shape.offset, shape.slope]}
     if isinstance(shape, Curve):
@@ -106,6 +113,7 @@ def _levels_entry(shape: Any) -> Entry:
     labels = in_order.x.tolist()
     coding = shape.coding()
     if coding:
+        # In cutting order the levels are known only by their ranks, and the file wants labels.
         label_of_rank = dict(zip(coding.ranks, coding.labels, strict=True))
         labels = [label_of_rank[rank] for rank in labels]
     return {

@@ -1,4 +1,10 @@
-"""The proofs of a floor that a certificate can hold, and the published bounds that it cites."""
+"""The proofs of a floor that a certificate can hold, and the published bounds that it cites.
+
+Each method's search finds a `certificate`, which is the numbers from which its floor is computed.
+This module turns those into entries, the JSON objects of docs/reference/certificate.md. In a local
+price, the strong features have *scores*, which make the price vary with x. The others are priced by
+J and G, as in "The interval bound" of docs/proofs/floors.md.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -39,7 +45,11 @@ NO_PROOF = Candidate("none", None)
 def candidates(
     question: Honest | Budget, names: tuple[str, ...] = CHECKABLE
 ) -> Iterator[Candidate]:
-    """A local price that has no scores, and then a search by each named method that applies."""
+    """The proofs that are worth giving to the checker, which are searched for one at a time.
+
+    The first is a local price that has no scores, or NO_PROOF if no local price applies. Each named
+    method that applies then gives one.
+    """
     # The checker's local price leaves out what empty leaves cost, so it is sought without that.
     without_empty = question
     if isinstance(question, Honest) and question.empty_predicts_zero:
@@ -64,6 +74,7 @@ def _constant_price(question: Honest | Budget, scale: float) -> Candidate:
     """The interval bound, or the leaf count, as a local price that has no scores."""
     # The checker needs a price above 0.
     price = max(methods.quick_floor(question).certificate.price, 1e-30 * scale, 1e-250)
+    # For K leaves this is λ/K. An honest tree has no limit on its leaves, so its rate is 0.
     rate = price / question.leaf_limit
     certificate = Certificate(price, step=0, weight=0, weight_step=0, rate=rate, bend=0, classes=())
     return Candidate("local_price", certificate)
@@ -96,7 +107,11 @@ def proof_entry(
 
 
 def _axis_entries(question: Honest | Budget, *, idle: bool) -> list[Entry]:
-    """The axes of the question's cells, with or without the features that have no effect."""
+    """The file's `axes`, which say in what order the features number the cells.
+
+    Each axis is one finite feature or a group of identical bits. The features that have no effect
+    are included only with `idle`.
+    """
     cells: Any = lattice(question, idle=idle)
     return [{"members": axis.members} for axis in cells.axes]
 
@@ -158,7 +173,10 @@ def published_entries(question: Honest | Budget) -> list[Entry]:
 
 
 def _bound_entry(posed: Any, question: Honest) -> Entry:
-    """The item of `published` for one theorem, with the multiplier that proves its value."""
+    """The item of `published` for one theorem, with the multiplier that proves its value.
+
+    `posed` is the theorem's minimisation for this model.
+    """
     best = kkt.solve(posed, posed.log_price(question.n, question.sigma2))
     value = down(posed.scale * best.value, margin=_PUBLISHED_MARGIN)
     return {"theorem": posed.theorem, "value": value, "log_multiplier": best.log_slope}

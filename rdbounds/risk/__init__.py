@@ -1,5 +1,10 @@
 """The question, the cost of a leaf and of a split, and a tree's risk.
 
+`question` defines the costs, and `tree_risk` adds them up over a tree. It takes the moments of the
+tree's cells from `walk` if the model is additive on independent features, from `listing` if every
+combination of levels can be listed, and otherwise from random draws, through `measuring`. See
+docs/proofs/exact-risk.md.
+
 The names that other folders use most are gathered here.
 """
 

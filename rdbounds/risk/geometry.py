@@ -3,6 +3,11 @@
 A feature is *open* at a split if the tree still cuts it there or below. Paths may share a split
 when they agree on the intervals of its open features. They then differ only in their mass, their
 mean and the variance already settled, so the split does the same to each of them.
+
+Throughout, `column` says which feature each split cuts, counted among the features that the tree
+uses. A tree's `layers` group its splits so that parents come before their children. A feature is
+*relative* if it is among the tree's `spans`, which means that its thresholds are fractions of the
+cell's own interval and not values of x.
 """
 
 from typing import NamedTuple
@@ -117,7 +122,11 @@ def _before_rounding(threshold: Array) -> Array:
 
 
 def _as_cut(model: FullModel, tree: Tree, j: int) -> Feature:
-    """Feature j in the coordinates that the tree's thresholds use."""
+    """Feature j in the coordinates that the tree's thresholds use.
+
+    Levels become their ranks in the tree's coding, and a relative feature becomes a line on [0, 1].
+    If the model's feature is not a uniform line on the tree's span, PathDependent is raised.
+    """
     feature = model.feature(j)
     if j in tree.codings:
         recoded = feature.recoded(tree.codings[j])
@@ -146,7 +155,7 @@ def _open_features(tree: Tree, column: Array, n_used: int) -> Array:
 def _moments_of(
     intervals: _Intervals, tree: Tree, column: Array, features: list[Feature]
 ) -> Moments:
-    """The moments of each interval's own component. A split on a subset makes sets of levels."""
+    """Each interval's mass, and the mean and variance on it of its own feature's component."""
     mass, mean, variance = np.zeros((3, len(intervals.low)))
     owner = np.concatenate([column, column, np.arange(len(features))])
     by_owner = np.split(np.argsort(owner, kind="stable"), np.cumsum(np.bincount(owner)))
@@ -154,6 +163,7 @@ def _moments_of(
         mass[own], mean[own], variance[own] = feature.moments(
             intervals.low[own], intervals.high[own]
         )
+    # Where a child holds a set of levels, its moments are pooled from those of the single levels.
     for split, sides in tree.level_sets().items():
         for entry, side in zip((split, len(column) + split), sides, strict=True):
             ranks = np.array(side)
@@ -164,7 +174,11 @@ def _moments_of(
 
 
 def _intervals(tree: Tree, column: Array, relative: Array, is_open: Array) -> _Intervals:
-    """Follow the tree from its root. `relative` marks the features that are cut by fractions."""
+    """The interval of each feature at each split, found by following the tree from its root.
+
+    It raises PathDependent if two paths reach one split with different intervals of an open
+    feature.
+    """
     n_splits = len(column)
     intervals = _Intervals(
         low=np.concatenate([np.zeros(2 * n_splits), np.where(relative, 0, -np.inf)]),
@@ -172,12 +186,14 @@ def _intervals(tree: Tree, column: Array, relative: Array, is_open: Array) -> _I
         at_split=np.full((n_splits + 1, len(relative)), -1, dtype=np.int32),
     )
     intervals.at_split[0] = 2 * n_splits + np.arange(len(relative))
+    # The remainder turns LEAF into the number of the last row, which stands for all leaves.
     every_child = np.concatenate([tree.left, tree.right]) % (n_splits + 1)
     is_shared = np.bincount(every_child, minlength=n_splits + 1) > 1
     is_shared[LEAF] = False
     threshold = exact_thresholds(tree)
 
     for layer in tree.layers:
+        # A box is a row with the number of each feature's interval.
         boxes = intervals.at_split[layer]
         cut_entries = (np.arange(len(layer)), column[layer])
         _divide(intervals, layer, boxes[cut_entries], threshold[layer], relative[column[layer]])
@@ -185,10 +201,10 @@ def _intervals(tree: Tree, column: Array, relative: Array, is_open: Array) -> _I
             boxes[cut_entries] = side * n_splits + layer
             first_visit = (children != LEAF) & (intervals.at_split[children, 0] < 0)
             intervals.at_split[children[first_visit]] = boxes[first_visit]
+            # A shared child keeps the box of the first path to it, and the others must agree.
             shared = children[is_shared[children]]
-            same = _same(
-                intervals, boxes[is_shared[children]], intervals.at_split[shared], relative
-            )
+            by_this_path = boxes[is_shared[children]]
+            same = _same(intervals, by_this_path, intervals.at_split[shared], relative)
             if (is_open[shared] & ~same).any():
                 raise PathDependent
     return intervals

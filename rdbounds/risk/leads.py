@@ -3,6 +3,9 @@
 A *part* is a component or an interaction. Its features' normal scores are divided into cells, and
 a draw that is led to a cell is later weighted by how much likelier that made it. See "A ceiling on
 draws" in docs/proofs/exact-risk.md.
+
+A feature's *score* is the standard normal variable of which the feature is an increasing function.
+The cells of a single component, which are intervals of its score, are called its *steps*.
 """
 
 from functools import cache, reduce
@@ -54,7 +57,7 @@ def component_steps(model: FullModel) -> dict[int, latent.Steps]:
 
 
 def leads_for(model: FullModel, steps: dict[int, latent.Steps]) -> list[Lead]:
-    """A lead for each component in `steps`, and one for each interaction."""
+    """The chance that a draw is led to each cell, for each component and each interaction."""
     parts = []
     for j, table in steps.items():
         parts.append(_Part({j: table.edges}, table.mass, table.mean**2 + table.variance))
@@ -72,7 +75,7 @@ def leads_for(model: FullModel, steps: dict[int, latent.Steps]) -> list[Lead]:
 
 
 def _interaction_parts(model: InteractionModel) -> list[_Part]:
-    """Each interaction on the cells of the model's quadrature grid."""
+    """Each interaction on the cells of the model's quadrature grid, which has a point in each."""
     rules = model.grid.rules
     parts = []
     for term, mean in zip(model.terms, model.grid.means, strict=False):

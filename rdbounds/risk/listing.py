@@ -22,7 +22,11 @@ _MOST_COMBINATIONS = 2**17
 
 
 def listed(model: FullModel, features: Sequence[int]) -> Draws:
-    """Every combination of these finite features' levels, in cutting order, with its chance."""
+    """Every combination of these finite features' levels, as draws whose weights are their chances.
+
+    The last feature varies fastest, and each feature's levels come in the order in which a tree's
+    thresholds see them.
+    """
     levels = []
     chances = []
     for j in features:
@@ -43,11 +47,16 @@ def listed(model: FullModel, features: Sequence[int]) -> Draws:
 
 
 def exact_cells(model: FullModel, tree: Tree) -> Walk | None:
-    """A tree's cells under a model with interactions, or None if the levels cannot be listed."""
+    """The exact mass and moments of f in each node of a tree, under a model with interactions.
+
+    The result is None if the model has no interaction, or if its levels or the tree's leaves are
+    too many to list.
+    """
     features = sorted({*model.active, *tree.features})
     if not model.terms or tree.n_leaves > MAX_LEAVES or not _can_list(model, features):
         return None
     sample = listed(model, features)
+    # This finds the leaf that holds each combination.
     tally = Tally.of(model, tree, sample)
 
     # Pooling moments, unlike summing squares, keeps the digits of a small variance.
@@ -57,6 +66,7 @@ def exact_cells(model: FullModel, tree: Tree) -> Walk | None:
     stops = np.searchsorted(tally.node[order], every_node, "right")
     points = Moments(sample.weight, sample.f, sample.unmet).take(order)
     nodes = pool_ranges(points, starts, stops)
+    # So far only the leaves are filled in. Each split's moments are pooled from its children's.
     for layer in reversed(tally.tree.layers):
         left, right = tally.children[:, layer]
         pooled = pool(nodes.take(left), nodes.take(right))

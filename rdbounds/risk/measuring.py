@@ -1,6 +1,10 @@
 """The three parts of a tree's risk: from exact cells, or from draws with an allowance for error.
 
 See docs/proofs/exact-risk.md.
+
+Here `cells` holds the mass of each node of the tree, with the mean and variance of f in it. A
+*tally* is a model's weighted draws, sorted into the tree's leaves, from which `cells` can be
+estimated.
 """
 
 import math
@@ -34,15 +38,15 @@ class Measurement(NamedTuple):
 
 
 def risk_parts(question: Question, cells: Walk) -> Array:
-    """The bias, the variance and the cost of empty leaves."""
+    """The bias, the variance and the cost of empty leaves, summed over the leaves and splits."""
     leaves = cells.leaves
     terms = question.leaf_terms(leaves.mass, leaves.square, leaves.variance)
-    parts = np.array([leaves.weight @ term for term in terms])
+    bias, variance, empty = (leaves.weight @ term for term in terms)
     split_costs = question.split_cost(
         cells.parents.mass, cells.shares, cells.gap, cells.children.variance
     )
-    parts[2] += cells.parents.weight @ split_costs
-    return parts
+    empty += cells.parents.weight @ split_costs
+    return np.array([bias, variance, empty])
 
 
 def measured_exactly(question: Question, cells: Walk) -> Measurement:
@@ -67,7 +71,8 @@ def measured_on_draws(question: Question, tree: Tree) -> Measurement:
     missed = missed_variance(tally, cells)
     worst_weight = question.weights(cells.leaves.mass).variance.max()
     allowance = _STANDARD_ERRORS * standard_errors + [missed, missed * worst_weight, 0]
-    least_mass = tally.least_masses()[len(tally.tree.left) :].min()
+    n_splits = len(tally.tree.left)
+    least_mass = tally.least_masses()[n_splits:].min()
     return Measurement(cells, parts, allowance, float(least_mass))
 
 
@@ -89,6 +94,7 @@ def _jackknife(question: Question, tally: Tally, cells: Walk) -> tuple[Array, Ar
     unit = float(risk_parts(question, cells).sum() + model.variance) or 1.0
 
     def parts_and_control(some_cells: Walk) -> Array:
+        """The three parts of the risk on these cells, and then their error in Var f."""
         control = 0 if model.terms else some_cells.parents.variance[0] - model.variance
         return np.append(risk_parts(question, some_cells), control) / unit
 
@@ -99,6 +105,7 @@ def _jackknife(question: Question, tally: Tally, cells: Walk) -> tuple[Array, Ar
     spread = replicates - replicates.mean(axis=0)
     spread *= math.sqrt((_JACKKNIFE_GROUPS - 1) / _JACKKNIFE_GROUPS)
 
+    # Each part is regressed on the control, whose true value is 0, and is corrected for its error.
     control_spread = spread[:, -1]
     slopes = control_spread @ spread[:, :-1] / (control_spread @ control_spread or 1.0)
     residuals = spread[:, :-1] - np.outer(control_spread, slopes)

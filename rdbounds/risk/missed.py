@@ -2,7 +2,7 @@
 
 See "What the draws can miss" in docs/proofs/exact-risk.md. A *tally* is a model's weighted draws,
 sorted into the leaves of a tree. `cells` has the mass and the moments of f in each node, as those
-draws estimate them.
+draws estimate them. A split's *fibres* are the lines along its feature through some of its draws.
 """
 
 from functools import lru_cache
@@ -155,6 +155,7 @@ def _rare_combinations(tally: Tally, cells: Walk) -> float:
     if not squared_jumps:
         return 0.0
 
+    # These are the variances that each split's children would have without the correlation.
     independent = walk(model.independent, tally.tree)
     unlinked_variance = independent.children.variance[:, np.argsort(independent.parents.node)]
     is_leaf = cells.children.node == LEAF

@@ -52,7 +52,10 @@ def _sorted_inverse_count(mass: Array, n: int) -> Array:
 
 
 def _binomial_sum(mass: Array, n: int) -> Array:
-    """The terms come by recurrence: through log-gamma they lose all accuracy at large n."""
+    """h = Σ P(N = k)/k, for cells that expect few samples. The negligible far terms are left out.
+
+    The terms come by recurrence, since through log-gamma they lose all accuracy at large n.
+    """
     mean = float(mass.max(initial=0)) * n
     term = empty_chance(mass, n)
     odds = mass / (1 - mass)
@@ -64,7 +67,10 @@ def _binomial_sum(mass: Array, n: int) -> Array:
 
 
 def _factorial_series(mass: Array, n: int) -> Array:
-    """Σ (r−1)! / ((n+1)…(n+r)·ν^r). For nν > 50 its remainder is below 1e-18 of the sum."""
+    """h for cells that expect many samples, as Σ (r−1)! / ((n+1)…(n+r)·ν^r).
+
+    For nν > 50, the remainder of this series is below 1e-18 of the sum.
+    """
     term = 1 / ((n + 1) * mass)
     total = term.copy()
     for r in range(1, 40):

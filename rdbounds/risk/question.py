@@ -2,6 +2,9 @@
 
 A tree's risk is a sum of costs over its leaves and its splits. This module holds the only
 definition of those costs, which docs/proofs/exact-risk.md derives.
+
+For a cell that gets N of the n samples, h is the mean of 1/N, where an empty cell counts as 0. The
+constant κ = 0.4848… is the limit of h for a cell that expects one sample.
 """
 
 import math
@@ -245,7 +248,7 @@ class Honest(Question):
         return self.sigma2
 
     def typical_h(self, price: Array) -> Array:
-        """It is about λ/σ², until h nears its peak."""
+        """About the h of a good leaf at the price λ of rarity, which is min(λ/σ², κ)."""
         return price / np.maximum(self.sigma2, price / KAPPA)
 
 
@@ -265,6 +268,7 @@ class UpTo(Honest):
         return self.smallest
 
     def h(self, mass: Array) -> Array:
+        """At most the h of a permissible cell of this mass, at every size in the range."""
         if not self.min_leaf:
             return np.minimum(super().h(mass), inverse_count(mass, self.smallest))
         if self.smallest == 1:
@@ -273,6 +277,7 @@ class UpTo(Honest):
         return np.minimum(super().h(mass), at_smallest)
 
     def filled_chance(self, mass: Array) -> Array:
+        """At most the chance that a permissible cell has a sample, at every size in the range."""
         if_permissible = -math.expm1(-self.min_leaf * (1 - SLACK))
         at_smallest = np.maximum(filled_chance(mass, self.smallest), if_permissible)
         return np.minimum(super().filled_chance(mass), at_smallest)
@@ -313,6 +318,7 @@ class Priced(Question):
     total: float
 
     def weights(self, mass: Array) -> Weights:
+        """Each leaf's charge, divided by its mass, takes the place of the cost of noise."""
         with np.errstate(over="ignore"):
             charge = self.total / self.leaves / np.maximum(mass, self.least_mass)
         return Weights(np.zeros_like(mass), charge, np.zeros_like(mass))

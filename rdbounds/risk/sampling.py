@@ -1,6 +1,11 @@
 """Weighted noise-free draws from a model. The same model always gives the same draws.
 
 See "A ceiling on draws" in docs/proofs/exact-risk.md.
+
+Each draw starts as a normal *score* for each feature, which is then turned into the feature's
+value. Some draws are *led* to tails and rare levels, and the weights undo that. A component's
+*steps* are intervals of its score on which its moments are known, so that what the draws miss of
+them can be measured.
 """
 
 from functools import lru_cache
@@ -135,25 +140,36 @@ def _sum_of_interactions(model: InteractionModel, columns: Array, weight: Array)
 
 
 def _shortfall(table: latent.Steps, step: Array, component: Array, weight: Array) -> _Shortfall:
-    """Compare a component's drawn values, each in its `step`, with the moments in `table`."""
+    """The variance that a component's draws lack, against the known moments in `table`.
+
+    Each draw has a value of the `component`, a `weight`, and the number of the `step` that holds
+    it. See "A component's tail" in docs/proofs/exact-risk.md.
+    """
     n_steps = len(table.mass)
     known_square = table.mean**2 + table.variance
-    deviation_squared = (component - table.mean[step]) ** 2
-    step_weight = np.bincount(step, weight, n_steps)
     square_sum = np.bincount(step, weight * component**2, n_steps)
 
     hardly_met = np.bincount(step, minlength=n_steps) < _FEW_DRAWS
     anywhere = (table.mass * known_square - square_sum / len(step)).clip(0) @ hardly_met
 
-    divisor = step_weight.clip(1e-300)
-    drawn_variance = np.bincount(step, weight * deviation_squared, n_steps) / divisor
-    drawn_square = square_sum / divisor
-    # The errors are in units of each step's own size, so that fourth powers stay finite.
-    unit = (known_square + drawn_variance).clip(1e-300)
-    influence = weight / step_weight[step] * (deviation_squared - drawn_variance[step]) / unit[step]
-    standard_error = np.sqrt(np.bincount(step, influence**2, n_steps))
-    tolerance = (_MISJUDGED * standard_error + 1e-12) * unit
+    drawn_variance, tolerance = _drawn_variance(table, step, component, weight)
     misjudged = ~hardly_met & (np.abs(table.variance - drawn_variance) > tolerance)
-
+    drawn_square = square_sum / np.bincount(step, weight, n_steps).clip(1e-300)
     missing = np.maximum(table.variance - drawn_variance, known_square - drawn_square).clip(0)
     return _Shortfall(np.where(misjudged, missing, 0.0), float(anywhere))
+
+
+def _drawn_variance(
+    table: latent.Steps, step: Array, component: Array, weight: Array
+) -> tuple[Array, Array]:
+    """The draws' variance in each step, about its known mean, and how far chance can move it."""
+    n_steps = len(table.mass)
+    deviation_squared = (component - table.mean[step]) ** 2
+    step_weight = np.bincount(step, weight, n_steps)
+    variance = np.bincount(step, weight * deviation_squared, n_steps) / step_weight.clip(1e-300)
+
+    # The errors are in units of each step's own size, so that fourth powers stay finite.
+    unit = (table.mean**2 + table.variance + variance).clip(1e-300)
+    influence = weight / step_weight[step] * (deviation_squared - variance[step]) / unit[step]
+    standard_error = np.sqrt(np.bincount(step, influence**2, n_steps))
+    return variance, (_MISJUDGED * standard_error + 1e-12) * unit

@@ -1,4 +1,8 @@
-"""The draws in each node of a tree, and the cells' moments as estimated from them."""
+"""The draws in each node of a tree, and the cells' moments as estimated from them.
+
+The estimates are returned as a `Walk`, which is the record that also holds a tree's exact cells.
+See "A ceiling on draws" in docs/proofs/exact-risk.md.
+"""
 
 import math
 from dataclasses import dataclass
@@ -19,7 +23,11 @@ _CHANCE = 0.00135
 
 
 def ranked(model: FullModel, j: int, coding: Coding | None, column: Array) -> Array:
-    """Values of feature j as the thresholds of a tree with this coding see them."""
+    """Values of feature j, as the numbers that a tree compares with its thresholds.
+
+    The tree's `coding` gives each of the feature's levels a rank, which replaces the level. Without
+    a coding, the values stay as they are.
+    """
     if coding is None:
         return column
     feature = model.feature(j)
@@ -79,10 +87,12 @@ class Tally:
             values = values.astype(np.float32).astype(float)
         node = n_splits + tree.route(values)
 
+        # Going down the tree, each child that is a leaf gets the number of its node.
         children = np.array([tree.left, tree.right])
         first_leaf = np.zeros(2 * n_splits + 1, dtype=int)
         for layer in tree.layers:
-            starts = first_leaf[layer] + np.outer([0, 1], tree.leaf_counts[tree.left[layer]])
+            leaves_on_left = tree.leaf_counts[tree.left[layer]]
+            starts = first_leaf[layer] + np.outer([0, 1], leaves_on_left)
             below = np.where(children[:, layer] == LEAF, n_splits + starts, children[:, layer])
             children[:, layer] = below
             first_leaf[below] = starts
@@ -109,6 +119,7 @@ class Tally:
         sums = _Sums(*self._sums)
         margin = np.sqrt(2 * math.log(len(sums.draws) / _CHANCE) * sums.weight_squared)
         least = (sums.weight - margin) / sums.draws[0]
+        # The root's mass is known to be 1.
         return np.append(1.0, least[1:].clip(0))
 
     def means(self) -> Array:
@@ -123,6 +134,7 @@ class Tally:
         mass = np.where(sums.draws > 0, sums.weight.clip(1e-300), 1) / sums.weight[0]
         divisor = np.maximum(sums.weight, 1e-300)
         mean = sums.first / divisor
+        # For weighted draws, this is the divisor that makes a variance unbiased.
         freedom = sums.weight - sums.weight_squared / divisor
         variance = (sums.second - sums.first * mean).clip(0) / np.maximum(freedom, 1e-300)
 

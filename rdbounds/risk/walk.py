@@ -2,6 +2,10 @@
 
 Cells that share a split and a mass are taken together as a group, so a tree with a billion leaves
 can be walked in a few thousand steps. See "Computation" in docs/proofs/exact-risk.md.
+
+A split is *shared* if several paths lead to it. `splits` says what each split does to any cell that
+reaches it. A cell's *settled* variance is that of the features which the tree does not cut again,
+there or below. The tree's `layers` group its splits so that parents come before their children.
 """
 
 from typing import NamedTuple
@@ -52,7 +56,10 @@ class Walk(NamedTuple):
 
 
 def walk(model: FullModel, tree: Tree) -> Walk:
-    """The tree's cells. Shared splits are copied apart if the model tells their paths apart."""
+    """The mass and the moments of f for all of a tree's nodes.
+
+    Shared splits are copied apart if the model tells their paths apart.
+    """
     if tree.n_features != model.d:
         raise InputError(
             "tree", f"must have as many features as the model ({model.d}); got {tree.n_features}"
@@ -136,6 +143,7 @@ def _children_of(cells: Nodes, tree: Tree, splits: Geometry) -> Nodes:
 
 
 def _join(groups: list[Nodes]) -> Nodes:
+    """These groups in one record."""
     return Nodes(*(np.concatenate(field, axis=-1) for field in zip(*groups, strict=True)))
 
 
