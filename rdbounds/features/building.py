@@ -83,7 +83,11 @@ def _is_keyed_by_level(effects: Any, table: Levels, name: str) -> bool:
 
 
 def _from_table(phi: Any, table: Levels, name: str) -> Feature:
-    """The levels in increasing order of their codes, labelled if a tree cannot just cut at x."""
+    """The feature whose law is a table of levels, with those in increasing order of x.
+
+    A text level's x is its position in the table. The feature keeps the levels' labels if they are
+    text or unordered, since a tree cannot then simply cut at a value of x.
+    """
     effect = level_effects(phi, table, name)
     x = table.codes
     order = np.argsort(x)

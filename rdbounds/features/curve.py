@@ -1,4 +1,7 @@
-"""Continuous features whose component can only be called, so that quadrature gives its moments."""
+"""Continuous features whose component can only be called, so that quadrature gives its moments.
+
+A *position* is the log-odds of a value of x, and a *panel* is an interval of positions.
+"""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -39,6 +42,10 @@ class Curve(Feature):
         self._bins: dict[int, Bins] = {}
 
     def moments(self, low: Array, high: Array) -> Moments:
+        """The moments of φ on each interval low < x ≤ high, with any variance in doubt added.
+
+        The panels are cut at the intervals' ends, integrated again, and pooled.
+        """
         panels = self._panels
         cuts, index = np.unique(np.concatenate([low, high]), return_inverse=True)
         positions = self._positions(cuts)

@@ -1,6 +1,10 @@
 """Dividing a continuous feature into bins, with the range and least slope of φ in each.
 
 Floors rest on these ranges and slopes, so each is given a margin on the safe side.
+
+Cuts are chosen as *positions*, which are log-odds. A *panel* is an interval of positions on which φ
+was integrated. In `values`, each panel has a row, with φ at its ends and at its quadrature nodes.
+`starts` has the first panel of each bin.
 """
 
 import numpy as np
@@ -68,19 +72,26 @@ def _smooth_positions(panels: CurvePanels, count: int) -> Array:
 
 
 def _body_positions(panels: CurvePanels, count: int) -> Array:
-    """Cuts at equal steps of a blend: one part mass, and two parts the best quantiser's spacing."""
+    """The positions of the cuts for `count` bins, leaving aside jumps and heavy tails.
+
+    The cuts are spread one part by mass, and two parts by how densely the partition with the least
+    squared error would cut. On a panel, that goes with the cube root of mass times variance.
+    """
     edges = panels.edges
     mass, _, variance = panels.moments
-    pace = np.cbrt(mass * variance)
+    best_density = np.cbrt(mass * variance)
     beyond_50_halvings = np.abs(edges[:-1] + edges[1:]) > 100 * np.log(2)
-    pace[beyond_50_halvings] = 0
-    progress = np.cumsum(mass + 2 * pace / (pace.sum() or 1.0))
+    best_density[beyond_50_halvings] = 0
+    progress = np.cumsum(mass + 2 * best_density / (best_density.sum() or 1.0))
     targets = np.arange(1, count) / count * progress[-1]
     return np.interp(targets, progress[:-1], edges[1:-1])
 
 
 def _tail_positions(panels: CurvePanels, first: float, last: float) -> Array:
-    """Cuts below `first` and above `last`, each leaving about a third of the tail before it."""
+    """Further cuts below `first` and above `last`, for as long as the tail beyond them is heavy.
+
+    Each cuts off about a third of the mass that the one before it did.
+    """
     parts = panels.moments
     mean, variance = pool_all(parts)
     spread = parts.mass * (parts.variance + (parts.mean - mean) ** 2)
@@ -112,13 +123,15 @@ def _least_slopes(values: Array, mass: Array, starts: Array, deviation: float) -
     """
     secants = np.diff(values) / (np.maximum(mass, 1e-300)[:, None] * np.diff([0, *NODES, 1]))
     margin = 0.25 * np.ptp(secants, axis=1)
-    # The secants of a sliver are rounding noise, unless φ jumps in it.
+    # A panel that is tiny and flat is passed over, since its secants are rounding noise.
     mass_of_bin = np.repeat(np.add.reduceat(mass, starts), np.diff(starts, append=len(mass)))
     flat = np.ptp(values, axis=1) <= 1e-11 * (np.abs(values).max(axis=1) + deviation)
-    sliver = flat & (mass < 1e-6 * mass_of_bin)
-    least = np.minimum.reduceat(np.where(sliver, np.inf, secants.min(axis=1) - margin), starts)
-    greatest = np.maximum.reduceat(np.where(sliver, -np.inf, secants.max(axis=1) + margin), starts)
+    is_noise = flat & (mass < 1e-6 * mass_of_bin)
+    least = np.minimum.reduceat(np.where(is_noise, np.inf, secants.min(axis=1) - margin), starts)
+    greatest = np.maximum.reduceat(
+        np.where(is_noise, -np.inf, secants.max(axis=1) + margin), starts
+    )
     slope = np.where(least > 0, least, np.minimum(greatest, 0))
     slope[[0, -1]] = 0
-    slope[np.logical_and.reduceat(sliver, starts)] = 0
+    slope[np.logical_and.reduceat(is_noise, starts)] = 0
     return slope

@@ -1,6 +1,7 @@
 """Integrating a component φ of a continuous feature, or refusing it if too much is in doubt.
 
-docs/reference/laws.md gives the limits. Panels and positions are as in `laws.quadrature`.
+docs/reference/laws.md gives the limits. A *position* is the log-odds of a value of x, and a *panel*
+is an interval of positions. A panel has *settled* when halving it no longer changes its integral.
 """
 
 from collections.abc import Callable
@@ -48,25 +49,28 @@ def integrate_curve(
     """Integrate φ. It is smooth away from the `knots`; without them, it is scanned for bends."""
     _require_tails(law)
     evaluate = partial(call, phi, name=name)
-    look = partial(probe, phi, name=name)
+    probe_phi = partial(probe, phi, name=name)
     # A φ that fails in the body is reported there, and not at some point far out in a tail.
     evaluate(law.at(np.array([-1.0, 1.0])))
-    quadrature = plan_quadrature(law, evaluate, look)
+    quadrature = plan_quadrature(law, evaluate, probe_phi)
 
-    bends = scan(law, look, quadrature.rough_variance) if knots is None else law.position(knots)
+    bends = (
+        scan(law, probe_phi, quadrature.rough_variance) if knots is None else law.position(knots)
+    )
     if is_histogram(law.marginal):
         steps = law.loc + law.scale * bin_edges(generic(law.marginal))
         bends = np.append(bends, law.position(steps))
     edges = np.union1d(quadrature.edges, within_reach(quadrature, quadrature.edges, bends))
-    refined = refine(quadrature, edges, 1e-12, _MAX_PANELS)
+    refined = refine(quadrature, edges, tolerance=1e-12, most=_MAX_PANELS)
     edges = refined.edges
     moments, values = integrate_with_ends(quadrature, edges)
     _, variance = pool_all(moments)
     tail_doubts = np.array([tail.doubt for tail in quadrature.tails])
     _require_convergence(name, variance, tail_doubts, refined)
 
-    jumps = find_jumps(law, look, edges[1:-1], values[1:-1], _LEAST_JUMP * variance**0.5)
+    jumps = find_jumps(law, probe_phi, edges[1:-1], values[1:-1], _LEAST_JUMP * variance**0.5)
     if len(jumps.position):
+        # Each jump replaces the edges that crowd around it. The median, at 0, stays an edge.
         edges = np.union1d(edges[jumps.apart(edges)], np.append(jumps.position, 0))
         moments, _ = integrate_with_ends(quadrature, edges)
     # A located jump leaves no doubt. Near a pole, each halving finds only part of what is missing.
@@ -101,9 +105,10 @@ def _require_convergence(name: str, variance: float, tail_doubts: Array, refined
 
 
 def within_reach(quadrature: Quadrature, edges: Array, z: Array) -> Array:
-    """Move in any position beyond the last finite edge of a tail that matters.
+    """The positions `z`, with any beyond the last finite edge of a tail that matters moved to it.
 
-    The outermost panel of such a tail is then never cut, so it stays whole in one leaf.
+    A tail matters if φ is continued there as a power, or has variance in doubt. Its outermost panel
+    is then never cut, so it stays whole in one leaf.
     """
     lower, upper = quadrature.tails
     least = edges[1] if lower.growth or lower.doubt else -np.inf

@@ -110,7 +110,10 @@ def cell_count(features: Iterable[Feature]) -> float:
 
 
 def _side_count(feature: Feature) -> float:
-    """The number of runs of ordered levels, or of nonempty sets of unordered ones."""
+    """How many different sides a cell can have in this feature.
+
+    They are the runs of its levels if those are ordered, and otherwise all the nonempty sets.
+    """
     size = feature.levels or math.inf
     if feature.ordered:
         return size * (size + 1) / 2

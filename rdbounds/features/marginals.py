@@ -105,11 +105,13 @@ def distribution(marginal: Any, name: str = "marginal") -> Any:
         with scipy_laws.quietly():
             low, high = marginal.support()
         given = [] if scipy_laws.is_newer(marginal) else scipy_laws.parameters(marginal).items()
-        placed = all(np.isfinite(value).all() for key, value in given if key in ("loc", "scale"))
+        has_finite_loc_and_scale = all(
+            np.isfinite(value).all() for key, value in given if key in ("loc", "scale")
+        )
     except (AttributeError, TypeError, ValueError):
         rule = "must be a frozen scipy.stats distribution, such as scipy.stats.norm()"
         raise InputError(name, f"{rule}; got {marginal!r}") from None
-    if not (np.ndim(low) == np.ndim(high) == 0 and low <= high and placed):
+    if not (np.ndim(low) == np.ndim(high) == 0 and low <= high and has_finite_loc_and_scale):
         raise InputError(name, f"must have valid, scalar parameters; got {describe(marginal)}")
     return marginal
 
@@ -176,9 +178,10 @@ def bin_edges(law: Any) -> Array:
 
 
 def _density_steps(law: Any, grid: Array) -> Array:
-    """The first float after each step of a histogram's density, by narrowing the grid's gaps.
+    """The first float after each step of a histogram's density.
 
-    A gap holds a step if the density differs at its ends, or the distribution function bends in it.
+    Each interval of the grid is narrowed for as long as it may hold a step, which is while the
+    density differs at its ends or the distribution function bends in it.
     """
     low = grid[:-1]
     high = grid[1:]

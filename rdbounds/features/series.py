@@ -2,6 +2,10 @@
 
 Levels are listed outward from a central one until neither they nor φ matter. A tail that is still
 left is summed over stretches that double in length, and then continued as a geometric series.
+
+A level's *spread* is its probability times the squared distance of φ from the mean. A level is
+*faint* if its probability is negligible. `goes_on` says whether the support continues below the
+listed levels, and whether it continues above them.
 """
 
 import math
@@ -42,6 +46,7 @@ class _Series:
     centre: float
 
     def probe(self, k: Array) -> Array:
+        """φ at the levels k + loc, with NaN where it fails."""
         return probe(self.phi, k + self.loc, self.name)
 
 
@@ -51,7 +56,7 @@ class _Listed(NamedTuple):
     mean: float
     variance: float
     #: The largest distance of φ from the mean.
-    largest_gap: float
+    largest_distance: float
 
 
 def series_feature(phi: Callable[[Array], Any], marginal: Any, name: str) -> Discrete:
@@ -156,10 +161,10 @@ def _tail(series: _Series, listed: _Listed, last: float) -> Moments | None:
     starts = distance * 2.0 ** np.arange(_DOUBLINGS)[:, None]
     k = np.round(series.centre + starts * (3 + _NODES) / 2)
     mass = np.nan_to_num(series.unshifted.pmf(k)) * np.abs(starts) * _WEIGHTS / 2
-    gap = np.zeros(k.shape)
-    gap[mass > 0] = series.probe(k[mass > 0]) - listed.mean
-    # sums[p, i] is Σ mass·gap^p over doubling i. Only those before an overflow are used.
-    sums = np.array([(mass * gap**power).sum(axis=1) for power in range(3)])
+    deviation = np.zeros(k.shape)
+    deviation[mass > 0] = series.probe(k[mass > 0]) - listed.mean
+    # sums[p, i] is Σ mass·deviation^p over doubling i. Only those before an overflow are used.
+    sums = np.array([(mass * deviation**power).sum(axis=1) for power in range(3)])
     usable = int(np.logical_and.accumulate(np.isfinite(sums[2])).sum())
     if usable < 3 and mass.sum() > _NEGLIGIBLE:
         raise not_convergent(series.name)
@@ -169,7 +174,7 @@ def _tail(series: _Series, listed: _Listed, last: float) -> Moments | None:
     if total[2] <= 1e-20 * listed.variance and total[0] < 1e-20:
         return None
     still_matters = sums[2, -1] > 1e-15 * listed.variance
-    if still_matters and np.abs(gap[usable - 1]).max() > 1.01 * listed.largest_gap:
+    if still_matters and np.abs(deviation[usable - 1]).max() > 1.01 * listed.largest_distance:
         total += _geometric_remainder(sums, listed.variance + total[2], series.name)
     shift = total[1] / total[0]
     variance = max(total[2] / total[0] - shift**2, 0)

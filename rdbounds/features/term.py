@@ -2,6 +2,11 @@
 
 The moments come from a product grid, which a coarser grid and random draws then check. See
 "What the draws can miss" in docs/proofs/exact-risk.md for the tails and the spikes.
+
+The *parts* are the terms, followed by the components of the features that they use. Each feature
+has a quadrature *rule*, whose points are its *nodes*, and the grid is every combination of nodes.
+Nodes are placed by their normal *score*, which is the standard normal value of the same quantile. A
+*doubt* is an estimate of a numerical error.
 """
 
 import math
@@ -79,26 +84,35 @@ def rule(feature: Feature, count: int, reach: float, shift: float) -> Rule:
     The nodes are closest in the middle, and `shift` moves them by that many half spacings.
     """
     if isinstance(feature, Discrete):
-        table = latent.steps(feature, len(feature.x))
-        least_mass = latent.density(np.array(reach + 1)) if feature.numerical else 0.0
-        kept = np.flatnonzero(table.mass > least_mass)
-        x = feature.x[kept]
-        weight = table.mass[kept]
-        inner_edges = table.edges[kept[1:]]
-        rarity = -np.log([np.cumsum(weight), np.cumsum(weight[::-1])[::-1]])
-        levels_dropped = np.array([kept[0] > 0, kept[-1] < len(table.mass) - 1])
-        goes_on = levels_dropped | np.isinf(feature.bins(len(feature.x)).low[[0, -1]])
-        rarity[~goes_on] = 0
-    else:
-        even = (np.arange(1, 2 * count) + shift) / count - 1
-        nodes_and_edges = 2 * np.sinh(math.asinh(reach / 2) * even)
-        score = nodes_and_edges[::2]
-        x = latent.value_at(feature, score)
-        weight = latent.density(score) * np.hypot(score, 2)
-        inner_edges = nodes_and_edges[1::2]
-        rarity = -log_ndtr([score, -score])
-    edges = np.concatenate([[-np.inf], inner_edges, [np.inf]])
-    return Rule(x, weight / weight.sum(), edges, rarity)
+        return _rule_on_levels(feature, reach)
+
+    even = (np.arange(1, 2 * count) + shift) / count - 1
+    nodes_and_edges = 2 * np.sinh(math.asinh(reach / 2) * even)
+    score = nodes_and_edges[::2]
+    # The spacing of the nodes is in proportion to √(score² + 4).
+    weight = latent.density(score) * np.hypot(score, 2)
+    return Rule(
+        x=latent.value_at(feature, score),
+        weight=weight / weight.sum(),
+        edges=np.concatenate([[-np.inf], nodes_and_edges[1::2], [np.inf]]),
+        rarity=-log_ndtr([score, -score]),
+    )
+
+
+def _rule_on_levels(feature: Discrete, reach: float) -> Rule:
+    """A node at each level. A truncated series loses the levels that are too rare for `reach`."""
+    table = latent.steps(feature, len(feature.x))
+    least_mass = latent.density(np.array(reach + 1)) if feature.numerical else 0.0
+    kept = np.flatnonzero(table.mass > least_mass)
+    weight = table.mass[kept]
+
+    rarity = -np.log([np.cumsum(weight), np.cumsum(weight[::-1])[::-1]])
+    levels_dropped = np.array([kept[0] > 0, kept[-1] < len(table.mass) - 1])
+    holds_a_tail = np.isinf(feature.bins(len(feature.x)).low[[0, -1]])
+    rarity[~(levels_dropped | holds_a_tail)] = 0
+
+    edges = np.concatenate([[-np.inf], table.edges[kept[1:]], [np.inf]])
+    return Rule(feature.x[kept], weight / weight.sum(), edges, rarity)
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,6 +205,7 @@ def _not_convergent(part: Term) -> InputError:
 def _node_counts(terms: Sequence[Term], features: Mapping[int, Feature]) -> dict[int, int]:
     """The nodes that each continuous feature can have, so that no term's grid is too large."""
     counts = dict.fromkeys(features, _MOST_NODES)
+    # A continuous feature counts as having one level here.
     levels = {j: len(rule(feature, 1, latent.REACH, 0).x) for j, feature in features.items()}
     for term in terms:
         n_continuous = sum(not features[j].levels for j in term.features)
@@ -320,7 +335,11 @@ def _continued(square: Array, rarity: Array, negligible: float) -> float:
 
 
 def _added_tail(of_terms: list[dict[int, float]], of_components: list[dict[int, float]]) -> float:
-    """What the terms' tails add to the components' own, if those of a feature move together."""
+    """The variance that the terms' tails add to that of the components' tails.
+
+    Each part is given by its tail variance in each of its features. All the tails in one feature
+    are taken to be perfectly correlated, which is the worst case.
+    """
     total = 0.0
     for component in of_components:
         for j, own in component.items():

@@ -65,4 +65,5 @@ class Axis:
 
 
 def _least_gap(end: float) -> float:
+    """How far x must stay from this end of the support for their distance to keep some digits."""
     return max(1e-13 * abs(end), 1e-290)

@@ -1,7 +1,8 @@
 """The log density of u, interpolated by a Chebyshev series on each of some panels.
 
-Panels are halved until the series fits. `density_axis` defines u, and `density_table` turns the
-panels into probabilities and quantiles.
+u is x after the change of variable of `density_axis`, which stretches the support over all real
+numbers. Panels are halved until the series fits, and `density_table` then turns them into
+probabilities and quantiles. A *bulk* is a place where the law has much of its mass.
 """
 
 import math
@@ -59,10 +60,12 @@ def settled_panels(
     """
 
     def log_density(u: Array) -> Array:
+        """The log density of u, which is `EMPTY` where scipy's is lower or is not finite."""
         logs = logpdf(axis.x(u).ravel()).reshape(u.shape) + axis.log_stretch(u)
         return np.where(np.isfinite(logs), np.maximum(logs, EMPTY), EMPTY)
 
     def evaluated(start: Array, width: Array) -> Panels:
+        """These intervals as panels, with the log density at their Chebyshev points."""
         points = start[:, None] + width[:, None] * (_POINTS + 1) / 2
         return Panels(start, width, log_density(points))
 
@@ -84,6 +87,7 @@ def settled_panels(
 
 
 def _in_order(first: Panels, second: Panels) -> Panels:
+    """The panels of both sets, in increasing order."""
     both = Panels(*map(np.concatenate, zip(first, second, strict=True)))
     return both.take(np.argsort(both.start))
 

@@ -2,7 +2,8 @@
 
 The log density is interpolated on panels (see `density_panels`), which are then cut into narrow
 strips. On each strip the log density is taken to be straight, so the table's probabilities and
-quantiles are exact inverses of each other.
+quantiles are exact inverses of each other. Panels and strips are intervals of u, which is x after
+the change of variable of `density_axis`.
 """
 
 import math
@@ -170,14 +171,20 @@ def _beyond_the_panels(panels: Panels) -> tuple[Array, Array]:
 def _smallest_accurate_tail(
     panels: Panels, quality: Quality, step: int, has_end: bool, rarity: float
 ) -> float:
-    """The smallest accurate tail probability: on the lower side if `step` is 1, else the upper."""
+    """The smallest tail probability that the table gives to within `TAIL_ACCURACY`.
+
+    It is for the lower side if `step` is 1, and for the upper if it is −1. `has_end` says whether
+    the support is finite on that side, and the panels stop at a tail of exp(−rarity).
+    """
     unsettled = (quality.roughness > 1e-7) & ~quality.noisy
     error = np.where(unsettled, quality.error, 0.0)[::step]
     mass = quality.mass[::step]
-    needed = np.cumsum(error) / TAIL_ACCURACY
+    least_accurate_mass = np.cumsum(error) / TAIL_ACCURACY
     outside = np.cumsum(mass) - mass
-    inaccurate = (needed > outside) & (outside < 0.01)
-    smallest = max(needed[inaccurate].max(initial=0), math.exp(-rarity) / TAIL_ACCURACY)
+    inaccurate = (least_accurate_mass > outside) & (outside < 0.01)
+    smallest = max(
+        least_accurate_mass[inaccurate].max(initial=0), math.exp(-rarity) / TAIL_ACCURACY
+    )
 
     # A faint density that stops dead where the support goes on has been lost to scipy's rounding.
     logs = panels.logs.ravel()[::step]

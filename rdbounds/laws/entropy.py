@@ -62,13 +62,14 @@ def _integral(standard: Standard) -> tuple[float, float]:
         return standard.table.entropy, standard.table.entropy_error
 
     def surprise(x: Array) -> Array:
+        """−log density at each x, or NaN where that is not finite."""
         values = -standard.logpdf(x)
         return np.where(np.isfinite(values), values, np.nan)
 
     _require_matching_density(standard.quantile[0], surprise)
     # The density is 0 or infinite only at single points, where any value will do.
     quadrature = plan_quadrature(Law(standard), lambda x: np.nan_to_num(surprise(x)), surprise)
-    refined = refine(quadrature, quadrature.edges, 1e-11, 5000, least_variance=1.0)
+    refined = refine(quadrature, quadrature.edges, tolerance=1e-11, most=5000, least_variance=1.0)
     panels, _ = quadrature.integrate(refined.edges[:-1], refined.edges[1:])
     mean, _ = pool_all(panels)
     return mean, 4 * refined.mean_error

@@ -1,4 +1,7 @@
-"""Finding the spikes and jumps of a function φ. `probe` is φ with NaN where it fails."""
+"""Finding the spikes and jumps of a function φ. `probe` is φ with NaN where it fails.
+
+A *position* is the log-odds of a value of x, and a *panel* is an interval of positions.
+"""
 
 from typing import NamedTuple
 

@@ -96,7 +96,11 @@ def refusal(marginal: Any, cause: str) -> InputError:
 
 
 def _reach(rungs: Array, end: float) -> float:
-    """The halvings of the last rung before the first that floats confuse with the support's end."""
+    """For how many halvings a tail is accurate, once the law is shifted and scaled.
+
+    `rungs` are the tail's accurate quantiles at `HALVINGS`. They count up to the first that floats
+    cannot tell from this `end` of the support.
+    """
     least_gap = 1e-11 * abs(end) if math.isfinite(end) else 0
     distinct = np.abs(rungs - end) >= least_gap
     count = int(np.logical_and.accumulate(distinct).sum())

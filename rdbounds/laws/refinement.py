@@ -1,4 +1,8 @@
-"""Halving the panels of a quadrature until they settle, which finds jumps, kinks and poles."""
+"""Halving the panels of a quadrature until they settle, which finds jumps, kinks and poles.
+
+A *panel* is an interval of x, given by the log-odds of its two edges. Its *spread* is its part of
+the whole variance of φ.
+"""
 
 from typing import NamedTuple
 
@@ -59,14 +63,14 @@ def refine(
         # The variance is estimated afresh each time, as the first panels can all miss a peak.
         spread = halved.mass * (halved.variance + (halved.mean - centre) ** 2)
         variance = max(settled_variance + spread.sum(), least_variance)
-        error, shift = _errors(trial, np.sqrt(variance))
+        variance_error, error_of_mean = _errors(trial, np.sqrt(variance))
 
-        rough = error > tolerance * variance
+        rough = variance_error > tolerance * variance
         stuck = rough & ((high - low < _NARROWEST) | (len(edges) + rough.sum() > most))
-        unsettled.append([middle[stuck], error[stuck]])
+        unsettled.append([middle[stuck], variance_error[stuck]])
         split = rough & ~stuck
         settled_variance += spread[~split].sum()
-        mean_error += trial.whole.mass[~split] @ shift[~split]
+        mean_error += trial.whole.mass[~split] @ error_of_mean[~split]
 
         edges = np.union1d(edges, middle[split])
         low = np.append(low[split], middle[split])

@@ -26,6 +26,7 @@ def quietly() -> Iterator[list[warnings.WarningMessage]]:
 
 
 def is_newer(marginal: Any) -> bool:
+    """Whether the distribution is of the newer kind, such as `Normal()`."""
     return hasattr(marginal, "iccdf")
 
 

@@ -2,7 +2,8 @@
 
 They are scipy's own where those pass the checks of docs/reference/laws.md, and otherwise come
 from a table of the density. How far out a tail lies is counted in *halvings*: a tail of
-probability 2^−k lies k halvings out.
+probability 2^−k lies k halvings out. A law's *rungs* are its quantiles at a ladder of such tails,
+as far out as they are accurate.
 """
 
 import re
@@ -79,6 +80,7 @@ def standard_law(marginal: Any, shapes: dict[str, float]) -> Standard:
 
 
 def _rung_count(law: Standard) -> int:
+    """How many accurate quantiles the law has in both tails. More means that it reaches further."""
     return sum(map(len, law.rungs))
 
 

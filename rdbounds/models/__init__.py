@@ -1,6 +1,10 @@
 """Models, profiles of coefficients and the model file. They check input and solve nothing.
 
 The names that other folders use most are gathered here.
+
+In this folder, a *shape* is a law with a function on it, and a *family* is the features whose
+components are multiples of one shape's. A model's *terms* are its interactions. A text level's
+*code* is its position in its table, and that number stands for it in rows of features.
 """
 
 from rdbounds.models.additive import AdditiveModel

@@ -71,6 +71,7 @@ def _check_entries(matrix: Array) -> None:
         return f"row {i + 1}, column {j + 1} is {matrix[i, j]:.10g}"
 
     def require(rule: str, broken: Array) -> None:
+        """Refuse the matrix, naming the first entry that breaks this rule, if any does."""
         if broken.any():
             raise InputError(_NAME, f"{rule}; {entry(*np.argwhere(broken)[0])}")
 

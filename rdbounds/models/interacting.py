@@ -114,6 +114,7 @@ class InteractionModel(AdditiveModel):
             raise InputError(
                 "interactions", f"must join at most {MAX_JOINED} features; got {len(self.joined)}"
             )
+        #: The terms' means and variances, from a grid of their features' values.
         self.grid = integrated(
             self.terms, {j: self.feature(j) for j in self.joined}, float(self.variances.sum())
         )
@@ -170,6 +171,7 @@ class InteractionModel(AdditiveModel):
         chosen = [self.feature(j) for j in islice(features, MAX_ORDER + 1)]
         if len(chosen) > MAX_ORDER:
             return False
+        # The work is about the number of cells, times the number of ways to split the root.
         first_splits = 0
         for feature in chosen:
             if feature.numerical or not feature.levels or feature.levels > _MAX_LEVELS:
@@ -203,7 +205,11 @@ def _checked_list(interactions: Any) -> tuple[Interaction, ...]:
 
 
 def _checked(phi: Any, laws: list[Any], name: str) -> Any:
-    """The function or the coefficient as it is, or the table as an array in order of codes."""
+    """An interaction's `phi`, checked against its features' laws.
+
+    A function or a coefficient stays as it is. A table becomes an array, with the levels on each
+    axis in increasing order, and text levels in the order of their own table.
+    """
     if isinstance(phi, float) and any(isinstance(law, Levels) and law.is_text for law in laws):
         raise InputError(name, "cannot multiply text levels; give a table of effects")
     if callable(phi) or isinstance(phi, float):

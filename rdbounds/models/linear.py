@@ -229,6 +229,7 @@ def _describe(law: Any) -> str:
 
 def _distinct(laws: Any) -> tuple[list[Any], Array]:
     """The distinct laws, and which of them each feature has."""
+    # Laws are told apart as objects, and numbered as they are first met.
     seen: dict[int, int] = {}
     law_of = np.array([seen.setdefault(id(law), len(seen)) for law in laws])
     _, first_uses = np.unique(law_of, return_index=True)

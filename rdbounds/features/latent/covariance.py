@@ -1,6 +1,10 @@
 """The variance of a sum of components whose features are joined by a Gaussian copula.
 
 This follows "Var f" in docs/proofs/copula.md. A *doubt* is an estimate of a numerical error.
+
+A *score* is the standard normal variable behind a feature, and a *shape* is a feature of which
+others are multiples. A *staircase* is a φ that is constant between its jumps. The *lattice* here
+divides the range of a score into cells of equal width.
 """
 
 import math
@@ -98,9 +102,13 @@ def _directly(first: Feature, second: Feature, rho: float) -> tuple[float, float
     # A negative correlation is a positive one with the second score reversed.
     direction = 1 if rho > 0 else -1
     pair = np.array([_lattice(first), _lattice(second)[::direction]])
-    fine, middle, coarse = (
-        _on_lattice(pair.reshape(2, -1, merged).sum(axis=2), abs(rho)) for merged in (1, 2, 4)
-    )
+
+    def with_cells_merged(count: int) -> float:
+        return _on_lattice(pair.reshape(2, -1, count).sum(axis=2), abs(rho))
+
+    fine = with_cells_merged(1)
+    middle = with_cells_merged(2)
+    coarse = with_cells_merged(4)
     # The error falls with the square of the cells' width. So two lattices give an estimate, and
     # the third gives its doubt.
     return (4 * fine - middle) / 3, abs(4 * fine - 5 * middle + coarse) / 3
@@ -112,7 +120,10 @@ def _is_staircase(table: Steps) -> bool:
 
 
 def _unresolved(shape: Feature) -> float:
-    """The root of what Cov(φ(u), φ(v)) gains as the correlation goes from `_RESOLVED` to 1."""
+    """The root of the covariance that the lattice cannot resolve, of a shape with itself.
+
+    That is what Cov(φ(u), φ(v)) gains as the correlation of u and v goes from `_RESOLVED` to 1.
+    """
     covariance, _ = _directly(shape, shape, _RESOLVED)
     return math.sqrt(abs(shape.variance - covariance))
 

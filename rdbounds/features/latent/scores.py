@@ -82,6 +82,7 @@ def steps(feature: Feature, count: int) -> Steps:
         cuts = np.union1d(feature.bins(64).cuts, value_at(feature, scores))
     parts = feature.moments(np.append(-np.inf, cuts), np.append(cuts, np.inf))
     mass, mean, variance = parts.take(parts.mass > 0)
+    # Each edge's score comes from the smaller of the masses on its two sides, which keeps digits.
     below = np.cumsum(mass)[:-1]
     above = np.cumsum(mass[::-1])[-2::-1]
     inner = np.maximum.accumulate(np.where(below < above, ndtri(below), -ndtri(above)))
@@ -95,6 +96,7 @@ def nodes(shape: Feature, count: int) -> tuple[Array, Array, Array]:
     curve's own panels.
     """
     if isinstance(shape, Curve):
+        # A curve's edges are log-odds, which are turned into scores.
         own_edges = -np.sign(shape.edges) * ndtri(expit(-np.abs(shape.edges)))
         score, weight = _normal_rule(count, own_edges)
         x = shape.law.locate(ndtr(-np.abs(score)), score > 0)

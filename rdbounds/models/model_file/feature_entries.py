@@ -20,6 +20,7 @@ def feature_entries(model: AdditiveModel) -> Iterator[Entry]:
     uses_of_name = Counter(component.name for component in model.components)
 
     def identity(j: int) -> tuple[int, int, str | None]:
+        """What is equal for copies of one feature: the function, the law and the name."""
         component = model.components[j]
         return id(component.phi), id(component.marginal), component.name
 
