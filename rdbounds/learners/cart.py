@@ -1,4 +1,8 @@
-"""scikit-learn's CART with other leaf values: honest, pruned, or shrunk towards the ancestors."""
+"""scikit-learn's CART with other leaf values: honest, pruned, or shrunk towards the ancestors.
+
+A pruned tree keeps all its nodes: those below a new leaf simply take that leaf's value. `Skeleton`
+supplies the walks over the tree, such as `profits`, `reached` and `layers`.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -79,8 +83,10 @@ class Cart(Skeleton):
         Each node of the subtree costs `as_leaf` or `as_split`. The nodes below it take the value of
         the leaf that they fall in.
         """
-        profit = self.profits(as_leaf - as_split - as_leaf[self.left] - as_leaf[self.right])
-        return self._inherit(values, ~self.reached(profit > 0)), float(as_leaf[0] - profit[0])
+        saved_by_split = as_leaf - as_split - as_leaf[self.left] - as_leaf[self.right]
+        profit = self.profits(saved_by_split)
+        is_cut_off = ~self.reached(profit > 0)
+        return self._inherit(values, is_cut_off), float(as_leaf[0] - profit[0])
 
     @cached_property
     def gains(self) -> Array:

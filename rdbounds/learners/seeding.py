@@ -74,6 +74,7 @@ def _seed(estimator: Any, seed: int) -> None:
         shuffle = bool(estimator.shuffle)
         estimator.cv = KFold(estimator.cv, shuffle=shuffle, random_state=seed if shuffle else None)
 
+    # stochtree keeps its seed in a dict of settings.
     if any(kind.__module__.startswith("stochtree.") for kind in type(estimator).__mro__):
         general = estimator.general_params or {}
         if general.get("random_seed") in (None, -1):

@@ -26,13 +26,13 @@ _LINE, _BENDS, _GAPS = _GROUPS = range(3)
 #: The penalties are updated at most this often, until no group's degrees of freedom move this much.
 _MOST_UPDATES = 40
 _SETTLED = 0.01
-#: A group is left out once its penalty for each row passes the second. None falls below the first.
+#: The limits on a group's penalty for each row. A group that passes the upper one is left out.
 _LEAST_PENALTY = 1e-10
 _MOST_PENALTY = 1e4
 
 
 class Term(NamedTuple):
-    """One feature's basis, in which `shapes[i, k]` is function k at `knots[i]`.
+    """One feature's basis, in which `shapes[i, k]` is the value of function k at `knots[i]`.
 
     Functions in the same one of the `groups` share a variance. If the feature has gaps, the last
     knot is NaN, and has an effect of its own.
@@ -112,7 +112,11 @@ class Smooth(NamedTuple):
 
 
 class Basis:
-    """The basis functions for the rows X. The response, which they ignore, should be of order 1."""
+    """The basis functions of all the features, with knots that are chosen from the rows X.
+
+    They do not depend on the response, which should be of order 1. To fit, make a `gram` matrix
+    from some rows, and pass it to `smooth`.
+    """
 
     def __init__(self, X: Array, unordered: Collection[int] = ()) -> None:
         self.terms = _terms(X, unordered)
@@ -158,7 +162,8 @@ class Basis:
         if straight:
             groups = self._with_slopes_joined()
             penalty[_BENDS :: len(_GROUPS)] = np.inf
-        return _tuned_ridge(centred(gram), gram[-1, -1], groups, penalty)
+        total_weight = gram[-1, -1]
+        return _tuned_ridge(centred(gram), total_weight, groups, penalty)
 
     def _with_slopes_joined(self) -> Array:
         """The `groups`, with every ordered feature's line in the group of the first."""
@@ -170,6 +175,7 @@ class Basis:
         """The fit to the rows behind this Gram matrix. Each component has mean zero on them."""
         if coefficients is None:
             coefficients = self.coefficients(gram)
+        # The last row holds the sums of the functions and of y, and then the total weight.
         means = gram[-1, :-1] / gram[-1, -1]
         effects = []
         for term, own in zip(self.terms, self.slices, strict=True):

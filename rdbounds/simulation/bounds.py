@@ -26,7 +26,7 @@ def honest_bounds(model: FullModel, n: int, sigma2: float) -> HonestBounds:
     """Bound the risk of honest trees whose leaf means come from n samples."""
     best_tree = bracket(model, n=n, sigma2=sigma2)
     try:
-        any_leaves = Honest(model, n, sigma2, "ancestor", 0.0)
+        any_leaves = Honest(model, n, sigma2, "ancestor", min_leaf=0.0)
         any_leaf_floor = floor(any_leaves, best_tree.upper).value
     except InputError:
         return HonestBounds(best_tree, None)

@@ -144,12 +144,13 @@ def suits_trees(column: Array) -> bool:
     if np.abs(column).max() > _LARGEST_FEATURE:
         return False
     values = np.unique(column)
-    probes = values[:: 1 + len(values) // _PROBES]
-    gaps = np.diff(probes.astype(np.float32))
-    return (gaps <= _LEAST_GAP).sum() <= _MERGED_SHARE * len(gaps)
+    spaced_values = values[:: 1 + len(values) // _PROBES]
+    distances = np.diff(spaced_values.astype(np.float32))
+    return (distances <= _LEAST_GAP).sum() <= _MERGED_SHARE * len(distances)
 
 
 def _unordered_features(model: FullModel) -> set[int]:
+    """The positions of the features whose levels have no order."""
     unordered: set[int] = set()
     for family in model.families():
         if not family.shape.ordered:

@@ -1,4 +1,8 @@
-"""The learners of a simulation. Each one trains on a draw, and predicts at its test points."""
+"""The learners of a simulation. Each one trains on a draw, and predicts at its test points.
+
+A `Draw` holds one run's data: two samples and the test points. Its `X` and `y` are in *standard
+units*, which are centred and have a spread of about 1, and its `rows` are in the model's own.
+"""
 
 import warnings
 from typing import Any, NamedTuple
@@ -131,6 +135,7 @@ def _in_standard_units(template: Any, draw: Draw) -> Prediction:
 
 
 def _is_made_of_trees(regressor: Any) -> bool:
+    """Whether every estimator inside the regressor is made of trees, or only wraps others."""
     return all(type(part).__module__.startswith(_TREE_MODULES) for part in estimators(regressor))
 
 

@@ -72,6 +72,7 @@ def with_leaf_floors(result: Simulation, finished: Sequence[Run], progress: bool
 
 
 def _outcomes(finished: Sequence[Run], learner: str, n: int) -> list[Outcome]:
+    """One learner's outcome in each finished run at this sample size."""
     return [run.outcomes[learner] for run in finished if run.n == n]
 
 

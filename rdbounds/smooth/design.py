@@ -140,7 +140,8 @@ def design(
         )
     points = as_points(X, features)
 
-    # One level more than is allowed shows whether the limit stopped the tree.
+    # A level is all the splits at one depth. One more than is allowed shows whether the limit
+    # stopped the tree.
     levels = list(islice(kd_levels(points.values, min_count), max_depth + 1))
     warnings: tuple[str, ...] = ()
     if len(levels) > max_depth:

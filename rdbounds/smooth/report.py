@@ -1,4 +1,8 @@
-"""Orders of convergence, designs and cells, as pages for a terminal or a notebook."""
+"""Orders of convergence, designs and cells, as pages for a terminal or a notebook.
+
+A page is a list of blocks, each a paragraph or a `Grid`, which is a table. A grid's last argument
+has a "<" or a ">" for each column, to align it on the left or the right.
+"""
 
 from rdbounds._core import Block, Grid, as_page, as_text, listing, number
 from rdbounds.smooth.cell_geometry import Cells

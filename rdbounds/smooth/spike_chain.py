@@ -1,7 +1,9 @@
 """One Metropolis–Hastings chain on trees under the spike-and-tree prior.
 
-The leaf heights are integrated out, so the state is a tree and a noise variance. All the cuts in a
-gap between a node's own points give the same tree, and they share its weight equally.
+The leaf heights are integrated out, so the state is a tree and a noise variance. A *cut* is a rank
+among a feature's distinct values. All the cuts between two neighbouring points of a node give the
+same tree, and they share its weight equally. Their number is the split's *gap*. A *site* is a leaf,
+or a split whose children are both leaves.
 
 A move first makes a *plan*, which is a subtree of which only the shape, the features and the cuts
 count. `Chain._build` then sends the points through the plan to make a true subtree.
@@ -168,7 +170,7 @@ class Chain:
             return None
         candidate, position = divmod(choice, log_splits.shape[1])
         cut = int(self.rng.integers(ranks[candidate, position], ranks[candidate, position + 1]))
-        plan = join(leaf.rows, int(candidates.features[candidate]), cut, 1, leaf, leaf)
+        plan = _planned_split(leaf.rows, int(candidates.features[candidate]), cut, leaf, leaf)
         split = self._build(leaf.rows, plan)
         assert split is not None, "a split that leaves too few points has no weight"
         return split
@@ -215,7 +217,7 @@ class Chain:
         distance = int(self.n ** self.rng.random())
         if self._random_side() == LEFT:
             distance = -distance
-        return join(node.rows, node.feature, node.cut + distance, 1, *node.children)
+        return _planned_split(node.rows, node.feature, node.cut + distance, *node.children)
 
     def _rotated(self, node: Node) -> Node:
         """A plan in which a random child's split comes before the node's own.
@@ -232,8 +234,9 @@ class Chain:
         inner = child.children[1 - side]
 
         def plan(rule: Node, on_side: Node, opposite: Node) -> Node:
+            """A split like `rule`'s, with one subtree on the chosen side and one opposite."""
             children = (on_side, opposite) if side == LEFT else (opposite, on_side)
-            return join(node.rows, rule.feature, rule.cut, 1, *children)
+            return _planned_split(node.rows, rule.feature, rule.cut, *children)
 
         if child.feature == node.feature:
             return plan(child, outer, plan(node, inner, sibling))
@@ -327,12 +330,18 @@ class Chain:
         return (total * total / (self.sigma2 * (count + ratio)) - np.log1p(count / ratio)) / 2
 
     def _log_likelihood(self, subtree: Node) -> float:
+        """The log marginal likelihood of a subtree's points, up to a constant."""
         return sum(self._evidence(len(leaf.rows), leaf.total) for leaf in subtree.leaf_nodes())
 
     def _log_target(self, subtree: Node) -> float:
         """The log likelihood, shared equally among all the cuts that give this same subtree."""
         log_equivalent_cuts = sum(math.log(node.gap) for node in subtree.walk())
         return self._log_likelihood(subtree) - log_equivalent_cuts
+
+
+def _planned_split(rows: Array, feature: int, cut: int, left: Node, right: Node) -> Node:
+    """A split in a plan. Its gap is not known until the plan is built."""
+    return join(rows, feature, cut, gap=1, left=left, right=right)
 
 
 def _count_sites(node: Node) -> int:
