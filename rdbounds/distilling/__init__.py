@@ -1,6 +1,19 @@
 """From a table's rows to one small tree.
 
-The names that other folders use most are gathered here.
+docs/reference/fit-method.md describes the method. The names that other folders use most are
+gathered here. The data pass through these records, in this order.
+
+- A `Dataset` is the cleaned table, in the user's order and units. A column's *role* is "group",
+  "time" or "weight", if it has one.
+- `Rows` is that table shuffled, with a target of mean 0 and variance 1. Errors on this scale are
+  *shares of Var y*.
+- A `Training` is some of those rows, with the models that are fitted to them. Its *coder* turns
+  values into the ranks that scikit-learn's trees are given.
+- A `Contest` has a training for each fold, and each model's predictions for the rows held out.
+- A `Lesson` says what the tree is fitted to: a teacher's predictions, or the target itself.
+- A `Sample` is the rows that the tree is fitted to, *real* and synthetic, with the lesson's values.
+- `Distilled` is the tree that the search found, on bins. A `Layout` has the same splits in the
+  table's values, and becomes the `Tree` that the user gets.
 """
 
 from rdbounds.distilling.coder import Coder

@@ -1,4 +1,8 @@
-"""The columns that the search for a small tree sees, and the bins into which it cuts them."""
+"""The columns that the search for a small tree sees, and the bins into which it cuts them.
+
+A `Training` is the table's rows that may be used, and a `Sample` is the real and synthetic rows
+that the tree is fitted to. The training's `coder` turns values into ranks for CART, and back.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -79,7 +79,8 @@ class Dataset:
     roles: dict[str, str]
     #: The values of those columns, as numbers.
     by_role: dict[str, Array]
-    #: The text columns before rare levels were merged, as whole numbers, and the dropped columns.
+    #: The text columns before rare levels were merged, and the dropped columns. Here text is held
+    #: as integers and numbers as floats, so the type of an array tells which it is.
     originals: dict[str, Array]
     #: The user's frame, or the `Table` of a file, which may not be there to read again.
     source: Any
@@ -259,6 +260,7 @@ def role_values(role: str, series: Any, kind: str) -> Array:
 
 
 def _refuse_rows(role: str, series: Any, is_bad: Array, fault: str) -> None:
+    """Refuse a role's column if any row `is_bad`. The error says that it "must not" `fault`."""
     if is_bad.any():
         where = f"{rows(series.index[is_bad])} of {series.name!r}"
         raise InputError(role, f"must not {fault} in any row; see {where}")

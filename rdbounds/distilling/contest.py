@@ -1,4 +1,8 @@
-"""The models' held-out predictions, and the average of the models that a small tree copies."""
+"""The models' held-out predictions, and the average of the models that a small tree copies.
+
+That average is the *teacher*. A `Training` is the rows that one fold trains on, with the models
+that are fitted to them.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -52,14 +56,18 @@ def run_contest(
 
 
 def final_training(contest: Contest) -> Training:
-    """All the rows, unless the table is so large that one fold is enough, whose models serve."""
+    """The rows that the returned tree is trained on, with their models.
+
+    They are all the rows, unless the table is so large that it gets only one fold. That fold's rows
+    and models are then used again.
+    """
     if len(contest.rows.folds()) == 1:
         return contest.trainings[0]
     return Training(contest.rows, np.arange(len(contest.rows.y)))
 
 
 def best_lesson(contest: Contest, known: Array | None = None) -> Lesson:
-    """The best average of the models, by their held-out errors.
+    """The lesson whose teacher is the best average of the models, by their held-out errors.
 
     A fold passes its training rows as `known`, so that the rows which test it have no say.
     """
@@ -67,6 +75,7 @@ def best_lesson(contest: Contest, known: Array | None = None) -> Lesson:
     shares = _shares(residuals, contest.rows.seed)
 
     def teacher(training: Training) -> Predictor:
+        """The weighted average of the models, as they are fitted to these training rows."""
         return lambda X: np.sum(
             [share * training.predict(name, X) for name, share in shares.items()], axis=0
         )
@@ -103,7 +112,11 @@ def _shares(residuals: Mapping[str, Array], seed: int) -> dict[str, float]:
 
 
 def _best_average(errors: Array, rng: np.random.Generator) -> Array:
-    """The shares of the columns whose sum has the least squares, averaged over resamples."""
+    """The shares of the models whose weighted average has the least squared error.
+
+    `errors` has a column for each model. The shares are found for several random reweightings of
+    the rows, and are averaged to make them steadier.
+    """
     from scipy.optimize import nnls
 
     rows, models = errors.shape

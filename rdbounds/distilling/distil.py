@@ -1,4 +1,8 @@
-"""A small tree that copies a teacher's predictions, on the table's rows and on others like them."""
+"""A small tree that copies a teacher's predictions, on the table's rows and on others like them.
+
+A `Training` is the table's rows that may be used. A `Lesson` says what to fit: a teacher's
+predictions, or the target itself. See "The search" in docs/reference/fit-method.md.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,10 +49,12 @@ class Distilled:
     columns: Sequence[Cuts]
     search: Search
     nodes: BinnedTree
+    #: How the search's values become the leaves' predictions.
     valuing: Valuing
 
     @property
     def leaves_used(self) -> int:
+        """The number of leaves that the tree has, which may be fewer than it was allowed."""
         return 1 + sum(map(len, self.nodes.layers))
 
     def tree(self, names: Sequence[str] = ()) -> Tree:
@@ -86,6 +92,7 @@ def distil(
     leaves = limits.leaves or _smallest_good_size(training, lesson, limits)
     sample = sample_for(training, lesson, leaves, limits)
     edges = useful_edges(training, sample, leaves)
+    # At a limited depth, the search of all trees proposes a rival, whose cuts the bins must have.
     shallow = None
     if limits.depth is not None:
         shallow = searched_tree(training, lesson, sample, limits.depth, limits)

@@ -99,6 +99,7 @@ class _DistilledTree(BaseEstimator):
         return Features(X, pd.DataFrame(X).set_axis(list(names), axis=1).reset_index(drop=True))
 
     def _limits(self) -> Limits:
+        """The estimator's checked limits on the leaves and the depth."""
         limits = Limits(
             min_leaf=checks.whole("min_samples_leaf", self.min_samples_leaf),
             depth=None if self.max_depth is None else checks.whole("max_depth", self.max_depth),
@@ -107,6 +108,7 @@ class _DistilledTree(BaseEstimator):
         return limits.with_leaves("max_leaf_nodes", leaves)
 
     def _seed(self) -> int:
+        """The seed that `random_state` is, or one that is drawn from it."""
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = validation.check_random_state(seed).randint(2**31)
@@ -215,6 +217,7 @@ def _importances(tree: Tree, rows: Rows) -> Array:
 
 
 def _checked_target(y: Any, dtype: Any) -> Array:
+    """y as a flat array with no gaps or infinite values, checked as scikit-learn does."""
     if y is None:
         raise InputError("fit", "requires y to be passed, but the target y is None")
     values = validation.column_or_1d(y, dtype=dtype, warn=True)

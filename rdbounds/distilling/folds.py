@@ -24,7 +24,7 @@ class Fold(NamedTuple):
     test: Array
 
     def among(self, index: Array) -> "Fold":
-        """The same fold, where its positions count the rows in `index`."""
+        """The same fold as positions in the table, given that its own are within `index`."""
         return Fold(index[self.train], index[self.test])
 
 

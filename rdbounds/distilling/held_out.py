@@ -44,7 +44,11 @@ class HeldOut:
         return usable if usable.any() else ~usable
 
     def by_unit(self, parts: Sequence[Array]) -> Array:
-        """From an array of values for each fold to one value for each unit."""
+        """One value for each unit, from each fold's array of values for the rows that it tests.
+
+        A unit's value is the overall mean, plus its rows' weighted deviations from that mean,
+        divided by the weight of an average unit.
+        """
         values = np.concatenate(parts)
         mean = np.average(values, weights=self.weights)
         totals = np.bincount(self.units, self.weights * (values - mean))

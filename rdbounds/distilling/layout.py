@@ -1,4 +1,8 @@
-"""A tree's splits as rules on the table's values, with the table's rows in each leaf."""
+"""A tree's splits as rules on the table's values, with the table's rows in each leaf.
+
+The search's tree splits on bins. Its *columns* are features that are cut into bins, and a feature
+with missing values has two, which put those values at opposite ends.
+"""
 
 from collections.abc import Sequence
 from functools import cache
@@ -43,6 +47,7 @@ def laid_out(rows: Rows, columns: Sequence[Cuts], nodes: BinnedTree, seen: Array
         return _level_means(rows, j, seen)
 
     layout = Layout([], [], [], [])
+    # Each item is a node, its rows, and the place in `children` that is to refer to it.
     waiting = [(0, seen, LEAF)]
     while waiting:
         node, members, slot = waiting.pop()
@@ -73,6 +78,7 @@ def _rule_on_values(cuts: Cuts, last_bin: int, x: Array, goes_right: Array) -> R
     threshold = float(cuts.edges[last_bin])
     if not np.isnan(x).any():
         return Rule(cuts.feature, threshold)
+    # If the gaps are alone on their side, the split asks only whether the value is missing.
     beside_the_gaps = x[goes_right != cuts.gaps_low]
     if np.isnan(beside_the_gaps).all():
         threshold = -EVERY_VALUE if cuts.gaps_low else EVERY_VALUE

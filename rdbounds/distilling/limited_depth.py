@@ -1,4 +1,9 @@
-"""The search of all shallow trees, as a rival to the search over bins."""
+"""The search of all shallow trees, as a rival to the search over bins.
+
+A `Sample` is the rows that the tree is fitted to, with the real ones first. The `Lesson` says
+whether their values are a teacher's or the target. The search's *columns* are features that are cut
+into bins.
+"""
 
 from collections.abc import Sequence
 
@@ -24,7 +29,10 @@ _TOP_DEPTH = 3
 def searched_tree(
     training: Training, lesson: Lesson, sample: Sample, depth: int, limits: Limits
 ) -> Tree:
-    """The best tree found for the sample, among all those of this depth or of its top levels."""
+    """The best tree of this depth for the sample, as far as a short search of all trees can tell.
+
+    If the depth is too great to search, it gives only the top levels of such a tree.
+    """
     share = _EFFORT_ON_THE_TARGET if lesson.teacher is None else _EFFORT_ON_A_TEACHER
     return search_depth(
         sample.X,

@@ -32,13 +32,13 @@ class Limits:
 
     @property
     def leaves_within_depth(self) -> int:
-        """The most leaves that a tree of this depth can have, and that any tree here may have."""
+        """The most leaves that the depth allows, and never more than `MAX_LEAVES`."""
         if self.depth is None:
             return MAX_LEAVES
         return 2 ** min(self.depth, MAX_LEAVES.bit_length() - 1)
 
     def with_leaves(self, argument: str, leaves: Any) -> "Limits":
-        """These limits with the user's `leaves`, which is a number or "auto"."""
+        """These limits with the user's `leaves`, a number or "auto". Errors call it `argument`."""
         if not isinstance(leaves, str):
             most = checks.whole(argument, leaves, 1, MAX_LEAVES)
             return replace(self, leaves=min(most, self.leaves_within_depth))

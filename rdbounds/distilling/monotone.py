@@ -17,7 +17,7 @@ _TIE = 1e-9
 
 
 class Extents(NamedTuple):
-    """For each leaf, the cells of one column that can reach it."""
+    """For each leaf, which entries of one column can reach it: values, levels and gaps."""
 
     #: The values above `low` and up to `high`.
     low: Array
@@ -27,7 +27,7 @@ class Extents(NamedTuple):
     gaps: Array
 
     def overlaps(self) -> Array:
-        """For each pair of leaves, whether some cell of this column can reach both."""
+        """For each pair of leaves, whether some entry of this column can reach both."""
         if self.levels is None:
             shared = np.maximum.outer(self.low, self.low) < np.minimum.outer(self.high, self.high)
         else:
@@ -43,12 +43,13 @@ class Extents(NamedTuple):
 def ordered_pairs(tree: Tree, directions: Mapping[int, int]) -> Array:
     """Pairs of leaves, of which the first may not predict more than the second."""
     extents = _extents(tree)
-    # For each pair of leaves, the number of columns in which no cell reaches both.
+    # For each pair of leaves, the number of columns in which no entry reaches both.
     apart = np.zeros((tree.n_leaves, tree.n_leaves), dtype=int)
     for extent in extents.values():
         apart += ~extent.overlaps()
     pairs = [np.empty((0, 2), dtype=int)]
     for j in directions.keys() & extents.keys():
+        # The other columns all overlap if column j alone accounts for the count.
         others_overlap = apart == ~extents[j].overlaps()
         rising = np.argwhere(extents[j].steps() & others_overlap)
         pairs.append(rising if directions[j] > 0 else rising[:, ::-1])

@@ -160,6 +160,7 @@ class _OwnTeacher:
         yes = None if self.classes is None else self.classes[1]
 
         def predict(X: Array) -> Array:
+            """The model's predictions for X, once its values are turned into the user's cells."""
             donors = [in_cells[donor] for donor in self._donors(training, X)]
             values = _predicted(fitted, _assembled(self.cells, donors), yes)
             if not np.isfinite(values).all():

@@ -2,6 +2,9 @@
 
 The copy wins on most noisy tables, as the models smooth the noise away. The other tree wins where
 the target has little noise, or has a pattern that no model found.
+
+A `Contest` holds the models of each fold, and a `Lesson` says what a tree is fitted to. In the
+code, the tree on the target is called `direct`, and a *duel* compares the two on held-out rows.
 """
 
 from dataclasses import dataclass, replace
@@ -63,7 +66,11 @@ def choose_tree(contest: Contest, final: Training, limits: Limits, *, shown: boo
 
 
 def lesson_in_fold(contest: Contest, duel: Duel | None, train: Array) -> Lesson:
-    """The same choice for a fold, made without the errors on the rows that test it."""
+    """What a fold's tree is fitted to: the best average of the models, or else the target.
+
+    Both choices are made by the errors on the fold's `train` rows alone, so that the rows which
+    test it have no say.
+    """
     lesson = best_lesson(contest, train)
     if duel is not None and duel.target_wins(train):
         return replace(lesson, teacher=None)

@@ -72,6 +72,7 @@ class Rows:
 
     @property
     def dependent(self) -> bool:
+        """Whether the rows have subjects or times, and so are not independent."""
         return self.group is not None or self.time is not None
 
     @property

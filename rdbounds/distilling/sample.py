@@ -1,4 +1,8 @@
-"""The rows and the values that a small tree is fitted to."""
+"""The rows and the values that a small tree is fitted to.
+
+A `Training` is the table's rows that may be used. A `Lesson` says where the values come from: a
+teacher's predictions, or the target itself.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

@@ -82,6 +82,7 @@ def _nearest_rows(X: Array, ranks: Array, unordered: Array, wanted: int) -> Arra
 
 
 def _random_neighbours(near: Array, own: Array, rng: np.random.Generator) -> Array:
+    """For each of the rows `own`, one of its `near` rows, chosen at random."""
     return near[own, rng.integers(near.shape[1], size=len(own))]
 
 

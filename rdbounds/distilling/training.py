@@ -1,4 +1,9 @@
-"""The models that compete to be the best, each fitted to the same training rows."""
+"""The models that compete to be the best, each fitted to the same training rows.
+
+The additive model is a ridge regression on `rows.basis`, which holds a line and some bends for each
+column. It sees the rows only through their *Gram matrix*, the cross-products of those functions and
+the target. The models that are made of trees see each value's rank, which `coder` gives.
+"""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -66,6 +71,7 @@ class Training:
 
     @cached_property
     def halves(self) -> Halves:
+        """These rows in two halves, which keep each subject together and ignore any time."""
         rest, half = self.rows.inner(self.index, 2, in_time=False)[0].among(self.index)
         return Halves(Training(self.rows, half), rest)
 
@@ -75,6 +81,7 @@ class Training:
 
     @cached_property
     def coded(self) -> Array:
+        """The rows with each value replaced by its rank, as the trees are given them."""
         return self.coder(self.X)
 
     @cached_property

@@ -39,6 +39,8 @@ def additive_fit(rows: Rows, smooth: Smooth, noise: float, *, dependent: bool) -
     """Give each column a law, join the laws by a copula, and take the effects from `smooth`.
 
     `noise` is a share of Var y. `dependent` says that the columns are known to be dependent.
+
+    `smooth` is the fitted additive function, with each column's effects at its knots.
     """
     columns, stand_ins = zip(*map(without_gaps, rows.data.columns), strict=True)
     unordered = np.array([not column.ordered for column in columns])
@@ -62,7 +64,10 @@ def additive_fit(rows: Rows, smooth: Smooth, noise: float, *, dependent: bool) -
 
 
 def _filled(rows: Rows, columns: Sequence[Column]) -> Array:
-    """The rows as the laws hold them, with the median for the few gaps that those leave out."""
+    """The columns as an array in the shuffled order, with the median in place of each gap.
+
+    Only rare gaps are left by now, since a column with more has been turned into levels.
+    """
     X = np.array([column.values[rows.source] for column in columns]).T
     for values in X.T:
         gaps = np.isnan(values)

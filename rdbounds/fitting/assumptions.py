@@ -1,7 +1,9 @@
 """Whether the additive model describes the table. Each check allows for sampling noise.
 
-The model is given by its `basis` and its `coefficients`, and the rows by their Gram matrix, as in
-`learners/smoother.py`. Errors are shares of Var y.
+The model is a sum of `basis` functions times their `coefficients`, and `basis.slices` says which
+belong to each feature. The rows are given by their Gram matrix, which holds the cross-products of
+those functions, y and 1, so that its last entry is the number of rows. Errors are shares of Var y.
+See "The model file" in docs/reference/fit-method.md.
 """
 
 import math

@@ -29,10 +29,11 @@ _EXACT_DIGITS = 17
 
 
 def without_gaps(column: Column) -> tuple[Column, Array | None]:
-    """The column as a law can hold it and, if it had to become levels, a value for each level.
+    """The column in a form that a law can describe, which has few gaps or none.
 
-    A split can send gaps either way, which no place on the number line allows. So the gaps, and
-    ranges of the values, become levels that may be grouped freely.
+    A split can send gaps either way, which no place on the number line allows. So unless they are
+    rare, the gaps and ranges of the values become levels that may be grouped freely. The second
+    result then has a typical value for each level, and is otherwise None.
     """
     gaps = np.isnan(column.values)
     known = column.values[~gaps]

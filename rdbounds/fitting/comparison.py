@@ -159,10 +159,11 @@ def curve(scores: Scores, copies: Copies) -> tuple[list[AtLeaves], list[dict[str
 def copy_at_depth(
     models: Validation, best: BestModel, scores: Scores, depth: int, effort: float
 ) -> Score:
-    """An estimate for the best tree of this depth, from a search on the best model's values.
+    """An estimate of the error of the best tree of this depth, if the best model is right.
 
-    Those are its held-out ones, as on its own rows a forest repeats much of the noise. The estimate
-    is lowered to the score of the returned tree, or of CART, if that did better.
+    It is that model's error, plus the least error of such a tree on the model's values. Those are
+    its held-out values, as on its own rows a forest repeats much of the noise. The estimate is
+    lowered to the score of the returned tree, or of CART, if that did better.
     """
     rows = models.rows
     index, values = models.unseen_values()
@@ -181,7 +182,7 @@ def copy_at_depth(
 
 
 def learning(models: Validation, honest: HonestTrees) -> Learning:
-    """What the second half of the rows does for the best model."""
+    """The best model's RMSE with half the rows, and whether all the rows clearly lower it."""
     noise = float(models.noise.mean())
     gain = honest.halved - models.noise
     clear = gain.mean() > max(2 * standard_error(gain), _LEAST_IMPROVEMENT * noise)

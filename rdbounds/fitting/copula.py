@@ -109,7 +109,11 @@ def _table_scores(X: Array, levels: dict[int, int]) -> _Scores:
 
 
 def _column_scores(values: Array) -> tuple[Array, Array]:
-    """Each row's mean normal score given its value, and that function's Hermite coefficients."""
+    """Each row's mean normal score given its value, and that function's Hermite coefficients.
+
+    Each distinct value stands for the interval of a standard normal variable that has the same
+    ranks, and its score is the mean over that interval.
+    """
     _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
     cuts = ndtri(np.cumsum(counts)[:-1] / len(values))
     means = -np.diff(density(cuts), prepend=0, append=0) * len(values) / counts

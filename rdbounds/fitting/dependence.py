@@ -3,6 +3,8 @@
 Folds dealt at random then test a model on rows much like those that it was trained on, and the
 scores are too good. `subjects.py` and `row_order.py` name suspects cheaply. A suspect is confirmed
 here, if a forest's error is clearly larger once its subjects, or the later rows, are held out.
+
+A `Validation` holds the shuffled rows, and each model's held-out predictions in the usual folds.
 """
 
 from dataclasses import dataclass, replace
@@ -130,7 +132,10 @@ def held_out_errors(validation: Validation, model: str) -> Array:
 
 
 def _free_columns(rows: Rows) -> dict[str, Array]:
-    """The columns that have no role and are mostly filled, with text as whole-number codes."""
+    """The columns that have no role and are mostly filled, in the shuffled order.
+
+    Dropped columns are among them. Text is held as integers, and numbers as floats.
+    """
     data = rows.data
     columns = {column.name: column.values for column in data.columns} | dict(data.originals)
     free = {}
@@ -193,7 +198,10 @@ def _find_time_column(validation: Validation, times: dict[str, Array]) -> Depend
 
 
 def _gaps_filled(values: Array, source: Array) -> Array:
-    """The shuffled values, in which each gap has the value that comes before it in the table."""
+    """The shuffled values, in which each gap has the value that comes before it in the table.
+
+    `source` has each shuffled row's position in the table.
+    """
     in_table = values[source.argsort()]
     known = np.isfinite(in_table)
     return in_table[known][(known.cumsum() - 1).clip(0)][source]

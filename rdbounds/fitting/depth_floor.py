@@ -126,7 +126,7 @@ def _with_every_level(rows: Rows) -> Array:
 
 
 def _with_codes_apart(rows: Rows) -> list[Array]:
-    """A second copy of each feature whose codes or infinite values became gaps.
+    """A second copy of each feature in which infinite values, or codes such as −999, became gaps.
 
     Another tree could part those from each other, and from the true gaps. The copy holds ranks, as
     the search takes no infinite values.

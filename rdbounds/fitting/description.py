@@ -1,4 +1,9 @@
-"""The additive model that goes into the model file, and whether it describes the table."""
+"""The additive model that goes into the model file, and whether it describes the table.
+
+`models` holds the cross-validated models, and `final` holds the rows that the returned tree is
+trained on. The additive fit needs only a *Gram matrix*, which has the cross-products of its basis
+functions and the target, and which can be added up over sets of rows.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -44,6 +49,7 @@ class Description:
 
 
 def correlated_features(model: FullModel) -> int:
+    """The number of features that are correlated with some other."""
     return sum(map(len, model.blocks))
 
 

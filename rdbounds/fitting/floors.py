@@ -62,7 +62,8 @@ def _by_values(best: BestModel, trees: Trees) -> float:
 def _by_additive_model(best: BestModel, trees: Trees) -> float | None:
     """The additive model's own floor, less what the interactions could take off it.
 
-    The root of a tree's risk is a seminorm of f, so they take at most their own root from it.
+    The root of a tree's risk obeys the triangle inequality in f. So the interactions lower it by at
+    most the root of the risk that they would have alone.
     """
     if not best.description.applies:
         return None
@@ -102,8 +103,10 @@ def floors_for_honest_trees(best: BestModel, n: int, ceiling: float | None = Non
         n = math.ceil(n / min(light, 1))
     rule = "cell_mean" if best.interactions else "ancestor"
     question = Honest(best.description.model, n, best.noise * best.variance, rule)
+    # Averaging noise costs a leaf about σ²/n. KAPPA allows for leaves with only a row or two.
     grouping = {"price": best.noise / n, "cap": KAPPA * best.noise}
-    # An honest tree's risk on the interactions alone is their variance times at most 1 + h.
+    # An honest tree's risk on the interactions alone is their variance times at most 1 + h. Here h
+    # is the mean of 1/N for a leaf with N rows, which peaks where it expects one to two of them.
     peak_of_h = inverse_count(np.linspace(1, 2, 101) / n, n).max() + 1e-4
     return _floors(best, Trees(question, grouping, best.interactions * (1 + peak_of_h), ceiling))
 
@@ -133,7 +136,11 @@ def best_model(models: Validation, final: Training, description: Description) ->
 
 
 def relative_error(best: BestModel, units: int) -> float:
-    """The relative standard error of Var f from so many units. A floor is about proportional."""
+    """The relative standard error of the variance of the best model's predictions.
+
+    That variance is estimated from this many independent rows or subjects. A floor is about in
+    proportion to it, and so has about the same relative error.
+    """
     weights = np.ones(len(best.values))
     if best.weights is not None:
         weights = best.weights / best.weights.mean()

@@ -1,4 +1,8 @@
-"""The best honest tree that can be found for a table: its ceiling, now and with more rows."""
+"""The best honest tree that can be found for a table: its ceiling, now and with more rows.
+
+Such a tree is grown on the best model's predictions, which have no noise. What it would cost to
+average n noisy rows in its leaves is then computed, and not measured.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -31,7 +35,11 @@ class HonestTrees:
 
 
 def score_honest_trees(models: Validation, question: Honest) -> HonestTrees:
-    """In each fold, find splits on the best model's values, and price leaves as `question` does."""
+    """The held-out excess risk of the best honest tree found, at each multiple of the rows.
+
+    Each fold grows a tree on the best model's values, and prunes it by the costs in `question`. The
+    best model is also scored here with half its rows.
+    """
     rows = models.rows
     halved = []
     excess: dict[int, list[Array]] = {times: [] for times in GROWTH}

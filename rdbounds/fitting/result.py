@@ -126,6 +126,7 @@ class Fit(Result):
 
     @property
     def trusted(self) -> bool:
+        """Whether the additive `model` passed every check against the table."""
         return not self.reasons
 
     def loss(self, excess: float) -> float | None:

@@ -1,6 +1,11 @@
 """Signs that a table's rows follow each other in time: a column's name, or errors in runs.
 
-These are cheap screens. `dependence.py` confirms a suspect by holding the later rows out.
+These are cheap screens. `dependence.py` confirms a suspect by holding the later rows out. See
+"Series that have no date" in docs/reference/fit-method.md.
+
+A *key* is a column that the table is sorted by, and a *block* is a run of rows that tie in every
+key. `starts` says whether each row begins a block. A column *wanders* if it moves like a random
+walk, and a *clock* is one that rises because time passes, and not because of any sorting.
 """
 
 import re
@@ -46,6 +51,7 @@ def looks_like_time(name: str, values: Array, kind: str | None) -> bool:
     """Whether a column with this name, values and kind of reading says when rows were observed."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
     words = " ".join(re.findall(r"[^\W_]+", spaced))
+    # Only the codes of a text column are integers.
     if values.dtype.kind == "i" or _OTHER_NAME.search(words):
         return False
     if kind == "date":
@@ -86,6 +92,7 @@ def sorted_blocks(data: Dataset, wandering: int) -> Array | None:
     is_clock = _keeps_moving if wandering >= _WANDERING_BESIDE_A_CLOCK else _is_counter
     keys = [(values, text) for values, text in keys if text or not is_clock(values)]
     starts = np.arange(len(data.y)) == 0
+    # Each key that is found divides the blocks further, until none is left or the target is one.
     while is_clock(data.y) or not _is_sorted(data.y, starts):
         key = next((values for values, text in keys if _is_key(values, text, starts)), None)
         if key is None:

@@ -1,4 +1,9 @@
-"""The held-out predictions of the returned tree and of CART, at several numbers of leaves."""
+"""The held-out predictions of the returned tree and of CART, at several numbers of leaves.
+
+`models` holds the folds, each with its training rows and its fitted models. `choice` is the tree
+that was chosen on all the rows, with its *lesson*, which is what it was fitted to: an average of
+the models, or the target itself.
+"""
 
 import math
 from collections.abc import Mapping, Sequence

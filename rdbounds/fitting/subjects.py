@@ -1,6 +1,10 @@
 """Columns that may tell which subject a row belongs to, by their names or by how they repeat.
 
 These are cheap screens. `dependence.py` confirms a suspect by holding its subjects out.
+
+A `group` numbers each row's subject from 0, and so is a *division* of the rows. An *attribute* is a
+column that is constant within each subject, as a person's height is. A column's *agreement* is the
+share of pairs of rows from one group that have the same value in it, beyond what chance gives.
 """
 
 import re
@@ -225,6 +229,7 @@ def _own_effects(group: Array, values: Array) -> float:
 
 
 def _count(group: Array) -> int:
+    """The number of groups, which are numbered from 0."""
     return int(group.max()) + 1
 
 
@@ -246,6 +251,7 @@ def _alike(group: Array, other: Array) -> bool:
 
 
 def _is_text(values: Array) -> bool:
+    """Whether the column is text. Its codes are integers, and every other column holds floats."""
     return values.dtype.kind == "i"
 
 

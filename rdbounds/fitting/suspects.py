@@ -74,6 +74,7 @@ def _unused_levels(validation: Validation) -> Iterator[str]:
     by_chance = _SIGNIFICANT / len(tested) ** 0.5
     levels_used = {column.name: len(column.labels or ()) for column in rows.data.columns}
     for name, codes in rows.data.originals.items():
+        # Only the codes of a text column are integers.
         lost_levels = codes.dtype.kind == "i" and np.ptp(codes) >= levels_used.get(name, 0)
         if lost_levels and _share_left(codes[rows.source[tested]], errors) < 1 - by_chance:
             yield (

@@ -11,7 +11,11 @@ from rdbounds.distilling import ADDITIVE, FOLDS, Contest, HeldOut, Rows, run_con
 
 @dataclass(frozen=True, eq=False)
 class Validation(Contest):
-    """A contest of models with its outcome. Errors are squared, and there is one for each unit."""
+    """The models that were fitted in each fold, with their held-out squared errors.
+
+    Each model has one error for each independent unit, which is a row, a subject or, in time, a
+    fold. The errors are shares of Var y.
+    """
 
     held_out: HeldOut
     errors: Mapping[str, Array]
