@@ -174,6 +174,7 @@ def integrated(terms: Sequence[Term], features: Mapping[int, Feature], additive:
     # The grid's error shows against the coarse grid, and in the components' known variances.
     exact = np.array([feature.variance for feature in features.values()])
     doubt = 2 * abs(fine.added - coarse.added) + np.abs(fine.variances[len(terms) :] - exact).sum()
+    # Draws replace the grid's figure if they are surer, or show variance that it missed.
     if not all(feature.levels for feature in features.values()):
         drawn = _drawn_variance(fine, len(terms), features, additive)
         added = drawn.variance - exact.sum()

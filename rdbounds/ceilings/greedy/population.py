@@ -124,8 +124,9 @@ def _grow(edges: Edges, least_gain: float, least_mass: float, depth: int = _MAX_
         parent = np.flatnonzero(is_split)
         column = gains.argmax(axis=1)[parent]
         cut = cuts[parent, column]
-        cramped |= bool((cells.mass < 8 * least_mass).any())
-        cramped |= bool((cut != cells.best_cut[parent, column]).any())
+        has_small_cell = (cells.mass < 8 * least_mass).any()
+        has_moved_cut = (cut != cells.best_cut[parent, column]).any()
+        cramped |= bool(has_small_cell or has_moved_cut)
         layers.append((is_split, edges.features[column], edges.cuts[cut]))
         splits_to_spare -= len(parent)
         cells = _children(edges, cells, parent, column, cut)

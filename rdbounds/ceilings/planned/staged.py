@@ -166,15 +166,17 @@ def _follow(cutters: list[Cutter], futures: list[Future]) -> list[_Step] | None:
                 return None
             reached.append((rarity[cells, None] + pieces.rarities).ravel())
 
-        rarity = np.concatenate(reached)
-        # Rarities that differ only by rounding count as equal.
-        rounded = np.round(rarity * 2e13)
-        _, first, next_cell = np.unique(rounded, return_index=True, return_inverse=True)
-        steps.append(_Step(batches, next_cell.astype(np.int32)))
-        rarity = rarity[first]
+        rarity, next_cell = _distinct(np.concatenate(reached))
+        steps.append(_Step(batches, next_cell))
         if visits >= _MAX_VISITS:
             break
     return steps
+
+
+def _distinct(rarity: Array) -> tuple[Array, Array]:
+    """The distinct rarities, up to rounding, and which of them each given one is."""
+    _, first, which = np.unique(np.round(rarity * 2e13), return_index=True, return_inverse=True)
+    return rarity[first], which.astype(np.int32)
 
 
 def _assemble(
