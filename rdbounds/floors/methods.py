@@ -1,4 +1,8 @@
-"""The lower end of a bracket: the methods for each question, and the best floor that they prove."""
+"""The lower end of a bracket: the methods for each question, and the best floor that they prove.
+
+A method is a proof, together with a search for that proof's certificate. `Method` explains the
+options that each is given below.
+"""
 
 import math
 from functools import lru_cache

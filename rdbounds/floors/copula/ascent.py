@@ -1,6 +1,12 @@
 """The quick search under a copula: a gradient ascent in the price and in each block's gain.
 
 Nothing here is trusted. The section "The search" of docs/proofs/copula.md describes it.
+
+The floor is an *outer* part, which is the interval bound without the correlated features, plus a
+part for each block. Both depend on the price λ of rarity. A block's *gain* is the vector with which
+f is estimated from the side information T, and an *attempt* is a certificate for the block with an
+estimate of what it proves. A curve with more variance than `fine_above` is also priced for
+intervals smaller than its bins.
 """
 
 import math
@@ -48,7 +54,7 @@ def has_many_features(model: FullModel) -> bool:
 
 @lru_cache(maxsize=1)
 def searches_of(model: FullModel) -> list[BlockSearch]:
-    """A search for each sound block, strongest first."""
+    """A search for each block that adds to f and is not too nearly singular, strongest first."""
     bins = 24 if has_many_features(model) else 48
     return [block_search(block, bins) for block in sound_blocks(model)]
 
@@ -75,6 +81,7 @@ def ascend(question: Honest | Budget) -> Ascent:
     trials = []
 
     def loss(point: Array) -> tuple[float, Array]:
+        """Minus the floor and its gradient, at a log multiple of the price and scaled gains."""
         price = first_price * math.exp(point[0])
         trial = _trial(question, fine_above, price, point[1:] * math.sqrt(unit))
         trials.append(trial)
@@ -95,7 +102,8 @@ def ascend(question: Honest | Budget) -> Ascent:
 def _first_price(question: Honest | Budget, size: int) -> tuple[float, float]:
     """A price within a factor of 2 of the best one for gains of 0, and about the floor there.
 
-    The price moves by factors of 4 until the floor's slope changes sign.
+    The price moves by factors of 4 until the floor's slope changes sign. `size` is the number of
+    features in all the blocks.
     """
     unit = question.model.variances.max() + question.noise / question.most_leaves or 1.0
     price = unit / 4
@@ -112,7 +120,7 @@ def _first_price(question: Honest | Budget, size: int) -> tuple[float, float]:
 
 
 def _trial(question: Honest | Budget, fine_above: float, price: float, gains: Array) -> Trial:
-    """Estimate the floor. `gains` has the blocks' gains end to end."""
+    """An estimate of the floor and of its slopes. `gains` has the blocks' gains end to end."""
     attempts = []
     gain_slopes = []
     used = 0

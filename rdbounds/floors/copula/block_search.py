@@ -1,6 +1,12 @@
 """Quick estimates of what a certificate for one block would prove, on coarse bins.
 
 Nothing here is trusted. The section "The search" of docs/proofs/copula.md describes it.
+
+Given the side information T, the block's scores are independent, and their variances are the
+diagonal of D, which is called `spread`. A feature's law given T is held as *slices*, which are
+normal laws with different means. Each slice is parted into bins, and a *run* is some consecutive
+bins. Here u is the score less its slice's mean, and ψ is the component. The *pivots* τ bound I(C;
+T), which is what T says about the cell, and each feature's τ depends on its `shares` q.
 """
 
 import math
@@ -63,7 +69,10 @@ class BlockSearch(NamedTuple):
         return len(self.block.shapes)
 
     def attempt(self, proof: Proof, price: float, information: float | None = None) -> Attempt:
-        """Try a certificate. Without an estimate of I(C; T), the pivots stand for it."""
+        """Estimate what a certificate proves at this price, and find its cheapest partitions.
+
+        `information` is an estimate of I(C; T). Without one, the pivots stand for it.
+        """
         square_unit = self.block.unit**2
         terms = floor.feature_terms(self.block, proof, self.frame.spread, price / square_unit)
         means = np.zeros((self.d, _COLUMNS))
@@ -73,6 +82,7 @@ class BlockSearch(NamedTuple):
         value = floor.joint_part(self.block, proof, self.frame, price / square_unit)
         value += (means * list(map(_rates, terms))).sum()
 
+        # So far each ψ had a variance of 1. It now gets its size within the block.
         means[:, COVARIANCE] *= self.block.scale
         means[:, ERROR] *= self.block.scale**2
         if not self.block.ordered:
@@ -100,7 +110,7 @@ class BlockSearch(NamedTuple):
             form=np.append(of_scores, 1)[:, None],
             tangent=np.eye(self.d),
             gain=full_gain,
-            shares=np.array([0, 1]),
+            shares=np.array([0, 1]),  # The log-determinant takes none of the price.
             orders=self.orders,
             sizes=np.ones(self.d),
         )
@@ -194,7 +204,8 @@ def _means_on_cheapest(feature: _RoughFeature, terms: Terms) -> Array:
     runs = feature.runs if table.ordered else _runs(in_order(table, terms), feature.shares)
     bins, slice_count = table.sums.shape[1:]
     costs = np.tensordot(_rates(terms), runs, 1)
-    _, best_start = shortest(bins, np.split(costs, np.arange(1, bins).cumsum()))
+    by_last_edge = np.split(costs, np.arange(1, bins).cumsum())
+    best_start = shortest(bins, by_last_edge).start
 
     # Walk back along all the slices' paths at once. A slice that is done waits at edge 0.
     every_slice = np.arange(slice_count)
@@ -202,6 +213,7 @@ def _means_on_cheapest(feature: _RoughFeature, terms: Terms) -> Array:
     means = np.zeros(_COLUMNS)
     while stop.any():
         start = best_start[stop, every_slice].astype(int)
+        # This is the run's position in the list that `_runs` makes.
         run = stop * (stop - 1) // 2 + start
         means += runs[:, run, every_slice] @ (table.weight * (stop > 0))
         stop = start
@@ -211,7 +223,7 @@ def _means_on_cheapest(feature: _RoughFeature, terms: Terms) -> Array:
 def _bins_and_slices(
     shape: Feature, spread: float, pieces: float, runs: float
 ) -> tuple[float, float]:
-    """The sizes that lose least, for a feature that is cut into this many pieces.
+    """The numbers of bins and slices that lose least, for a feature cut into so many pieces.
 
     The check's work is the slices times half the square of the bins, and `runs` bounds that.
     """

@@ -1,6 +1,10 @@
 """Blocks of correlated features, and the side information that makes their scores independent.
 
 The section "Making the features independent" of docs/proofs/copula.md has the notation.
+
+The scores U have the correlation matrix R. The side information T is a noisy linear function of
+them, given which they are independent. Their variances are then the diagonal of a matrix D ≼ R,
+which is called `spread`. A feature's *shape* is its law and its function, apart from a factor.
 """
 
 import math
@@ -61,9 +65,12 @@ def frame(block: Block, spread: Array) -> Frame:
     """The coordinates for the D with this diagonal, which is first lowered until D ≺ R."""
     spread = np.clip(spread, 1e-3 * block.least_eigenvalue, 1)
     values, vectors = np.linalg.eigh(block.correlation / np.sqrt(np.outer(spread, spread)))
+    # The scores are D^½ times the eigenvectors of D^-½·R·D^-½, each scaled by its deviation. The
+    # last coordinate is the part of f that is not linear in them.
     basis = np.zeros((len(spread) + 1, len(spread) + 1))
     basis[:-1, :-1] = np.sqrt(spread)[:, None] * vectors * np.sqrt(values)
     basis[-1] = np.append(block.slope @ basis[:-1, :-1], block.rest)
+    # D ≺ R holds once D is multiplied by less than the least of those eigenvalues.
     lowering = min(values[0] * (1 - 1e-4), 1)
     noise_share = lowering / values
     return Frame(spread * lowering, basis, np.sqrt(1 - noise_share), np.sqrt(noise_share))
@@ -77,6 +84,7 @@ def pivot_shares(block: Block, spread: Array, orders: Array) -> Array:
     shares = np.empty(orders.shape)
     for row, values in zip(shares, orders, strict=True):
         backwards = np.argsort(values)[::-1]
+        # A Cholesky root's diagonal has each score's deviation given the scores before it.
         root = np.linalg.cholesky(block.correlation[np.ix_(backwards, backwards)])
         row[backwards] = 1 - spread[backwards] / np.diag(root) ** 2
     return shares

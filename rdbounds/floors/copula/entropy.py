@@ -2,6 +2,10 @@
 
 It is loose by a constant factor, but it falls at the right rate for any n. The section "Very fine
 trees" of docs/proofs/copula.md has the proof.
+
+A *line* is a continuous feature whose function is linear. Given the side information T, the scores
+are independent, and `spreads` holds their variances for each block. The `outer` certificate is that
+of the interval bound, which covers the other features and the leaves.
 """
 
 import math
@@ -26,6 +30,7 @@ class Certificate(NamedTuple):
 
 
 def declines(question: Honest | Budget) -> str | None:
+    """Why the floor does not apply, if it does not. It needs a line in some block."""
     reason = copula.declines(question)
     if reason:
         return reason

@@ -1,9 +1,16 @@
 """One feature's term k_j in the copula floor: the mean cost of its cheapest partition, given T.
 
 The section "One feature's cost" of docs/proofs/copula.md has the proof.
+
+Given the side information T, the feature's score is normal, with a random mean μ and the variance
+D. That law is held as a `table` of *slices*, which are normal laws with different means. Each is
+parted into bins, and a *run* is some consecutive bins. Here u is the score less its slice's mean, ψ
+is the component, and t is an interval's rarity. The *pivot* τ is the interval's part of a bound on
+what T says about the cell.
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -56,8 +63,10 @@ def terms_of(form: Array, price: float, pivot: float, shares: Array) -> Terms:
 def revealed(between: float, shares: Array, start: Array, stop: Array) -> Array:
     """The τ that a slice is charged for an interval between these edges, given in deviations.
 
-    `between` is the share of D that lies between slices. The proof, under "The pivots on the
-    lattice", needs 1 − x to be at most 1 − `between` times its value on the slice.
+    It follows from the variance x of a standard normal law on the interval, and is averaged over
+    the values q in `shares`. `between` is the share of D that lies between slices. The proof, under
+    "The pivots on the lattice", needs 1 − x to be at most 1 − `between` times its value on the
+    slice.
     """
     mass = np.where(start > 0, ndtr(-start) - ndtr(-stop), ndtr(stop) - ndtr(start))
     at_start = latent.density(start)
@@ -78,6 +87,8 @@ def least_cost(table: Slices, terms: Terms) -> float:
     variables = _variables(table, terms)
     within_levels = np.zeros(1)
     if not table.ordered:
+        # Every grouping pays the error within each level. For the rest, the levels become points
+        # on a line, where the best groups are runs.
         errors = [_squared_error(mass, variable.sums, variable.squares) for variable in variables]
         within_levels = np.sum(errors, axis=(0, 1))
         position = _position(mass, variables)
@@ -155,47 +166,65 @@ def _cheapest_partitions(
 ) -> Array:
     """The least cost of a partition of each slice into runs of bins, as a shortest path."""
     count, slices = mass.shape
+    # Row e is the least cost of the bins before edge e.
     best = np.zeros((count + 1, slices))
+    for last, (held, error) in enumerate(_runs_by_last_bin(mass, variables)):
+        starts = slice(last + 1)
+        cost = error + held * pivot_charges[last, starts] - price * xlogy(held, held.clip(max=1))
+        best[last + 1] = (best[starts] + cost).min(axis=0)
+    # Rarity is measured against the slice's own mass, which lacks the far tails.
+    whole = held[0]
+    return best[-1] + price * xlogy(whole, whole.clip(max=1))
+
+
+def _runs_by_last_bin(mass: Array, variables: list[_Variable]) -> Iterator[tuple[Array, Array]]:
+    """For each bin in turn, the mass and the squared error of the runs that end with it.
+
+    Both have a row for each first bin and a column for each slice. The error is summed over the
+    variables. The mass is overwritten by the next step.
+    """
+    count, slices = mass.shape
     # Row s of each of these totals covers the bins from s to the latest one that was added.
-    run_mass = np.zeros_like(best)
-    run_moments = np.zeros((len(variables), 2, count + 1, slices))
+    run_mass = np.zeros((count + 1, slices))
+    run_sums = np.zeros((len(variables), count + 1, slices))
+    run_squares = np.zeros_like(run_sums)
     for last in range(count):
         starts = slice(last + 1)
         # Until the last bin is added, row s + 1 covers the inner bins of the run from s to it.
         inner = slice(1, last + 2)
         error = np.zeros(1)
-        for variable, moments in zip(variables, run_moments, strict=True):
+        for variable, sums, squares in zip(variables, run_sums, run_squares, strict=True):
             if variable.ends is not None:
+                # A cut may fall inside a bin, so the end bins are charged less.
                 ends = [end[starts] for end in variable.ends]
-                error = error + _safe_error(run_mass[inner], moments[:, inner], mass[starts], *ends)
-            moments[0, starts] += variable.sums[last]
-            moments[1, starts] += variable.squares[last]
+                inner_moments = (run_mass[inner], sums[inner], squares[inner])
+                error = error + _safe_error(inner_moments, mass[starts], *ends)
+            sums[starts] += variable.sums[last]
+            squares[starts] += variable.squares[last]
         run_mass[starts] += mass[last]
-        held = run_mass[starts]
         if variables[0].ends is None:
-            for moments in run_moments:
-                error = error + _squared_error(held, *moments[:, starts])
-        cost = error + held * pivot_charges[last, starts] - price * xlogy(held, held.clip(max=1))
-        best[last + 1] = (best[starts] + cost).min(axis=0)
-    # Rarity is measured against the slice's own mass, which lacks the far tails.
-    whole = run_mass[0]
-    return best[-1] + price * xlogy(whole, whole.clip(max=1))
+            # Cuts fall only between the bins, so each run is charged its exact error.
+            for sums, squares in zip(run_sums, run_squares, strict=True):
+                error = error + _squared_error(run_mass[starts], sums[starts], squares[starts])
+        yield run_mass[starts], error
 
 
 def _squared_error(mass: Array, sums: Array, squares: Array) -> Array:
+    """A variable's squared error about its mean, from its integral and that of its square."""
     return np.maximum(squares - sums * (sums / np.maximum(mass, _TINY)), 0)
 
 
 def _safe_error(
-    inner_mass: Array, inner_moments: Array, mass: Array, least: Array, greatest: Array
+    inner_moments: tuple[Array, Array, Array], mass: Array, least: Array, greatest: Array
 ) -> Array:
     """The least squared error of each run, if its end bins pay only their distance from its centre.
 
-    The runs all close at one bin, and there is a row for each first bin. `mass`, `least` and
-    `greatest` describe those first bins, so their last row describes the closing bin. The section
-    "Intervals that end inside a bin" of docs/proofs/floors.md has the lemma.
+    The runs all close at one bin, and there is a row for each first bin. `inner_moments` has the
+    mass of the bins in between, and the integrals there of the variable and of its square. `mass`,
+    `least` and `greatest` describe the first bins, so their last row describes the closing bin. The
+    section "Intervals that end inside a bin" of docs/proofs/floors.md has the lemma.
     """
-    sums, squares = inner_moments
+    inner_mass, sums, squares = inner_moments
     inverse = (inner_mass > 0) / np.maximum(inner_mass, _TINY)
     centre = sums * inverse
     from_first = centre - np.minimum(np.maximum(centre, least), greatest)

@@ -2,6 +2,11 @@
 
 A block's part is a lower bound on E[V + λt] over all partitions of its features into boxes. The
 section "The certificate" of docs/proofs/copula.md has the proof and the notation.
+
+In short, the side information T makes the scores U independent, with the variances on the diagonal
+of D, and Z is (U, f). The bound is a *joint* part, which comes from matrices alone, plus a cost k_j
+for each feature. That cost is computed on *slices*, which are normal laws that mix to the feature's
+law given T. A block is *sound* if it adds to f and is not too nearly singular.
 """
 
 import math
@@ -97,6 +102,7 @@ def feature_terms(block: Block, proof: Proof, spread: Array, price: float) -> li
     _, pivots_share = _shares_of_price(block, proof)
     terms = []
     for j, scale in enumerate(block.scale):
+        # This is a root of the 2 × 2 part of Y that belongs to the score U_j and to f.
         root = np.array([proof.form[j], scale * proof.form[-1]])
         terms.append(terms_of(root @ root.T, price, price * pivots_share, shares[:, j]))
     return terms
@@ -115,8 +121,10 @@ def joint_part(block: Block, proof: Proof, coordinates: Frame, price: float) -> 
     # These three add up to Σ^½·M·Σ^½.
     matrices = [np.outer(of_f, of_f), -weight * told.T @ told, -missed.T @ missed]
 
+    # The first term is −tr(KᵀYK).
     terms = [-(((proof.form.T @ proof.gain) * coordinates.noise) ** 2).sum()]
     if weight:
+        # These two are the rest of the bound from the log-determinant, which is (3) in the proof.
         log_det = 2 * np.linalg.slogdet(proof.tangent).logabsdet
         terms.append(weight * (log_det + len(block.shapes)))
         terms.append(-weight * ((proof.tangent.T * coordinates.noise) ** 2).sum())

@@ -2,6 +2,9 @@
 
 The cells' masses are known only within limits, so each cell is given its least cost within them.
 The section "Features with few levels" of docs/proofs/copula.md has the argument.
+
+The program looks for a function g of the levels whose mean on each cell is at most that cell's
+cost. The overall mean of g is then a floor.
 """
 
 from functools import lru_cache, reduce
@@ -37,6 +40,7 @@ class Joint(NamedTuple):
     """The combinations of levels, which are the program's points, and the cells that hold them."""
 
     #: The program weighs points and cells by the chances that independent features would give.
+    #: These are the chance of each level within each of a feature's cells, and each cell's mass.
     laws: list[Array]
     independent_mass: Array
     #: For each point: f less its mean, and the limits on the point's true mass.
@@ -46,6 +50,7 @@ class Joint(NamedTuple):
 
 
 def declines(question: Honest | Budget) -> str | None:
+    """Why the program does not apply or has too many cells, if that is so."""
     model = question.model
     if copula.declines(question) or any(not family.shape.levels for family in model.families()):
         return UNRELATED
@@ -65,7 +70,7 @@ def check(question: Honest | Budget, certificate: Certificate) -> float:
 
 @lru_cache(maxsize=1)
 def joint_law(model: FullModel) -> Joint:
-    """The model's points and cells."""
+    """Every combination of the model's levels, with limits on its mass, and the cells on them."""
     assert model.correlation is not None
     tables = []
     axes = []

@@ -1,6 +1,9 @@
 """Confidence limits on the mass of every combination of levels under a Gaussian copula.
 
 The section "Features with few levels" of docs/proofs/copula.md describes them.
+
+Each level of a feature is an interval of its normal score. A feature's `table` has the `edges` of
+those intervals and the `mass` of each.
 """
 
 import math
@@ -28,6 +31,7 @@ def mass_limits(tables: list[latent.Steps], correlation: Array) -> tuple[Array, 
     chances = np.array(np.meshgrid(*(table.mass for table in tables), indexing="ij"))
     # No combination has more mass than its rarest level.
     rarest = chances.min(axis=0)
+    # A combination starts from the feature of its rarest level, or from feature 0 if none is rare.
     first_feature = chances.clip(max=_RARE).argmin(axis=0)
     estimates = np.zeros((_REPEATS, *rarest.shape))
     for j in np.unique(first_feature):
@@ -56,7 +60,10 @@ def _worst_misfit(tables: list[latent.Steps], mass: Array) -> Array:
 
 
 def _estimates(tables: list[latent.Steps], correlation: Array, first: int) -> Array:
-    """Independent estimates of every mass, on a first axis, which integrate `first` first."""
+    """Independent estimates of every combination's mass, stacked on a first axis.
+
+    The score of the feature numbered `first` is drawn before the others.
+    """
     from scipy.stats import qmc
 
     order = [first, *np.delete(np.arange(len(tables)), first)]
@@ -75,7 +82,8 @@ def _estimate(tables: list[latent.Steps], root: Array, uniforms: Array) -> Array
     Each score in turn is drawn within every one of its levels, given the scores before it. A
     combination's estimate is the mean product of its levels' conditional chances.
     """
-    # Both have a column for each combination of the levels so far.
+    # For each point and each combination of the levels so far, these are the product of the
+    # chances, and the conditional mean of each score that is still to be drawn.
     weight = np.ones((_POINTS, 1))
     later_means = np.zeros((len(tables), _POINTS, 1))
     for k, table in enumerate(tables):

@@ -1,6 +1,12 @@
 """The log-det program, which finds a block's best certificate against the partitions met so far.
 
 Nothing here is trusted. The section "The search" of docs/proofs/copula.md describes it.
+
+The program chooses the mean covariance S of Z = (U, f) within cells, and a mixture of each
+feature's partitions, so as to make E[V + λt] least. Here U is the block's scores, and the
+constraints say what cells can do given the side information T. The duals of those constraints form
+the certificate. An *attempt* is a certificate with an estimate of what it proves, and with the
+`means` of variance and rarity on its cheapest partitions.
 """
 
 from collections.abc import Callable
@@ -104,7 +110,11 @@ def _round(
 def _program(
     search: BlockSearch, basis: Array, means: Array, prices: Array, rest: Array, cost_unit: float
 ) -> _Program:
-    """Pose the program. Its constraints are (2), (3) and (4) of the proof."""
+    """Pose the program. Its constraints are (2), (3) and (4) of the proof.
+
+    `basis` turns coordinates of unit covariance into Z. `means` is indexed by attempt, feature and
+    column, and `rest` is the rest of the floor at each of the `prices`.
+    """
     import cvxpy as cp
 
     d = search.d
@@ -112,6 +122,7 @@ def _program(
     mixture = cp.Variable(means.shape[:2], nonneg=True)
 
     def mixed(column: int) -> Any:
+        """One column of the means for each feature, under its mixture."""
         return cp.sum(cp.multiply(mixture, means[..., column]), 0)
 
     # Γ is diagonal but for its last row and column, as the scores are independent given T.
@@ -128,15 +139,14 @@ def _program(
     of_z_with_t = basis @ within @ signal.T
     explained = basis @ within @ basis.T - given_t
 
-    named = [
-        cp.bmat([[explained, of_z_with_t], [of_z_with_t.T, of_t]]) >> 0,
-        information >= -cp.log_det(of_t) / 2,
-        information >= cp.sum(mixed(PIVOT)),
-        paid >= (rest + prices * (information + cp.sum(mixed(RARITY)))) / cost_unit,
-    ]
-    others = [within << np.eye(d + 1), cp.sum(mixture, 0) == 1]
-    problem = cp.Problem(cp.Minimize(basis[-1] @ within @ basis[-1] + paid), named + others)
-    estimation, log_det, pivots, pricing = named
+    # By a Schur complement, the first constraint says that (2) holds for every K.
+    estimation = cp.bmat([[explained, of_z_with_t], [of_z_with_t.T, of_t]]) >> 0
+    log_det = information >= -cp.log_det(of_t) / 2
+    pivots = information >= cp.sum(mixed(PIVOT))
+    pricing = paid >= (rest + prices * (information + cp.sum(mixed(RARITY)))) / cost_unit
+    limits = [within << np.eye(d + 1), cp.sum(mixture, 0) == 1]
+    objective = cp.Minimize(basis[-1] @ within @ basis[-1] + paid)
+    problem = cp.Problem(objective, [estimation, log_det, pivots, pricing, *limits])
     return _Program(problem, estimation, log_det, pivots, pricing, of_t, of_z_with_t, information)
 
 

@@ -1,6 +1,12 @@
 """The searches that give each floor under a copula its certificate. Nothing here is trusted.
 
 Each takes a question and a rough size of its risk, as `floors.methods` asks.
+
+The search for the floor `copula` has two stages, which "The search" in docs/proofs/copula.md
+describes. A quick *ascent* chooses the price of rarity and a first certificate for each block, and
+a convex *program* then improves the blocks one at a time. An *attempt* is a block's certificate
+with an estimate of what it proves. The *outer* certificate is that of the interval bound, which
+covers the other features and the leaves.
 """
 
 import math
@@ -27,6 +33,8 @@ from rdbounds.risk import Budget, Honest
 
 
 class _Effort(NamedTuple):
+    """How much work a search may spend."""
+
     #: The most features in a block that goes to the log-det program.
     largest_block: int
     #: The runs of bins that the check may price, over all features.
@@ -130,7 +138,10 @@ def _with_programs(question: Honest | Budget, effort: _Effort) -> _Outcome:
 def _rest_of_floor(
     question: Honest | Budget, fine_above: float, first_price: float, others: list[Attempt]
 ) -> Callable[[float], float]:
-    """The interval bound at any price, plus the other blocks' change along their tangent."""
+    """The floor apart from the strongest block, as a function of the price, up to a constant.
+
+    It is the interval bound, plus the other blocks' change along their tangent at `first_price`.
+    """
     slope = sum(attempt.rarity for attempt in others)
     return lambda price: outer_value(question, price, fine_above) + (price - first_price) * slope
 

@@ -5,6 +5,10 @@ one for each mean on a lattice, and each slice is parted into bins. The section 
 of docs/proofs/copula.md shows that every step errs to the safe side.
 
 Throughout, u is the score less the slice's mean, and ψ is the component, scaled to a variance of 1.
+
+D is called `spread`. The feature is given as a `shape`, which is its law and its function apart
+from a factor. A *deviation* is the standard deviation of the score within one slice. Each bin is
+integrated in a few *parts*.
 """
 
 import math

@@ -1,6 +1,10 @@
 """The search for a covering function by linear programming. Nothing here is trusted.
 
 The section "The covering program" of docs/proofs/floors.md states the program.
+
+The covering function g has a value at each combination of the features' levels. `costs` has every
+cell's cost, and the chances from which the mean of g on each cell follows. `scale` is a rough size
+of the risk.
 """
 
 from typing import Any, NamedTuple
@@ -41,6 +45,7 @@ def best_cover(costs: Costs, scale: float, leaves: int = 0) -> Cover:
     means = means[permissible]
     gains = means[[0]].toarray().ravel()
     if leaves:
+        # The surcharge is one more unknown, which comes last.
         means = scipy.sparse.hstack([means, -1 / costs.mass[:, None]], "csr")
         gains = np.append(gains, -leaves)
 

@@ -3,6 +3,10 @@
 It serves more cells than the linear program can take, since E[g | C] on all cells needs only one
 small matrix product for each axis. A cell's *load* is E[g | C]/cost(C). The search maximises E g
 over a soft maximum of the loads, which it sharpens step by step.
+
+The covering function g has a value at each *point*, which is a combination of the features' levels.
+It proves the floor E g if no load is above 1. `laws` has a matrix for each axis, with the chance of
+each point within each cell. See "The covering program" in docs/proofs/floors.md.
 """
 
 import numpy as np
@@ -24,6 +28,7 @@ def updated_cover(costs: Costs, scale: float) -> Array:
     permissible = np.isfinite(costs.cost)
     mass = costs.mass * permissible
     inverse_cost = permissible / relative(costs.cost, scale)
+    # Row 0 of each law is for the whole space, so this is each point's probability.
     chance = along_axes([law[:1].T for law in costs.laws], np.ones(1))
 
     def loads(g: Array) -> Array:

@@ -1,6 +1,10 @@
 """The covering program: if E[g | C] ≤ cost(C) on every permissible cell C, then R* ≥ E g.
 
 The section "The covering program" of docs/proofs/floors.md has the proof.
+
+The function g has a value at each *point*, which is a combination of the features' levels. The
+*lattice* is the set of all cells. It has an *axis* for each feature, or for each group of identical
+bits, on which a point is only a number of ones. R* is the least risk.
 """
 
 import math
@@ -32,7 +36,7 @@ class Certificate(NamedTuple):
 class Costs(NamedTuple):
     """The cells of a lattice. One that is not permissible costs infinity."""
 
-    #: For each axis, the law of its points on each of its intervals, which are the rows.
+    #: For each axis, the chance of each of its points within each of its cells, which are the rows.
     laws: list[Array]
     mass: Array
     #: What a cell costs for each unit of its mass.
@@ -40,6 +44,7 @@ class Costs(NamedTuple):
 
 
 def declines(question: Honest) -> str | None:
+    """Why the program does not apply or has too many cells, if that is so."""
     space = COVERS.declines(question) or lattice(question, idle=False)
     if isinstance(space, str):
         return space
@@ -89,7 +94,10 @@ def covered(cells: Costs | None, g: Array, scale: float) -> float:
 
 
 def along_axes(matrices: list[Array], values: Array) -> Array:
-    """The Kronecker product of the matrices, times the values."""
+    """The Kronecker product of the matrices, times the values, computed one axis at a time.
+
+    With the axes' `laws` for matrices, this turns the values of g into E[g | C] for every cell.
+    """
     for matrix in matrices:
         values = values.reshape(matrix.shape[1], -1).T @ matrix.T
     return values.ravel()

@@ -12,6 +12,7 @@ COVERS = Coverage((Honest,), rules=("ancestor",), any_leaf=True)
 
 
 def declines(question: Honest) -> str | None:
+    """Why the best tree cannot be found by trying every cell, if it cannot."""
     space = COVERS.declines(question) or complete(question)
     return space if isinstance(space, str) else None
 

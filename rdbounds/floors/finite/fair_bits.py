@@ -1,4 +1,7 @@
-"""On fair bits the best tree is known, so its risk is the floor for trees."""
+"""On fair bits the best tree is known, so its risk is the floor for trees.
+
+See "Fair bits" in docs/proofs/rarity-program.md.
+"""
 
 from rdbounds._core import RECURSION, down
 from rdbounds.cells.fair_bits import all_fair, best_order

@@ -8,6 +8,11 @@ value and E a_j = 1. So E g = 0, and
 A cell's mass depends only on how many bits it fixes at the common value and at the rare one, so
 that minimum is a knapsack over those two counts. The cost of empty leaves is left out, so the floor
 serves every rule. The section "The knapsack bound" of docs/proofs/floors.md has the proof.
+
+A bit's *toll* is its b_j, and its *tilt* is log a_j(rare) − log a_j(common). On a cell, the mean of
+the product is e^S, where S is the sum of log a_j over the bits that the cell fixes. Replacing e^S
+by one of its chords makes a cell's *gain*, E[g | C] − (1 + h)·V, a sum over the bits. A *state* is
+a chord together with the two counts.
 """
 
 import math
@@ -63,7 +68,9 @@ class Certificate(NamedTuple):
     toll: Array
     #: log a_j(rare) − log a_j(common).
     tilt: Array
+    #: That h.
     surcharge: float
+    #: A rough size of the risk.
     scale: float
 
 
@@ -114,7 +121,7 @@ def in_range(question: Honest, scale: float) -> bool:
 
 
 def counted(question: Honest, scale: float) -> Counts:
-    """The question's tables, in units of `scale`."""
+    """The bits' variances, and what a cell costs for each pair of counts, in units of `scale`."""
     parts = cuttable(question)
     pi = _rare_chance(question)
     at_rare, at_common = np.indices(_table_shape(question), sparse=True)
@@ -124,7 +131,8 @@ def counted(question: Honest, scale: float) -> Counts:
     allowed = (up(mass, margin=PRODUCT) >= question.least_mass) & (fixed <= len(variance))
 
     # The bits that g ignores keep the least variance if the strongest of them are fixed.
-    kept = np.append(np.cumsum(variance[_MAX_BITS:][::-1])[::-1], 0) + parts.uncut_variance / scale
+    from_each_bit_on = np.cumsum(variance[_MAX_BITS:][::-1])[::-1]
+    kept = np.append(from_each_bit_on, 0) + parts.uncut_variance / scale
     rest = np.where(fixed < len(kept), kept[fixed.clip(max=len(kept) - 1)], -IMPOSSIBLE)
     # A cut on an idle feature could shrink a cell to where its cost is falling.
     priced = question.capped() if len(variance) < question.model.d else question
@@ -157,7 +165,11 @@ def gains_of(cells: Counts, toll: Array, tilt: Array, slope: Array, factor: floa
 
 
 def ways_in(best: Array, gain: Array) -> Array:
-    """The total gain of each state after one more bit, for each of the three choices for it."""
+    """The total gain of each state after one more bit, for each of the three choices for it.
+
+    `best` has the gains before this bit, by chord, count of rare values and count of common ones.
+    `gain` is the bit's entry of `gains_of`. Fixing the bit raises one of the counts by 1.
+    """
     options = np.full((3, *best.shape), IMPOSSIBLE, dtype=best.dtype)
     np.add(best, gain[FREE], out=options[FREE])
     np.add(best[:, :, :-1], gain[COMMON], out=options[COMMON, :, :, 1:])
@@ -166,6 +178,7 @@ def ways_in(best: Array, gain: Array) -> Array:
 
 
 def _rare_chance(question: Honest) -> float:
+    """The chance of the rarer value, which all the bits share."""
     pi = cuttable(question).bit_pi[0]
     return float(min(pi, 1 - pi))
 
@@ -185,6 +198,7 @@ def _range_of_sums(cells: Counts, tilt: Array) -> tuple[float, float]:
     at_common, at_rare = log_factors(cells.pi, tilt)
 
     def largest_sum(values: Array, count: int) -> float:
+        """The largest sum of at most `count` of these values."""
         return np.sort(np.maximum(values, 0))[::-1][:count].sum()
 
     least = -largest_sum(-at_common, columns - 1) - largest_sum(-at_rare, rows - 1)

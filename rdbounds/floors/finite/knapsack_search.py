@@ -1,7 +1,18 @@
-"""The search for the knapsack bound's tolls and tilts. Nothing here is trusted.
+"""The search for the knapsack bound's covering function. Nothing here is trusted.
 
-It minimises a soft maximum, over all cells, of E[g | C] − cost(C). One pass over the bits gives
-that maximum, and a pass backwards gives its gradient.
+The function is g(x) = Σ b_j·(x_j − π) + c·(Π a_j(x_j) − 1), as in "The knapsack bound" of
+docs/proofs/floors.md. A bit's *toll* is its b_j, and its *tilt* is log a_j(rare) − log a_j(common).
+A cell's *excess* is E[g | C] − cost(C), and the floor is minus the largest excess. A cell *binds*
+if its excess is the largest.
+
+The search minimises a *soft maximum* of the excesses, T·log Σ exp(excess/T), which is smooth and
+nears the maximum as the temperature T falls. That weighs the cells as if one were drawn at random,
+with a chance in proportion to exp(excess/T), and the gradient is a mean under that draw.
+
+The cells are too many to list, so they are gathered into *states*. A state is a chord that stands
+for the product in g, with the numbers of bits that a cell fixes at the rare value and at the common
+one. One pass over the bits gives the soft maximum, and a pass backwards gives its gradient. Costs
+are in units of `scale`, which is a rough size of the risk.
 """
 
 import math
@@ -37,17 +48,16 @@ class _Problem(NamedTuple):
 
 @lru_cache(maxsize=2)
 def best_certificate(question: Honest, scale: float) -> knapsack.Certificate:
-    """Minimise the soft maximum by L-BFGS, at falling temperatures."""
+    """The tolls and tilts that minimise the soft maximum, by L-BFGS at falling temperatures."""
     cells = _likely_to_bind(knapsack.counted(question, scale))
-    surcharge = min((1 - _BIAS) / (question.sigma2 / scale + _BIAS), 1 - _BIAS)
-    problem = _Problem(cells, surcharge)
+    # A cell with the guessed bias V costs V + h·(σ² + V), which equals the risk at this h.
+    binding_h = (1 - _BIAS) / (question.sigma2 / scale + _BIAS)
+    problem = _Problem(cells, surcharge=min(binding_h, 1 - _BIAS))
 
-    # A point holds the tolls, and then the tilts times WEIGHT. Strong bits start with more of each.
     bits = len(cells.variance)
-    strong_bits = max(int(np.count_nonzero(cells.variance > 0.01)), 1)
-    strength = np.minimum(cells.variance / (0.3 / strong_bits), 1)
-    point = np.append(-0.6 * strength, 0.3 * WEIGHT * strength)
-    bounds = [(-1e4, 1e4)] * bits + [(-WEIGHT, 3 * WEIGHT)] * bits
+    toll_bounds = [(-1e4, 1e4)] * bits
+    tilt_bounds = [(-WEIGHT, 3 * WEIGHT)] * bits
+    point = _first_point(cells.variance)
     for temperature, steps in _SCHEDULE:
         point = scipy.optimize.minimize(
             _soft_maximum,
@@ -55,10 +65,27 @@ def best_certificate(question: Honest, scale: float) -> knapsack.Certificate:
             args=(problem, temperature),
             method="L-BFGS-B",
             jac=True,
-            bounds=bounds,
+            bounds=toll_bounds + tilt_bounds,
             options={"maxfun": steps, "maxiter": steps, "maxcor": 30},
         ).x
-    return knapsack.Certificate(point[:bits], point[bits:] / WEIGHT, surcharge, scale)
+    toll, tilt = _toll_and_tilt(point)
+    return knapsack.Certificate(toll, tilt, problem.surcharge, scale)
+
+
+def _first_point(variance: Array) -> Array:
+    """Where the search starts. A bit's toll and tilt grow in size with its variance, to a limit."""
+    strong_bits = max(int(np.count_nonzero(variance > 0.01)), 1)
+    strength = np.minimum(variance / (0.3 / strong_bits), 1)
+    return np.append(-0.6 * strength, 0.3 * WEIGHT * strength)
+
+
+def _toll_and_tilt(point: Array) -> tuple[Array, Array]:
+    """The tolls and the tilts at a point of the search.
+
+    A point holds the tolls, and then the tilts times c, so that both move g about equally.
+    """
+    toll, weighted_tilt = np.split(point, 2)
+    return toll, weighted_tilt / WEIGHT
 
 
 def _likely_to_bind(cells: knapsack.Counts) -> knapsack.Counts:
@@ -78,49 +105,77 @@ def _likely_to_bind(cells: knapsack.Counts) -> knapsack.Counts:
 def _soft_maximum(point: Array, problem: _Problem, temperature: float) -> tuple[float, Array]:
     """The soft maximum of the cells' excess, and its gradient at this point."""
     cells, surcharge = problem
-    toll, weighted_tilt = np.split(point, 2)
-    tilt = weighted_tilt / WEIGHT
-    first = (_CHORDS.intercept[:, None, None] - (1 + surcharge) * cells.rest) / temperature
-    gains = knapsack.gains_of(cells, toll, tilt, _CHORDS.slope, 1 + surcharge) / temperature
-    best, choice_chances = _forwards(first.astype(np.float32), gains.astype(np.float32))
+    toll, tilt = _toll_and_tilt(point)
+    state_gain, choice_chances = _forwards(problem, toll, tilt, temperature)
 
+    # The gains allow for (1 + surcharge)·V. A state also pays for its noise, and for the rest of
+    # its own h on the guessed bias.
     own_cost = cells.noise + (cells.h - surcharge) * _BIAS
-    excess = np.where(cells.allowed, best - own_cost / temperature, IMPOSSIBLE)
+    excess = np.where(cells.allowed, state_gain - own_cost / temperature, IMPOSSIBLE)
     weight = np.exp(excess - excess.max())
     value = temperature * (excess.max() + math.log(weight.sum()))
 
-    # The rest is the gradient, from the chance that the soft maximum's cell fixes each bit.
-    fixed = _backwards(weight / weight.sum(), choice_chances)
-    by_toll = fixed.sum(axis=2) @ [-cells.pi, 1 - cells.pi]
-    tilted_pi = cells.pi * np.exp(knapsack.log_factors(cells.pi, tilt)[1])
-    at_common = fixed[:, 0] @ _CHORDS.slope
-    at_rare = fixed[:, 1] @ _CHORDS.slope
+    chance_fixed = _backwards(weight / weight.sum(), choice_chances)
+    return value, _gradient(cells.pi, tilt, chance_fixed)
+
+
+def _gradient(pi: float, tilt: Array, chance_fixed: Array) -> Array:
+    """The soft maximum's gradient, from the chance that each bit is fixed, by value and chord."""
+    # Fixing a bit adds its toll times x − π to the excess.
+    by_toll = chance_fixed.sum(axis=2) @ [-pi, 1 - pi]
+
+    # It also adds log a_j times the chord's slope. The derivative of log a_j in the tilt is
+    # x − π·a_j(rare).
+    _, log_at_rare = knapsack.log_factors(pi, tilt)
+    tilted_pi = pi * np.exp(log_at_rare)
+    at_common = chance_fixed[:, 0] @ _CHORDS.slope
+    at_rare = chance_fixed[:, 1] @ _CHORDS.slope
     by_tilt = at_rare * (1 - tilted_pi) - at_common * tilted_pi
-    return value, np.append(by_toll, by_tilt / WEIGHT)
+    return np.append(by_toll, by_tilt / WEIGHT)
 
 
-def _forwards(best: Array, gains: Array) -> tuple[Array, list[Array]]:
-    """The knapsack with soft maxima, and for each bit the chance of each way into each state."""
+def _forwards(
+    problem: _Problem, toll: Array, tilt: Array, temperature: float
+) -> tuple[Array, list[Array]]:
+    """For each state, the soft maximum of E[g | C] − (1 + surcharge)·V over its cells, over T.
+
+    The bits are taken in turn, and each is left free or is fixed at either value. The second result
+    has an array for each bit, with the chance of each of those choices given the state after it.
+    """
+    cells = problem.cells
+    per_variance = 1 + problem.surcharge
+    # Before the first bit, a state has its chord's intercept and the bits that g ignores.
+    first = (_CHORDS.intercept[:, None, None] - per_variance * cells.rest) / temperature
+    gains = knapsack.gains_of(cells, toll, tilt, _CHORDS.slope, per_variance) / temperature
+
+    state_gain = first.astype(np.float32)
     choice_chances = []
-    for gain in gains:
-        options = knapsack.ways_in(best, gain)
+    for gain in gains.astype(np.float32):
+        options = knapsack.ways_in(state_gain, gain)
         top = options.max(axis=0)
         # These arrays are the search's main cost, so they are changed in place.
         options -= top
-        np.exp(np.maximum(options, -30, out=options), out=options)
+        np.maximum(options, -30, out=options)
+        np.exp(options, out=options)
         total = options.sum(axis=0)
-        best = top + np.log(total)
-        choice_chances.append(np.divide(options, total, out=options))
-    return best, choice_chances
+        state_gain = top + np.log(total)
+        options /= total
+        choice_chances.append(options)
+    return state_gain, choice_chances
 
 
-def _backwards(weight: Array, choice_chances: list[Array]) -> Array:
-    """The chance that each bit is fixed, by bit, value and chord, from the last states' weights."""
-    fixed = np.zeros((len(choice_chances), 2, len(weight)))
+def _backwards(state_chance: Array, choice_chances: list[Array]) -> Array:
+    """The chance that each bit is fixed, by bit, value and chord. The common value comes first.
+
+    `state_chance` is the chance of each state after the last bit. It is carried back one bit at a
+    time, along the choices that `_forwards` recorded.
+    """
+    chance_fixed = np.zeros((len(choice_chances), 2, len(state_chance)))
     for j in reversed(range(len(choice_chances))):
-        flow = choice_chances[j] * weight
-        fixed[j] = flow[COMMON:].sum(axis=(2, 3))
-        weight = flow[FREE]
-        weight[:, :, :-1] += flow[COMMON, :, :, 1:]
-        weight[:, :-1] += flow[RARE, :, 1:]
-    return fixed
+        by_choice = choice_chances[j] * state_chance
+        chance_fixed[j] = by_choice[COMMON:].sum(axis=(2, 3))
+        # Before a bit was fixed, the count for its value was 1 less.
+        state_chance = by_choice[FREE]
+        state_chance[:, :, :-1] += by_choice[COMMON, :, :, 1:]
+        state_chance[:, :-1] += by_choice[RARE, :, 1:]
+    return chance_fixed

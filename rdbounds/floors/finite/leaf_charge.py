@@ -14,6 +14,7 @@ COVERS = Coverage((Budget,))
 
 
 def declines(question: Budget) -> str | None:
+    """Why the search of all trees cannot be run at many prices, if it cannot."""
     space = COVERS.declines(question) or complete(question)
     if isinstance(space, str):
         return space

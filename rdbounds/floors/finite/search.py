@@ -1,6 +1,10 @@
 """The searches that give each floor on finite features its certificate. Nothing here is trusted.
 
 Each takes a question and a rough size of its risk, as `floors.methods` asks.
+
+A covering function is one whose mean on each cell is at most that cell's cost, so that its overall
+mean is a floor. See "The covering program" in docs/proofs/floors.md. An *idle* feature is one that
+has no effect.
 """
 
 import math

@@ -3,6 +3,11 @@
 The floor is E[ψ + J] plus, for each feature with scores, the mean over its fibres of their least
 cost. The first part is exact. Interactions make the fibres differ, so their mean comes from random
 draws, unless they are few enough to list. docs/proofs/interactions.md has the proof.
+
+A *side* is a feature whose bins have scores, which make the price λ of rarity vary with x. Each
+side has an *offset*, which is a function of that feature alone, and a `clip` on the variance to
+which the weight η applies. An offset can make a fibre's cost negative, and the fibre's *deficit* is
+a bound on how far. The model is `numerical` if its fibres cannot all be listed.
 """
 
 import math
@@ -48,6 +53,7 @@ class Certificate(NamedTuple):
 
 
 def declines(question: Honest | Budget) -> str | None:
+    """Why the floor does not apply, if it does not."""
     return COVERS.declines(question)
 
 
@@ -61,7 +67,7 @@ def check(question: Honest | Budget, certificate: Certificate) -> float:
     sides = tuple(side._replace(scores=side.scores.round()) for side in sides)
     total_clip = sum(side.clip for side in sides)
     scoring = scoring_of(question, sides, prices.price)
-    exact_part = scoring.with_fibres(prices, 0.0, total_clip)
+    exact_part = scoring.with_fibres(prices, fibres=0.0, clip=total_clip)
     if not math.isfinite(exact_part):
         return 0.0
     if question.model.numerical:
@@ -91,11 +97,10 @@ def allowance_for_offsets(
     points = BATCHES * _POINTS_PER_BATCH
     allowance = 0.0
     for side, values, weights in zip(sides, drawn.values, drawn.weights, strict=True):
-        mean_deficit = np.average(deficits(question, side, values, 0.0), weights=weights)
+        mean_deficit = np.average(deficits(question, side, values, weight=0.0), weights=weights)
+        largest = largest_deficit(question, side, weight=0.0)
         allowance += _UNMET_COSTS / points * mean_deficit
-        allowance += (
-            _UNMET_DEFICITS / (_MOST_MULTIPLE * points) * largest_deficit(question, side, 0.0)
-        )
+        allowance += _UNMET_DEFICITS / (_MOST_MULTIPLE * points) * largest
     return allowance
 
 
@@ -176,7 +181,11 @@ def _raised_costs(
     *,
     refine: bool,
 ) -> Array:
-    """At each drawn point, the weighted sum of L + d over the fibres through it, batch by batch."""
+    """At each drawn point, the weighted sum of L + d over the fibres through it, batch by batch.
+
+    With `refine`, d is each fibre's own deficit, and otherwise it is the largest, m. Each side's
+    entry of `from_bins` is added too, which is the constant c_j of the proof.
+    """
     uniforms = [_uniforms(sides, _POINTS_PER_BATCH, seed + batch) for batch in range(BATCHES)]
     drawn = fibres.drawn(question.model, sides, prices.step, np.hstack(uniforms))
     raised_costs = np.zeros(BATCHES * _POINTS_PER_BATCH)

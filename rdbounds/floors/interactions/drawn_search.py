@@ -3,6 +3,12 @@
 Each round draws new fibres and cuts them as cheaply as it can. It raises the price where they pay
 for more rarity than a leaf there should have, and lowers it where they pay for less. Nothing here
 is trusted. The section "The search" of docs/proofs/interactions.md describes it.
+
+A *side* is a feature whose bins have scores, which make the price λ of rarity vary with x. It also
+has an *offset*, which is a function of that feature that should follow f along its fibres, and a
+`clip` on the variance to which the weight η applies. The *target* is the rarity that a leaf should
+have at a price, and the *excess* is what the cuts pay for beyond it. The *ramp* is the least price
+of further rarity for a cell that is already rare. The `plan` holds what the rounds do not change.
 """
 
 import math
@@ -73,7 +79,7 @@ def search(question: Honest | Budget) -> Certificate:
 
 
 def _ascended(plan: Plan, state: _State, rounds: int, *, with_offsets: bool) -> _State:
-    """The state after this many rounds."""
+    """The certificate after this many rounds of the ascent, with or without offsets."""
     for k in range(rounds):
         # The steps shrink like 1/k, and fade out over the last third of the rounds.
         pace = min(0.8, 5 / (k + 1)) * min(1, 3 * (1 - k / rounds))
@@ -103,7 +109,10 @@ def _offsets_pay(question: Honest | Budget, sides: list[Side]) -> bool:
 
 
 def _chosen_start(question: Honest | Budget) -> Start:
-    """The start with scores for every feature in a term, and for a few strong features besides."""
+    """The search's starting point, with scores for every feature in a term and a few others.
+
+    Those others, which are `alone`, are the strongest ordered features outside every term.
+    """
     model = question.model
     joined = model.joined
     alone = []
@@ -196,6 +205,7 @@ def _with_better_offset(
         sums = totals[last_edge, every_fibre] - totals[first_edge, every_fibre]
         return values - sums / paths.runs.mass[runs]
 
+    # Each of these has a row for each bin and a column for each fibre.
     course = within_intervals(drawn.values[k])
     residual = within_intervals(drawn.values[k] - side.offset[:, None])
     explained = course - residual
@@ -274,6 +284,7 @@ def _with_best_multiples(question: Honest | Budget, state: _State, tries: int) -
         )
 
     def loss(log_multiples: Array) -> float:
+        """Minus an estimate of the floor at these multiples."""
         trial = scaled(log_multiples)
         costs = []
         for k, side in enumerate(trial.sides):
@@ -283,4 +294,5 @@ def _with_best_multiples(question: Honest | Budget, state: _State, tries: int) -
         total_clip = sum(side.clip for side in trial.sides)
         return -scoring.with_fibres(trial.prices, fibre_cost, total_clip, stride=5)
 
-    return scaled(simplex_search(loss, np.zeros(3), [0.15, -0.4, -0.4], tries))
+    best = simplex_search(loss, first=np.zeros(3), steps=[0.15, -0.4, -0.4], tries=tries)
+    return scaled(best)

@@ -1,6 +1,11 @@
 """The starting point of the search for drawn fibres: bins for each side, and a first price.
 
 Nothing here is trusted. The section "The search" of docs/proofs/interactions.md describes it.
+
+A *side* is a feature whose bins have scores, which make the price λ of rarity vary with x. Its
+*pieces* are the intervals into which a fibre along it is best cut. The *target* is the rarity that
+the sides' cuts should add up to at a price. The *ramp* is the least price of further rarity for a
+cell that is already rare, and for a budget its `rate` is the price of one leaf.
 """
 
 import math
@@ -65,8 +70,10 @@ class Plan(NamedTuple):
         """The target at each price, for this `rate` of the ramp and this `variance` in a leaf."""
         unscored = np.interp(log_price, self.log_prices, self.unscored_rarity)
         if isinstance(self.question, Budget):
+            # A leaf is worth cutting until its mass is rate/λ.
             rarity = np.maximum(log_price - np.log(rate), 0)
             return Target(rarity - unscored, np.zeros(len(log_price)))
+        # An honest leaf takes the rarity t with the least h·(σ² + V) − λt.
         rarities, h, cost = self.scoring.leaf_costs.about(_RARITIES)
         net_cost = cost + np.multiply.outer(variance, h) - np.exp(log_price)[:, None] * rarities
         best = net_cost.argmin(axis=1)
@@ -118,7 +125,9 @@ def start(question: Honest | Budget, features: list[int]) -> Start:
     ramp = ramp_for(question, price)
     return Start(
         plan._replace(pieces=pieces),
-        local.Certificate(price, STEP, 0.0, 0.0, ramp.rate, ramp.bend, ()),
+        local.Certificate(
+            price, STEP, weight=0.0, weight_step=0.0, rate=ramp.rate, bend=ramp.bend, classes=()
+        ),
         [survey.side for survey in surveys],
     )
 
@@ -131,7 +140,8 @@ def _first_price(plan: Plan, surveys: list[_Survey]) -> tuple[float, Array]:
     most_pieces = [[len(survey.side.mass)] for survey in surveys]
     pieces = np.sqrt(2 * np.outer(variances, 1 / prices)).clip(1, most_pieces)
     rates = prices * ramp_for(plan.question, 1.0).rate
-    target = plan.target(plan.log_prices, rates, variances @ pieces**-2)
+    leaf_variance = variances @ pieces**-2
+    target = plan.target(plan.log_prices, rates, leaf_variance)
     too_cheap = np.log(pieces).sum(axis=0) > target.rarity + 1e-9
     first = np.argmin(too_cheap) if too_cheap.any() else _FALLBACK_PRICE
     return prices[first], pieces[:, first]
@@ -145,8 +155,9 @@ def _blank_side(question: Honest | Budget, j: int) -> Side:
     elif fibres.share(question.model, j):
         mass = np.diff(_SURVEY_EDGES)
     else:
+        # A feature with too many unordered levels is charged nothing, so one bin is enough.
         mass = np.ones(1)
-    return Side(j, mass, np.zeros(len(mass)), np.zeros(len(mass)), 0.0)
+    return Side(j, mass, scores=np.zeros(len(mass)), offset=np.zeros(len(mass)), clip=0.0)
 
 
 def _surveys(question: Honest | Budget, sides: list[Side]) -> list[_Survey]:
@@ -158,7 +169,8 @@ def _surveys(question: Honest | Budget, sides: list[Side]) -> list[_Survey]:
         centred = values - side.mass @ values
         variance = side.mass @ (centred**2).mean(axis=1)
         density = None
-        if len(side.mass) == len(_SURVEY_EDGES) - 1:
+        on_fine_bins = len(side.mass) == len(_SURVEY_EDGES) - 1
+        if on_fine_bins:
             # The best cuts have a density of the cube root of the mass times the squared slope.
             density = np.cbrt(side.mass * (np.gradient(values, axis=0) ** 2).mean(axis=1))
             variance = min(density.sum() ** 3 / 12, 30 * variance)

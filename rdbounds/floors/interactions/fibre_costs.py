@@ -2,6 +2,12 @@
 
 An interval I of a fibre costs P(I)·[u + η·min(u, B) + Q(t, λ_I)], with u = v(F) − ρ·v(a). The
 sections "The floor" and "Features in bins" of docs/proofs/interactions.md define these.
+
+In short, a *side* is a feature with scores, a is its *offset*, w is its *share* of the
+interactions, and B is its `clip`. The argument `weight` is always η. An interval may end inside a
+bin, so it is known by its *pair* of end bins. The pair's *outer run* holds both of them and all the
+bins between, and its *corners* are the runs that hold each end bin wholly or not at all. A corner
+is given by its `first` edge and its `stop` edge.
 """
 
 import math
@@ -62,7 +68,10 @@ def offset_runs(side: Side, *, divisible: bool = False) -> Runs:
 
 
 def least_costs(question: Question, bundle: Bundle, prices: local.Certificate) -> Array:
-    """For each fibre, a number whose mean over the places where f is seen is at most its cost."""
+    """An estimate of the least cost of cutting each fibre, which is never too high on average.
+
+    The average is over the random place in each bin at which f is seen. On levels it is exact.
+    """
     j = bundle.side.feature
     if not question.model.feature(j).ordered:
         return _cheapest_groupings(question, bundle, prices)
@@ -123,6 +132,7 @@ def deficit_of_bins(question: Question, side: Side, weight: float) -> float:
     mean_offset = _mean_offsets(side, runs)
 
     def corner(last: int, first: slice, stop: int) -> Array:
+        """The difference on one corner of each pair, negated so that a shortest path serves."""
         shift = mean_offset[first, stop] - mean_offset[: last + 1, last + 1]
         return -(runs.mass[first, stop] * shift**2)[:, None]
 
@@ -150,10 +160,12 @@ def _offset_weight(question: Question, side: Side) -> float:
 
 
 def _mean_offsets(side: Side, runs: Runs) -> Array:
+    """The mean of the side's offset on each run of bins."""
     return over_runs(runs, side.offset) / np.where(runs.mass > 0, runs.mass, 1)
 
 
 def _no_charge(last: int) -> Callable[[slice, int], Array]:
+    """A charge of 0 for every corner."""
     return lambda first, stop: np.zeros(1)
 
 
@@ -177,12 +189,12 @@ def _variance_charge(bundle: Bundle, runs: Runs, weight: float) -> _Charge:
             new_share = side.mass[stop - 1] / runs.mass[:stop, stop, None]
             gap = values[stop - 1] - old_means[:stop]
             means[:stop] = old_means[:stop] + new_share * gap
-            errors[:stop] = (
-                old_errors[:stop] + new_share * runs.mass[:stop, stop - 1, None] * gap**2
-            )
+            old_mass = runs.mass[:stop, stop - 1, None]
+            errors[:stop] = old_errors[:stop] + new_share * old_mass * gap**2
         return means, errors
 
     def corner(last: int, first: slice, stop: int) -> Array:
+        """The charge for one corner of each pair whose last bin is `last`, by pair and fibre."""
         # The offset's error is taken about its mean on the pair's outer run.
         shift = mean_offset[first, stop] - mean_offset[: last + 1, last + 1]
         offset_error = (runs.variance[first, stop] + shift**2)[:, None]
@@ -209,7 +221,9 @@ def _cheapest_groupings(question: Question, bundle: Bundle, prices: local.Certif
         as_one_group[subset] = _group_cost(question, bundle, prices, is_member)
         # A grouping is the group that holds the subset's last level, and a grouping of the rest.
         groups = np.arange(1, subset + 1)
-        groups = groups[(groups & ~subset == 0) & (groups > subset ^ groups)]
+        within_subset = (groups & ~subset) == 0
+        holds_last_level = groups > (subset ^ groups)
+        groups = groups[within_subset & holds_last_level]
         best[subset] = (as_one_group[groups] + best[subset ^ groups]).min(axis=0)
     return best[-1]
 

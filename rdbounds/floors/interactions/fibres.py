@@ -3,6 +3,9 @@
 A fibre of feature j holds every other feature fixed. The section "Features in bins" of
 docs/proofs/interactions.md describes how f is seen along one, and "What rests on draws" how the
 points are drawn.
+
+A *side* is a feature whose bins have *scores*, which are numbers that make the price λ of rarity
+vary with x. Every feature in a *term*, which is an interaction, is a side.
 """
 
 from collections.abc import Sequence
@@ -103,8 +106,10 @@ def drawn(model: FullModel, sides: Sequence[Side], step: float, uniforms: Array)
     for k, side in enumerate(sides):
         chances = _drawing_chances(model, side, own_factors[k])
         below_edges = np.cumsum(np.append(0, chances))
+        # The whole part of a position is a bin, and its fraction is the place within that bin.
         position = np.interp(uniforms[k], below_edges, range(len(below_edges)))
         bins[k] = np.minimum(position.astype(int), len(side.mass) - 1)
+        # This is the bin's chance under the model, over the chance with which it was drawn.
         ratios[k] = side.mass[bins[k]] / chances[bins[k]]
         points[side.feature] = _value_in_bin(model, side, bins[k], position - bins[k])
     # A fibre does not depend on where the point lies along it, so that ratio is left out.

@@ -1,6 +1,9 @@
 """On finite features that interact, the best tree's own risk is the floor.
 
 The section "Finite features" of docs/proofs/interactions.md has the argument.
+
+Here `space` is the set of all cells, with an axis for each feature that it covers. If it has fewer
+axes than the model has features, then those with no effect were left out.
 """
 
 import math

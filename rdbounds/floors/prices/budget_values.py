@@ -2,6 +2,9 @@
 
 A budget binds along every feature at once, so the floors of the components add up. See "The value
 floor" in docs/proofs/floors.md.
+
+A *shape* is a law and a function that several features share, and their *weights* are the squares
+of their own factors.
 """
 
 from rdbounds._core import down

@@ -3,6 +3,9 @@
 The leaves that a fibre along one feature crosses sort that component's values into groups, so they
 cannot do better than the best grouping. The floor is nearly exact when one feature carries f. See
 "The value floor" in docs/proofs/floors.md.
+
+A *shape* is a law and a function that several features share. Their *weights* are the squares of
+their own factors, and a *family* is a shape with those weights.
 """
 
 import numpy as np

@@ -6,7 +6,8 @@ summed over the features. Each term is concave in λ and in the feature's varian
 interpolation in either gives a lower bound.
 
 Features that are multiples of one function on one law share a *shape*, and a feature's *weight* is
-the square of its multiple. A shape has a `span` only if it is a uniform line.
+the square of its multiple. A shape has a `span` only if it is a uniform line. In a table of
+`Prices`, J is called `partition` and G is called `single`.
 """
 
 import math
@@ -248,6 +249,7 @@ def prices(features: Cuttable, price: Array, least_mass: float) -> Prices:
     """J and G at these prices. Neither includes `Cuttable.uncut_variance`."""
     pi = features.bit_pi
     bit_variance = features.bit_weight * pi * (1 - pi)
+    # Cutting a bit adds its entropy to the mean rarity. The best single side is its commoner value.
     partition = _sum_of_minima(bit_variance, entropy(pi), price)
     single = _sum_of_minima(bit_variance, -np.log1p(-np.minimum(pi, 1 - pi)), price)
 
@@ -267,7 +269,11 @@ def prices(features: Cuttable, price: Array, least_mass: float) -> Prices:
 
 
 def _sum_of_minima(variance: Array, rarity: Array, price: Array) -> Array:
-    """For each price λ, the sum over bits of min(variance, λ·rarity)."""
+    """For each price λ, the sum over bits of min(variance, λ·rarity).
+
+    A bit is cut at the prices up to its variance over its rarity. So in the order of that ratio,
+    the first bits pay their variance and the others pay for their rarity.
+    """
     order = np.argsort(variance / rarity)
     variance = variance[order]
     rarity = rarity[order]

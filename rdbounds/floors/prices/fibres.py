@@ -5,6 +5,9 @@ is described by its pair of end bins. The pair's corners are the runs of whole b
 end bin wholly in or wholly out. Every charge here is concave in the mass that the interval takes
 from each end bin, so a shortest path over corners is a lower bound for all intervals. See "Cuts
 inside bins" in docs/proofs/local-price.md.
+
+The `table` describes every run of the bins, with its entry [s, e] for the bins from s to e − 1. Its
+bins are `divisible` if a tree may cut inside them.
 """
 
 from collections.abc import Callable, Iterator
@@ -54,7 +57,7 @@ def over_runs(table: Runs, values: Array) -> Array:
 
 
 def _least_mean(table: Runs, values: Array) -> Array:
-    """For each pair of end bins, the least mean of such a function over the pair's corners."""
+    """For each pair of end bins, the least mean on its corners of a function with these values."""
     mean = np.full(table.mass.shape, np.inf)
     np.divide(over_runs(table, values), table.mass, out=mean, where=table.mass > 0)
     if table.bins.divisible:

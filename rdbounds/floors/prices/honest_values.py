@@ -2,6 +2,9 @@
 
 An honest tree pays for its noise only once, so that is charged along the strongest feature alone.
 See "The value floor" in docs/proofs/floors.md.
+
+That feature is a factor times a *shape*, and its *weight* is the square of the factor. The shape's
+values are grouped, so the noise is divided by the weight and the result is multiplied by it.
 """
 
 from rdbounds._core import QUADRATURE, down

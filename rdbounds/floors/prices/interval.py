@@ -6,6 +6,10 @@ For every price λ ≥ 0 and every share θ in [0, 1], an honest tree has
 
 The leaves of a tree with K leaves have a mean rarity of at most log K, so its bias is at least
 J(λ) − λ·log K. See "The interval bound" and "A budget of leaves" in docs/proofs/floors.md.
+
+J(λ) is the least mean of variance + λ·rarity over the features' partitions, and V_min(t) is the
+least variance of a cell of rarity t. Such a cell is empty with the chance P₀, and h is the mean of
+1/N for its N samples.
 """
 
 import math
@@ -25,11 +29,13 @@ COVERS = Coverage((Honest, Budget), (Structure.INDEPENDENT, Structure.COPULA))
 
 
 class Certificate(NamedTuple):
-    """The price λ, the share θ, and two fields of `Cuttable` that say how closely J is computed."""
+    """The price λ, the share θ, and two numbers that say how closely J is computed."""
 
     price: float
     share: float
+    #: A curve with more variance than this is also priced for intervals smaller than its bins.
     fine_above: float
+    #: If this price is positive, each feature gets the bins that it needs near it.
     focus: float = 0.0
 
 
@@ -58,6 +64,7 @@ def check(question: Honest | Budget, certificate: Certificate) -> float:
         return 0.0
     price = max(certificate.price, 0)
     curves = costs_on_grid(question, certificate.fine_above, certificate.focus)
+    # This is J(λ), with the variance of the bits that are too rare to be cut.
     cuts = cuttable(question).uncut_variance + np.interp(price, curves.price, curves.partition)
     if isinstance(question, Budget):
         return down(cuts - price * mean_rarity(question), cuts)
@@ -65,6 +72,7 @@ def check(question: Honest | Budget, certificate: Certificate) -> float:
     steps = rarities_of(question)
     share = float(np.clip(certificate.share, 0, 1))
     variance = _least_variance(question, certificate.fine_above, certificate.focus)
+    # This is the theorem's mean of a minimum over t. `average` adds the terms in σ² and in f².
     leaves = steps.average(steps.surcharge(share) * variance - price * steps.rarity, share)
     return down(cuts + leaves, cuts + abs(leaves))
 

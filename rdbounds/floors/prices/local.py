@@ -8,6 +8,11 @@ The floor is the sum of three terms:
 Here ψ is what a leaf at x costs beyond the price of its rarity, J is the cost of cutting the
 features without scores, and L_j is the cost of the cheapest partition of a fibre along the scored
 feature j. See docs/proofs/local-price.md.
+
+The weight η(x) is an extra charge on variance, which applies up to each feature's `clip`. The
+*ramp* is the least price of further rarity for a cell that is already rare, and Q(t, λ) is the
+total that a cell of rarity t pays. A minimum over t is taken on short *steps* of rarity. A `table`
+holds the mass and the variance of every run of a feature's consecutive bins.
 """
 
 from collections.abc import Sequence
@@ -107,6 +112,7 @@ def _binned(model: FullModel, scored: Scored) -> tuple[Runs, Array]:
     """
     weakest = int(scored.members[model.variances[scored.members].argmin()])
     finest = model.feature(weakest).bins(FINEST)
+    # For each of the finest bins, this is the certificate's bin that holds its upper end.
     wide_bin = np.searchsorted(np.sort(scored.cuts), np.append(finest.cuts, np.inf))
     starts = np.flatnonzero(np.diff(wide_bin, prepend=-1))
     return runs_of(finest.merged(starts)), scored.scores[wide_bin[starts]].astype(int)

@@ -3,6 +3,9 @@
 A cell of mass ν has the rarity t = −log ν. On each step, every cost is taken at the end where it is
 least, so a minimum over the steps is at most the minimum over all permissible cells. See "Every
 rounding goes down" in docs/proofs/floors.md.
+
+For a cell that gets N samples, h is the mean of 1/N and P₀ is the chance that N = 0. Under the rule
+`zero`, a floor keeps the `share` θ of what an empty leaf costs.
 """
 
 import math

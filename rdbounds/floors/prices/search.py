@@ -1,4 +1,11 @@
-"""The search for the interval bound's price, and a simplex search that other floors share."""
+"""The search for the interval bound's price, and a simplex search that other floors share.
+
+The bound is J(λ) plus a term for the leaves, where J is the cost of cutting the features when a
+unit of rarity has the price λ. See "The interval bound" in docs/proofs/floors.md. Two more numbers
+say how closely J is computed. A curve with more variance than `fine_above` is also priced for
+intervals smaller than its bins, and each feature gets the bins that it needs near the price
+`focus`.
+"""
 
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -36,11 +43,11 @@ def best_interval(question: Honest | Budget) -> interval.Certificate:
     If its price shows that some curves are cut more finely than their bins, the search is repeated
     with those curves priced for smaller intervals.
     """
-    coarse = _best(question, NEVER_FINE, 0.0)
+    coarse = _best(question, NEVER_FINE, focus=0.0)
     fine_above = fine_threshold(question, coarse.price)
     if fine_above == NEVER_FINE:
         return coarse
-    return _best(question, fine_above, 0.0)
+    return _best(question, fine_above, focus=0.0)
 
 
 def on_usual_bins(question: Honest | Budget, scale: float) -> interval.Certificate:
@@ -54,11 +61,12 @@ def on_more_bins(question: Honest | Budget, best_floor: float) -> interval.Certi
     That is slower, so the usual certificate is returned if this one could not pass `best_floor`.
     """
     usual = best_interval(question)
-    if not cuttable(question).focused_on(usual.price).focus:
+    needs_more_bins = cuttable(question).focused_on(usual.price).focus > 0
+    if not needs_more_bins:
         return usual
     if best_floor > _OUT_OF_REACH * _estimate_on_more_bins(question, usual):
         return usual
-    return _best(question, usual.fine_above, usual.price)
+    return _best(question, usual.fine_above, focus=usual.price)
 
 
 def _estimate_on_more_bins(question: Honest | Budget, usual: interval.Certificate) -> float:
@@ -71,6 +79,7 @@ def _estimate_on_more_bins(question: Honest | Budget, usual: interval.Certificat
         if focused.bins(shape, weights) == BINS:
             continue
         table = features.table(shape, weights, question.least_mass)
+        # A few variances, each with a count, stand for all the features of this shape.
         variances, counts = ladder(weights * shape.variance, _RUNGS)
         relative = (prices[:, None] / np.maximum(variances, 1e-100 * usual.price)).ravel()
         estimate = estimated_partition(shape, question.least_mass, relative)

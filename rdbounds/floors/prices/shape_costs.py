@@ -4,6 +4,10 @@ An interval of the feature has a variance v of the component and a rarity t = 鈭
 the least mean of v + 位t over a partition into intervals, and G(位) is the least v + 位t of a single
 interval. Both are concave in 位, so a chord between two lower bounds is a lower bound too. See "The
 interval bound" and "Intervals that end inside a bin" in docs/proofs/floors.md.
+
+The feature is given as a `shape`, whose own variance is divided out. A *run* is some consecutive
+bins, and a `table` has the mass, the rarity and the variance of every run. A run's *safe* variance
+is lowered to allow for intervals that end inside a bin.
 """
 
 import math
@@ -117,6 +121,7 @@ def estimated_partition(shape: Feature, least_mass: float, price: Array) -> Arra
     barred = np.where(usable_runs(shape, table, least_mass), 0, np.inf)
 
     def charges(stop: int) -> Array:
+        """The cost of each run that stops at this edge, by first edge and price."""
         error = np.tile(variance[:stop, stop, None], len(price))
         error[-1] *= subdivided[stop - 1]
         per_mass = error + table.rarity[:stop, stop, None] * price + barred[:stop, stop, None]
@@ -182,10 +187,12 @@ def _best_partitions(table: Runs, variance: Array, price: Array) -> tuple[Array,
     size = len(table.bins)
 
     def charges(stop: int) -> Array:
+        """The cost of each run that stops at this edge, by first edge and price."""
         per_mass = variance[:stop, stop, None] + table.rarity[:stop, stop, None] * price
         return table.mass[:stop, stop, None] * per_mass
 
     paths = shortest(size, map(charges, range(1, size + 1)))
+    # Walk back along all the prices' paths at once. A path that is done waits at edge 0.
     mean_rarity = np.zeros(len(price))
     stop = np.full(len(price), size)
     while stop.any():
@@ -201,6 +208,8 @@ def _missing_prices(price: Array, known: _Tangents, tolerance: float) -> Array:
     chord = np.diff(known.value) / width
     steeper_by = (known.slope[:, :-1] - chord).clip(0)
     flatter_by = (chord - known.slope[:, 1:]).clip(0)
+    # The tangents meet at this distance from the lower price, and `steeper_by` times as far above
+    # the chord.
     distance = width * flatter_by / np.maximum(steeper_by + flatter_by, 1e-300)
     variance_left = (known.value - price * known.slope)[:, 1:]
     too_far = steeper_by * distance > tolerance * np.maximum(variance_left, 1e-3 * price[1:])

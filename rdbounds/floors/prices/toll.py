@@ -10,6 +10,11 @@ an honest tree has
 
 This holds for any tolls, so no search can make it invalid. See "The toll bound" in
 docs/proofs/floors.md.
+
+Features of one *kind* have the same law and proportional effects. A class of them may have many
+different variances, so a few variances, called *rungs*, stand for them all, each with a number of
+copies that need not be whole. A rung's tolls are constant on bins, and are stored as a *potential*,
+which is the running total of mass times toll at each bin edge. A *run* is some consecutive bins.
 """
 
 from dataclasses import dataclass
@@ -44,7 +49,7 @@ class Tolls(NamedTuple):
 
     members: Array
     bins: int
-    #: The members' variances are shared among a `ladder` with at most this many rungs.
+    #: The most rungs that may stand for the members' variances.
     rungs: int
     #: For each rung, the running total of mass times toll at each bin edge.
     potentials: tuple[Array, ...]
@@ -59,6 +64,7 @@ class Certificate(NamedTuple):
     price: Array
     #: The price λ₀ at which the features without tolls are cut.
     base: float
+    #: A curve with more variance than this is also priced for intervals smaller than its bins.
     fine_above: float
     #: What the user should be told if the floor turns out to be loose.
     note: str | None
@@ -86,6 +92,7 @@ class Tolled:
 
     @cached_property
     def table(self) -> Runs:
+        """The mass, the rarity and the variance of every run of the shape's bins."""
         return runs(self.shape, self.bins)
 
     @property
@@ -95,11 +102,12 @@ class Tolled:
 
     @cached_property
     def variance(self) -> Array:
-        """The safe variance of each run."""
+        """The variance of each run, lowered to allow for intervals that end inside a bin."""
         return self.total_variance * (self.table.safe_variance / self.shape.variance)
 
     @cached_property
     def usable(self) -> Array:
+        """Whether each run could be the side of a permissible cell."""
         return usable_runs(self.shape, self.table, self.least_mass)
 
     @cached_property
@@ -122,7 +130,9 @@ class Tolled:
         A usable run's length is its mass times its `cost`.
         """
         length = np.where(self.usable, self.table.mass * cost, np.inf)
-        return _distances(length.T), _distances(length[::-1, ::-1])[::-1]
+        from_first = _distances(length.T)
+        to_last = _distances(length[::-1, ::-1])[::-1]
+        return from_first, to_last
 
     def floor(self, potential: Array, factors: Array, price: Array) -> Array:
         """One copy's term of F, with a row for each factor a and a column for each price λ."""
@@ -163,8 +173,11 @@ def layout(question: Honest, classes: tuple[Tolls, ...], fine_above: float) -> L
     rungs = []
     for tolls in classes:
         shape = shape_of(model, int(tolls.members[0]))
-        sizes = zip(*ladder(model.variances[tolls.members], tolls.rungs), strict=True)
-        rungs.append([Tolled(shape, *size, tolls.bins, least_mass) for size in sizes])
+        variances, counts = ladder(model.variances[tolls.members], tolls.rungs)
+        of_class = []
+        for variance, copies in zip(variances, counts, strict=True):
+            of_class.append(Tolled(shape, variance, copies, tolls.bins, least_mass))
+        rungs.append(of_class)
 
     rest = cuttable_without(question, [tolls.members for tolls in classes])
     grid = costs_on_grid(question, fine_above, 0.0).price
@@ -200,6 +213,7 @@ def floor_on(question: Honest, certificate: Certificate, features: Layout) -> fl
     base = max(certificate.base, 0)
     price = np.union1d(np.maximum(certificate.price, base), [base])
 
+    # This is F, with a row for each factor a and a column for each price λ.
     total = _untolled(features.untolled, cuttable(question).uncut_variance, base, factors, price)
     for tolls, rungs in zip(certificate.classes, features.rungs, strict=True):
         pairs = zip(rungs, tolls.potentials, strict=True)
@@ -229,6 +243,7 @@ def _untolled(curves: Prices, fixed: float, base: float, factors: Array, price: 
     """The terms of F for the features without tolls, by factor a and price λ.
 
     They pay J at the price `base`, and the least (a − 1)·v + (λ − base)·t of a single interval.
+    `fixed` is the variance of the bits that are too rare to be cut.
     """
     extra = factors[:, None] - 1
     with np.errstate(over="ignore"):

@@ -3,6 +3,12 @@
 It starts from the interval bound's best price and chooses the features that are worth cutting near
 that price. Their tolls are differences of shortest-path distances, under a cost of runs that has a
 few parameters. A simplex search then tunes those parameters on the floor itself.
+
+See "The toll bound" in docs/proofs/floors.md. A *toll* is a function of one feature, and its
+*potential* is the running total of mass times toll at each bin edge. A *run* is some consecutive
+bins. Features of one *kind* have the same law and proportional effects, and those of them that get
+tolls form a *class*. A few variances, called *rungs*, stand for all the members of a class. J(λ) is
+the least mean of variance + λ·rarity over a feature's partitions.
 """
 
 import math
@@ -75,6 +81,7 @@ def search(question: Honest, scale: float) -> Certificate:
 
     # The floor has several local peaks, so the simplex starts from the best point of a small grid.
     tolled_features = sum(len(tolls.members) for tolls in choice.classes)
+    # `_TollFamily.certificate` says what the coordinates of a point are.
     grid: list[tuple[float, ...]] = [(-0.15, 0), (-0.7, 0, 0.7), (0, 2 / (2 + tolled_features))]
     steps = [0.1, 0.2, 0.07]
     if family.has_untolled:
@@ -84,6 +91,7 @@ def search(question: Honest, scale: float) -> Certificate:
     best = simplex_search(loss, first, steps, _EVALUATIONS, 1e-4)
     if question.rule != "zero":
         # Without the empty-leaf term a point costs far less, so a second simplex is affordable.
+        # It starts from a growth that is not negative.
         best[2] = max(best[2], 0)
         best = simplex_search(loss, best, _SECOND_STEPS[: len(best)], _SECOND_EVALUATIONS, 1e-4)
     return family.certificate(best)
@@ -140,7 +148,6 @@ def _worth_tolls(shape: Feature, costs: Prices, variances: Array, price: float) 
 
 def _choose_classes(question: Honest, start: interval.Certificate) -> _Choice:
     """The features that are worth cutting near the starting price, with their rungs and bins."""
-    model = question.model
     price = start.price
     features = cuttable(question)._replace(fine_above=start.fine_above)
     groups = _strongest_kinds(question)
@@ -150,27 +157,37 @@ def _choose_classes(question: Honest, start: interval.Certificate) -> _Choice:
     wanted_bins: list[Array] = []
     too_coarse = False
     for position, members in enumerate(groups):
-        shape = shape_of(model, int(members[0]))
-        variances = model.variances[members]
+        shape = shape_of(question.model, int(members[0]))
+        variances = question.model.variances[members]
         rungs_left = _MAX_RUNGS - sum(map(len, mean_rarities))
         chosen = np.zeros(len(members), dtype=bool)
         if shape.ordered and rungs_left > 0 and price > 0:
             costs = features.table(shape, variances / shape.variance, question.least_mass)
             chosen = _worth_tolls(shape, costs, variances, price)
 
-        has_closed_form = shape.span or shape.levels == 2
-        if not has_closed_form and variances[~chosen].max(initial=0) > 1000 * price:
+        if _outruns_bins(shape, variances[~chosen], price):
             too_coarse = True
         if chosen.any():
+            # The rungs that are left are shared among this kind and those after it.
             rungs = max(4, rungs_left // (len(groups) - position))
             rung_variances, _ = ladder(variances[chosen], rungs)
             rarity = _mean_rarity(costs, price / rung_variances).clip(0)
-            classes.append(Tolls(members[chosen], 0, rungs, ()))
+            classes.append(Tolls(members[chosen], bins=0, rungs=rungs, potentials=()))
             mean_rarities.append(rarity)
+            # A partition of mean rarity t has about e^t pieces.
             wanted_bins.append(np.minimum(_BINS_PER_PIECE * np.exp(rarity), shape.levels or 1e9))
 
     classes, too_few_bins = _with_bins(classes, wanted_bins)
     return _Choice(tuple(classes), mean_rarities, too_coarse or too_few_bins)
+
+
+def _outruns_bins(shape: Feature, variances: Array, price: float) -> bool:
+    """Whether a feature without tolls, of one of these variances, is cut too finely for its bins.
+
+    A uniform line, which has a span, and a bit have closed forms, so they need no bins.
+    """
+    has_closed_form = shape.span or shape.levels == 2
+    return not has_closed_form and bool(variances.max(initial=0) > 1000 * price)
 
 
 def _with_bins(classes: list[Tolls], wanted: list[Array]) -> tuple[list[Tolls], bool]:
@@ -207,6 +224,7 @@ class _RunCost(NamedTuple):
     def potential(self, rung: Tolled, mean_rarity: float) -> Array:
         """The rung's tolls, as half the difference of each edge's distances from the two ends."""
         growth = self.growth
+        # A run pays the integral of the growing price, from a rarity of 0 to its own.
         rise = np.exp(growth * (rung.rarity - mean_rarity)) - math.exp(-growth * mean_rarity)
         distances = rung.distances((1 + self.extra) * rung.variance + self.price * rise / growth)
         forward, backward = np.where(rung.on_path, distances, 0)
@@ -220,10 +238,12 @@ class _TollFamily:
     start: interval.Certificate
     choice: _Choice
     features: Layout
+    #: The first guess at what a unit of variance costs beyond 1.
     surcharge: float
 
     @property
     def has_untolled(self) -> bool:
+        """Whether any feature that has an effect and can be cut is left without tolls."""
         return bool(self.features.untolled.partition[-1])
 
     def certificate(self, point: Array) -> Certificate:
@@ -234,10 +254,11 @@ class _TollFamily:
         how far below that price they are cut.
         """
         point = point.clip(-8, 8)
+        log_price_factor, log_extra_factor, growth = point[:3]
         cost = _RunCost(
-            extra=min(self.surcharge * math.exp(point[1]), 1),
-            price=self.start.price * (1 + self.surcharge) * math.exp(point[0]),
-            growth=float(np.clip(point[2], 1e-3, 1)),
+            extra=min(self.surcharge * math.exp(log_extra_factor), 1),
+            price=self.start.price * (1 + self.surcharge) * math.exp(log_price_factor),
+            growth=float(np.clip(growth, 1e-3, 1)),
         )
         base = cost.price * math.exp(-abs(point[3])) if self.has_untolled else 0.0
 

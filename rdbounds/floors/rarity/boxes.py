@@ -3,10 +3,16 @@
 The splits are covered by boxes, and affine arithmetic bounds the slack on each. The boxes that
 decide the result are cut into four until their bounds are good enough. A box that is left coarse
 can only lower the floor. See "The search and the check" in docs/proofs/rarity-program.md.
+
+The *window* is the range of rarities that the program covers. The potential W = a + b·V is linear
+in the rarity on each *segment* between its knots, and an *octave* is a range of length log 2. A
+split gives the share p of a node to its smaller child, and its *shape* says how it lowers the
+children's variances. Its *slack* Φ is its cost plus the rise in the mean of W, less what it adds to
+the stopping inequalities.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,6 +58,7 @@ def total_shortfall(window: Window, potential: Potential) -> float:
     """−Σ ε_k, the sum over octaves of the least slack of any split there, or of 0 if less."""
 
     def octave(boxes: Boxes) -> Array:
+        """The number of the octave in which each box lies."""
         return ((boxes.rarity - window.knots[0]) / HALVING).astype(int)
 
     boxes = all_boxes(window)
@@ -70,6 +77,7 @@ def total_shortfall(window: Window, potential: Potential) -> float:
 
     bound = examine(boxes)
     for _ in range(_ROUNDS - 1):
+        # A box is in doubt while its bound is well below the least slack seen in its octave.
         doubt = 1.1 * least_seen[octave(boxes)] - _TOLERANCE - bound
         count = min(np.count_nonzero(doubt > 0), _MOST_CUT_IN_A_ROUND)
         if not count:
@@ -104,6 +112,7 @@ def all_boxes(window: Window) -> Boxes:
     """Boxes that cover every split in the window, each within one segment and one octave."""
     end = window.knots[-1]
     if window.any_size:
+        # The smaller child is an ordinary node, a sliver in the window, or a sliver beyond it.
         bands = [(0.0, window.sliver), (window.sliver, end), (end, math.inf)]
     else:
         bands = [(0.0, end)]
@@ -154,49 +163,70 @@ def _splits_in(window: Window, boxes: Boxes) -> NodeSplits:
 def least_slack(window: Window, potential: Potential, boxes: Boxes) -> Array:
     """A lower bound on Φ/p over each box.
 
-    The rises to the larger child are bounded in two ways, and the better result is taken. One
-    divides by p. The other uses the slopes of a and b, and serves as p goes to 0.
+    Φ/p holds the *rises*, which are q/p times the changes in a and b from the node to its larger
+    child, whose share is q = 1 − p. They are bounded in two ways, and the better result is taken.
+    One divides by p. The other uses the slopes of a and b, and serves as p goes to 0.
     """
     splits = _splits_in(window, boxes)
-    cost_per_variance, cost_per_cut_variance = terms.split_costs(window, splits)
+    per_variance, per_cut_variance = terms.split_costs(window, splits)
+    cost = Affine(per_variance * window.noise, per_variance, per_cut_variance)
     corners = terms.corners(window, splits)
     errors = [terms.rounding(window, potential, enclosed(sum(pair)).high) for pair in corners]
+    slack = _Slack(window, potential, splits, cost, corners, errors)
+    return np.maximum(slack.by_division(), slack.by_slopes())
 
-    def least_with(rises: Rises, magnified: Array | float) -> Array:
-        """The least Φ/p over the polygon's corners, less `magnified` times the rounding error."""
-        gains = terms.split_gains(window, potential, splits, rises)
-        slack = Affine(
-            gains.constant + cost_per_variance * window.noise,
-            gains.per_variance + cost_per_variance,
-            gains.per_cut_variance + cost_per_cut_variance,
-        )
-        at_corners = [
-            down(slack.at(*corner).low) - magnified * error
-            for corner, error in zip(corners, errors, strict=True)
-        ]
-        return np.min(at_corners, axis=0)
 
-    def by_division() -> Array:
+class _Slack(NamedTuple):
+    """All that is needed to bound Φ/p on some boxes, apart from the rises."""
+
+    window: Window
+    potential: Potential
+    splits: NodeSplits
+    #: The split's cost over p. Like Φ, it is affine in the node's variance V and in that of the cut
+    #: feature, u.
+    cost: Affine
+    #: The corners of the polygon in which (V, u) lies, and the most rounding error at each.
+    corners: list[tuple[Any, Any]]
+    errors: list[Array]
+
+    def by_division(self) -> Array:
         """The bound that divides by p, or −∞ on a box whose p may be too small for that."""
-        divisible = splits.share.low > _LEAST_SHARE
+        share = self.splits.share
+        divisible = share.low > _LEAST_SHARE
         # The other boxes get a harmless share, and their results are discarded.
-        harmless = splits._replace(share=where(divisible, splits.share, 0.5))
-        rises = terms.rises_by_division(window, potential, harmless)
-        bound = least_with(rises, 1 / np.maximum(splits.share.low, _LEAST_SHARE))
+        harmless = self.splits._replace(share=where(divisible, share, 0.5))
+        rises = terms.rises_by_division(self.window, self.potential, harmless)
+        bound = self._least_with(rises, magnified=1 / np.maximum(share.low, _LEAST_SHARE))
         return np.where(divisible, bound, -np.inf)
 
-    def with_slope_of(segment: Array) -> Array:
-        rises = terms.rises_by_slope(window, potential, segment, splits.share)
-        return least_with(rises, _SLOPE_MAGNIFIES)
+    def by_slopes(self) -> Array:
+        """The bound from slopes, or −∞ if the larger child may lie beyond the next segment.
 
-    def by_slopes() -> Array:
-        """If the larger child is in the next segment, the true slope is a mean of the two."""
-        larger_rarity = terms.larger_rarity(splits).high
-        knots = np.append(window.knots, np.inf)
-        within_own = larger_rarity <= knots[splits.segment + 1]
-        within_next = larger_rarity <= knots[splits.segment + 2]
-        own = with_slope_of(splits.segment)
-        either = np.minimum(own, with_slope_of(splits.segment + 1))
+        If that child is in the next segment, the true slope is a mean of the two segments' slopes.
+        """
+        segment = self.splits.segment
+        larger_rarity = terms.larger_rarity(self.splits).high
+        knots = np.append(self.window.knots, np.inf)
+        within_own = larger_rarity <= knots[segment + 1]
+        within_next = larger_rarity <= knots[segment + 2]
+        own = self._with_slope_of(segment)
+        either = np.minimum(own, self._with_slope_of(segment + 1))
         return np.select([within_own, within_next], [own, either], -np.inf)
 
-    return np.maximum(by_division(), by_slopes())
+    def _with_slope_of(self, segment: Array) -> Array:
+        """The bound if a and b had the slopes of these segments as far as the larger child."""
+        rises = terms.rises_by_slope(self.window, self.potential, segment, self.splits.share)
+        return self._least_with(rises, magnified=_SLOPE_MAGNIFIES)
+
+    def _least_with(self, rises: Rises, magnified: Array | float) -> Array:
+        """The least Φ/p over the polygon's corners, less `magnified` times the rounding error."""
+        gains = terms.split_gains(self.window, self.potential, self.splits, rises)
+        slack = Affine(
+            gains.constant + self.cost.constant,
+            gains.per_variance + self.cost.per_variance,
+            gains.per_cut_variance + self.cost.per_cut_variance,
+        )
+        at_corners = []
+        for corner, error in zip(self.corners, self.errors, strict=True):
+            at_corners.append(down(slack.at(*corner).low) - magnified * error)
+        return np.min(at_corners, axis=0)

@@ -125,7 +125,10 @@ def piecewise(knots: Array, values: Array, x: Any) -> Any:
 
 
 def _piecewise_on_boxes(knots: Array, values: Array, x: Enclosure) -> Enclosure:
-    """Such a function is furthest from a chord at one of the knots that the chord spans."""
+    """An enclosure of a piecewise linear function of x.
+
+    Such a function is furthest from a chord at one of the knots that the chord spans.
+    """
     low = x.low
     high = x.high
     at_low = np.interp(low, knots, values)

@@ -51,6 +51,7 @@ def check(question: Honest, certificate: tuple[()]) -> float:
     least_h = np.append(least_h, _LEAST_H_OF_SMALL_NODE)
     most_rarity = np.append(edges[1:], math.log(_CELLS_PER_SAMPLE * n))
 
-    curves = costs_on_grid(question, NEVER_FINE, 0.0)
+    # This is V_min, the least variance that a cell can have at the end of each step.
+    curves = costs_on_grid(question, NEVER_FINE, focus=0.0)
     least_variance = np.maximum(conjugate(curves.price, curves.single, most_rarity), 0)
     return down(float((least_variance + question.sigma2 * least_h).min()))

@@ -5,6 +5,11 @@ leaves. It rests on a potential W(t, V) of a node's rarity and variance. If no l
 W, and no split lowers the mean of W by more than the split costs, then W at the root is a floor.
 The check measures how far a given W falls short of that, and subtracts the shortfall. See "The
 rarity program" in docs/proofs/rarity-program.md.
+
+The *window* is the range of rarities on which W is defined, and W is linear between its *knots*. A
+node with less rarity lies *above* the window. A *stopping inequality* says that E[V + λt] ≥ J(λ)
+over the nodes at which the paths first reach some knot, or end. The numbered conditions are those
+under "The certificate" in the proof.
 """
 
 from typing import NamedTuple
@@ -144,6 +149,7 @@ def _value_at_opening(window: Window, potential: Potential) -> float:
     """
 
     def least(value: Array, rarity: Array, variance: Array) -> float:
+        """The least of these values, less what the cells add to the inequalities and rounding."""
         net = value - terms.counted(potential, rarity, variance)
         return (net - terms.rounding(window, potential, variance)).min()
 

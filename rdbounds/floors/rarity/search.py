@@ -4,6 +4,12 @@ It poses the program's inequalities at finitely many rarities and shares, and ma
 Most of those inequalities do not bind, so it starts with a few and repeatedly adds the ones that
 the solution violates. Nothing rests on the solver, because only the check gives the floor. See "The
 search and the check" in docs/proofs/rarity-program.md.
+
+The unknowns are a potential W = a + b·V at each *knot* of the *window*, which is the range of
+rarities that the program covers, and the multipliers μ of the inequalities E[V + λt] ≥ J(λ).
+A *row* is one inequality, and it is *posed* if the solver sees it. A split has a row for each
+*corner* of the polygon that holds the node's variance V and the cut feature's variance u. A row's
+*gains* are its terms in the unknowns, and its *slack* is its gains plus its cost.
 """
 
 import math
@@ -128,12 +134,14 @@ def _solve_by_adding_rows(window: Window, prices: Array) -> _Solution:
     rows = _stacked(list(_leaf_and_opening_rows(window)))
     posed = np.ones(len(rows.cost), dtype=bool)
     if len(posed) >= _ADDED:
+        # Only every sixth of the rows for leaves and for the opening is posed at first.
         posed = np.arange(len(posed)) % 6 == 0
 
     # There are too many splits to build all their rows, so each is built when it is chosen.
     candidates = _candidates(window)
     splits = candidates.splits
     unused = np.ones(candidates.cost.shape, dtype=bool)
+    # The first splits are a random few, and the even ones at the knots.
     chosen = np.random.default_rng(0).random(unused.shape) < _ADDED / unused.size
     even_at_knot = (splits.share > 0.499) & (splits.rarity == window.knots[splits.segment])
     chosen[_FIRST_CORNERS] |= even_at_knot
@@ -176,6 +184,7 @@ def _maximise(window: Window, prices: Array, rows: _Rows) -> _Solution:
     unknowns = cp.Variable(4 * size + 1, bounds=[-_LIMIT, _LIMIT])
     multipliers = cp.Variable((size, len(prices)), nonneg=True)
     potential = _potential(unknowns)
+    # M and Λ are sums from each knot on, so their differences are the terms of single knots.
     less_the_next = np.eye(size) - np.eye(size, k=1)
     constraints = [
         rows.matrix @ unknowns + rows.cost >= 0,
@@ -183,6 +192,7 @@ def _maximise(window: Window, prices: Array, rows: _Rows) -> _Solution:
         less_the_next @ potential.price == multipliers @ prices,
     ]
     if window.any_size:
+        # These limits are explained under "Leaves of any size" in the proof.
         past_slivers = np.searchsorted(window.knots, window.sliver, "right")
         constraints.append(potential.a[-1] <= 0)
         constraints.append(potential.b[-1] <= 1)
@@ -209,6 +219,7 @@ def _basis(window: Window) -> Array:
 
 
 def _row_scale(variance: Array) -> Array:
+    """What a row is divided by, which is above 1 only for a large variance."""
     return np.maximum(variance / _LARGE, 1)
 
 
@@ -224,6 +235,7 @@ def _scaled_rows(gains: Array, cost: Array, variance: Array) -> _Rows:
 
 
 def _stacked(parts: list[_Rows]) -> _Rows:
+    """These rows, one below another."""
     matrix = scipy.sparse.vstack([part.matrix for part in parts], "csr")
     return _Rows(matrix, np.concatenate([part.cost for part in parts]))
 
@@ -251,18 +263,21 @@ def _leaf_and_opening_rows(window: Window) -> Iterator[_Rows]:
     basis = _potential(unit_vectors)
     opening_value = unit_vectors[:, -1:]
 
+    # Condition 1: a leaf in the window costs at least W.
     inside = _subdivided(knots, 8)
     for rarity, variance, cost in terms.leaves(window, inside):
         gains = -terms.worth(window, basis, rarity, variance)
         yield _scaled_rows(gains, cost - _reserve(variance) * (cost - variance), variance)
 
     if window.opens_at_root:
+        # No node lies above the window, so one row for the root replaces conditions 3 and 4.
         variance = np.array([window.root_variance])
         at_root = terms.worth(window, basis, knots[:1], variance)
         gains = at_root - terms.counted(basis, knots[:1], variance) - opening_value
         yield _scaled_rows(gains, np.zeros(1), variance)
         return
 
+    # Condition 3: a leaf above the window is worth at least c.
     above = (knots[0] - np.geomspace(1e-3, knots[0] + 1e-3, 300)).clip(0)
     above = np.append(above, [-1e-9, -window.shift])
     for rarity, variance, cost in terms.leaves(window, above):
@@ -270,6 +285,7 @@ def _leaf_and_opening_rows(window: Window) -> Iterator[_Rows]:
         reserve = _reserve(variance) * (cost - variance * (1 - 1e-5))
         yield _scaled_rows(gains, cost - reserve, variance)
 
+    # Condition 4: so is a child that enters the window from above it.
     for entry in terms.entries(window, inside):
         worth = terms.worth(window, basis, entry.rarity, entry.variance)
         counted = terms.counted(basis, entry.counted_rarity, entry.counted_variance)
@@ -309,6 +325,7 @@ def _splits_in_segment(window: Window, segment: int) -> Iterator[NodeSplits]:
     permissible = (share > 1e-9) & (share <= 0.5) & (child_rarity <= window.most_rarity + 1e-12)
 
     def selected(mask: Array, shape: int, sliver: bool) -> NodeSplits:
+        """The permissible splits in the segment that this mask picks, with this shape of cut."""
         kept = mask & in_segment & permissible
         fields = (segment, rarity[kept], share[kept], child_rarity[kept], shape, sliver)
         return NodeSplits(*np.broadcast_arrays(*fields))

@@ -2,6 +2,9 @@
 
 A cut gives the share p ≤ 1/2 of a node to the smaller child A, and the rest to the larger child B.
 See "The costs" and "Other features" in docs/proofs/rarity-program.md.
+
+V is the node's variance of f, and V_A and V_B are the children's. A family of features has a
+`shape` in another sense, which is the law and the function that they share.
 """
 
 from typing import Any, NamedTuple
@@ -59,6 +62,7 @@ def strongest(model: FullModel) -> Array | None:
     shape = np.full(model.d, LINE)
     shape[bits.index] = np.where(bits.pi == 0.5, BIT, BOTH)
     for family in model.families():
+        # Only a uniform line has a span.
         if family.shape.span is None and model.variances[family.index].any():
             if not _is_log_concave_line(family.shape):
                 return None
@@ -73,6 +77,7 @@ def strongest(model: FullModel) -> Array | None:
 
 
 def _is_log_concave_line(feature: Feature) -> bool:
+    """Whether the feature's function is linear, and its law is known to be log-concave."""
     if not isinstance(feature, Curve) or feature.slope is None:
         return False
     marginal = feature.law.marginal

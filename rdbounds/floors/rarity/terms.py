@@ -4,6 +4,12 @@ Each inequality is affine in the potential, and in a node's variance V and the v
 feature that it cuts. So it needs to hold only at the corners of the region where those can lie. The
 search evaluates these terms at points, and the check encloses them on boxes. See "The certificate"
 in docs/proofs/rarity-program.md.
+
+The *potential* W(t, V) = a(t) + b(t)·V is linear in the rarity t between the *knots* of the
+*window*, which is the range of rarities that the program covers. A *stopping inequality* says that
+E[V + λt] ≥ J(λ) over the nodes at which the paths first reach some knot, or end. Each has a
+multiplier μ. A split gives the shares p ≤ ½ and q = 1 − p to its children. With leaves of any size,
+a smaller child that expects under about half a sample is a *sliver*.
 """
 
 import math
@@ -124,30 +130,21 @@ def leaves(window: Window, *ends: Array) -> Iterator[Leaf]:
 
 
 def entries(window: Window, *ends: Array) -> Iterator[Entry]:
-    """The corners of the children whose parents lie above the window. `ends` is as in `leaves`."""
-    start = ends[0]
-    stop = ends[-1]
-    opening = window.knots[:1]
-    most_cut = window.strongest.max()
-    in_parent = window.least_variance(opening)
-    # With leaves of any size, the last step stands for all the rarities beyond the window too.
-    closing = window.knots[-1] if window.any_size else math.inf
-    in_child = np.where(stop < closing, window.least_variance(stop), 0.0)
-    in_child = np.clip(in_child, in_parent - most_cut, in_parent)
-    corners = (
-        (in_child, in_parent - in_child),
-        (in_parent, 0),
-        (window.root_variance, 0),
-        (in_child, most_cut),
-        (window.root_variance, most_cut),
-    )
+    """The corners of the children whose parents lie above the window. `ends` is as in `leaves`.
 
-    more_often_empty = empty_chance(np.exp(-start), window.n)
-    more_often_empty = more_often_empty - empty_chance(np.exp(-opening), window.n)
+    These are what condition 4 of the proof is checked on.
+    """
+    start = ends[0]
+    opening = window.knots[:1]
+    # The child is charged Δ² times how much more often it is empty than a node at the opening.
+    empty_at_opening = empty_chance(np.exp(-opening), window.n)
+    more_often_empty = empty_chance(np.exp(-start), window.n) - empty_at_opening
+    # Δ² is at least 3u for a uniform line or a fair bit, and at least u for any other cut.
     least_squared_gap = 3 if window.cut_shapes.max() <= BIT else 1
     per_cut_variance = window.discount * more_often_empty * least_squared_gap
+
     is_sliver = start >= window.sliver
-    for corner in corners:
+    for corner in _entry_corners(window, stop=ends[-1]):
         variance, cut_variance, _ = np.broadcast_arrays(*corner, start)
         for rarity in ends:
             # A sliver counts with its parent's variance, and with one more unit of rarity.
@@ -160,11 +157,33 @@ def entries(window: Window, *ends: Array) -> Iterator[Entry]:
             )
 
 
+def _entry_corners(window: Window, stop: Array) -> list[tuple[Any, Any]]:
+    """The extreme pairs of an entering child's variance and the cut feature's variance u.
+
+    `stop` has the child's largest rarity on each step. The parent has at least the least variance
+    at the window's opening, and the child keeps all but u of that.
+    """
+    most_cut = window.strongest.max()
+    in_parent = window.least_variance(window.knots[:1])
+    # With leaves of any size, the last step stands for all the rarities beyond the window too.
+    closing = window.knots[-1] if window.any_size else math.inf
+    in_child = np.where(stop < closing, window.least_variance(stop), 0.0)
+    in_child = np.clip(in_child, in_parent - most_cut, in_parent)
+    return [
+        (in_child, in_parent - in_child),
+        (in_parent, 0),
+        (window.root_variance, 0),
+        (in_child, most_cut),
+        (window.root_variance, most_cut),
+    ]
+
+
 def corners(window: Window, splits: NodeSplits) -> list[tuple[Any, Any]]:
     """Six pairs (V, u) whose convex hull holds the pair of every node that is split in these ways.
 
-    V is at least each of L, L + (u − knee)/2 and u, where L is a tangent's bound on the variance.
-    Also V is at most Var f, and u is at most the largest variance of a feature.
+    V is at least each of L, L + (u − knee)/2 and u. Here L = G(λ) − λt is a bound on the variance
+    at the best price λ, and the knee is λ·log 2. Also V is at most Var f, and u is at most the
+    largest variance of a feature. See "What is known of the nodes" in the proof.
     """
     price, intercept = window.tangent(enclosed(splits.rarity).centre)
     least = intercept - price * splits.rarity
@@ -180,6 +199,7 @@ def corners(window: Window, splits: NodeSplits) -> list[tuple[Any, Any]]:
     at_most_cut = where(third_bound_binds, most_cut, least + rise_at_most_cut)
 
     def within_limit(variance: Any, cut_variance: Any) -> tuple[Any, Any]:
+        """This corner, or the one at the largest u if its own u is beyond that."""
         beyond = enclosed(cut_variance).low >= most_cut
         return where(beyond, at_most_cut, variance), where(beyond, most_cut, cut_variance)
 
@@ -205,6 +225,7 @@ def split_costs(window: Window, splits: NodeSplits) -> tuple[Any, Any]:
     large = mass * (1 - splits.share)
 
     def empty(mass: Any, samples: int) -> Any:
+        """The chance that a cell of this mass gets none of so many samples."""
         if samples == 0:
             return bent(np.ones_like, mass)
         return bent(lambda value: empty_chance(value, samples), mass)
@@ -264,7 +285,7 @@ def split_gains(window: Window, potential: Potential, splits: NodeSplits, rises:
 
 
 def rises_by_division(window: Window, potential: Potential, splits: NodeSplits) -> Rises:
-    """The rises as they are defined, which loses accuracy as p goes to 0."""
+    """q/p times the changes in a and b to the larger child. It loses accuracy as p goes to 0."""
     odds = inverse(splits.share) - 1
     after = larger_rarity(splits)
 

@@ -2,6 +2,10 @@
 
 See "What is known of the nodes", "The certificate" and "A range of sizes" in
 docs/proofs/rarity-program.md.
+
+The program bounds the cost below a node by a *potential*, which is linear in the node's rarity t
+between *knots*. The window runs from the first knot to the last, and a node with less rarity lies
+*above* it. J(λ) is the least mean of V + λt over a partition, and G(λ) is the least for one cell.
 """
 
 import math
@@ -49,6 +53,7 @@ class Window:
 
     @cached_property
     def n(self) -> int:
+        """The sample size at which the program is posed, which is the smallest of a range."""
         return self.question.smallest_size
 
     @cached_property
@@ -60,6 +65,7 @@ class Window:
 
     @cached_property
     def discount(self) -> float:
+        """The factor on every cost for a range of sizes. It is 1 for a single size."""
         return self.question.n / self.n * math.exp(-self.shift)
 
     @cached_property
@@ -122,7 +128,10 @@ class Window:
 
     @cached_property
     def sliver(self) -> float:
-        """The rarity from which a child counts as a sliver."""
+        """The rarity from which a child is a *sliver*, which expects under about half a sample.
+
+        Only leaves of any size allow such a child. See "Leaves of any size" in the proof.
+        """
         if not self.any_size:
             return math.inf
         return _STEP * round((math.log(self.n) + _SLIVER) / _STEP)
@@ -162,6 +171,7 @@ class Window:
 
     @cached_property
     def _curves(self) -> Prices:
+        """J and G on a grid of prices, in the model's own units."""
         return costs_on_grid(self.question, self.fine_above, 0.0)
 
     @cached_property

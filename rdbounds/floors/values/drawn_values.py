@@ -58,12 +58,13 @@ def check(question: Question, certificate: tuple[()]) -> float:
     # Clipping brings values closer, so it lowers every grouping's error. It keeps the margin for
     # rounding small.
     reach = _REACH * math.sqrt(question.model.variance)
-    values = np.split(sample.f.clip(-reach, reach), BATCHES)
-    weights = np.split(sample.weight, BATCHES)
+    value_batches = np.split(sample.f.clip(-reach, reach), BATCHES)
+    weight_batches = np.split(sample.weight, BATCHES)
+    # An honest leaf of mass ν pays at least σ²·min(1/n, κν) for noise. A budget's leaves pay none.
     price = noise / question.most_leaves
     floors = []
-    for batch in zip(values, weights, strict=True):
-        floors.append(value_floor(*batch, price=price, cap=KAPPA * noise, leaves=leaves))
+    for values, weights in zip(value_batches, weight_batches, strict=True):
+        floors.append(value_floor(values, weights, price=price, cap=KAPPA * noise, leaves=leaves))
     return surely_below(floors)
 
 

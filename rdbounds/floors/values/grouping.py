@@ -2,6 +2,8 @@
 
 It needs neither additivity nor independence. The section "The value floor" of docs/proofs/floors.md
 has the proof.
+
+The best groups are *runs* of consecutive values, so a shortest path finds them.
 """
 
 from typing import NamedTuple
@@ -41,9 +43,10 @@ def value_floor(
     leaves: float = np.inf,
     cap: float = np.inf,
 ) -> float:
-    """At most the least mean squared error plus `price` a group, for at most `leaves` groups.
+    """A floor on the cost of sorting these weighted values into at most `leaves` groups.
 
-    With a `cap`, a group of mass m pays min(`price`, `cap`·m).
+    The cost is the mean squared error about the groups' means, plus `price` for each group. With a
+    `cap`, a group of mass m pays min(`price`, `cap`·m).
     """
     law = _thinned(_centred_law(values, weights))
     mass, errors = _runs(law)
@@ -92,6 +95,7 @@ def _runs(law: _Law) -> tuple[Array, Array]:
     """The mass and the squared error of each run. Entry [e, s] is for the values s to e − 1."""
 
     def over_runs(power: int) -> Array:
+        """For each run, the sum of the masses times this power of the values."""
         totals = np.append(0, np.cumsum(law.mass * law.values**power))
         return totals[:, None] - totals
 
@@ -112,7 +116,8 @@ def _least_cost(errors: Array, price: float, leaves: float) -> float:
     """At most the least error plus `price` a group, over groupings into at most `leaves` runs.
 
     Any surcharge on each group, less its total for `leaves` groups, gives a floor. The best is the
-    slope of the least error against the number of groups, which is found by narrowing a chord.
+    slope of the least error against the number of groups. It is found by narrowing the chord
+    between a `coarse` grouping, which is within the limit, and a `fine` one, which is not.
     """
     fine = _best_grouping(errors, price)
     coarse = _Grouping(1, errors[-1, 0], errors[-1, 0] + price)

@@ -2,6 +2,9 @@
 
 The strongest components are rounded to a lattice and convolved. All that this leaves out is a sum
 of independent terms of known mean and variance, which Chebyshev's inequality bounds.
+
+The lattice here is an evenly spaced grid of values, each of which is a *site*. See "Every rounding
+goes down" in docs/proofs/floors.md.
 """
 
 from collections.abc import Iterator
@@ -46,7 +49,9 @@ def square_law(model: FullModel) -> tuple[Array, Array]:
     sizes = np.abs(law.values)[order]
     below = np.append(0, np.cumsum(law.chance[order]))
 
-    quantiles = sizes[np.searchsorted(below[1:], _QUANTILES * below[-1]).clip(max=_POINTS - 1)]
+    # The levels are the values that √U may take. They lie at 0, and a little below some quantiles.
+    at_quantiles = np.searchsorted(below[1:], _QUANTILES * below[-1]).clip(max=_POINTS - 1)
+    quantiles = sizes[at_quantiles]
     candidates = [[0], quantiles - 4 * law.deviation, quantiles - 40 * law.deviation]
     levels = np.unique(np.maximum(np.concatenate(candidates), 0))
 
@@ -66,32 +71,45 @@ def _rounded_law(model: FullModel) -> _RoundedLaw:
     left_out = np.ones(model.d, dtype=bool)
     # The mean and the variance of f less the rounded sum, in the units of f.
     centre = model.mean
-    error = 0.0
+    error_variance = 0.0
     # The mean, the variance and the largest size of the rounded sum, in steps.
-    drift = spread = reach = 0.0
+    sum_mean = 0.0
+    sum_variance = 0.0
+    sum_reach = 0.0
     for members, bins in _strongest(model):
         count = len(members)
-        position = (bins.mean - bins.mass @ bins.mean) / step
-        site = np.round(position).clip(-1e15, 1e15)
+        site, mean_error, variance_of_error = _rounded_component(bins, step)
         on_lattice = np.bincount(site.astype(np.int64) % _POINTS, bins.mass, _POINTS)
         spectrum *= np.fft.rfft(on_lattice) ** count
-        residual = (position - site) * step
-        centre += count * (bins.mass @ residual)
-        error += count * (bins.mass @ (bins.variance + (residual - bins.mass @ residual) ** 2))
-        drift += count * (bins.mass @ site)
-        spread += count * (bins.mass @ (site - bins.mass @ site) ** 2)
-        reach += count * np.abs(site).max()
+        centre += count * mean_error
+        error_variance += count * variance_of_error
+        sum_mean += count * (bins.mass @ site)
+        sum_variance += count * (bins.mass @ (site - bins.mass @ site) ** 2)
+        sum_reach += count * np.abs(site).max()
         left_out[members] = False
 
     # The transform's lattice is a circle, which is cut open opposite the sum's mean.
-    first_site = round(drift) - _POINTS // 2
-    stays_on = reach + abs(round(drift)) < _POINTS // 2
+    first_site = round(sum_mean) - _POINTS // 2
+    stays_on = sum_reach + abs(round(sum_mean)) < _POINTS // 2
     return _RoundedLaw(
         values=centre + step * (np.arange(_POINTS) + first_site),
         chance=np.roll(np.fft.irfft(spectrum, _POINTS), -first_site).clip(0),
-        deviation=up(np.sqrt(error + model.variances[left_out].sum()), abs(centre) + step),
-        wrapped=0.0 if stays_on else spread / (_POINTS // 2 - 2) ** 2,
+        deviation=up(np.sqrt(error_variance + model.variances[left_out].sum()), abs(centre) + step),
+        wrapped=0.0 if stays_on else sum_variance / (_POINTS // 2 - 2) ** 2,
     )
+
+
+def _rounded_component(bins: Moments, step: float) -> tuple[Array, float, float]:
+    """Move each bin of a centred component to the nearest multiple of `step`.
+
+    The results are each bin's site, and the mean and the variance of the component less its
+    rounded value.
+    """
+    position = (bins.mean - bins.mass @ bins.mean) / step
+    site = np.round(position).clip(-1e15, 1e15)
+    residual = (position - site) * step
+    mean_error = bins.mass @ residual
+    return site, mean_error, bins.mass @ (bins.variance + (residual - mean_error) ** 2)
 
 
 def _strongest(model: FullModel) -> Iterator[tuple[Array, Moments]]:
