@@ -37,6 +37,9 @@ _DRAWN_VALUES = 2**22
 _STANDARD_ERRORS = 4
 #: The share by which two grids may differ on the variance of an unbounded term.
 _UNSETTLED = 0.05
+#: Draws settle a variance if no single draw holds over this share of it, nor do all the nodes
+#: that lie beyond the draws' range.
+_SETTLED_BY_DRAWS = 0.005
 #: The share of Var f that may be in doubt.
 _DOUBT = 0.15
 #: A tail's growth is measured over this much rarity, and its estimate is raised by this factor.
@@ -168,7 +171,9 @@ def integrated(terms: Sequence[Term], features: Mapping[int, Feature], additive:
 
     disagreement = np.abs(fine.variances - coarse.variances)
     for k, term in enumerate(terms):
-        if disagreement[k] > _UNSETTLED * fine.variances[k] and not _is_bounded(k, fine, coarse):
+        if disagreement[k] <= _UNSETTLED * fine.variances[k] or _is_bounded(k, fine, coarse):
+            continue
+        if not _is_settled_by_draws(term, fine, features):
             raise _not_convergent(term)
 
     # The grid's error shows against the coarse grid, and in the components' known variances.
@@ -177,6 +182,7 @@ def integrated(terms: Sequence[Term], features: Mapping[int, Feature], additive:
     # Draws replace the grid's figure if they are surer, or show variance that it missed.
     if not all(feature.levels for feature in features.values()):
         drawn = _drawn_variance(fine, len(terms), features, additive)
+        fine = _with_missed_terms(fine, drawn)
         added = drawn.variance - exact.sum()
         if drawn.doubt < doubt or drawn.met_spike or added > fine.added + doubt + drawn.doubt:
             fine = replace(fine, added=added)
@@ -194,6 +200,28 @@ def _is_bounded(k: int, fine: Grid, coarse: Grid) -> bool:
     fine_range = fine.highest[k] - fine.lowest[k]
     coarse_range = coarse.highest[k] - coarse.lowest[k]
     return math.isclose(fine_range, coarse_range, rel_tol=0.09)
+
+
+def _is_settled_by_draws(term: Term, grid: Grid, features: Mapping[int, Feature]) -> bool:
+    """Whether a term's variance is spread over many draws, and the grid finds none beyond them.
+
+    Two grids also disagree where they are too coarse for a step, and that is no reason to refuse.
+    """
+    values = term.evaluate(_plain_draws(features))
+    squares = (values - values.mean()) ** 2
+    if squares.max() >= _SETTLED_BY_DRAWS * squares.sum():
+        return False
+    at_nodes = term.on_grid({j: grid.rules[j].x for j in term.features})
+    excess = at_nodes - at_nodes.clip(values.min(), values.max())
+    beyond_draws = np.vdot(_chances(grid.rules, term.features), excess**2)
+    return bool(beyond_draws < _SETTLED_BY_DRAWS * squares.mean())
+
+
+def _plain_draws(features: Mapping[int, Feature]) -> dict[int, Array]:
+    """Unweighted draws of each feature, which are the same at every call."""
+    n_draws = _DRAWN_VALUES // max(len(features), 4)
+    shares = np.random.default_rng(0).random((len(features), n_draws))
+    return {j: features[j].quantile(row) for j, row in zip(features, shares, strict=True)}
 
 
 def _not_convergent(part: Term) -> InputError:
@@ -357,18 +385,22 @@ class _DrawnVariance(NamedTuple):
     doubt: float
     #: Whether values that no node has hold over 1% of it.
     met_spike: bool
+    #: The mean and the variance of each term alone.
+    term_means: list[float]
+    term_variances: list[float]
 
 
 def _drawn_variance(
     grid: Grid, n_terms: int, features: Mapping[int, Feature], additive: float
 ) -> _DrawnVariance:
     """Check the grid on draws, and refuse a term with a spike that they meet only a few times."""
-    n_draws = _DRAWN_VALUES // max(len(features), 4)
-    shares = np.random.default_rng(0).random((len(features), n_draws))
-    columns = {j: features[j].quantile(row) for j, row in zip(features, shares, strict=True)}
+    columns = _plain_draws(features)
+    n_draws = len(next(iter(columns.values())))
 
     f = np.zeros(n_draws)
     in_spikes = 0.0
+    term_means = []
+    term_variances = []
     for k, part in enumerate(grid.parts):
         values = part.evaluate(columns)
         f += values
@@ -376,8 +408,29 @@ def _drawn_variance(
             in_spike = np.mean(grid.beyond_nodes(k, values) ** 2)
             grid.refuse_spike(k, values, 1.0, additive + grid.added + in_spike)
             in_spikes += in_spike
+            term_means.append(float(np.mean(values)))
+            term_variances.append(float(np.var(values - values[0])))
 
     variance = float(np.var(f))
     relative_squares = (f - np.mean(f)) ** 2 / (variance or 1)
     doubt = _STANDARD_ERRORS * np.std(relative_squares) * variance / math.sqrt(n_draws)
-    return _DrawnVariance(variance, doubt, in_spikes > 0.01 * variance)
+    met_spike = in_spikes > 0.01 * variance
+    return _DrawnVariance(variance, doubt, met_spike, term_means, term_variances)
+
+
+def _with_missed_terms(grid: Grid, drawn: _DrawnVariance) -> Grid:
+    """The grid, with the drawn moments of each term whose variance lies mostly between nodes."""
+    means = np.array(grid.means)
+    variances = grid.variances.copy()
+    for k, variance in enumerate(drawn.term_variances):
+        if variance > 2 * variances[k]:
+            means[k] = drawn.term_means[k]
+            variances[k] = variance
+    shift = means - grid.means
+    return replace(
+        grid,
+        means=means.tolist(),
+        variances=variances,
+        lowest=grid.lowest - shift,
+        highest=grid.highest - shift,
+    )
