@@ -15,6 +15,7 @@ from rdbounds._core import Array
 from rdbounds.ceilings.candidate import Candidate
 from rdbounds.ceilings.drawn.at_jumps import best_at_jumps
 from rdbounds.ceilings.drawn.columns import LEAST_DRAWS, Column, columns_of
+from rdbounds.ceilings.drawn.flat_pieces import tree_of_pieces
 from rdbounds.ceilings.drawn.growing import Criterion, grow
 from rdbounds.ceilings.drawn.lookahead import looked_ahead
 from rdbounds.ceilings.pruning import best_subtree, within_budget
@@ -37,7 +38,7 @@ _CRITERIA = (
 
 
 def search(question: Question, floor: float) -> Iterator[Candidate]:
-    """A single leaf, a greedy tree, and small trees that cut at jumps or that look ahead."""
+    """One leaf, a greedy tree, f's own tree, and small trees that cut at jumps or look ahead."""
     model = question.model
     sample = first_growing_draws(model)
     columns = columns_of(model, sample)
@@ -55,6 +56,11 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
         note = "the best tree has more leaves than can be grown on draws"
     yield Candidate(one_leaf(model), "grown")
 
+    own_tree = tree_of_pieces(model, sample, columns)
+    most_leaves = question.leaves if isinstance(question, Budget) else greedy.n_leaves - 1
+    if own_tree is not None and own_tree.n_leaves <= most_leaves:
+        yield Candidate(_without_doubtful_splits(question, own_tree), "grown")
+
     if isinstance(question, Budget):
         at_jumps = best_at_jumps(model, sample, columns, question.leaves)
         if at_jumps is not None:
@@ -62,7 +68,7 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
 
     tree = greedy
     small = _SMALL_WITH_INTERACTIONS if model.terms else _SMALL
-    if greedy.n_leaves <= small and model.variance:
+    if greedy.n_leaves <= small and model.variance and columns:
         yield Candidate(greedy, "grown")
         if isinstance(question, Budget):
             leaves = question.leaves

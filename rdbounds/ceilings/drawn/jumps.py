@@ -18,6 +18,8 @@ _INTERVALS = 512
 #: The fibres are ranked by how much f changes across an interval, and it is narrowed on those with
 #: these ranks. The steepest alone would not do, since it may be crossing an oblique step there.
 _RANKS_FOLLOWED = (0, 16)
+#: A scan finds about one jump in each interval, so it is repeated for their close neighbours.
+_SCANS = 3
 _HALVINGS = 64
 #: After this many halvings, a smooth f has lost nearly all of its change across an interval.
 _SMOOTH_AFTER = 12
@@ -50,31 +52,51 @@ def jumps_along(model: FullModel, j: int) -> Array:
     if model.feature(j).levels:
         return np.zeros(0)
     fibres = _fibres(first_growing_draws(model), partners(model, j))
-    suspects = _suspects(model, j, fibres)
-    if not len(suspects.low):
-        return np.zeros(0)
+    low = np.zeros(0)
+    high = np.zeros(0)
+    size = np.zeros(0)
+    for _ in range(_SCANS):
+        suspects = _suspects(model, j, fibres, low, high)
+        if not len(suspects.low):
+            break
+        found = _shared_jumps(model, j, fibres, suspects)
+        low, high, size = np.hstack([[low, high, size], found])
+        if not found.size or len(np.unique(low)) >= _MOST_JUMPS:
+            break
 
+    # Floats are so dense near 0 that halving never reaches a jump there.
+    low = np.where((low <= 0) & (high >= 0), 0.0, low)
+    jumps, first = np.unique(low, return_index=True)
+    largest_first = np.argsort(-size[first], kind="stable")
+    return np.sort(jumps[largest_first[:_MOST_JUMPS]])
+
+
+def _shared_jumps(model: FullModel, j: int, fibres: dict[int, Array], suspects: _Suspects) -> Array:
+    """The suspects that are jumps on two fibres, as three rows: both ends, and the summed size."""
     low, high = _narrowed(model, j, suspects.others, suspects.low, suspects.high, _HALVINGS)
     # The change across each narrowed interval, with a row for each fibre.
     change = np.atleast_2d(_change(model, j, fibres, low, high))
     is_shared = (change > suspects.least_jump / 100).sum(axis=0) >= min(2, len(change))
-    # Floats are so dense near 0 that halving never reaches a jump there.
-    low = np.where((low <= 0) & (high >= 0), 0.0, low)
-    jumps, first = np.unique(low[is_shared], return_index=True)
-    largest_first = np.argsort(-change[:, is_shared][:, first].sum(axis=0), kind="stable")
-    return np.sort(jumps[largest_first[:_MOST_JUMPS]])
+    return np.array([low, high, change.sum(axis=0)])[:, is_shared]
 
 
-def _suspects(model: FullModel, j: int, fibres: dict[int, Array]) -> _Suspects:
-    """Scan f along feature j, and keep the intervals whose change survives a few halvings."""
+def _suspects(
+    model: FullModel, j: int, fibres: dict[int, Array], known_low: Array, known_high: Array
+) -> _Suspects:
+    """Scan f along feature j, and keep the intervals whose change survives a few halvings.
+
+    The scan steps over the jumps that are known to lie between `known_low` and `known_high`.
+    """
     # The odd offset keeps the scan off round numbers, where a user's formula may be undefined.
     scan = spread_values(model, j, (np.arange(_INTERVALS + 1) + 0.618) / (_INTERVALS + 1.5))
+    scan = np.union1d(scan, [known_low, known_high])
+    unknown = np.flatnonzero(~np.isin(scan[:-1], known_low))
     on_scan = np.atleast_2d(part_along(model, j, fibres | {j: scan}))
     change = np.abs(np.diff(on_scan))
 
     ranks = [rank for rank in _RANKS_FOLLOWED if rank < len(change)]
-    fibre = np.argsort(-change, axis=0, kind="stable")[ranks].ravel()
-    interval = np.tile(np.arange(len(scan) - 1), len(ranks))
+    fibre = np.argsort(-change[:, unknown], axis=0, kind="stable")[ranks].ravel()
+    interval = np.tile(unknown, len(ranks))
     steepest = {k: values[fibre, 0] for k, values in fibres.items()}
     low, high = _narrowed(model, j, steepest, scan[interval], scan[interval + 1], _SMOOTH_AFTER)
     remaining = _change(model, j, steepest, low, high)
