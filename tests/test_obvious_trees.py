@@ -113,3 +113,78 @@ def test_a_very_wide_bracket_with_interactions_says_why():
     result = rd.leaf_budget(with_term(lambda a, b: 1.0 * (a > b)), leaves=8)
     assert result.ratio > 10
     assert "one feature at a time" in result.notes[0]
+
+
+def tree_function(leaves, d, seed):
+    """A random tree on the unit cube, with a different value in each leaf."""
+    rng = np.random.default_rng(seed)
+    boxes = [np.array([[0.0, 1.0]] * d)]
+    while len(boxes) < leaves:
+        box = boxes.pop(0)
+        j = rng.integers(d)
+        left, right = box.copy(), box.copy()
+        left[j, 1] = right[j, 0] = np.interp(rng.uniform(0.15, 0.85), [0, 1], box[j])
+        boxes += [left, right]
+    values = rng.normal(size=leaves)
+
+    def phi(*x):
+        total = 0.0
+        for box, value in zip(boxes, values, strict=True):
+            sides = [(low < own) & (own <= high) for own, (low, high) in zip(x, box, strict=True)]
+            total = total + value * np.all(sides, axis=0)
+        return total
+
+    return phi
+
+
+@pytest.mark.slow
+def test_a_function_that_is_a_larger_tree_is_found():
+    model = with_term(tree_function(20, 2, seed=0))
+    assert ceiling(Budget(model, 20), 0.0).risk.total < 1e-8 * model.variance
+    honest = ceiling(Honest(model, 10**6, 1.0, "ancestor"), 0.0)
+    assert honest.risk.total < 1.01 * 20 / 10**6
+
+
+@pytest.mark.parametrize(
+    ("phi", "jumps"),
+    [
+        (lambda a, b: np.where(b > 0.4, 1.0 * (a > 0.3), 2.0 * (a > 0.3001)), [0.3, 0.3001]),
+        (lambda a, b: b * (a > 0.3) + 2 * b * (a > 0.30001), [0.3, 0.30001]),
+    ],
+)
+def test_jumps_that_lie_close_together_are_all_found(phi, jumps):
+    assert jumps_along(with_term(phi), 0) == pytest.approx(jumps, abs=1e-14)
+
+
+def test_a_step_that_is_too_fine_for_the_grid_is_not_taken_for_a_tail():
+    model = with_term(lambda a, b, c: a * b * (c > 1), 3, NORMAL)
+    assert model.variance == pytest.approx(stats.norm.sf(1), rel=0.03)
+
+
+@pytest.mark.slow
+def test_a_band_between_the_grids_nodes_has_its_mean_and_its_tree():
+    model = with_term(
+        lambda a, b, c, d: 1.0 * (abs(a - 0.45) < 0.02) * (b > 0.2) * (c > 0.2) * (d > 0.2), 4
+    )
+    assert model.mean == pytest.approx(0.04 * 0.8**3, rel=0.03)
+    assert ceiling(Budget(model, 6), 0.0).risk.total < 1e-8 * model.variance
+
+
+def test_a_constant_term_gets_one_leaf():
+    best = ceiling(Budget(with_term(lambda a, b: 0 * a + 0.1), 4), 0.0)
+    assert best.tree.n_leaves == 1
+    assert best.risk.total < 1e-20
+
+
+@pytest.mark.parametrize("index", [3.2, 4.5])
+def test_leaves_beyond_every_draw_are_not_charged_more_mass_than_their_parents(index):
+    parts = [rd.Component(0, stats.pareto(index)), rd.Component(0, {-1: 0.5, 1: 0.5})]
+    model = rd.InteractionModel(parts, [rd.Interaction(1, features=(0, 1))])
+    cuts = np.geomspace(1.3, 1e7, 60).tolist()
+    left = [1] + [-1] * 60
+    right = [1, *range(2, 61), -1]
+    tree = rd.Tree([1] + [0] * 60, [0.0, *cuts], left, right, n_features=2)
+    edges = np.array([1, *cuts, np.inf])
+    mass, first, second = (-np.diff(index / (index - k) * edges ** (k - index)) for k in range(3))
+    bias = (second - first**2 / mass).sum()
+    assert bias <= rd.tree_risk(model, tree, n=1000).bias < 1.05 * bias

@@ -130,7 +130,7 @@ class Tally:
     def cells(self, without: slice = slice(0)) -> Walk:
         """The cells as estimated from the draws, leaving out those in `without`."""
         sums = _Sums(*(self._sums - self._sums_over(without)))
-        # A node with no draw is given the mass of one.
+        # A node with no draw is given the mass of one, or that of its parent if that is less.
         mass = np.where(sums.draws > 0, sums.weight.clip(1e-300), 1) / sums.weight[0]
         divisor = np.maximum(sums.weight, 1e-300)
         mean = sums.first / divisor
@@ -142,6 +142,7 @@ class Tally:
         has_variance = (sums.draws > 1) & (freedom > 0)
         for layer in self.tree.layers:
             below = self.children[:, layer]
+            mass[below] = np.minimum(mass[below], mass[layer])
             mean[below] = np.where(sums.draws[below] > 0, mean[below], mean[layer])
             variance[below] = np.where(has_variance[below], variance[below], variance[layer])
         return self.as_walk(mass, mean, variance)
