@@ -188,7 +188,7 @@ def test_the_plot_against_leaves_puts_each_depth_at_its_most_leaves():
     assert (ax.get_xscale(), ax.get_yscale()) == ("log", "log")
 
 
-@pytest.mark.parametrize(("n", "xlabel"), [(100, "greatest depth"), ([50, 100], "samples $n$")])
+@pytest.mark.parametrize(("n", "xlabel"), [(100, "limit on depth"), ([50, 100], "samples $n$")])
 def test_the_plot_is_against_n_only_if_there_are_several(n, xlabel):
     analysis = rd.analyze(MODEL, n=n, depth=[1, 2], method="kkt")
     ax = rd.plot_risk(analysis, ax=Figure().add_subplot())

@@ -92,7 +92,7 @@ def why_not_searched(question: DepthLimit) -> str | None:
         # The other methods give a fair bracket only for an additive model on independent features.
         if question.model.structure is not Structure.INDEPENDENT:
             raise
-        return f"all trees of this depth were not searched, as {error}"
+        return f"the search of all trees of this depth did not run, as {error}"
     return None
 
 

@@ -58,6 +58,4 @@ def probe(phi: Callable[[Array], Any], x: Array, name: str) -> Array:
 
 def not_convergent(name: str) -> InputError:
     """The error for a component whose variance is infinite, or too slow to converge."""
-    return InputError(
-        name, "must have a finite variance; its variance does not converge under its marginal"
-    )
+    return InputError(name, "must have a finite variance; the integral for it does not converge")

@@ -111,15 +111,23 @@ def _honest_blocks(results: Sequence[AtSize], variance: float | None) -> Iterato
 
 
 def _honest_notes(results: Sequence[AtSize]) -> Iterator[str]:
-    """Each distinct note once, after the rule and the sample sizes that it concerns."""
+    """Each distinct note once, after the rules and the sizes that it concerns, unless it is all."""
     sizes = defaultdict(list)
     for at_size in results:
         for rule, bracket in at_size.brackets.items():
             for note in bracket.notes:
-                sizes[rule, note].append(f"{at_size.n:,}")
-    for (rule, note), concerned in sizes.items():
-        place = f"{rule}, n = {'; '.join(concerned)}" if len(results) > 1 else rule
-        yield f"{place}: {note}"
+                sizes[note, rule].append(f"{at_size.n:,}")
+    rules = defaultdict(list)
+    for (note, rule), own_sizes in sizes.items():
+        rules[note, tuple(own_sizes)].append(rule)
+
+    for (note, concerned), own_rules in rules.items():
+        places = []
+        if len(own_rules) < len(results[0].brackets):
+            places.append(f"For the rule {' or '.join(own_rules)}.")
+        if len(concerned) < len(results):
+            places.append(f"At n = {'; '.join(concerned)}.")
+        yield " ".join([*places, note])
 
 
 def _tree_summary(bracket: Bracket) -> str:
@@ -159,7 +167,8 @@ def _sample_size_remarks(size: SampleSize) -> Iterator[str]:
     if size.tree and size.sufficient:
         leaves = leaves_text(size.tree.n_leaves)
         risk = number(size.achieved, "upper")
-        yield f"A tree of {leaves} gets there with {size.sufficient:,} (risk {risk})."
+        samples = "1 sample" if size.sufficient == 1 else f"{size.sufficient:,} samples"
+        yield f"A tree of {leaves} gets there with {samples} (risk {risk})."
     if size.necessary_leaves and size.necessary_leaves > 1:
         yield (
             "No tree at all, however it is trained, gets there with fewer than "

@@ -23,6 +23,7 @@ from rdbounds.report.figure import (
 from rdbounds.report.published_text import THEOREMS
 
 _STYLES = ("-", "--", "-.", ":")
+_MARKERS = "osD^vPX*<>"
 _BRACKET_LABELS = {
     "ancestor": "best honest tree",
     "zero": "best honest tree, empty leaves zero",
@@ -66,7 +67,7 @@ def draw_budgets(analysis: Analysis, ax: Any) -> Any:
     leaves = [budget.leaves for budget in by_leaves]
     depths = [budget.depth for budget in by_depth]
 
-    ax = axes(ax, "most leaves" if leaves else "greatest depth", "excess risk")
+    ax = axes(ax, "limit on leaves" if leaves else "limit on depth", "excess risk")
     correlation_title(ax, analysis.model)
     if leaves:
         _draw_budget_band(ax, leaves, by_leaves, 0, "best tree found")
@@ -230,10 +231,12 @@ def _draw_budget_floors(ax: Any, analysis: Analysis) -> None:
     floors = {leaves_text(budget.leaves): budget.lower for budget in analysis.leaf_budgets}
     floors |= {f"depth {budget.depth}": budget.lower for budget in analysis.depth_budgets}
     for index, (limit, floor) in enumerate(floors.items()):
-        if floor > 0:
-            # A dash and then more dots for each further floor, so that the legend tells them apart.
-            dashes = [6, 2] + [1, 2] * (index + 1)
-            ax.axhline(floor, color="0.3", dashes=dashes, linewidth=1, label=f"floor for {limit}")
+        if floor <= 0:
+            continue
+        level = ax.axhline(floor, color="0.3", ls="-.", linewidth=1, label=f"floor for {limit}")
+        # Each floor has its own marker in its own place, since two may lie at one height.
+        level.set_data([0, (index + 1) / (len(floors) + 1), 1], [floor] * 3)
+        level.set(marker=_MARKERS[index % len(_MARKERS)], markevery=[1], markersize=5)
 
 
 def _draw_variance_and_target(ax: Any, analysis: Analysis) -> None:

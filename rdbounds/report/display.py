@@ -16,9 +16,9 @@ _LONGEST_REPR_LINE = 110
 _NEARLY_ONE = 0.99
 _RESTS_ON = {
     "exact": "Both ends are proven, with rounding to the safe side.",
-    "quadrature": "Both ends are numerical, not proofs: they rest on quadrature of the components.",
+    "quadrature": "Both ends rest on numerical integration, so they are not proofs.",
     "statistical": (
-        "Both ends are numerical, not proofs: they rest on quadrature and on random draws. "
+        "The ends rest on numerical integration and on random draws, so they are not proofs. "
         f"Each holds with {CONFIDENCE:.0%} confidence."
     ),
 }
