@@ -6,8 +6,8 @@ and not surely. The section "The value floor on draws" of docs/proofs/copula.md 
 
 import math
 import statistics
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -32,6 +32,8 @@ BATCHES = 8
 _STANDARD_ERRORS = 4.6
 #: Values are clipped at this many standard deviations of f.
 _REACH = 1e4
+#: One draw too many matters among fewer draws than this, or if it can add 1 over this to the floor.
+_FEW_DRAWS = 100
 #: The law of f² has its values at these quantiles of this many draws.
 _QUANTILES = (1e-3, *np.arange(0.5, 96) / 96)
 _CHOOSING_DRAWS = 4096
@@ -62,10 +64,33 @@ def check(question: Question, certificate: tuple[()]) -> float:
     weight_batches = np.split(sample.weight, BATCHES)
     # An honest leaf of mass ν pays at least σ²·min(1/n, κν) for noise. A budget's leaves pay none.
     price = noise / question.most_leaves
+    floor_of = partial(value_floor, price=price, cap=KAPPA * noise, leaves=leaves)
     floors = []
     for values, weights in zip(value_batches, weight_batches, strict=True):
-        floors.append(value_floor(values, weights, price=price, cap=KAPPA * noise, leaves=leaves))
+        floors.append(lightened_floor(floor_of, values, weights))
     return surely_below(floors)
+
+
+def lightened_floor(
+    floor_of: Callable[[Array, Array], float], values: Array, weights: Array
+) -> float:
+    """A batch's floor, once each cluster of values has lost a draw's weight if any is small.
+
+    A rare value may be worth a group only because every batch has a draw too many of it. The
+    batches then agree on a floor that is too high.
+    """
+    floor = floor_of(values, weights)
+    order = np.argsort(values)
+    shares = weights[order] / weights.sum()
+    cost_of_crossing = np.diff(values[order]) ** 2 * np.maximum(shares[:-1], shares[1:])
+    cluster = np.append(0, np.cumsum(cost_of_crossing > floor / _FEW_DRAWS))
+    sizes = np.bincount(cluster)
+    if not floor or sizes.min() >= _FEW_DRAWS:
+        return floor
+    lightened = shares * (1 - 1 / sizes[cluster])
+    if not lightened.any():
+        return 0.0
+    return floor_of(values[order], lightened) * float(lightened.sum())
 
 
 def surely_below(estimates: Iterable[float]) -> float:
