@@ -175,6 +175,14 @@ def test_a_tree_for_a_models_own_predictions_is_as_faithful_as_cart(limit):
     assert ours.score(fresh, model.predict(fresh)) >= cart.score(fresh, model.predict(fresh)) - 0.02
 
 
+@pytest.mark.slow
+def test_a_target_that_is_a_small_tree_is_recovered():
+    X = np.random.default_rng(0).random((1000, 5))
+    y = np.where(X[:, 0] > 0.4, 3.0 * (X[:, 1] > 0.7) + (X[:, 2] > 0.2), 2.0 * (X[:, 3] > 0.55))
+    ours = rd.DistilledTreeRegressor(16).fit(X, y)
+    assert ours.predict(X) == pytest.approx(y)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [({"depth": 0}, "depth must be at least 1"), ({"effort": 0}, "effort must be above 0")],

@@ -21,8 +21,10 @@ from rdbounds.distilling.training import Training
 
 #: By fitting noise, each leaf of a tree on the target gains at least about this many times σ²/n.
 _OPTIMISM = 6
-#: The tree on the target must be ahead by this many standard errors.
+#: The tree that is not the favourite must be ahead by this many standard errors.
 _MARGIN = 1.0
+#: A small tree cannot fit this share of the noise away, so a lower error shows a real pattern.
+_BEYOND_NOISE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +33,15 @@ class Duel:
 
     held_out: HeldOut
     lead: Array
+    #: The standard errors by which the tree on the target must lead. It is below 0 if that tree is
+    #: the favourite.
+    margin: float
 
     def target_wins(self, known: Array | None = None) -> bool:
         """Whether the tree on the target is the better one, by the `known` rows or by all."""
         usable = self.held_out.among(known)
         weighted = (self.held_out.weights * self.lead)[usable]
-        return bool(weighted.sum() > _MARGIN * weighted.std() * np.sqrt(len(weighted)))
+        return bool(weighted.sum() > self.margin * weighted.std() * np.sqrt(len(weighted)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +60,16 @@ def choose_tree(contest: Contest, final: Training, limits: Limits, *, shown: boo
     copy = distil(final, lesson, limits)
     on_target = replace(lesson, teacher=None)
     direct = distil(final, on_target, limits)
+    noise = lesson.noise or 0
+    # If it fits far better than any model, the models' errors are their own and not noise.
+    is_favourite = _error_on_own_rows(direct) < _BEYOND_NOISE * noise
     # At a limited depth, the search can find in the teacher's values on all the rows a pattern that
     # it finds only in the target on fewer. So there the training rows alone settle nothing.
-    if limits.depth is None and not _ahead_on_own_rows(direct, copy, lesson.noise or 0):
+    has_a_chance = limits.depth is not None or _ahead_on_own_rows(direct, copy, noise)
+    if not (is_favourite or has_a_chance):
         return Choice(copy, lesson, None)
-    duel = _duel(contest, lesson, limits, copy.leaves, direct.leaves, shown)
+    held_out, lead = _held_out_leads(contest, lesson, limits, copy.leaves, direct.leaves, shown)
+    duel = Duel(held_out, lead, margin=-_MARGIN if is_favourite else _MARGIN)
     if duel.target_wins():
         return Choice(direct, on_target, duel)
     return Choice(copy, lesson, duel)
@@ -90,14 +100,14 @@ def _error_on_own_rows(tree: Distilled) -> float:
     return float(np.average(errors, weights=rows.weights(tree.seen)))
 
 
-def _duel(
+def _held_out_leads(
     contest: Contest,
     lesson: Lesson,
     limits: Limits,
     copy_leaves: int,
     direct_leaves: int,
     shown: bool,
-) -> Duel:
+) -> tuple[HeldOut, Array]:
     """Grow both trees in the first folds, each with its own number of leaves."""
     rows = contest.rows
     folds = judging(contest.folds)
@@ -111,4 +121,4 @@ def _duel(
         X = rows.X[folds[k].test]
         y = rows.y[folds[k].test]
         leads.append((copy.predict(X) - y) ** 2 - (direct.predict(X) - y) ** 2)
-    return Duel(HeldOut(rows, folds), np.concatenate(leads))
+    return HeldOut(rows, folds), np.concatenate(leads)
