@@ -42,6 +42,11 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
     model = question.model
     sample = first_growing_draws(model)
     columns = columns_of(model, sample)
+    own_tree = tree_of_pieces(model, sample, columns)
+    if own_tree and isinstance(question, Budget) and own_tree.n_leaves <= question.leaves:
+        yield Candidate(refined(question, own_tree, sweeps=1), "grown")
+        return
+
     greedy = _best_greedy(question, sample, columns, _CRITERIA[:1] if model.terms else _CRITERIA)
 
     n_draws = affordable(model, max(len(sample.f), _DRAWS_PER_LEAF * greedy.n_leaves))
@@ -56,9 +61,7 @@ def search(question: Question, floor: float) -> Iterator[Candidate]:
         note = "the best tree has more leaves than can be grown on draws"
     yield Candidate(one_leaf(model), "grown")
 
-    own_tree = tree_of_pieces(model, sample, columns)
-    most_leaves = question.leaves if isinstance(question, Budget) else greedy.n_leaves - 1
-    if own_tree is not None and own_tree.n_leaves <= most_leaves:
+    if own_tree and not isinstance(question, Budget) and own_tree.n_leaves < greedy.n_leaves:
         yield Candidate(_without_doubtful_splits(question, own_tree), "grown")
 
     if isinstance(question, Budget):

@@ -18,8 +18,6 @@ from rdbounds.trees import Tree
 _WIDE = 1.05
 #: Past this one, they also say where the floor for interactions is weak.
 _VERY_WIDE = 1.5
-#: Leaves differ much if one has this many times the mass of another.
-_UNEQUAL = 10
 #: A ceiling below this share of Var f is only rounding above a floor of 0.
 ROUNDING = 1e-12
 
@@ -201,11 +199,9 @@ def ends(question: Honest | Budget) -> tuple[dict[str, Any], Risk]:
 
 
 def _reasons_for_width(question: Question, low: Floor, top: Ceiling) -> list[str]:
-    """What held the methods back, and whether the model is of a kind whose floor is weak."""
+    """What held the methods back, and where the floor for interactions is weak."""
     risk = top.risk
     reasons = [*low.reasons, *top.reasons]
-    if reasons and risk.largest_mass > _UNEQUAL * risk.smallest_mass:
-        reasons.insert(0, "the floor is loose where the best leaves differ much in probability")
     on_draws = question.model.terms and question.model.rigour != "exact"
     if on_draws and risk.total > max(_VERY_WIDE * low.value, ROUNDING * question.model.variance):
         reasons.append(
