@@ -188,3 +188,25 @@ def test_leaves_beyond_every_draw_are_not_charged_more_mass_than_their_parents(i
     mass, first, second = (-np.diff(index / (index - k) * edges ** (k - index)) for k in range(3))
     bias = (second - first**2 / mass).sum()
     assert bias <= rd.tree_risk(model, tree, n=1000).bias < 1.05 * bias
+
+
+@pytest.mark.parametrize("edge", [4.6, 5.0, 5.5])
+def test_var_f_counts_a_step_that_lies_beyond_the_plain_draws(edge):
+    height = (stats.norm.sf(edge) / 2) ** -0.5
+    term = rd.Interaction(lambda a, b: height * (a > edge) * (b > 0.5), (0, 1))
+    try:
+        variance = rd.InteractionModel([NORMAL, rd.Component(1)], [term]).variance
+    except ValueError as error:
+        assert "x1 and x2" in str(error)
+    else:
+        assert variance == pytest.approx(1 + 1 / 12, rel=0.15)
+
+
+@pytest.mark.parametrize("in_term", [True, False])
+def test_var_f_counts_a_level_that_no_plain_draw_meets(in_term):
+    rare = rd.Component(0 if in_term else 1e4, {0: 1 - 1e-8, 1: 1e-8})
+    height = 1e4 if in_term else 0
+    term = rd.Interaction(lambda a, b, k: (a > 0.37) * (b > 0.61) + height * k, (0, 1, 2))
+    corner_mass = 0.63 * 0.39
+    model = rd.InteractionModel([IDLE, IDLE, rare], [term])
+    assert model.variance == pytest.approx(1 + corner_mass * (1 - corner_mass), rel=0.01)

@@ -181,18 +181,32 @@ def integrated(terms: Sequence[Term], features: Mapping[int, Feature], additive:
     doubt = 2 * abs(fine.added - coarse.added) + np.abs(fine.variances[len(terms) :] - exact).sum()
     # Draws replace the grid's figure if they are surer, or show variance that it missed.
     if not all(feature.levels for feature in features.values()):
-        drawn = _drawn_variance(fine, len(terms), features, additive)
-        fine = _with_missed_terms(fine, drawn)
-        added = drawn.variance - exact.sum()
-        if drawn.doubt < doubt or drawn.met_spike or added > fine.added + doubt + drawn.doubt:
-            fine = replace(fine, added=added)
-            doubt = drawn.doubt
+        fine, doubt = _checked_on_draws(fine, doubt, len(terms), features, additive)
 
     rounding = STEP * fine.variances.sum()
     if doubt + rounding > _DOUBT * (additive + fine.added):
         cause = "has a spike, or nearly cancels other terms, so that Var f does not converge"
         raise InputError(terms[disagreement[: len(terms)].argmax()].name, cause)
     return fine
+
+
+def _checked_on_draws(
+    grid: Grid, doubt: float, n_terms: int, features: Mapping[int, Feature], additive: float
+) -> tuple[Grid, float]:
+    """The grid and the doubt in its variance, or those with the draws' figures where better."""
+    drawn = _drawn_variance(grid, n_terms, features, additive)
+    grid = _with_missed_terms(grid, drawn)
+    added = drawn.variance - np.sum([feature.variance for feature in features.values()])
+    grid_missed_some = drawn.met_spike or added > grid.added + doubt + drawn.doubt
+    if drawn.doubt >= doubt and not grid_missed_some:
+        return grid, doubt
+
+    # The draws' own doubt does not show what only the nodes meet, such as a step far out in a tail.
+    ranges = zip(grid.parts, drawn.ranges, strict=True)
+    drawn_doubt = drawn.doubt + sum(_beyond_draws(part, grid, ends) for part, ends in ranges)
+    if drawn_doubt >= doubt and not grid_missed_some:
+        return grid, doubt
+    return replace(grid, added=added), drawn_doubt
 
 
 def _is_bounded(k: int, fine: Grid, coarse: Grid) -> bool:
@@ -211,10 +225,15 @@ def _is_settled_by_draws(term: Term, grid: Grid, features: Mapping[int, Feature]
     squares = (values - values.mean()) ** 2
     if squares.max() >= _SETTLED_BY_DRAWS * squares.sum():
         return False
-    at_nodes = term.on_grid({j: grid.rules[j].x for j in term.features})
-    excess = at_nodes - at_nodes.clip(values.min(), values.max())
-    beyond_draws = np.vdot(_chances(grid.rules, term.features), excess**2)
+    beyond_draws = _beyond_draws(term, grid, (values.min(), values.max()))
     return bool(beyond_draws < _SETTLED_BY_DRAWS * squares.mean())
+
+
+def _beyond_draws(part: Term, grid: Grid, drawn_range: tuple[float, float]) -> float:
+    """The mean square, on the grid, of how far a part lies outside its range on the draws."""
+    at_nodes = part.on_grid({j: grid.rules[j].x for j in part.features})
+    excess = at_nodes - at_nodes.clip(*drawn_range)
+    return float(np.vdot(_chances(grid.rules, part.features), excess**2))
 
 
 def _plain_draws(features: Mapping[int, Feature]) -> dict[int, Array]:
@@ -388,6 +407,8 @@ class _DrawnVariance(NamedTuple):
     #: The mean and the variance of each term alone.
     term_means: list[float]
     term_variances: list[float]
+    #: The least and the greatest value of each part.
+    ranges: list[tuple[float, float]]
 
 
 def _drawn_variance(
@@ -401,9 +422,11 @@ def _drawn_variance(
     in_spikes = 0.0
     term_means = []
     term_variances = []
+    ranges = []
     for k, part in enumerate(grid.parts):
         values = part.evaluate(columns)
         f += values
+        ranges.append((values.min(), values.max()))
         if k < n_terms:
             in_spike = np.mean(grid.beyond_nodes(k, values) ** 2)
             grid.refuse_spike(k, values, 1.0, additive + grid.added + in_spike)
@@ -415,7 +438,7 @@ def _drawn_variance(
     relative_squares = (f - np.mean(f)) ** 2 / (variance or 1)
     doubt = _STANDARD_ERRORS * np.std(relative_squares) * variance / math.sqrt(n_draws)
     met_spike = in_spikes > 0.01 * variance
-    return _DrawnVariance(variance, doubt, met_spike, term_means, term_variances)
+    return _DrawnVariance(variance, doubt, met_spike, term_means, term_variances, ranges)
 
 
 def _with_missed_terms(grid: Grid, drawn: _DrawnVariance) -> Grid:
