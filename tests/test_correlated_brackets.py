@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import rdbounds as rd
 from rdbounds.ceilings.methods import ceiling
-from rdbounds.ceilings.on_draws import _surely_permissible
+from rdbounds.ceilings.on_draws import _without_doubtful_splits
 from rdbounds.cli.bounds import boolean
 from rdbounds.floors.methods import floor, quick_floor
 from rdbounds.models.correlation import patterned
@@ -82,7 +82,9 @@ def test_permissibility_errs_to_the_safe_side():
 def test_a_split_that_is_too_thin_does_not_take_its_subtree_with_it():
     model = rd.LinearModel([1, 1], correlation=patterned("chain", 0.5, 2))
     tree = rd.Tree([0, 1, 0], [0.005, 0.5, 0.999], [-1, -1, -1], [1, 2, -1], n_features=2)
-    assert _surely_permissible(Honest(model, 100, 1.0, "zero"), tree).threshold.tolist() == [0.5]
+    assert _without_doubtful_splits(Honest(model, 100, 1.0, "zero"), tree).threshold.tolist() == [
+        0.5
+    ]
 
 
 @pytest.mark.parametrize("rho", [-0.45, 0.995])
