@@ -1,4 +1,11 @@
-"""Trees in which all the nodes at one depth cut the same feature."""
+"""Trees in which all the nodes at one depth cut the same feature.
+
+Each function is a search, which yields trees for `methods.ceiling` to score, or yields nothing if
+it does not suit the model. Every search is passed the `floor`, but these do not use it.
+
+A *stage* is one of the strongest features that a tree may cut, and its shape has a `span` if it is
+a uniform line. `by_levels` builds the tree from one feature and one threshold for each depth.
+"""
 
 import math
 from collections.abc import Iterator
@@ -26,10 +33,13 @@ def on_fair_bits(question: Honest, floor: float) -> Iterator[Candidate]:
 
 
 def halvings(question: Honest, floor: float) -> Iterator[Candidate]:
-    """Trees that always halve whichever uniform line varies most, at the greatest few depths.
+    """Trees that at each depth halve the uniform line with the most variance left.
 
-    A planned tree finishes one feature before it starts the next, so an empty leaf's ancestor is
-    long and thin. Here every ancestor is nearly square, which pays when leaves hold few samples.
+    One is yielded for each of the last `_DEPTHS_TRIED` depths at which a leaf is permissible and
+    expects at least a quarter of a sample. They serve only the rule `ancestor`, on uniform lines.
+
+    The `planned` search finishes one feature before it starts the next, so an empty leaf's ancestor
+    is long and thin. Here every ancestor is nearly square, which pays when leaves hold few samples.
     """
     model = question.model
     order = stages(question)

@@ -98,7 +98,11 @@ def _standard_range(shape: Shape, values: list[arb]) -> tuple[float, float]:
 
 
 def _pair_terms(earlier: Array, later: Array, bin_mass: Array) -> Array:
-    """w·w′·gap² for each bin and each later one, where the gap is that between their ranges."""
+    """The table whose entry (i, l) is w·w′·gap² for the bins i < l, and is 0 for i ≥ l.
+
+    `earlier` and `later` have a row (low, high) for each bin. The gap is the distance from bin i's
+    range in `earlier` to bin l's range in `later`, and w and w′ are the two bins' masses.
+    """
     earlier_is_above = earlier[:, :1] - later[:, 1]
     later_is_above = later[:, 0] - earlier[:, 1:]
     gap = np.maximum(earlier_is_above, later_is_above).clip(0)

@@ -90,7 +90,9 @@ class SampleCounts:
 
     @cached_property
     def _rest_coefficient(self) -> arb:
+        """The number that, divided by ν^(R + 1), bounds what the series of R terms leaves out."""
         return (_SERIES_TERMS + 2) * self._coefficient(_SERIES_TERMS + 1)
 
     def _coefficient(self, r: int) -> arb:
+        """(r − 1)!/((n + 1)…(n + r)), which is the series' coefficient of 1/ν^r."""
         return arb.fac_ui(r - 1) / math.perm(self.n + r, r)

@@ -142,7 +142,10 @@ def increasing(values: list[Any]) -> bool:
 
 
 def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """An object's content. A reader and the checker must not see different values for one key."""
+    """An object's pairs as a dict, or a ValueError if a key is repeated.
+
+    Otherwise a person who reads the file and the checker might take different values for that key.
+    """
     content = dict(pairs)
     if len(content) < len(pairs):
         raise ValueError("a key is given twice")
@@ -150,9 +153,10 @@ def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _is_number(value: Any, low: float, high: float) -> bool:
-    """NaN is within no range, and true and false do not count as numbers."""
+    """Whether the value is a number from `low` to `high`. NaN, true and false are not."""
     return type(value) in (int, float) and low <= value <= high
 
 
 def _is_whole(value: Any, low: int, high: int) -> bool:
+    """Whether the value is a whole number from `low` to `high`, written without a point."""
     return type(value) is int and low <= value <= high

@@ -12,8 +12,8 @@ from .moments import Moments
 from .question import Budget, Honest, Question
 from .work import spend
 
-#: A split's own cost is left out if its subtrees alone cost this share of the best so far. That
-#: cost is never negative, so leaving it out is always valid.
+#: A split's own cost is left out if its subtrees alone cost at least this share of the cheapest
+#: split so far. That cost is never negative, so leaving it out is always valid.
 _HOPELESS = 1 - 1e-14
 
 

@@ -105,7 +105,10 @@ class Polynomial:
 
 
 def _geometric_middle(one: arb, other: arb) -> arb:
-    """An exact number that halves the orders of magnitude between two others."""
+    """The point at which to bisect between two numbers, so that their exponents close in fast.
+
+    It is about their geometric mean, with their sign, or 0 if their signs differ. It is exact.
+    """
     if one * other < 0:
         return ZERO
     tiny = 1 / FAR

@@ -23,7 +23,8 @@ from .unscored import TRIAL_MULTIPLES, unscored_costs
 from .work import spend
 
 KEYS = ("price", "step", "weight", "weight_step", "rate", "bend", "classes", "cuts")
-#: No number of the proof is larger, and all its underflow adds less than the inverse.
+#: No number of the proof may be larger. Underflow raises the floor by less than 1/`_LARGE`, which
+#: is taken off it.
 _LARGE = 1e270
 #: A fibre is left out if its chance times its feature's variance is under this share of the price.
 _NEGLIGIBLE = 1e-7
@@ -65,7 +66,7 @@ class Tables(NamedTuple):
 
 @np.errstate(all="ignore")  # What overflows is capped, or ends as −∞ or NaN and proves nothing.
 def local_price(question: Question, fields: Fields) -> arb:
-    """The floor E ψ + Σ_j (the mean cost of the cheapest partition of a fibre along feature j)."""
+    """The floor E ψ + Σ_{scored j} E L_j + E J, less an allowance for underflow."""
     proof = read_proof(question, fields)
     tables = tabulate(question, proof)
     return (

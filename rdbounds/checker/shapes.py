@@ -93,5 +93,6 @@ class Finite(Shape):
 
 
 def _not_empty(moments: Moments) -> Moments:
+    """The same moments, after a check that their set certainly has some probability."""
     need(moments.mass > 0, "a cut leaves no probability on one of its sides")
     return moments

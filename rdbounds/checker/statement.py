@@ -41,6 +41,7 @@ def statement(verdict: Verdict, question: Question) -> str:
 
 
 def _wrapped(paragraph: str) -> str:
+    """The paragraph in lines of at most `_WIDTH`, with a hanging indent if it is a list's item."""
     indent = "  " if paragraph.startswith("-") else ""
     return textwrap.fill(paragraph, _WIDTH, subsequent_indent=indent, break_on_hyphens=False)
 
@@ -126,6 +127,7 @@ def _competitors(question: Question) -> str:
 
 
 def _floor_words(verdict: Verdict) -> str:
+    """The words that follow "at least": the proved floor and its method, or why it is 0."""
     if verdict.lower_method == "none":
         return "0, as the file has no proof of a higher floor"
     if verdict.lower == 0:
@@ -134,6 +136,7 @@ def _floor_words(verdict: Verdict) -> str:
 
 
 def _ceiling_words(verdict: Verdict) -> str:
+    """The words that follow "at most": the proved ceiling, or why there is none."""
     if verdict.upper == math.inf:
         return "infinity, as no ceiling is proved"
     return f"{_rounded(verdict.upper, ROUND_CEILING)}, by the tree in the file"
@@ -189,6 +192,7 @@ def _written(value: str | float) -> str:
 
 
 def _listed(values: Sequence[str | float]) -> str:
+    """The values in square brackets, with a count in place of those past `_ITEMS_SHOWN`."""
     shown = ", ".join(map(_written, values[:_ITEMS_SHOWN]))
     if len(values) > _ITEMS_SHOWN:
         shown += f", and {len(values) - _ITEMS_SHOWN:,} more"

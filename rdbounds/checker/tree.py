@@ -194,9 +194,15 @@ def _divide(question: Question, group: Group, split: Split) -> tuple[arb, list[G
 
 
 def _child(group: Group, share: arb, shift: arb, new_side: dict[int, Side]) -> Group:
-    """The children that have this share of each cell, and whose mean of f is higher by `shift`."""
-    # The cells' shifts may differ within their ball, and their means may differ in sign. So the
-    # average of shift·mean takes the ball's radius times the root mean square of the means.
+    """The group of the cells' children on one side of a split.
+
+    Each child has this share of its cell's mass, a mean of f that is higher by `shift`, and
+    `new_side` on the feature that is cut.
+    """
+    # `cross_term` holds the average of shift·mean over the cells. Their shifts may differ within
+    # the ball, and their means may differ in sign, so it is not simply shift·(the average mean).
+    # It is the ball's midpoint times that average, give or take the ball's radius times the root
+    # mean square of the means.
     root_mean_square = group.squared_mean.abs_upper().sqrt()
     cross_term = shift.mid() * group.mean + (shift - shift.mid()) * root_mean_square
     return Group(

@@ -57,9 +57,12 @@ def unscored_costs(
 
 
 def _price_grid(relative_prices: Array, cut_count: int) -> Array:
-    """The prices at which a shape's J and G are found. Any grid is valid.
+    """The prices at which a shape's J and G are found, at variance 1. Any grid is valid.
 
-    It spans the trial multiples of the members' relative prices, and holds the lowest of those.
+    `relative_prices` has λ₀/v for each of the shape's features, where v is its variance. These are
+    the centres under "The grids" in docs/reference/certificate.md. The grid is geometric, from the
+    least trial multiple of the lowest centre to the greatest of the highest. The centres themselves
+    are added, as many of the lowest as the grid has prices.
     """
     centres = np.sort(relative_prices).clip(1 / CAP, CAP / 1e6)
     affordable = max(_GRID_BUDGET // (cut_count + 9) ** 2, _FEWEST_PRICES)

@@ -138,6 +138,7 @@ def dates(texts: Sequence[str], order: str | None) -> Array:
 
 
 def _match_date(text: str) -> re.Match[str] | None:
+    """The match of the first of `_FORMATS` that fits the whole text, or None if none does."""
     for pattern in _FORMATS:
         match = pattern.fullmatch(text)
         if match:

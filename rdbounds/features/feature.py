@@ -89,11 +89,17 @@ class Feature(ABC):
         return None
 
     def coding(self) -> Coding | None:
-        """The order in which a tree should cut the levels, if the values of x do not give it."""
+        """The rank of each labelled level, with which a tree's thresholds are compared.
+
+        It is None if the feature has no labels, so that thresholds are compared with x itself.
+        """
         return None
 
     def recoded(self, coding: Coding) -> "Feature | None":
-        """The feature with x replaced by its rank, or None if the coding does not fit it."""
+        """The feature with x replaced by each level's rank, or None if the coding lacks a level.
+
+        A feature without levels always gives None.
+        """
         return None
 
     def in_cutting_order(self, coding: Coding | None = None) -> "Feature":

@@ -32,7 +32,10 @@ def entropy(law: Law) -> float:
 
 @lru_cache(maxsize=64)
 def _standard_entropy(standard: Standard) -> float:
-    """Choose between the formula and the integral, as docs/reference/laws.md describes."""
+    """The entropy of a law before it is shifted and scaled: the formula's or the integral's.
+
+    The choice follows "Entropy" in docs/reference/laws.md.
+    """
     with scipy_laws.quietly():
         integral, doubt = _integral(standard)
         formula = _formula(standard)
@@ -57,7 +60,11 @@ def _formula(standard: Standard) -> float:
 
 
 def _integral(standard: Standard) -> tuple[float, float]:
-    """The mean of −log density, and its error. It is taken over quantiles, so no peak is missed."""
+    """The entropy as the mean of −log density, and an estimate of its error.
+
+    The mean is taken over quantiles, so no peak is missed. A law that was rebuilt from a table of
+    its density has both numbers in that table already.
+    """
     if standard.table:
         return standard.table.entropy, standard.table.entropy_error
 
@@ -66,6 +73,7 @@ def _integral(standard: Standard) -> tuple[float, float]:
         values = -standard.logpdf(x)
         return np.where(np.isfinite(values), values, np.nan)
 
+    # `quantile[0]` is the usual quantile function, which measures from the lower tail.
     _require_matching_density(standard.quantile[0], surprise)
     # The density is 0 or infinite only at single points, where any value will do.
     quadrature = plan_quadrature(Law(standard), lambda x: np.nan_to_num(surprise(x)), surprise)
@@ -76,7 +84,11 @@ def _integral(standard: Standard) -> tuple[float, float]:
 
 
 def _require_matching_density(quantile: Function, surprise: Function) -> None:
-    """Check that the slope of the quantiles is 1/density, at half or more of 25 points."""
+    """Raise an ArithmeticError unless the quantile function and the density describe one law.
+
+    The slope of the quantile function is 1/density, so its logarithm should equal `surprise`. That
+    must hold at half or more of 25 points, leaving out any where floats cannot show the slope.
+    """
     step = 1e-5
     shares = np.linspace(0.02, 0.98, 25)
     before, x, after = quantile(shares + np.array([[-step], [0], [step]]))

@@ -74,7 +74,11 @@ class Cart(Skeleton):
         return self._inherit(total / np.where(count > 0, count, 1), count == 0)
 
     def pruned(self, values: Array, price: float) -> Array:
-        """The values in the subtree with the least training error plus `price` a leaf."""
+        """The nodes' values after cost-complexity pruning, at this price for each leaf.
+
+        The subtree that is kept has the least training error plus `price` times its leaves. A node
+        that is pruned away takes the value of the new leaf above it.
+        """
         return self.cheapest(values, self.error + price, np.zeros(len(self.left)))[0]
 
     def cheapest(self, values: Array, as_leaf: Array, as_split: Array) -> tuple[Array, float]:
@@ -95,7 +99,10 @@ class Cart(Skeleton):
         return np.where(self.left < 0, 0, fall)
 
     def at_sizes(self, sizes: Sequence[int]) -> Iterator[Array]:
-        """The means in the tree that `max_leaf_nodes` would grow, for each of these sizes."""
+        """For each size, the nodes' means once the tree is cut back to that many leaves.
+
+        The splits that are kept are those that scikit-learn's `max_leaf_nodes` would grow.
+        """
         for size in sizes:
             keep = np.zeros(len(self.left), dtype=bool)
             splits = (node for node in self.best_first(self.gains, keep) if self.left[node] >= 0)

@@ -122,7 +122,7 @@ def tree_risk(
 
 @lru_cache(maxsize=8)
 def risk_of(question: Question, tree: Tree) -> Risk:
-    """A tree's risk under any question."""
+    """A tree's risk in parts, and whether it competes, for any kind of question."""
     measurement, rigour = _measure(question, tree)
     bias, variance, empty = (measurement.parts + measurement.allowance).tolist()
     leaves = measurement.cells.leaves
@@ -148,6 +148,7 @@ def honest_risk(question: Honest, risk: Risk) -> TreeRisk:
     theorem_upper = None
     if risk.least_mass * n >= 1 - SLACK:
         noise = risk.leaves * question.sigma2 / n
+        # `risk.bias` has its allowance added already, so a lower limit takes that off twice.
         least_bias = max(risk.bias - 2 * risk.allowance, 0)
         theorem_lower = float(down(least_bias + KAPPA * noise, margin=RECURSION))
         theorem_upper = 7 * risk.bias + 6 * noise + risk.empty
@@ -172,7 +173,12 @@ def honest_risk(question: Honest, risk: Risk) -> TreeRisk:
 
 
 def _measure(question: Question, tree: Tree) -> tuple[Measurement, str]:
-    """The tree's risk by the surest means that the model allows, and the rigour of that means."""
+    """The tree's risk, and its rigour.
+
+    It comes from the features' own moments if the model is additive and they are independent.
+    Otherwise it comes from a list of every combination of levels if those are few, or else from
+    draws.
+    """
     model = question.model
     if model.structure is Structure.INDEPENDENT:
         return measured_exactly(question, walk(model, tree)), model.rigour

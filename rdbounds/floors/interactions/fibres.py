@@ -86,7 +86,10 @@ def share(model: FullModel, j: int) -> float:
 
 
 def spread_evenly(rows: int, count: int, seed: int) -> Array:
-    """A scrambled Sobol sample of `count` columns, each of which is uniform on the unit cube."""
+    """A scrambled Sobol sample of `count` points in the unit cube of `rows` dimensions.
+
+    Each point is a column.
+    """
     from scipy.stats import qmc
 
     return qmc.Sobol(rows, bits=52, seed=seed).random(count).T
@@ -119,7 +122,10 @@ def drawn(model: FullModel, sides: Sequence[Side], step: float, uniforms: Array)
 
 
 def listed(model: FullModel, sides: Sequence[Side], step: float) -> Fibres:
-    """The fibres through every combination of the sides' levels."""
+    """The fibres through every combination of the sides' levels, weighted by its probability.
+
+    One unit of score multiplies the price by exp(`step`).
+    """
     bins = np.indices([len(side.mass) for side in sides]).reshape(len(sides), -1)
     count = bins.shape[1]
     at_start = np.zeros(count)
@@ -137,7 +143,7 @@ def listed(model: FullModel, sides: Sequence[Side], step: float) -> Fibres:
 def _with_prices(
     bins: Array, weights: Array, own_factors: list[Array], values: list[Array]
 ) -> Fibres:
-    """Complete the record with the factors of the price at each point."""
+    """The `Fibres` that have these fields, with the price's factors at each point worked out."""
     factors = np.array([own[own_bins] for own, own_bins in zip(own_factors, bins, strict=True)])
     price_factor = factors.prod(axis=0)
     return Fibres(bins, weights, own_factors, price_factor / factors, price_factor, values)

@@ -2,6 +2,9 @@
 
 No method depends on a column's type or collation, or on a setting such as SQLite's leniency towards
 unknown names or MySQL's treatment of backslashes.
+
+Each method builds a piece of SQL, and its docstring says what that SQL gives. The whole expression
+is computed in *steps*, each of which gives names to some values for later steps to use.
 """
 
 import math
@@ -39,6 +42,7 @@ class Engine(ABC):
     character_function = "CHR"
 
     def dialect(self) -> Dialect:
+        """The sqlglot dialect that writes this database's SQL."""
         return Dialect.get_or_raise(self.name)
 
     def written(self, expression: Sql) -> str:
@@ -71,7 +75,10 @@ class Engine(ABC):
         return self.joined(*parts) if parts else exp.Literal.string("")
 
     def number(self, value: float) -> Sql:
-        """A literal for exactly this float. Without an exponent it would be a decimal."""
+        """A literal for exactly this float.
+
+        It always has an exponent, since the database would otherwise take it for a DECIMAL.
+        """
         digits = repr(float(value))
         return numeral(digits if "e" in digits else f"{digits}e0")
 
@@ -87,6 +94,7 @@ class Engine(ABC):
         """A cell of any type as a text that is compared character by character."""
 
     def length(self, text: Sql) -> Sql:
+        """The number of characters in the text."""
         return call("LENGTH", text)
 
     def exactly(self, text: Sql) -> Sql:
@@ -94,7 +102,11 @@ class Engine(ABC):
         return text
 
     def lower(self, text: Sql) -> Sql:
-        """The text with at least A to Z in lower case, and with the same case folding as before."""
+        """The text with A to Z in lower case, and perhaps other letters too.
+
+        Whichever letters change, Python's `casefold` gives the same for the result as for the text,
+        so the cell is still the same level.
+        """
         return call("LOWER", text)
 
     def single_spaced(self, text: Sql) -> Sql:
@@ -102,6 +114,7 @@ class Engine(ABC):
         return call("REGEXP_REPLACE", text, self._pattern(r"[ \t\r\n\xa0]+"), " ", "g")
 
     def without_leading(self, text: Sql, characters: str) -> Sql:
+        """The text without any of these characters at its start."""
         return call("LTRIM", text, characters)
 
     # Patterns
@@ -115,7 +128,10 @@ class Engine(ABC):
         return exp.RegexpLike(this=text.copy(), expression=self._pattern(regex))
 
     def has_shape(self, text: Sql, *shapes: str) -> Sql:
-        """Whether the whole text has one of the shapes. Only [classes] and * are special."""
+        """Whether the whole text matches one of the shapes, which are patterns as in a shell.
+
+        In a shape, `*` stands for any text, and a class such as `[0-9]` for one of its characters.
+        """
         alternatives = "|".join(shape.replace("*", ".*") for shape in shapes)
         return self._finds(text, f"^({alternatives})$")
 
@@ -148,7 +164,10 @@ class Engine(ABC):
 
     @abstractmethod
     def days_since_1970(self, day: Sql) -> Sql:
-        """For a text such as 2024-03-15. A day that does not exist gives NULL or an error."""
+        """The days from 1970-01-01 to a text such as 2024-03-15.
+
+        A day that does not exist gives NULL or an error.
+        """
 
     # Steps
 
@@ -174,14 +193,20 @@ class Sqlite(Engine):
     character_function = "CHAR"
 
     def dialect(self) -> Dialect:
-        """SQLite takes an unknown name in double quotes for a text, but not one in backticks."""
+        """SQLite's dialect, with names in backticks.
+
+        SQLite takes an unknown name in double quotes for a text, but in backticks it is an error.
+        """
         dialect = SQLite()
         dialect.IDENTIFIER_START = "`"
         dialect.IDENTIFIER_END = "`"
         return dialect
 
     def number(self, value: float) -> Sql:
-        """SQLite may misread digits that lie near the midpoint of two floats, so those get more."""
+        """A literal for exactly this float, with 19 digits where fewer might be misread.
+
+        SQLite may misread digits that lie near the midpoint of two floats.
+        """
         digits = repr(float(value))
         if abs(Fraction(digits) - Fraction(value)) > 0.48 * math.ulp(value):
             digits = f"{value:.19g}"
@@ -200,6 +225,7 @@ class Sqlite(Engine):
         return exp.or_(*(self._glob(text, shape) for shape in shapes))
 
     def _glob(self, text: Sql, shape: Any) -> Sql:
+        """Whether the whole text matches a pattern, by SQLite's GLOB."""
         return exp.Glob(this=text.copy(), expression=exp.convert(shape))
 
     def has_character_outside(self, text: Sql, ranges: Ranges) -> Sql:
@@ -207,17 +233,27 @@ class Sqlite(Engine):
         return self._glob(text, self.joined("*[^", *listed, "]*"))
 
     def is_number(self, text: Sql) -> Sql:
-        """A comparison with a number converts the text only if the whole of it is a number."""
+        """Whether the text is a number, which it is if it equals its own cast to NUMERIC.
+
+        For that comparison, SQLite converts the text only if the whole of it is a number.
+        """
         return text.eq(exp.Cast(this=text.copy(), to=exp.var("NUMERIC")))
 
     def is_grouped_number(self, text: Sql) -> Sql:
-        """The whole part must come out the same when SQLite itself puts the commas in."""
+        """Whether the text is a number with commas between its thousands.
+
+        Its whole part must come out the same when SQLite itself puts the commas in.
+        """
         whole = call("PRINTF", "%,d", cast(call("REPLACE", text, ",", ""), "BIGINT"))
         fraction = self.without_leading(text, "-0123456789,")
         return text.eq(self.joined(whole, fraction)) & self._glob(fraction, "*[^.0-9]*").not_()
 
     def parsed(self, text: Sql) -> Sql:
-        """A cast can be one bit off, so a short decimal is divided by its power of ten instead."""
+        """The float nearest to a text for which `is_number` holds.
+
+        A cast can be one bit off, so a short decimal's digits are divided by a power of ten
+        instead.
+        """
         is_short = call("LENGTH", call("LTRIM", text, "+-0.")) <= 16
         is_decimal = self._glob(text, "*.*") & self._glob(text, "*[eE]*").not_()
         digits = cast(call("REPLACE", text, ".", ""), "DOUBLE")
@@ -243,11 +279,17 @@ class DuckDb(Engine):
         return collated(cast(cell, "TEXT"), "C")
 
     def lower(self, text: Sql) -> Sql:
-        """LOWER would drop the dot of a capital İ, which Python's case folding keeps."""
+        """The text with only A to Z in lower case.
+
+        LOWER would drop the dot of a capital İ, which Python's case folding keeps.
+        """
         return call("TRANSLATE", text, string.ascii_uppercase, string.ascii_lowercase)
 
     def stored_number(self, cell: Sql) -> Sql:
-        """Whole numbers and decimals go through their text, which is rounded only once."""
+        """The cell as a float if its type is numeric or boolean, and otherwise NULL.
+
+        Whole numbers and decimals go through their text, so that they are rounded only once.
+        """
         kind = call("TYPEOF", cell)
         as_float = exp.TryCast(this=cell.copy(), to=exp.DataType.build("DOUBLE"))
         through_text = exp.TryCast(this=cast(cell, "TEXT"), to=exp.DataType.build("DOUBLE"))
@@ -266,7 +308,11 @@ class DuckDb(Engine):
         return exp.column(name, table=_RECORD)
 
     def after_steps(self, steps: Steps, result: Sql) -> Sql:
-        """A record passes through lambdas, since a subquery may change the order of the rows."""
+        """One expression that takes the steps in order and gives the result, with no subquery.
+
+        A subquery may change the order of the rows. So the values are kept as the fields of a
+        record, in a list of length one, and each step is a lambda that adds its own fields.
+        """
 
         def fields(step: Sequence[Named]) -> list[Sql]:
             """A step's values as the named fields of a record."""
@@ -297,14 +343,20 @@ class Postgres(Engine):
         return name.encode()[: self._NAME_BYTES].decode(errors="ignore")
 
     def number(self, value: float) -> Sql:
-        """A decimal becomes the nearest float when it meets one."""
+        """A literal for exactly this float, which needs no exponent.
+
+        PostgreSQL converts a decimal literal to the nearest float when it is used with a float.
+        """
         return numeral(repr(float(value)))
 
     def as_text(self, cell: Sql) -> Sql:
         return collated(cast(cell, "TEXT"), '"C"')
 
     def _pattern(self, regex: str) -> Sql:
-        """After an E, a backslash means the same under every setting."""
+        """A literal for a regular expression, in the form E'…' if it holds a backslash.
+
+        In that form, a backslash means the same under every setting.
+        """
         if "\\" not in regex:
             return exp.Literal.string(regex)
         return exp.var("E'" + regex.replace("\\", "\\\\") + "'")
@@ -314,7 +366,10 @@ class Postgres(Engine):
         return self._finds(text, f"[^{listed}]")
 
     def stored_number(self, cell: Sql) -> Sql:
-        """Each cast goes through text, or it would be refused for columns of the other types."""
+        """The cell as a float if its type is numeric or boolean, and otherwise NULL.
+
+        Each cast goes through text, or it would be refused for columns of the other types.
+        """
         kind = cast(call("PG_TYPEOF", cell), "TEXT")
         text = cast(cell, "TEXT")
         is_numeric = kind.isin("double precision", "numeric", "smallint", "integer", "bigint")
@@ -365,7 +420,7 @@ class MySql(Engine):
         return cast(text, "BINARY")
 
     def lower(self, text: Sql) -> Sql:
-        """LOWER would drop the dot of a capital İ, which Python's case folding keeps."""
+        """The text in lower case, where a capital İ keeps its dot as in Python's case folding."""
         dotted = call("REPLACE", text, self._hexadecimal("İ"), self._hexadecimal("i\u0307"))
         return call("LOWER", dotted)
 
@@ -376,17 +431,25 @@ class MySql(Engine):
         return call("REGEXP_REPLACE", text, f"^[{characters}]+", "")
 
     def _pattern(self, regex: str) -> Sql:
-        """What a backslash in a literal means depends on a setting, so a ~ stands in for it."""
+        """A regular expression as SQL, with no backslash in any literal.
+
+        What a backslash in a literal means depends on a setting. So each is written as ~, and
+        REPLACE puts it back.
+        """
         if "\\" not in regex:
             return exp.Literal.string(regex)
         return call("REPLACE", regex.replace("\\", "~"), "~", self._hexadecimal("\\"))
 
     def _finds(self, text: Sql, regex: str) -> Sql:
-        """MariaDB has no REGEXP_LIKE."""
+        """Whether the expression matches somewhere. MariaDB has no REGEXP_LIKE to say so."""
         return call("REGEXP_INSTR", text, self._pattern(regex)) > 0
 
     def stored_number(self, cell: Sql) -> Sql:
-        """Numbers have no character set. Nor have dates, but their text is no number."""
+        """The cell as a float if it is stored as a number, and otherwise NULL.
+
+        CHARSET gives "binary" for a number. It does so for a date too, so the cell's text must also
+        be a number.
+        """
         is_numeric = call("CHARSET", cell).eq("binary") & self.is_number(self.as_text(cell))
         return case([(is_numeric, cast(cell, "DOUBLE"))])
 
@@ -394,7 +457,10 @@ class MySql(Engine):
         return call("DATEDIFF", day, "1970-01-01")
 
     def after_steps(self, steps: Steps, result: Sql) -> Sql:
-        """Each step is a JSON_TABLE, since in MariaDB no other inner table sees the outer row."""
+        """One subquery that takes the steps in order and gives the result.
+
+        Each step is a JSON_TABLE, since in MariaDB no other inner table sees the outer row.
+        """
         first, *others = [self._table(step, f"step{k}") for k, step in enumerate(steps, 1)]
         query = exp.select(result, copy=False).from_(first, copy=False)
         query.set("joins", [exp.Join(this=table) for table in others])
