@@ -160,7 +160,11 @@ def words(name: str, text: str) -> list[str]:
 
 
 def _has_comma_within_a_number(body: str) -> bool:
-    """It has if a zero follows the comma, or if something else separates the values."""
+    """Whether a comma in a list seems to stand inside a number, as in 1,000 or 0,5;1,5.
+
+    It does if it stands between digits, and either a leading zero follows it or something else
+    separates the values.
+    """
     if _COMMA_BEFORE_ZERO.search(body):
         return True
     has_other_separator = ";" in body or _SPACE_BETWEEN_VALUES.search(body)

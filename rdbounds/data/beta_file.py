@@ -219,7 +219,10 @@ def _refuse_table(number: int, line: str, heading: str) -> NoReturn:
 
 
 def _refuse_zero_as_header(body: list[_Line], values: list[float]) -> None:
-    """A 0 above floats that are written as Python writes them may be a column's name."""
+    """Raise an error if the first value is a bare 0 that may be the header which pandas writes.
+
+    That is suspected if every value below it is written exactly as Python writes a float.
+    """
     number, first = body[0]
     if len(body) == 1 or first.strip() != "0":
         return

@@ -149,7 +149,11 @@ def as_text(cell: Any, decimal: str | None) -> str:
 
 
 def advice(option: str, known: Reading | None) -> str:
-    """What to do about a cell that cannot be read. A tree's `known` column cannot be dropped."""
+    """The words that tell the user what to do about a cell that cannot be read.
+
+    They suggest `option`. They also suggest --categorical and --drop, unless the column's reading
+    is `known` because a tree was fitted on it.
+    """
     if known:
         return f"correct it, or pass {option}"
     return f"correct it, or pass {option}, --categorical or --drop"

@@ -130,7 +130,10 @@ def table_separator(lines: Sequence[str], source: str, given: str | None) -> str
 
 
 def _holds_several_numbers(rows: Rows) -> bool:
-    """Whether half the rows do. Only then are spaces separators, as one value may hold them too."""
+    """Whether at least half of the filled rows hold several numbers.
+
+    Only then are spaces taken for separators, as a single value may hold spaces too.
+    """
     several = sum(sum(map(is_number, row)) > 1 and not is_number(" ".join(row)) for row in rows)
     return 2 * several >= sum(map(any, rows))
 
@@ -186,8 +189,8 @@ def find_decimal_mark(body: Rows, source: str, suspect: str, usual: str | None) 
 def _has_row_names(names: list[str], body: Rows) -> bool:
     """Whether the first column holds the rows' names, which R leaves out of the header.
 
-    Such names are all different, and are no measurements. A few whole numbers may differ by chance,
-    so those must rise.
+    Such names are all different, and each is a word or a whole number. In a short table, whole
+    numbers may all differ by chance, so there they must also rise.
     """
     if not all(names) or usual_width(body) != len(names) + 1:
         return False
@@ -226,7 +229,10 @@ def _may_be_header(row: list[str], below: list[str], width: int, used: set[int])
 
 
 def _refuse_numbers_as_names(row: list[str], place: int, source: str) -> None:
-    """A row that is half numbers holds data, unless they count the columns: 0, 1, 2 and so on."""
+    """Raise an error if half or more of a supposed header's cells are numbers.
+
+    Such a row holds data, unless its numbers count the columns as 0, 1, 2 and so on.
+    """
     names = [cell for cell in row if cell]
     numbers = [name for name in names if is_number(name)]
     counts_columns = len(numbers) > 2 and numbers == [str(k) for k in range(len(numbers))]

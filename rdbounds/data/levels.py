@@ -202,7 +202,7 @@ def match_levels(texts: Sequence[str], reading: Reading) -> Array:
 
 
 def level_meaning(text: str) -> float | str:
-    """A key under which 1.0 is 01, and TRUE is yes."""
+    """A key that texts of one meaning share, such as 1.0 and 01, or TRUE and yes."""
     number = spelling.number_value(text)
     if number is not None:
         return number

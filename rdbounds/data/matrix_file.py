@@ -139,7 +139,11 @@ def completed(
 
 
 def _refuse_moved_names(rows: Sequence[str], columns: Sequence[str], place: dict[str, int]) -> None:
-    """Where only some names match, rows go by position, so none may stand at another's `place`."""
+    """Raise an error if a name is on both edges of the matrix, but in different positions.
+
+    `place` gives the row of each column's name that some row has. Where only some names match, the
+    rows go by position, which such a name would contradict.
+    """
     for j, name in enumerate(columns):
         i = place.get(name, j)
         if i != j:
@@ -207,7 +211,7 @@ def _without_indent(lines: list[_Line]) -> list[_Line]:
 
 
 def _number(cell: str) -> float:
-    """NaN for a gap, and infinity for any other text. Significance stars are ignored."""
+    """The cell's number, without any significance stars. A gap is NaN, and other text infinite."""
     match = _NUMBER.fullmatch(cell)
     if match:
         return float(match[1].replace(",", "."))

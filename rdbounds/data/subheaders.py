@@ -118,7 +118,10 @@ def _signs(row: dict[int, str], columns: dict[int, _Column], levels: Collection[
 
 
 def _describes(signs: _Signs, *, fitting: bool) -> bool:
-    """Whether the signs are enough. One word might stand for a gap, unless it is surely a unit."""
+    """Whether a row with these signs describes its columns, and so is skipped.
+
+    It takes two signs, as one word might stand for a gap, unless that word is surely a unit.
+    """
     count = len(signs.words)
     if fitting:
         count += signs.lone_levels

@@ -26,7 +26,10 @@ _Row = dict[int, Any]
 
 @contextmanager
 def _damage_reported(source: str) -> Iterator[None]:
-    """openpyxl has no error of its own for a damaged file, and lets those of its parsers out."""
+    """Turn an error within the block into an InputError that says the workbook is damaged.
+
+    openpyxl has no error of its own for a damaged file, and lets those of its parsers out.
+    """
     try:
         yield
     except (InputError, MemoryError, PermissionError):
@@ -148,6 +151,7 @@ def _texts(row: _Row) -> list[str]:
 
 
 def _is_summary(row: _Row) -> bool:
+    """Whether the row's first text is a word such as Total."""
     return any(fold(text).rstrip(":") in SUMMARIES for text in _texts(row)[:1])
 
 

@@ -39,7 +39,7 @@ class Ends(Graded):
     _question: Honest | Budget | None = field(default=None, compare=False, kw_only=True)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A model may hold a lambda, which must not keep the result from being pickled."""
+        """The fields to pickle. The question is left out, as its model may hold a lambda."""
         return {**vars(self), "_question": None}
 
     def save_certificate(self, path: PathLike, *, progress: bool = False) -> float:
@@ -72,7 +72,7 @@ class Ends(Graded):
         return np.inf if self.upper else 1.0
 
     def _around(self, **own: Any) -> dict[str, Any]:
-        """What `to_dict` gives, around the keys that belong to one kind of result."""
+        """The plain data that every bracket has, with the `own` keys of its kind added."""
         width: dict[str, Any] = {"ratio": self.ratio}
         if not np.isfinite(self.ratio):
             width = {"ratio": None, "reason": "the floor is 0"}
@@ -232,7 +232,7 @@ def check_order(question: Question, low: Floor, top: Ceiling) -> None:
 
 
 def crossed(top: Ceiling, how: str) -> SolverError:
-    """The error for ends in the wrong order."""
+    """The error for a floor above a real tree's risk. `how` describes it, and a cause is added."""
     if top.risk.on_draws:
         cause = "the draws have missed something rare in this model, so neither can be trusted"
     else:

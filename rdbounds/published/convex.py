@@ -86,7 +86,10 @@ def minimise_rate(problem: Problem, distortion: float) -> Iterator[Feasible]:
 
 
 def _distinct(problem: Problem) -> tuple[_Bits, _Lines]:
-    """Equal coordinates get equal distortions at the optimum, so they share one variable."""
+    """The distinct bits and lines, or an error if they are too many for the program.
+
+    Equal coordinates get equal distortions at the optimum, so they share one variable.
+    """
     if not problem.distinct_at_most(MAX_COORDINATES):
         raise InputError(
             "method", f"cvxpy takes at most {MAX_COORDINATES:,} distinct coordinates; use kkt"
@@ -97,9 +100,10 @@ def _distinct(problem: Problem) -> tuple[_Bits, _Lines]:
 
 
 def _log_estimate(bits: _Bits, lines: _Lines, log_price: float) -> float:
-    """The log of the least objective among up to 600 simple feasible points.
+    """A rough optimum, as the log of the least objective among up to 600 simple feasible points.
 
-    Each has a level. The bits of more weight are resolved fully, and the lines down to the level.
+    Each point has a level. A bit whose weight β² is above it gets no distortion, and any other
+    stays at its cap. A line's distortion is the smaller of the level and its cap.
     """
     log_weight = np.log(bits.weight)
     log_sizes = np.concatenate([log_weight, lines.log_cap])
@@ -116,7 +120,7 @@ def _log_estimate(bits: _Bits, lines: _Lines, log_price: float) -> float:
 
 
 def _bit_part(bits: _Bits, scaled_weight: Array) -> _Part:
-    """The variables are the chances δ_j that the bits are flipped."""
+    """The bits' part of the program, whose variables are the chances δ_j of a flip."""
     import cvxpy as cp
 
     free = np.flatnonzero(bits.copies * scaled_weight * bits.pi > _NEGLIGIBLE)
@@ -131,7 +135,7 @@ def _bit_part(bits: _Bits, scaled_weight: Array) -> _Part:
 
 
 def _line_part(lines: _Lines, log_unit: float) -> _Part:
-    """The variables are the logs of the lines' scaled distortions."""
+    """The lines' part of the program, whose variables are the logs of their scaled distortions."""
     import cvxpy as cp
 
     free = np.flatnonzero(np.log(lines.copies) + lines.log_cap - log_unit > math.log(_NEGLIGIBLE))

@@ -119,7 +119,7 @@ class BitSource:
         return self.weight[order], self.pi[order], threshold[order]
 
     def strongest(self, count: int) -> "BitSource":
-        """A source with fewer bits, and so with a lower rate at every slope."""
+        """The source of the `count` strongest bits, whose rate is no higher at any slope."""
         weight, pi, _ = self._sorted
         return BitSource(weight[-count:], pi[-count:])
 
@@ -128,6 +128,7 @@ class BitSource:
         weight, pi, threshold = self._sorted
 
         def weak_above(i: int) -> float:
+            """The log α above which bit i is weak."""
             return math.log(weight[i]) - math.log(threshold[i])
 
         weak = bisect(range(len(weight)), lowest, key=weak_above)

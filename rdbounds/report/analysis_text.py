@@ -111,7 +111,10 @@ def _honest_blocks(results: Sequence[AtSize], variance: float | None) -> Iterato
 
 
 def _honest_notes(results: Sequence[AtSize]) -> Iterator[str]:
-    """Each distinct note once, after the rules and the sizes that it concerns, unless it is all."""
+    """Each distinct note on the brackets, once.
+
+    A note that concerns only some of the rules for empty leaves, or some sizes, first names those.
+    """
     sizes = defaultdict(list)
     for at_size in results:
         for rule, bracket in at_size.brackets.items():

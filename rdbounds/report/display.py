@@ -82,7 +82,7 @@ def _fields(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 
 def _side(key: str, document: Mapping[str, Any]) -> str | None:
-    """Whether a field is a "lower" or an "upper" bound, so that it can be rounded safely."""
+    """The side on which a field is a bound, "lower" or "upper", or None if it is no bound."""
     if key == "value":
         return document.get("side")
     for side in ("lower", "upper"):

@@ -120,7 +120,7 @@ def _method(bound: Published) -> str:
 
 
 def _remarks(results: Sequence[AtSize], variance: float | None) -> Iterator[str]:
-    """What the statuses mean, and then what there is to say of each bound, with repeats."""
+    """What the statuses mean, and then the remarks on each bound. The caller removes repeats."""
     several_sizes = len(results) > 1
     if any(at_size.statuses for at_size in results):
         yield f"{_STATUSES} Unmarked ones are confirmed." if several_sizes else _STATUSES

@@ -209,6 +209,7 @@ def _tables_that_fit(columns: list[list[str]], n_sizes: int) -> Iterator[Grid]:
 
 
 def _grid(columns: list[list[str]]) -> Grid:
+    """A table from columns that each start with their heading. Only the first is aligned left."""
     header, *rows = zip(*columns, strict=True)
     return Grid(header, rows, "<" + ">" * (len(columns) - 1))
 

@@ -33,8 +33,9 @@ def moved_leaves(
 ) -> list[bool]:
     """Whether each leaf has moved by more than chance.
 
-    `new_units` counts each leaf's independent new rows. A leaf with fewer than two is not tested.
-    Where there is no `old` evidence, the prediction is taken for the exact old mean.
+    `new_units` has each leaf's effective number of independent new rows. A leaf with fewer than
+    `LEAST_UNITS` is not tested. Where there is no `old` evidence, the prediction is taken for the
+    exact old mean.
     """
     tested = [k for k, units in enumerate(new_units) if units >= LEAST_UNITS]
     moved = [False] * len(predictions)
@@ -83,7 +84,10 @@ def _spread(evidence: LeafEvidence, units: float) -> float:
 
 
 def _chance_of_share(old_share: float, old: LeafEvidence | None, new: LeafEvidence) -> float:
-    """The chance of a new share this far to its side of the old one, by Fisher's exact test."""
+    """The one-sided p-value of a leaf's new share of yes against `old_share`.
+
+    The test is Fisher's exact test. Without `old` evidence, it is the binomial test.
+    """
     from scipy.stats import hypergeom  # It is slow to import.
 
     trials = _trials(new)

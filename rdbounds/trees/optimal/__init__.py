@@ -2,6 +2,10 @@
 
 The proof is in docs/proofs/limited-depth.md. Only `search_depth` needs numba, and only when called.
 
+Here a row's *code* in a column is the rank of its value, and a *cell* is a set of rows that is
+kept sorted along every column. A *stump* is a tree of depth 1. *Work* is a count of steps that
+stands for running time, so that no result depends on a clock. The modules do these jobs:
+
 entry         checks the input, sets the limit on work, and writes the result
 table         turns rows into ranks and exactly summable moments, and a floor back into an MSE
 stages        runs the stages of one search

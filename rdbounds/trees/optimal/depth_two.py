@@ -63,7 +63,8 @@ class Root(NamedTuple):
 class Cut(NamedTuple):
     """A position in a column's order, floors for the rows on each side, and its best tree's error.
 
-    `place` holds the histogram of the rows before it. An undecided split lies between two cuts.
+    `place` is the index, in `Room.histograms`, of the histogram of the rows before the position. An
+    undecided split lies between two cuts.
     """
 
     position: int
@@ -260,6 +261,7 @@ def _put(interval: Array, low: Cut, high: Cut) -> None:
 
 @kernel
 def _get(stored: Array) -> Cut:
+    """The cut that `_put` stored in these five numbers."""
     return Cut(int(stored[0]), int(stored[1]), stored[2], stored[3], stored[4])
 
 

@@ -98,7 +98,10 @@ class LocalSearch:
         return sketch
 
     def searched(self, sketch: Sketch | None, cell: Array, depth: int) -> Sketch | None:
-        """The tree, or a better one if a third of the remaining work finds any."""
+        """The better of this tree and the one from a search of all trees of the depth.
+
+        That search may use a third of the work that remains.
+        """
         allowance = (self.allowance - self.work) / 3
         slack = self.table.rounding.resolution
         goal = Goal(math.inf, slack, SUBTREE_TOLERANCE[depth], allowance)

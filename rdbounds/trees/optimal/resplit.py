@@ -114,7 +114,11 @@ def _best_cut(rows: Rows, cell: Array, routed: Routed) -> tuple[int, int]:
 def _running_gains(
     rows: Rows, order: Array, routed: Routed, labels: Array, sums: Array, gains: Array
 ) -> None:
-    """A subtree's gain as it takes in rows in order. It is −∞ while a leaf is too small."""
+    """Set `gains[k]` to a subtree's gain on the first k + 1 rows of `order`.
+
+    `labels` gives each row's leaf, and `sums` is room to work in. The gain is −∞ while a leaf that
+    some row has reached is too small.
+    """
     weights = sums[0]
     totals = sums[1]
     counts = sums[2]

@@ -57,7 +57,10 @@ def error_of(sketch: Sketch | None, table: Table, members: Array) -> float:
 
 @entry_point
 def _error(rows: Rows, weights: Array, targets: Array, members: Array, labels: Array) -> float:
-    """Sum the squares about each leaf's running mean, which loses no digits to a large mean."""
+    """The weighted squared error of rows in the leaves `labels`, or ∞ if a leaf is too small.
+
+    Squares are summed about each leaf's running mean, which loses no digits to a large mean.
+    """
     leaf_weights = np.zeros(16)
     means = np.zeros(16)
     counts = np.zeros(16)

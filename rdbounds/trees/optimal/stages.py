@@ -72,7 +72,11 @@ def _goal(table: Table, tolerance: float, allowance: float) -> Goal:
 
 
 def _first_tree(local: LocalSearch, cell: Array, depth: int, start: Sketch | None) -> Sketch | None:
-    """The best of the greedy tree, `start` and at depth 4 the best of depth 3, each improved."""
+    """A good tree from which to start the proof, found by local search.
+
+    It is the better of the greedy tree and of `start` grown to full depth, and is then improved. At
+    depth 4, the best tree found of depth 3 is grown by a level and competes too.
+    """
     best = local.grown(None, cell, depth)
     if start is not None:
         best = local.better(best, local.grown(start, cell, depth), cell)

@@ -74,7 +74,11 @@ class Bracket(NamedTuple):
 def best_stump(
     space: Workspace, histogram: Array, side: Side, cutoff: float, slack: float
 ) -> Bracket:
-    """Bracket the least error at depth 1. The floor reaches `cutoff`, or the error less `slack`."""
+    """A floor for trees of depth 1 on the rows of `side`, and the error of the best one found.
+
+    `histogram` holds those rows' moments. Bins are read only until the floor reaches `cutoff`, or
+    comes within `slack` of that error.
+    """
     first = space.bins.first
     total = Sums(0.0, 0.0, 0.0)
     squares = 0.0
@@ -109,11 +113,13 @@ def best_stump(
 
 @inlined
 def _gain(weight: float, total: float) -> float:
+    """One leaf's gain (Σwy)²/Σw, where `weight` is Σw and `total` is Σwy."""
     return total * total / (weight + TINY)
 
 
 @inlined
 def _plus(sums: Sums, moments: Array, index: int) -> Sums:
+    """The sums, with the moments of the bin at this index added."""
     line = np.uint64(index)
     return Sums(
         sums.weight + moments[line, WEIGHT],
@@ -132,7 +138,11 @@ def _split_gain(left: Sums, total: Sums, min_leaf: int) -> float:
 
 @inlined
 def _score_bin_edges(space: Workspace, histogram: Array, column: int, total: Sums) -> float:
-    """The best gain of a cut between two bins. Each bin's bound, with its rows dropped, is kept."""
+    """The best gain of a cut between two bins of a column.
+
+    It also bounds the gain of a cut inside each bin, by leaving that bin's rows out. Those bounds
+    go into `space.bin_values`, and the largest of them into `space.column_bounds`.
+    """
     left = Sums(0.0, 0.0, 0.0)
     left_gain = 0.0
     best = 0.0

@@ -120,12 +120,12 @@ def _rounded_moments(
 
 
 def _exponent(value: float) -> int:
-    """The least power of two that exceeds a positive value."""
+    """The least whole e for which 2^e exceeds a positive value."""
     return math.frexp(value)[1]
 
 
 def _centred(y: Array, weights: Array) -> tuple[Array, int]:
-    """The targets less their mean, times a power of two that makes Σw|y| fit; and that power."""
+    """The targets less their mean, times 2^e; and e, which brings Σw|y| to about 2^EXACT_BITS."""
     y = np.where(weights > 0, y, y[weights.argmax()])
     shrink = _exponent(np.abs(y).max())
     small = np.ldexp(y, -shrink)

@@ -107,9 +107,10 @@ class Part:
 
 
 class Undecided(NamedTuple):
-    """The splits on a column that send `left` left and `right` right.
+    """The splits on one column that send the part `left` to the left and `right` to the right.
 
-    `levels` has a part for each level that is still to be decided. If `decided`, no row is.
+    The other rows may go either way. On an unordered column, `levels` has a part for each level
+    among them. `decided` is true if there are no other rows, so that this is a single split.
     """
 
     left: Part
@@ -225,7 +226,10 @@ class Search:
         return min(goal.cutoff, self.error * (1 - goal.tolerance) - goal.slack)
 
     def _aim(self) -> float:
-        """The best tree's error, or a little over the cutoff if that is less."""
+        """The error from which a bound's distance is measured, in choosing how closely to search.
+
+        It is the best tree's error, or the cutoff plus the slack if that is less.
+        """
         return min(self.error, self.question.goal.cutoff + self.question.goal.slack)
 
     def _unfinished(self) -> bool:
