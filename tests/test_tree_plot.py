@@ -12,7 +12,6 @@ import rdbounds as rd
 from rdbounds.cli.pictures import write_plot
 from rdbounds.features import Coding
 from rdbounds.report.figure import new_figure
-from rdbounds.report.fonts import use_fonts
 from rdbounds.report.outline import outline
 from rdbounds.report.tree_plot import draw_tree
 
@@ -74,8 +73,6 @@ def test_no_text_is_cut_off_or_covers_another(tree, new_axes, scored):
 @pytest.mark.filterwarnings("error")
 def test_an_installed_font_supplies_a_letter():
     ax = rd.plot_tree(named(SCRIPT_G), ax=new_figure().add_subplot())
-    ax.set_title(SCRIPT_G)
-    use_fonts(ax.figure)
     ax.figure.draw_without_rendering()
     assert ax.texts[0].get_text() == f"{SCRIPT_G} <= 0.5"
 

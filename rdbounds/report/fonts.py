@@ -53,19 +53,6 @@ def choose_lettering(texts: Iterable[str]) -> Lettering:
     return Lettering(families, frozenset(missing))
 
 
-def use_fonts(artist: Any) -> None:
-    """Give every text in a figure or on some axes a font that has its letters.
-
-    Call it once the texts are there, and before they are measured or drawn.
-    """
-    from matplotlib.text import Text
-
-    texts = [text for text in artist.findobj(Text) if not text.get_text().isascii()]
-    lettering = choose_lettering(text.get_text() for text in texts)
-    for text in texts:
-        text.set(text=lettering.spelled(text.get_text()), fontfamily=lettering.families)
-
-
 def _letters_in(path: str, letters: set[str]) -> set[str]:
     """Those of the letters that the font in this file has."""
     from matplotlib.font_manager import get_font
