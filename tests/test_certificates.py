@@ -18,7 +18,7 @@ from scipy import stats
 
 import rdbounds as rd
 from rdbounds.checker.fields import MAX_BYTES
-from rdbounds.cli import bounds
+from rdbounds.cli import questions
 from rdbounds.cli.main import cli
 
 ROOT = Path(__file__).parents[1]
@@ -295,7 +295,7 @@ def test_text_in_a_file_cannot_steer_the_terminal(tmp_path):
     ],
 )
 def test_what_cannot_be_proved_is_refused_before_the_work(command, cause, tmp_path, monkeypatch):
-    monkeypatch.setattr(bounds, "analyze", lambda *given, **more: pytest.fail("the work began"))
+    monkeypatch.setattr(questions, "analyze", lambda *given, **more: pytest.fail("the work began"))
     (path := tmp_path / "proof.json").write_text("old")
     result = run(f"{command.format(path=path)} --certificate {path}")
     assert result.exit_code == 2 and cause in result.stderr and path.read_text() == "old"
