@@ -200,7 +200,7 @@ def test_your_own_model_is_scored_on_the_same_folds():
     for mine, message in (
         (broken, "failed on this table"),
         (LinearRegression, "instance"),
-        (LogisticRegression(), "classifier"),
+        (LogisticRegression(), "must be a regressor"),
         (
             make_pipeline(FrozenEstimator(LinearRegression().fit(frame[["rain"]], frame["y"]))),
             "may have seen",

@@ -33,6 +33,8 @@ _ROUNDS = 40
 _COARSE_BINS = 72
 _FINE_BINS = 420
 _LEAST_SHARE = 0.15
+#: A smaller loss on the coarse bins says little about the floor on the fine ones.
+_CLEAR_LOSS = 0.005
 #: The largest slope of h against the rarity.
 _STEEPEST_H = 0.146
 #: Multiples of this number have fractional parts that spread evenly.
@@ -161,7 +163,9 @@ def _best_factors(question: Honest | Budget, ascent: Ascent, scale: float) -> Ar
     tries = min(10 * len(moves), 10 + 200 // (1 + len(coarse.classes)))
     tuned = simplex_search(loss, np.zeros(len(moves)), 1, tries, 3e-4) @ moves
     # The loss is a quick estimate, whose errors the simplex may have followed.
-    if scoring.floor(_multiplied(coarse, tuned)) < scoring.floor(coarse):
+    untuned_floor = scoring.floor(coarse)
+    lost = untuned_floor - scoring.floor(_multiplied(coarse, tuned))
+    if lost > _CLEAR_LOSS * abs(untuned_floor):
         return np.zeros_like(tuned)
     return tuned
 
