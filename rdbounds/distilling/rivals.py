@@ -23,6 +23,8 @@ from rdbounds.distilling.training import Training
 _OPTIMISM = 6
 #: The tree that is not the favourite must be ahead by this many standard errors.
 _MARGIN = 1.0
+#: The trees are compared in at least this many folds, if there are that many.
+_LEAST_FOLDS = 2
 #: A small tree cannot fit this share of the noise away, so a lower error shows a real pattern.
 _BEYOND_NOISE = 0.5
 
@@ -68,8 +70,10 @@ def choose_tree(contest: Contest, final: Training, limits: Limits, *, shown: boo
     has_a_chance = limits.depth is not None or _ahead_on_own_rows(direct, copy, noise)
     if not (is_favourite or has_a_chance):
         return Choice(copy, lesson, None)
-    held_out, lead = _held_out_leads(contest, lesson, limits, copy.leaves, direct.leaves, shown)
-    duel = Duel(held_out, lead, margin=-_MARGIN if is_favourite else _MARGIN)
+    copy_limits = replace(limits, leaves=copy.leaves)
+    direct_limits = replace(limits, leaves=direct.leaves)
+    margin = -_MARGIN if is_favourite else _MARGIN
+    duel = _duel(contest, lesson, copy_limits, direct_limits, margin, shown)
     if duel.target_wins():
         return Choice(direct, on_target, duel)
     return Choice(copy, lesson, duel)
@@ -100,25 +104,30 @@ def _error_on_own_rows(tree: Distilled) -> float:
     return float(np.average(errors, weights=rows.weights(tree.seen)))
 
 
-def _held_out_leads(
+def _duel(
     contest: Contest,
     lesson: Lesson,
-    limits: Limits,
-    copy_leaves: int,
-    direct_leaves: int,
+    copy_limits: Limits,
+    direct_limits: Limits,
+    margin: float,
     shown: bool,
-) -> tuple[HeldOut, Array]:
-    """Grow both trees in the first folds, each with its own number of leaves."""
+) -> Duel:
+    """Grow both trees in the first folds, each within its own limits.
+
+    To save time, a tree on the target that needs a lead is given up if it is behind early on.
+    """
     rows = contest.rows
     folds = judging(contest.folds)
-    leads = []
+    leads: list[Array] = []
     for k in tracked(range(len(folds)), "Choosing the tree", shown=shown):
         training = contest.trainings[k]
-        copy = distil(training, lesson, replace(limits, leaves=copy_leaves))
-        direct = distil(
-            training, replace(lesson, teacher=None), replace(limits, leaves=direct_leaves)
-        )
+        copy = distil(training, lesson, copy_limits)
+        direct = distil(training, replace(lesson, teacher=None), direct_limits)
         X = rows.X[folds[k].test]
         y = rows.y[folds[k].test]
         leads.append((copy.predict(X) - y) ** 2 - (direct.predict(X) - y) ** 2)
-    return HeldOut(rows, folds), np.concatenate(leads)
+        duel = Duel(HeldOut(rows, folds[: k + 1]), np.concatenate(leads), margin)
+        is_behind = duel.held_out.weights @ duel.lead < 0
+        if margin > 0 and len(leads) >= _LEAST_FOLDS and is_behind:
+            break
+    return duel
