@@ -7,6 +7,7 @@ docs/proofs/local-price.md.
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from rdbounds.cells.runs import runs_of
 from rdbounds.features import Bins
 from rdbounds.floors.prices.cut_costs import cuttable
 from rdbounds.floors.prices.fibres import Ramp
-from rdbounds.floors.prices.local import FINEST, Certificate, own_h
+from rdbounds.floors.prices.local import FINEST, Certificate, check, own_h
 from rdbounds.floors.prices.local_ascent import Ascent, ScoredClass
 from rdbounds.floors.prices.search import best_interval, simplex_search
 from rdbounds.risk import Budget, Honest
@@ -33,7 +34,7 @@ _ROUNDS = 40
 _COARSE_BINS = 72
 _FINE_BINS = 420
 _LEAST_SHARE = 0.15
-#: A smaller loss on the coarse bins says little about the floor on the fine ones.
+#: A smaller loss on the coarse bins is not worth two more checks on the fine ones.
 _CLEAR_LOSS = 0.005
 #: The largest slope of h against the rarity.
 _STEEPEST_H = 0.146
@@ -58,7 +59,12 @@ def search(question: Honest | Budget, scale: float) -> Certificate:
             # The pace falls like 1/k, and fades to nothing over the last third of the rounds.
             pace = min(0.8, 5 / (k + 1)) * min(1, 3 * (1 - k / _ROUNDS))
             ascent.advance(pace, jitter=k * _GOLDEN % 1 - 0.5)
-    return _multiplied(ascent.certificate(fine=True), _best_factors(question, ascent, scale))
+    factors = _best_factors(question, ascent, scale)
+    untuned = ascent.certificate(fine=True)
+    tuned = _multiplied(untuned, factors)
+    if _lose_on_coarse_bins(ascent, factors):
+        return max(tuned, untuned, key=partial(check, question))
+    return tuned
 
 
 def ramp_for(question: Honest | Budget, price: float) -> Ramp:
@@ -161,13 +167,19 @@ def _best_factors(question: Honest | Budget, ascent: Ascent, scale: float) -> Ar
         return -scoring.floor(_multiplied(coarse, point @ moves), stride=5) / scale
 
     tries = min(10 * len(moves), 10 + 200 // (1 + len(coarse.classes)))
-    tuned = simplex_search(loss, np.zeros(len(moves)), 1, tries, 3e-4) @ moves
-    # The loss is a quick estimate, whose errors the simplex may have followed.
+    return simplex_search(loss, np.zeros(len(moves)), 1, tries, 3e-4) @ moves
+
+
+def _lose_on_coarse_bins(ascent: Ascent, factors: Array) -> bool:
+    """Whether the factors clearly lower the floor on the coarse bins.
+
+    They were tuned on a quick estimate of that floor, and may have followed its errors.
+    """
+    coarse = ascent.certificate()
+    scoring = ascent.scoring()
     untuned_floor = scoring.floor(coarse)
-    lost = untuned_floor - scoring.floor(_multiplied(coarse, tuned))
-    if lost > _CLEAR_LOSS * abs(untuned_floor):
-        return np.zeros_like(tuned)
-    return tuned
+    lost = untuned_floor - scoring.floor(_multiplied(coarse, factors))
+    return lost > _CLEAR_LOSS * abs(untuned_floor)
 
 
 def _multiplied(certificate: Certificate, logs: Array) -> Certificate:
