@@ -3,6 +3,7 @@
 The names that most of them use are gathered here.
 """
 
+from rdbounds._core.arrays import Function, taken
 from rdbounds._core.checks import MAX_MAGNITUDE, MAX_SAMPLES, Array, ArrayLike, keys, typed
 from rdbounds._core.errors import InputError, MissingExtra, SolverError, require
 from rdbounds._core.files import PathLike, check_folder, read_text, replacing, write_text

@@ -9,13 +9,14 @@ from rdbounds.ceilings.drawn.columns import columns_of
 from rdbounds.ceilings.drawn.growing import Criterion, grow
 from rdbounds.ceilings.greedy.edges import Edges
 from rdbounds.ceilings.greedy.polishing import polished
+from rdbounds.ceilings.on_draws import best_on_draws
 from rdbounds.ceilings.pruning import can_prune
 from rdbounds.ceilings.refining import refined
 from rdbounds.cells import depth_search
 from rdbounds.cells.classes import one_leaf
 from rdbounds.cells.depth_rows import can_list, division_of
 from rdbounds.models import Structure
-from rdbounds.risk import UNRELATED, DepthLimit, Tally, risk_of, risk_parts
+from rdbounds.risk import UNRELATED, DepthLimit, risk_of
 from rdbounds.risk.sampling import first_growing_draws
 from rdbounds.trees import Tree, pruned, unshared
 
@@ -78,13 +79,7 @@ def _best_of(question: DepthLimit, trees: list[Tree]) -> Tree:
     model = question.model
     if model.structure is Structure.INDEPENDENT:
         return min(trees, key=lambda tree: risk_of(question, tree).total)
-    sample = first_growing_draws(model)
-
-    def drawn_bias(tree: Tree) -> float:
-        estimated_cells = Tally.of(model, tree, sample).cells()
-        return float(risk_parts(question, estimated_cells).sum())
-
-    return min(trees, key=drawn_bias)
+    return best_on_draws(question, trees, first_growing_draws(model))
 
 
 def cut_to_depth(tree: Tree, depth: int) -> Tree | None:

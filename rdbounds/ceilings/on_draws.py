@@ -102,9 +102,14 @@ def _best_greedy(
             break
     if len(trees) == 1:
         return trees[0]
+    return best_on_draws(question, trees, sample)
+
+
+def best_on_draws(question: Question, trees: list[Tree], sample: Draws) -> Tree:
+    """The tree whose risk is least, as these draws estimate it."""
 
     def drawn_risk(tree: Tree) -> float:
-        return risk_parts(question, Tally.of(model, tree, sample).cells()).sum()
+        return risk_parts(question, Tally.of(question.model, tree, sample).cells()).sum()
 
     return min(trees, key=drawn_risk)
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core import Array
+from rdbounds._core import Array, taken
 from rdbounds.ceilings.drawn.jumps import jumps_along
 from rdbounds.ceilings.drawn.lookahead import MASS_MARGIN
 from rdbounds.models import FullModel
@@ -38,9 +38,6 @@ class _Nearby(NamedTuple):
     #: The leaf that it reaches if it goes left at its split, and if it goes right.
     left_leaf: Array
     right_leaf: Array
-
-    def take(self, index: Array) -> "_Nearby":
-        return _Nearby(*(field[index] for field in self))
 
 
 def refined(question: Question, tree: Tree, sweeps: int = 2) -> Tree:
@@ -83,7 +80,7 @@ def _moved_thresholds(
     threshold = current.copy()
     splits, starts = np.unique(nearby.split, return_index=True)
     for split, own in zip(splits, np.split(np.arange(len(nearby.rows)), starts[1:]), strict=False):
-        draws = nearby.take(own)
+        draws = taken(nearby, own)
         jumps = jumps_along(tally.model, int(tally.tree.feature[split]))
         jumps = jumps[(windows[0, split] <= jumps) & (jumps <= windows[1, split])]
         cut = _best_cut(draws.value, gain_if_left[own], threshold[split], jumps)

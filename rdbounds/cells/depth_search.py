@@ -125,7 +125,7 @@ def _lightened_floor(question: DepthLimit, rows: Rows, result: DepthSearch) -> f
     A small leaf may be worth its split only because it has a draw too many. The tree has no error
     on that draw, but its rivals do.
     """
-    leaves = result.tree.route(rows.X[:, list(result.tree.features)])
+    leaves = result.tree.leaves_of(rows.X)
     weights = 1 - _SPARE_DRAW / np.bincount(leaves)[leaves]
     scaled = (result.floor or 0.0) * float(weights.min())
     if weights.min() >= _HARDLY_LIGHTER:
@@ -186,7 +186,7 @@ def _summary(model: FullModel, rows: Rows, result: DepthSearch) -> Searched:
 
 def _squared_errors(tree: Tree, rows: Rows) -> Array:
     """Each row's squared error under a tree that the search returned."""
-    leaves = tree.route(rows.X[:, list(tree.features)])
+    leaves = tree.leaves_of(rows.X)
     return (rows.f - tree.leaf_values("the tree")[leaves]) ** 2
 
 

@@ -79,7 +79,7 @@ class Distilled:
         """The predictions of the finished tree with these nodes, on the scale of `rows.y`."""
         layout = laid_out(self.rows, self.columns, nodes, self.seen)
         tree = exported(self.rows, layout, self.search.values(nodes), self.valuing)
-        leaves = tree.route(X[:, list(tree.features)])
+        leaves = tree.leaves_of(X)
         return (tree.leaf_values("the tree")[leaves] - self.rows.centre) / self.rows.scale
 
 

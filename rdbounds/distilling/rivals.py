@@ -63,11 +63,12 @@ def choose_tree(contest: Contest, final: Training, limits: Limits, *, shown: boo
     on_target = replace(lesson, teacher=None)
     direct = distil(final, on_target, limits)
     noise = lesson.noise or 0
+    direct_error = _error_on_own_rows(direct)
     # If it fits far better than any model, the models' errors are their own and not noise.
-    is_favourite = _error_on_own_rows(direct) < _BEYOND_NOISE * noise
+    is_favourite = direct_error < _BEYOND_NOISE * noise
     # At a limited depth, the search can find in the teacher's values on all the rows a pattern that
     # it finds only in the target on fewer. So there the training rows alone settle nothing.
-    has_a_chance = limits.depth is not None or _ahead_on_own_rows(direct, copy, noise)
+    has_a_chance = limits.depth is not None or _ahead_on_own_rows(direct, direct_error, copy, noise)
     if not (is_favourite or has_a_chance):
         return Choice(copy, lesson, None)
     copy_limits = replace(limits, leaves=copy.leaves)
@@ -91,10 +92,12 @@ def lesson_in_fold(contest: Contest, duel: Duel | None, train: Array) -> Lesson:
     return lesson
 
 
-def _ahead_on_own_rows(direct: Distilled, copy: Distilled, noise: float) -> bool:
+def _ahead_on_own_rows(
+    direct: Distilled, direct_error: float, copy: Distilled, noise: float
+) -> bool:
     """Whether the tree on the target fits its training rows better than noise alone explains."""
     optimism = _OPTIMISM * noise * direct.leaves_used / len(direct.seen)
-    return _error_on_own_rows(direct) + optimism < _error_on_own_rows(copy)
+    return direct_error + optimism < _error_on_own_rows(copy)
 
 
 def _error_on_own_rows(tree: Distilled) -> float:

@@ -142,7 +142,7 @@ def _with_codes_apart(rows: Rows) -> list[Array]:
 
 def _squared_errors(rows: Rows, tree: Tree, X: Array, *, in_users_units: bool) -> Array:
     """A tree's squared error in each row, as a share of Var y."""
-    predictions = tree.leaf_values("the tree")[tree.route(X[:, list(tree.features)])]
+    predictions = tree.leaf_values("the tree")[tree.leaves_of(X)]
     if in_users_units:
         predictions = (predictions - rows.centre) / rows.scale
     return (predictions - rows.y) ** 2

@@ -6,13 +6,12 @@ probabilities and quantiles. A *bulk* is a place where the law has much of its m
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from rdbounds._core import Array
+from rdbounds._core import Array, Function, taken
 from rdbounds.laws.density_axis import Axis
 
 _POINTS = chebyshev.chebpts2(17)
@@ -24,8 +23,6 @@ _WEIGHTS = TO_SERIES @ chebyshev.chebval(1, chebyshev.chebint(np.eye(17), lbnd=-
 #: The log density that stands for a density of 0.
 EMPTY = -200.0
 
-Function = Callable[[Array], Array]
-
 
 class Panels(NamedTuple):
     """Intervals of u. `logs` has a row for each, with the log density at its Chebyshev points."""
@@ -33,9 +30,6 @@ class Panels(NamedTuple):
     start: Array
     width: Array
     logs: Array
-
-    def take(self, index: Array) -> "Panels":
-        return Panels(self.start[index], self.width[index], self.logs[index])
 
 
 class Quality(NamedTuple):
@@ -82,14 +76,14 @@ def settled_panels(
         half = panels.width[rough] / 2
         halves = evaluated(np.append(start, start + half), np.tile(half, 2))
         budget -= halves.logs.size
-        kept = panels.take(np.delete(np.arange(len(panels.start)), rough))
+        kept = taken(panels, np.delete(np.arange(len(panels.start)), rough))
         panels = _in_order(kept, halves)
 
 
 def _in_order(first: Panels, second: Panels) -> Panels:
     """The panels of both sets, in increasing order."""
     both = Panels(*map(np.concatenate, zip(first, second, strict=True)))
-    return both.take(np.argsort(both.start))
+    return taken(both, np.argsort(both.start))
 
 
 def _first_edges(log_density: Function, axis: Axis, bulks: Array, rarity: float) -> Array:

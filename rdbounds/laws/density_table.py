@@ -13,13 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from rdbounds._core import Array
+from rdbounds._core import Array, Function
 from rdbounds.laws.density_axis import Axis
 from rdbounds.laws.density_panels import (
     EMPTY,
     MIDDLE,
     TO_SERIES,
-    Function,
     Panels,
     Quality,
     settled_panels,

@@ -5,13 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from rdbounds._core import Array
+from rdbounds._core import Array, Function
 from rdbounds.laws import scipy_laws
 from rdbounds.laws.law import Law, refusal
 from rdbounds.laws.moments import pool_all
 from rdbounds.laws.quadrature import plan_quadrature
 from rdbounds.laws.refinement import refine
-from rdbounds.laws.standard import Function, Standard
+from rdbounds.laws.standard import Standard
 
 #: The most doubt, in nats, with which an integral may stand in for a formula.
 _MOST_DOUBT = 1e-3

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core import Array
+from rdbounds._core import Array, Function, taken
 from rdbounds.laws.law import Law
 from rdbounds.laws.quadrature import panel_edges
-from rdbounds.laws.tails import Function
 
 #: An edge whose position is nearer than this to a jump gives way to the jump.
 _NEAR = 1e-10
@@ -27,9 +26,6 @@ class Jumps(NamedTuple):
     #: φ just before and just after it.
     before: Array
     after: Array
-
-    def take(self, index: Array) -> "Jumps":
-        return Jumps(*(field[index] for field in self))
 
     def apart(self, z: Array) -> Array:
         """Whether each position is clear of all the jumps."""
@@ -72,9 +68,6 @@ class _Suspects(NamedTuple):
     after: Array
     size: Array
 
-    def take(self, index: Array) -> "_Suspects":
-        return _Suspects(*(field[index] for field in self))
-
 
 def find_jumps(law: Law, probe: Function, edges: Array, values: Array, least: float) -> Jumps:
     """The jumps larger than `least`, located to rounding.
@@ -87,11 +80,11 @@ def find_jumps(law: Law, probe: Function, edges: Array, values: Array, least: fl
     abrupt = (size > least) & (size > 0.8 * steps.sum(axis=1))
     not_too_rare = np.abs(edges[:-1] + edges[1:]) < 60
     panels = _Suspects(edges[:-1], edges[1:], values[:, 0], values[:, -1], size)
-    low, _, before, after, _ = _narrowed(law, probe, panels.take(abrupt & not_too_rare))
+    low, _, before, after, _ = _narrowed(law, probe, taken(panels, abrupt & not_too_rare))
     # The median must stay an edge.
     position = np.where(np.abs(low) < 1e-13, 0.0, low)
     jumps = Jumps(position, law.at(low), before, after)
-    return jumps.take(np.diff(position, prepend=-np.inf) > _NEAR)
+    return taken(jumps, np.diff(position, prepend=-np.inf) > _NEAR)
 
 
 def _narrowed(law: Law, probe: Function, suspects: _Suspects) -> _Suspects:
@@ -109,4 +102,4 @@ def _narrowed(law: Law, probe: Function, suspects: _Suspects) -> _Suspects:
         low[wide[~in_left]] = middle[~in_left]
         before[wide[~in_left]] = value[~in_left]
         # A steep stretch flattens as its interval shrinks, and a pole grows.
-        suspects = suspects.take(np.abs(np.abs(after - before) - size) < size / 2)
+        suspects = taken(suspects, np.abs(np.abs(after - before) - size) < size / 2)

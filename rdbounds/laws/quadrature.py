@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from rdbounds._core import Array
+from rdbounds._core import Array, Function
 from rdbounds.laws.law import Law
 from rdbounds.laws.moments import Moments
-from rdbounds.laws.tails import LEAST_HALVINGS, Function, Tail, follow_tail
+from rdbounds.laws.tails import LEAST_HALVINGS, Tail, follow_tail
 
 _RULE = np.polynomial.legendre.leggauss(6)
 #: The nodes and weights of the rule on [0, 1].

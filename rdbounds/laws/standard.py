@@ -15,11 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from rdbounds._core import Array
+from rdbounds._core import Array, Function
 from rdbounds.laws import scipy_laws
 from rdbounds.laws.density_table import TAIL_ACCURACY, DensityTable, tabulate
-
-Function = Callable[[Array], Array]
 
 #: The halvings at which tails are checked. At whole numbers, 1 − tail would be exact by luck.
 HALVINGS = np.arange(1.1, 128.2, 0.5)

@@ -4,16 +4,13 @@ A tail of probability 2^−k lies k *halvings* out. Throughout, `probe` is φ wi
 fails, and `variance` is a rough Var φ, against which a change in φ is judged to matter.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import boxcox, expit
 
-from rdbounds._core import Array
+from rdbounds._core import Array, Function
 from rdbounds.laws.law import Law
-
-Function = Callable[[Array], Array]
 
 #: Panels always go at least this many halvings into a tail.
 LEAST_HALVINGS = 50.0

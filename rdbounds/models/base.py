@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from rdbounds._core import Array, ArrayLike, InputError, checks
+from rdbounds._core import Array, ArrayLike, InputError, checks, taken
 from rdbounds.features import Feature, Term, latent
 
 #: The most values that a model's summary lists in full.
@@ -34,7 +34,7 @@ class Bits(NamedTuple):
     pi: Array
 
     def take(self, keep: Array) -> "Bits":
-        return Bits(*(field[keep] for field in self))
+        return taken(self, keep)
 
 
 class Lines(NamedTuple):

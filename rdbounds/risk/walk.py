@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rdbounds._core import PRODUCT, QUADRATURE, Array, InputError
+from rdbounds._core import PRODUCT, QUADRATURE, Array, InputError, taken
 from rdbounds.models import FullModel
 from rdbounds.risk.geometry import Geometry, PathDependent, geometry
 from rdbounds.trees import LEAF, Tree, unshared
@@ -40,7 +40,7 @@ class Nodes(NamedTuple):
         return self.mean**2 + self.scatter
 
     def take(self, index: Array) -> "Nodes":
-        return Nodes(*(field[index] for field in self))
+        return taken(self, index)
 
 
 class Walk(NamedTuple):

@@ -152,6 +152,10 @@ class Tree(Splits):
         """
         return routing.route(self, values)
 
+    def leaves_of(self, X: Array) -> Array:
+        """As `route`, for an array with a column for every feature. The array is left as it is."""
+        return self.route(X[:, list(self.features)])
+
     def for_features(self, names: Sequence[str]) -> "Tree":
         """The same tree, with its features numbered as in a list of names.
 

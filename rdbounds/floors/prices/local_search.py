@@ -17,7 +17,7 @@ from rdbounds.cells.runs import runs_of
 from rdbounds.features import Bins
 from rdbounds.floors.prices.cut_costs import cuttable
 from rdbounds.floors.prices.fibres import Ramp
-from rdbounds.floors.prices.local import FINEST, Certificate, check, own_h
+from rdbounds.floors.prices.local import FINEST, Certificate, Scoring, check, own_h
 from rdbounds.floors.prices.local_ascent import Ascent, ScoredClass
 from rdbounds.floors.prices.search import best_interval, simplex_search
 from rdbounds.risk import Budget, Honest
@@ -59,10 +59,12 @@ def search(question: Honest | Budget, scale: float) -> Certificate:
             # The pace falls like 1/k, and fades to nothing over the last third of the rounds.
             pace = min(0.8, 5 / (k + 1)) * min(1, 3 * (1 - k / _ROUNDS))
             ascent.advance(pace, jitter=k * _GOLDEN % 1 - 0.5)
-    factors = _best_factors(question, ascent, scale)
+    coarse = ascent.certificate()
+    scoring = ascent.scoring()
+    factors = _best_factors(question, coarse, scoring, scale)
     untuned = ascent.certificate(fine=True)
     tuned = _multiplied(untuned, factors)
-    if _lose_on_coarse_bins(ascent, factors):
+    if _lose_on_coarse_bins(coarse, scoring, factors):
         return max(tuned, untuned, key=partial(check, question))
     return tuned
 
@@ -153,13 +155,13 @@ def _bin_starts(bins: Bins, count: float, least_mass: float) -> Array:
     return np.union1d(starts, [1, len(bins) - 1])
 
 
-def _best_factors(question: Honest | Budget, ascent: Ascent, scale: float) -> Array:
+def _best_factors(
+    question: Honest | Budget, coarse: Certificate, scoring: Scoring, scale: float
+) -> Array:
     """The logarithms of the factors for `_multiplied` that do best on the coarse bins.
 
     For a budget, the price and the rate are tuned. For an honest tree, all but the rate are.
     """
-    coarse = ascent.certificate()
-    scoring = ascent.scoring()
     first_steps = np.diag([0.1, 0.1, -0.5, 0.3, -0.4])
     moves = first_steps[[0, 1] if isinstance(question, Budget) else [0, 2, 3, 4]]
 
@@ -170,13 +172,11 @@ def _best_factors(question: Honest | Budget, ascent: Ascent, scale: float) -> Ar
     return simplex_search(loss, np.zeros(len(moves)), 1, tries, 3e-4) @ moves
 
 
-def _lose_on_coarse_bins(ascent: Ascent, factors: Array) -> bool:
+def _lose_on_coarse_bins(coarse: Certificate, scoring: Scoring, factors: Array) -> bool:
     """Whether the factors clearly lower the floor on the coarse bins.
 
     They were tuned on a quick estimate of that floor, and may have followed its errors.
     """
-    coarse = ascent.certificate()
-    scoring = ascent.scoring()
     untuned_floor = scoring.floor(coarse)
     lost = untuned_floor - scoring.floor(_multiplied(coarse, factors))
     return lost > _CLEAR_LOSS * abs(untuned_floor)

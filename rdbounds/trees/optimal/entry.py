@@ -162,7 +162,7 @@ def _usual_work(table: Table, size: int, depth: int) -> float:
 
 def _leaf_values(tree: Tree, X: Array, y: Array, weights: Array) -> tuple[Array, float]:
     """Each leaf's weighted mean, and the mean squared error of predicting those."""
-    leaves = tree.route(X[:, list(tree.features)])
+    leaves = tree.leaves_of(X)
     shares = weights / weights.max()
     shares /= shares.sum()
     values = np.empty(tree.n_leaves)
